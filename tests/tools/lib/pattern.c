@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <string.h>
+
+#include "pattern.h"
+#include "util.h"
+
+/* A payload is a slice of one random table. Its key picks the first word. */
+#define STARTS	4093
+
+static uint64_t *table;
+
+/* The SplitMix64 step. */
+uint64_t hash64(uint64_t value)
+{
+	value += 0x9e3779b97f4a7c15ULL;
+	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9ULL;
+	value = (value ^ (value >> 27)) * 0x94d049bb133111ebULL;
+	return value ^ (value >> 31);
+}
+
+void pattern_init(size_t max_len)
+{
+	size_t words = STARTS + max_len / sizeof(*table) + 1;
+
+	table = zalloc(words * sizeof(*table));
+	for (size_t i = 0; i < words; i++)
+		table[i] = hash64(i);
+}
+
+const void *pattern(uint64_t key)
+{
+	return &table[key % STARTS];
+}
+
+/*
+ * @data must be aligned to 8 bytes. Under emulation plain words compare
+ * faster than the vector instructions of the C library's memcmp().
+ */
+bool pattern_matches(const void *data, size_t len, uint64_t key)
+{
+	const uint64_t *got = data, *want = pattern(key);
+	uint64_t diff = 0;
+
+	for (; len >= 4 * sizeof(*got); len -= 4 * sizeof(*got), got += 4, want += 4)
+		diff |= (got[0] ^ want[0]) | (got[1] ^ want[1]) |
+			(got[2] ^ want[2]) | (got[3] ^ want[3]);
+	return !diff && !memcmp(got, want, len);
+}

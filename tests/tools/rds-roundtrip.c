@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* rds-roundtrip: time checked round trips to an "rds-probe echo", one at a time. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/pattern.h"
+#include "lib/sock.h"
+#include "lib/util.h"
+
+#define WARM_UP_TRIPS	20
+#define MAX_TRIPS	(1 << 22)
+#define REPLY_TIMEOUT	(10 * NS_PER_S)
+
+struct client {
+	int fd;
+	union addr peer;
+	size_t size;
+	void *reply;
+	uint64_t trips;
+};
+
+static void round_trip(struct client *c)
+{
+	uint64_t key = c->trips++;
+	ssize_t len;
+
+	if (sock_send(c->fd, pattern(key), c->size, 0, c->peer) < 0)
+		err(EXIT_FAILURE, "sendto");
+	len = recv(c->fd, c->reply, c->size + 1, 0);
+	if (len < 0)
+		err(EXIT_FAILURE, "no reply");
+	if ((size_t)len != c->size || !pattern_matches(c->reply, len, key))
+		errx(EXIT_FAILURE, "a reply differs from its request");
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	const uint64_t *x = a, *y = b;
+
+	return (*x > *y) - (*x < *y);
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t *times, duration, start, now;
+	struct client c = {};
+	size_t n = 0;
+
+	if (argc != 6)
+		errx(EXIT_USAGE, "usage: rds-roundtrip LOCAL PEER PORT SIZE SECONDS");
+	c.peer = addr_parse(argv[2], parse_number(argv[3], UINT16_MAX));
+	c.size = parse_number(argv[4], MAX_DATAGRAM);
+	duration = parse_seconds(argv[5]);
+	c.reply = zalloc(c.size + 1);
+	c.fd = sock_bound(addr_parse(argv[1], 0));
+	sock_set_limits(c.fd, MAX_DATAGRAM);
+	sock_set_timeout(c.fd, SO_RCVTIMEO, REPLY_TIMEOUT);
+	times = zalloc(MAX_TRIPS * sizeof(*times));
+	pattern_init(c.size);
+
+	while (c.trips < WARM_UP_TRIPS)
+		round_trip(&c);
+
+	start = now_ns();
+	now = start;
+	do {
+		uint64_t before = now;
+
+		round_trip(&c);
+		now = now_ns();
+		times[n++] = now - before;
+	} while (now - start < duration && n < MAX_TRIPS);
+
+	qsort(times, n, sizeof(*times), compare_times);
+	printf("{\"trips\": %zu, \"mean_us\": %.1f, \"median_us\": %.1f, \"p99_us\": %.1f}\n",
+	       n, (double)(now - start) / n / NS_PER_US, (double)times[n / 2] / NS_PER_US,
+	       (double)times[n * 99 / 100] / NS_PER_US);
+	return EXIT_SUCCESS;
+}

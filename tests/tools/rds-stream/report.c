@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/util.h"
+#include "report.h"
+
+struct totals {
+	uint64_t sent;
+	struct tally tally;
+	struct arrivals arrivals;
+};
+
+static void add_tally(struct tally *sum, const struct tally *t)
+{
+	sum->received += t->received;
+	sum->bytes += t->bytes;
+	sum->lost += t->lost;
+	sum->gaps += t->gaps;
+	sum->repeated += t->repeated;
+	sum->reordered += t->reordered;
+	sum->damaged += t->damaged;
+	sum->restarts += t->restarts;
+}
+
+static void add_arrivals(struct arrivals *sum, const struct arrivals *a)
+{
+	if (a->first && (!sum->first || a->first < sum->first))
+		sum->first = a->first;
+	if (a->last > sum->last)
+		sum->last = a->last;
+	if (a->longest_pause > sum->longest_pause) {
+		sum->longest_pause = a->longest_pause;
+		sum->pause_end = a->pause_end;
+	}
+}
+
+static struct totals collect(const struct options *o, struct stream *streams)
+{
+	struct totals sum = {};
+
+	for (struct stream *s = streams; s < streams + o->sockets; s++) {
+		sum.sent += s->sent;
+		pthread_mutex_lock(&s->lock);
+		add_tally(&sum.tally, &s->checker.tally);
+		add_arrivals(&sum.arrivals, &s->arrivals);
+		pthread_mutex_unlock(&s->lock);
+	}
+	return sum;
+}
+
+void report_progress(const struct options *o, struct stream *streams)
+{
+	static uint64_t reported;
+	struct totals sum = collect(o, streams);
+	uint64_t moved = o->recv ? sum.tally.received : sum.sent;
+
+	if (moved != reported)
+		printf("progress sent=%" PRIu64 " received=%" PRIu64 "\n",
+		       sum.sent, sum.tally.received);
+	reported = moved;
+}
+
+static void print_count(const char *name, uint64_t value)
+{
+	printf(", \"%s\": %" PRIu64, name, value);
+}
+
+static void print_real(const char *name, double value)
+{
+	printf(", \"%s\": %.3f", name, value);
+}
+
+static double seconds_since_epoch(uint64_t stream_time)
+{
+	uint64_t age = clock_ns(STREAM_CLOCK) - stream_time;
+
+	return (double)(clock_ns(CLOCK_REALTIME_COARSE) - age) / NS_PER_S;
+}
+
+/* Returns whether the run was free of faults. */
+bool report_final(const struct options *o, struct stream *streams, enum outcome outcome)
+{
+	static const char * const outcomes[] = {
+		[OUTCOME_COMPLETE] = "complete",
+		[OUTCOME_INTERRUPTED] = "interrupted",
+		[OUTCOME_DEADLINE] = "deadline",
+	};
+	struct totals sum = collect(o, streams);
+	const struct arrivals *a = &sum.arrivals;
+	const struct tally *t = &sum.tally;
+	double seconds = (double)(a->last - a->first) / NS_PER_S;
+	bool gaps = t->lost || t->restarts || outcome == OUTCOME_INTERRUPTED;
+	bool ok = !t->repeated && !t->reordered && !t->damaged &&
+		  outcome != OUTCOME_DEADLINE && (!gaps || o->expect_gaps);
+
+	printf("{\"ok\": %s, \"outcome\": \"%s\"", ok ? "true" : "false", outcomes[outcome]);
+	print_count("sent", sum.sent);
+	print_count("received", t->received);
+	print_count("bytes", t->bytes);
+	print_count("lost", t->lost);
+	print_count("repeated", t->repeated);
+	print_count("reordered", t->reordered);
+	print_count("damaged", t->damaged);
+	print_count("gaps", t->gaps);
+	print_count("restarts", t->restarts);
+	print_real("pause_ms", (double)a->longest_pause / NS_PER_MS);
+	print_real("pause_end", a->pause_end ? seconds_since_epoch(a->pause_end) : 0);
+	print_real("seconds", seconds);
+	print_real("datagrams_per_s", seconds ? t->received / seconds : 0);
+	print_real("bytes_per_s", seconds ? t->bytes / seconds : 0);
+	puts("}");
+	return ok;
+}

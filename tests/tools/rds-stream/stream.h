@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One socket, with a thread that sends on it and a thread that receives. */
+#ifndef STREAM_STREAM_H
+#define STREAM_STREAM_H
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "checker.h"
+#include "options.h"
+
+/* Read for every datagram, so it must be cheap; it moves once a timer tick. */
+#define STREAM_CLOCK	CLOCK_MONOTONIC_COARSE
+
+/* The times of data arrivals, on STREAM_CLOCK. */
+struct arrivals {
+	uint64_t first;
+	uint64_t last;
+	uint64_t longest_pause;
+	uint64_t pause_end;
+};
+
+struct stream {
+	/* Constant once the threads run. */
+	const struct options *options;
+	struct plan plan;
+	union addr peer;
+	enum fault fault;
+	uint32_t run;
+	int fd;
+
+	sem_t peer_started;
+	atomic_bool stop_sending;
+	_Atomic uint64_t sent;
+
+	pthread_mutex_t lock;	/* guards what follows */
+	struct arrivals arrivals;
+	struct checker checker;
+};
+
+void stream_send(struct stream *s);
+void stream_send_control(struct stream *s, enum kind kind, uint64_t seq, union addr to);
+void stream_receive(struct stream *s);
+
+#endif
