@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The initramfs: busybox, the agent, and the drivers that every guest uses."""
+
+import hashlib
+import lzma
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from . import build, host
+
+# Unpacked here once, because a guest is slow at it.
+DRIVERS = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p",
+           "crc32_generic", "rdma_rxe", "rdma_ucm")
+
+
+def _drivers(kernel: Path) -> list[Path]:
+    """The files to load, in order. The debug kernel has them built in."""
+    modules = kernel / "lib/modules"
+    if not modules.exists():
+        return []
+    release = next(modules.iterdir()).name
+    plan = host.output("modprobe", "-C", "/dev/null", "-d", kernel, "-S",
+                       release, "--show-depends", "-a", *DRIVERS)
+    return list(dict.fromkeys(
+        Path(line.removeprefix("insmod ").strip())
+        for line in plan.splitlines() if line.startswith("insmod ")))
+
+
+def _populate(tree: Path, kernel: Path) -> None:
+    for name in ("bin", "dev", "modules"):
+        (tree / name).mkdir()
+    shutil.copy("/bin/busybox", tree / "bin")
+    shutil.copy(build.build_helper("agent"), tree)
+    shutil.copy(build.HERE / "init.sh", tree / "init")
+    (tree / "init").chmod(0o755)
+    (tree / "kernel").write_text(f"{kernel}\n")
+    (tree / "checkout").write_text(f"{build.ROOT}\n")
+
+    with open(tree / "modules/order", "w") as order:
+        for driver in _drivers(kernel):
+            name, data = driver.name.removesuffix(".xz"), driver.read_bytes()
+            if driver.suffix == ".xz":
+                data = lzma.decompress(data)
+            (tree / "modules" / name).write_bytes(data)
+            print(name, file=order)
+
+
+@cache
+def build_initramfs(kernel: str) -> Path:
+    directory = build.kernel_dir(kernel)
+    key = hashlib.sha256(f"{directory} {build.ROOT}".encode()).hexdigest()
+    image = build.BUILD / kernel / f"initramfs-{key[:12]}"
+    sources = [build.build_helper("agent"), build.HERE / "init.sh",
+               Path(__file__)]
+    with host.locked(image):
+        if build.is_stale(image, sources):
+            fresh = image.with_suffix(".new")
+            with tempfile.TemporaryDirectory() as tree:
+                _populate(Path(tree), directory)
+                with open(fresh, "wb") as archive:
+                    subprocess.run(
+                        "find . | cpio --quiet -o -H newc -R 0:0", shell=True,
+                        cwd=tree, stdout=archive, check=True, timeout=120)
+            fresh.replace(image)
+    return image

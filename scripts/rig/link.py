@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One network that joins all the nodes, and the faults that it can have."""
+
+from collections.abc import Sequence
+
+from .node import Node
+from .switch import Switch
+
+
+class Link:
+    def __init__(self, index: int, switch: Switch,
+                 nodes: Sequence[Node]) -> None:
+        self.index = index
+        self._switch = switch
+        self._nodes = nodes
+
+    def pull_cable(self, node: Node | None = None) -> None:
+        """Take the carrier from one node, or from all."""
+        for end in self._ends(node):
+            end.set_carrier(self.index, False)
+
+    def drop(self, fraction: float = 1.0, source: Node | None = None,
+             target: Node | None = None) -> None:
+        """Lose frames on their way, while the carrier stays up.
+
+        By default all of them, in every direction. The sender cannot tell.
+        """
+        if not 0 <= fraction <= 1:
+            raise ValueError(f"{fraction} is not a fraction")
+        for sender in self._ends(source):
+            for receiver in self._ends(target):
+                self._switch.set_loss(sender.index, receiver.index, fraction)
+
+    def restore(self) -> None:
+        """End all loss, and plug every cable back in."""
+        self.drop(0)
+        for node in self._nodes:
+            node.set_carrier(self.index, True)
+
+    def _ends(self, node: Node | None) -> Sequence[Node]:
+        return [node] if node else self._nodes

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One QEMU process."""
+
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import build, host
+from .agent import Agent
+from .console import Console
+from .errors import GuestError
+from .initramfs import build_initramfs
+from .qmp import Qmp
+
+KERNEL_ARGS = (
+    "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "oops=panic",
+    "panic=-1", "no_timer_check", "tsc=reliable", "net.ifnames=0",
+    "kunit.enable=0", "bonding.max_bonds=0", "dummy.numdummies=0",
+    "ifb.numifbs=0", "cryptomgr.notests",
+)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    kernel: str
+    accel: str      # kvm, tcg or icount
+    cpus: int
+    memory_mb: int
+    kernel_args: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Nic:
+    mac: str
+    switch_port: Path
+
+
+ACCEL_OPTIONS = {
+    "kvm": ["-accel", "kvm", "-cpu", "host"],
+    "tcg": ["-accel", "tcg,thread=multi"],
+    "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on"],
+}
+
+
+def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
+             qmp_fd: int, agent_fd: int) -> list[str]:
+    options = [
+        "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+        *ACCEL_OPTIONS[hardware.accel],
+        "-smp", str(hardware.cpus), "-m", str(hardware.memory_mb),
+        "-kernel", str(build.kernel_dir(hardware.kernel) / "vmlinuz"),
+        "-initrd", str(build_initramfs(hardware.kernel)),
+        "-append", " ".join([*KERNEL_ARGS, *hardware.kernel_args]),
+        "-chardev", f"file,id=console,append=on,path={console}",
+        "-serial", "chardev:console",
+        "-chardev", f"socket,id=qmp,fd={qmp_fd}",
+        "-mon", "qmp,mode=control",
+        "-chardev", f"socket,id=agent,fd={agent_fd}",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", "virtserialport,chardev=agent,nr=1",
+        "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
+                   "readonly=on,multidevs=remap",
+    ]
+    for link, nic in enumerate(nics):
+        options += [
+            "-netdev", f"stream,id=wire{link},server=off,addr.type=unix,"
+                       f"addr.path={nic.switch_port}",
+            "-device", f"virtio-net-pci,id=nic{link},netdev=wire{link},"
+                       f"mac={nic.mac},romfile=,rx_queue_size=1024",
+        ]
+    return options
+
+
+class Machine:
+    """Starts booting when it is created."""
+
+    def __init__(self, name: str, hardware: Hardware, nics: Sequence[Nic],
+                 console: Console) -> None:
+        self._name = name
+        self._console = console
+        qmp, their_qmp = socket.socketpair()
+        agent, their_agent = socket.socketpair()
+        with their_qmp, their_agent, open(console.path, "ab") as log:
+            fds = their_qmp.fileno(), their_agent.fileno()
+            self._qemu = host.spawn(
+                ["qemu-system-x86_64",
+                 *_options(hardware, nics, console.path, *fds)],
+                stdout=log, stderr=log, pass_fds=fds)
+        self.qmp = Qmp(qmp)
+        self.agent = Agent(agent, self.failure)
+
+    def wait_for_boot(self, timeout: float) -> None:
+        self.agent.wait(lambda: self.agent.ready, timeout, lambda: "the boot")
+        self.qmp.call("qmp_capabilities")
+
+    def failure(self, what: str) -> GuestError:
+        return GuestError(f"{self._name}: {what}\n--- end of the console ---\n"
+                          f"{self._console.tail()}")
+
+    def power_off(self) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
+        self.agent.close()
+        self.qmp.close()

@@ -1,0 +1,265 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One guest: its commands, addresses, devices, module and health."""
+
+import itertools
+import shlex
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .console import Console
+from .errors import KernelError, RigError
+from .machine import Hardware, Machine, Nic
+from .process import TIMEOUT, Command, Process, Result
+from .waiting import wait_until
+
+IPV4_NETWORKS = ("192.0.2.", "198.51.100.")
+IPV6_NETWORKS = ("2001:db8::", "2001:db8:1::")
+BOOT_TIMEOUT = 300
+KMEMLEAK = "/sys/kernel/debug/kmemleak"
+KMEMLEAK_MIN_AGE = 5
+
+
+def guest_path(path: Path | str) -> str:
+    """A name for any file of the host, also one that the guest's /tmp hides.
+
+    A guest caches what it has read, so give changed contents a new name.
+    """
+    return f"/run/host{Path(path).resolve()}"
+
+
+class Node:
+    def __init__(self, index: int, hardware: Hardware, ports: Sequence[Path],
+                 directory: Path, provider: str, mtu: int,
+                 module_file: Callable[[], Path]) -> None:
+        self.index = index
+        self.name = f"node{index}"
+        self.console = Console(directory / f"{self.name}.console")
+        self.module: str | None = None
+        self._hardware = hardware
+        self._nics = [Nic(f"52:54:00:00:{link:02x}:{index + 1:02x}", port)
+                      for link, port in enumerate(ports)]
+        self._provider = provider
+        self._mtu = mtu
+        self._module_file = module_file
+        self._machine: Machine | None = None
+        self._frozen = False
+        self._unplugged: set[int] = set()
+        self._marks = itertools.count()
+        self._pristine = ""
+
+    # Names
+
+    def address(self, link: int = 0) -> str:
+        return f"{IPV4_NETWORKS[link]}{self.index + 1}"
+
+    def address6(self, link: int = 0) -> str:
+        return f"{IPV6_NETWORKS[link]}{self.index + 1}"
+
+    def link_local(self, link: int = 0) -> str:
+        """Without a scope; the interface has the same name on every node."""
+        return f"fe80::5054:ff:fe00:{link << 8 | self.index + 1:x}"
+
+    def interface(self, link: int = 0) -> str:
+        return f"eth{link}"
+
+    def device(self, link: int = 0) -> str:
+        return f"{self._provider}{link}"
+
+    # Commands
+
+    def start(self, command: Command) -> Process:
+        """Start a command in the background, with its stdin open."""
+        return Process(self._running.agent, self.name, command)
+
+    def run(self, command: Command, timeout: float = TIMEOUT,
+            check: bool = True, stdin: str | bytes = b"") -> Result:
+        """Run a command. With check, a status other than 0 raises."""
+        process = self.start(command)
+        process.write(stdin)
+        process.close_stdin()
+        return process.wait(timeout, check)
+
+    def kill_all(self) -> None:
+        """End every command that is still running."""
+        agent = self._running.agent
+        for job in agent.running():
+            agent.signal(job, signal.SIGKILL)
+        agent.wait(lambda: not agent.running(), TIMEOUT,
+                   lambda: "killed commands to end")
+
+    # The module
+
+    def load(self, module: str = "ours", timeout: float = TIMEOUT,
+             **parameters: object) -> None:
+        """Load rds_ib.ko ("ours") or Linux's rds_rdma ("in-tree")."""
+        settings = [f"{name}={value}" for name, value in parameters.items()]
+        if module == "in-tree":
+            self.run(["modprobe", "rds_rdma", *settings], timeout)
+        elif module == "ours":
+            self.run(["insmod", guest_path(self._module_file()), *settings],
+                     timeout)
+        else:
+            raise ValueError(f"no such module: {module}")
+        self.module = module
+
+    def unload(self, timeout: float = TIMEOUT) -> None:
+        """Unload whichever module load() loaded, if any."""
+        if self.module == "in-tree":
+            self.run(["rmmod", "rds_rdma", "rds"], timeout)
+        elif self.module == "ours":
+            self.run(["rmmod", "rds_ib"], timeout)
+        self.module = None
+
+    # Faults
+
+    def set_carrier(self, link: int, up: bool) -> None:
+        if up == (link in self._unplugged):
+            self._unplugged ^= {link}
+            if self._machine:
+                self._machine.qmp.call("set_link", name=f"nic{link}", up=up)
+
+    def remove_device(self, link: int = 0) -> None:
+        self.run(["rdma", "link", "delete", self.device(link)])
+
+    def add_device(self, link: int = 0) -> None:
+        self.run(self._add_device(link).split())
+
+    def remove_address(self, link: int = 0) -> None:
+        self.run(["ip", "address", "del", f"{self.address(link)}/24", "dev",
+                  self.interface(link)])
+
+    def add_address(self, link: int = 0) -> None:
+        self.run(["ip", "address", "add", f"{self.address(link)}/24", "dev",
+                  self.interface(link)])
+
+    def freeze(self) -> None:
+        """Stop the guest's CPUs and clock. Its carriers stay up."""
+        self._running.qmp.call("stop")
+        self._frozen = True
+
+    def thaw(self) -> None:
+        self._running.qmp.call("cont")
+        self._frozen = False
+
+    def power_off(self) -> None:
+        """Cut the power: the guest says goodbye to nobody."""
+        if self._machine:
+            self._machine.power_off()
+        self._machine = None
+        self._frozen = False
+        self.module = None
+
+    def boot(self) -> None:
+        """Power on, and set up the network. No module is loaded."""
+        if self._machine:
+            raise RigError(f"{self.name} is already running")
+        self._machine = Machine(self.name, self._hardware, self._nics,
+                                self.console)
+        self._machine.wait_for_boot(BOOT_TIMEOUT)
+        self.run(self._setup_script(), BOOT_TIMEOUT)
+        self._pristine = self._network_state()
+        for link in self._unplugged:
+            self._machine.qmp.call("set_link", name=f"nic{link}", up=False)
+
+    def reboot(self) -> None:
+        """Cut the power and boot again. No module is loaded."""
+        self.power_off()
+        self.boot()
+
+    def revive(self) -> None:
+        """Undo freeze() or power_off()."""
+        if not self._machine:
+            self.boot()
+        elif self._frozen:
+            self.thaw()
+
+    def restore_network(self) -> bool:
+        """Put back addresses and devices; False if more than that changed."""
+        state = self._network_state()
+        if state == self._pristine:
+            return True
+        for link in range(len(self._nics)):
+            if f" {self.address(link)}/24" not in state:
+                self.add_address(link)
+            if f"link {self.device(link)}/1 " not in state:
+                self.add_device(link)
+            self.wait_for_link(link)
+        return self._network_state() == self._pristine
+
+    def wait_for_link(self, link: int = 0, up: bool = True) -> None:
+        """Wait until the guest's kernel has acted on a change of carrier."""
+        command = ["cat", f"/sys/class/net/{self.interface(link)}/operstate"]
+        wait_until(lambda: (self.run(command).stdout == "up\n") == up,
+                   f"{self.interface(link)} of {self.name} to change state")
+
+    # Health and measurement
+
+    def check(self, timeout: float = TIMEOUT) -> None:
+        """Raise if the kernel has complained since the last check, or hangs.
+        """
+        try:
+            if self._machine and not self._frozen:
+                self.sync_console(timeout)
+        finally:
+            if complaint := self.console.take_complaint():
+                raise KernelError(f"{self.name}: {complaint}")
+
+    def sync_console(self, timeout: float = TIMEOUT) -> None:
+        """Wait until all that the kernel has logged is on the console."""
+        start, mark = self.console.position(), f"rig: mark {next(self._marks)}"
+        self.run(f"echo '<4>{mark}' >/dev/kmsg", timeout)
+        wait_until(lambda: mark in self.console.text(start),
+                   f"the console of {self.name}", timeout)
+
+    def check_leaks(self) -> None:
+        """Raise if kmemleak finds something new. Takes seconds."""
+        if self._hardware.kernel != "debug":
+            return
+        # kmemleak reports only an object that is old enough, and whose
+        # contents were the same in two scans.
+        old_enough = time.monotonic() + KMEMLEAK_MIN_AGE + 0.1
+        self.run(f"echo scan >{KMEMLEAK}", 300)
+        time.sleep(max(old_enough - time.monotonic(), 0))
+        leaks = self.run(f"echo scan >{KMEMLEAK} && cat {KMEMLEAK}", 300)
+        if leaks.stdout:
+            self.run(f"echo clear >{KMEMLEAK}", 300)
+            raise KernelError(f"{self.name}: kmemleak:\n{leaks.stdout[:8000]}")
+
+    def instructions(self) -> int:
+        """Executed since the boot. Needs a cluster with icount=True."""
+        if self._hardware.accel != "icount":
+            raise RigError("instructions are counted only with icount=True")
+        return int(self._running.qmp.call("query-replay")["icount"])
+
+    @property
+    def _running(self) -> Machine:
+        if not self._machine:
+            raise RigError(f"{self.name} is powered off")
+        return self._machine
+
+    def _add_device(self, link: int) -> str:
+        return (f"rdma link add {self.device(link)} type {self._provider} "
+                f"netdev {self.interface(link)}")
+
+    def _setup_script(self) -> str:
+        script = ["set -e", f"echo {self.name} >/proc/sys/kernel/hostname",
+                  "echo 7 >/proc/sys/kernel/printk"]
+        batch, devices = ["link set lo up"], []
+        for link in range(len(self._nics)):
+            name = self.interface(link)
+            script += [
+                f"echo 0 >/proc/sys/net/ipv6/conf/{name}/accept_dad",
+                f"echo 1 >/proc/sys/net/ipv6/conf/{name}/keep_addr_on_down"]
+            batch += [f"link set {name} mtu {self._mtu} up",
+                      f"address add {self.address(link)}/24 dev {name}",
+                      f"address add {self.address6(link)}/64 dev {name}"]
+            devices.append(self._add_device(link))
+        script.append(f"printf '%s\\n' {shlex.join(batch)} | ip -batch -")
+        return "\n".join(script + devices)
+
+    def _network_state(self) -> str:
+        listing = self.run("ip -brief address; rdma link show; "
+                           "cat /sys/class/net/*/mtu").stdout
+        return "\n".join(sorted(listing.splitlines()))
