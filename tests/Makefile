@@ -2,8 +2,8 @@
 #
 # User-space programs: make -C tests O=<dir>
 #
-# In tools/, guest/ and Documentation/examples/, each NAME.c and each folder
-# NAME/ of C files is one program, built as <dir>/{tools,guest,examples}/NAME.
+# In tools/ and guest/, NAME.c and the C files in NAME/ make one program, built
+# as <dir>/{tools,guest}/NAME. Each example becomes <dir>/examples/NAME.
 # tools/lib/ is the library that tools and guest tests share. A program asks
 # for other libraries with a line in one of its sources:
 #

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct sockaddr_in address(const char *ip, const char *port)
+static struct sockaddr_in endpoint(const char *ip, const char *port)
 {
 	struct sockaddr_in sin = { .sin_family = AF_INET, .sin_port = htons(atoi(port)) };
 
@@ -24,13 +24,13 @@ int main(int argc, char **argv)
 	if (!sending && (argc != 4 || strcmp(argv[1], "recv")))
 		errx(2, "usage: hello recv ADDR PORT | hello send LOCAL_ADDR PEER_ADDR PORT TEXT");
 
-	local = address(argv[2], sending ? "0" : argv[3]);
+	local = endpoint(argv[2], sending ? "0" : argv[3]);
 	fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&local, len))
 		err(1, "RDS socket on %s", argv[2]);
 
 	if (sending) {
-		peer = address(argv[3], argv[4]);
+		peer = endpoint(argv[3], argv[4]);
 		if (sendto(fd, argv[5], strlen(argv[5]), 0, (struct sockaddr *)&peer, len) < 0)
 			err(1, "sendto");
 		return 0;	/* The datagram is delivered even though we exit. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* rds-probe: small single jobs for tests. Run it without arguments for a list. */
 #include <err.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,11 +16,11 @@ static union addr parse_endpoint(const char *addr, const char *port)
 }
 
 /* Sends @text, and expects the same from @peer. Prints how long that took. */
-static void exchange(int fd, union addr peer, const char *text, uint64_t timeout)
+static void exchange(int fd, union addr peer, const char *text, u64 timeout)
 {
 	size_t len = strlen(text);
 	union addr from;
-	uint64_t start;
+	u64 start;
 	char buf[64];
 	ssize_t got;
 
@@ -48,7 +47,7 @@ static void ping(char **args)
  * Clocks would not do: those of two guests can be a second apart. The first
  * call of the earlier node is lost, so each calls again once it has heard.
  */
-static void rendezvous(union addr local, union addr peer, uint64_t timeout)
+static void rendezvous(union addr local, union addr peer, u64 timeout)
 {
 	int fd = socket(local.sa.sa_family, SOCK_DGRAM, 0);
 	union addr from;
@@ -66,8 +65,8 @@ static void meet(char **args)
 {
 	union addr local = parse_endpoint(args[0], args[2]);
 	union addr peer = parse_endpoint(args[1], args[2]);
-	uint64_t delay = parse_seconds(args[3] ?: "0");
-	uint64_t timeout = parse_seconds(args[3] && args[4] ? args[4] : DEFAULT_TIMEOUT);
+	u64 delay = parse_seconds(args[3] ?: "0");
+	u64 timeout = parse_seconds(args[3] && args[4] ? args[4] : DEFAULT_TIMEOUT);
 	int fd = sock_bound(local);
 
 	rendezvous(local, peer, timeout);
@@ -99,8 +98,8 @@ static void counters(char **args)
 	(void)args;
 	putchar('{');
 	for (size_t i = 0; i < info.count; i++)
-		printf("%s\"%.*s\": %" PRIu64, i ? ", " : "", (int)sizeof(c->name), c[i].name,
-		       (uint64_t)c[i].value);
+		printf("%s\"%.*s\": %llu", i ? ", " : "", (int)sizeof(c->name), c[i].name,
+		       c[i].value);
 	puts("}");
 	free(info.records);
 }

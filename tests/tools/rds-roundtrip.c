@@ -9,7 +9,7 @@
 #include "lib/util.h"
 
 #define WARM_UP_TRIPS	20
-#define MAX_TRIPS	(1 << 22)
+#define MAX_TRIPS	4000000
 #define REPLY_TIMEOUT	(10 * NS_PER_S)
 
 struct client {
@@ -17,12 +17,12 @@ struct client {
 	union addr peer;
 	size_t size;
 	void *reply;
-	uint64_t trips;
+	u64 trips;
 };
 
 static void round_trip(struct client *c)
 {
-	uint64_t key = c->trips++;
+	u64 key = c->trips++;
 	ssize_t len;
 
 	if (sock_send(c->fd, pattern(key), c->size, 0, c->peer) < 0)
@@ -36,14 +36,14 @@ static void round_trip(struct client *c)
 
 static int compare_times(const void *a, const void *b)
 {
-	const uint64_t *x = a, *y = b;
+	const u64 *x = a, *y = b;
 
 	return (*x > *y) - (*x < *y);
 }
 
 int main(int argc, char **argv)
 {
-	uint64_t *times, duration, start, now;
+	u64 *times, duration, start, now;
 	struct client c = {};
 	size_t n = 0;
 
@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 	start = now_ns();
 	now = start;
 	do {
-		uint64_t before = now;
+		u64 before = now;
 
 		round_trip(&c);
 		now = now_ns();

@@ -7,7 +7,7 @@
 #include "util.h"
 
 /* Numeric addresses only; a scope is written fe80::1%eth0. */
-union addr addr_parse(const char *text, uint16_t port)
+union addr addr_parse(const char *text, u16 port)
 {
 	struct addrinfo hints = { .ai_flags = AI_NUMERICHOST }, *found;
 	union addr addr = {};
@@ -20,13 +20,13 @@ union addr addr_parse(const char *text, uint16_t port)
 }
 
 /* Both families keep the port in the same place. */
-union addr addr_with_port(union addr addr, uint16_t port)
+union addr addr_with_port(union addr addr, u16 port)
 {
 	addr.in.sin_port = htons(port);
 	return addr;
 }
 
-uint16_t addr_port(const union addr *addr)
+u16 addr_port(const union addr *addr)
 {
 	return ntohs(addr->in.sin_port);
 }

@@ -4,8 +4,9 @@
 #define TEST_ADDR_H
 
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <sys/socket.h>
+
+#include "types.h"
 
 union addr {
 	struct sockaddr_in6 in6;
@@ -13,9 +14,9 @@ union addr {
 	struct sockaddr sa;
 };
 
-union addr addr_parse(const char *text, uint16_t port);
-union addr addr_with_port(union addr addr, uint16_t port);
-uint16_t addr_port(const union addr *addr);
+union addr addr_parse(const char *text, u16 port);
+union addr addr_with_port(union addr addr, u16 port);
+u16 addr_port(const union addr *addr);
 socklen_t addr_len(const union addr *addr);
 bool addr_equal(const union addr *a, const union addr *b);
 

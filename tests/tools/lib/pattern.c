@@ -7,10 +7,10 @@
 /* A payload is a slice of one random table. Its key picks the first word. */
 #define STARTS	4093
 
-static uint64_t *table;
+static u64 *table;
 
 /* The SplitMix64 step. */
-uint64_t hash64(uint64_t value)
+u64 hash64(u64 value)
 {
 	value += 0x9e3779b97f4a7c15ULL;
 	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9ULL;
@@ -27,7 +27,7 @@ void pattern_init(size_t max_len)
 		table[i] = hash64(i);
 }
 
-const void *pattern(uint64_t key)
+const void *pattern(u64 key)
 {
 	return &table[key % STARTS];
 }
@@ -36,10 +36,10 @@ const void *pattern(uint64_t key)
  * @data must be aligned to 8 bytes. Under emulation plain words compare
  * faster than the vector instructions of the C library's memcmp().
  */
-bool pattern_matches(const void *data, size_t len, uint64_t key)
+bool pattern_matches(const void *data, size_t len, u64 key)
 {
-	const uint64_t *got = data, *want = pattern(key);
-	uint64_t diff = 0;
+	const u64 *got = data, *want = pattern(key);
+	u64 diff = 0;
 
 	for (; len >= 4 * sizeof(*got); len -= 4 * sizeof(*got), got += 4, want += 4)
 		diff |= (got[0] ^ want[0]) | (got[1] ^ want[1]) |

@@ -3,14 +3,12 @@
 #ifndef TEST_PATTERN_H
 #define TEST_PATTERN_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "types.h"
 
-uint64_t hash64(uint64_t value);
+u64 hash64(u64 value);
 
 void pattern_init(size_t max_len);
-const void *pattern(uint64_t key);
-bool pattern_matches(const void *data, size_t len, uint64_t key);
+const void *pattern(u64 key);
+bool pattern_matches(const void *data, size_t len, u64 key);
 
 #endif

@@ -58,7 +58,7 @@ void sock_set_limits(int fd, int bytes)
 	sock_set_limit(fd, SO_RCVBUF, bytes);
 }
 
-void sock_set_timeout(int fd, int option, uint64_t ns)
+void sock_set_timeout(int fd, int option, u64 ns)
 {
 	struct timeval tv = { .tv_sec = ns / NS_PER_S, .tv_usec = ns % NS_PER_S / NS_PER_US };
 
@@ -66,7 +66,7 @@ void sock_set_timeout(int fd, int option, uint64_t ns)
 		err(EXIT_FAILURE, "setting a timeout");
 }
 
-void sock_set_tos(int fd, uint8_t tos)
+void sock_set_tos(int fd, u8 tos)
 {
 	if (ioctl(fd, SIOCRDSSETTOS, &tos))
 		err(EXIT_FAILURE, "SIOCRDSSETTOS");

@@ -11,7 +11,7 @@
 
 #include "addr.h"
 
-#define MAX_DATAGRAM	(1 << 20)
+#define MAX_DATAGRAM	(1024 * 1024)
 
 /* One RDS_INFO table. The caller frees @records. */
 struct info_table {
@@ -25,8 +25,8 @@ int sock_bound(union addr local);
 union addr sock_name(int fd);
 void sock_set_limit(int fd, int option, int bytes);
 void sock_set_limits(int fd, int bytes);
-void sock_set_timeout(int fd, int option, uint64_t ns);
-void sock_set_tos(int fd, uint8_t tos);
+void sock_set_timeout(int fd, int option, u64 ns);
+void sock_set_tos(int fd, u8 tos);
 struct info_table sock_info(int fd, int table);
 
 ssize_t sock_send(int fd, const void *buf, size_t len, int flags, union addr to);

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <err.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "util.h"
 
-uint64_t clock_ns(clockid_t clock)
+u64 clock_ns(clockid_t clock)
 {
 	struct timespec ts;
 
@@ -14,12 +13,12 @@ uint64_t clock_ns(clockid_t clock)
 	return ts.tv_sec * NS_PER_S + ts.tv_nsec;
 }
 
-uint64_t now_ns(void)
+u64 now_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
-void sleep_until(clockid_t clock, uint64_t ns)
+void sleep_until(clockid_t clock, u64 ns)
 {
 	struct timespec ts = { .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 
@@ -28,9 +27,9 @@ void sleep_until(clockid_t clock, uint64_t ns)
 }
 
 /* Takes the suffixes K and M, as powers of two. */
-uint64_t parse_number(const char *text, uint64_t max)
+u64 parse_number(const char *text, u64 max)
 {
-	uint64_t value;
+	u64 value;
 	int shift = 0;
 	char *end;
 
@@ -39,12 +38,12 @@ uint64_t parse_number(const char *text, uint64_t max)
 	if (*end == 'K' || *end == 'M')
 		shift = *end++ == 'K' ? 10 : 20;
 	if (*text < '0' || *text > '9' || errno || *end || value > max >> shift)
-		errx(EXIT_USAGE, "%s: not a number from 0 to %" PRIu64, text, max);
+		errx(EXIT_USAGE, "%s: not a number from 0 to %llu", text, max);
 	return value << shift;
 }
 
 /* Returns nanoseconds. */
-uint64_t parse_seconds(const char *text)
+u64 parse_seconds(const char *text)
 {
 	char *end;
 	double value = strtod(text, &end);

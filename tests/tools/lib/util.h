@@ -3,11 +3,9 @@
 #ifndef TEST_UTIL_H
 #define TEST_UTIL_H
 
-#include <stddef.h>
-#include <stdint.h>
 #include <time.h>
 
-#define ARRAY_SIZE(a)	(sizeof(a) / sizeof(*(a)))
+#include "types.h"
 
 #define NS_PER_US	1000ULL
 #define NS_PER_MS	1000000ULL
@@ -15,12 +13,12 @@
 
 #define EXIT_USAGE	2
 
-uint64_t clock_ns(clockid_t clock);
-uint64_t now_ns(void);
-void sleep_until(clockid_t clock, uint64_t ns);
+u64 clock_ns(clockid_t clock);
+u64 now_ns(void);
+void sleep_until(clockid_t clock, u64 ns);
 
-uint64_t parse_number(const char *text, uint64_t max);
-uint64_t parse_seconds(const char *text);
+u64 parse_number(const char *text, u64 max);
+u64 parse_seconds(const char *text);
 
 void *zalloc(size_t size);
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "checker.h"
 
-static bool is_missing(const struct checker *c, uint64_t seq)
+static bool is_missing(const struct checker *c, u64 seq)
 {
 	return seq < c->next && c->next - seq <= CHECKER_WINDOW && c->missing[seq % CHECKER_WINDOW];
 }
 
-static void skip_to(struct checker *c, uint64_t seq)
+static void skip_to(struct checker *c, u64 seq)
 {
 	if (seq <= c->next)
 		return;
@@ -18,7 +18,7 @@ static void skip_to(struct checker *c, uint64_t seq)
 		c->missing[c->next++ % CHECKER_WINDOW] = true;
 }
 
-static void arrive(struct checker *c, uint64_t seq)
+static void arrive(struct checker *c, u64 seq)
 {
 	if (seq >= c->next) {
 		skip_to(c, seq);
@@ -39,9 +39,9 @@ static void arrive(struct checker *c, uint64_t seq)
  * the end of the stream disagrees with the count. Where gaps are expected
  * only later datagrams are candidates, so that a gap is never called a repeat.
  */
-static bool identify(const struct checker *c, const void *data, size_t len, uint64_t *seq)
+static bool identify(const struct checker *c, const void *data, size_t len, u64 *seq)
 {
-	for (uint64_t distance = 0; distance < CHECKER_WINDOW; distance++) {
+	for (u64 distance = 0; distance < CHECKER_WINDOW; distance++) {
 		*seq = c->next + distance;
 		if (format_matches(&c->plan, *seq, data, len))
 			return true;
@@ -56,7 +56,7 @@ static bool identify(const struct checker *c, const void *data, size_t len, uint
 
 static void feed_unlabelled(struct checker *c, const void *data, size_t len)
 {
-	uint64_t seq;
+	u64 seq;
 
 	if (len < HEAD_SIZE) {
 		/* A receiver that joined late has no position before its first header. */
@@ -73,7 +73,7 @@ static void feed_unlabelled(struct checker *c, const void *data, size_t len)
 }
 
 /* Returns false for a straggler from the sender before the present one. */
-static bool follow_run(struct checker *c, uint32_t run)
+static bool follow_run(struct checker *c, u32 run)
 {
 	if (run == c->run)
 		return true;
@@ -88,7 +88,7 @@ static bool follow_run(struct checker *c, uint32_t run)
 	return true;
 }
 
-static void feed_end(struct checker *c, uint64_t count)
+static void feed_end(struct checker *c, u64 count)
 {
 	/* Empty datagrams all look alike, so a repeat shows only as one too many. */
 	if (c->next > count)
@@ -97,31 +97,31 @@ static void feed_end(struct checker *c, uint64_t count)
 }
 
 /* Returns what the datagram was. Anything unrecognisable counts as data. */
-enum kind checker_feed(struct checker *c, const void *data, size_t len)
+enum datagram_role checker_feed(struct checker *c, const void *data, size_t len)
 {
 	struct label label;
 	bool labelled = format_parse(&c->plan, data, len, &label);
-	enum kind kind = labelled ? label.kind : KIND_DATA;
+	enum datagram_role role = labelled ? label.role : ROLE_DATA;
 
-	if (kind == KIND_DONE)
-		return kind;
-	if (kind == KIND_DATA) {
+	if (role == ROLE_DONE)
+		return role;
+	if (role == ROLE_DATA) {
 		c->tally.received++;
 		c->tally.bytes += len;
 	}
 
 	if (!labelled) {
 		feed_unlabelled(c, data, len);
-	} else if (kind == KIND_BEGIN && label.run == c->run) {
+	} else if (role == ROLE_BEGIN && label.run == c->run) {
 		c->tally.repeated++;
 	} else if (!follow_run(c, label.run)) {
 		c->tally.reordered++;
-		return KIND_DATA;
-	} else if (kind == KIND_DATA) {
+		return ROLE_DATA;
+	} else if (role == ROLE_DATA) {
 		c->tally.damaged += !format_matches(&c->plan, label.seq, data, len);
 		arrive(c, label.seq);
-	} else if (kind != KIND_BEGIN) {
+	} else if (role != ROLE_BEGIN) {
 		feed_end(c, label.seq);
 	}
-	return kind;
+	return role;
 }

@@ -20,14 +20,14 @@
  * @restarts: times that a new sender took over
  */
 struct tally {
-	uint64_t received;
-	uint64_t bytes;
-	uint64_t lost;
-	uint64_t gaps;
-	uint64_t repeated;
-	uint64_t reordered;
-	uint64_t damaged;
-	uint64_t restarts;
+	u64 received;
+	u64 bytes;
+	u64 lost;
+	u64 gaps;
+	u64 repeated;
+	u64 reordered;
+	u64 damaged;
+	u64 restarts;
 };
 
 /* Set @plan and @expect_gaps, and zero the rest. */
@@ -36,12 +36,12 @@ struct checker {
 	bool expect_gaps;
 	struct tally tally;
 
-	uint32_t run;
-	uint32_t previous_run;
-	uint64_t next;
+	u32 run;
+	u32 previous_run;
+	u64 next;
 	bool missing[CHECKER_WINDOW];
 };
 
-enum kind checker_feed(struct checker *c, const void *data, size_t len);
+enum datagram_role checker_feed(struct checker *c, const void *data, size_t len);
 
 #endif

@@ -4,23 +4,23 @@
 #include "format.h"
 #include "lib/pattern.h"
 
-#define KIND_SHIFT	56
+#define ROLE_SHIFT	56
 
-static uint64_t content_key(const struct plan *plan, uint64_t seq)
+static u64 content_key(const struct plan *plan, u64 seq)
 {
 	return hash64(plan->key + seq);
 }
 
-static uint32_t checksum(const struct plan *plan, uint64_t first_word, uint32_t run)
+static u32 checksum(const struct plan *plan, u64 first_word, u32 run)
 {
 	return hash64(hash64(plan->key ^ first_word) ^ run);
 }
 
 /* Every power of two is about as likely as any other, and both limits come up often. */
-size_t format_size(const struct plan *plan, uint64_t seq)
+size_t format_size(const struct plan *plan, u64 seq)
 {
-	uint32_t span = plan->max_size - plan->min_size;
-	uint64_t dice;
+	u32 span = plan->max_size - plan->min_size;
+	u64 dice;
 	int bits;
 
 	if (!span)
@@ -28,15 +28,15 @@ size_t format_size(const struct plan *plan, uint64_t seq)
 	dice = hash64(~plan->key + seq);
 	if (dice % 32 == 0)
 		return plan->max_size;
-	bits = (uint16_t)(dice >> 8) % (33 - __builtin_clz(span));
+	bits = (u16)(dice >> 8) % (33 - __builtin_clz(span));
 	return plan->min_size + ((dice >> 32) & ((1U << bits) - 1)) % (span + 1);
 }
 
 struct datagram format_build(const struct plan *plan, struct label label)
 {
-	size_t size = label.kind == KIND_DATA ? format_size(plan, label.seq) : HEAD_SIZE;
-	uint64_t first = (uint64_t)label.kind << KIND_SHIFT | label.seq;
-	uint64_t second = (uint64_t)label.run << 32 | checksum(plan, first, label.run);
+	size_t size = label.role == ROLE_DATA ? format_size(plan, label.seq) : HEAD_SIZE;
+	u64 first = (u64)label.role << ROLE_SHIFT | label.seq;
+	u64 second = (u64)label.run << 32 | checksum(plan, first, label.run);
 	size_t head_len = size < HEAD_SIZE ? 0 : HEAD_SIZE;
 
 	return (struct datagram) {
@@ -50,22 +50,22 @@ struct datagram format_build(const struct plan *plan, struct label label)
 /* Returns whether @data starts with an intact header of this stream. */
 bool format_parse(const struct plan *plan, const void *data, size_t len, struct label *label)
 {
-	const uint64_t *head = data;
-	uint64_t first, second;
+	const u64 *head = data;
+	u64 first, second;
 
 	if (len < HEAD_SIZE)
 		return false;
 	first = le64toh(head[0]);
 	second = le64toh(head[1]);
-	label->kind = first >> KIND_SHIFT;
-	label->seq = first & ((1ULL << KIND_SHIFT) - 1);
+	label->role = first >> ROLE_SHIFT;
+	label->seq = first & ((1ULL << ROLE_SHIFT) - 1);
 	label->run = second >> 32;
-	return (uint32_t)second == checksum(plan, first, label->run) &&
-	       (label->kind == KIND_DATA || len == HEAD_SIZE);
+	return (u32)second == checksum(plan, first, label->run) &&
+	       (label->role == ROLE_DATA || len == HEAD_SIZE);
 }
 
 /* Returns whether @data has the size and the body of data datagram @seq. */
-bool format_matches(const struct plan *plan, uint64_t seq, const void *data, size_t len)
+bool format_matches(const struct plan *plan, u64 seq, const void *data, size_t len)
 {
 	size_t head_len = len < HEAD_SIZE ? 0 : HEAD_SIZE;
 

@@ -9,36 +9,34 @@
 #ifndef STREAM_FORMAT_H
 #define STREAM_FORMAT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "lib/types.h"
 
-enum kind {
-	KIND_DATA,
-	KIND_BEGIN,
-	KIND_END,	/* seq is the count of data; the sender waits for DONE */
-	KIND_LAST,	/* the same, from a sender that has closed */
-	KIND_DONE,
+enum datagram_role {
+	ROLE_DATA,
+	ROLE_BEGIN,
+	ROLE_END,	/* seq is the count of data; the sender waits for DONE */
+	ROLE_LAST,	/* the same, from a sender that has closed */
+	ROLE_DONE,
 };
 
 /* What both ends know in advance. */
 struct plan {
-	uint64_t key;
-	uint32_t min_size;
-	uint32_t max_size;
+	u64 key;
+	u32 min_size;
+	u32 max_size;
 };
 
 /* @run tells a restarted sender from its predecessor, and is never 0. */
 struct label {
-	enum kind kind;
-	uint32_t run;
-	uint64_t seq;
+	enum datagram_role role;
+	u32 run;
+	u64 seq;
 };
 
 #define HEAD_SIZE	16
 
 struct datagram {
-	uint64_t head[HEAD_SIZE / sizeof(uint64_t)];
+	u64 head[HEAD_SIZE / sizeof(u64)];
 	size_t head_len;
 	const void *body;
 	size_t body_len;
@@ -46,7 +44,7 @@ struct datagram {
 
 struct datagram format_build(const struct plan *plan, struct label label);
 bool format_parse(const struct plan *plan, const void *data, size_t len, struct label *label);
-size_t format_size(const struct plan *plan, uint64_t seq);
-bool format_matches(const struct plan *plan, uint64_t seq, const void *data, size_t len);
+size_t format_size(const struct plan *plan, u64 seq);
+bool format_matches(const struct plan *plan, u64 seq, const void *data, size_t len);
 
 #endif

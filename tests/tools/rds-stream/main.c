@@ -65,7 +65,7 @@ static void open_stream(struct stream *s, const struct options *o, unsigned int 
 		sock_set_tos(s->fd, o->tos);
 }
 
-static int wait_for_signal(const sigset_t *signals, uint64_t ns)
+static int wait_for_signal(const sigset_t *signals, u64 ns)
 {
 	struct timespec timeout = { .tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S };
 
@@ -75,11 +75,11 @@ static int wait_for_signal(const sigset_t *signals, uint64_t ns)
 static enum outcome supervise(const struct options *o, struct stream *streams,
 			      const sigset_t *signals)
 {
-	uint64_t deadline = now_ns() + o->deadline;
+	u64 deadline = now_ns() + o->deadline;
 	bool sending = o->send;
 
 	while (running) {
-		uint64_t now = now_ns(), wait = deadline - now;
+		u64 now = now_ns(), wait = deadline - now;
 		int signo;
 
 		if (now >= deadline)

@@ -120,7 +120,7 @@ struct options options_parse(int argc, char **argv)
 		.deadline = 120 * NS_PER_S,
 		.buffer = MAX_DATAGRAM,
 	};
-	uint16_t port = 4000, to_port = 0;
+	u16 port = 4000, to_port = 0;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", long_options, NULL)) != -1) {

@@ -24,18 +24,18 @@ struct options {
 	bool close;
 	bool expect_gaps;
 	unsigned int sockets;
-	uint32_t min_size;
-	uint32_t max_size;
-	uint64_t seed;
-	uint64_t count;
-	uint64_t duration;
-	uint64_t rate;
-	uint64_t progress;
-	uint64_t deadline;
+	u32 min_size;
+	u32 max_size;
+	u64 seed;
+	u64 count;
+	u64 duration;
+	u64 rate;
+	u64 progress;
+	u64 deadline;
 	int buffer;
-	uint8_t tos;
+	u8 tos;
 	enum fault fault;
-	uint64_t fault_seq;
+	u64 fault_seq;
 };
 
 struct options options_parse(int argc, char **argv);

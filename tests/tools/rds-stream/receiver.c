@@ -8,7 +8,7 @@
 
 static void note_arrival(struct arrivals *a)
 {
-	uint64_t now = clock_ns(STREAM_CLOCK);
+	u64 now = clock_ns(STREAM_CLOCK);
 
 	if (!a->first) {
 		a->first = now;
@@ -19,20 +19,20 @@ static void note_arrival(struct arrivals *a)
 	a->last = now;
 }
 
-static enum kind receive_one(struct stream *s, void *buf, size_t size, union addr *from)
+static enum datagram_role receive_one(struct stream *s, void *buf, size_t size, union addr *from)
 {
 	ssize_t len = sock_recv(s->fd, buf, size, 0, from);
-	enum kind kind;
+	enum datagram_role role;
 
 	if (len < 0)
 		err(EXIT_FAILURE, "recvfrom");
 
 	pthread_mutex_lock(&s->lock);
-	kind = checker_feed(&s->checker, buf, len);
-	if (kind == KIND_DATA)
+	role = checker_feed(&s->checker, buf, len);
+	if (role == ROLE_DATA)
 		note_arrival(&s->arrivals);
 	pthread_mutex_unlock(&s->lock);
-	return kind;
+	return role;
 }
 
 /* Returns when the peer's stream has ended and the peer has seen the end of ours. */
@@ -46,21 +46,21 @@ void stream_receive(struct stream *s)
 
 	while (need_end || need_done) {
 		union addr from;
-		enum kind kind = receive_one(s, buf, size, &from);
+		enum datagram_role role = receive_one(s, buf, size, &from);
 
 		if (!started)
 			sem_post(&s->peer_started);
 		started = true;
 
-		if (kind == KIND_DONE)
+		if (role == ROLE_DONE)
 			need_done = false;
-		if (kind != KIND_END && kind != KIND_LAST)
+		if (role != ROLE_END && role != ROLE_LAST)
 			continue;
 		need_end = false;
 		if (o->passive && o->count == UNLIMITED && o->duration == UNLIMITED)
 			s->stop_sending = true;
-		if (kind == KIND_END)
-			stream_send_control(s, KIND_DONE, 0, from);
+		if (role == ROLE_END)
+			stream_send_control(s, ROLE_DONE, 0, from);
 	}
 	free(buf);
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "lib/util.h"
 #include "report.h"
 
 struct totals {
-	uint64_t sent;
+	u64 sent;
 	struct tally tally;
 	struct arrivals arrivals;
 };
@@ -51,19 +50,19 @@ static struct totals collect(const struct options *o, struct stream *streams)
 
 void report_progress(const struct options *o, struct stream *streams)
 {
-	static uint64_t reported;
+	static u64 reported;
 	struct totals sum = collect(o, streams);
-	uint64_t moved = o->recv ? sum.tally.received : sum.sent;
+	u64 moved = o->recv ? sum.tally.received : sum.sent;
 
 	if (moved != reported)
-		printf("progress sent=%" PRIu64 " received=%" PRIu64 "\n",
+		printf("progress sent=%llu received=%llu\n",
 		       sum.sent, sum.tally.received);
 	reported = moved;
 }
 
-static void print_count(const char *name, uint64_t value)
+static void print_count(const char *name, u64 value)
 {
-	printf(", \"%s\": %" PRIu64, name, value);
+	printf(", \"%s\": %llu", name, value);
 }
 
 static void print_real(const char *name, double value)
@@ -71,9 +70,9 @@ static void print_real(const char *name, double value)
 	printf(", \"%s\": %.3f", name, value);
 }
 
-static double seconds_since_epoch(uint64_t stream_time)
+static double seconds_since_epoch(u64 stream_time)
 {
-	uint64_t age = clock_ns(STREAM_CLOCK) - stream_time;
+	u64 age = clock_ns(STREAM_CLOCK) - stream_time;
 
 	return (double)(clock_ns(CLOCK_REALTIME_COARSE) - age) / NS_PER_S;
 }

@@ -25,19 +25,19 @@ static void transmit(struct stream *s, struct datagram *d, union addr to)
 		errx(EXIT_FAILURE, "sendmsg took %zd of %zu", sent, d->head_len + d->body_len);
 }
 
-void stream_send_control(struct stream *s, enum kind kind, uint64_t seq, union addr to)
+void stream_send_control(struct stream *s, enum datagram_role role, u64 seq, union addr to)
 {
-	struct datagram d = format_build(&s->plan, (struct label){ kind, s->run, seq });
+	struct datagram d = format_build(&s->plan, (struct label){ role, s->run, seq });
 
 	transmit(s, &d, to);
 }
 
-static struct datagram build_data(struct stream *s, uint64_t seq)
+static struct datagram build_data(struct stream *s, u64 seq)
 {
-	return format_build(&s->plan, (struct label){ KIND_DATA, s->run, seq });
+	return format_build(&s->plan, (struct label){ ROLE_DATA, s->run, seq });
 }
 
-static void send_data(struct stream *s, uint64_t seq)
+static void send_data(struct stream *s, u64 seq)
 {
 	struct datagram d = build_data(s, seq);
 
@@ -45,11 +45,11 @@ static void send_data(struct stream *s, uint64_t seq)
 }
 
 /* Flips the last bit of the body, or adds a byte where there is no body. */
-static void send_damaged(struct stream *s, uint64_t seq)
+static void send_damaged(struct stream *s, u64 seq)
 {
 	struct datagram d = build_data(s, seq);
 	size_t len = d.body_len ?: 1;
-	uint8_t *copy = zalloc(len);
+	u8 *copy = zalloc(len);
 
 	memcpy(copy, d.body, d.body_len);
 	copy[len - 1] ^= 1;
@@ -60,7 +60,7 @@ static void send_damaged(struct stream *s, uint64_t seq)
 }
 
 /* Returns how many sequence numbers it used. */
-static int send_next(struct stream *s, uint64_t seq)
+static int send_next(struct stream *s, u64 seq)
 {
 	switch (seq == s->options->fault_seq ? s->fault : FAULT_NONE) {
 	case FAULT_NONE:
@@ -84,9 +84,9 @@ static int send_next(struct stream *s, uint64_t seq)
 }
 
 /* Time spent blocked earns no burst afterwards. Returns when the next datagram is due. */
-static uint64_t pace(uint64_t due, uint64_t rate)
+static u64 pace(u64 due, u64 rate)
 {
-	uint64_t now = now_ns();
+	u64 now = now_ns();
 
 	if (now < due)
 		sleep_until(CLOCK_MONOTONIC, due);
@@ -96,20 +96,20 @@ static uint64_t pace(uint64_t due, uint64_t rate)
 void stream_send(struct stream *s)
 {
 	const struct options *o = s->options;
-	uint64_t start, due = 0, seq = 0;
+	u64 start, due = 0, seq = 0;
 
 	while (o->passive && sem_wait(&s->peer_started) && errno == EINTR)
 		;
 
 	start = clock_ns(STREAM_CLOCK);
-	stream_send_control(s, KIND_BEGIN, 0, s->peer);
+	stream_send_control(s, ROLE_BEGIN, 0, s->peer);
 	while (seq < o->count && !s->stop_sending && clock_ns(STREAM_CLOCK) - start < o->duration) {
 		if (o->rate)
 			due = pace(due, o->rate);
 		seq += send_next(s, seq);
 		atomic_store_explicit(&s->sent, seq, memory_order_relaxed);
 	}
-	stream_send_control(s, o->close ? KIND_LAST : KIND_END, seq, s->peer);
+	stream_send_control(s, o->close ? ROLE_LAST : ROLE_END, seq, s->peer);
 	if (o->close)
 		close(s->fd);
 }

@@ -15,10 +15,10 @@
 
 /* The times of data arrivals, on STREAM_CLOCK. */
 struct arrivals {
-	uint64_t first;
-	uint64_t last;
-	uint64_t longest_pause;
-	uint64_t pause_end;
+	u64 first;
+	u64 last;
+	u64 longest_pause;
+	u64 pause_end;
 };
 
 struct stream {
@@ -27,12 +27,12 @@ struct stream {
 	struct plan plan;
 	union addr peer;
 	enum fault fault;
-	uint32_t run;
+	u32 run;
 	int fd;
 
 	sem_t peer_started;
 	atomic_bool stop_sending;
-	_Atomic uint64_t sent;
+	atomic_ullong sent;
 
 	pthread_mutex_t lock;	/* guards what follows */
 	struct arrivals arrivals;
@@ -40,7 +40,7 @@ struct stream {
 };
 
 void stream_send(struct stream *s);
-void stream_send_control(struct stream *s, enum kind kind, uint64_t seq, union addr to);
+void stream_send_control(struct stream *s, enum datagram_role role, u64 seq, union addr to);
 void stream_receive(struct stream *s);
 
 #endif
