@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The AF_RDS socket interface, case by case, for this module or for Linux's own. */
+#include <err.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "conformance/case.h"
+#include "lib/pattern.h"
+#include "lib/sock.h"
+#include "lib/util.h"
+
+#define CASE_DEADLINE_S	45
+
+static const char usage[] =
+"usage: conformance [--list | --in-tree] [CASE...]\n"
+"  CASE       a name or a shell pattern; all cases by default\n"
+"  --list     print the names, and open no socket\n"
+"  --in-tree  Linux's own RDS is loaded: report the chosen differences as TODO\n"
+"Needs root, and an RDMA device on " OWN_ADDR " with IPv6 addresses beside it.\n"
+"The peer.* cases exist when " PEER_VARIABLE " names a node that runs\n"
+"\"rds-probe echo ADDR 4000\".\n";
+
+static const struct topic {
+	const char *name;
+	const struct test_case *cases;
+} topics[] = {
+	{ "socket", socket_cases },
+	{ "bind", bind_cases },
+	{ "connect", connect_cases },
+	{ "send", send_cases },
+	{ "recv", recv_cases },
+	{ "poll", poll_cases },
+	{ "close", close_cases },
+	{ "ping", ping_cases },
+	{ "room", room_cases },
+	{ "stall", stall_cases },
+	{ "option", option_cases },
+	{ "cmsg", cmsg_cases },
+	{ "info", info_cases },
+	{ "peer", peer_cases },
+};
+
+/* A case on one of its routes. */
+struct job {
+	char name[64];
+	const struct test_case *test;
+	enum route route;
+	bool selected;
+};
+
+static struct job *jobs;
+static size_t job_count;
+
+static void add_job(const char *topic, const struct test_case *test, enum route route)
+{
+	struct job *job;
+
+	jobs = reallocarray(jobs, ++job_count, sizeof(*jobs));
+	if (!jobs)
+		err(EXIT_FAILURE, "listing the cases");
+	job = &jobs[job_count - 1];
+	*job = (struct job){ .test = test, .route = route };
+	snprintf(job->name, sizeof(job->name), "%s.%s%s%s", topic, test->name,
+		 test->routes ? "." : "", test->routes ? route_name(route) : "");
+}
+
+static void add_topic(const struct topic *topic)
+{
+	for (const struct test_case *test = topic->cases; test->name; test++)
+		for (unsigned int route = 1; route & ROUTES_ALL; route <<= 1)
+			if (route & (test->routes ?: ROUTE_OWN))
+				add_job(topic->name, test, route);
+}
+
+/* Returns how many jobs it added to the selection. */
+static size_t select_jobs(const char *glob)
+{
+	size_t matched = 0, added = 0;
+
+	for (struct job *job = jobs; job < jobs + job_count; job++) {
+		if (fnmatch(glob, job->name, 0))
+			continue;
+		matched++;
+		added += !job->selected;
+		job->selected = true;
+	}
+	if (!matched)
+		errx(EXIT_USAGE, "no case matches %s", glob);
+	return added;
+}
+
+static bool passes(const struct job *job)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		alarm(CASE_DEADLINE_S);
+		here = route_addr(job->route);
+		job->test->run();
+		exit(case_failed());
+	}
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		err(EXIT_FAILURE, "running %s", job->name);
+
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+		printf("# still running after %d s\n", CASE_DEADLINE_S);
+	else if (WIFSIGNALED(status))
+		printf("# %s\n", strsignal(WTERMSIG(status)));
+	return !status;
+}
+
+/* Returns whether the result is an acceptable one. */
+static bool run_job(const struct job *job, size_t number, bool in_tree)
+{
+	bool ok = passes(job);
+	bool chosen = !ok && in_tree && job->test->in_tree;
+
+	printf("%s %zu - %s%s%s\n", ok ? "ok" : "not ok", number, job->name,
+	       chosen ? " # TODO in-tree: " : "", chosen ? job->test->in_tree : "");
+	return ok || chosen;
+}
+
+int main(int argc, char **argv)
+{
+	bool list = argc > 1 && !strcmp(argv[1], "--list");
+	bool in_tree = argc > 1 && !strcmp(argv[1], "--in-tree");
+	char **globs = argv + 1 + (list || in_tree);
+	size_t selected = 0, number = 0;
+	bool ok = true;
+
+	if (*globs && **globs == '-') {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(topics); i++)
+		if (topics[i].cases != peer_cases || getenv(PEER_VARIABLE))
+			add_topic(&topics[i]);
+	if (!*globs)
+		selected = select_jobs("*");
+	while (*globs)
+		selected += select_jobs(*globs++);
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	if (!list) {
+		pattern_init(MAX_DATAGRAM + 1);
+		printf("TAP version 13\n1..%zu\n", selected);
+	}
+	for (struct job *job = jobs; job < jobs + job_count; job++) {
+		if (job->selected && list)
+			puts(job->name);
+		else if (job->selected)
+			ok &= run_job(job, ++number, in_tree);
+	}
+	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
