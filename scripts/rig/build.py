@@ -2,6 +2,7 @@
 """What guests are made of, each brought up to date once per run."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -60,3 +61,16 @@ def build_helper(name: str) -> Path:
                         "-o", fresh, source)
             fresh.replace(program)
     return program
+
+
+@cache
+def build_canary(kernel: str) -> Path:
+    """The module that misbehaves on request."""
+    install_packages("module")
+    headers = kernel_dir(kernel) / "build"
+    out = BUILD / kernel / f"canary-{headers.parent.name}"
+    with host.locked(out):
+        shutil.copytree(HERE / "canary", out, dirs_exist_ok=True)
+        host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", headers,
+                    f"M={out}", "modules")
+    return out / "canary.ko"

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Fixtures, order and verdict for all three layers of tests."""
+
+import pytest
+
+from rig.keeper import Keeper
+
+DEFAULT_SHAPE = {"kernel": "debug", "nodes": 2, "links": 1}
+LAYERS = ("test_kunit.py", "test_guest.py")
+NEXT_ITEM = pytest.StashKey()
+
+
+def options_of(item):
+    """The cluster marks of a test, the nearest one last."""
+    options = dict(DEFAULT_SHAPE)
+    for mark in reversed(list(item.iter_markers("cluster"))):
+        options.update(mark.kwargs)
+    return options
+
+
+def shape_of(item):
+    """The arguments of the cluster that a test needs, if it needs one."""
+    if item is None or "cluster" not in item.fixturenames:
+        return None
+    return {name: value for name, value in options_of(item).items()
+            if name not in ("module", "parameters")}
+
+
+@pytest.fixture(scope="session")
+def keeper():
+    keeper = Keeper()
+    yield keeper
+    keeper.close()
+
+
+@pytest.fixture
+def cluster(request, keeper):
+    """Guests with a freshly loaded module. The cluster mark changes them:
+
+    @pytest.mark.cluster(nodes=3, links=2, parameters={"name": 1})
+    @pytest.mark.cluster(kernel="6.12", module="none")
+    """
+    item = request.node
+    options, shape = options_of(item), shape_of(item)
+
+    def take_back():
+        following = item.stash[NEXT_ITEM]
+        keeper.take_back(scan=shape_of(following) != shape
+                         or following.path != item.path)
+
+    cluster = keeper.lend(shape, item.name)
+    request.addfinalizer(take_back)
+    if (module := options.get("module", "ours")) != "none":
+        cluster.load(module, **options.get("parameters", {}))
+    return cluster
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item, nextitem):
+    item.stash[NEXT_ITEM] = nextitem
+
+
+def pytest_collection_modifyitems(items):
+    """The lowest layer first, and together those that can share guests."""
+    shapes = [shape_of(item) for item in items]
+
+    def rank(item):
+        name = item.path.name
+        layer = LAYERS.index(name) if name in LAYERS else len(LAYERS)
+        return layer, shapes.index(shape_of(item))
+
+    items.sort(key=rank)
+
+
+class Verdict:
+    """Counts each test once. Whatever did not pass, a skip included, failed.
+    """
+
+    def __init__(self):
+        self.passed = set()
+        self.failed = set()
+
+    def pytest_collectreport(self, report):
+        if not report.passed:
+            self.failed.add(report.nodeid)
+
+    def pytest_runtest_logreport(self, report):
+        if not report.passed:
+            self.failed.add(report.nodeid)
+        elif report.when == "call":
+            self.passed.add(report.nodeid)
+
+    def pytest_sessionfinish(self, session):
+        if self.failed and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_unconfigure(self):
+        passed = self.passed - self.failed
+        print(f"{len(passed)} passed, {len(self.failed)} failed")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(Verdict())
