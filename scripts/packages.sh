@@ -10,6 +10,7 @@ declare -A groups=(
 	       xz-utils iproute2 rdma-core ibverbs-providers"
 	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev"
 	[demo]="qperf"
+	[bench]="qperf"
 	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )

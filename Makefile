@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The commands for people. Kbuild describes the module itself.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+KERNEL ?= debug
+
+PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
+PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") $(PYTEST_ARGS)
+
+.PHONY: all module demo shell test soak bench lint clean help
+.NOTPARALLEL:
+
+all:
+	@test -f "$(KDIR)/Makefile" || { \
+		echo "No kernel headers in $(KDIR)."; \
+		echo "Install them (on Debian, linux-headers-$$(uname -r)),"; \
+		echo "or name others with KDIR=<headers>."; \
+		echo "'make demo' and 'make test' need none."; \
+		exit 1; } >&2
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+module:
+	@scripts/module.sh $(KERNEL)
+
+demo:
+	@scripts/packages.sh module rig programs demo
+	@$(PYTHON) -m rig.demo
+
+shell:
+	@scripts/packages.sh module rig programs demo
+	@$(PYTHON) -c 'import rig; rig.build_programs()'
+	@scripts/cluster --links 2
+
+# Building first keeps the compiler's messages out of the test reports.
+test soak:
+	@scripts/packages.sh module rig programs test
+	@scripts/module.sh debug >/dev/null
+	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
+
+bench:
+	@scripts/packages.sh module rig programs bench
+	@scripts/module.sh 6.12 >/dev/null
+	@$(PYTHON) -c 'import rig; rig.build_programs()'
+	@$(PYTHON) tests/bench/bench.py $(BENCH)
+
+lint:
+	@scripts/lint.sh $(LINT)
+
+clean:
+	rm -rf build .tmp_* Module.symvers modules.order
+	find . -name .git -prune -o \( -name __pycache__ -o -name '*.o' \
+		-o -name '*.o.d' -o -name '*.ko' -o -name '*.mod' \
+		-o -name '*.mod.c' -o -name '.*.cmd' \) -prune -exec rm -r {} +
+
+define HELP
+make                  rds_ib.ko for the running kernel, or for KDIR=<headers>
+make demo             two guests exchange datagrams
+make shell            a shell in those guests
+make test             KUnit, guest and cluster tests; T=<pattern> picks some
+make soak             the long tests; T=<pattern> picks some
+make bench            benchmarks; BENCH=<options>, see BENCH=--help
+make lint             static checks; LINT=<checks> picks from
+                      kernel, checkpatch, shell, flake8, mypy
+make module           build/<kernel>/module/rds_ib.ko; KERNEL=debug|6.12|6.1
+make clean            remove what was built here; the kernel cache stays
+
+All but the first install the Debian packages that they lack.
+endef
+
+help:
+	@:$(info $(HELP))

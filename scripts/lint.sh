@@ -1,0 +1,80 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# lint.sh [kernel|checkpatch|shell|flake8|mypy]...
+#
+# Run the named static checks, or all. Any warning is a failure.
+set -euo pipefail
+
+cd "$(dirname "$(readlink -f "$0")")/.."
+scripts/packages.sh lint
+mkdir -p build
+
+# sources FIND_TEST...: the project's own files, each ended by a NUL.
+sources() {
+	find . \( -name .git -o -path ./build \) -prune -o \
+		-type f \( "$@" \) ! -name '*.mod.c' -printf '%P\0' | sort -z
+}
+
+# A silent build prints only warnings. sparse's do not change the status, and
+# the compiler's appear only when it runs, so each build starts from nothing.
+check_kernel() {
+	local kernel warnings status=0
+
+	for kernel in 6.1 6.12 debug; do
+		echo "  W=1 and sparse on $kernel"
+		scripts/packages.sh module || return
+		scripts/kernel.sh $kernel >/dev/null || return
+		rm -rf "build/$kernel/lint"
+		warnings=$(RDSIB_MIRROR=lint scripts/module.sh $kernel -s W=1 C=2 \
+			CONFIG_DEBUG_INFO_BTF_MODULES= 2>&1 >/dev/null) || status=1
+		if [ -n "$warnings" ]; then
+			echo "$warnings"
+			status=1
+		fi
+	done
+	return $status
+}
+
+# checkpatch OPTION...: on the files named on stdin.
+checkpatch() {
+	local tree
+
+	tree=$(scripts/kernel.sh source) || return
+	xargs -0 -r -n 8 -P "$(nproc)" timeout 600 \
+		"$tree/scripts/checkpatch.pl" --file "$@"
+}
+
+# User space has no u32 or BIT(), and must spell PRIu64 as the C library does.
+check_checkpatch() {
+	local kernel='^(include|net_rds_ib|tests/kunit|scripts/rig/canary)/'
+	local status=0
+
+	sources -name '*.[ch]' | grep -zE "$kernel" | checkpatch || status=1
+	sources -name '*.[ch]' | grep -zvE "$kernel" | checkpatch \
+		--ignore PREFER_KERNEL_TYPES,BIT_MACRO,CAMELCASE || status=1
+	return $status
+}
+
+check_shell() {
+	sources -name '*.sh' | xargs -0 shellcheck .ci/run scripts/cluster
+}
+
+check_flake8() {
+	sources -name '*.py' | xargs -0 /usr/bin/python3 -m flake8
+}
+
+check_mypy() {
+	/usr/bin/python3 -m mypy
+}
+
+[ $# -gt 0 ] || set -- kernel checkpatch shell flake8 mypy
+failed=()
+for check in "$@"; do
+	echo "Lint: $check"
+	"check_$check" || failed+=("$check")
+done
+if [ ${#failed[@]} -gt 0 ]; then
+	echo "Lint failed: ${failed[*]}"
+	exit 1
+fi
+echo "Lint passed"

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""`make demo`: two guests exchange datagrams, step by step."""
+
+import re
+import sys
+import textwrap
+
+from .build import build_module, build_programs
+from .cluster import Cluster
+from .errors import RigError
+from .waiting import wait_until
+
+KERNEL = "6.12"
+PORT = 4000
+GREETING = "Hello over RDMA"
+SYS_RECVFROM = 45
+
+
+def announce(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def say(text: str) -> None:
+    print(textwrap.indent(textwrap.fill(text, 76), "   "), flush=True)
+
+
+def describe(cluster: Cluster) -> None:
+    for node in cluster.nodes:
+        release = node.run(["uname", "-r"]).stdout.strip()
+        addresses = " and ".join(node.address(link.index)
+                                 for link in cluster.links)
+        say(f"{node.name} runs Linux {release}, at {addresses}.")
+
+
+def greet(cluster: Cluster) -> None:
+    announce("Sending one datagram with Documentation/examples/hello.c")
+    sender, receiver = cluster.nodes
+    hello = build_programs() / "examples/hello"
+
+    listener = receiver.start(["sh", "-c", 'echo $$; exec "$@"', "sh",
+                               hello, "recv", receiver.address(), PORT])
+    # A datagram for a port that is not bound yet would be dropped.
+    syscall = ["cat", f"/proc/{listener.readline()}/syscall"]
+    wait_until(
+        lambda: listener.status is not None or receiver.run(
+            syscall, check=False).stdout.startswith(f"{SYS_RECVFROM} "),
+        "hello to listen")
+    say(f"{receiver.name}$ hello recv {receiver.address()} {PORT}")
+
+    say(f"{sender.name}$ hello send {sender.address()} {receiver.address()} "
+        f"{PORT} '{GREETING}'")
+    sender.run([hello, "send", sender.address(), receiver.address(), PORT,
+                GREETING])
+    heard = listener.readline()
+    listener.wait()
+    if not heard.endswith(GREETING):
+        raise RigError(f"the receiver printed {heard!r}")
+    say(f"{receiver.name} printed: {heard}")
+
+
+def measure(cluster: Cluster) -> None:
+    announce("Running qperf, an unmodified RDS program")
+    client, server = cluster.nodes
+    daemon = server.start(["qperf"])
+    command = f"qperf {server.address()} rds_lat rds_bw"
+    say(f"{client.name}$ {command}")
+    report = client.run(command).stdout
+    daemon.kill()
+
+    figures = dict(re.findall(r"^\s*(latency|bw)\s*=\s*(.*\S)", report, re.M))
+    if len(figures) != 2:
+        raise RigError(f"qperf printed:\n{report}")
+    say(f"A small datagram took {figures['latency']} each way.")
+    say(f"A stream of large ones carried {figures['bw']}.")
+    cpus = "virtual" if cluster.accel == "kvm" else "emulated"
+    say(f"These are {cpus} CPUs and software RDMA devices, so the figures "
+        "say nothing about real adapters.")
+
+
+def main() -> None:
+    announce(f"Building the module for Debian's {KERNEL} kernel")
+    build_module(KERNEL)
+    build_programs()
+
+    announce("Booting two guests, joined by two soft-RoCE links")
+    with Cluster(KERNEL, nodes=2, links=2, module="none") as cluster:
+        describe(cluster)
+        announce("Loading rds_ib.ko in both")
+        cluster.load()
+        for step in (greet, measure):
+            step(cluster)
+        announce("Unloading the module")
+        cluster.unload()
+    print("\nIt worked: the datagrams crossed RDMA connections, and neither "
+          "kernel complained.\n`make shell` puts you inside the same cluster.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RigError as error:
+        sys.exit(f"\nThe demo failed: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
