@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Frames on the data endpoint: when to send one, and what its header means.
+ *
+ * To receive one, the context that delivers calls rdsib_data_receive() and, if
+ * records remain, rdsib_rx_scan(). Then, for each run from rdsib_rx_take(), it
+ * queues the run unless rdsib_data_overran(), and calls rdsib_data_stall() if the
+ * port is stalled. Only after that does rdsib_data_delivered() acknowledge.
+ */
+#include "proto/state.h"
+
+/* How long a path keeps what it needs for speed after it last needed it. */
+#define LINGER_MS	1000
+/* A frame this long is a sign of traffic that large buffers would help. */
+#define BUSY_FRAME	SZ_4K
+
+static void linger(struct rdsib_state *state, u64 *until, u64 now)
+{
+	*until = now + LINGER_MS;
+	rdsib_state_wake_at(state, *until);
+}
+
+static bool ack_due(const struct rdsib_state *state, const struct rdsib_path_state *path, u64 now)
+{
+	if (path != state->reply)
+		return false;
+	/* Half of the window is gone, or a closed window can open again. */
+	if (state->window && path->limit_sent <= state->delivered_cost + state->window / 2)
+		return true;
+	return state->ack_at && state->ack_at <= now;
+}
+
+static bool records_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+			enum rdsib_pace pace)
+{
+	size_t backlog;
+
+	if (path != state->active || pace == RDSIB_PACE_NONE)
+		return false;
+	backlog = rdsib_tx_backlog(&state->tx);
+	if (pace == RDSIB_PACE_ANY)
+		return backlog;
+	return backlog >= rdsib_credits_next_size(&path->credits[RDSIB_EP_DATA]);
+}
+
+bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+		    enum rdsib_pace pace, u64 now)
+{
+	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+
+	if (path->phase != RDSIB_UP || !rdsib_credits_can_send(credits))
+		return false;
+	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
+	       rdsib_credits_due(credits) || ack_due(state, path, now);
+}
+
+/* Acknowledges all that is delivered, and grants window beyond it. */
+void rdsib_data_grant(struct rdsib_state *state, struct rdsib_path_state *path,
+		      struct rdsib_wire_grant *grant)
+{
+	u64 limit = max(state->limit, state->delivered_cost + state->window);
+
+	state->limit = limit;
+	grant->ack = cpu_to_be64(state->delivered);
+	grant->window = cpu_to_be32(limit - state->delivered_cost);
+	grant->stall_gen = cpu_to_be32(state->stalls.gen);
+	path->limit_sent = limit;
+	if (path == state->reply)
+		state->ack_at = 0;
+}
+
+/* Writes the frame that rdsib_data_due() asked for. It counts as sent. */
+void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
+		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now)
+{
+	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+	bool pipelined = !list_empty(&state->tx.unacked);
+	struct rdsib_wire_data *hdr;
+
+	frame->limit = rdsib_credits_next_size(credits);
+	hdr = rdsib_frame_put(frame, sizeof(*hdr));
+	memset(hdr, 0, sizeof(*hdr));
+	hdr->head.type = RDSIB_T_DATA;
+	hdr->head.flags = path->burn_due ? RDSIB_F_BURN : 0;
+	path->burn_due = false;
+	path->frame_due = false;
+	rdsib_credits_send(credits, &hdr->head);
+	rdsib_data_grant(state, path, &hdr->grant);
+
+	if (path == state->active) {
+		hdr->epoch = cpu_to_be32(state->epoch);
+		if (pace != RDSIB_PACE_NONE)
+			rdsib_tx_fill(&state->tx, frame, hdr);
+	}
+	/*
+	 * A lone request or reply needs no completion. A datagram that follows
+	 * an unacknowledged one is probably part of a stream, and gets one.
+	 */
+	if (frame->len > sizeof(*hdr)) {
+		linger(state, &path->warm_until, now);
+		frame->signal = pipelined;
+	} else {
+		frame->signal = !path->warm_until;
+	}
+}
+
+static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_path_state *path,
+				     struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+	enum rdsib_reason reason;
+
+	if (path->phase < RDSIB_GREETED)
+		return RDSIB_R_BAD_HELLO;
+	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA ||
+	    (in->len > sizeof(*hdr) && !hdr->epoch))
+		return RDSIB_R_BAD_FRAME;
+	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
+		 rdsib_tx_grant(&state->tx, &hdr->grant, &state->done);
+	if (reason)
+		return reason;
+	rdsib_liveness_heard(state, path, now);
+	if (path->phase == RDSIB_GREETED)
+		rdsib_state_path_up(state, path, now);
+
+	in->pos = sizeof(*hdr);
+	in->epoch = be32_to_cpu(hdr->epoch);
+	in->seq = be64_to_cpu(hdr->seq);
+	in->limit = state->limit;
+	if (path->phase == RDSIB_UP && rdsib_serial_after(in->epoch, state->peer_epoch)) {
+		/* What we said on the old path may not have arrived. */
+		state->peer_epoch = in->epoch;
+		state->reply = path;
+		path->frame_due = true;
+	}
+	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
+		linger(state, &path->busy_until, now);
+	return RDSIB_R_NONE;
+}
+
+/*
+ * Applies the header of @in, unless the frame was held and that is done.
+ * Afterwards @in->pos is at the records to read, or at the end if there are none
+ * or they have been overtaken by a later epoch.
+ */
+enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+				     struct rdsib_inbound *in, u64 now)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+
+	if (path->phase != RDSIB_DOWN && !in->pos)
+		reason = data_header(state, path, in, now);
+	if (reason || path != state->reply || in->epoch != state->peer_epoch)
+		in->pos = in->len;
+	return reason;
+}
+
+/* Whether the peer sent @run in spite of a stall that it knew of. */
+bool rdsib_data_overran(const struct rdsib_state *state, const struct rdsib_run *run)
+{
+	const struct rdsib_stall *stall = rdsib_stall_find(&state->stalls, run->port);
+
+	return stall && run->last_start >= stall->limit;
+}
+
+/* Stalls @port. Returns false, and leaves @stall unused, if it was stalled already. */
+bool rdsib_data_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port)
+{
+	if (rdsib_stall_find(&state->stalls, port))
+		return false;
+	stall->port = port;
+	stall->limit = state->limit;
+	rdsib_stall_add(&state->stalls, stall);
+	return true;
+}
+
+/* All that rdsib_rx_take() gave out is on its socket, and any stall is recorded. */
+void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+
+	state->used = now;
+	if (state->reply)
+		linger(state, &state->reply->warm_until, now);
+	if (state->delivered == state->rx.next_seq)
+		return;
+	state->delivered = state->rx.next_seq;
+	state->delivered_cost = state->rx.cost;
+	if (hdr->head.flags & RDSIB_F_ACK_NOW) {
+		state->ack_at = now;
+	} else if (!state->ack_at) {
+		state->ack_at = now + READ_ONCE(state->timing->ack_delay);
+		rdsib_state_wake_at(state, state->ack_at);
+	}
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Frames as they pass between the protocol and whatever carries them. */
+#ifndef RDSIB_PROTO_FRAME_H
+#define RDSIB_PROTO_FRAME_H
+
+#include <linux/bvec.h>
+#include <linux/minmax.h>
+#include <linux/types.h>
+
+#define RDSIB_FRAME_MAX_REFS	8
+
+/**
+ * struct rdsib_frame - a frame being built
+ * @buf: holds headers and small payloads; at least 1 KiB
+ * @buf_size: size of @buf
+ * @buf_len: bytes used in @buf
+ * @len: length of the frame: @buf_len and all of @refs
+ * @limit: the most that @len may reach
+ * @signal: ask for a completion, so that later datagrams gather behind it
+ * @nr_refs: entries used in @refs
+ * @max_refs: entries that the device can gather, at least 1
+ * @refs: large payloads, sent in place. Each is spliced in before byte @refs.at
+ *	of @buf. Whoever posts the frame takes its own page references.
+ */
+struct rdsib_frame {
+	void *buf;
+	u32 buf_size;
+	u32 buf_len;
+	u32 len;
+	u32 limit;
+	bool signal;
+	u8 nr_refs;
+	u8 max_refs;
+	struct {
+		struct bio_vec vec;
+		u32 at;
+	} refs[RDSIB_FRAME_MAX_REFS];
+};
+
+static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 size, u8 max_refs)
+{
+	frame->buf = buf;
+	frame->buf_size = size;
+	frame->buf_len = 0;
+	frame->len = 0;
+	frame->limit = size;
+	frame->signal = false;
+	frame->nr_refs = 0;
+	frame->max_refs = max_refs;
+}
+
+/* How many bytes rdsib_frame_put() can still give. */
+static inline u32 rdsib_frame_room(const struct rdsib_frame *frame)
+{
+	return min(frame->buf_size - frame->buf_len, frame->limit - frame->len);
+}
+
+static inline void *rdsib_frame_put(struct rdsib_frame *frame, u32 len)
+{
+	void *at = frame->buf + frame->buf_len;
+
+	frame->buf_len += len;
+	frame->len += len;
+	return at;
+}
+
+/**
+ * struct rdsib_inbound - a received frame, and how far it has been read
+ * @data: its bytes
+ * @len: its length
+ * @page: the compound page at whose start it lies, if datagrams may keep
+ *	references to that; otherwise NULL
+ * @pos: next byte to read; 0 until the header has been applied. A frame held
+ *	for lack of memory resumes here.
+ * @epoch: of its records
+ * @seq: of the record at @pos
+ * @limit: end of the window when the frame arrived
+ * @share: memory to charge for each byte of @page that is kept, in 256ths;
+ *	0 to copy instead
+ *
+ * The carrier sets the first three and zeroes the rest.
+ */
+struct rdsib_inbound {
+	const void *data;
+	u32 len;
+	struct page *page;
+	u32 pos;
+	u32 epoch;
+	u64 seq;
+	u64 limit;
+	u32 share;
+};
+
+#endif

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Probes, and the choice of path. Silence alone condemns nothing, because the
+ * peer or this node may only be slow. It counts against a path when another path
+ * to the same peer answers meanwhile.
+ */
+#include "proto/state.h"
+
+/* A probe that takes this long puts its path in doubt. */
+#define DOUBT_MS		500
+/* Probes in a row that a standby must answer before it takes over. */
+#define SWITCH_ANSWERS		3
+/* With no path answering, each is kept for this many probe timeouts. */
+#define ALL_SILENT_FACTOR	15
+/* Losing the preferred path this soon after returning to it doubles the next wait. */
+#define FLAP_MS			60000
+#define MAX_FLAPS		4
+#define BURN_INTERVAL_MS	1000
+
+/* True if @when has come; otherwise makes sure of a tick at that time. */
+static bool reached(struct rdsib_state *state, u64 when, u64 now)
+{
+	if (when > now)
+		rdsib_state_wake_at(state, when);
+	return when <= now;
+}
+
+bool rdsib_path_healthy(const struct rdsib_path_state *path, u64 now)
+{
+	return path->phase == RDSIB_UP && (!path->probed || now < path->probed + DOUBT_MS);
+}
+
+void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+{
+	if (path->probed) {
+		if (!rdsib_path_healthy(path, now))
+			path->healthy_since = now;
+		path->probed = 0;
+		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
+	}
+	path->heard = now;
+	state->heard = now;
+}
+
+static int path_rank(const struct rdsib_path_state *path, u64 now)
+{
+	if (!path || path->phase != RDSIB_UP)
+		return 0;
+	return 1 + path->preferred + 2 * rdsib_path_healthy(path, now);
+}
+
+/* The path to use when there is no active one, or NULL. */
+struct rdsib_path_state *rdsib_liveness_best(const struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path, *best = NULL;
+
+	rdsib_for_each_path(path, state)
+		if (path_rank(path, now) > path_rank(best, now))
+			best = path;
+	return best;
+}
+
+void rdsib_liveness_left_preferred(struct rdsib_state *state, u64 now)
+{
+	if (state->failed_back && now < state->failed_back + FLAP_MS)
+		state->flaps = min_t(u32, state->flaps + 1, MAX_FLAPS);
+	else
+		state->flaps = 0;
+}
+
+static void path_probe(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+{
+	if (path->probed)
+		return;
+	path->probed = now;
+	path->probe_due = true;
+	rdsib_state_wake_at(state, now + DOUBT_MS);
+}
+
+static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+{
+	u64 timeout = READ_ONCE(state->timing->probe_timeout);
+
+	if (!path->probed) {
+		if (reached(state, path->heard + READ_ONCE(state->timing->heartbeat), now))
+			path_probe(state, path, now);
+		return;
+	}
+	if (!reached(state, path->probed + DOUBT_MS, now))
+		return;
+	if (state->heard < path->probed + DOUBT_MS)
+		timeout *= ALL_SILENT_FACTOR;
+	if (now >= path->probed + timeout)
+		rdsib_state_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);
+	else
+		rdsib_state_wake_at(state, now + DOUBT_MS);
+}
+
+/* Gives back what a path held for speed, once the traffic has stopped. */
+static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+{
+	if (path->warm_until && reached(state, path->warm_until, now)) {
+		/* This frame is signalled, which frees the buffers of those that were not. */
+		path->warm_until = 0;
+		path->frame_due = true;
+	}
+	if (path->busy_until && reached(state, path->busy_until, now))
+		path->busy_until = 0;
+	if (!path->busy_until &&
+	    (path->credits[RDSIB_EP_DATA].granted.large | path->credits[RDSIB_EP_DATA].owed.large) &&
+	    reached(state, path->burned + BURN_INTERVAL_MS, now)) {
+		path->burned = now;
+		path->burn_due = true;
+	}
+}
+
+/* While data waits in silence, probes every path and moves to one that keeps answering. */
+static void tick_silence(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path, *standby = NULL, *active = state->active;
+	u64 since = max(active->heard, state->waiting_since);
+	u32 interval = READ_ONCE(state->timing->probe);
+
+	if (!reached(state, max(since, state->probed) + interval, now))
+		return;
+	rdsib_for_each_path(path, state) {
+		if (state->silent_since != since)
+			path->answers = 0;
+		if (path != active && path->answers >= SWITCH_ANSWERS && !path->probed &&
+		    path_rank(path, now) > path_rank(standby, now))
+			standby = path;
+	}
+	state->silent_since = since;
+	if (standby) {
+		active->healthy_since = now;
+		if (active->preferred)
+			rdsib_liveness_left_preferred(state, now);
+		rdsib_state_activate(state, standby, now);
+		return;
+	}
+	rdsib_for_each_path(path, state)
+		if (path->phase == RDSIB_UP)
+			path_probe(state, path, now);
+	state->probed = now;
+	rdsib_state_wake_at(state, now + interval);
+}
+
+static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+{
+	u64 due = path->healthy_since + ((u64)READ_ONCE(state->timing->failback) << state->flaps);
+
+	if (path->probed || !reached(state, due, now))
+		return;
+	/* It must also be seen to work now, not just not to have failed. */
+	if (path->heard < due || path->heard + DOUBT_MS < now) {
+		path_probe(state, path, now);
+		return;
+	}
+	state->failed_back = now;
+	rdsib_state_activate(state, path, now);
+}
+
+static bool session_idle(struct rdsib_state *state, u64 now)
+{
+	if (state->tx.owned || rdsib_tx_pending(&state->tx) || state->tx.stalls.any ||
+	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all)
+		return false;
+	return reached(state, state->used + READ_ONCE(state->timing->idle), now);
+}
+
+/* Does what time alone has made due, and sets @state->deadline afresh. */
+void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path;
+
+	state->deadline = RDSIB_NEVER;
+	if (state->ack_at)
+		reached(state, state->ack_at, now);
+	rdsib_for_each_path(path, state) {
+		if (path->phase != RDSIB_UP)
+			continue;
+		tick_cool(state, path, now);
+		if (path->preferred && path != state->active)
+			tick_failback(state, path, now);
+		tick_heartbeat(state, path, now);
+	}
+	if (!state->active)
+		return;
+	if (rdsib_tx_pending(&state->tx))
+		tick_silence(state, now);
+	else if (session_idle(state, now))
+		rdsib_state_part(state, RDSIB_R_IDLE, false, now);
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "proto/reason.h"
+
+#define RDSIB_REASON_NAME(id, name) #name,
+static const char *const reason_names[] = { RDSIB_REASONS(RDSIB_REASON_NAME) };
+
+const char *rdsib_reason_name(enum rdsib_reason reason)
+{
+	return reason_names[reason];
+}
+
+/* A newer peer may send codes that this version does not know. */
+enum rdsib_reason rdsib_reason_from_wire(u8 code, enum rdsib_reason fallback)
+{
+	return code && code < RDSIB_NR_REASONS ? code : fallback;
+}
+
+/* Part of normal life: counted, but not worth a line in the log. */
+bool rdsib_reason_is_routine(enum rdsib_reason reason)
+{
+	return reason == RDSIB_R_RACE || reason == RDSIB_R_CLOSING || reason == RDSIB_R_IDLE ||
+	       reason == RDSIB_R_REPLACED || reason == RDSIB_R_STALE;
+}
+
+/* One end broke the protocol. */
+bool rdsib_reason_is_violation(enum rdsib_reason reason)
+{
+	return reason == RDSIB_R_MALFORMED ||
+	       (reason >= RDSIB_R_BAD_FRAME && reason <= RDSIB_R_BAD_STALL);
+}
+
+/* The end is our own decision and the link may still work, so the peer is told. */
+bool rdsib_reason_can_say(enum rdsib_reason reason)
+{
+	switch (reason) {
+	case RDSIB_R_FORBIDDEN:
+	case RDSIB_R_NO_MEMORY:
+	case RDSIB_R_DEVICE_REMOVED:
+	case RDSIB_R_HELLO_TIMEOUT:
+		return true;
+	default:
+		return rdsib_reason_is_routine(reason) || rdsib_reason_is_violation(reason);
+	}
+}

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A session wants its preferred path and one standby. For a peer that was heard
+ * recently, an attempt and the pause after it take under a second together, so
+ * that a link which comes back without any event is found quickly.
+ */
+#include "proto/route.h"
+
+#define RECENT_MS		30000
+#define FIRST_BACKOFF_MS	10
+#define URGENT_BACKOFF_MS	100	/* data waits, and the peer was heard recently */
+#define NEEDED_BACKOFF_MS	500	/* data waits */
+#define RELAXED_BACKOFF_MS	2000
+#define RACE_BACKOFF_MS		300	/* the winner's own attempt is on its way */
+#define PATIENCE_MS		400
+/* How long a route waits so that a better one, or the other end, can go first. */
+#define DEFER_MS		200
+/* How long an incoming attempt keeps us from making our own. */
+#define YIELD_MS		500
+#define WANTED_PATHS		2
+
+struct rdsib_route *rdsib_route_find(struct rdsib_routes *routes, const struct rdsib_pair *pair)
+{
+	u32 i;
+
+	for (i = 0; i < routes->count; i++)
+		if (rdsib_pair_equal(&routes->route[i].pair, pair))
+			return &routes->route[i];
+	return NULL;
+}
+
+/* Notes the end of @path, for the back-off of its route. */
+void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_state *path,
+		       u8 jitter, u64 now)
+{
+	struct rdsib_route *route = rdsib_route_find(routes, &path->pair);
+
+	/* An attempt that we dropped in order to make a better one is no failure. */
+	if (!route || path->reason == RDSIB_R_REPLACED || !(path->dialed || path->was_up))
+		return;
+	if (path->was_up && now >= path->born + RELAXED_BACKOFF_MS)
+		route->failures = 0;
+	else if (route->failures == U8_MAX)
+		route->failures -= 2;	/* keeps the cycle in rdsib_route_patience() going */
+	else
+		route->failures++;
+	route->reason = path->reason;
+	route->failed = now;
+	route->jitter = jitter;
+}
+
+bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now)
+{
+	return state->heard && now < state->heard + RECENT_MS;
+}
+
+/* How long to wait for an answer to a request. Some waits are longer, for a slow peer. */
+u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now)
+{
+	if (!rdsib_route_peer_recent(state, now))
+		return 3 * PATIENCE_MS;
+	return route->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
+}
+
+static u32 route_backoff(const struct rdsib_route *route, u32 most)
+{
+	u32 delay;
+
+	if (route->reason == RDSIB_R_RACE)
+		delay = RACE_BACKOFF_MS;
+	else if (route->reason == RDSIB_R_VERSION || route->reason == RDSIB_R_LIMIT ||
+		 rdsib_reason_is_violation(route->reason))
+		delay = RELAXED_BACKOFF_MS;	/* asking again at once would change nothing */
+	else if (route->failures)
+		delay = min(most, (u32)FIRST_BACKOFF_MS << min_t(u32, route->failures - 1, 10));
+	else
+		delay = 0;
+	return delay - delay * route->jitter / 512;
+}
+
+/* Until when @path makes a new attempt over its addresses pointless. */
+static u64 path_covers_until(const struct rdsib_path_state *path, u64 now)
+{
+	switch (path->phase) {
+	case RDSIB_DOWN:
+		/* It is about to be removed, and its route's back-off set. */
+		return path->dialed && !path->was_up ? RDSIB_NEVER : 0;
+	case RDSIB_UP:
+		return rdsib_path_healthy(path, now) ? RDSIB_NEVER : 0;
+	default:
+		return path->dialed ? RDSIB_NEVER : path->born + YIELD_MS;
+	}
+}
+
+struct survey {
+	u32 healthy;
+	u32 standby_attempts;
+	u64 preferred_attempt;
+	bool up;
+};
+
+static struct survey survey_paths(const struct rdsib_state *state, u64 now)
+{
+	const struct rdsib_path_state *path;
+	struct survey survey = {};
+
+	rdsib_for_each_path(path, state) {
+		survey.up |= path->phase == RDSIB_UP;
+		survey.healthy += rdsib_path_healthy(path, now);
+		if (path->phase >= RDSIB_UP || !path->dialed)
+			continue;
+		if (path->preferred)
+			survey.preferred_attempt = path->born;
+		else
+			survey.standby_attempts++;
+	}
+	return survey;
+}
+
+static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route *route,
+		     const struct rdsib_state *state, const struct survey *survey, u32 most, u64 now)
+{
+	bool standby = route != routes->route;
+	const struct rdsib_path_state *path;
+	u64 due = route->failed + route_backoff(route, most);
+
+	if (!route->usable ||
+	    (standby && survey->healthy + survey->standby_attempts >= WANTED_PATHS))
+		return RDSIB_NEVER;
+	rdsib_for_each_path(path, state)
+		if (rdsib_pair_equal(&path->pair, &route->pair))
+			due = max(due, path_covers_until(path, now));
+	/* With no hurry, one end goes first and there is no race to settle. */
+	if (survey->healthy && !rdsib_pair_leads(&route->pair))
+		due = max(due, max(routes->changed, route->failed) + DEFER_MS);
+	if (standby && !survey->up && survey->preferred_attempt && !routes->route[0].failures)
+		due = max(due, survey->preferred_attempt + DEFER_MS);
+	return due;
+}
+
+/**
+ * rdsib_route_next() - the route to connect now
+ * @routes: the candidates
+ * @state: the session
+ * @needed: a datagram or a sender is waiting
+ * @now: the time
+ *
+ * Return: the route, or NULL after setting @state->deadline for the next one.
+ */
+struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_state *state,
+				     bool needed, u64 now)
+{
+	bool recent = rdsib_route_peer_recent(state, now);
+	struct survey survey = survey_paths(state, now);
+	struct rdsib_route *route, *next = NULL;
+	u32 most = RELAXED_BACKOFF_MS;
+	u64 first = RDSIB_NEVER;
+
+	if (!needed && !survey.up && (!recent || state->parted))
+		return NULL;
+	if (needed && !survey.healthy)
+		most = recent ? URGENT_BACKOFF_MS : NEEDED_BACKOFF_MS;
+
+	/* Longest overdue first, so that a dead route cannot starve those behind it. */
+	for (route = routes->route; route < routes->route + routes->count; route++) {
+		u64 due = route_due(routes, route, state, &survey, most, now);
+
+		if (due < first) {
+			first = due;
+			next = route;
+		}
+	}
+	if (first <= now)
+		return next;
+	rdsib_state_wake_at(state, first);
+	return NULL;
+}

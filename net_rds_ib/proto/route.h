@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which paths a session should be connecting, and when. */
+#ifndef RDSIB_PROTO_ROUTE_H
+#define RDSIB_PROTO_ROUTE_H
+
+#include "proto/state.h"
+
+#define RDSIB_MAX_ROUTES	4
+
+/**
+ * struct rdsib_route - a pair of addresses that a path could join
+ * @pair: the addresses
+ * @usable: our end is up, and the administrator allows theirs
+ * @failures: attempts that have failed since one succeeded
+ * @reason: why the last path over it ended
+ * @failed: when
+ * @jitter: random, drawn at that time
+ */
+struct rdsib_route {
+	struct rdsib_pair pair;
+	bool usable;
+	u8 failures;
+	u8 jitter;
+	enum rdsib_reason reason;
+	u64 failed;
+};
+
+/**
+ * struct rdsib_routes - the routes of a session, best first
+ * @count: entries used; the first is always the session's own pair
+ * @changed: when the list, or any link on it, last changed
+ * @route: the routes
+ */
+struct rdsib_routes {
+	u32 count;
+	u64 changed;
+	struct rdsib_route route[RDSIB_MAX_ROUTES];
+};
+
+struct rdsib_route *rdsib_route_find(struct rdsib_routes *routes, const struct rdsib_pair *pair);
+void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_state *path,
+		       u8 jitter, u64 now);
+bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now);
+u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now);
+struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_state *state,
+				     bool needed, u64 now);
+
+#endif

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/bitmap.h>
+#include <linux/slab.h>
+
+#include "proto/stall.h"
+
+#define to_stall(ptr) rb_entry(ptr, struct rdsib_stall, node)
+
+/* The first stall at or above @port. */
+static struct rb_node *stall_from(const struct rdsib_own_stalls *own, u16 port)
+{
+	struct rb_node *node = own->ports.rb_node, *found = NULL;
+
+	while (node) {
+		if (to_stall(node)->port < port) {
+			node = node->rb_right;
+		} else {
+			found = node;
+			node = node->rb_left;
+		}
+	}
+	return found;
+}
+
+struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 port)
+{
+	struct rb_node *node = stall_from(own, port);
+
+	return node && to_stall(node)->port == port ? to_stall(node) : NULL;
+}
+
+static bool stall_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_stall(a)->port < to_stall(b)->port;
+}
+
+void rdsib_stall_add(struct rdsib_own_stalls *own, struct rdsib_stall *stall)
+{
+	rb_add(&stall->node, &own->ports, stall_less);
+	own->gen = rdsib_serial_next(own->gen);
+}
+
+void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall)
+{
+	rb_erase(&stall->node, &own->ports);
+	own->gen = rdsib_serial_next(own->gen);
+}
+
+void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all)
+{
+	if (own->all == all)
+		return;
+	own->all = all;
+	own->gen = rdsib_serial_next(own->gen);
+}
+
+/* Fills in @msg, the last thing put in @frame, with the next part of a sweep. */
+void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *sweep,
+		       struct rdsib_frame *frame, struct rdsib_wire_stall *msg)
+{
+	struct rb_node *node = stall_from(own, sweep->next);
+	u16 count = 0;
+
+	if (!sweep->next)
+		sweep->gen = own->gen;
+	msg->gen = cpu_to_be32(own->gen);
+	msg->first = cpu_to_be16(sweep->next);
+	msg->flags = cpu_to_be16(own->all ? RDSIB_STALL_ALL : 0);
+	for (; node && rdsib_frame_room(frame) >= sizeof(__be16); node = rb_next(node)) {
+		rdsib_frame_put(frame, sizeof(__be16));
+		msg->ports[count++] = cpu_to_be16(to_stall(node)->port);
+	}
+	msg->count = cpu_to_be16(count);
+	sweep->next = node ? to_stall(node)->port : 0;
+	msg->last = cpu_to_be16((u16)(sweep->next - 1));
+}
+
+/* Checks a message and makes room for it. Changes nothing that a retry would notice. */
+enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
+				      const struct rdsib_wire_stall *msg, u32 len)
+{
+	u32 count = be16_to_cpu(msg->count), floor = be16_to_cpu(msg->first);
+	u32 last = be16_to_cpu(msg->last), i;
+	unsigned long *map;
+
+	if (len < struct_size(msg, ports, count) || floor > last || !msg->gen)
+		return RDSIB_R_BAD_STALL;
+	for (i = 0; i < count; i++) {
+		u32 port = be16_to_cpu(msg->ports[i]);
+
+		if (port < floor || port > last)
+			return RDSIB_R_BAD_STALL;
+		floor = port + 1;
+	}
+	if (!count || peer->map)
+		return RDSIB_R_NONE;
+
+	map = bitmap_zalloc(RDSIB_NR_PORTS, GFP_ATOMIC | __GFP_NOWARN);
+	if (!map)
+		return RDSIB_R_NO_MEMORY;
+	/* Lockless readers must see it zeroed; they depend on the pointer. */
+	smp_store_release(&peer->map, map);
+	return RDSIB_R_NONE;
+}
+
+/* A port that stays stalled is never seen clear, not even by a lockless reader. */
+static void stall_update_map(unsigned long *map, const struct rdsib_wire_stall *msg)
+{
+	u32 from = be16_to_cpu(msg->first), i;
+
+	for (i = 0; i < be16_to_cpu(msg->count); i++) {
+		u32 port = be16_to_cpu(msg->ports[i]);
+
+		bitmap_clear(map, from, port - from);
+		set_bit(port, map);
+		from = port + 1;
+	}
+	bitmap_clear(map, from, be16_to_cpu(msg->last) + 1 - from);
+}
+
+/* Applies a message that rdsib_stall_prepare() has passed. */
+enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib_sweep *sweep,
+				    const struct rdsib_wire_stall *msg)
+{
+	u32 gen = be32_to_cpu(msg->gen);
+
+	if (be16_to_cpu(msg->first) != sweep->next)
+		return RDSIB_R_BAD_STALL;
+	if (!sweep->next)
+		*sweep = (struct rdsib_sweep) { .gen = gen };
+	sweep->next = be16_to_cpu(msg->last) + 1;
+
+	/* Another path was quicker. This one will sweep again with the later state. */
+	if (rdsib_serial_after(peer->newest, gen)) {
+		sweep->spoiled = true;
+		return RDSIB_R_NONE;
+	}
+	peer->newest = gen;
+	WRITE_ONCE(peer->all, be16_to_cpu(msg->flags) & RDSIB_STALL_ALL);
+	if (peer->map)
+		stall_update_map(peer->map, msg);
+	peer->any = peer->all || (peer->map && !bitmap_empty(peer->map, RDSIB_NR_PORTS));
+	if (!sweep->next && !sweep->spoiled && rdsib_serial_after(sweep->gen, peer->gen))
+		peer->gen = sweep->gen;
+	return RDSIB_R_NONE;
+}
+
+/* The peer is new: its stalls are void, and it has no window for ports stalled here. */
+void rdsib_stall_restart(struct rdsib_own_stalls *own, struct rdsib_peer_stalls *peer)
+{
+	struct rb_node *node;
+
+	for (node = rb_first(&own->ports); node; node = rb_next(node))
+		to_stall(node)->limit = 0;
+	if (peer->map)
+		bitmap_zero(peer->map, RDSIB_NR_PORTS);
+	WRITE_ONCE(peer->all, false);
+	peer->any = false;
+	peer->gen = 0;
+	peer->newest = 0;
+}

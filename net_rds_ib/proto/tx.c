@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/slab.h>
+
+#include "proto/tx.h"
+
+#define RECORD_SIZE	sizeof(struct rdsib_wire_record)
+/* Below this, a copy is cheaper than a DMA mapping and a gather entry. */
+#define COPY_BREAK	256
+
+#define to_queue(ptr) rb_entry(ptr, struct rdsib_queue, node)
+
+void rdsib_tx_init(struct rdsib_tx *tx)
+{
+	memset(tx, 0, sizeof(*tx));
+	INIT_LIST_HEAD(&tx->ready);
+	INIT_LIST_HEAD(&tx->parked);
+	INIT_LIST_HEAD(&tx->unacked);
+}
+
+void rdsib_tx_destroy(struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue, *next;
+
+	rbtree_postorder_for_each_entry_safe(queue, next, &tx->queues, node) {
+		rdsib_dgram_free_list(&queue->dgrams);
+		kfree(queue);
+	}
+	rdsib_dgram_free_list(&tx->unacked);
+	kfree(tx->spare);
+	bitmap_free(tx->stalls.map);
+}
+
+static int queue_cmp(const void *port, const struct rb_node *node)
+{
+	return *(const u16 *)port - to_queue(node)->port;
+}
+
+static bool queue_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_queue(a)->port < to_queue(b)->port;
+}
+
+static struct rdsib_queue *queue_find(struct rdsib_tx *tx, u16 port)
+{
+	return rb_entry_safe(rb_find(&port, &tx->queues, queue_cmp), struct rdsib_queue, node);
+}
+
+/* Puts @queue last in the list that the state of its port calls for. */
+static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port);
+	list_add_tail(&queue->turn, queue->parked ? &tx->parked : &tx->ready);
+	if (!queue->parked)
+		tx->ready_bytes += queue->bytes;
+}
+
+static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port)
+{
+	struct rdsib_queue *queue = tx->spare ?: kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!queue)
+		return NULL;
+	tx->spare = NULL;
+	INIT_LIST_HEAD(&queue->dgrams);
+	queue->bytes = 0;
+	queue->port = port;
+	rb_add(&queue->node, &tx->queues, queue_less);
+	queue_place(tx, queue);
+	return queue;
+}
+
+static void queue_account(struct rdsib_tx *tx, struct rdsib_queue *queue, ssize_t bytes)
+{
+	queue->bytes += bytes;
+	if (!queue->parked)
+		tx->ready_bytes += bytes;
+}
+
+static void queue_unlink(struct rdsib_tx *tx, struct rdsib_queue *queue, struct rdsib_dgram *dgram)
+{
+	list_del(&dgram->link);
+	queue_account(tx, queue, -(ssize_t)(RECORD_SIZE + dgram->len));
+}
+
+static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	if (!list_empty(&queue->dgrams))
+		return false;
+	rb_erase(&queue->node, &tx->queues);
+	list_del(&queue->turn);
+	kfree(tx->spare);
+	tx->spare = queue;
+	return true;
+}
+
+static u32 *tx_counter(struct rdsib_tx *tx, const struct rdsib_dgram *dgram)
+{
+	return dgram->owner ? &tx->owned : &tx->unowned;
+}
+
+/* Takes @dgram, unless it returns -ENOMEM. */
+int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	struct rdsib_queue *queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport);
+
+	if (!queue)
+		return -ENOMEM;
+	list_add_tail(&dgram->link, &queue->dgrams);
+	queue_account(tx, queue, RECORD_SIZE + dgram->len);
+	++*tx_counter(tx, dgram);
+	return 0;
+}
+
+/*
+ * Drops what @owner has queued for @port. A datagram that has a number must keep
+ * its place, and is sent as a skip record if it has to be sent at all.
+ */
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 port)
+{
+	struct rdsib_queue *queue = queue_find(tx, port);
+	struct rdsib_dgram *dgram, *next;
+	struct rdsib_tally tally = {};
+
+	list_for_each_entry(dgram, &tx->unacked, link) {
+		if (dgram->owner != owner)
+			continue;
+		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
+		rdsib_dgram_strip(dgram);
+		dgram->flags = RDSIB_REC_SKIP;
+		dgram->owner = NULL;
+		tx->unowned++;
+	}
+	if (queue) {
+		list_for_each_entry_safe(dgram, next, &queue->dgrams, link) {
+			if (dgram->owner != owner)
+				continue;
+			rdsib_tally_add(&tally, rdsib_tally_of(dgram));
+			queue_unlink(tx, queue, dgram);
+			rdsib_dgram_free(dgram);
+		}
+		queue_retire(tx, queue);
+	}
+	tx->owned -= tally.count;
+	return tally;
+}
+
+/* Roughly how many bytes could be put in frames now; 0 only if none can. */
+size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
+{
+	size_t bytes = tx->cost < tx->limit ? tx->ready_bytes : 0;
+
+	if (!tx->cursor)
+		return bytes;
+	if (!list_is_last(&tx->cursor->link, &tx->unacked))
+		return SIZE_MAX;
+	return bytes + RECORD_SIZE + tx->cursor->len - tx->offset;
+}
+
+/* The datagram to send next, which may not have its number yet. */
+static struct rdsib_dgram *tx_peek(const struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue;
+
+	if (tx->cursor)
+		return tx->cursor;
+	queue = list_first_entry_or_null(&tx->ready, struct rdsib_queue, turn);
+	if (!queue || tx->cost >= tx->limit)
+		return NULL;
+	return list_first_entry(&queue->dgrams, struct rdsib_dgram, link);
+}
+
+static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, turn);
+
+	queue_unlink(tx, queue, dgram);
+	if (!queue_retire(tx, queue))
+		list_move_tail(&queue->turn, &tx->ready);
+	dgram->seq = tx->next_seq++;
+	tx->cost += rdsib_cost(dgram->len);
+	list_add_tail(&dgram->link, &tx->unacked);
+	tx->cursor = dgram;
+}
+
+static void tx_advance(struct rdsib_tx *tx)
+{
+	struct rdsib_dgram *dgram = tx->cursor;
+
+	tx->sent_seq = max(tx->sent_seq, dgram->seq + 1);
+	tx->cursor = list_is_last(&dgram->link, &tx->unacked) ? NULL : list_next_entry(dgram, link);
+	tx->offset = 0;
+}
+
+/* Puts as much of a large payload in @frame as fits, and says how much that was. */
+static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
+{
+	u32 end = offset + min3(dgram->len - offset, frame->limit - frame->len, (u32)U16_MAX);
+	u32 at = offset;
+
+	while (at < end && frame->nr_refs < frame->max_refs) {
+		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
+
+		vec.bv_len = min(vec.bv_len, end - at);
+		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame)) {
+			memcpy(rdsib_frame_put(frame, vec.bv_len),
+			       page_address(vec.bv_page) + vec.bv_offset, vec.bv_len);
+		} else {
+			frame->refs[frame->nr_refs].vec = vec;
+			frame->refs[frame->nr_refs++].at = frame->buf_len;
+			frame->len += vec.bv_len;
+		}
+		at += vec.bv_len;
+	}
+	return at - offset;
+}
+
+/* Whether a record for @dgram is worth starting. In an empty frame it always is. */
+static bool tx_fits(const struct rdsib_tx *tx, const struct rdsib_frame *frame,
+		    const struct rdsib_dgram *dgram)
+{
+	u32 rest = dgram->flags & RDSIB_REC_SKIP ? 0 : dgram->len - tx->offset;
+
+	if (dgram->max_vec && frame->nr_refs == frame->max_refs)
+		return false;
+	return rdsib_frame_room(frame) >= RECORD_SIZE + min_t(u32, rest, COPY_BREAK);
+}
+
+/* Writes one record for the datagram at the cursor. Returns true if that ended it. */
+static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
+{
+	struct rdsib_wire_record *rec = rdsib_frame_put(frame, RECORD_SIZE);
+	const struct rdsib_dgram *dgram = tx->cursor;
+	bool skip = dgram->flags & RDSIB_REC_SKIP;
+	u32 len;
+
+	if (skip) {
+		tx->offset = 0;
+		len = 0;
+	} else if (dgram->max_vec) {
+		len = tx_put_pages(frame, dgram, tx->offset);
+	} else {
+		len = min(dgram->len - tx->offset, rdsib_frame_room(frame));
+		memcpy(rdsib_frame_put(frame, len), dgram->data + tx->offset, len);
+	}
+	rec->sport = cpu_to_be16(dgram->sport);
+	rec->dport = cpu_to_be16(dgram->dport);
+	rec->flags = cpu_to_be16(dgram->flags);
+	rec->len = cpu_to_be16(len);
+	rec->total = cpu_to_be32(dgram->len);
+	rec->offset = cpu_to_be32(tx->offset);
+	tx->offset += len;
+	return skip || tx->offset == dgram->len;
+}
+
+/* Appends records to @frame, which so far holds only @hdr. */
+void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr)
+{
+	struct rdsib_dgram *dgram;
+
+	hdr->seq = cpu_to_be64(tx->cursor ? tx->cursor->seq : tx->next_seq);
+	while ((dgram = tx_peek(tx))) {
+		if (!tx_fits(tx, frame, dgram)) {
+			hdr->head.flags |= RDSIB_F_MORE;
+			break;
+		}
+		if (!tx->cursor)
+			tx_number(tx, dgram);
+		if (!tx_put_record(tx, frame))
+			continue;
+		if (dgram->ack_now)
+			hdr->head.flags |= RDSIB_F_ACK_NOW;
+		tx_advance(tx);
+	}
+}
+
+/* Moves the oldest numbered datagram to @done. */
+static struct rdsib_dgram *tx_finish(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rdsib_dgram *dgram = list_first_entry(&tx->unacked, struct rdsib_dgram, link);
+
+	if (dgram == tx->cursor)
+		tx_advance(tx);
+	tx->acked_seq++;
+	tx->acked_cost += rdsib_cost(dgram->len);
+	--*tx_counter(tx, dgram);
+	list_move_tail(&dgram->link, done);
+	return dgram;
+}
+
+static void tx_take_offer(struct rdsib_tx *tx)
+{
+	if (!rdsib_serial_after(tx->offer_gen, tx->stalls.gen))
+		tx->limit = max(tx->limit, tx->offer);
+}
+
+/* Applies an acknowledgement and its window. Acknowledged datagrams go to @done. */
+enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,
+				 struct list_head *done)
+{
+	u32 window = be32_to_cpu(grant->window), gen = be32_to_cpu(grant->stall_gen);
+	u64 ack = be64_to_cpu(grant->ack);
+
+	if (ack > tx->sent_seq)
+		return RDSIB_R_BAD_ACK;
+	if (window > RDSIB_MAX_WINDOW)
+		return RDSIB_R_BAD_WINDOW;
+	while (tx->acked_seq < ack)
+		tx_finish(tx, done);
+
+	/* An older grant, late on another path, has nothing to add. */
+	if (ack == tx->acked_seq && tx->acked_cost + window > tx->offer) {
+		tx->offer = tx->acked_cost + window;
+		tx->offer_gen = gen;
+		tx_take_offer(tx);
+	}
+	return RDSIB_R_NONE;
+}
+
+void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue, *next;
+	LIST_HEAD(all);
+
+	list_splice_init(&tx->ready, &all);
+	list_splice_init(&tx->parked, &all);
+	tx->ready_bytes = 0;
+	list_for_each_entry_safe(queue, next, &all, turn)
+		queue_place(tx, queue);
+	tx_take_offer(tx);
+}
+
+/* A new epoch: send again from the last acknowledgement. */
+void rdsib_tx_rewind(struct rdsib_tx *tx)
+{
+	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
+	tx->offset = 0;
+}
+
+/*
+ * The peer has lost the session. What it may have seen cannot be sent again
+ * without risk of a repeat, and goes to @done as lost. A datagram that was never
+ * wholly sent cannot have been delivered, and becomes the new session's first.
+ */
+void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rdsib_dgram *dgram;
+	struct rdsib_queue *queue;
+
+	while (tx->acked_seq < tx->sent_seq)
+		tx_finish(tx, done)->lost = true;
+
+	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
+	if (dgram && dgram->owner) {
+		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport);
+		if (queue) {
+			list_move(&dgram->link, &queue->dgrams);
+			queue_account(tx, queue, RECORD_SIZE + dgram->len);
+		}
+	}
+	if (!list_empty(&tx->unacked))
+		tx_finish(tx, done)->lost = true;
+
+	rdsib_tx_rewind(tx);
+	tx->next_seq = 0;
+	tx->sent_seq = 0;
+	tx->acked_seq = 0;
+	tx->cost = 0;
+	tx->acked_cost = 0;
+	tx->limit = 0;
+	tx->offer = 0;
+	tx->offer_gen = 0;
+	rdsib_tx_stalls_changed(tx);
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The sending half of a session: queues, sequence numbers and the window. */
+#ifndef RDSIB_PROTO_TX_H
+#define RDSIB_PROTO_TX_H
+
+#include "proto/dgram.h"
+#include "proto/stall.h"
+
+/**
+ * struct rdsib_queue - datagrams for one port that have no sequence number yet
+ * @node: in &rdsib_tx.queues
+ * @turn: in &rdsib_tx.ready or &rdsib_tx.parked
+ * @dgrams: oldest first; never empty
+ * @bytes: what @dgrams will take in frames
+ * @port: the destination
+ * @parked: @turn is in &rdsib_tx.parked
+ */
+struct rdsib_queue {
+	struct rb_node node;
+	struct list_head turn;
+	struct list_head dgrams;
+	size_t bytes;
+	u16 port;
+	bool parked;
+};
+
+/**
+ * struct rdsib_tx - the sending half of a session
+ * @queues: &struct rdsib_queue by port
+ * @ready: queues to serve, in turn
+ * @parked: queues whose port is stalled
+ * @spare: a free queue, so that a request and its reply allocate none
+ * @ready_bytes: sum over @ready
+ * @unacked: numbered datagrams, in order
+ * @cursor: first of @unacked not wholly sent in this epoch, or NULL
+ * @offset: how much of @cursor has been sent in this epoch
+ * @next_seq: the number to give next
+ * @sent_seq: all before it were wholly sent at some time
+ * @acked_seq: all before it are acknowledged
+ * @cost: total cost of all before @next_seq
+ * @acked_cost: total cost of all before @acked_seq
+ * @limit: a datagram may be numbered while @cost is below this
+ * @offer: a later @limit, usable once the stalls of @offer_gen are known
+ * @offer_gen: see @offer
+ * @owned: datagrams with an owner, who is waiting for them to arrive
+ * @unowned: datagrams without one
+ * @stalls: the peer's stalled ports
+ */
+struct rdsib_tx {
+	struct rb_root queues;
+	struct list_head ready;
+	struct list_head parked;
+	struct rdsib_queue *spare;
+	size_t ready_bytes;
+	struct list_head unacked;
+	struct rdsib_dgram *cursor;
+	u32 offset;
+	u64 next_seq;
+	u64 sent_seq;
+	u64 acked_seq;
+	u64 cost;
+	u64 acked_cost;
+	u64 limit;
+	u64 offer;
+	u32 offer_gen;
+	u32 owned;
+	u32 unowned;
+	struct rdsib_peer_stalls stalls;
+};
+
+/* Something is waiting for the peer, other than behind a stall. */
+static inline bool rdsib_tx_pending(const struct rdsib_tx *tx)
+{
+	return !list_empty(&tx->unacked) || !list_empty(&tx->ready);
+}
+
+void rdsib_tx_init(struct rdsib_tx *tx);
+void rdsib_tx_destroy(struct rdsib_tx *tx);
+int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 port);
+size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
+void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);
+enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,
+				 struct list_head *done);
+void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
+void rdsib_tx_rewind(struct rdsib_tx *tx);
+void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
+
+#endif

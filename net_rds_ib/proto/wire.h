@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The wire format. All fields are big-endian. Documentation/protocol.md gives
+ * the rules; a change here that an older node would misread needs a feature bit
+ * or a new version.
+ */
+#ifndef RDSIB_PROTO_WIRE_H
+#define RDSIB_PROTO_WIRE_H
+
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <linux/types.h>
+
+#include "proto/reason.h"
+
+#define RDSIB_MAGIC		0x52444942	/* "RDIB" */
+#define RDSIB_VERSION		1
+#define RDSIB_DEFAULT_PORT	18640
+
+#define RDSIB_MAX_DGRAM		SZ_1M
+#define RDSIB_DGRAM_OVERHEAD	256	/* what a datagram costs in window, beyond its length */
+#define RDSIB_MAX_WINDOW	SZ_16M
+#define RDSIB_MIN_CREDITS	4
+#define RDSIB_MAX_CREDITS	32
+#define RDSIB_MIN_SHIFT		10
+#define RDSIB_MAX_SHIFT		20
+#define RDSIB_MAX_ADDRS		32
+#define RDSIB_NR_PORTS		65536
+
+enum rdsib_ep_kind {
+	RDSIB_EP_CONTROL,
+	RDSIB_EP_DATA,
+	RDSIB_NR_EPS
+};
+
+/* An endpoint's receive buffers. Only a reply grants credits, all of them small. */
+struct rdsib_wire_buffers {
+	u8 small_shift;
+	u8 large_shift;
+	u8 credits;
+	u8 reserved;
+} __packed;
+
+struct rdsib_wire_request {
+	__be32 magic;
+	u8 version_min;
+	u8 version_max;
+	u8 kind;
+	u8 tos;
+	__be32 features;
+	struct rdsib_wire_buffers buffers;
+	__be64 attempt;
+	u8 src[16];
+	u8 dst[16];
+} __packed;
+
+struct rdsib_wire_reply {
+	__be32 magic;
+	u8 version;
+	u8 reserved[3];
+	__be32 features;
+	struct rdsib_wire_buffers buffers;
+} __packed;
+
+struct rdsib_wire_reject {
+	__be32 magic;
+	u8 version_min;
+	u8 version_max;
+	u8 reason;
+	u8 reserved;
+} __packed;
+
+enum rdsib_frame_type {
+	RDSIB_T_DATA = 1,	/* the only type on a data endpoint */
+	RDSIB_T_CREDIT,
+	RDSIB_T_HELLO,
+	RDSIB_T_BYE,
+	RDSIB_T_PROBE,
+	RDSIB_T_ANSWER,
+	RDSIB_T_STALL,
+	RDSIB_T_ADDRS,
+};
+
+#define RDSIB_F_ACK_NOW	BIT(0)	/* the sender's buffer is filling */
+#define RDSIB_F_MORE	BIT(1)	/* a larger buffer would have been filled too */
+#define RDSIB_F_BURN	BIT(2)	/* spend the credits that you hold */
+
+/* Starts every frame. Bit n of @large is set if the nth new credit is large. */
+struct rdsib_wire_head {
+	u8 type;
+	u8 flags;
+	u8 credits;
+	u8 reserved;
+	__be32 large;
+} __packed;
+
+struct rdsib_wire_grant {
+	__be64 ack;
+	__be32 window;
+	__be32 stall_gen;
+} __packed;
+
+struct rdsib_wire_data {
+	struct rdsib_wire_head head;
+	struct rdsib_wire_grant grant;
+	__be64 seq;
+	__be32 epoch;
+	__be32 reserved;
+} __packed;
+
+#define RDSIB_REC_SKIP		BIT(0)	/* cancelled: count it, deliver nothing */
+#define RDSIB_REC_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
+#define RDSIB_REC_BOUNCE	BIT(2)	/* nothing was bound to @sport */
+#define RDSIB_REC_FLAGS		(RDSIB_REC_SKIP | RDSIB_REC_REPORT | RDSIB_REC_BOUNCE)
+
+struct rdsib_wire_record {
+	__be16 sport;
+	__be16 dport;
+	__be16 flags;
+	__be16 len;
+	__be32 total;
+	__be32 offset;
+} __packed;
+
+struct rdsib_wire_hello {
+	struct rdsib_wire_head head;
+	__be64 src_id;
+	__be64 dst_id;
+	struct rdsib_wire_grant grant;
+} __packed;
+
+struct rdsib_wire_bye {
+	struct rdsib_wire_head head;
+	u8 reason;
+	u8 reserved[7];
+} __packed;
+
+/* RDSIB_T_PROBE, and the RDSIB_T_ANSWER that echoes it. */
+struct rdsib_wire_probe {
+	struct rdsib_wire_head head;
+	__be64 cookie;
+} __packed;
+
+#define RDSIB_STALL_ALL	BIT(0)
+
+/* The whole truth about ports @first to @last: those listed are stalled. */
+struct rdsib_wire_stall {
+	struct rdsib_wire_head head;
+	__be32 gen;
+	__be16 first;
+	__be16 last;
+	__be16 flags;
+	__be16 count;
+	__be16 ports[];
+} __packed;
+
+#define RDSIB_ADDR_DOWN	BIT(0)
+
+/* Addresses with the same @link share an adapter port. */
+struct rdsib_wire_addr {
+	u8 ip[16];
+	__be32 link;
+	__be32 flags;
+} __packed;
+
+struct rdsib_wire_addrs {
+	struct rdsib_wire_head head;
+	__be32 gen;
+	__be32 count;
+	struct rdsib_wire_addr addrs[];
+} __packed;
+
+/* Epochs and generations wrap, and skip 0, which means "none". */
+static inline bool rdsib_serial_after(u32 a, u32 b)
+{
+	return a && (!b || (s32)(a - b) > 0);
+}
+
+static inline u32 rdsib_serial_next(u32 serial)
+{
+	return serial + 1 ?: 1;
+}
+
+enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len);
+enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len);
+enum rdsib_reason rdsib_wire_reject_reason(const void *data, size_t len);
+void rdsib_wire_fill_reject(struct rdsib_wire_reject *reject, enum rdsib_reason reason);
+
+#endif
