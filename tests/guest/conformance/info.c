@@ -39,6 +39,27 @@ static int count_messages(int table, union addr local, union addr remote, size_t
 	return count_records(table, &want, sizeof(want), sizeof(want.seq), 2);
 }
 
+/* The IPv6 tables also list IPv4, by mapped address. */
+static struct in6_addr as_ipv6(union addr addr)
+{
+	struct in6_addr mapped = { .s6_addr32 = { 0, 0, htonl(0xffff), addr.in.sin_addr.s_addr } };
+
+	return addr.sa.sa_family == AF_INET6 ? addr.in6.sin6_addr : mapped;
+}
+
+static int count_messages6(int table, union addr local, union addr remote, size_t len)
+{
+	struct rds6_info_message want = {
+		.len = len,
+		.laddr = as_ipv6(local),
+		.faddr = as_ipv6(remote),
+		.lport = local.in6.sin6_port,
+		.fport = remote.in6.sin6_port,
+	};
+
+	return count_records(table, &want, sizeof(want), sizeof(want.seq), 2);
+}
+
 static void record_sizes(void)
 {
 	static const struct table_size tables[] = {
@@ -169,8 +190,8 @@ static void sockets6(void)
 	int fd = connected_socket(peer, &inode);
 	struct rds6_info_socket want = {
 		.sndbuf = SMALL_LIMIT,
-		.bound_addr = here.in6.sin6_addr,
-		.connected_addr = peer.in6.sin6_addr,
+		.bound_addr = as_ipv6(here),
+		.connected_addr = as_ipv6(peer),
 		.bound_port = sock_name(fd).in6.sin6_port,
 		.connected_port = peer.in6.sin6_port,
 		.rcvbuf = 2 * SMALL_LIMIT,
@@ -201,20 +222,12 @@ static void received(void)
 static void received6(void)
 {
 	struct pair p = pair_with_unread(123);
-	struct rds6_info_message want = {
-		.len = 123,
-		.laddr = p.to.in6.sin6_addr,
-		.faddr = p.from.in6.sin6_addr,
-		.lport = p.to.in6.sin6_port,
-		.fport = p.from.in6.sin6_port,
-	};
 
-	CHECK_EQ(count_records(RDS6_INFO_RECV_MESSAGES, &want, sizeof(want), sizeof(want.seq), 0),
-		 1);
+	CHECK_EQ(count_messages6(RDS6_INFO_RECV_MESSAGES, p.to, p.from, 123), 1);
 }
 
 /* Also shows that SO_LINGER with time 0 cancels. */
-static void queued(void)
+static void check_queued(int table, typeof(count_messages) count)
 {
 	union addr to = dead_port(SPARE_PORT);
 	int fd = dead_end_socket();
@@ -222,9 +235,19 @@ static void queued(void)
 
 	put(fd, to, 123, 1);
 	put(fd, to, 123, 2);
-	CHECK_EQ(count_messages(RDS_INFO_SEND_MESSAGES, from, to, 123), 2);
+	CHECK_EQ(count(table, from, to, 123), 2);
 	CHECK_OK(close(fd));
-	CHECK_EQ(count_messages(RDS_INFO_SEND_MESSAGES, from, to, 123), 0);
+	CHECK_EQ(count(table, from, to, 123), 0);
+}
+
+static void queued(void)
+{
+	check_queued(RDS_INFO_SEND_MESSAGES, count_messages);
+}
+
+static void queued6(void)
+{
+	check_queued(RDS6_INFO_SEND_MESSAGES, count_messages6);
 }
 
 static void session_per_tos(void)
@@ -259,10 +282,11 @@ const struct test_case info_cases[] = {
 	{ "too_small", .run = too_small },
 	{ "counter_names", .run = counter_names },
 	{ "sockets", .run = sockets },
-	{ "sockets", .run = sockets6, .routes = ROUTE_OWN6 },
+	{ "sockets6", .run = sockets6, .routes = ROUTE_OWN | ROUTE_OWN6 },
 	{ "received", .run = received, .routes = ROUTES_V4 },
-	{ "received", .run = received6, .routes = ROUTE_OWN6 },
-	{ "queued", .run = queued },
+	{ "received6", .run = received6, .routes = ROUTE_OWN | ROUTE_OWN6 },
+	{ "queued", .run = queued, .in_tree = "both addresses read as 0.0.0.0" },
+	{ "queued6", .run = queued6 },
 	{ "session_per_tos", .run = session_per_tos },
 	{}
 };
