@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The programs of tests/tools/ that make the load, and what they report."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from rig import Node, Process, build_programs
+
+PORT = 4000
+BUFFER = 1 << 20
+
+
+class DeliveryError(Exception):
+    """A stream did not arrive whole, once and in order."""
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """Part of the last line that a receiving rds-stream prints."""
+
+    outcome: str
+    lost: int
+    repeated: int
+    reordered: int
+    damaged: int
+    pause_ms: float
+    datagrams_per_s: float
+    bytes_per_s: float
+
+    @property
+    def complete(self) -> bool:
+        return self.outcome == "complete"
+
+
+def tool(name: str) -> Path:
+    return build_programs() / "tools" / name
+
+
+def start_stream(node: Node, size: int, *options: object) -> Process:
+    process = node.start([tool("rds-stream"), "--bind", node.address(),
+                          "--port", PORT, "--size", size, "--buffer", BUFFER,
+                          *options])
+    process.expect("^ready$")
+    return process
+
+
+def arrivals(receiver: Process, timeout: float,
+             must_end: bool = True) -> Arrivals:
+    """Wait for a receiver's report, and raise if the data was wrong."""
+    line = receiver.expect(r"^\{.*", timeout)[0]
+    receiver.wait(check=False)
+    report = json.loads(line)
+    seen = Arrivals(**{f.name: report[f.name] for f in fields(Arrivals)})
+    if (seen.lost or seen.repeated or seen.reordered or seen.damaged
+            or must_end and not seen.complete):
+        raise DeliveryError(line)
+    return seen
+
+
+def round_trip_us(client: Node, server: Node, size: int,
+                  seconds: float) -> float:
+    """The median of checked round trips, made one at a time."""
+    echo = server.start([tool("rds-probe"), "echo", server.address(), PORT])
+    echo.expect("^ready$")
+    result = client.run([tool("rds-roundtrip"), client.address(),
+                         server.address(), PORT, size, seconds], seconds + 60)
+    echo.kill()
+    return float(json.loads(result.stdout)["median_us"])
+
+
+def counter(node: Node, name: str) -> int:
+    result = node.run([tool("rds-probe"), "counters"])
+    return int(json.loads(result.stdout)[name])
