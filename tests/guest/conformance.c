@@ -41,6 +41,7 @@ static const struct topic {
 	{ "stall", stall_cases },
 	{ "option", option_cases },
 	{ "cmsg", cmsg_cases },
+	{ "errqueue", errqueue_cases },
 	{ "info", info_cases },
 	{ "peer", peer_cases },
 };

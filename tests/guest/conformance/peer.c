@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "errqueue.h"
 #include "fixture.h"
 
 static union addr echo_port(void)
@@ -31,6 +32,11 @@ static void unbound_port(void)
 		put(fd, addr_with_port(echo_port(), SPARE_PORT), SMALL_LIMIT / 2, i);
 	ping(fd, echo_port());
 	expect_nothing(fd);
+}
+
+static void reported(void)
+{
+	check_unbound_port_reported(echo_port());
 }
 
 static void bad_pointers(void)
@@ -104,6 +110,7 @@ const struct test_case peer_cases[] = {
 	{ "sizes", .run = sizes },
 	{ "ping", .run = answers_ping },
 	{ "unbound_port", .run = unbound_port },
+	{ "reported", .run = reported, .in_tree = NO_REPORTS },
 	{ "bad_pointers", .run = bad_pointers },
 	{ "tos", .run = with_tos },
 	{ "connection_record", .run = connection_record },
