@@ -68,7 +68,7 @@ def pause_ms(cluster: Cluster, fault: Callable[[], object],
 
 def with_spare_link(fault: Callable[[Cluster], object], side: Side) -> float:
     with guests(side, links=2) as cluster:
-        return pause_ms(cluster, partial(fault, cluster), give_up=10)
+        return pause_ms(cluster, partial(fault, cluster), give_up=7)
 
 
 def lose_carrier(cluster: Cluster) -> None:
