@@ -33,7 +33,7 @@ class Cluster:
 
     def __init__(self, kernel: str | Sequence[str] = "6.12", nodes: int = 2,
                  links: int = 1, module: str = "ours", cpus: int = 2,
-                 memory_mb: int = 1536, provider: str = "rxe", mtu: int = 4200,
+                 memory_mb: int = 1024, provider: str = "rxe", mtu: int = 4200,
                  icount: bool = False,
                  kernel_args: Sequence[str] = ()) -> None:
         kernels = [kernel] * nodes if isinstance(kernel, str) else kernel

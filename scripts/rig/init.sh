@@ -33,6 +33,7 @@ done
 mkdir /new/run/host /new/run/bin
 mount --bind /host /new/run/host
 cp /agent /new/run/bin/
+cp /bin/busybox /new/run/
 cat >/new/run/bin/modprobe <<EOF
 #!/bin/sh
 exec /sbin/modprobe -C /dev/null -d '/run/host$kernel' "\$@"

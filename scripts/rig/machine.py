@@ -18,6 +18,9 @@ KERNEL_ARGS = (
     "panic=-1", "no_timer_check", "tsc=reliable", "net.ifnames=0",
     "kunit.enable=0", "bonding.max_bonds=0", "dummy.numdummies=0",
     "ifb.numifbs=0", "cryptomgr.notests",
+    # Interpreting ACPI's interrupt routing takes minutes under KASAN. Its
+    # timer is still needed, to calibrate the others on a busy host.
+    "acpi=off", "pmtmr=0x608",
 )
 
 
@@ -48,7 +51,9 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
     options = [
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
         *ACCEL_OPTIONS[hardware.accel],
-        "-smp", str(hardware.cpus), "-m", str(hardware.memory_mb),
+        # Without ACPI, the firmware announces only one CPU per socket.
+        "-smp", f"{hardware.cpus},sockets={hardware.cpus}",
+        "-m", str(hardware.memory_mb),
         "-kernel", str(build.kernel_dir(hardware.kernel) / "vmlinuz"),
         "-initrd", str(build_initramfs(hardware.kernel)),
         "-append", " ".join([*KERNEL_ARGS, *hardware.kernel_args]),

@@ -159,6 +159,8 @@ class Node:
                                 self.console)
         self._machine.wait_for_boot(BOOT_TIMEOUT)
         self.run(self._setup_script(), BOOT_TIMEOUT)
+        for link in range(len(self._nics)):
+            self.wait_for_link(link)
         self._pristine = self._network_state()
         for link in self._unplugged:
             self._machine.qmp.call("set_link", name=f"nic{link}", up=False)
@@ -181,17 +183,18 @@ class Node:
         if state == self._pristine:
             return True
         for link in range(len(self._nics)):
-            if f" {self.address(link)}/24" not in state:
+            if f"|-- {self.address(link)}\n" not in state:
                 self.add_address(link)
-            if f"link {self.device(link)}/1 " not in state:
+            if f"/{self.device(link)}/" not in state:
                 self.add_device(link)
             self.wait_for_link(link)
         return self._network_state() == self._pristine
 
     def wait_for_link(self, link: int = 0, up: bool = True) -> None:
         """Wait until the guest's kernel has acted on a change of carrier."""
-        command = ["cat", f"/sys/class/net/{self.interface(link)}/operstate"]
-        wait_until(lambda: (self.run(command).stdout == "up\n") == up,
+        path = f"/sys/class/net/{self.interface(link)}/operstate"
+        script = f"read state <{path}; echo $state"
+        wait_until(lambda: (self._quickly(script) == "up\n") == up,
                    f"{self.interface(link)} of {self.name} to change state")
 
     # Health and measurement
@@ -209,7 +212,7 @@ class Node:
     def sync_console(self, timeout: float = TIMEOUT) -> None:
         """Wait until all that the kernel has logged is on the console."""
         start, mark = self.console.position(), f"rig: mark {next(self._marks)}"
-        self.run(f"echo '<4>{mark}' >/dev/kmsg", timeout)
+        self._quickly(f"echo '<4>{mark}' >/dev/kmsg", timeout)
         wait_until(lambda: mark in self.console.text(start),
                    f"the console of {self.name}", timeout)
 
@@ -260,6 +263,12 @@ class Node:
         return "\n".join(script + devices)
 
     def _network_state(self) -> str:
-        listing = self.run("ip -brief address; rdma link show; "
-                           "cat /sys/class/net/*/mtu").stdout
-        return "\n".join(sorted(listing.splitlines()))
+        listing = self._quickly(
+            "echo /sys/class/infiniband/*/; exec /run/busybox grep ."
+            " /proc/net/fib_trie /proc/net/if_inet6"
+            " /sys/class/net/*/mtu /sys/class/net/*/flags")
+        return "".join(sorted(listing.splitlines(keepends=True)))
+
+    def _quickly(self, script: str, timeout: float = TIMEOUT) -> str:
+        """For the chores of every test: loads nothing from the host."""
+        return self.run(["/run/busybox", "sh", "-c", script], timeout).stdout
