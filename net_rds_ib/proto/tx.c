@@ -122,7 +122,7 @@ struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 p
 	struct rdsib_tally tally = {};
 
 	list_for_each_entry(dgram, &tx->unacked, link) {
-		if (dgram->owner != owner)
+		if (dgram->owner != owner || dgram->dport != port)
 			continue;
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 		rdsib_dgram_strip(dgram);
