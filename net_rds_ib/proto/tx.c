@@ -54,13 +54,20 @@ static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
 		tx->ready_bytes += queue->bytes;
 }
 
-static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port)
+/*
+ * A restart puts a half-sent datagram back in its queue, and must not fail. That
+ * queue either still exists or has left a spare, which is therefore kept.
+ */
+static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_spare)
 {
-	struct rdsib_queue *queue = tx->spare ?: kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+	struct rdsib_queue *queue = tx->spare;
 
+	if (queue && !keep_spare)
+		tx->spare = NULL;
+	else
+		queue = kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
 	if (!queue)
 		return NULL;
-	tx->spare = NULL;
 	INIT_LIST_HEAD(&queue->dgrams);
 	queue->bytes = 0;
 	queue->port = port;
@@ -101,8 +108,10 @@ static u32 *tx_counter(struct rdsib_tx *tx, const struct rdsib_dgram *dgram)
 /* Takes @dgram, unless it returns -ENOMEM. */
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
-	struct rdsib_queue *queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport);
+	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
 
+	if (!queue)
+		queue = queue_create(tx, dgram->dport, tx->sent_seq != tx->next_seq);
 	if (!queue)
 		return -ENOMEM;
 	list_add_tail(&dgram->link, &queue->dgrams);
@@ -351,14 +360,12 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 
 	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
 	if (dgram && dgram->owner) {
-		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport);
-		if (queue) {
-			list_move(&dgram->link, &queue->dgrams);
-			queue_account(tx, queue, RECORD_SIZE + dgram->len);
-		}
-	}
-	if (!list_empty(&tx->unacked))
+		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport, false);
+		list_move(&dgram->link, &queue->dgrams);
+		queue_account(tx, queue, RECORD_SIZE + dgram->len);
+	} else if (dgram) {
 		tx_finish(tx, done)->lost = true;
+	}
 
 	rdsib_tx_rewind(tx);
 	tx->next_seq = 0;
