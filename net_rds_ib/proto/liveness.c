@@ -163,8 +163,11 @@ static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *pa
 static bool session_idle(struct rdsib_state *state, u64 now)
 {
 	if (state->tx.owned || rdsib_tx_pending(&state->tx) || state->tx.stalls.any ||
-	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all)
+	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all) {
+		/* Or the end of a long stall would disconnect the senders that it wakes. */
+		state->used = now;
 		return false;
+	}
 	return reached(state, state->used + READ_ONCE(state->timing->idle), now);
 }
 

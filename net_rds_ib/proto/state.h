@@ -141,7 +141,7 @@ struct rdsib_path_state {
  * @addrs_gen: generation of this node's address list; set by the caller
  * @peer_addrs_gen: generation of the peer's
  * @heard: when a frame last arrived on any path
- * @used: when a datagram last passed in either direction
+ * @used: when a datagram last passed in either direction, or a stall held one up
  * @waiting_since: when @tx last began to wait for @active
  * @silent_since: start of the silence that &rdsib_path_state.answers counts in
  * @probed: when all paths were last probed
