@@ -8,7 +8,7 @@
 
 #include "proto/dgram.h"
 
-#define DGRAM_INLINE_MAX	(SZ_2K - sizeof(struct rdsib_dgram))
+#define DGRAM_INLINE_MAX	(PAGE_SIZE / 2 - sizeof(struct rdsib_dgram))
 #define DGRAM_CHUNK_MAX		SZ_32K
 
 static_assert(sizeof(struct rdsib_dgram) <= RDSIB_DGRAM_OVERHEAD);
@@ -111,12 +111,16 @@ int rdsib_dgram_append(struct rdsib_dgram *dgram, const void *src, u32 len, gfp_
 	return 0;
 }
 
-/* Appends @vec by reference, unless the rest might then not fit as single pages. */
+/*
+ * Appends @vec by reference, unless copying the rest into single pages might then
+ * take too many entries or too much memory.
+ */
 bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32 truesize)
 {
-	u32 rest = dgram->len - dgram->filled - vec->bv_len;
+	u32 pages = DIV_ROUND_UP(dgram->len - dgram->filled - vec->bv_len, PAGE_SIZE);
 
-	if (dgram->nr_vec + 1 + DIV_ROUND_UP(rest, PAGE_SIZE) > dgram->max_vec)
+	if (dgram->nr_vec + 1 + pages > dgram->max_vec ||
+	    dgram->truesize + truesize + pages * PAGE_SIZE > 2 * rdsib_cost(dgram->len))
 		return false;
 	get_page(vec->bv_page);
 	dgram->vec[dgram->nr_vec++] = *vec;
