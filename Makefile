@@ -5,7 +5,8 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debug
 
 PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
-PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") $(PYTEST_ARGS)
+PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
+	$(if $(filter 0,$(KMEMLEAK)),--no-kmemleak) $(PYTEST_ARGS)
 
 .PHONY: all module demo shell test soak bench lint clean help
 .NOTPARALLEL:
@@ -57,6 +58,7 @@ make                  rds_ib.ko for the running kernel, or for KDIR=<headers>
 make demo             two guests exchange datagrams
 make shell            a shell in those guests
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
+                      and KMEMLEAK=0 saves time by not looking for leaks
 make soak             the long tests; T=<pattern> picks some
 make bench            benchmarks; BENCH=<options>, see BENCH=--help
 make lint             static checks; LINT=<checks> picks from

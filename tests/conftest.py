@@ -27,8 +27,8 @@ def shape_of(item):
 
 
 @pytest.fixture(scope="session")
-def keeper():
-    keeper = Keeper()
+def keeper(pytestconfig):
+    keeper = Keeper(kmemleak=not pytestconfig.getoption("no_kmemleak"))
     yield keeper
     keeper.close()
 
@@ -53,6 +53,19 @@ def cluster(request, keeper):
     if (module := options.get("module", "ours")) != "none":
         cluster.load(module, **options.get("parameters", {}))
     return cluster
+
+
+@pytest.fixture(scope="module")
+def selected_cases(request):
+    """(group, case) of each test of this file that is going to run."""
+    return [(item.callspec.params["group"], item.callspec.params["case"])
+            for item in request.session.items
+            if item.path == request.path and hasattr(item, "callspec")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-kmemleak", action="store_true",
+                     help="run faster, and miss leaks")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -10,63 +10,32 @@ import subprocess
 import pytest
 
 from rig import ROOT, RigError, kunit
+from rig.batch import Batches
 from rig.build import build_module
 
 SUITES = kunit.find_suites(sorted(ROOT.glob("tests/kunit/**/*.c")))
 SHAPE = {"kernel": "debug", "nodes": 1, "links": 1,
          "kernel_args": ["kunit.enable=1"]}
-SUITE_TIMEOUT = 600
 
 
-class Runner:
-    def __init__(self, keeper, selected):
-        self.keeper = keeper
-        self.selected = selected
-        self.results = {}
-
-    def result(self, suite):
-        if suite not in self.results:
-            self.results[suite] = self.run(suite)
-        return self.results[suite]
-
-    def run(self, suite):
-        """Outcomes by case, other errors, and the case to report those."""
-        cases = [case for name, case in self.selected if name == suite]
-        glob = f"{suite}.{cases[0] if len(cases) == 1 else '*'}"
-        node, = self.keeper.lend(SHAPE, suite).nodes
-        start, errors = node.console.position(), []
-        try:
-            kunit.run_suite(node, glob, SUITE_TIMEOUT)
-        except RigError as error:
-            errors.append(str(error))
-        outcomes = kunit.parse_ktap(node.console.text(start))
-        if unknown := set(outcomes) - set(SUITES[suite]):
-            errors.append(f"cases not found in the sources: {unknown}")
-        try:
-            self.keeper.take_back(scan=suite == self.selected[-1][0])
-        except RigError as error:
-            errors.append(str(error))
-        return outcomes, errors, cases[-1]
+def run_suite(node, suite, cases, outcomes):
+    kunit.run_suite(node, suite, cases, outcomes)
+    if unknown := set(outcomes) - set(SUITES[suite]):
+        raise RigError(f"cases that were not found in the sources: {unknown}")
 
 
 @pytest.fixture(scope="module")
-def runner(request, keeper):
-    return Runner(keeper, [
-        (item.callspec.params["suite"], item.callspec.params["case"])
-        for item in request.session.items if "runner" in item.fixturenames])
+def batches(keeper, selected_cases):
+    return Batches(keeper, SHAPE, run_suite, selected_cases)
 
 
-@pytest.mark.parametrize("suite, case", [
+@pytest.mark.parametrize("group, case", [
     pytest.param(suite, case, id=f"{suite}.{case}")
     for suite, cases in SUITES.items() for case in cases])
-def test_kunit(runner, suite, case):
-    outcomes, errors, last = runner.result(suite)
-    if case not in outcomes:
-        pytest.fail("\n".join(["the case gave no result", *errors]), False)
-    if not outcomes[case].passed:
-        pytest.fail(outcomes[case].log, False)
-    if errors and case == last:
-        pytest.fail("\n".join([f"somewhere in {suite}:", *errors]), False)
+def test_kunit(batches, group, case):
+    outcome = batches.outcome(group, case)
+    if not outcome.passed:
+        pytest.fail(outcome.log, pytrace=False)
 
 
 def test_every_linked_suite_was_found():

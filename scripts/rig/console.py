@@ -10,7 +10,7 @@ COMPLAINT = re.compile("|".join((
     r"INFO: task .* blocked", r"rcu.*detected (expedited )?stall",
     r"Call Trace:", r"unregister_netdevice: waiting",
     r"turning off the locking correctness validator",
-    r"kmemleak: .*(disabled|Cannot)",
+    r"kmemleak: (Cannot|Found object by alias)",
 )))
 
 

@@ -10,7 +10,8 @@ from .errors import KernelError
 class Keeper:
     """Holds at most one cluster, with no module loaded between tests."""
 
-    def __init__(self) -> None:
+    def __init__(self, kmemleak: bool = True) -> None:
+        self._kmemleak = kmemleak
         self._cluster: Cluster | None = None
         self._shape: dict[str, Any] = {}
         self._unscanned: list[str] = []
@@ -20,7 +21,11 @@ class Keeper:
         if shape != self._shape:
             self.close()
         if not self._cluster:
-            self._cluster = Cluster(module="none", **shape)
+            options = dict(shape, module="none")
+            if not self._kmemleak:
+                options["kernel_args"] = [*shape.get("kernel_args", ()),
+                                          "kmemleak=off"]
+            self._cluster = Cluster(**options)
             self._shape = shape
         self._unscanned.append(test)
         return self._cluster
@@ -35,7 +40,7 @@ class Keeper:
         assert cluster
         try:
             pristine = cluster.reset()
-            if scan or not pristine:
+            if self._kmemleak and (scan or not pristine):
                 self._scan(cluster)
             reusable = pristine
         finally:

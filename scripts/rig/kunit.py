@@ -2,13 +2,15 @@
 """Finding KUnit cases in their sources, running them, and reading KTAP."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from .batch import Outcome, Outcomes
 from .console import COMPLAINT
 from .errors import RigError
 from .node import Node
+
+SUITE_TIMEOUT = 600
 
 CASE_TABLE = re.compile(r"struct kunit_case (\w+)\[\] = \{(.*?)\n\};", re.S)
 CASE = re.compile(r"\bKUNIT_CASE\w*\(\s*(\w+)")
@@ -16,12 +18,6 @@ SUITE = re.compile(r"struct kunit_suite \w+ = \{(.*?)\n\};", re.S)
 TIMESTAMP = re.compile(r"^\[ *\d+\.\d+\] ", re.M)
 CASE_RESULT = re.compile(r"^ {4}(ok|not ok) \d+ (\w+).*\n", re.M)
 SKIP = re.compile(r"^ *ok \d+ .*# SKIP", re.M)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    passed: bool
-    log: str
 
 
 def find_suites(sources: Iterable[Path]) -> dict[str, list[str]]:
@@ -41,7 +37,7 @@ def find_suites(sources: Iterable[Path]) -> dict[str, list[str]]:
     return suites
 
 
-def parse_ktap(console: str) -> dict[str, Outcome]:
+def parse_ktap(console: str) -> Outcomes:
     """The outcome of each case of one suite.
 
     A skip, even of one parameter, or a kernel complaint fails the case.
@@ -55,8 +51,14 @@ def parse_ktap(console: str) -> dict[str, Outcome]:
     return outcomes
 
 
-def run_suite(node: Node, glob: str, timeout: float) -> None:
-    """Load the module, which runs the matching cases before insmod returns."""
-    node.run("cat >/sys/module/kunit/parameters/filter_glob", stdin=glob)
-    node.load("ours", timeout)
-    node.sync_console()
+def run_suite(node: Node, suite: str, cases: Sequence[str],
+              outcomes: Outcomes) -> None:
+    """Load the module, which runs the suite before insmod returns."""
+    glob = f"{suite}.{cases[0] if len(cases) == 1 else '*'}"
+    node.run(f"printf %s '{glob}' >/sys/module/kunit/parameters/filter_glob")
+    start = node.console.position()
+    try:
+        node.load("ours", SUITE_TIMEOUT)
+        node.sync_console()
+    finally:
+        outcomes.update(parse_ktap(node.console.text(start)))
