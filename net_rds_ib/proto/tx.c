@@ -166,7 +166,7 @@ size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
 }
 
 /* The datagram to send next, which may not have its number yet. */
-static struct rdsib_dgram *tx_peek(const struct rdsib_tx *tx)
+static struct rdsib_dgram *tx_peek(struct rdsib_tx *tx)
 {
 	struct rdsib_queue *queue;
 
