@@ -73,6 +73,7 @@ static void path_probe(struct rdsib_state *state, struct rdsib_path_state *path,
 	if (path->probed)
 		return;
 	path->probed = now;
+	path->outlived = 0;
 	path->probe_due = true;
 	rdsib_state_wake_at(state, now + DOUBT_MS);
 }
@@ -88,9 +89,12 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *p
 	}
 	if (!reached(state, path->probed + DOUBT_MS, now))
 		return;
-	if (state->heard < path->probed + DOUBT_MS)
+	if (!path->outlived && state->heard >= path->probed + DOUBT_MS)
+		path->outlived = state->heard;
+	if (!path->outlived)
 		timeout *= ALL_SILENT_FACTOR;
-	if (now >= path->probed + timeout)
+	/* A peer that wakes up does not answer on all paths in the same instant. */
+	if (now >= path->probed + timeout && now >= path->outlived + DOUBT_MS)
 		rdsib_state_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);
 	else
 		rdsib_state_wake_at(state, now + DOUBT_MS);

@@ -71,6 +71,7 @@ enum rdsib_phase {
  * @limit_sent: the end of the last window sent on this path
  * @heard: when a frame last arrived
  * @probed: when the unanswered probe was sent, or 0
+ * @outlived: when another path was heard with that probe overdue, or 0
  * @answers: probes answered while the active path has been silent
  * @healthy_since: when it last gave cause for doubt
  * @warm_until: until then, sends may go unsignalled; 0 once that has passed
@@ -103,6 +104,7 @@ struct rdsib_path_state {
 
 	u64 heard;
 	u64 probed;
+	u64 outlived;
 	u32 answers;
 	u64 healthy_since;
 	u64 warm_until;
