@@ -80,7 +80,8 @@ enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound 
 	return RDSIB_R_NONE;
 }
 
-static void rx_drop_partial(struct rdsib_rx *rx)
+/* Frees a half-built datagram. Its sender starts it again in a later epoch. */
+void rdsib_rx_drop_partial(struct rdsib_rx *rx)
 {
 	rdsib_dgram_free(rx->partial);
 	rx->partial = NULL;
@@ -89,7 +90,7 @@ static void rx_drop_partial(struct rdsib_rx *rx)
 
 void rdsib_rx_reset(struct rdsib_rx *rx)
 {
-	rx_drop_partial(rx);
+	rdsib_rx_drop_partial(rx);
 	rx->next_seq = 0;
 	rx->cost = 0;
 }
@@ -145,7 +146,7 @@ static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_
 		return RDSIB_R_BAD_WINDOW;
 
 	if (rec->flags & RDSIB_REC_SKIP) {
-		rx_drop_partial(rx);
+		rdsib_rx_drop_partial(rx);
 	} else {
 		reason = rx_add_fragment(rx, in, rec, gfp);
 		if (reason || !record_ends(rec))
@@ -172,7 +173,7 @@ enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
 	memset(run, 0, sizeof(*run));
 	INIT_LIST_HEAD(&run->dgrams);
 	if (rx->epoch != in->epoch) {
-		rx_drop_partial(rx);
+		rdsib_rx_drop_partial(rx);
 		rx->epoch = in->epoch;
 	}
 	while (in->pos < in->len) {

@@ -45,6 +45,7 @@ struct rdsib_run {
 enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in);
 enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
 				struct rdsib_run *run, gfp_t gfp);
+void rdsib_rx_drop_partial(struct rdsib_rx *rx);
 void rdsib_rx_reset(struct rdsib_rx *rx);
 
 #endif
