@@ -22,7 +22,7 @@
  * @nr_vec: entries used in @vec
  * @max_vec: size of @vec, or 0 if the payload is in @data
  * @flags: RDSIB_REC_*
- * @ack_now: outbound: the sender should not wait for a delayed acknowledgement
+ * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, once it has one

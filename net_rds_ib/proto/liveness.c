@@ -103,6 +103,8 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *p
 /* Gives back what a path held for speed, once the traffic has stopped. */
 static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
 {
+	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+
 	if (path->warm_until && reached(state, path->warm_until, now)) {
 		/* This frame is signalled, which frees the buffers of those that were not. */
 		path->warm_until = 0;
@@ -110,8 +112,7 @@ static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, 
 	}
 	if (path->busy_until && reached(state, path->busy_until, now))
 		path->busy_until = 0;
-	if (!path->busy_until &&
-	    (path->credits[RDSIB_EP_DATA].granted.large | path->credits[RDSIB_EP_DATA].owed.large) &&
+	if (!path->busy_until && (credits->granted.large | credits->owed.large) &&
 	    reached(state, path->burned + BURN_INTERVAL_MS, now)) {
 		path->burned = now;
 		path->burn_due = true;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "proto/reason.h"
 
-#define RDSIB_REASON_NAME(id, name) #name,
+#define RDSIB_REASON_NAME(id, name) \
+	[RDSIB_R_##id] = #name,
 static const char *const reason_names[] = { RDSIB_REASONS(RDSIB_REASON_NAME) };
 
 const char *rdsib_reason_name(enum rdsib_reason reason)

@@ -61,7 +61,7 @@
 	R(BAD_WINDOW, bad_window)		\
 	R(BAD_STALL, bad_stall)
 
-#define RDSIB_REASON_ENUM(id, name) RDSIB_R_##id,
+#define RDSIB_REASON_ENUM(id, ...) RDSIB_R_##id,
 enum rdsib_reason {
 	RDSIB_REASONS(RDSIB_REASON_ENUM)
 	RDSIB_NR_REASONS

@@ -118,7 +118,8 @@ static struct survey survey_paths(const struct rdsib_state *state, u64 now)
 }
 
 static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route *route,
-		     const struct rdsib_state *state, const struct survey *survey, u32 most, u64 now)
+		     const struct rdsib_state *state, const struct survey *survey, u32 most,
+		     u64 now)
 {
 	bool standby = route != routes->route;
 	const struct rdsib_path_state *path;

@@ -82,7 +82,7 @@ void rdsib_state_open_path(struct rdsib_path_state *path)
 	path->hello_due = path->dialed;
 }
 
-/* Sends on @path from now on, starting at the last acknowledgement. */
+/* Sends on @path from now on, starting at the last acknowledgment. */
 void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
 {
 	state->active = path;

@@ -20,7 +20,7 @@
 
 /**
  * struct rdsib_timing - the protocol's intervals, in milliseconds
- * @ack_delay: how long an acknowledgement waits for a frame to ride in
+ * @ack_delay: how long an acknowledgment waits for a frame to ride in
  * @probe: between probes while data waits in silence
  * @probe_timeout: a path is dead if it does not answer for this long while another does
  * @heartbeat: between probes of a path that carries nothing
@@ -138,7 +138,7 @@ struct rdsib_path_state {
  * @delivered_cost: their total cost
  * @limit: end of the furthest window ever granted
  * @window: how much to grant; set by rdsib_state_set_window()
- * @ack_at: when an acknowledgement must go, alone if need be; 0 if none waits
+ * @ack_at: when an acknowledgment must go, alone if need be; 0 if none waits
  * @stalls: our stalled ports
  * @addrs_gen: generation of this node's address list; set by the caller
  * @peer_addrs_gen: generation of the peer's

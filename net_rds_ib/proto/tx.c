@@ -302,7 +302,7 @@ static void tx_take_offer(struct rdsib_tx *tx)
 		tx->limit = max(tx->limit, tx->offer);
 }
 
-/* Applies an acknowledgement and its window. Acknowledged datagrams go to @done. */
+/* Applies an acknowledgment and its window. Acknowledged datagrams go to @done. */
 enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,
 				 struct list_head *done)
 {
@@ -338,7 +338,7 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 	tx_take_offer(tx);
 }
 
-/* A new epoch: send again from the last acknowledgement. */
+/* A new epoch: send again from the last acknowledgment. */
 void rdsib_tx_rewind(struct rdsib_tx *tx)
 {
 	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
