@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Drives one end as state.h, data.c and route.h ask of a caller. */
+#include "proto_alloc.h"
+#include "sim.h"
+
+/* More frames or dials than this in one go mean that the protocol never stops asking. */
+#define BURST_MAX	200
+
+/* Perhaps fails the next allocation before allow_allocs(). */
+void sim_maybe_starve(struct sim *sim)
+{
+	if (sim->short_of_memory && sim_one_in(sim, 3))
+		fail_next_alloc();
+}
+
+static u32 first_serial(struct sim *sim)
+{
+	return sim_one_in(sim, 2) ? 0 : U32_MAX - sim_below(sim, 3);
+}
+
+void sim_end_start(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+	u32 i;
+
+	memset(&end->routes, 0, sizeof(end->routes));
+	end->routes.count = sim->nr_links;
+	end->routes.changed = sim->now;
+	for (i = 0; i < sim->nr_links; i++) {
+		struct rdsib_route *route = &end->routes.route[i];
+		u32 net = 0x0a000000 | i << 8;
+
+		/* Each end leads on some link. */
+		rdsib_addr_set_v4(&route->pair.local, htonl(net + 1 + (end->index ^ (i & 1))));
+		rdsib_addr_set_v4(&route->pair.remote, htonl(net + 2 - (end->index ^ (i & 1))));
+		route->usable = true;
+	}
+	rdsib_state_init(&end->state, &sim->timing, &end->routes.route[0].pair, ++sim->lives,
+			 sim->window);
+	end->state.epoch = first_serial(sim);
+	end->state.last_pair = end->state.pair;
+	end->state.stalls.gen = first_serial(sim);
+	end->state.addrs_gen = first_serial(sim);
+	end->queued_seq = 0;
+	end->widest = sim->window;
+	end->crowded = false;
+	memset(end->ports, 0, sizeof(end->ports));
+}
+
+static void send_control(struct sim_side *side, enum rdsib_frame_type type)
+{
+	struct sim *sim = side->end->sim;
+	struct rdsib_frame frame;
+
+	rdsib_frame_init(&frame, sim->send_buf, SZ_2K, sim->max_refs);
+	rdsib_control_build(&side->end->state, &side->path, type, &frame, sim->now);
+	sim_transmit(side, RDSIB_EP_CONTROL, &frame);
+}
+
+static void send_data(struct sim_side *side)
+{
+	struct sim *sim = side->end->sim;
+	struct rdsib_frame frame;
+
+	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_refs);
+	rdsib_data_build(&side->end->state, &side->path, side->pace, &frame, sim->now);
+	sim_transmit(side, RDSIB_EP_DATA, &frame);
+	if (frame.signal && side->pace == RDSIB_PACE_ANY && frame.len > SZ_64 &&
+	    sim_one_in(sim, 2)) {
+		side->pace = sim_one_in(sim, 4) ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
+		side->pace_until = sim->now + sim_below(sim, 8);
+		sim->reached[SIM_GATHERED]++;
+	}
+}
+
+static void send_due(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_path_state *path;
+	struct sim *sim = end->sim;
+	u32 count = 0;
+
+	rdsib_for_each_path(path, state) {
+		struct sim_side *side = sim_side_of(path);
+
+		for (; !sim_failed(sim); count++) {
+			enum rdsib_frame_type type = rdsib_control_due(state, path);
+
+			if (count > BURST_MAX)
+				sim_fail(sim, "frames are due without end");
+			else if (type)
+				send_control(side, type);
+			else if (rdsib_data_due(state, path, side->pace, sim->now))
+				send_data(side);
+			else
+				break;
+		}
+	}
+}
+
+static void remove_down_paths(struct sim_end *end, bool tell)
+{
+	struct rdsib_path_state *path, *next;
+	struct sim *sim = end->sim;
+
+	list_for_each_entry_safe(path, next, &end->state.paths, link) {
+		struct sim_side *side = sim_side_of(path);
+
+		if (path->phase != RDSIB_DOWN)
+			continue;
+		sim_trace(end, "link %u down: %s%s", side->conn->route,
+			  rdsib_reason_name(path->reason), path->by_peer ? ", says the peer" : "");
+		sim_check_path_ended(side);
+		if (tell && rdsib_control_can_bye(path))
+			send_control(side, RDSIB_T_BYE);
+		rdsib_route_ended(&end->routes, path, sim_below(sim, 256), sim->now);
+		list_del(&path->link);
+		sim_close(side, tell);
+	}
+}
+
+static void release_done(struct sim_end *end)
+{
+	struct rdsib_dgram *dgram;
+
+	list_for_each_entry(dgram, &end->state.done, link)
+		sim_check_done(end, dgram);
+	rdsib_dgram_free_list(&end->state.done);
+}
+
+/* What follows every batch of calls. A sender is assumed to sleep on any stall. */
+void sim_end_flush(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	bool needed = state->tx.owned || state->tx.stalls.any;
+	struct sim *sim = end->sim;
+	struct rdsib_route *route;
+	u32 count = 0;
+
+	release_done(end);
+	if (state->events & RDSIB_EV_RESTARTED)
+		sim_check_restarted(end);
+	if (state->events & RDSIB_EV_SWITCHED && state->active) {
+		sim_trace(end, "switches to link %u", sim_side_of(state->active)->conn->route);
+		sim->reached[state->active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
+	}
+	if (state->events & RDSIB_EV_PATH_DOWN)
+		remove_down_paths(end, true);
+	state->events = 0;
+
+	while ((route = rdsib_route_next(&end->routes, state, needed, sim->now))) {
+		if (++count > BURST_MAX)
+			return sim_fail(sim, "dials are due without end");
+		sim_dial(end, route);
+	}
+	send_due(end);
+	sim_check_end(end);
+}
+
+/* The session is gone: with a word to the peer if @tell, as in a crash otherwise. */
+void sim_end_stop(struct sim_end *end, bool tell)
+{
+	rdsib_state_part(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
+	remove_down_paths(end, tell);
+	rdsib_dgram_free_list(&end->state.done);
+	rdsib_state_destroy(&end->state);
+	sim_check_stopped(end);
+}
+
+void sim_end_stall(struct sim_end *end, u32 index)
+{
+	struct sim_port *port = &end->ports[index];
+	u32 gen = end->state.stalls.gen;
+
+	if (!rdsib_data_stall(&end->state, &port->stall, sim_port_numbers[index]))
+		return;
+	sim_trace(end, "stalls port %u", sim_port_numbers[index]);
+	port->stalled = true;
+	port->overshoot = 0;
+	end->sim->reached[SIM_GEN_WRAP] += end->state.stalls.gen < gen;
+}
+
+static enum rdsib_reason deliver_run(struct sim_end *end, struct rdsib_run *run)
+{
+	struct rdsib_dgram *dgram;
+	u32 i;
+
+	end->sim->reached[SIM_DUPLICATE] += run->duplicates;
+	if (!run->tally.count)
+		return RDSIB_R_NONE;
+	list_for_each_entry(dgram, &run->dgrams, link)
+		sim_check_delivered(end, dgram);
+	rdsib_dgram_free_list(&run->dgrams);
+	if (rdsib_data_overran(&end->state, run))
+		return RDSIB_R_BAD_STALL;
+	for (i = 0; i < SIM_PORTS; i++)
+		if (sim_port_numbers[i] == run->port && end->ports[i].stopped)
+			sim_end_stall(end, i);
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason receive_records(struct sim_end *end, struct rdsib_inbound *in)
+{
+	struct rdsib_state *state = &end->state;
+	enum rdsib_reason reason = rdsib_rx_scan(&state->rx, in);
+	struct sim *sim = end->sim;
+	struct rdsib_run run;
+
+	if (reason)
+		return reason;
+	sim->reached[SIM_CUT_DATAGRAM] += state->rx.partial && state->rx.epoch != in->epoch;
+	while (!reason && in->pos < in->len) {
+		sim_maybe_starve(sim);
+		reason = rdsib_rx_take(&state->rx, in, &run, GFP_FALLIBLE);
+		allow_allocs();
+		/* Delivery runs outside the session's lock, so another context may send. */
+		if (sim_one_in(sim, 4))
+			send_due(end);
+		reason = deliver_run(end, &run) ?: reason;
+	}
+	end->queued_seq = state->rx.next_seq;
+	rdsib_data_delivered(state, in, sim->now);
+	return reason;
+}
+
+/* The worst time for the frames of an old path to arrive is in the middle of a datagram. */
+static void thaw_paths(struct sim_end *end)
+{
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, &end->state) {
+		struct sim_side *side = sim_side_of(path);
+
+		side->frozen = 0;
+		side->pipes[RDSIB_EP_DATA].lagging = 0;
+		end->sim->links[side->conn->route].stalled[end->index] = 0;
+	}
+}
+
+static enum rdsib_reason receive_data(struct sim_side *side, struct rdsib_inbound *in)
+{
+	struct rdsib_state *state = &side->end->state;
+	u32 epoch = state->peer_epoch;
+	struct sim *sim = side->end->sim;
+	enum rdsib_reason reason;
+
+	reason = rdsib_data_receive(state, &side->path, in, sim->now);
+	sim->reached[SIM_EPOCH_WRAP] += state->peer_epoch < epoch;
+	sim->reached[SIM_OLD_EPOCH] += in->len > sizeof(struct rdsib_wire_data) &&
+				       side->path.phase == RDSIB_UP &&
+				       in->epoch != state->peer_epoch;
+	if (reason || in->pos == in->len)
+		return reason;
+	reason = receive_records(side->end, in);
+	if (state->rx.partial && sim_one_in(sim, 2))
+		thaw_paths(side->end);
+	return reason;
+}
+
+static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inbound *in)
+{
+	struct sim_end *end = side->end;
+	u64 peer_id = end->state.peer_id;
+	bool spoiled = side->path.sweep_in.spoiled;
+	enum rdsib_reason reason;
+
+	sim_maybe_starve(end->sim);
+	reason = rdsib_control_receive(&end->state, &side->path, in, end->sim->now);
+	allow_allocs();
+	if (end->state.peer_id != peer_id)
+		end->queued_seq = 0;
+	end->sim->reached[SIM_SPOILED_SWEEP] += side->path.sweep_in.spoiled && !spoiled;
+	return reason;
+}
+
+/* Returns false if the frame must be held. */
+bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+{
+	bool data = kind == RDSIB_EP_DATA;
+	enum rdsib_reason reason = data ? receive_data(side, in) : receive_control(side, in);
+	struct sim *sim = side->end->sim;
+
+	if (reason == RDSIB_R_NO_MEMORY) {
+		sim->reached[data ? SIM_HELD_DATA : SIM_HELD_CONTROL]++;
+		return false;
+	}
+	if (reason)
+		rdsib_state_path_down(&side->end->state, &side->path, reason, false, sim->now);
+	return true;
+}
