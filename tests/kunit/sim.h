@@ -226,7 +226,7 @@ struct sim {
 	u8 noise[SIM_MAX_LEN + 2 * SIM_MAX_DGRAMS];
 };
 
-static const u16 sim_port_numbers[SIM_PORTS] = { 0, 1101, U16_MAX };
+extern const u16 sim_port_numbers[SIM_PORTS];
 
 static inline u32 sim_below(struct sim *sim, u32 bound)
 {

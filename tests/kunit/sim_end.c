@@ -6,6 +6,9 @@
 /* More frames or dials than this in one go mean that the protocol never stops asking. */
 #define BURST_MAX	200
 
+/* Both extremes, and one in the second frame of a sweep over the crowd. */
+const u16 sim_port_numbers[SIM_PORTS] = { 0, 1101, U16_MAX };
+
 /* Perhaps fails the next allocation before allow_allocs(). */
 void sim_maybe_starve(struct sim *sim)
 {
