@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/kernel.h>
+
+#include "diag/counters.h"
+
+struct rdsib_counters __percpu *rdsib_counters __read_mostly;
+
+#define RDSIB_COUNTER_NAME(id, name) #name,
+static const char *const counter_names[] = { RDSIB_COUNTERS(RDSIB_COUNTER_NAME) };
+
+u64 rdsib_counter_read(enum rdsib_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(rdsib_counters, cpu)->value[counter]);
+	return sum;
+}
+
+void rdsib_counter_name(enum rdsib_counter counter, char *name, size_t size)
+{
+	if (counter < RDSIB_C_ENDED)
+		strscpy(name, counter_names[counter], size);
+	else if (counter < RDSIB_C_REJECTED)
+		snprintf(name, size, "ended_%s", rdsib_reason_name(counter - RDSIB_C_ENDED + 1));
+	else
+		snprintf(name, size, "reject_%s", rdsib_reason_name(counter - RDSIB_C_REJECTED + 1));
+}
+
+int rdsib_counters_init(void)
+{
+	rdsib_counters = alloc_percpu(struct rdsib_counters);
+	return rdsib_counters ? 0 : -ENOMEM;
+}
+
+void rdsib_counters_exit(void)
+{
+	free_percpu(rdsib_counters);
+}

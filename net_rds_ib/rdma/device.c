@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Devices as they come and go, and the endpoints that their events strike. */
+#include "rdma/ep_private.h"
+#include "rdma/local.h"
+
+#define SEND_BUF_SIZE		SZ_8K
+/* 64 MiB. Past this, busy endpoints make do with small buffers. */
+#define MAX_LARGE_BUFS		1024
+
+/* Guards both lists. Taken in softirq context by the IPv6 address notifier. */
+static DEFINE_SPINLOCK(devices_lock);
+static LIST_HEAD(devices);
+static LIST_HEAD(watched_eps);
+
+/* NULL if the device is not one that we use, or is being removed. */
+struct rdsib_device *rdsib_device_get(struct ib_device *ib)
+{
+	struct rdsib_device *device, *found = NULL;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, link) {
+		if (device->ib == ib) {
+			refcount_inc(&device->refs);
+			found = device;
+			break;
+		}
+	}
+	spin_unlock_bh(&devices_lock);
+	return found;
+}
+
+void rdsib_device_put(struct rdsib_device *device)
+{
+	if (refcount_dec_and_test(&device->refs))
+		complete(&device->unused);
+}
+
+/* From now on outages reach @ep, including a removal that has already begun. */
+void rdsib_device_watch(struct rdsib_ep *ep)
+{
+	spin_lock_bh(&devices_lock);
+	list_add_tail(&ep->watch, &watched_eps);
+	if (list_empty(&ep->device->link))
+		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
+	spin_unlock_bh(&devices_lock);
+}
+
+void rdsib_device_unwatch(struct rdsib_ep *ep)
+{
+	spin_lock_bh(&devices_lock);
+	list_del_init(&ep->watch);
+	spin_unlock_bh(&devices_lock);
+}
+
+static bool outage_strikes(const struct rdsib_outage *outage, const struct rdsib_ep *ep)
+{
+	return (!outage->device || outage->device == ep->device) &&
+	       (!outage->port || outage->port == ep->port) &&
+	       (!outage->ifindex || outage->ifindex == ep->ifindex) &&
+	       (!outage->addr || rdsib_addr_equal(outage->addr, &ep->call.pair.local));
+}
+
+void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason)
+{
+	struct rdsib_ep *ep;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(ep, &watched_eps, watch)
+		if (outage_strikes(outage, ep))
+			rdsib_ep_fail(ep, reason);
+	spin_unlock_bh(&devices_lock);
+}
+
+static void device_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct rdsib_outage outage = {
+		.device = container_of(handler, struct rdsib_device, events),
+	};
+	enum rdsib_reason reason = rdsib_async_reason(event->event);
+
+	if (event->event != IB_EVENT_DEVICE_FATAL)
+		outage.port = event->element.port_num;
+	if (reason)
+		rdsib_device_outage(&outage, reason);
+	rdsib_local_rescan();
+}
+
+static bool device_suits(struct ib_device *ib)
+{
+	const struct ib_device_attr *attrs = &ib->attrs;
+
+	return ib->node_type != RDMA_NODE_IB_SWITCH && attrs->max_send_sge >= 3 &&
+	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
+	       attrs->max_cqe >= RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH;
+}
+
+static struct ib_client client;
+
+static int client_add(struct ib_device *ib)
+{
+	struct rdsib_device *device;
+	struct ib_pd *pd;
+
+	if (!device_suits(ib))
+		return -EOPNOTSUPP;
+	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	if (!device)
+		return -ENOMEM;
+	pd = ib_alloc_pd(ib, 0);
+	if (IS_ERR(pd)) {
+		pr_warn("cannot use %s: %pe\n", dev_name(&ib->dev), pd);
+		kfree(device);
+		return PTR_ERR(pd);
+	}
+	device->ib = ib;
+	device->pd = pd;
+	device->max_refs = min((ib->attrs.max_send_sge - 1) / 2, RDSIB_FRAME_MAX_REFS);
+	refcount_set(&device->refs, 1);
+	init_completion(&device->unused);
+	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),
+			DMA_TO_DEVICE, U32_MAX);
+	rdsib_pool_init(&device->small, ib, BIT(RDSIB_SMALL_SHIFT), sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE, U32_MAX);
+	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE, MAX_LARGE_BUFS);
+	ib_set_client_data(ib, &client, device);
+	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);
+	ib_register_event_handler(&device->events);
+
+	spin_lock_bh(&devices_lock);
+	list_add_tail(&device->link, &devices);
+	spin_unlock_bh(&devices_lock);
+	rdsib_local_rescan();
+	return 0;
+}
+
+/* Waits only for endpoints, whose owners destroy them without needing the peer. */
+static void client_remove(struct ib_device *ib, void *data)
+{
+	struct rdsib_device *device = data;
+
+	spin_lock_bh(&devices_lock);
+	list_del_init(&device->link);
+	spin_unlock_bh(&devices_lock);
+	rdsib_local_rescan();
+	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
+	rdsib_device_put(device);
+	wait_for_completion(&device->unused);
+
+	ib_unregister_event_handler(&device->events);
+	rdsib_pool_destroy(&device->large);
+	rdsib_pool_destroy(&device->small);
+	rdsib_pool_destroy(&device->send);
+	ib_dealloc_pd(device->pd);
+	kfree(device);
+}
+
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = client_add,
+	.remove = client_remove,
+};
+
+int rdsib_devices_init(void)
+{
+	return ib_register_client(&client);
+}
+
+void rdsib_devices_exit(void)
+{
+	ib_unregister_client(&client);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* RDMA devices. Private to this folder. */
+#ifndef RDSIB_RDMA_DEVICE_H
+#define RDSIB_RDMA_DEVICE_H
+
+#include <rdma/ib_verbs.h>
+
+#include "proto/addr.h"
+#include "proto/reason.h"
+#include "rdma/pool.h"
+#include "rdma/rdma.h"
+
+#define RDSIB_SMALL_SHIFT	12
+#define RDSIB_LARGE_SHIFT	16
+
+struct rdsib_ep;
+
+/**
+ * struct rdsib_device - what the module keeps for one RDMA device
+ * @link: in the list of devices, until removal begins
+ * @ib: the device
+ * @pd: the protection domain of all its endpoints
+ * @events: its asynchronous events
+ * @refs: one for the list and one for each endpoint; removal waits for them
+ * @unused: completed by the last of @refs
+ * @next_vector: spreads completion queues over the vectors
+ * @max_refs: payloads that one frame can gather
+ * @send: buffers for frames to send
+ * @small: receive buffers that every endpoint has
+ * @large: receive buffers for busy endpoints
+ */
+struct rdsib_device {
+	struct list_head link;
+	struct ib_device *ib;
+	struct ib_pd *pd;
+	struct ib_event_handler events;
+	refcount_t refs;
+	struct completion unused;
+	atomic_t next_vector;
+	u8 max_refs;
+	struct rdsib_pool send;
+	struct rdsib_pool small;
+	struct rdsib_pool large;
+};
+
+/**
+ * struct rdsib_outage - which endpoints an event strikes; zero matches all
+ * @device: those on this device
+ * @port: and this port of it
+ * @ifindex: those behind this interface
+ * @addr: those with this local address
+ */
+struct rdsib_outage {
+	const struct rdsib_device *device;
+	u32 port;
+	int ifindex;
+	const struct rdsib_addr *addr;
+};
+
+struct rdsib_device *rdsib_device_get(struct ib_device *ib);
+void rdsib_device_put(struct rdsib_device *device);
+void rdsib_device_watch(struct rdsib_ep *ep);
+void rdsib_device_unwatch(struct rdsib_ep *ep);
+void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_RDMA_LISTENER_H
+#define RDSIB_RDMA_LISTENER_H
+
+#include "rdma/ep.h"
+
+struct rdma_cm_id;
+
+/**
+ * struct rdsib_listener - takes connect requests on every device
+ * @request: offered each well-formed request. Either calls rdsib_ep_adopt() and
+ *	returns RDSIB_R_NONE, or returns the reason to reject it with. May sleep,
+ *	but not on anything that waits for an endpoint.
+ * @ids: one for each address family
+ */
+struct rdsib_listener {
+	enum rdsib_reason (*request)(struct rdsib_listener *listener, struct rdsib_ep *ep,
+				     const struct rdsib_call *call);
+	struct rdma_cm_id *ids[2];
+};
+
+int rdsib_listener_start(struct rdsib_listener *listener, u16 port);
+void rdsib_listener_stop(struct rdsib_listener *listener);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* This node's addresses, and which of them have an RDMA device. */
+#ifndef RDSIB_RDMA_LOCAL_H
+#define RDSIB_RDMA_LOCAL_H
+
+#include "proto/addr.h"
+
+/**
+ * struct rdsib_local - an address with an RDMA device behind it
+ * @addr: the address
+ * @link: names the device and port; never 0
+ * @ifindex: its interface
+ * @prefix: length of its network, as an IPv6 prefix
+ * @up: the interface has a carrier
+ */
+struct rdsib_local {
+	struct rdsib_addr addr;
+	u32 link;
+	int ifindex;
+	u8 prefix;
+	bool up;
+};
+
+/**
+ * struct rdsib_locals - a snapshot of all such addresses
+ * @rcu: frees it
+ * @gen: differs from that of the snapshot before, and is never 0
+ * @count: entries in @local
+ * @local: the addresses
+ */
+struct rdsib_locals {
+	struct rcu_head rcu;
+	u32 gen;
+	u32 count;
+	struct rdsib_local local[];
+};
+
+void rdsib_local_subscribe(void (*changed)(void));
+void rdsib_local_rescan(void);
+const struct rdsib_locals *rdsib_locals(void);
+const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
+					   const struct rdsib_addr *addr);
+int rdsib_local_check(const struct rdsib_addr *addr);
+bool rdsib_addr_is_local(const struct rdsib_addr *addr);
+u32 rdsib_local_changes(void);
+
+#endif

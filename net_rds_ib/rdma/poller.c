@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The poller of an endpoint, and its receive queue. A poller is a work item, run
+ * on the CPU that took the interrupt, so delivery may sleep for memory.
+ */
+#include "rdma/ep_private.h"
+
+#define POLL_BUDGET	32
+#define POLL_BATCH	8
+#define RETRY_DELAY	msecs_to_jiffies(10)
+
+static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
+
+static struct workqueue_struct *poller_wq;
+
+#define rq_slot(rq, n) (&(rq)->ring[(n) % RDSIB_RQ_DEPTH])
+
+static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		rq->broken = true;
+		rdsib_ep_bad_status(ep, wc->status);
+	} else if (wc->wr_id != RDSIB_WR_RECV) {
+		WRITE_ONCE(ep->sq.completed, wc->wr_id);
+	} else if (unlikely(wc->opcode != IB_WC_RECV)) {
+		/* A write with immediate data uses up a receive without filling it. */
+		rq->broken = true;
+		rdsib_ep_fail(ep, RDSIB_R_BAD_FRAME);
+	} else if (likely(!rq->broken)) {
+		rq_slot(rq, rq->completed++)->len = wc->byte_len;
+	}
+}
+
+/* Returns true if the budget ran out first. */
+static bool poll_completions(struct rdsib_ep *ep)
+{
+	struct ib_wc wcs[POLL_BATCH], *wc;
+	int budget, count;
+
+	for (budget = POLL_BUDGET; budget; budget -= POLL_BATCH) {
+		count = ib_poll_cq(ep->cq, POLL_BATCH, wcs);
+		if (count < 0) {
+			rdsib_ep_fail(ep, RDSIB_R_CQ_ERROR);
+			return false;
+		}
+		for (wc = wcs; wc < wcs + count; wc++)
+			note_completion(ep, wc);
+		if (count < POLL_BATCH)
+			return false;
+	}
+	return true;
+}
+
+/* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
+static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	for (; rq->consumed != rq->completed; rq->consumed++) {
+		struct rdsib_buf *buf = rq_slot(rq, rq->consumed)->buf;
+
+		if (!rq->in.data) {
+			rq->in.len = rq_slot(rq, rq->consumed)->len;
+			rq->in.data = page_address(buf->page);
+			rq->in.page = buf->pool == &ep->device->large ? buf->page : NULL;
+			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
+						   DMA_FROM_DEVICE);
+		}
+		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
+			return false;
+		memset(&rq->in, 0, sizeof(rq->in));
+		list_add(&buf->link, used);
+	}
+	return true;
+}
+
+static struct rdsib_buf *rq_get_buf(struct rdsib_pool *pool, struct list_head *used, gfp_t gfp)
+{
+	while (!list_empty(used)) {
+		struct rdsib_buf *buf = list_first_entry(used, struct rdsib_buf, link);
+
+		list_del(&buf->link);
+		if (buf->pool == pool && !rdsib_buf_shared(buf))
+			return buf;
+		rdsib_pool_put(buf);
+	}
+	return rdsib_pool_get(pool, gfp);
+}
+
+/* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
+static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
+{
+	u32 depth = ep->rq.posted - ep->rq.consumed;
+	struct rdsib_buf *buf = NULL;
+
+	if (READ_ONCE(ep->rq.busy) && depth < RDSIB_RQ_DEPTH)
+		buf = rq_get_buf(&ep->device->large, used, GFP_NOWAIT);
+	if (!buf && depth < RDSIB_EP_RECEIVES)
+		buf = rq_get_buf(&ep->device->small, used, GFP_KERNEL);
+	return buf;
+}
+
+/* Tops up the receive queue. Returns how many were posted, and in @large which are. */
+static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
+{
+	struct rdsib_rq *rq = &ep->rq;
+	struct rdsib_buf *buf;
+	u32 count = 0;
+
+	*large = 0;
+	while ((buf = rq_next_buf(ep, used))) {
+		ib_dma_sync_single_for_device(ep->device->ib, buf->dma, buf->pool->size,
+					      DMA_FROM_DEVICE);
+		rq->sges[count] = (struct ib_sge) {
+			.addr = buf->dma,
+			.length = buf->pool->size,
+			.lkey = ep->device->pd->local_dma_lkey,
+		};
+		rq->wrs[count] = (struct ib_recv_wr) {
+			.next = &rq->wrs[count + 1],
+			.wr_id = RDSIB_WR_RECV,
+			.sg_list = &rq->sges[count],
+			.num_sge = 1,
+		};
+		rq_slot(rq, rq->posted++)->buf = buf;
+		*large |= (buf->pool == &ep->device->large) << count++;
+	}
+	if (!count)
+		return 0;
+	rq->wrs[count - 1].next = NULL;
+	if (!ib_post_recv(ep->qp, rq->wrs, NULL))
+		return count;
+	rdsib_ep_fail(ep, RDSIB_R_POST_FAILED);
+	*large = 0;
+	return 0;
+}
+
+static void poller_run(struct work_struct *work)
+{
+	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller.work);
+	u32 count = 0, large = 0;
+	bool more, retry;
+	LIST_HEAD(used);
+
+	if (test_bit(RDSIB_EP_STOPPED, &ep->events))
+		return;
+	more = poll_completions(ep);
+	retry = !rq_consume(ep, &used);
+	if (likely(!ep->rq.broken)) {
+		count = rq_refill(ep, &used, &large);
+		retry |= ep->rq.posted - ep->rq.consumed < RDSIB_EP_RECEIVES;
+	}
+	rdsib_pool_put_list(&used);
+	ep->ops->polled(ep->owner, ep->call.kind, count, large);
+	if (wq_has_sleeper(&ep->sent))
+		wake_up(&ep->sent);
+
+	if (more || ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
+		queue_delayed_work(poller_wq, &ep->poller, 0);
+	else if (retry)
+		queue_delayed_work(poller_wq, &ep->poller, RETRY_DELAY);
+}
+
+/* The completion handler: may run in an interrupt, or under the provider's locks. */
+void rdsib_poller_wake(struct ib_cq *cq, void *context)
+{
+	struct rdsib_ep *ep = context;
+
+	queue_delayed_work(poller_wq, &ep->poller, 0);
+}
+
+void rdsib_poller_init(struct rdsib_ep *ep)
+{
+	INIT_DELAYED_WORK(&ep->poller, poller_run);
+}
+
+/* Posts the first receives, before the endpoint is connected. */
+int rdsib_poller_start(struct rdsib_ep *ep)
+{
+	LIST_HEAD(none);
+	u32 large;
+
+	if (rq_refill(ep, &none, &large) != RDSIB_EP_RECEIVES)
+		return -ENOMEM;
+	if (ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
+		rdsib_poller_wake(ep->cq, ep);
+	return 0;
+}
+
+void rdsib_poller_stop(struct rdsib_ep *ep)
+{
+	set_bit(RDSIB_EP_STOPPED, &ep->events);
+	cancel_delayed_work_sync(&ep->poller);
+}
+
+/* Hands the owner the frames that have arrived so far. From the owner's context. */
+void rdsib_ep_flush_receives(struct rdsib_ep *ep)
+{
+	if (ep->state != RDSIB_EP_CONNECTED)
+		return;
+	queue_delayed_work(poller_wq, &ep->poller, 0);
+	flush_delayed_work(&ep->poller);
+}
+
+/* Only a busy endpoint posts large buffers. */
+void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
+{
+	WRITE_ONCE(ep->rq.busy, busy);
+}
+
+/* The queue pair is gone. */
+void rdsib_rq_release(struct rdsib_ep *ep)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	for (; rq->consumed != rq->posted; rq->consumed++)
+		rdsib_pool_put(rq_slot(rq, rq->consumed)->buf);
+}
+
+int rdsib_pollers_init(void)
+{
+	poller_wq = alloc_workqueue("rds_ib_poll", WQ_HIGHPRI, 0);
+	return poller_wq ? 0 : -ENOMEM;
+}
+
+void rdsib_pollers_exit(void)
+{
+	destroy_workqueue(poller_wq);
+}
