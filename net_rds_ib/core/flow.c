@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * How much a socket may queue, and how its senders learn that they may go on.
+ * The send buffer applies to each destination, so that a dead one blocks no other.
+ */
+#include "core/budget.h"
+#include "core/flow.h"
+#include "core/report.h"
+#include "diag/counters.h"
+
+#define BUFFERS_PER_SOCKET	16
+#define MAX_BUSY_FLOWS		16384
+/* A datagram uses at least this much of the buffer, so that empty ones are bounded too. */
+#define MIN_CHARGE		64
+/* Under 10 ms, even when the timer is a tick late. */
+#define RETRY_DELAY		(HZ / 200 ?: 1)
+
+static size_t tally_charge(const struct rdsib_tally *tally)
+{
+	return max(READ_ONCE(tally->bytes), READ_ONCE(tally->count) * MIN_CHARGE);
+}
+
+static size_t sender_limit(const struct rdsib_sender *sender)
+{
+	return READ_ONCE(sender->sk->sk_sndbuf) / 2;
+}
+
+/* The datagram that crosses a limit is still accepted. */
+static bool flow_has_room(const struct rdsib_flow *flow)
+{
+	const struct rdsib_sender *sender = flow->sender;
+	size_t limit = sender_limit(sender);
+
+	if (!READ_ONCE(flow->queued.count))
+		return READ_ONCE(sender->nr_busy) < MAX_BUSY_FLOWS;
+	return tally_charge(&flow->queued) < limit &&
+	       tally_charge(&sender->queued) / BUFFERS_PER_SOCKET < limit;
+}
+
+/* 0 if a datagram would be taken now; -ENOBUFS for a stall; -EAGAIN for lack of room. */
+int rdsib_flow_ready(const struct rdsib_flow *flow)
+{
+	if (flow->transport->stalled(flow))
+		return -ENOBUFS;
+	if (flow->transport->keeps &&
+	    !(flow_has_room(flow) && rdsib_user_has_room(flow->sender->user)))
+		return -EAGAIN;
+	return 0;
+}
+
+/* Withholds POLLOUT until @flow has room or, if @briefly, for a moment at most. */
+static void flow_block(struct rdsib_flow *flow, bool briefly)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	sender->blocked = flow;
+	sender->blocked_until = briefly ? jiffies + RETRY_DELAY ?: 1 : 0;
+	sender->wake = true;
+	if (briefly)
+		mod_timer(&sender->retry, sender->blocked_until);
+}
+
+static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	struct rdsib_sender *sender = flow->sender;
+	size_t half = sender_limit(sender) / 2;
+	int err = -EAGAIN;
+
+	spin_lock(&sender->lock);
+	if (flow_has_room(flow)) {
+		sender->nr_busy += !flow->queued.count;
+		rdsib_tally_add(&flow->queued, rdsib_tally_of(dgram));
+		rdsib_tally_add(&sender->queued, rdsib_tally_of(dgram));
+		rdsib_user_charge(sender->user, dgram->truesize);
+		dgram->owner = flow;
+
+		/* A full buffer always holds one such request, so it drains without delay. */
+		flow->unprompted += max_t(u32, dgram->len, MIN_CHARGE);
+		dgram->ack_now = flow->unprompted >= half && tally_charge(&flow->queued) >= half;
+		if (dgram->ack_now)
+			flow->unprompted = 0;
+		if (!sender->several && !flow_has_room(flow))
+			flow_block(flow, false);
+		err = 0;
+	}
+	spin_unlock(&sender->lock);
+	return err;
+}
+
+/* Takes @dgram, or fails as rdsib_flow_ready() does, or with -ENOMEM. */
+int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	struct rdsib_sender *sender = flow->sender;
+	bool keeps = flow->transport->keeps;
+	int err;
+
+	dgram->sport = sender->port;
+	dgram->dport = flow->port;
+	dgram->flags = READ_ONCE(sender->report) ? RDSIB_REC_REPORT : 0;
+	err = keeps ? flow_charge(flow, dgram) : 0;
+	if (err)
+		return err;
+	err = flow->transport->send(flow, dgram);
+	if (!err) {
+		rdsib_count(SENT);
+	} else if (keeps) {
+		spin_lock(&sender->lock);
+		rdsib_flow_uncharge(flow, rdsib_tally_of(dgram));
+		spin_unlock(&sender->lock);
+	}
+	return err;
+}
+
+void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	lockdep_assert_held(&sender->lock);
+	if (!tally.count)
+		return;
+	rdsib_tally_sub(&flow->queued, tally);
+	rdsib_tally_sub(&sender->queued, tally);
+	rdsib_user_charge(sender->user, -(s64)tally.truesize);
+	sender->nr_busy -= !flow->queued.count;
+
+	if (!sender->sk) {
+		if (!sender->queued.count)
+			rdsib_sender_drained(sender);
+	} else if (sender->wake) {
+		sender->wake = false;
+		sender->sk->sk_write_space(sender->sk);
+	}
+}
+
+static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 lost)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	rdsib_count_add(DROP_RESTART, lost);
+	spin_lock(&sender->lock);
+	if (lost && sender->sk && READ_ONCE(sender->report))
+		rdsib_report(sender->sk, &flow->addr, flow->port, ECONNRESET, lost);
+	rdsib_flow_uncharge(flow, tally);
+	spin_unlock(&sender->lock);
+}
+
+/* Frees datagrams that are acknowledged or lost, with one lock for each run of a flow's. */
+void rdsib_flows_release(struct list_head *dgrams)
+{
+	struct rdsib_dgram *dgram, *next;
+	struct rdsib_tally tally = {};
+	u32 lost = 0;
+
+	list_for_each_entry_safe(dgram, next, dgrams, link) {
+		struct rdsib_flow *flow = dgram->owner;
+
+		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
+		lost += dgram->lost;
+		rdsib_dgram_free(dgram);
+		if (!list_entry_is_head(next, dgrams, link) && next->owner == flow)
+			continue;
+		if (flow)
+			flow_release(flow, tally, lost);
+		tally = (struct rdsib_tally) {};
+		lost = 0;
+	}
+}
+
+/* Runs under the lock of the wait queue, which rdsib_flow_disarm() waits for. */
+static int flow_unstalled(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
+{
+	struct rdsib_flow *flow = container_of(wait, struct rdsib_flow, wait);
+	struct rdsib_sender *sender = flow->sender;
+
+	if (flow->transport->stalled(flow))
+		return 0;
+	list_del_init(&wait->entry);
+	spin_lock(&sender->lock);
+	if (sender->sk && flow->refused) {
+		sender->unstalled |= BIT_ULL(flow->port % 64);
+		sender->sk->sk_data_ready(sender->sk);
+	}
+	if (sender->sk)
+		sender->sk->sk_write_space(sender->sk);
+	flow->refused = false;
+	flow->armed = false;
+	spin_unlock(&sender->lock);
+	return 0;
+}
+
+/* The check comes after joining the queue, so an unstall at any moment is noticed. */
+static void flow_arm(struct rdsib_flow *flow, bool refused)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	spin_lock_irq(&flow->unstall->lock);
+	spin_lock(&sender->lock);
+	if (!flow->armed) {
+		init_waitqueue_func_entry(&flow->wait, flow_unstalled);
+		__add_wait_queue_entry_tail(flow->unstall, &flow->wait);
+	}
+	flow->armed = true;
+	flow->refused |= refused;
+	spin_unlock(&sender->lock);
+	flow_unstalled(&flow->wait, 0, 0, NULL);
+	spin_unlock_irq(&flow->unstall->lock);
+	if (flow->transport->waiting)
+		flow->transport->waiting(flow);
+}
+
+/* For a flow that nobody can arm any more. */
+void rdsib_flow_disarm(struct rdsib_flow *flow)
+{
+	spin_lock_irq(&flow->unstall->lock);
+	if (flow->armed)
+		list_del(&flow->wait.entry);
+	spin_unlock_irq(&flow->unstall->lock);
+}
+
+/**
+ * rdsib_flow_await() - have the socket woken when a send is worth trying again
+ * @flow: the destination
+ * @error: -ENOBUFS or -EAGAIN, from the last try
+ * @refused: the program is told @error, instead of sleeping
+ *
+ * The wake-up comes at once if the obstacle has already gone.
+ */
+void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	if (error == -ENOBUFS) {
+		rdsib_count(SEND_STALLED);
+		flow_arm(flow, refused);
+		return;
+	}
+	spin_lock(&sender->lock);
+	if (!flow_has_room(flow)) {
+		rdsib_count(SEND_NO_ROOM);
+		sender->wake = true;
+		if (refused)
+			flow_block(flow, sender->several);
+	} else if (!rdsib_user_has_room(sender->user)) {
+		/* Any of the user's sockets may free the room, so there is nobody to ask. */
+		rdsib_count(SEND_OVER_QUOTA);
+		flow_block(flow, true);
+	} else {
+		sender->sk->sk_write_space(sender->sk);
+	}
+	spin_unlock(&sender->lock);
+}
+
+/* POLLOUT. If false, the socket is woken when that may have changed. */
+bool rdsib_sender_writable(struct rdsib_sender *sender)
+{
+	bool writable;
+
+	if (!READ_ONCE(sender->blocked))
+		return true;
+	spin_lock(&sender->lock);
+	if (sender->blocked &&
+	    (rdsib_flow_ready(sender->blocked) != -EAGAIN ||
+	     (sender->blocked_until && time_after_eq(jiffies, sender->blocked_until))))
+		WRITE_ONCE(sender->blocked, NULL);
+	writable = !sender->blocked;
+	sender->wake |= !writable;
+	spin_unlock(&sender->lock);
+	return writable;
+}
+
+/* The ports that have unstalled since they were refused, as bits of (port % 64). */
+u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear)
+{
+	u64 ports;
+
+	if (likely(!data_race(sender->unstalled)))
+		return 0;
+	spin_lock(&sender->lock);
+	ports = sender->unstalled;
+	if (clear)
+		sender->unstalled = 0;
+	spin_unlock(&sender->lock);
+	return ports;
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The sending side of a socket, and the one interface by which it reaches a peer. */
+#ifndef RDSIB_CORE_FLOW_H
+#define RDSIB_CORE_FLOW_H
+
+#include <net/sock.h>
+
+#include "proto/dgram.h"
+
+struct rdsib_flow;
+
+/**
+ * struct rdsib_transport - a way to carry datagrams
+ * @keeps: datagrams stay charged to the flow until rdsib_flows_release()
+ * @attach: prepare a new flow, and set its @unstall. May sleep.
+ * @detach: undo that; nothing is queued. May sleep.
+ * @stalled: whether the destination is stalled. Takes no lock.
+ * @send: take a datagram, or return -ENOBUFS (stalled) or -ENOMEM
+ * @cancel: drop what the flow has queued, and say what that was. Only if @keeps.
+ * @waiting: a sender has begun to wait on @unstall. May be NULL.
+ */
+struct rdsib_transport {
+	bool keeps;
+	int (*attach)(struct rdsib_flow *flow);
+	void (*detach)(struct rdsib_flow *flow);
+	bool (*stalled)(const struct rdsib_flow *flow);
+	int (*send)(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
+	struct rdsib_tally (*cancel)(struct rdsib_flow *flow);
+	void (*waiting)(struct rdsib_flow *flow);
+};
+
+extern const struct rdsib_transport rdsib_loopback;
+extern const struct rdsib_transport rdsib_native;
+
+/**
+ * struct rdsib_flow - one destination of one socket
+ * @node: in &rdsib_sender.flows, while it can be found
+ * @sender: its owner
+ * @addr: the destination
+ * @port: and its port
+ * @changes: rdsib_local_changes() when @transport was chosen
+ * @transport: what carries it
+ * @context: the transport's
+ * @unstall: woken when the destination may have unstalled
+ * @wait: on @unstall, while @armed; guarded by the lock of @unstall
+ * @calls: sendmsg() calls that are using it
+ * @queued: what is not acknowledged yet
+ * @unprompted: bytes sent since we last asked for a prompt acknowledgement
+ * @armed: a sender waits for the port to unstall
+ * @refused: and was told so with ENOBUFS
+ *
+ * The last four are guarded by the sender's lock.
+ */
+struct rdsib_flow {
+	struct rb_node node;
+	struct rdsib_sender *sender;
+	struct rdsib_addr addr;
+	u16 port;
+	u32 changes;
+	const struct rdsib_transport *transport;
+	void *context;
+	wait_queue_head_t *unstall;
+	struct wait_queue_entry wait;
+	atomic_t calls;
+	struct rdsib_tally queued;
+	size_t unprompted;
+	bool armed;
+	bool refused;
+};
+
+/**
+ * struct rdsib_sender - what a socket has sent; outlives it until that is delivered
+ * @user: who is charged
+ * @addr: the bound address; set before the first flow
+ * @port: and port
+ * @report: the socket wants to hear of datagrams that will never arrive
+ * @retry: wakes senders that cannot be told exactly when there is room
+ * @orphan: in the list of closed senders
+ * @reaper: frees a closed sender
+ * @lock: guards the rest. Taken after a port's lock and before a session's.
+ * @sk: the socket, or NULL once it is closed
+ * @tos: type of service; fixed once @started
+ * @started: the socket has tried to send
+ * @several: it has had more than one destination
+ * @flows: by address and port
+ * @recent: the flow used last, or NULL
+ * @nr_flows: in @flows
+ * @nr_busy: flows with something queued
+ * @prune_at: drop idle flows when @nr_flows reaches this
+ * @queued: sum over @flows
+ * @wake: someone waits for @queued to fall
+ * @blocked: the flow whose lack of room withholds POLLOUT, or NULL
+ * @blocked_until: when that ends anyway, in jiffies; 0 for never
+ * @unstalled: bit (port % 64) of each port that has unstalled since ENOBUFS
+ */
+struct rdsib_sender {
+	struct rdsib_user *user;
+	struct rdsib_addr addr;
+	u16 port;
+	bool report;
+	struct timer_list retry;
+	struct list_head orphan;
+	struct delayed_work reaper;
+	spinlock_t lock; /* see above */
+	struct sock *sk;
+	u8 tos;
+	bool started;
+	bool several;
+	struct rb_root flows;
+	struct rdsib_flow *recent;
+	u32 nr_flows;
+	u32 nr_busy;
+	u32 prune_at;
+	struct rdsib_tally queued;
+	bool wake;
+	struct rdsib_flow *blocked;
+	unsigned long blocked_until;
+	u64 unstalled;
+};
+
+#define rdsib_to_flow(ptr) rb_entry_safe(ptr, struct rdsib_flow, node)
+
+/* sender.c: the life of senders and their flows */
+struct rdsib_sender *rdsib_sender_create(struct sock *sk);
+void rdsib_sender_close(struct rdsib_sender *sender, long linger);
+void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port);
+int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos);
+struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				  u16 port);
+int rdsib_senders_init(void);
+void rdsib_senders_exit(void);
+
+static inline void rdsib_flow_put(struct rdsib_flow *flow)
+{
+	/* The flow may be freed as soon as this is seen. */
+	atomic_fetch_dec_release(&flow->calls);
+}
+
+/* flow.c: limits, and waiting for them */
+int rdsib_flow_ready(const struct rdsib_flow *flow);
+int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
+void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused);
+void rdsib_flow_disarm(struct rdsib_flow *flow);
+void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally);
+void rdsib_flows_release(struct list_head *dgrams);
+bool rdsib_sender_writable(struct rdsib_sender *sender);
+u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear);
+
+/* For flow.c: the last datagram of a closed sender is gone. */
+void rdsib_sender_drained(struct rdsib_sender *sender);
+
+#endif

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Datagrams between sockets of this node go straight onto the reader's queue. */
+#include "core/budget.h"
+#include "core/flow.h"
+#include "core/port.h"
+#include "core/report.h"
+#include "diag/counters.h"
+
+/* The answer to a ping lands on the sender's own port, so that is the one that must have room. */
+static const struct rdsib_addr *loopback_target(const struct rdsib_flow *flow, u16 *number)
+{
+	*number = flow->port ?: flow->sender->port;
+	return flow->port ? &flow->addr : &flow->sender->addr;
+}
+
+static int loopback_attach(struct rdsib_flow *flow)
+{
+	u16 number;
+
+	loopback_target(flow, &number);
+	flow->unstall = rdsib_port_waitqueue(number);
+	return 0;
+}
+
+static void loopback_detach(struct rdsib_flow *flow)
+{
+}
+
+static bool loopback_stalled(const struct rdsib_flow *flow)
+{
+	u16 number;
+	const struct rdsib_addr *addr = loopback_target(flow, &number);
+
+	return rdsib_budget_pressure() == RDSIB_PRESSURE_HARD || rdsib_port_stalled(addr, number);
+}
+
+/* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. */
+static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	u16 number;
+	const struct rdsib_addr *addr = loopback_target(flow, &number);
+	int err = -ECONNREFUSED;
+	struct rdsib_port *port;
+	LIST_HEAD(one);
+
+	rcu_read_lock();
+	port = rdsib_port_find(addr, number);
+	if (port) {
+		spin_lock_bh(&port->lock);
+		if (port->sk)
+			err = port->stalled ? -ENOBUFS : 0;
+		if (!err) {
+			list_add(&dgram->link, &one);
+			rdsib_port_queue(port, &one, flow->port ? &flow->sender->addr : &flow->addr);
+		}
+		spin_unlock_bh(&port->lock);
+	}
+	rcu_read_unlock();
+	return err;
+}
+
+static int loopback_ping(const struct rdsib_flow *flow, struct rdsib_dgram *ping)
+{
+	struct rdsib_dgram *answer = rdsib_dgram_alloc(0, GFP_KERNEL);
+	int err;
+
+	if (!answer)
+		return -ENOMEM;
+	answer->dport = ping->sport;
+	err = loopback_queue(flow, answer);
+	if (!err)
+		rdsib_count(PINGS);
+	rdsib_dgram_free(err ? answer : ping);
+	return err;
+}
+
+static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	int err = flow->port ? loopback_queue(flow, dgram) : loopback_ping(flow, dgram);
+
+	if (err != -ECONNREFUSED)
+		return err;
+	rdsib_count(DROP_UNBOUND);
+	if (dgram->flags & RDSIB_REC_REPORT)
+		rdsib_report(flow->sender->sk, &flow->addr, flow->port, ECONNREFUSED, 1);
+	rdsib_dgram_free(dgram);
+	return 0;
+}
+
+const struct rdsib_transport rdsib_loopback = {
+	.attach = loopback_attach,
+	.detach = loopback_detach,
+	.stalled = loopback_stalled,
+	.send = loopback_send,
+};

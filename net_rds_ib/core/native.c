@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The transport that carries a flow in a session. */
+#include "core/flow.h"
+#include "core/session.h"
+
+static int native_attach(struct rdsib_flow *flow)
+{
+	struct rdsib_sender *sender = flow->sender;
+	struct rdsib_pair pair = { sender->addr, flow->addr };
+	struct rdsib_session *session = rdsib_session_attach(&pair, sender->tos, sender->user);
+
+	if (IS_ERR(session))
+		return PTR_ERR(session);
+	flow->context = session;
+	flow->unstall = &session->unstall;
+	return 0;
+}
+
+static void native_detach(struct rdsib_flow *flow)
+{
+	rdsib_session_detach(flow->context);
+}
+
+static bool native_stalled(const struct rdsib_flow *flow)
+{
+	const struct rdsib_session *session = flow->context;
+
+	return rdsib_peer_stalled(&session->state.tx.stalls, flow->port);
+}
+
+/* A datagram that races with a stall simply waits in its port's queue. */
+static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	struct rdsib_session *session = flow->context;
+	u64 now = rdsib_session_lock(session);
+	int err = rdsib_state_send(&session->state, dgram, now);
+
+	rdsib_session_unlock(session, now);
+	return err;
+}
+
+/* Gives the protocol nothing to do, which is as well: the caller holds a sender's lock. */
+static struct rdsib_tally native_cancel(struct rdsib_flow *flow)
+{
+	struct rdsib_session *session = flow->context;
+	struct rdsib_tally tally;
+
+	spin_lock(&session->lock);
+	tally = rdsib_tx_cancel(&session->state.tx, flow, flow->port);
+	spin_unlock(&session->lock);
+	return tally;
+}
+
+/* Only a connection can bring the unstall. */
+static void native_waiting(struct rdsib_flow *flow)
+{
+	struct rdsib_session *session = flow->context;
+	u64 now = rdsib_session_lock(session);
+
+	if (!session->state.active)
+		rdsib_state_wake_at(&session->state, now);
+	rdsib_session_unlock(session, now);
+}
+
+const struct rdsib_transport rdsib_native = {
+	.keeps = true,
+	.attach = native_attach,
+	.detach = native_detach,
+	.stalled = native_stalled,
+	.send = native_send,
+	.cancel = native_cancel,
+	.waiting = native_waiting,
+};

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The life of a path. Errors come from many places, and all end in
+ * rdsib_state_path_down(), where the first one wins and traffic moves at once.
+ * The slow part, destroying the endpoints, follows in the path's own work item.
+ */
+#include <linux/random.h>
+#include <linux/ratelimit.h>
+
+#include "core/path.h"
+#include "diag/counters.h"
+#include "diag/sysctl.h"
+
+#define BYE_TIMEOUT	(HZ / 5)
+#define DIAL_RETRY_MS	50
+/* For the whole node: retries towards peers that have not been heard recently. */
+#define COLD_DIALS	20
+#define COLD_PERIOD_MS	100
+
+static struct workqueue_struct *path_wq;
+static atomic_t nr_paths;
+static atomic_t nr_half_open;
+static DECLARE_WAIT_QUEUE_HEAD(paths_gone);
+static struct ratelimit_state cold_dials;
+
+static void path_kick(void *owner)
+{
+	struct rdsib_path *path = owner;
+
+	mod_delayed_work(path_wq, &path->work, 0);
+}
+
+static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+{
+	struct rdsib_path *path = owner;
+	bool taken = rdsib_session_receive(path->session, &path->state, kind, in);
+
+	/* Only a hint for the refill that follows, so a stale read is harmless. */
+	if (kind == RDSIB_EP_DATA)
+		rdsib_ep_set_busy(path->ep[kind], data_race(path->state.busy_until));
+	return taken;
+}
+
+static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
+{
+	struct rdsib_path *path = owner;
+	u64 now = rdsib_session_lock(path->session);
+
+	rdsib_credit_push(&path->state.credits[kind].owed, count, large);
+	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
+	rdsib_session_unlock(path->session, now);
+}
+
+static const struct rdsib_ep_ops path_ops = {
+	.event = path_kick,
+	.receive = path_receive,
+	.polled = path_polled,
+};
+
+static void path_log_end(const struct rdsib_path *path, const struct rdsib_route *route)
+{
+	const struct rdsib_path_state *state = &path->state;
+	struct sockaddr_in6 local, remote;
+
+	/* Of a series of failed attempts, only the first is news. */
+	if (rdsib_reason_is_routine(state->reason) ||
+	    (state->dialed && !state->was_up && route && route->failures > 1))
+		return;
+	rdsib_addr_to_sockaddr(&state->pair.local, 0, &local);
+	rdsib_addr_to_sockaddr(&state->pair.remote, 0, &remote);
+	pr_info_ratelimited("path from %pISc to %pISc %s: %s%s\n", &local, &remote,
+			    state->was_up ? "lost" : "not established",
+			    rdsib_reason_name(state->reason), state->by_peer ? " (peer)" : "");
+}
+
+/* Acts, once, on the path having come up or gone down. */
+void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
+{
+	struct rdsib_session *session = path->session;
+	struct rdsib_path_state *state = &path->state;
+
+	if (state->phase < RDSIB_UP || state->phase == path->noted)
+		return;
+	path->noted = state->phase;
+	if (state->phase == RDSIB_UP) {
+		rdsib_count(PATHS_UP);
+		atomic_sub(path->half_open, &nr_half_open);
+		path->half_open = false;
+		return;
+	}
+	rdsib_route_ended(&session->routes, state, get_random_u32(), now);
+	rdsib_count_ended(state->reason);
+	session->last_reason = state->reason;
+	path_log_end(path, rdsib_route_find(&session->routes, &state->pair));
+	path_kick(path);
+}
+
+static void path_destroy(struct rdsib_path *path)
+{
+	struct rdsib_session *session = path->session;
+	u64 now = rdsib_session_lock(session);
+	bool bye = rdsib_path_say_bye(path, now);
+	int kind;
+
+	rdsib_session_unlock(session, now);
+	if (bye)
+		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL], BYE_TIMEOUT);
+	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
+		if (path->ep[kind])
+			rdsib_ep_destroy(path->ep[kind], path->state.reason);
+
+	now = rdsib_session_lock(session);
+	list_del(&path->state.link);
+	rdsib_state_wake_at(&session->state, now);
+	rdsib_session_unlock(session, now);
+
+	/* Neither the endpoints nor the session can queue the work any more. */
+	cancel_delayed_work(&path->work);
+	atomic_sub(path->half_open, &nr_half_open);
+	kfree(path);
+	rdsib_session_put(session);
+	if (atomic_dec_and_test(&nr_paths))
+		wake_up(&paths_gone);
+}
+
+static enum rdsib_reason path_create_eps(struct rdsib_path *path)
+{
+	struct rdsib_session *session = path->session;
+	struct rdsib_call call = {
+		.pair = path->state.pair,
+		.session = session->key.pair,
+		.attempt = path->attempt,
+		.tos = session->key.tos,
+	};
+
+	for (call.kind = 0; call.kind < RDSIB_NR_EPS; call.kind++) {
+		struct rdsib_ep *ep = rdsib_ep_dial(&call, rdsib_listen_port, &path_ops, path);
+
+		if (!ep)
+			return RDSIB_R_NO_MEMORY;
+		WRITE_ONCE(path->ep[call.kind], ep);
+	}
+	return RDSIB_R_NONE;
+}
+
+static void path_open(struct rdsib_path *path)
+{
+	int kind;
+
+	if (path->state.phase != RDSIB_CONNECTING)
+		return;
+	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
+		rdsib_credits_learn(&path->state.credits[kind],
+				    rdsib_ep_peer_buffers(path->ep[kind]));
+	rdsib_state_open_path(&path->state);
+}
+
+/* Each step of dialing gets its own time. Once the peer has answered, it gets longer. */
+static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_state *states, u64 now)
+{
+	enum rdsib_ep_state progress = max(states[0], states[1]);
+
+	if (progress != path->progress && progress == RDSIB_EP_REQUESTED)
+		path->deadline = now + path->patience;
+	if (progress != path->progress && progress == RDSIB_EP_CONNECTED)
+		path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
+	path->progress = progress;
+	if (min(states[0], states[1]) == RDSIB_EP_CONNECTED)
+		path_open(path);
+}
+
+static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep_state *states,
+					  bool *by_peer)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	int kind;
+
+	for (kind = 0; kind < RDSIB_NR_EPS && !reason; kind++) {
+		/* Pairs with rdsib_path_adopt(). */
+		struct rdsib_ep *ep = smp_load_acquire(&path->ep[kind]);
+
+		if (!ep)
+			continue;
+		states[kind] = rdsib_ep_advance(ep);
+		reason = rdsib_ep_failure(ep, by_peer);
+	}
+	/* A goodbye arrives before the disconnect, but by another road. */
+	if (reason == RDSIB_R_DISCONNECTED && READ_ONCE(path->ep[RDSIB_EP_CONTROL]))
+		rdsib_ep_flush_receives(path->ep[RDSIB_EP_CONTROL]);
+	return reason;
+}
+
+static void path_work(struct work_struct *work)
+{
+	struct rdsib_path *path = container_of(work, struct rdsib_path, work.work);
+	enum rdsib_ep_state states[RDSIB_NR_EPS] = {};
+	struct rdsib_session *session = path->session;
+	struct rdsib_path_state *state = &path->state;
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	bool by_peer = false, down;
+	u64 now;
+
+	if (READ_ONCE(state->phase) != RDSIB_DOWN) {
+		if (state->dialed && !path->ep[0])
+			reason = path_create_eps(path);
+		reason = reason ?: path_advance_eps(path, states, &by_peer);
+	}
+
+	now = rdsib_session_lock(session);
+	if (!reason && state->phase < RDSIB_UP) {
+		if (state->dialed)
+			path_note_progress(path, states, now);
+		if (now < path->deadline)
+			queue_delayed_work(path_wq, &path->work,
+					   rdsib_delay_until(path->deadline, now));
+		else if (state->phase == RDSIB_CONNECTING)
+			reason = RDSIB_R_CONNECT_TIMEOUT;
+		else
+			reason = RDSIB_R_HELLO_TIMEOUT;
+	}
+	if (reason)
+		rdsib_state_path_down(&session->state, state, reason, by_peer, now);
+	down = state->phase == RDSIB_DOWN;
+	rdsib_session_unlock(session, now);
+	if (down)
+		path_destroy(path);
+}
+
+static struct rdsib_path *path_create(struct rdsib_session *session, const struct rdsib_pair *pair,
+				      bool dialed, u64 now)
+{
+	struct rdsib_path_state *other;
+	struct rdsib_path *path;
+	u32 count = 0;
+
+	lockdep_assert_held(&session->lock);
+	rdsib_for_each_path(other, &session->state)
+		count++;
+	/* Incoming attempts leave room for our own. */
+	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_ROUTES))
+		return NULL;
+	path = kzalloc(sizeof(*path), GFP_ATOMIC | __GFP_NOWARN);
+	if (!path)
+		return NULL;
+	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
+	INIT_DELAYED_WORK(&path->work, path_work);
+	path->session = session;
+	rdsib_session_hold(session);
+	atomic_inc(&nr_paths);
+	return path;
+}
+
+/* Starts an attempt. Returns false, and has the session try again soon, if it cannot now. */
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route, u64 now)
+{
+	struct rdsib_state *state = &session->state;
+	struct rdsib_path *path = NULL;
+
+	if (!route->failures || rdsib_route_peer_recent(state, now) || __ratelimit(&cold_dials))
+		path = path_create(session, &route->pair, true, now);
+	if (!path) {
+		/* The jitter gives every session its chance at the shared rate. */
+		rdsib_state_wake_at(state, now + DIAL_RETRY_MS + get_random_u32() % COLD_PERIOD_MS);
+		return false;
+	}
+	path->attempt = get_random_u64() ?: 1;
+	path->patience = rdsib_route_patience(state, route, now);
+	path->deadline = now + path->patience;
+	rdsib_count(DIALED);
+	path_kick(path);
+	return true;
+}
+
+bool rdsib_paths_backlog_full(void)
+{
+	return atomic_read(&nr_half_open) >= READ_ONCE(rdsib_tunables.max_half_open);
+}
+
+/* A path for the first request of an attempt, or NULL. The caller must give it an endpoint. */
+struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
+				       const struct rdsib_call *call, u64 now)
+{
+	struct rdsib_path *path = path_create(session, &call->pair, false, now);
+
+	if (!path)
+		return NULL;
+	path->attempt = call->attempt;
+	path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
+	path->half_open = true;
+	atomic_inc(&nr_half_open);
+	rdsib_count(ACCEPTED);
+	return path;
+}
+
+/* Gives a connecting path an incoming endpoint, which its work then accepts. */
+void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep)
+{
+	lockdep_assert_held(&path->session->lock);
+	rdsib_ep_adopt(ep, &path_ops, path);
+	/* The work may be running, and reads this without the lock. */
+	smp_store_release(&path->ep[kind], ep);
+	if (path->ep[!kind])
+		path_open(path);
+	path_kick(path);
+}
+
+int rdsib_paths_init(void)
+{
+	ratelimit_state_init(&cold_dials, msecs_to_jiffies(COLD_PERIOD_MS), COLD_DIALS);
+	ratelimit_set_flags(&cold_dials, RATELIMIT_MSG_ON_RELEASE);
+	path_wq = alloc_workqueue("rds_ib_path", WQ_UNBOUND, 0);
+	return path_wq ? 0 : -ENOMEM;
+}
+
+static int session_close(struct rdsib_session *session, void *arg)
+{
+	u64 now = rdsib_session_lock(session);
+
+	session->dead = true;
+	rdsib_state_part(&session->state, RDSIB_R_CLOSING, false, now);
+	rdsib_session_unlock(session, now);
+	return 0;
+}
+
+/* Nothing can create a session any more. Says goodbye to every peer. */
+void rdsib_paths_exit(void)
+{
+	rdsib_sessions_walk(session_close, NULL);
+	wait_event(paths_gone, !atomic_read(&nr_paths));
+	destroy_workqueue(path_wq);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_CORE_PATH_H
+#define RDSIB_CORE_PATH_H
+
+#include "core/session.h"
+#include "rdma/ep.h"
+
+/**
+ * struct rdsib_path - one attempt to connect, and the connection if it succeeds
+ * @state: the protocol's part
+ * @session: held
+ * @attempt: ties the two endpoints together
+ * @work: alone creates, connects and destroys the endpoints, and frees the path
+ * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
+ * @progress: the state of whichever endpoint has come furthest
+ * @patience: how long each step of dialing may take, in ms
+ * @deadline: for the present step, until the path is up
+ * @noted: the last phase that rdsib_path_note_phase() has acted on
+ * @half_open: counted against the limit of that name
+ *
+ * What changes is guarded by the session's lock.
+ */
+struct rdsib_path {
+	struct rdsib_path_state state;
+	struct rdsib_session *session;
+	u64 attempt;
+	struct delayed_work work;
+	struct rdsib_ep *ep[RDSIB_NR_EPS];
+	enum rdsib_ep_state progress;
+	u32 patience;
+	u64 deadline;
+	enum rdsib_phase noted;
+	bool half_open;
+};
+
+#define rdsib_to_path(ptr) container_of(ptr, struct rdsib_path, state)
+
+/* Paths of one session, in any phase. */
+#define RDSIB_MAX_PATHS	16
+
+extern u16 rdsib_listen_port;
+
+/* path.c */
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route, u64 now);
+struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
+				       const struct rdsib_call *call, u64 now);
+void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
+void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
+bool rdsib_paths_backlog_full(void);
+int rdsib_paths_init(void);
+void rdsib_paths_exit(void);
+
+/* transmit.c */
+void rdsib_path_transmit(struct rdsib_path *path, u64 now);
+bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
+
+/* accept.c */
+int rdsib_accept_init(void);
+void rdsib_accept_exit(void);
+
+#endif

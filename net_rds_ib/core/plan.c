@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Pairs this node's addresses with a peer's, to give a session its routes. */
+#include "core/peer.h"
+#include "core/session.h"
+#include "rdma/local.h"
+
+/**
+ * struct plan - routes being chosen
+ * @locals: our addresses
+ * @aliases: the peer's
+ * @routes: the result
+ * @links: the port at each end of each route; 0 if it is not known
+ */
+struct plan {
+	const struct rdsib_locals *locals;
+	const struct rdsib_aliases *aliases;
+	struct rdsib_routes routes;
+	struct {
+		u32 local;
+		u32 remote;
+	} links[RDSIB_MAX_ROUTES];
+};
+
+/* What the peer itself has said of @addr, or NULL. */
+static const struct rdsib_alias *learned_find(const struct rdsib_aliases *aliases,
+					      const struct rdsib_addr *addr)
+{
+	u32 i;
+
+	for (i = aliases->nr_rules; i < aliases->count; i++)
+		if (rdsib_addr_equal(&aliases->alias[i].addr, addr))
+			return &aliases->alias[i];
+	return NULL;
+}
+
+/* Adds a route unless more than @may_share of its two ports are those of an earlier one. */
+static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
+		     const struct rdsib_local *local, u32 may_share)
+{
+	const struct rdsib_alias *learned = learned_find(plan->aliases, &pair->remote);
+	u32 local_link = local ? local->link : 0, remote_link = learned ? learned->link : 0;
+	u32 count = plan->routes.count, i;
+
+	if (count == RDSIB_MAX_ROUTES || rdsib_route_find(&plan->routes, pair))
+		return;
+	for (i = 0; i < count; i++)
+		if ((plan->links[i].local == local_link) +
+		    (remote_link && plan->links[i].remote == remote_link) > may_share)
+			return;
+	plan->links[count].local = local_link;
+	plan->links[count].remote = remote_link;
+	plan->routes.route[count].pair = *pair;
+	plan->routes.route[count].usable = local && local->up;
+	plan->routes.count++;
+}
+
+static bool on_link(const struct rdsib_local *local, const struct rdsib_addr *remote)
+{
+	return rdsib_addr_is_v4(&local->addr) == rdsib_addr_is_v4(remote) &&
+	       ipv6_prefix_equal(&local->addr.ip, &remote->ip, local->prefix);
+}
+
+static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 may_share)
+{
+	const struct rdsib_locals *locals = plan->locals;
+	const struct rdsib_local *local, *fallback = NULL;
+	struct rdsib_pair pair = { .remote = alias->addr };
+	bool given = !ipv6_addr_any(&alias->local.ip), found = false;
+
+	/* Both nodes may have the same address on some private bridge. */
+	if (rdsib_local_find(locals, &alias->addr))
+		return;
+	for (local = locals->local; local < locals->local + locals->count; local++) {
+		if (rdsib_addr_equal(&local->addr, &plan->routes.route[0].pair.local))
+			fallback = local;
+		if (given ? !rdsib_addr_equal(&local->addr, &alias->local) :
+			    !on_link(local, &alias->addr))
+			continue;
+		pair.local = local->addr;
+		plan_add(plan, &pair, local, may_share);
+		found = true;
+	}
+	/* Only the administrator can send us through a router. */
+	if (!found && !given && alias->policy == RDS_IB_POLICY_ALLOW && fallback &&
+	    rdsib_addr_is_v4(&fallback->addr) == rdsib_addr_is_v4(&alias->addr)) {
+		pair.local = fallback->addr;
+		plan_add(plan, &pair, fallback, may_share);
+	}
+}
+
+/* The session's own pair, then routes that share no port with another, then those that do. */
+static void plan_make(struct plan *plan, const struct rdsib_pair *own)
+{
+	const struct rdsib_aliases *aliases = plan->aliases;
+	u32 may_share, i;
+
+	plan_add(plan, own, rdsib_local_find(plan->locals, &own->local), 0);
+	plan->routes.route[0].usable &= rdsib_aliases_allow(aliases, &own->remote, &own->remote);
+	/* A link-local address means nothing on another link. */
+	if (own->local.scope || own->remote.scope)
+		return;
+	for (may_share = 0; may_share < 2; may_share++)
+		for (i = 0; i < aliases->count; i++)
+			if (rdsib_aliases_allow(aliases, &own->remote, &aliases->alias[i].addr))
+				plan_alias(plan, &aliases->alias[i], may_share);
+}
+
+/* Why a path should end now that the plan has changed, or RDSIB_R_NONE. */
+static enum rdsib_reason plan_verdict(struct plan *plan, const struct rdsib_state *state,
+				      const struct rdsib_path_state *path, u8 why)
+{
+	const struct rdsib_aliases *aliases = plan->aliases;
+	const struct rdsib_addr *remote = &path->pair.remote;
+	const struct rdsib_alias *learned = learned_find(aliases, remote);
+
+	/* The peer sees its own carrier and addresses go, long before our probes would. */
+	if (why & RDSIB_REPLAN_LEARNED && path->phase == RDSIB_UP && !remote->scope &&
+	    (learned ? learned->down : aliases->count - aliases->nr_rules < RDSIB_MAX_ADDRS))
+		return RDSIB_R_PEER_LINK_DOWN;
+	if (!rdsib_aliases_allow(aliases, &state->pair.remote, remote))
+		return RDSIB_R_FORBIDDEN;
+	/* A stopgap from an outage would keep a real standby from being made. */
+	if (path->dialed && path != state->active && path != state->reply &&
+	    !rdsib_route_find(&plan->routes, &path->pair))
+		return RDSIB_R_REPLACED;
+	return RDSIB_R_NONE;
+}
+
+/* Works out the routes afresh, which also ends every back-off. May sleep. */
+void rdsib_plan_routes(struct rdsib_session *session, u8 why)
+{
+	struct rdsib_aliases *aliases = rdsib_peer_aliases(session->peer);
+	struct rdsib_state *state = &session->state;
+	struct plan plan = { .aliases = aliases };
+	struct rdsib_path_state *path;
+	u32 gen;
+	u64 now;
+
+	if (!aliases) {
+		rdsib_session_replan(session, why);
+		return;
+	}
+	rcu_read_lock();
+	plan.locals = rdsib_locals();
+	gen = plan.locals->gen;
+	plan_make(&plan, &session->key.pair);
+	rcu_read_unlock();
+
+	now = rdsib_session_lock(session);
+	plan.routes.changed = now;
+	session->routes = plan.routes;
+	state->addrs_gen = gen;
+	rdsib_for_each_path(path, state) {
+		enum rdsib_reason reason = plan_verdict(&plan, state, path, why);
+
+		if (reason)
+			rdsib_state_path_down(state, path, reason, false, now);
+	}
+	rdsib_session_unlock(session, now);
+	kfree(aliases);
+}
+
+/* When not all fit: the session's own address, then one for each interface and family. */
+static int advertise_rank(const struct rdsib_session *session, const struct rdsib_locals *locals,
+			  const struct rdsib_local *local)
+{
+	if (!rdsib_addr_is_routable(&local->addr))
+		return -1;
+	if (rdsib_addr_equal(&local->addr, &session->key.pair.local))
+		return 0;
+	if (local == locals->local || local[-1].ifindex != local->ifindex ||
+	    rdsib_addr_is_v4(&local[-1].addr) != rdsib_addr_is_v4(&local->addr))
+		return 1;
+	return 2;
+}
+
+static_assert(sizeof(struct rdsib_wire_addrs) + RDSIB_MAX_ADDRS * sizeof(struct rdsib_wire_addr) <=
+	      BIT(RDSIB_MIN_SHIFT));
+
+/* Lists this node's addresses in the RDSIB_T_ADDRS message that @frame holds. */
+void rdsib_plan_advertise(const struct rdsib_session *session, struct rdsib_frame *frame)
+{
+	struct rdsib_wire_addrs *msg = frame->buf;
+	const struct rdsib_locals *locals;
+	u32 count = 0, i;
+	int rank;
+
+	rcu_read_lock();
+	locals = rdsib_locals();
+	for (rank = 0; rank <= 2; rank++) {
+		for (i = 0; i < locals->count && count < RDSIB_MAX_ADDRS; i++) {
+			const struct rdsib_local *local = &locals->local[i];
+			struct rdsib_wire_addr *entry;
+
+			if (advertise_rank(session, locals, local) != rank)
+				continue;
+			entry = rdsib_frame_put(frame, sizeof(*entry));
+			memcpy(entry->ip, &local->addr.ip, sizeof(entry->ip));
+			entry->link = cpu_to_be32(local->link);
+			entry->flags = cpu_to_be32(local->up ? 0 : RDSIB_ADDR_DOWN);
+			count++;
+		}
+	}
+	rcu_read_unlock();
+	msg->count = cpu_to_be32(count);
+}

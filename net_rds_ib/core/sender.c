@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The life of senders and their flows. A closed sender holds no reference on the
+ * socket or the module: it stays until its datagrams are delivered, its time is
+ * up, or the module is unloaded.
+ */
+#include "compat.h"
+#include "core/budget.h"
+#include "core/flow.h"
+#include "diag/counters.h"
+#include "diag/sysctl.h"
+#include "rdma/local.h"
+
+/* Idle flows are kept up to about this many, to spare their next send the set-up. */
+#define IDLE_FLOWS	1024
+
+static struct workqueue_struct *reaper_wq;
+static DEFINE_SPINLOCK(orphans_lock);
+static LIST_HEAD(orphans);
+static DECLARE_WAIT_QUEUE_HEAD(orphans_wait);
+
+static int flow_cmp(const struct rdsib_flow *flow, const struct rdsib_addr *addr, u16 port)
+{
+	return port - flow->port ?: memcmp(addr, &flow->addr, sizeof(*addr));
+}
+
+static bool flow_less(struct rb_node *a, const struct rb_node *b)
+{
+	const struct rdsib_flow *flow = rdsib_to_flow(a);
+
+	return flow_cmp(rdsib_to_flow(b), &flow->addr, flow->port) < 0;
+}
+
+static struct rdsib_flow *flow_find(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				    u16 port)
+{
+	struct rb_node *node = sender->flows.rb_node;
+
+	if (sender->recent && !flow_cmp(sender->recent, addr, port))
+		return sender->recent;
+	while (node) {
+		int order = flow_cmp(rdsib_to_flow(node), addr, port);
+
+		if (!order)
+			break;
+		node = order < 0 ? node->rb_left : node->rb_right;
+	}
+	return rdsib_to_flow(node);
+}
+
+static bool flow_idle(const struct rdsib_flow *flow)
+{
+	return !atomic_read_acquire(&flow->calls) && !flow->queued.count && !flow->armed;
+}
+
+/* Moves @flow to @dead, for flows_destroy() once the lock is dropped. */
+static void flow_unlink(struct rdsib_flow *flow, struct rb_root *dead)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	rb_erase(&flow->node, &sender->flows);
+	rb_add(&flow->node, dead, flow_less);
+	sender->nr_flows--;
+	if (sender->recent == flow)
+		sender->recent = NULL;
+	if (sender->blocked == flow)
+		WRITE_ONCE(sender->blocked, NULL);
+}
+
+static void flow_destroy(struct rdsib_flow *flow)
+{
+	rdsib_flow_disarm(flow);
+	flow->transport->detach(flow);
+	kfree(flow);
+}
+
+static void flows_destroy(struct rb_root *flows)
+{
+	struct rdsib_flow *flow, *next;
+
+	rbtree_postorder_for_each_entry_safe(flow, next, flows, node)
+		flow_destroy(flow);
+}
+
+/* Drops every idle flow, and says whether there was one. */
+static bool sender_prune(struct rdsib_sender *sender)
+{
+	struct rb_root dead = RB_ROOT;
+	struct rb_node *node, *next;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = next) {
+		next = rb_next(node);
+		if (flow_idle(rdsib_to_flow(node)))
+			flow_unlink(rdsib_to_flow(node), &dead);
+	}
+	WRITE_ONCE(sender->prune_at, 2 * sender->nr_flows + IDLE_FLOWS);
+	spin_unlock(&sender->lock);
+	flows_destroy(&dead);
+	return !RB_EMPTY_ROOT(&dead);
+}
+
+static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				      u16 port)
+{
+	struct rdsib_flow *flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!flow)
+		return ERR_PTR(-ENOMEM);
+	flow->sender = sender;
+	flow->addr = *addr;
+	flow->port = port;
+	flow->changes = rdsib_local_changes();
+	if (rdsib_addr_is_loopback(&sender->addr) || rdsib_addr_equal(addr, &sender->addr) ||
+	    rdsib_addr_is_local(addr))
+		flow->transport = &rdsib_loopback;
+	else
+		flow->transport = &rdsib_native;
+
+	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
+	err = flow->transport->attach(flow);
+	if (err && sender_prune(sender))
+		err = flow->transport->attach(flow);
+	if (err) {
+		kfree(flow);
+		return ERR_PTR(err);
+	}
+	return flow;
+}
+
+/* Takes the existing flow if there is one, else @fresh if there is one. */
+static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				    u16 port, struct rdsib_flow *fresh)
+{
+	struct rb_root dead = RB_ROOT;
+	struct rdsib_flow *flow;
+
+	spin_lock(&sender->lock);
+	sender->started = true;
+	flow = flow_find(sender, addr, port);
+	/* The address may have moved to or from this node. */
+	if (flow && unlikely(flow->changes != rdsib_local_changes()) && flow_idle(flow)) {
+		flow_unlink(flow, &dead);
+		flow = NULL;
+	}
+	if (!flow && fresh) {
+		flow = fresh;
+		rb_add(&flow->node, &sender->flows, flow_less);
+		if (sender->nr_flows++ && !sender->several) {
+			sender->several = true;
+			WRITE_ONCE(sender->blocked, NULL);
+			sender->sk->sk_write_space(sender->sk);
+		}
+	}
+	if (flow) {
+		atomic_inc(&flow->calls);
+		sender->recent = flow;
+	}
+	spin_unlock(&sender->lock);
+	flows_destroy(&dead);
+	return flow;
+}
+
+/* The flow to a destination, for the length of one call; or an error pointer. */
+struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				  u16 port)
+{
+	struct rdsib_flow *flow = flow_take(sender, addr, port, NULL), *fresh;
+
+	if (likely(flow))
+		return flow;
+	if (READ_ONCE(sender->nr_flows) >= READ_ONCE(sender->prune_at))
+		sender_prune(sender);
+	fresh = flow_create(sender, addr, port);
+	if (IS_ERR(fresh))
+		return fresh;
+	flow = flow_take(sender, addr, port, fresh);
+	if (flow != fresh)
+		flow_destroy(fresh);
+	return flow;
+}
+
+static size_t flow_cancel(struct rdsib_flow *flow)
+{
+	struct rdsib_tally tally;
+
+	if (!flow || !flow->queued.count)
+		return 0;
+	tally = flow->transport->cancel(flow);
+	rdsib_flow_uncharge(flow, tally);
+	return tally.count;
+}
+
+static size_t sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
+{
+	struct rb_node *node;
+	size_t count = 0;
+
+	spin_lock(&sender->lock);
+	if (addr)
+		count = flow_cancel(flow_find(sender, addr, port));
+	else
+		for (node = rb_first(&sender->flows); node; node = rb_next(node))
+			count += flow_cancel(rdsib_to_flow(node));
+	spin_unlock(&sender->lock);
+	return count;
+}
+
+/* Drops what is queued for one destination, or for all if @addr is NULL. */
+void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
+{
+	rdsib_count_add(DROP_CANCELLED, sender_cancel(sender, addr, port));
+}
+
+int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
+{
+	int err = -EINVAL;
+
+	spin_lock(&sender->lock);
+	if (!sender->started && !sender->tos) {
+		WRITE_ONCE(sender->tos, tos);
+		err = 0;
+	}
+	spin_unlock(&sender->lock);
+	return err;
+}
+
+static void sender_destroy(struct rdsib_sender *sender)
+{
+	flows_destroy(&sender->flows);
+	rdsib_user_put(sender->user);
+	kfree(sender);
+}
+
+/* If false, rdsib_flow_uncharge() will wake the socket or the reaper. */
+static bool sender_empty(struct rdsib_sender *sender)
+{
+	bool empty;
+
+	spin_lock(&sender->lock);
+	empty = !sender->queued.count;
+	sender->wake = true;
+	spin_unlock(&sender->lock);
+	return empty;
+}
+
+void rdsib_sender_drained(struct rdsib_sender *sender)
+{
+	mod_delayed_work(reaper_wq, &sender->reaper, 0);
+}
+
+static void sender_reap(struct work_struct *work)
+{
+	struct rdsib_sender *sender = container_of(work, struct rdsib_sender, reaper.work);
+
+	rdsib_count_add(DROP_ORPHAN, sender_cancel(sender, NULL, 0));
+	/* Acknowledged datagrams may still be on their way to rdsib_flows_release(). */
+	if (!sender_empty(sender))
+		return;
+	spin_lock(&orphans_lock);
+	list_del(&sender->orphan);
+	spin_unlock(&orphans_lock);
+	cancel_delayed_work(&sender->reaper);
+	sender_destroy(sender);
+	wake_up(&orphans_wait);
+}
+
+static void sender_retry(struct timer_list *timer)
+{
+	struct rdsib_sender *sender = timer_container_of(sender, timer, retry);
+
+	sender->sk->sk_write_space(sender->sk);
+}
+
+struct rdsib_sender *rdsib_sender_create(struct sock *sk)
+{
+	struct rdsib_sender *sender = kzalloc(sizeof(*sender), GFP_KERNEL_ACCOUNT);
+
+	if (!sender)
+		return NULL;
+	sender->user = rdsib_user_get(sk->sk_uid);
+	if (!sender->user) {
+		kfree(sender);
+		return NULL;
+	}
+	sender->sk = sk;
+	sender->prune_at = IDLE_FLOWS;
+	spin_lock_init(&sender->lock);
+	timer_setup(&sender->retry, sender_retry, 0);
+	INIT_DELAYED_WORK(&sender->reaper, sender_reap);
+	return sender;
+}
+
+static void sender_linger(struct rdsib_sender *sender, long timeout)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+
+	add_wait_queue(sk_sleep(sender->sk), &wait);
+	while (timeout && !signal_pending(current) && !sender_empty(sender))
+		timeout = wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	remove_wait_queue(sk_sleep(sender->sk), &wait);
+}
+
+/* Waits up to @linger jiffies for delivery, and leaves what remains to go on alone. */
+void rdsib_sender_close(struct rdsib_sender *sender, long linger)
+{
+	bool empty;
+
+	if (linger)
+		sender_linger(sender, linger);
+	timer_delete_sync(&sender->retry);
+
+	spin_lock(&sender->lock);
+	sender->sk = NULL;
+	empty = !sender->queued.count;
+	if (!empty) {
+		spin_lock(&orphans_lock);
+		list_add(&sender->orphan, &orphans);
+		spin_unlock(&orphans_lock);
+		queue_delayed_work(reaper_wq, &sender->reaper,
+				   msecs_to_jiffies(READ_ONCE(rdsib_tunables.orphan_timeout)));
+	}
+	spin_unlock(&sender->lock);
+	if (empty)
+		sender_destroy(sender);
+}
+
+int rdsib_senders_init(void)
+{
+	reaper_wq = alloc_workqueue("rds_ib_reap", WQ_UNBOUND, 0);
+	return reaper_wq ? 0 : -ENOMEM;
+}
+
+static bool orphans_gone(void)
+{
+	bool gone;
+
+	spin_lock(&orphans_lock);
+	gone = list_empty(&orphans);
+	spin_unlock(&orphans_lock);
+	return gone;
+}
+
+/* No socket is open. Drops what the closed ones still hold. */
+void rdsib_senders_exit(void)
+{
+	struct rdsib_sender *sender;
+
+	spin_lock(&orphans_lock);
+	list_for_each_entry(sender, &orphans, orphan)
+		rdsib_sender_drained(sender);
+	spin_unlock(&orphans_lock);
+	wait_event(orphans_wait, orphans_gone());
+	destroy_workqueue(reaper_wq);
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Runs the protocol of a session. Whoever changes its state does so between
+ * rdsib_session_lock() and rdsib_session_unlock(), and the latter carries out
+ * whatever the protocol then wants. No caller decides that for itself.
+ */
+#include "core/budget.h"
+#include "core/flow.h"
+#include "core/path.h"
+#include "diag/counters.h"
+
+/* How often a session with a reduced window looks whether memory has been freed. */
+#define PRESSURE_POLL_MS	50
+
+static struct workqueue_struct *tick_wq;
+
+static void session_note_events(struct rdsib_session *session, u32 events, u64 now)
+{
+	struct rdsib_path_state *path;
+
+	if (events & RDSIB_EV_SWITCHED)
+		rdsib_count(SWITCHES);
+	if (events & RDSIB_EV_RESTARTED)
+		rdsib_count(RESTARTS);
+	if (events & (RDSIB_EV_PATH_UP | RDSIB_EV_PATH_DOWN))
+		rdsib_for_each_path(path, &session->state)
+			rdsib_path_note_phase(rdsib_to_path(path), now);
+}
+
+/* Must not be called under a sender's lock. */
+void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock)
+{
+	struct rdsib_state *state = &session->state;
+	struct rdsib_path_state *path;
+	u32 events = state->events;
+	LIST_HEAD(done);
+
+	rdsib_for_each_path(path, state)
+		rdsib_path_transmit(rdsib_to_path(path), now);
+	if (unlikely(events)) {
+		state->events = 0;
+		session_note_events(session, events, now);
+	}
+	if (state->deadline < session->tick_at && !session->dead) {
+		session->tick_at = state->deadline;
+		mod_delayed_work(tick_wq, &session->tick, rdsib_delay_until(state->deadline, now));
+	}
+	list_splice_init(&state->done, &done);
+	spin_unlock(&session->lock);
+
+	rdsib_flows_release(&done);
+	if (unlikely(events & RDSIB_EV_STALLS))
+		wake_up_all(&session->unstall);
+}
+
+void rdsib_session_replan(struct rdsib_session *session, u8 why)
+{
+	u64 now = rdsib_session_lock(session);
+
+	session->replan |= why;
+	rdsib_state_wake_at(&session->state, now);
+	rdsib_session_unlock(session, now);
+}
+
+static void session_dial(struct rdsib_session *session, u64 now)
+{
+	struct rdsib_state *state = &session->state;
+	bool needed = state->tx.owned || wq_has_sleeper(&session->unstall);
+	struct rdsib_route *route;
+
+	while ((route = rdsib_route_next(&session->routes, state, needed, now)))
+		if (!rdsib_path_dial(session, route, now))
+			break;
+}
+
+/* Never waits for the connection manager, so probes and switches are on time. */
+void rdsib_session_tick(struct work_struct *work)
+{
+	struct rdsib_session *session = container_of(work, struct rdsib_session, tick.work);
+	struct rdsib_state *state = &session->state;
+	u64 now = rdsib_session_lock(session);
+	u8 replan = session->replan;
+	bool connected;
+
+	if (unlikely(replan)) {
+		session->replan = 0;
+		spin_unlock(&session->lock);
+		rdsib_plan_routes(session, replan);
+		now = rdsib_session_lock(session);
+	}
+	session->tick_at = RDSIB_NEVER;
+	rdsib_liveness_tick(state, now);
+	connected = state->active;
+	rdsib_state_set_window(state, rdsib_budget_window());
+	if ((connected && rdsib_budget_pressure()) || state->window != rdsib_budget_window())
+		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
+	if (session->replan)
+		rdsib_state_wake_at(state, now + 1);
+	if (!session->dead)
+		session_dial(session, now);
+	rdsib_session_unlock(session, now);
+
+	if (!connected)
+		rdsib_session_drop_partial(session);
+}
+
+int rdsib_ticks_init(void)
+{
+	tick_wq = alloc_workqueue("rds_ib_tick", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	return tick_wq ? 0 : -ENOMEM;
+}
+
+void rdsib_ticks_exit(void)
+{
+	destroy_workqueue(tick_wq);
+}

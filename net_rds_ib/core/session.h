@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_CORE_SESSION_H
+#define RDSIB_CORE_SESSION_H
+
+#include <linux/rhashtable-types.h>
+#include <linux/workqueue.h>
+
+#include "proto/route.h"
+
+struct rdsib_user;
+
+struct rdsib_session_key {
+	struct rdsib_pair pair;
+	u32 tos;
+};
+
+/* Why the routes of a session must be worked out again. */
+#define RDSIB_REPLAN		BIT(0)
+#define RDSIB_REPLAN_LEARNED	BIT(1)	/* the peer has just described its addresses */
+
+/**
+ * struct rdsib_session - all state between two addresses at one type of service
+ * @key: those three
+ * @hash: in the session table
+ * @rcu: frees it
+ * @lru: in the list of all sessions, least recently wanted first
+ * @peer: what is known of the peer's addresses
+ * @flows: how many are attached
+ * @user: who is charged while there are any
+ * @holds: flows, paths and stalled ports. A session that nothing holds stays in
+ *	the table, to keep its ids and numbers, until its place is needed.
+ * @tick: does all that is timed, and starts new paths
+ * @unstall: woken when the peer's stalls change
+ * @deliver: held by the one context that delivers. Taken before any spinlock.
+ *	Guards @state.rx and the next two.
+ * @spare: memory for the next stall, so that recording one cannot fail
+ * @partial_bytes: charged to the node for the half-built datagram
+ * @lock: guards the rest, and sending on the endpoints
+ * @state: the protocol
+ * @routes: what paths could be made
+ * @tick_at: when @tick is set to run
+ * @replan: RDSIB_REPLAN*
+ * @last_reason: why the latest path ended
+ * @dead: being freed; start nothing
+ *
+ * @hash, @lru, @flows and @user are guarded by the table's mutex.
+ */
+struct rdsib_session {
+	struct rdsib_session_key key;
+	struct rhash_head hash;
+	struct rcu_head rcu;
+	struct list_head lru;
+	struct rdsib_peer *peer;
+	u32 flows;
+	struct rdsib_user *user;
+	atomic_t holds;
+	struct delayed_work tick;
+	wait_queue_head_t unstall;
+	struct mutex deliver; /* see above */
+	struct rdsib_session_stall *spare;
+	u32 partial_bytes;
+	spinlock_t lock; /* see above */
+	struct rdsib_state state;
+	struct rdsib_routes routes;
+	u64 tick_at;
+	u8 replan;
+	enum rdsib_reason last_reason;
+	bool dead;
+};
+
+/* The protocol's clock. */
+static inline u64 rdsib_now(void)
+{
+	return jiffies64_to_msecs(get_jiffies_64());
+}
+
+static inline unsigned long rdsib_delay_until(u64 when, u64 now)
+{
+	return when > now ? msecs_to_jiffies(min_t(u64, when - now, INT_MAX)) : 0;
+}
+
+/* Returns the time. */
+static inline u64 rdsib_session_lock(struct rdsib_session *session)
+	__acquires(&session->lock)
+{
+	spin_lock(&session->lock);
+	return rdsib_now();
+}
+
+/* session.c: running the protocol */
+void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock);
+void rdsib_session_tick(struct work_struct *work);
+void rdsib_session_replan(struct rdsib_session *session, u8 why);
+int rdsib_ticks_init(void);
+void rdsib_ticks_exit(void);
+
+/* table.c: finding, creating and evicting */
+struct rdsib_session *rdsib_session_get(const struct rdsib_pair *pair, u8 tos, bool create);
+struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos,
+					   struct rdsib_user *user);
+void rdsib_session_detach(struct rdsib_session *session);
+int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg);
+void rdsib_sessions_replan(void);
+int rdsib_sessions_init(void);
+void rdsib_sessions_exit(void);
+
+/* For one who holds the session already, or holds its lock and has seen that it is not dead. */
+static inline void rdsib_session_hold(struct rdsib_session *session)
+{
+	atomic_inc(&session->holds);
+}
+
+/* Any context. The session may be freed as soon as this is seen. */
+static inline void rdsib_session_put(struct rdsib_session *session)
+{
+	atomic_fetch_dec_release(&session->holds);
+}
+
+/* deliver.c: frames that arrive */
+bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
+			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+void rdsib_session_drop_partial(struct rdsib_session *session);
+
+/* plan.c: which addresses to use */
+void rdsib_plan_routes(struct rdsib_session *session, u8 why);
+void rdsib_plan_advertise(const struct rdsib_session *session, struct rdsib_frame *frame);
+
+#endif

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The table of sessions. It is searched only for a new flow or a connect
+ * request, never for a datagram, so a mutex is enough.
+ */
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+
+#include "core/budget.h"
+#include "core/peer.h"
+#include "core/session.h"
+#include "diag/counters.h"
+#include "diag/sysctl.h"
+
+/* Sessions that are tried for eviction before a new one is refused. */
+#define EVICT_TRIES	256
+
+static const struct rhashtable_params session_params = {
+	.key_offset = offsetof(struct rdsib_session, key),
+	.key_len = sizeof(struct rdsib_session_key),
+	.head_offset = offsetof(struct rdsib_session, hash),
+	.automatic_shrinking = true,
+};
+
+/* Never taken by a session's tick, or by a path's work. */
+static DEFINE_MUTEX(table_lock);
+static struct rhashtable sessions;
+static LIST_HEAD(all_sessions);
+static u32 nr_sessions;
+
+/* For a session that is dead, and that nothing holds. */
+static void session_destroy(struct rdsib_session *session)
+{
+	rhashtable_remove_fast(&sessions, &session->hash, session_params);
+	list_del(&session->lru);
+	nr_sessions--;
+	cancel_delayed_work_sync(&session->tick);
+	rdsib_session_drop_partial(session);
+	rdsib_state_destroy(&session->state);
+	rdsib_peer_put(session->peer);
+	mutex_destroy(&session->deliver);
+	kfree(session->spare);
+	/* A resize of the table may be looking at it. */
+	kfree_rcu(session, rcu);
+}
+
+static bool session_try_kill(struct rdsib_session *session)
+{
+	bool unheld;
+
+	spin_lock(&session->lock);
+	unheld = !atomic_read_acquire(&session->holds);
+	session->dead |= unheld;
+	spin_unlock(&session->lock);
+	return unheld;
+}
+
+/* The peer of an evicted session later sees a new id, as after a restart. */
+static bool table_make_room(void)
+{
+	int tries = EVICT_TRIES;
+
+	while (nr_sessions >= READ_ONCE(rdsib_tunables.max_sessions)) {
+		struct rdsib_session *oldest;
+
+		oldest = list_first_entry(&all_sessions, struct rdsib_session, lru);
+		if (session_try_kill(oldest)) {
+			session_destroy(oldest);
+			rdsib_count(EVICTED);
+		} else if (tries--) {
+			list_move_tail(&oldest->lru, &all_sessions);
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static struct rdsib_session *session_create(const struct rdsib_session_key *key)
+{
+	struct rdsib_session *session;
+	int err = -ENOMEM;
+
+	if (!table_make_room())
+		return ERR_PTR(-ENOSPC);
+	session = kzalloc(sizeof(*session), GFP_KERNEL);
+	if (!session)
+		return ERR_PTR(err);
+	session->key = *key;
+	session->peer = rdsib_peer_get(&key->pair.remote);
+	if (!session->peer)
+		goto free;
+	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
+	init_waitqueue_head(&session->unstall);
+	mutex_init(&session->deliver);
+	spin_lock_init(&session->lock);
+	rdsib_state_init(&session->state, &rdsib_tunables.timing, &key->pair,
+			 get_random_u64() ?: 1, rdsib_budget_window());
+	session->tick_at = RDSIB_NEVER;
+	session->replan = RDSIB_REPLAN;
+
+	err = rhashtable_insert_fast(&sessions, &session->hash, session_params);
+	if (err)
+		goto put_peer;
+	list_add_tail(&session->lru, &all_sessions);
+	nr_sessions++;
+	rdsib_count(SESSIONS);
+	return session;
+
+put_peer:
+	rdsib_peer_put(session->peer);
+free:
+	kfree(session);
+	return ERR_PTR(-ENOMEM);
+}
+
+static struct rdsib_session *table_get(const struct rdsib_pair *pair, u8 tos, bool create)
+{
+	struct rdsib_session_key key = { *pair, tos };
+	struct rdsib_session *session = rhashtable_lookup_fast(&sessions, &key, session_params);
+
+	if (!session)
+		session = create ? session_create(&key) : ERR_PTR(-ENOENT);
+	if (!IS_ERR(session)) {
+		list_move_tail(&session->lru, &all_sessions);
+		rdsib_session_hold(session);
+	}
+	return session;
+}
+
+/* A held session, or -ENOENT, -ENOMEM or -ENOSPC as an error pointer. */
+struct rdsib_session *rdsib_session_get(const struct rdsib_pair *pair, u8 tos, bool create)
+{
+	struct rdsib_session *session;
+
+	mutex_lock(&table_lock);
+	session = table_get(pair, tos, create);
+	mutex_unlock(&table_lock);
+	return session;
+}
+
+/* The session for a new flow. If it has no other, @user is charged; -EDQUOT if that fails. */
+struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos,
+					   struct rdsib_user *user)
+{
+	bool charged = rdsib_user_add_session(user);
+	struct rdsib_session *session;
+
+	mutex_lock(&table_lock);
+	session = table_get(pair, tos, charged);
+	if (!IS_ERR(session) && !session->flows) {
+		if (charged) {
+			session->user = user;
+			charged = false;
+		} else {
+			rdsib_session_put(session);
+			session = ERR_PTR(-ENOENT);
+		}
+	}
+	if (!IS_ERR(session))
+		session->flows++;
+	mutex_unlock(&table_lock);
+
+	if (charged)
+		rdsib_user_remove_session(user);
+	if (session != ERR_PTR(-ENOENT))
+		return session;
+	rdsib_count(SEND_OVER_QUOTA);
+	return ERR_PTR(-EDQUOT);
+}
+
+void rdsib_session_detach(struct rdsib_session *session)
+{
+	mutex_lock(&table_lock);
+	if (!--session->flows)
+		rdsib_user_remove_session(session->user);
+	rdsib_session_put(session);
+	mutex_unlock(&table_lock);
+}
+
+/* Calls @visit, which may sleep, for each session until it returns other than 0. */
+int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg)
+{
+	struct rdsib_session *session;
+	int err = 0;
+
+	mutex_lock(&table_lock);
+	list_for_each_entry(session, &all_sessions, lru) {
+		err = visit(session, arg);
+		if (err)
+			break;
+		cond_resched();
+	}
+	mutex_unlock(&table_lock);
+	return err;
+}
+
+static int session_replan(struct rdsib_session *session, void *arg)
+{
+	rdsib_session_replan(session, RDSIB_REPLAN);
+	return 0;
+}
+
+/* A link, an address or the path table has changed. */
+void rdsib_sessions_replan(void)
+{
+	rdsib_sessions_walk(session_replan, NULL);
+}
+
+int rdsib_sessions_init(void)
+{
+	return rhashtable_init(&sessions, &session_params);
+}
+
+/* No flow or path is left. */
+void rdsib_sessions_exit(void)
+{
+	struct rdsib_session *session, *next;
+
+	list_for_each_entry_safe(session, next, &all_sessions, lru)
+		if (!WARN_ON_ONCE(!session_try_kill(session)))
+			session_destroy(session);
+	rhashtable_destroy(&sessions);
+}
