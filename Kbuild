@@ -3,9 +3,17 @@
 obj-m := rds_ib.o
 
 ccflags-y := -I$(src)/net_rds_ib -I$(src)/include
+ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/proto/, \
 	control.o data.o dgram.o liveness.o reason.o route.o rx.o stall.o state.o tx.o wire.o)
+rds_ib-y += $(addprefix net_rds_ib/rdma/, \
+	device.o ep.o event.o listener.o local.o poller.o pool.o send.o)
+rds_ib-y += $(addprefix net_rds_ib/core/, \
+	accept.o budget.o deliver.o flow.o loopback.o native.o path.o peer.o plan.o port.o \
+	report.o sender.o session.o table.o transmit.o)
+rds_ib-y += $(addprefix net_rds_ib/sock/, family.o name.o options.o recv.o send.o)
+rds_ib-y += $(addprefix net_rds_ib/diag/, counters.o info.o netlink.o sysctl.o)
 
 include $(src)/tests/kunit/Kbuild

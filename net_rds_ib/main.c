@@ -1,5 +1,65 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "core/budget.h"
+#include "core/path.h"
+#include "core/peer.h"
+#include "diag/counters.h"
+#include "diag/netlink.h"
+#include "diag/sysctl.h"
+#include "rdma/rdma.h"
+#include "sock/sock.h"
+
+/* Each part needs only those above it, and they stop in reverse. */
+static const struct {
+	int (*init)(void);
+	void (*exit)(void);
+} parts[] = {
+	{ rdsib_counters_init, rdsib_counters_exit },
+	{ rdsib_sysctl_init, rdsib_sysctl_exit },
+	{ rdsib_budget_init, rdsib_budget_exit },
+	{ rdsib_ports_init, rdsib_ports_exit },
+	{ rdsib_pollers_init, rdsib_pollers_exit },
+	{ rdsib_local_init, rdsib_local_exit },
+	{ rdsib_devices_init, rdsib_devices_exit },
+	{ NULL, rdsib_peers_exit },
+	{ rdsib_ticks_init, rdsib_ticks_exit },
+	{ rdsib_sessions_init, rdsib_sessions_exit },
+	{ rdsib_paths_init, rdsib_paths_exit },
+	{ rdsib_senders_init, rdsib_senders_exit },
+	{ rdsib_accept_init, rdsib_accept_exit },
+	{ rdsib_netlink_init, rdsib_netlink_exit },
+	/* Last, because nothing could take an open socket back. */
+	{ rdsib_family_init, rdsib_family_exit },
+};
+
+static void stop_parts(int count)
+{
+	while (count--)
+		parts[count].exit();
+}
+
+static int __init rdsib_init(void)
+{
+	int i, err;
+
+	for (i = 0; i < ARRAY_SIZE(parts); i++) {
+		err = parts[i].init ? parts[i].init() : 0;
+		if (err) {
+			stop_parts(i);
+			return err;
+		}
+	}
+	return 0;
+}
+
+static void __exit rdsib_exit(void)
+{
+	stop_parts(ARRAY_SIZE(parts));
+}
+
+module_init(rdsib_init);
+module_exit(rdsib_exit);
+
 MODULE_DESCRIPTION("Reliable datagram sockets over RDMA");
 MODULE_LICENSE("GPL");

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The address family, and the life of a socket. */
+#include <linux/compat.h>
+#include <linux/module.h>
+
+#include "sock/sock.h"
+
+static DEFINE_MUTEX(socks_lock);
+static LIST_HEAD(socks);
+
+/*
+ * The generic accounting is used only as the way to a socket's memory cgroup.
+ * The limits are in core/budget.c, so these are out of reach.
+ */
+static atomic_long_t memory_allocated;
+static DEFINE_PER_CPU(int, memory_reserve);
+static long memory_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
+
+static struct proto rdsib_proto = {
+	.name = "RDS",
+	.owner = THIS_MODULE,
+	.obj_size = sizeof(struct rdsib_sock),
+	.memory_allocated = &memory_allocated,
+	.per_cpu_fw_alloc = &memory_reserve,
+	.sysctl_mem = memory_limits,
+};
+
+/* Calls @visit, which may sleep, for each open socket. */
+void rdsib_socks_walk(void (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
+{
+	struct rdsib_sock *rs;
+
+	mutex_lock(&socks_lock);
+	list_for_each_entry(rs, &socks, link)
+		visit(rs, arg);
+	mutex_unlock(&socks_lock);
+}
+
+static int rdsib_release(struct socket *sock)
+{
+	struct sock *sk = sock->sk;
+	struct rdsib_sock *rs;
+	long linger = 0;
+
+	if (!sk)
+		return 0;
+	rs = rdsib_sk(sk);
+	mutex_lock(&socks_lock);
+	list_del(&rs->link);
+	mutex_unlock(&socks_lock);
+
+	rdsib_port_close(rs->port);
+	if (sock_flag(sk, SOCK_LINGER)) {
+		if (!sk->sk_lingertime)
+			rdsib_sender_cancel(rs->sender, NULL, 0);
+		else if (!(current->flags & PF_EXITING))
+			linger = min_t(unsigned long, sk->sk_lingertime, MAX_SCHEDULE_TIMEOUT);
+	}
+	rdsib_sender_close(rs->sender, linger);
+
+	sock_orphan(sk);
+	sock->sk = NULL;
+	skb_queue_purge(&sk->sk_error_queue);
+	mutex_destroy(&rs->reader);
+	sock_put(sk);
+	return 0;
+}
+
+#ifdef CONFIG_COMPAT
+static int rdsib_compat_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	return rdsib_ioctl(sock, cmd, (unsigned long)compat_ptr(arg));
+}
+#endif
+
+static const struct proto_ops rdsib_ops = {
+	.family = AF_RDS,
+	.owner = THIS_MODULE,
+	.release = rdsib_release,
+	.bind = rdsib_bind,
+	.connect = rdsib_connect,
+	.getname = rdsib_getname,
+	.sendmsg = rdsib_sendmsg,
+	.recvmsg = rdsib_recvmsg,
+	.poll = rdsib_poll,
+	.setsockopt = rdsib_setsockopt,
+	.getsockopt = rdsib_getsockopt,
+	.ioctl = rdsib_ioctl,
+#ifdef CONFIG_COMPAT
+	.compat_ioctl = rdsib_compat_ioctl,
+#endif
+	.socketpair = sock_no_socketpair,
+	.listen = sock_no_listen,
+	.accept = sock_no_accept,
+	.shutdown = sock_no_shutdown,
+	.mmap = sock_no_mmap,
+};
+
+static int rdsib_create(struct net *net, struct socket *sock, int protocol, int kern)
+{
+	struct rdsib_sock *rs;
+	struct sock *sk;
+
+	if (!net_eq(net, &init_net))
+		return -EAFNOSUPPORT;
+	if (sock->type != SOCK_SEQPACKET || protocol)
+		return -ESOCKTNOSUPPORT;
+	sk = sk_alloc(net, AF_RDS, GFP_KERNEL, &rdsib_proto, kern);
+	if (!sk)
+		return -ENOMEM;
+	sock_init_data(sock, sk);
+	rs = rdsib_sk(sk);
+	rs->port = rdsib_port_create(sk);
+	if (!rs->port)
+		goto free_sk;
+	rs->sender = rdsib_sender_create(sk);
+	if (!rs->sender)
+		goto close_port;
+	rs->transport = RDS_TRANS_NONE;
+	mutex_init(&rs->reader);
+	spin_lock_init(&rs->peer_lock);
+	sock->ops = &rdsib_ops;
+
+	mutex_lock(&socks_lock);
+	list_add_tail(&rs->link, &socks);
+	mutex_unlock(&socks_lock);
+	return 0;
+
+close_port:
+	rdsib_port_close(rs->port);
+free_sk:
+	sock_orphan(sk);
+	sock->sk = NULL;
+	sock_put(sk);
+	return -ENOMEM;
+}
+
+/* There is no module alias: it would let any user have the module loaded. */
+static const struct net_proto_family rdsib_family = {
+	.family = AF_RDS,
+	.create = rdsib_create,
+	.owner = THIS_MODULE,
+};
+
+int rdsib_family_init(void)
+{
+	int err = proto_register(&rdsib_proto, 0);
+
+	if (err)
+		return err;
+	err = sock_register(&rdsib_family);
+	if (err == -EEXIST)
+		pr_err("another module has AF_RDS; unload rds_rdma, rds_tcp and rds first\n");
+	if (err)
+		proto_unregister(&rdsib_proto);
+	return err;
+}
+
+void rdsib_family_exit(void)
+{
+	sock_unregister(AF_RDS);
+	proto_unregister(&rdsib_proto);
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Socket options and ioctls. The errors are those that programs know from Linux's RDS. */
+#include <asm/ioctls.h>
+#include <uapi/linux/rds_ib.h>
+
+#include "diag/info.h"
+#include "sock/sock.h"
+
+static int set_flag(bool *flag, sockptr_t value, unsigned int len)
+{
+	int on;
+
+	if (len < sizeof(on))
+		return -EINVAL;
+	if (copy_from_sockptr(&on, value, sizeof(on)))
+		return -EFAULT;
+	WRITE_ONCE(*flag, on);
+	return 0;
+}
+
+/* The length tells the family, for programs need not fill that in. */
+static int set_cancel(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	bool v6 = len >= sizeof(struct sockaddr_in6);
+	struct sockaddr_in6 name = {};
+	struct rdsib_addr addr;
+	u16 port;
+
+	if (!rs->bound)
+		return -ENOTCONN;
+	if (!len) {
+		rdsib_sender_cancel(rs->sender, NULL, 0);
+		return 0;
+	}
+	if (len < sizeof(struct sockaddr_in))
+		return -EINVAL;
+	if (copy_from_sockptr(&name, value, v6 ? sizeof(name) : sizeof(struct sockaddr_in)))
+		return -EFAULT;
+	if (!v6)
+		name.sin6_family = AF_INET;
+	name.sin6_scope_id = name.sin6_scope_id ?: rs->sender->addr.scope;
+	port = rdsib_addr_from_sockaddr(&addr, &name);
+	rdsib_sender_cancel(rs->sender, &addr, port);
+	return 0;
+}
+
+static int set_transport(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	int transport;
+
+	if (rs->transport != RDS_TRANS_NONE)
+		return -EOPNOTSUPP;
+	if (len != sizeof(transport))
+		return -EINVAL;
+	if (copy_from_sockptr(&transport, value, len))
+		return -EFAULT;
+	if (transport < 0 || transport >= RDS_TRANS_COUNT)
+		return -EINVAL;
+	if (transport != RDS_TRANS_IB)
+		return -ENOPROTOOPT;
+	WRITE_ONCE(rs->transport, transport);
+	return 0;
+}
+
+static int set_timestamp(struct sock *sk, int name, sockptr_t value, unsigned int len)
+{
+	bool on;
+
+	if (len != sizeof(int) || set_flag(&on, value, len))
+		return -EFAULT;
+	sock_valbool_flag(sk, SOCK_TSTAMP_NEW, name == SO_TIMESTAMP_NEW);
+	sock_valbool_flag(sk, SOCK_RCVTSTAMP, on);
+	return 0;
+}
+
+/* Every stored position is valid, so that a reader needs no lock. */
+static int set_trace(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_rx_trace_so trace;
+	int i;
+
+	if (len != sizeof(trace) || copy_from_sockptr(&trace, value, len) ||
+	    trace.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
+		return -EFAULT;
+	for (i = 0; i < RDS_MSG_RX_DGRAM_TRACE_MAX; i++) {
+		if (i >= trace.rx_traces)
+			trace.rx_trace_pos[i] = 0;
+		if (trace.rx_trace_pos[i] >= RDS_MSG_RX_DGRAM_TRACE_MAX)
+			return -EFAULT;
+	}
+	rs->trace = trace;
+	WRITE_ONCE(rs->port->stamp, trace.rx_traces);
+	return 0;
+}
+
+static int set_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned int len)
+{
+	int err;
+
+	switch (name) {
+	case RDS_CANCEL_SENT_TO:
+		return set_cancel(rs, value, len);
+	case RDS_CONG_MONITOR:
+		return set_flag(&rs->cong_monitor, value, len);
+	case RDS_RECVERR:
+		return set_flag(&rs->recverr, value, len);
+	case RDS_IB_RECVERR:
+		err = set_flag(&rs->sender->report, value, len);
+		WRITE_ONCE(rs->port->report, rs->sender->report);
+		return err;
+	case SO_RDS_TRANSPORT:
+		return set_transport(rs, value, len);
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMP_NEW:
+		return set_timestamp(&rs->sk, name, value, len);
+	case SO_RDS_MSG_RXPATH_LATENCY:
+		return set_trace(rs, value, len);
+	case RDS_GET_MR:
+	case RDS_GET_MR_FOR_DEST:
+	case RDS_FREE_MR:
+		return -EOPNOTSUPP;
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+int rdsib_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len)
+{
+	int err;
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+	lock_sock(sock->sk);
+	err = set_option(rdsib_sk(sock->sk), name, value, len);
+	release_sock(sock->sk);
+	return err;
+}
+
+int rdsib_getsockopt(struct socket *sock, int level, int name, char __user *value,
+		     int __user *len)
+{
+	struct rdsib_sock *rs = rdsib_sk(sock->sk);
+	int room, answer;
+
+	if (level != SOL_RDS)
+		return -ENOPROTOOPT;
+	if (get_user(room, len))
+		return -EFAULT;
+
+	switch (name) {
+	case RDS_INFO_FIRST ... RDS_INFO_LAST:
+		return rdsib_info_get(name, value, room, len);
+	case RDS_RECVERR:
+		answer = READ_ONCE(rs->recverr);
+		break;
+	case RDS_IB_RECVERR:
+		answer = READ_ONCE(rs->sender->report);
+		break;
+	case SO_RDS_TRANSPORT:
+		answer = READ_ONCE(rs->transport);
+		break;
+	default:
+		return -ENOPROTOOPT;
+	}
+	if (room < (int)sizeof(answer))
+		return -EINVAL;
+	return put_user(answer, (int __user *)value) ?: put_user(sizeof(answer), len);
+}
+
+static int ioctl_set_tos(struct rdsib_sock *rs, rds_tos_t __user *arg)
+{
+	rds_tos_t tos;
+
+	if (get_user(tos, arg))
+		return -EFAULT;
+	if (!rdsib_sock_bound(rs))
+		return -EINVAL;
+	if (rs->transport == RDSIB_TRANS_LOOP)
+		return -ENOIOCTLCMD;
+	return rdsib_sender_set_tos(rs->sender, tos);
+}
+
+int rdsib_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	struct rdsib_sock *rs = rdsib_sk(sock->sk);
+
+	switch (cmd) {
+	case SIOCRDSSETTOS:
+		return ioctl_set_tos(rs, (rds_tos_t __user *)arg);
+	case SIOCRDSGETTOS:
+		return put_user(READ_ONCE(rs->sender->tos), (rds_tos_t __user *)arg);
+	case FIONREAD:
+		return put_user(rdsib_port_next_len(rs->port), (int __user *)arg);
+	default:
+		return -ENOIOCTLCMD;
+	}
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Receiving, and polling. */
+#include <linux/errqueue.h>
+#include <uapi/linux/rds_ib.h>
+
+#include "sock/sock.h"
+
+static int recv_report(struct sock *sk, struct msghdr *msg)
+{
+	struct sk_buff *skb = sock_dequeue_err_skb(sk);
+
+	if (!skb)
+		return -EAGAIN;
+	if (msg->msg_name) {
+		memcpy(msg->msg_name, skb->data, skb->len);
+		msg->msg_namelen = skb->len;
+	}
+	put_cmsg(msg, SOL_RDS, RDS_IB_CMSG_ERROR, sizeof(struct sock_extended_err),
+		 &SKB_EXT_ERR(skb)->ee);
+	msg->msg_flags |= MSG_ERRQUEUE;
+	consume_skb(skb);
+	return 0;
+}
+
+static int recv_put_timestamp(struct sock *sk, struct msghdr *msg, ktime_t when)
+{
+	struct __kernel_old_timeval old = ns_to_kernel_old_timeval(when);
+	struct __kernel_sock_timeval new = { old.tv_sec, old.tv_usec };
+
+	if (sock_flag(sk, SOCK_TSTAMP_NEW))
+		return put_cmsg(msg, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(new), &new);
+	return put_cmsg(msg, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
+}
+
+static int recv_put_latency(struct rdsib_sock *rs, struct msghdr *msg,
+			    const struct rdsib_dgram *dgram, ktime_t queued)
+{
+	const struct rds_rx_trace_so trace = data_race(rs->trace);
+	/* A header is never seen apart from its first fragment, so the first span is 0. */
+	s64 spans[RDS_MSG_RX_DGRAM_TRACE_MAX] = {
+		[RDS_MSG_RX_DGRAM_REASSEMBLE] = dgram->begun ? queued - dgram->begun : 0,
+		[RDS_MSG_RX_DGRAM_DELIVERED] = ktime_get_real() - queued,
+	};
+	struct rds_cmsg_rx_trace out;
+	int i;
+
+	memset(&out, 0, sizeof(out));
+	out.rx_traces = trace.rx_traces;
+	for (i = 0; i < trace.rx_traces; i++) {
+		out.rx_trace_pos[i] = trace.rx_trace_pos[i];
+		out.rx_trace[i] = max_t(s64, spans[trace.rx_trace_pos[i]], 0);
+	}
+	return put_cmsg(msg, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(out), &out);
+}
+
+static int recv_put_cmsgs(struct rdsib_sock *rs, struct msghdr *msg,
+			  const struct rdsib_dgram *dgram)
+{
+	bool stamp = sock_flag(&rs->sk, SOCK_RCVTSTAMP), trace = READ_ONCE(rs->trace.rx_traces);
+	ktime_t queued;
+
+	if (likely(!stamp && !trace))
+		return 0;
+	/* It may have arrived before the option was set. */
+	queued = dgram->queued ?: ktime_get_real();
+	return (stamp ? recv_put_timestamp(&rs->sk, msg, queued) : 0) ?:
+	       (trace ? recv_put_latency(rs, msg, dgram, queued) : 0);
+}
+
+/* The datagram leaves the queue only once everything has been copied. */
+static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags)
+{
+	struct rdsib_dgram *dgram = rdsib_port_peek(rs->port);
+	int len, err;
+
+	if (!dgram)
+		return -EAGAIN;
+	len = min_t(size_t, size, dgram->len);
+	err = rdsib_dgram_to_iter(dgram, &msg->msg_iter, len) ?: recv_put_cmsgs(rs, msg, dgram);
+	if (err)
+		return err;
+	if (len < dgram->len)
+		msg->msg_flags |= MSG_TRUNC;
+	if (flags & MSG_TRUNC)
+		len = dgram->len;
+	if (msg->msg_name)
+		msg->msg_namelen = rdsib_addr_to_sockaddr(&dgram->from, dgram->sport, msg->msg_name);
+	if (!(flags & MSG_PEEK))
+		rdsib_port_consume(rs->port, dgram);
+	return len;
+}
+
+static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags)
+{
+	bool monitor = READ_ONCE(rs->cong_monitor);
+	u64 unstalled = rdsib_sender_unstalled(rs->sender, !(monitor && flags & MSG_PEEK));
+	int ret;
+
+	if (unlikely(unstalled) && monitor)
+		return put_cmsg(msg, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(unstalled), &unstalled);
+	if (!rdsib_port_readable(rs->port))
+		return -EAGAIN;
+	if (mutex_lock_interruptible(&rs->reader))
+		return -ERESTARTSYS;
+	ret = recv_dgram(rs, msg, size, flags);
+	mutex_unlock(&rs->reader);
+	return ret;
+}
+
+static bool recv_ready(struct rdsib_sock *rs)
+{
+	return rdsib_port_readable(rs->port) || rdsib_sender_unstalled(rs->sender, false);
+}
+
+int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)
+{
+	struct sock *sk = sock->sk;
+	struct rdsib_sock *rs = rdsib_sk(sk);
+	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT), left;
+	int ret;
+
+	if (flags & MSG_OOB)
+		return -EOPNOTSUPP;
+	if (flags & MSG_ERRQUEUE)
+		return recv_report(sk, msg);
+
+	while ((ret = recv_try(rs, msg, size, flags)) == -EAGAIN && timeout) {
+		left = wait_event_interruptible_timeout(*sk_sleep(sk), recv_ready(rs), timeout);
+		if (left <= 0)
+			return left ? sock_intr_errno(timeout) : -ETIMEDOUT;
+		timeout = left;
+	}
+	return ret;
+}
+
+__poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct rdsib_sock *rs = rdsib_sk(sock->sk);
+	__poll_t mask = 0;
+
+	sock_poll_wait(file, sock, wait);
+	if (recv_ready(rs))
+		mask |= EPOLLIN | EPOLLRDNORM;
+	if (rdsib_sender_writable(rs->sender))
+		mask |= EPOLLOUT | EPOLLWRNORM;
+	if (!skb_queue_empty_lockless(&rs->sk.sk_error_queue))
+		mask |= EPOLLERR;
+	return mask;
+}

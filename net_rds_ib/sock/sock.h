@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_SOCK_SOCK_H
+#define RDSIB_SOCK_SOCK_H
+
+#include <linux/rds.h>
+#include <net/sock.h>
+
+#include "core/flow.h"
+#include "core/port.h"
+
+/* What SO_RDS_TRANSPORT reads on a loopback address. */
+#define RDSIB_TRANS_LOOP	RDS_TRANS_COUNT
+
+/**
+ * struct rdsib_sock - an AF_RDS socket
+ * @sk: the generic part
+ * @link: in the list of all sockets
+ * @port: the receiving side
+ * @sender: the sending side
+ * @reader: held by the one caller that copies out of @port
+ * @bound: @port and @sender have their address, for good
+ * @transport: for %SO_RDS_TRANSPORT
+ * @peer_lock: lets the next two be read without the socket's lock
+ * @peer: the default destination, or all zero
+ * @peer_port: and its port
+ * @cong_monitor: report unstalled ports in control messages
+ * @recverr: for %RDS_RECVERR
+ * @trace: the latencies to report with each datagram
+ *
+ * From @bound on, writers hold the socket's lock.
+ */
+struct rdsib_sock {
+	struct sock sk;
+	struct list_head link;
+	struct rdsib_port *port;
+	struct rdsib_sender *sender;
+	struct mutex reader; /* see above */
+	bool bound;
+	int transport;
+	spinlock_t peer_lock; /* see above */
+	struct rdsib_addr peer;
+	u16 peer_port;
+	bool cong_monitor;
+	bool recverr;
+	struct rds_rx_trace_so trace;
+};
+
+static inline struct rdsib_sock *rdsib_sk(const struct sock *sk)
+{
+	return container_of(sk, struct rdsib_sock, sk);
+}
+
+static inline bool rdsib_sock_bound(const struct rdsib_sock *rs)
+{
+	/* Pairs with rdsib_bind(), which sets the address first. */
+	return smp_load_acquire(&rs->bound);
+}
+
+/* family.c */
+int rdsib_family_init(void);
+void rdsib_family_exit(void);
+void rdsib_socks_walk(void (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
+
+/* name.c */
+int rdsib_name_read(const void *name, int len, struct rdsib_addr *addr, u16 *port);
+bool rdsib_name_reachable(const struct rdsib_addr *from, const struct rdsib_addr *to);
+int rdsib_sock_peer(struct rdsib_sock *rs, struct rdsib_addr *addr, u16 *port);
+int rdsib_bind(struct socket *sock, struct sockaddr *name, int len);
+int rdsib_connect(struct socket *sock, struct sockaddr *name, int len, int flags);
+int rdsib_getname(struct socket *sock, struct sockaddr *name, int peer);
+
+/* send.c */
+int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
+
+/* recv.c */
+int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags);
+__poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait);
+
+/* options.c */
+int rdsib_setsockopt(struct socket *sock, int level, int name, sockptr_t value, unsigned int len);
+int rdsib_getsockopt(struct socket *sock, int level, int name, char __user *value,
+		     int __user *len);
+int rdsib_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+
+#endif
