@@ -30,7 +30,8 @@ static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_c
 			return true;
 		}
 		/* The peer is evidently there now, but may have missed our request. */
-		if (call->kind == RDSIB_EP_DATA && rdsib_to_path(own)->progress == RDSIB_EP_REQUESTED)
+		if (call->kind == RDSIB_EP_DATA &&
+		    rdsib_to_path(own)->progress == RDSIB_EP_REQUESTED)
 			rdsib_state_path_down(state, own, RDSIB_R_REPLACED, false, now);
 		return false;
 	}

@@ -83,7 +83,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 		now = rdsib_session_lock(session);
 		sent = session->state.tx.unowned < MAX_REPLIES &&
 		       !rdsib_state_send(&session->state, reply, now);
-		/* The frame that carries the reply can wait for the acknowledgement. */
+		/* The frame that carries the reply can wait for the acknowledgment. */
 		spin_unlock(&session->lock);
 	}
 	if (!sent) {

@@ -273,6 +273,7 @@ u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear)
 {
 	u64 ports;
 
+	/* Whoever sets a bit wakes the socket afterwards. */
 	if (likely(!data_race(sender->unstalled)))
 		return 0;
 	spin_lock(&sender->lock);

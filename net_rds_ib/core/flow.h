@@ -45,7 +45,7 @@ extern const struct rdsib_transport rdsib_native;
  * @wait: on @unstall, while @armed; guarded by the lock of @unstall
  * @calls: sendmsg() calls that are using it
  * @queued: what is not acknowledged yet
- * @unprompted: bytes sent since we last asked for a prompt acknowledgement
+ * @unprompted: bytes sent since we last asked for a prompt acknowledgment
  * @armed: a sender waits for the port to unstall
  * @refused: and was told so with ENOBUFS
  *

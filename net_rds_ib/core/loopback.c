@@ -51,7 +51,8 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 			err = port->stalled ? -ENOBUFS : 0;
 		if (!err) {
 			list_add(&dgram->link, &one);
-			rdsib_port_queue(port, &one, flow->port ? &flow->sender->addr : &flow->addr);
+			rdsib_port_queue(port, &one,
+					 flow->port ? &flow->sender->addr : &flow->addr);
 		}
 		spin_unlock_bh(&port->lock);
 	}

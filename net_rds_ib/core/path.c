@@ -35,9 +35,10 @@ static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbo
 	struct rdsib_path *path = owner;
 	bool taken = rdsib_session_receive(path->session, &path->state, kind, in);
 
+	if (kind != RDSIB_EP_DATA)
+		return taken;
 	/* Only a hint for the refill that follows, so a stale read is harmless. */
-	if (kind == RDSIB_EP_DATA)
-		rdsib_ep_set_busy(path->ep[kind], data_race(path->state.busy_until));
+	rdsib_ep_set_busy(path->ep[kind], data_race(path->state.busy_until));
 	return taken;
 }
 

@@ -43,10 +43,13 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 
 	if (count == RDSIB_MAX_ROUTES || rdsib_route_find(&plan->routes, pair))
 		return;
-	for (i = 0; i < count; i++)
-		if ((plan->links[i].local == local_link) +
-		    (remote_link && plan->links[i].remote == remote_link) > may_share)
+	for (i = 0; i < count; i++) {
+		u32 shared = plan->links[i].local == local_link;
+
+		shared += remote_link && plan->links[i].remote == remote_link;
+		if (shared > may_share)
 			return;
+	}
 	plan->links[count].local = local_link;
 	plan->links[count].remote = remote_link;
 	plan->routes.route[count].pair = *pair;

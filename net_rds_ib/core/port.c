@@ -165,7 +165,8 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 		      const struct rdsib_addr *from)
 {
 	struct sock *sk = port->sk;
-	ktime_t now = READ_ONCE(port->stamp) || sock_flag(sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
+	bool stamp = READ_ONCE(port->stamp) || sock_flag(sk, SOCK_RCVTSTAMP);
+	ktime_t now = stamp ? ktime_get_real() : 0;
 	struct rdsib_dgram *dgram, *next;
 	struct rdsib_tally added = {};
 

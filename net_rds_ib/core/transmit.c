@@ -54,7 +54,7 @@ static void send_data(struct rdsib_path *path, u64 now)
 	rdsib_ep_post(ep);
 }
 
-/* Sends all that is due. Control goes first, so a stall leaves before its acknowledgement. */
+/* Sends all that is due. Control goes first, so a stall leaves before its acknowledgment. */
 void rdsib_path_transmit(struct rdsib_path *path, u64 now)
 {
 	enum rdsib_frame_type type;

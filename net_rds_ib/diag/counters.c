@@ -5,8 +5,11 @@
 
 struct rdsib_counters __percpu *rdsib_counters __read_mostly;
 
-#define RDSIB_COUNTER_NAME(id, name) #name,
-static const char *const counter_names[] = { RDSIB_COUNTERS(RDSIB_COUNTER_NAME) };
+static const char *const counter_names[] = {
+#define RDSIB_COUNTER(id, name) \
+	[RDSIB_C_##id] = #name,
+#include "diag/counter_list.h"
+};
 
 u64 rdsib_counter_read(enum rdsib_counter counter)
 {
@@ -25,7 +28,8 @@ void rdsib_counter_name(enum rdsib_counter counter, char *name, size_t size)
 	else if (counter < RDSIB_C_REJECTED)
 		snprintf(name, size, "ended_%s", rdsib_reason_name(counter - RDSIB_C_ENDED + 1));
 	else
-		snprintf(name, size, "reject_%s", rdsib_reason_name(counter - RDSIB_C_REJECTED + 1));
+		snprintf(name, size, "reject_%s",
+			 rdsib_reason_name(counter - RDSIB_C_REJECTED + 1));
 }
 
 int rdsib_counters_init(void)

@@ -194,7 +194,8 @@ static const struct source {
 	void (*session)(struct table *table, struct rdsib_session *session);
 	void (*sock)(struct rdsib_sock *rs, void *table);
 } sources[RDS_INFO_LAST - RDS_INFO_FIRST + 1] = {
-#define SOURCE(name, type, ...) [(name) - RDS_INFO_FIRST] = { .each = sizeof(type), __VA_ARGS__ }
+#define SOURCE(name, type, ...) \
+	[(name) - RDS_INFO_FIRST] = { .each = sizeof(type), __VA_ARGS__ }
 	SOURCE(RDS_INFO_COUNTERS, struct rds_info_counter),
 	SOURCE(RDS_INFO_CONNECTIONS, struct rds_info_connection, .session = add_connection),
 	SOURCE(RDS_INFO_SEND_MESSAGES, struct rds_info_message, .session = add_unsent),
@@ -262,7 +263,7 @@ int rdsib_info_get(int name, char __user *value, int room, int __user *len)
 		return -ENOPROTOOPT;
 	most = room / table.each;
 	table_fill(&table);
-	/* The table may grow meanwhile. Doubling ends that race, at the program's limit at worst. */
+	/* The table may grow meanwhile; doubling soon catches up, or reaches @room. */
 	while (table.count > table.room && table.count <= most) {
 		table.room = min(2 * table.count, most);
 		kvfree(table.rows);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "proto/reason.h"
 
-#define RDSIB_REASON_NAME(id, name) \
+static const char *const reason_names[] = {
+#define RDSIB_REASON(id, name) \
 	[RDSIB_R_##id] = #name,
-static const char *const reason_names[] = { RDSIB_REASONS(RDSIB_REASON_NAME) };
+#include "proto/reason_list.h"
+};
 
 const char *rdsib_reason_name(enum rdsib_reason reason)
 {

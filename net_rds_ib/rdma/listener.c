@@ -20,7 +20,8 @@ static void listener_read_pair(const struct rdma_cm_id *id, struct rdsib_pair *p
 }
 
 static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
-					const struct rdma_conn_param *param, struct rdsib_call *call)
+					const struct rdma_conn_param *param,
+					struct rdsib_call *call)
 {
 	const struct rdsib_wire_request *request = param->private_data;
 	int ifindex = id->route.addr.dev_addr.bound_dev_if;

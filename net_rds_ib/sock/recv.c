@@ -35,6 +35,7 @@ static int recv_put_timestamp(struct sock *sk, struct msghdr *msg, ktime_t when)
 static int recv_put_latency(struct rdsib_sock *rs, struct msghdr *msg,
 			    const struct rdsib_dgram *dgram, ktime_t queued)
 {
+	/* Any mix of an old and a new setting is valid. */
 	const struct rds_rx_trace_so trace = data_race(rs->trace);
 	/* A header is never seen apart from its first fragment, so the first span is 0. */
 	s64 spans[RDS_MSG_RX_DGRAM_TRACE_MAX] = {
@@ -84,7 +85,8 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	if (flags & MSG_TRUNC)
 		len = dgram->len;
 	if (msg->msg_name)
-		msg->msg_namelen = rdsib_addr_to_sockaddr(&dgram->from, dgram->sport, msg->msg_name);
+		msg->msg_namelen = rdsib_addr_to_sockaddr(&dgram->from, dgram->sport,
+							  msg->msg_name);
 	if (!(flags & MSG_PEEK))
 		rdsib_port_consume(rs->port, dgram);
 	return len;
