@@ -8,7 +8,7 @@ declare -A groups=(
 	[kernel]="make gcc libc6-dev flex bison bc libelf-dev lz4 xz-utils perl"
 	[rig]="python3 gcc libc6-dev qemu-system-x86 busybox-static cpio kmod
 	       xz-utils iproute2 rdma-core ibverbs-providers"
-	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev"
+	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev libmnl-dev"
 	[demo]="qperf"
 	[bench]="qperf"
 	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils"
