@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What a node's module reports, and the settings that it takes."""
+
+import json
+
+from rig import GuestError, build_programs, wait_until
+
+WORKING = ("active", "standby")
+
+
+def tool(name):
+    return build_programs() / "tools" / name
+
+
+def counters(node):
+    return json.loads(node.run([tool("rds-probe"), "counters"]).stdout)
+
+
+def counter(node, name):
+    return counters(node)[name]
+
+
+def endings(node):
+    """How many paths and attempts have ended, for each reason that occurred.
+    """
+    return {name.removeprefix("ended_"): count
+            for name, count in counters(node).items()
+            if name.startswith("ended_") and count}
+
+
+def sysctl(node, **settings):
+    """Set net.rds_ib.*. Unloading the module undoes it."""
+    node.run(["/run/busybox", "sysctl", "-w",
+              *(f"net.rds_ib.{name}={value}"
+                for name, value in settings.items())])
+
+
+def netlink(node, *arguments):
+    output = node.run([tool("rds-netlink"), *arguments]).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def sessions(node):
+    return netlink(node, "sessions")
+
+
+def session(node, peer, tos=0):
+    """The session with peer's first address, or None."""
+    return next((entry for entry in sessions(node)
+                 if (entry["remote"], entry["tos"]) == (peer.address(), tos)),
+                None)
+
+
+def paths(node, peer, tos=0):
+    """(link, state) of each working path of that session, sorted."""
+    links = {peer.address(link): link for link in range(2)}
+    entry = session(node, peer, tos)
+    return sorted((links[path["remote"]], path["state"])
+                  for path in (entry["paths"] if entry else [])
+                  if path["state"] in WORKING)
+
+
+def await_state(node, condition, what, timeout=30):
+    """wait_until(), with the node's sessions and counters in a failure."""
+    try:
+        wait_until(condition, f"{what} on {node.name}", timeout)
+    except GuestError as error:
+        raise GuestError(f"{error}\n{describe(node)}") from None
+
+
+def await_counter(node, name, least=1):
+    await_state(node, lambda: counter(node, name) >= least,
+                f"{name} to reach {least}")
+
+
+def await_paths(a, b, active, standby=None, tos=0):
+    """Wait until each end has working paths on just these links."""
+    wanted = sorted((link, state)
+                    for link, state in zip((active, standby), WORKING)
+                    if link is not None)
+    for node, peer in ((a, b), (b, a)):
+        await_state(node, lambda: paths(node, peer, tos) == wanted,
+                    f"the paths {wanted}")
+
+
+def describe(node):
+    nonzero = {name: count for name, count in counters(node).items() if count}
+    return f"{node.name}: {sessions(node)}\n{node.name}: {nonzero}"
