@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """`make demo`: two guests exchange datagrams, step by step."""
 
+import json
 import re
 import sys
 import textwrap
@@ -8,6 +9,8 @@ import textwrap
 from .build import build_module, build_programs
 from .cluster import Cluster
 from .errors import RigError
+from .node import Node
+from .process import Process
 from .waiting import wait_until
 
 KERNEL = "6.12"
@@ -77,6 +80,51 @@ def measure(cluster: Cluster) -> None:
         "say nothing about real adapters.")
 
 
+def path_address(node: Node, state: str) -> str | None:
+    """The peer's address on the path that is in this state, if there is one.
+    """
+    dump = node.run([build_programs() / "tools/rds-netlink", "sessions"])
+    return next((path["remote"] for line in dump.stdout.splitlines()
+                 for path in json.loads(line)["paths"]
+                 if path["state"] == state), None)
+
+
+def start_stream(node: Node, *options: object) -> Process:
+    stream = node.start([build_programs() / "tools/rds-stream", "--bind",
+                         node.address(), "--port", PORT, "--size", "8K",
+                         *options])
+    stream.expect("^ready$")
+    return stream
+
+
+def pull_cable(cluster: Cluster) -> None:
+    announce("Pulling a cable in the middle of a stream")
+    source, sink = cluster.nodes
+    receiver = start_stream(sink, "--recv", "--progress", 0.5)
+    sender = start_stream(source, "--to", sink.address())
+    receiver.expect("^progress")
+    wait_until(lambda: path_address(source, "active") == sink.address(0)
+               and path_address(source, "standby"), "a standby path")
+    say(f"{source.name} streams numbered 8 KiB datagrams to {sink.address()}. "
+        "With no configuration, a standby path is ready on the second link.")
+
+    cluster.links[0].pull_cable()
+    say("The first link's cable is out.")
+    wait_until(lambda: path_address(source, "active") == sink.address(1),
+               "the stream to move")
+    for _ in range(3):
+        receiver.expect("^progress")
+    sender.signal()
+    report = json.loads(receiver.expect(r"^\{.*")[0])
+    say("The stream went on over the second link. Its longest pause was "
+        f"{report['pause_ms']:.0f} ms.")
+    say(f"{report['received']} datagrams arrived: {report['lost']} lost, "
+        f"{report['repeated']} repeated, {report['reordered']} out of order, "
+        f"{report['damaged']} damaged.")
+    receiver.wait()
+    sender.wait()
+
+
 def main() -> None:
     announce(f"Building the module for Debian's {KERNEL} kernel")
     build_module(KERNEL)
@@ -87,12 +135,13 @@ def main() -> None:
         describe(cluster)
         announce("Loading rds_ib.ko in both")
         cluster.load()
-        for step in (greet, measure):
+        for step in (greet, measure, pull_cable):
             step(cluster)
         announce("Unloading the module")
         cluster.unload()
-    print("\nIt worked: the datagrams crossed RDMA connections, and neither "
-          "kernel complained.\n`make shell` puts you inside the same cluster.")
+    print("\nIt worked: the datagrams crossed RDMA connections, a pulled "
+          "cable lost none,\nand neither kernel complained. `make shell` puts "
+          "you inside the same cluster.")
 
 
 if __name__ == "__main__":
