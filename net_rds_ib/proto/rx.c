@@ -49,11 +49,14 @@ static bool record_valid(const struct record *rec)
 
 /*
  * Checks the form of every record from @in->pos on, and decides whether the
- * buffer is worth keeping: only if one socket would use most of it.
+ * buffer is worth keeping: only if one socket would use most of it. An unfinished
+ * datagram may be abandoned and leave its neighbours pinning the whole buffer, so
+ * it counts only beside datagrams that are large enough to bear that.
  */
 enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in)
 {
-	u32 pos = in->pos, kept = 0;
+	u32 pos = in->pos, kept = 0, unfinished = 0, smallest = U32_MAX;
+	size_t size = in->page ? page_size(in->page) : 0;
 	bool one_port = true;
 	u16 port = 0;
 
@@ -70,13 +73,20 @@ enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound 
 			return RDSIB_R_BAD_FRAGMENT;
 		pos += rec.len;
 		if (rec.len >= ADOPT_MIN) {
-			one_port &= !kept || rec.dport == port;
+			one_port &= smallest == U32_MAX || rec.dport == port;
 			port = rec.dport;
-			kept += rec.len;
+			unfinished += rec.len;
+			smallest = min(smallest, rec.total);
+		}
+		if (record_ends(&rec)) {
+			kept += rec.flags & RDSIB_REC_SKIP ? 0 : unfinished;
+			unfinished = 0;
 		}
 	}
-	if (in->page && one_port && in->seq == rx->next_seq && kept >= page_size(in->page) / 4 * 3)
-		in->share = DIV_ROUND_UP(page_size(in->page) * 256, kept);
+	if (smallest >= size / 2)
+		kept += unfinished;
+	if (size && one_port && in->seq == rx->next_seq && kept >= size / 4 * 3)
+		in->share = DIV_ROUND_UP(size * 256, kept);
 	return RDSIB_R_NONE;
 }
 
