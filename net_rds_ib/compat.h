@@ -30,6 +30,8 @@ static inline bool rdsib_sk_memcg_full(const struct sock *sk)
 {
 	const struct page_counter *counter;
 
+	if (!sk->sk_memcg)
+		return false;
 	for (counter = &sk->sk_memcg->memory; counter; counter = counter->parent)
 		if (atomic_long_read(&counter->usage) >
 		    min(READ_ONCE(counter->max), READ_ONCE(counter->high) ?: ULONG_MAX))

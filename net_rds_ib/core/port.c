@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/memcontrol.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
-#include "compat.h"
 #include "core/budget.h"
 #include "core/port.h"
 #include "core/report.h"
@@ -11,8 +9,6 @@
 
 #define FIRST_AUTO_PORT	1024
 #define NR_AUTO_PORTS	(RDSIB_NR_PORTS - FIRST_AUTO_PORT)
-/* A busy port may keep this much charged beyond its queue, to save calls. */
-#define CHARGE_SLACK	SZ_128K
 
 static const struct rhashtable_params port_params = {
 	.key_offset = offsetof(struct rdsib_port, key),
@@ -43,8 +39,10 @@ struct rdsib_port *rdsib_port_create(struct sock *sk)
 {
 	struct rdsib_port *port = kzalloc(sizeof(*port), GFP_KERNEL_ACCOUNT);
 
-	if (!port)
+	if (!port || rdsib_charge_init(&port->charge, sk)) {
+		kfree(port);
 		return NULL;
+	}
 	port->sk = sk;
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->queue);
@@ -102,31 +100,6 @@ bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number)
 }
 
 /*
- * Brings the cgroup's charge in line with the queue. With bottom halves off the
- * charge is forced, so a cgroup at its limit loses no datagram. Returns true if
- * the charge grew and the cgroup is now over a limit.
- */
-static bool port_recharge(struct rdsib_port *port)
-{
-	size_t need = round_up(port->queued.truesize, PAGE_SIZE);
-	size_t keep = need ? need + CHARGE_SLACK : PAGE_SIZE;
-
-	if (!rdsib_sk_has_memcg(port->sk))
-		return false;
-	if (port->charged > keep) {
-		need = max_t(size_t, need, PAGE_SIZE);
-		__sk_mem_reclaim(port->sk, port->charged - need);
-		port->charged = need;
-	}
-	if (port->charged >= need)
-		return false;
-	if (!__sk_mem_schedule(port->sk, need - port->charged, SK_MEM_RECV))
-		return true;
-	port->charged = need;
-	return rdsib_sk_memcg_full(port->sk);
-}
-
-/*
  * Half of the buffer is for payload, as programs expect. The whole of it bounds
  * the memory, which matters when datagrams are tiny.
  */
@@ -169,6 +142,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 	ktime_t now = stamp ? ktime_get_real() : 0;
 	struct rdsib_dgram *dgram, *next;
 	struct rdsib_tally added = {};
+	bool full;
 
 	lockdep_assert_held(&port->lock);
 	list_for_each_entry_safe(dgram, next, dgrams, link) {
@@ -190,7 +164,8 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 	rdsib_count_add(RECEIVED, added.count);
 	rdsib_budget_charge(added.truesize);
 
-	if ((port_recharge(port) || port_full(port)) && !port->stalled) {
+	full = rdsib_charge_set(&port->charge, port->queued.truesize) || port_full(port);
+	if (full && !port->stalled) {
 		port->resume_below = min_t(size_t, port->queued.truesize,
 					   READ_ONCE(sk->sk_rcvbuf)) / 2;
 		WRITE_ONCE(port->stalled, true);
@@ -229,7 +204,7 @@ void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 	spin_lock_bh(&port->lock);
 	list_del(&dgram->link);
 	rdsib_tally_sub(&port->queued, rdsib_tally_of(dgram));
-	port_recharge(port);
+	rdsib_charge_set(&port->charge, port->queued.truesize);
 	if (port->stalled && port_drained(port))
 		port_unstall(port);
 	spin_unlock_bh(&port->lock);
@@ -241,8 +216,6 @@ void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 void rdsib_port_close(struct rdsib_port *port)
 {
 	spin_lock_bh(&port->lock);
-	if (port->charged)
-		__sk_mem_reclaim(port->sk, port->charged);
 	port->sk = NULL;
 	if (port->stalled)
 		port_unstall(port);
@@ -254,6 +227,7 @@ void rdsib_port_close(struct rdsib_port *port)
 	}
 	rdsib_dgram_free_list(&port->queue);
 	rdsib_budget_charge(-(s64)port->queued.truesize);
+	rdsib_charge_destroy(&port->charge);
 	kfree_rcu(port, rcu);
 }
 

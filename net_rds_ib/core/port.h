@@ -6,6 +6,7 @@
 #include <linux/rhashtable-types.h>
 #include <net/sock.h>
 
+#include "core/cgroup.h"
 #include "proto/rx.h"
 
 struct rdsib_port_key {
@@ -27,7 +28,7 @@ struct rdsib_port_key {
  * @stalled: senders must wait; may be read without the lock
  * @resume_below: memory to which @queue must drain before they go on
  * @waiters: each a &struct rdsib_port_waiter
- * @charged: bytes charged to the socket's memory cgroup, in whole pages
+ * @charge: of @queue, to the socket's memory cgroup
  */
 struct rdsib_port {
 	struct rdsib_port_key key;
@@ -42,7 +43,7 @@ struct rdsib_port {
 	bool stalled;
 	size_t resume_below;
 	struct list_head waiters;
-	size_t charged;
+	struct rdsib_charge charge;
 };
 
 /**

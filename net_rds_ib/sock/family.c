@@ -8,21 +8,10 @@
 static DEFINE_MUTEX(socks_lock);
 static LIST_HEAD(socks);
 
-/*
- * The generic accounting is used only as the way to a socket's memory cgroup.
- * The limits are in core/budget.c, so these are out of reach.
- */
-static atomic_long_t memory_allocated;
-static DEFINE_PER_CPU(int, memory_reserve);
-static long memory_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
-
 static struct proto rdsib_proto = {
 	.name = "RDS",
 	.owner = THIS_MODULE,
 	.obj_size = sizeof(struct rdsib_sock),
-	.memory_allocated = &memory_allocated,
-	.per_cpu_fw_alloc = &memory_reserve,
-	.sysctl_mem = memory_limits,
 };
 
 /* Calls @visit, which may sleep, for each open socket. */
