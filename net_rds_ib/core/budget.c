@@ -15,6 +15,7 @@
 static struct percpu_counter held;
 static enum rdsib_pressure pressure __read_mostly;
 static DEFINE_SPINLOCK(pressure_lock);
+static struct delayed_work pressure_work;
 
 static DEFINE_MUTEX(users_lock);
 static LIST_HEAD(users);
@@ -46,15 +47,13 @@ static enum rdsib_pressure pressure_now(enum rdsib_pressure was)
 	return reaches(&held, limit) ? RDSIB_PRESSURE_HARD : RDSIB_PRESSURE_SOFT;
 }
 
-/* Adds @bytes, which may be negative, to what the node holds for its readers. */
-void rdsib_budget_charge(s64 bytes)
+/*
+ * Hard pressure stops the traffic whose charges would notice a raised limit, or a
+ * release that raced with this. So while it lasts, this also runs on a timer.
+ */
+static void pressure_update(struct work_struct *work)
 {
-	enum rdsib_pressure was = READ_ONCE(pressure), now;
-
-	percpu_counter_add_batch(&held, bytes, BATCH);
-	rdsib_count_add(QUEUED_BYTES, bytes);
-	if (likely(pressure_now(was) == was))
-		return;
+	enum rdsib_pressure was, now;
 
 	spin_lock(&pressure_lock);
 	was = pressure;
@@ -65,6 +64,19 @@ void rdsib_budget_charge(s64 bytes)
 		rdsib_count(STALL_ALL);
 	else if (was == RDSIB_PRESSURE_HARD && was != now)
 		rdsib_ports_wake_senders();
+	if (now == RDSIB_PRESSURE_HARD)
+		schedule_delayed_work(&pressure_work, HZ / 10);
+}
+
+/* Adds @bytes, which may be negative, to what the node holds for its readers. */
+void rdsib_budget_charge(s64 bytes)
+{
+	enum rdsib_pressure was = READ_ONCE(pressure);
+
+	percpu_counter_add_batch(&held, bytes, BATCH);
+	rdsib_count_add(QUEUED_BYTES, bytes);
+	if (unlikely(pressure_now(was) != was))
+		pressure_update(NULL);
 }
 
 enum rdsib_pressure rdsib_budget_pressure(void)
@@ -88,11 +100,13 @@ u32 rdsib_budget_window(void)
 
 int rdsib_budget_init(void)
 {
+	INIT_DELAYED_WORK(&pressure_work, pressure_update);
 	return percpu_counter_init(&held, 0, GFP_KERNEL);
 }
 
 void rdsib_budget_exit(void)
 {
+	cancel_delayed_work_sync(&pressure_work);
 	WARN_ON_ONCE(percpu_counter_sum(&held) || !list_empty(&users));
 	percpu_counter_destroy(&held);
 }
