@@ -3,6 +3,8 @@
  * How much a socket may queue, and how its senders learn that they may go on.
  * The send buffer applies to each destination, so that a dead one blocks no other.
  */
+#include <linux/rds.h>
+
 #include "core/budget.h"
 #include "core/flow.h"
 #include "core/report.h"
@@ -10,6 +12,7 @@
 
 #define BUFFERS_PER_SOCKET	16
 #define MAX_BUSY_FLOWS		16384
+#define MAX_ARMED_FLOWS		4096
 /* A datagram uses at least this much of the buffer, so that empty ones are bounded too. */
 #define MIN_CHARGE		64
 /* Under 10 ms, even when the timer is a tick late. */
@@ -53,11 +56,15 @@ static void flow_block(struct rdsib_flow *flow, bool briefly)
 {
 	struct rdsib_sender *sender = flow->sender;
 
-	sender->blocked = flow;
-	sender->blocked_until = briefly ? jiffies + RETRY_DELAY ?: 1 : 0;
+	/* One thread's refusals must not keep putting off another's POLLOUT. */
+	if (!briefly)
+		sender->blocked_until = 0;
+	else if (!sender->blocked || !sender->blocked_until)
+		sender->blocked_until = jiffies + RETRY_DELAY ?: 1;
+	WRITE_ONCE(sender->blocked, flow);
 	sender->wake = true;
 	if (briefly)
-		mod_timer(&sender->retry, sender->blocked_until);
+		timer_reduce(&sender->retry, jiffies + RETRY_DELAY);
 }
 
 static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
@@ -166,6 +173,21 @@ void rdsib_flows_release(struct list_head *dgrams)
 	}
 }
 
+static void sender_notify(struct rdsib_sender *sender, u64 ports)
+{
+	sender->unstalled |= ports;
+	sender->polled &= ~ports;
+	sender->sk->sk_data_ready(sender->sk);
+}
+
+/* Tells the open socket that these ports, as bits of (port % 64), are worth another try. */
+void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports)
+{
+	spin_lock(&sender->lock);
+	sender_notify(sender, ports);
+	spin_unlock(&sender->lock);
+}
+
 /* Runs under the lock of the wait queue, which rdsib_flow_disarm() waits for. */
 static int flow_unstalled(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
 {
@@ -176,14 +198,13 @@ static int flow_unstalled(struct wait_queue_entry *wait, unsigned int mode, int 
 		return 0;
 	list_del_init(&wait->entry);
 	spin_lock(&sender->lock);
-	if (sender->sk && flow->refused) {
-		sender->unstalled |= BIT_ULL(flow->port % 64);
-		sender->sk->sk_data_ready(sender->sk);
-	}
+	if (sender->sk && flow->refused)
+		sender_notify(sender, RDS_CONG_MONITOR_MASK(flow->port));
 	if (sender->sk)
 		sender->sk->sk_write_space(sender->sk);
 	flow->refused = false;
 	flow->armed = false;
+	sender->nr_armed--;
 	spin_unlock(&sender->lock);
 	return 0;
 }
@@ -198,6 +219,7 @@ static void flow_arm(struct rdsib_flow *flow, bool refused)
 	if (!flow->armed) {
 		init_waitqueue_func_entry(&flow->wait, flow_unstalled);
 		__add_wait_queue_entry_tail(flow->unstall, &flow->wait);
+		sender->nr_armed++;
 	}
 	flow->armed = true;
 	flow->refused |= refused;
@@ -231,7 +253,12 @@ void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 
 	if (error == -ENOBUFS) {
 		rdsib_count(SEND_STALLED);
-		flow_arm(flow, refused);
+		/* Past the limit the news comes too early, which is better than never. */
+		if (refused && !READ_ONCE(flow->armed) &&
+		    READ_ONCE(sender->nr_armed) >= MAX_ARMED_FLOWS)
+			rdsib_sender_notify(sender, RDS_CONG_MONITOR_MASK(flow->port));
+		else
+			flow_arm(flow, refused);
 		return;
 	}
 	spin_lock(&sender->lock);
@@ -250,6 +277,16 @@ void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 	spin_unlock(&sender->lock);
 }
 
+/* Without a deadline only the flow's own room counts, for nothing else brings a wake-up. */
+static bool flow_still_blocks(const struct rdsib_flow *flow)
+{
+	unsigned long until = flow->sender->blocked_until;
+
+	if (rdsib_flow_ready(flow) != -EAGAIN)
+		return false;
+	return until ? time_before(jiffies, until) : !flow_has_room(flow);
+}
+
 /* POLLOUT. If false, the socket is woken when that may have changed. */
 bool rdsib_sender_writable(struct rdsib_sender *sender)
 {
@@ -258,9 +295,7 @@ bool rdsib_sender_writable(struct rdsib_sender *sender)
 	if (!READ_ONCE(sender->blocked))
 		return true;
 	spin_lock(&sender->lock);
-	if (sender->blocked &&
-	    (rdsib_flow_ready(sender->blocked) != -EAGAIN ||
-	     (sender->blocked_until && time_after_eq(jiffies, sender->blocked_until))))
+	if (sender->blocked && !flow_still_blocks(sender->blocked))
 		WRITE_ONCE(sender->blocked, NULL);
 	writable = !sender->blocked;
 	sender->wake |= !writable;
@@ -269,7 +304,7 @@ bool rdsib_sender_writable(struct rdsib_sender *sender)
 }
 
 /* The ports that have unstalled since they were refused, as bits of (port % 64). */
-u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear)
+u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling)
 {
 	u64 ports;
 
@@ -278,8 +313,16 @@ u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear)
 		return 0;
 	spin_lock(&sender->lock);
 	ports = sender->unstalled;
-	if (clear)
-		sender->unstalled = 0;
+	if (polling)
+		sender->polled = ports;
 	spin_unlock(&sender->lock);
 	return ports;
+}
+
+/* The program has had the news of @ports; with @only_polled, of those that poll() reported. */
+void rdsib_sender_forget(struct rdsib_sender *sender, u64 ports, bool only_polled)
+{
+	spin_lock(&sender->lock);
+	sender->unstalled &= ~(only_polled ? ports & sender->polled : ports);
+	spin_unlock(&sender->lock);
 }

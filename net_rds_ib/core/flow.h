@@ -86,12 +86,15 @@ struct rdsib_flow {
  * @recent: the flow used last, or NULL
  * @nr_flows: in @flows
  * @nr_busy: flows with something queued
+ * @nr_armed: flows that wait for an unstall
  * @prune_at: drop idle flows when @nr_flows reaches this
  * @queued: sum over @flows
  * @wake: someone waits for @queued to fall
  * @blocked: the flow whose lack of room withholds POLLOUT, or NULL
  * @blocked_until: when that ends anyway, in jiffies; 0 for never
  * @unstalled: bit (port % 64) of each port that has unstalled since ENOBUFS
+ * @polled: those of @unstalled that poll() has reported
+ * @overhead: charged to @user for the sender itself, once it is closed
  */
 struct rdsib_sender {
 	struct rdsib_user *user;
@@ -110,12 +113,15 @@ struct rdsib_sender {
 	struct rdsib_flow *recent;
 	u32 nr_flows;
 	u32 nr_busy;
+	u32 nr_armed;
 	u32 prune_at;
 	struct rdsib_tally queued;
 	bool wake;
 	struct rdsib_flow *blocked;
 	unsigned long blocked_until;
 	u64 unstalled;
+	u64 polled;
+	size_t overhead;
 };
 
 #define rdsib_to_flow(ptr) rb_entry_safe(ptr, struct rdsib_flow, node)
@@ -144,7 +150,9 @@ void rdsib_flow_disarm(struct rdsib_flow *flow);
 void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally);
 void rdsib_flows_release(struct list_head *dgrams);
 bool rdsib_sender_writable(struct rdsib_sender *sender);
-u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool clear);
+u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling);
+void rdsib_sender_forget(struct rdsib_sender *sender, u64 ports, bool only_polled);
+void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports);
 
 /* For flow.c: the last datagram of a closed sender is gone. */
 void rdsib_sender_drained(struct rdsib_sender *sender);

@@ -82,17 +82,19 @@ static void flows_destroy(struct rb_root *flows)
 		flow_destroy(flow);
 }
 
-/* Drops every idle flow, and says whether there was one. */
-static bool sender_prune(struct rdsib_sender *sender)
+/* Drops every idle flow, or if @closing every empty one. Says whether there was any. */
+static bool sender_prune(struct rdsib_sender *sender, bool closing)
 {
 	struct rb_root dead = RB_ROOT;
 	struct rb_node *node, *next;
 
 	spin_lock(&sender->lock);
 	for (node = rb_first(&sender->flows); node; node = next) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
 		next = rb_next(node);
-		if (flow_idle(rdsib_to_flow(node)))
-			flow_unlink(rdsib_to_flow(node), &dead);
+		if (closing ? !flow->queued.count : flow_idle(flow))
+			flow_unlink(flow, &dead);
 	}
 	WRITE_ONCE(sender->prune_at, 2 * sender->nr_flows + IDLE_FLOWS);
 	spin_unlock(&sender->lock);
@@ -120,7 +122,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 
 	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
 	err = flow->transport->attach(flow);
-	if (err && sender_prune(sender))
+	if (err && sender_prune(sender, false))
 		err = flow->transport->attach(flow);
 	if (err) {
 		kfree(flow);
@@ -171,7 +173,7 @@ struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsi
 	if (likely(flow))
 		return flow;
 	if (READ_ONCE(sender->nr_flows) >= READ_ONCE(sender->prune_at))
-		sender_prune(sender);
+		sender_prune(sender, false);
 	fresh = flow_create(sender, addr, port);
 	if (IS_ERR(fresh))
 		return fresh;
@@ -229,6 +231,7 @@ int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 static void sender_destroy(struct rdsib_sender *sender)
 {
 	flows_destroy(&sender->flows);
+	rdsib_user_charge(sender->user, -(s64)sender->overhead);
 	rdsib_user_put(sender->user);
 	kfree(sender);
 }
@@ -310,11 +313,14 @@ void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 	if (linger)
 		sender_linger(sender, linger);
 	timer_delete_sync(&sender->retry);
+	sender_prune(sender, true);
 
 	spin_lock(&sender->lock);
 	sender->sk = NULL;
 	empty = !sender->queued.count;
 	if (!empty) {
+		sender->overhead = sizeof(*sender) + sender->nr_flows * sizeof(struct rdsib_flow);
+		rdsib_user_charge(sender->user, sender->overhead);
 		spin_lock(&orphans_lock);
 		list_add(&sender->orphan, &orphans);
 		spin_unlock(&orphans_lock);

@@ -92,14 +92,29 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	return len;
 }
 
+/* Forgetting comes first, so that an unstall during the copy is not forgotten with it. */
+static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports, int flags)
+{
+	int err;
+
+	if (!(flags & MSG_PEEK))
+		rdsib_sender_forget(rs->sender, ports, false);
+	err = put_cmsg(msg, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(ports), &ports);
+	if (err)
+		rdsib_sender_notify(rs->sender, ports);
+	return err;
+}
+
 static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags)
 {
-	bool monitor = READ_ONCE(rs->cong_monitor);
-	u64 unstalled = rdsib_sender_unstalled(rs->sender, !(monitor && flags & MSG_PEEK));
+	u64 unstalled = rdsib_sender_unstalled(rs->sender, false);
 	int ret;
 
-	if (unlikely(unstalled) && monitor)
-		return put_cmsg(msg, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(unstalled), &unstalled);
+	if (unlikely(unstalled)) {
+		if (READ_ONCE(rs->cong_monitor))
+			return recv_update(rs, msg, unstalled, flags);
+		rdsib_sender_forget(rs->sender, unstalled, true);
+	}
 	if (!rdsib_port_readable(rs->port))
 		return -EAGAIN;
 	if (mutex_lock_interruptible(&rs->reader))
@@ -111,7 +126,8 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 
 static bool recv_ready(struct rdsib_sock *rs)
 {
-	return rdsib_port_readable(rs->port) || rdsib_sender_unstalled(rs->sender, false);
+	return rdsib_port_readable(rs->port) ||
+	       (READ_ONCE(rs->cong_monitor) && rdsib_sender_unstalled(rs->sender, false));
 }
 
 int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)
@@ -141,7 +157,7 @@ __poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait)
 	__poll_t mask = 0;
 
 	sock_poll_wait(file, sock, wait);
-	if (recv_ready(rs))
+	if (rdsib_sender_unstalled(rs->sender, true) || rdsib_port_readable(rs->port))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rdsib_sender_writable(rs->sender))
 		mask |= EPOLLOUT | EPOLLWRNORM;

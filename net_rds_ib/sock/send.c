@@ -132,9 +132,9 @@ int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	flow = rdsib_flow_get(rs->sender, &addr, port);
 	if (IS_ERR(flow))
 		return PTR_ERR(flow);
-	/* Without the monitor the news is only a POLLIN, and the program has acted on it. */
-	if (!READ_ONCE(rs->cong_monitor))
-		rdsib_sender_unstalled(rs->sender, true);
+	/* Without the monitor the news is only a POLLIN, and the program is acting on it. */
+	if (unlikely(rdsib_sender_unstalled(rs->sender, false)) && !READ_ONCE(rs->cong_monitor))
+		rdsib_sender_forget(rs->sender, RDS_CONG_MONITOR_MASK(port), false);
 	err = send_on_flow(&rs->sk, flow, msg, len);
 	rdsib_flow_put(flow);
 	return err ?: len;
