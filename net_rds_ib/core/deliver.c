@@ -226,9 +226,12 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 static void receive_addrs(struct rdsib_session *session, struct rdsib_path_state *path,
 			  const struct rdsib_inbound *in)
 {
+	int changed = rdsib_peer_learn(session->peer, in->data);
 	u64 now;
 
-	if (rdsib_peer_learn(session->peer, in->data)) {
+	if (changed > 0)
+		rdsib_sessions_share_learning();
+	if (changed >= 0) {
 		rdsib_session_replan(session, RDSIB_REPLAN_LEARNED);
 		return;
 	}

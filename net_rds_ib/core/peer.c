@@ -8,6 +8,8 @@
 
 #include "core/peer.h"
 
+#define MAX_LEARNED	(2 * RDSIB_MAX_ADDRS)
+
 /**
  * struct rdsib_peer - a node, by the address that sockets use for it
  * @node: in the table
@@ -102,33 +104,92 @@ static struct rdsib_aliases *aliases_copy(const struct rdsib_aliases *old, u32 k
 
 	if (!new)
 		return NULL;
+	new->gen = old->gen;
 	new->nr_rules = old->nr_rules;
 	new->count = keep;
 	memcpy(new->alias, old->alias, flex_array_size(old, alias, keep));
 	return new;
 }
 
-/* Replaces what was learned by the list in @msg. Returns false for lack of memory. */
-bool rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_wire_addrs *msg)
+/* The index of the first entry for @remote from @from on, or the count. */
+static u32 aliases_index(const struct rdsib_aliases *aliases, u32 from,
+			 const struct rdsib_addr *remote)
+{
+	while (from < aliases->count && !rdsib_addr_equal(&aliases->alias[from].addr, remote))
+		from++;
+	return from;
+}
+
+/* What the peer itself has said of @addr, or NULL. */
+const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *aliases,
+						const struct rdsib_addr *addr)
+{
+	u32 i = aliases_index(aliases, aliases->nr_rules, addr);
+
+	return i < aliases->count ? &aliases->alias[i] : NULL;
+}
+
+/*
+ * An address that is no longer listed is kept, as down. It may come back when
+ * it is the only way left, and then there is no path to learn it again by.
+ */
+static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases *old,
+			  const struct rdsib_wire_addrs *msg)
 {
 	u32 count = be32_to_cpu(msg->count), i;
-	struct rdsib_aliases *aliases;
 
-	mutex_lock(&peers_lock);
-	aliases = aliases_copy(peer->aliases, peer->aliases->nr_rules, count);
-	for (i = 0; aliases && i < count; i++) {
-		struct rdsib_alias *alias = &aliases->alias[aliases->count];
+	for (i = 0; i < count; i++) {
+		struct rdsib_addr addr;
+		struct rdsib_alias *alias;
 
-		rdsib_addr_set(&alias->addr, msg->addrs[i].ip, 0);
+		rdsib_addr_set(&addr, msg->addrs[i].ip, 0);
+		if (!rdsib_addr_is_routable(&addr))
+			continue;
+		alias = &new->alias[new->count++];
+		alias->addr = addr;
 		alias->policy = RDS_IB_POLICY_LEARNED;
 		alias->link = be32_to_cpu(msg->addrs[i].link);
 		alias->down = be32_to_cpu(msg->addrs[i].flags) & RDSIB_ADDR_DOWN;
-		aliases->count += rdsib_addr_is_routable(&alias->addr);
 	}
-	if (aliases)
-		peer_replace_aliases(peer, aliases);
+	for (i = old->nr_rules; i < old->count && new->count - new->nr_rules < MAX_LEARNED; i++) {
+		if (rdsib_aliases_learned(new, &old->alias[i].addr))
+			continue;
+		new->alias[new->count] = old->alias[i];
+		/* A full list may simply have had no room for it. */
+		new->alias[new->count++].down = count < RDSIB_MAX_ADDRS;
+	}
+}
+
+/* Takes in the list in @msg. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
+int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_wire_addrs *msg)
+{
+	struct rdsib_aliases *old, *new;
+	int ret = -ENOMEM;
+	u32 most;
+
+	mutex_lock(&peers_lock);
+	old = peer->aliases;
+	most = min_t(u32, old->count - old->nr_rules + be32_to_cpu(msg->count), MAX_LEARNED);
+	new = aliases_copy(old, old->nr_rules, most);
+	if (new) {
+		aliases_merge(new, old, msg);
+		ret = new->count != old->count ||
+		      memcmp(new->alias, old->alias, flex_array_size(new, alias, new->count));
+		new->gen += ret;
+		peer_replace_aliases(peer, new);
+	}
 	mutex_unlock(&peers_lock);
-	return aliases;
+	return ret;
+}
+
+u32 rdsib_peer_gen(struct rdsib_peer *peer)
+{
+	u32 gen;
+
+	mutex_lock(&peers_lock);
+	gen = peer->aliases->gen;
+	mutex_unlock(&peers_lock);
+	return gen;
 }
 
 /* A copy for the caller to free, or NULL. */
@@ -142,21 +203,11 @@ struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer)
 	return aliases;
 }
 
-/* The index of the first entry for @remote, or the count. */
-static u32 aliases_index(const struct rdsib_aliases *aliases, const struct rdsib_addr *remote)
-{
-	u32 i = 0;
-
-	while (i < aliases->count && !rdsib_addr_equal(&aliases->alias[i].addr, remote))
-		i++;
-	return i;
-}
-
 /* Whether @remote may carry sessions of @peer, whose aliases these are. */
 bool rdsib_aliases_allow(const struct rdsib_aliases *aliases, const struct rdsib_addr *peer,
 			 const struct rdsib_addr *remote)
 {
-	u32 i = aliases_index(aliases, remote);
+	u32 i = aliases_index(aliases, 0, remote);
 
 	if (i == aliases->count)
 		return rdsib_addr_equal(peer, remote);
@@ -178,7 +229,7 @@ bool rdsib_peer_allows(const struct rdsib_addr *addr, const struct rdsib_addr *r
 static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule)
 {
 	struct rdsib_aliases *old = peer->aliases, *new;
-	u32 i = aliases_index(old, &rule->addr);
+	u32 i = aliases_index(old, 0, &rule->addr);
 
 	if (i < old->nr_rules) {
 		old->alias[i] = *rule;
@@ -225,7 +276,7 @@ int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_add
 	mutex_lock(&peers_lock);
 	peer = peer_find(addr);
 	aliases = peer ? peer->aliases : &no_aliases;
-	i = aliases_index(aliases, remote);
+	i = aliases_index(aliases, 0, remote);
 	if (i < aliases->nr_rules) {
 		aliases->nr_rules--;
 		aliases->count--;

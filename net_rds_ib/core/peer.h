@@ -20,7 +20,7 @@ struct rdsib_peer;
  * @local: ours to reach it from; all zero to choose by subnet
  * @policy: who says so, and what
  * @link: the peer's name for the port behind it, or 0 if it has given none
- * @down: the peer says that this port is down
+ * @down: the peer says that this port is down, or no longer lists the address
  */
 struct rdsib_alias {
 	struct rdsib_addr addr;
@@ -32,11 +32,13 @@ struct rdsib_alias {
 
 /**
  * struct rdsib_aliases - all addresses of a peer, the administrator's first
+ * @gen: moves when something new is learned
  * @nr_rules: how many are the administrator's
  * @count: how many there are
  * @alias: the addresses
  */
 struct rdsib_aliases {
+	u32 gen;
 	u32 nr_rules;
 	u32 count;
 	struct rdsib_alias alias[];
@@ -51,7 +53,10 @@ static inline bool rdsib_addr_is_routable(const struct rdsib_addr *addr)
 
 struct rdsib_peer *rdsib_peer_get(const struct rdsib_addr *addr);
 void rdsib_peer_put(struct rdsib_peer *peer);
-bool rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_wire_addrs *msg);
+int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_wire_addrs *msg);
+u32 rdsib_peer_gen(struct rdsib_peer *peer);
+const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *aliases,
+						const struct rdsib_addr *addr);
 struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer);
 bool rdsib_aliases_allow(const struct rdsib_aliases *aliases, const struct rdsib_addr *peer,
 			 const struct rdsib_addr *remote);

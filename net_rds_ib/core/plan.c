@@ -21,23 +21,11 @@ struct plan {
 	} links[RDSIB_MAX_ROUTES];
 };
 
-/* What the peer itself has said of @addr, or NULL. */
-static const struct rdsib_alias *learned_find(const struct rdsib_aliases *aliases,
-					      const struct rdsib_addr *addr)
-{
-	u32 i;
-
-	for (i = aliases->nr_rules; i < aliases->count; i++)
-		if (rdsib_addr_equal(&aliases->alias[i].addr, addr))
-			return &aliases->alias[i];
-	return NULL;
-}
-
 /* Adds a route unless more than @may_share of its two ports are those of an earlier one. */
 static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 		     const struct rdsib_local *local, u32 may_share)
 {
-	const struct rdsib_alias *learned = learned_find(plan->aliases, &pair->remote);
+	const struct rdsib_alias *learned = rdsib_aliases_learned(plan->aliases, &pair->remote);
 	u32 local_link = local ? local->link : 0, remote_link = learned ? learned->link : 0;
 	u32 count = plan->routes.count, i;
 
@@ -54,6 +42,7 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 	plan->links[count].remote = remote_link;
 	plan->routes.route[count].pair = *pair;
 	plan->routes.route[count].usable = local && local->up;
+	plan->routes.route[count].shares = may_share;
 	plan->routes.count++;
 }
 
@@ -114,11 +103,10 @@ static enum rdsib_reason plan_verdict(struct plan *plan, const struct rdsib_stat
 {
 	const struct rdsib_aliases *aliases = plan->aliases;
 	const struct rdsib_addr *remote = &path->pair.remote;
-	const struct rdsib_alias *learned = learned_find(aliases, remote);
+	const struct rdsib_alias *learned = rdsib_aliases_learned(aliases, remote);
 
 	/* The peer sees its own carrier and addresses go, long before our probes would. */
-	if (why & RDSIB_REPLAN_LEARNED && path->phase == RDSIB_UP && !remote->scope &&
-	    (learned ? learned->down : aliases->count - aliases->nr_rules < RDSIB_MAX_ADDRS))
+	if (why & RDSIB_REPLAN_LEARNED && path->phase == RDSIB_UP && learned && learned->down)
 		return RDSIB_R_PEER_LINK_DOWN;
 	if (!rdsib_aliases_allow(aliases, &state->pair.remote, remote))
 		return RDSIB_R_FORBIDDEN;
@@ -152,6 +140,7 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	now = rdsib_session_lock(session);
 	plan.routes.changed = now;
 	session->routes = plan.routes;
+	WRITE_ONCE(session->peer_gen, aliases->gen);
 	state->addrs_gen = gen;
 	rdsib_for_each_path(path, state) {
 		enum rdsib_reason reason = plan_verdict(&plan, state, path, why);

@@ -38,6 +38,7 @@ struct rdsib_session_key {
  * @lock: guards the rest, and sending on the endpoints
  * @state: the protocol
  * @routes: what paths could be made
+ * @peer_gen: of the addresses that @routes were made from
  * @tick_at: when @tick is set to run
  * @replan: RDSIB_REPLAN*
  * @last_reason: why the latest path ended
@@ -62,6 +63,7 @@ struct rdsib_session {
 	spinlock_t lock; /* see above */
 	struct rdsib_state state;
 	struct rdsib_routes routes;
+	u32 peer_gen;
 	u64 tick_at;
 	u8 replan;
 	enum rdsib_reason last_reason;
@@ -101,6 +103,7 @@ struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos
 void rdsib_session_detach(struct rdsib_session *session);
 int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg);
 void rdsib_sessions_replan(void);
+void rdsib_sessions_share_learning(void);
 int rdsib_sessions_init(void);
 void rdsib_sessions_exit(void);
 

@@ -207,6 +207,26 @@ void rdsib_sessions_replan(void)
 	rdsib_sessions_walk(session_replan, NULL);
 }
 
+static int session_catch_up(struct rdsib_session *session, void *arg)
+{
+	if (READ_ONCE(session->peer_gen) != rdsib_peer_gen(session->peer))
+		rdsib_session_replan(session, RDSIB_REPLAN);
+	return 0;
+}
+
+static void sessions_catch_up(struct work_struct *work)
+{
+	rdsib_sessions_walk(session_catch_up, NULL);
+}
+
+static DECLARE_DELAYED_WORK(catch_up_work, sessions_catch_up);
+
+/* One session has learned something of its peer; others may have no path to learn it by. */
+void rdsib_sessions_share_learning(void)
+{
+	queue_delayed_work(system_unbound_wq, &catch_up_work, HZ / 20);
+}
+
 int rdsib_sessions_init(void)
 {
 	return rhashtable_init(&sessions, &session_params);
@@ -217,6 +237,7 @@ void rdsib_sessions_exit(void)
 {
 	struct rdsib_session *session, *next;
 
+	cancel_delayed_work_sync(&catch_up_work);
 	list_for_each_entry_safe(session, next, &all_sessions, lru)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);

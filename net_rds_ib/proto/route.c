@@ -36,7 +36,8 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	struct rdsib_route *route = rdsib_route_find(routes, &path->pair);
 
 	/* An attempt that we dropped in order to make a better one is no failure. */
-	if (!route || path->reason == RDSIB_R_REPLACED || !(path->dialed || path->was_up))
+	if (!route || !(path->dialed || path->was_up) ||
+	    (path->reason == RDSIB_R_REPLACED && (path->was_up || !path->by_peer)))
 		return;
 	if (path->was_up && now >= path->born + RELAXED_BACKOFF_MS)
 		route->failures = 0;
@@ -95,19 +96,26 @@ static u64 path_covers_until(const struct rdsib_path_state *path, u64 now)
 struct survey {
 	u32 healthy;
 	u32 standby_attempts;
+	u32 sharing;	/* how many of the two above are on routes that share a port */
 	u64 preferred_attempt;
 	bool up;
 };
 
-static struct survey survey_paths(const struct rdsib_state *state, u64 now)
+static struct survey survey_paths(struct rdsib_routes *routes, const struct rdsib_state *state,
+				  u64 now)
 {
 	const struct rdsib_path_state *path;
 	struct survey survey = {};
 
 	rdsib_for_each_path(path, state) {
+		const struct rdsib_route *route = rdsib_route_find(routes, &path->pair);
+		bool attempt = path->dialed && path->phase < RDSIB_UP;
+		bool healthy = rdsib_path_healthy(path, now);
+
 		survey.up |= path->phase == RDSIB_UP;
-		survey.healthy += rdsib_path_healthy(path, now);
-		if (path->phase >= RDSIB_UP || !path->dialed)
+		survey.healthy += healthy;
+		survey.sharing += (healthy || attempt) && route && route->shares;
+		if (!attempt)
 			continue;
 		if (path->preferred)
 			survey.preferred_attempt = path->born;
@@ -121,12 +129,15 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 		     const struct rdsib_state *state, const struct survey *survey, u32 most,
 		     u64 now)
 {
+	u32 paths = survey->healthy + survey->standby_attempts;
 	bool standby = route != routes->route;
 	const struct rdsib_path_state *path;
 	u64 due = route->failed + route_backoff(route, most);
 
-	if (!route->usable ||
-	    (standby && survey->healthy + survey->standby_attempts >= WANTED_PATHS))
+	/* A standby that shares a port is no reason to do without one that does not. */
+	if (!route->shares)
+		paths -= survey->sharing;
+	if (!route->usable || (standby && paths >= WANTED_PATHS))
 		return RDSIB_NEVER;
 	rdsib_for_each_path(path, state)
 		if (rdsib_pair_equal(&path->pair, &route->pair))
@@ -152,7 +163,7 @@ struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_s
 				     bool needed, u64 now)
 {
 	bool recent = rdsib_route_peer_recent(state, now);
-	struct survey survey = survey_paths(state, now);
+	struct survey survey = survey_paths(routes, state, now);
 	struct rdsib_route *route, *next = NULL;
 	u32 most = RELAXED_BACKOFF_MS;
 	u64 first = RDSIB_NEVER;

@@ -11,6 +11,7 @@
  * struct rdsib_route - a pair of addresses that a path could join
  * @pair: the addresses
  * @usable: our end is up, and the administrator allows theirs
+ * @shares: it has a port in common with a better route
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when
@@ -19,6 +20,7 @@
 struct rdsib_route {
 	struct rdsib_pair pair;
 	bool usable;
+	bool shares;
 	u8 failures;
 	u8 jitter;
 	enum rdsib_reason reason;
