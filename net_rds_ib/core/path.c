@@ -47,7 +47,8 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 	struct rdsib_path *path = owner;
 	u64 now = rdsib_session_lock(path->session);
 
-	rdsib_credit_push(&path->state.credits[kind].owed, count, large);
+	if (path->state.phase != RDSIB_DOWN)
+		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
 	rdsib_session_unlock(path->session, now);
 }
@@ -148,26 +149,28 @@ static void path_open(struct rdsib_path *path)
 {
 	int kind;
 
-	if (path->state.phase != RDSIB_CONNECTING)
-		return;
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind],
 				    rdsib_ep_peer_buffers(path->ep[kind]));
 	rdsib_state_open_path(&path->state);
 }
 
-/* Each step of dialing gets its own time. Once the peer has answered, it gets longer. */
+/*
+ * Each step of dialing gets its own short time, since one lost packet is quicker
+ * to dial around than to wait for. The greeting, which the adapter retransmits, gets longer.
+ */
 static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_state *states, u64 now)
 {
 	enum rdsib_ep_state progress = max(states[0], states[1]);
 
-	if (progress != path->progress && progress == RDSIB_EP_REQUESTED)
+	if (progress != path->progress)
 		path->deadline = now + path->patience;
-	if (progress != path->progress && progress == RDSIB_EP_CONNECTED)
-		path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
 	path->progress = progress;
-	if (min(states[0], states[1]) == RDSIB_EP_CONNECTED)
+	if (min(states[0], states[1]) == RDSIB_EP_CONNECTED &&
+	    path->state.phase == RDSIB_CONNECTING) {
+		path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
 		path_open(path);
+	}
 }
 
 static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep_state *states,
