@@ -76,18 +76,22 @@ static int local_find_link(const struct rdsib_addr *addr, u32 *link)
 	struct rdsib_device *device = NULL;
 	struct sockaddr_in6 name;
 	struct rdma_cm_id *id;
+	int err;
 
 	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	rdsib_addr_to_sockaddr(addr, 0, &name);
-	if (!rdma_bind_addr(id, (struct sockaddr *)&name))
+	err = rdma_bind_addr(id, (struct sockaddr *)&name);
+	if (!err)
 		device = rdsib_device_get(id->device);
 	if (device) {
 		*link = device->ib->index << 8 | id->port_num;
 		rdsib_device_put(device);
 	}
 	rdma_destroy_id(id);
+	if (err == -ENOMEM)
+		return err;
 	return device ? 0 : -EADDRNOTAVAIL;
 }
 
@@ -139,7 +143,10 @@ static void locals_add_v6(struct rdsib_locals *locals, u32 room, struct net_devi
 	read_lock_bh(&in6_dev->lock);
 	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
 		rdsib_addr_set(&addr, &ifa->addr, dev->ifindex);
-		locals_add(locals, room, dev, &addr, ifa->prefix_len);
+		if (!(ifa->flags & IFA_F_TENTATIVE))
+			locals_add(locals, room, dev, &addr, ifa->prefix_len);
+		else if (!(ifa->flags & IFA_F_DADFAILED) && netif_oper_up(dev))
+			locals->unsettled = true;
 	}
 	read_unlock_bh(&in6_dev->lock);
 }
@@ -204,17 +211,20 @@ static void locals_publish(struct rdsib_locals *locals)
 static void local_scan(struct work_struct *work)
 {
 	struct rdsib_locals *locals, *old;
+	bool failed;
 
 	mutex_lock(&scan_lock);
 	old = rcu_dereference_protected(snapshot, lockdep_is_held(&scan_lock));
 	locals = locals_collect();
-	if (!locals || locals_find_links(locals)) {
-		kvfree(locals);
-		schedule_delayed_work(to_delayed_work(work), RESCAN_RETRY);
-	} else if (locals->count == old->count &&
-		   !memcmp(locals->local, old->local, flex_array_size(old, local, old->count))) {
+	failed = !locals || locals_find_links(locals);
+	if (failed || locals->unsettled)
+		queue_delayed_work(system_unbound_wq, to_delayed_work(work), RESCAN_RETRY);
+	if (failed ||
+	    (locals->count == old->count &&
+	     !memcmp(locals->local, old->local, flex_array_size(old, local, old->count)))) {
 		kvfree(locals);
 	} else {
+		atomic_inc(&address_changes);
 		locals->gen = rdsib_serial_next(old->gen);
 		locals_publish(locals);
 		if (subscriber)

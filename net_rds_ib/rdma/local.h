@@ -25,12 +25,15 @@ struct rdsib_local {
  * struct rdsib_locals - a snapshot of all such addresses
  * @rcu: frees it
  * @gen: differs from that of the snapshot before, and is never 0
+ * @unsettled: an IPv6 address was left out because it is still being checked
+ *	for duplicates. No event marks the end of that.
  * @count: entries in @local
  * @local: the addresses
  */
 struct rdsib_locals {
 	struct rcu_head rcu;
 	u32 gen;
+	bool unsettled;
 	u32 count;
 	struct rdsib_local local[];
 };
