@@ -3,6 +3,7 @@
 #include <rdma/ib_cm.h>
 
 #include "rdma/ep_private.h"
+#include "rdma/local.h"
 
 /* The owner's deadline comes first; these only bound the stack's own efforts. */
 #define RESOLVE_TIMEOUT_MS	5000
@@ -172,10 +173,15 @@ static int ep_request(struct rdsib_ep *ep)
 		.attempt = cpu_to_be64(ep->call.attempt),
 	};
 	struct rdma_conn_param param = ep_conn_param(ep, &request, sizeof(request));
+	int err;
 
 	memcpy(request.src, &ep->call.session.local.ip, sizeof(request.src));
 	memcpy(request.dst, &ep->call.session.remote.ip, sizeof(request.dst));
-	return ep_create_queues(ep) ?: rdma_connect(ep->id, &param);
+	err = ep_create_queues(ep);
+	if (err)
+		return err;
+	rdsib_link_settle(ep->ifindex);
+	return rdma_connect(ep->id, &param);
 }
 
 static int ep_accept(struct rdsib_ep *ep)
@@ -190,6 +196,7 @@ static int ep_accept(struct rdsib_ep *ep)
 
 	if (err)
 		return err;
+	rdsib_link_settle(ep->ifindex);
 	rdma_lock_handler(ep->id);
 	err = rdma_accept(ep->id, &param);
 	rdma_unlock_handler(ep->id);
@@ -278,6 +285,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
+	rdsib_link_settle(ep->ifindex);
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)

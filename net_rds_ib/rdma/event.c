@@ -8,6 +8,7 @@
 
 #include "diag/counters.h"
 #include "rdma/ep_private.h"
+#include "rdma/local.h"
 
 /* @failure is a reason, perhaps with RDSIB_EP_BY_PEER. The first one wins. */
 void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure)
@@ -195,6 +196,10 @@ enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer)
 		rdma_unlock_handler(ep->id);
 	}
 	failure = atomic_read(&ep->failure);
+	/* A transmission can fail for a lost carrier before the event for that arrives. */
+	if ((failure == RDSIB_R_FLUSHED || failure == RDSIB_R_LOCAL_ERROR) &&
+	    rdsib_link_lost(ep->ifindex))
+		failure = RDSIB_R_CARRIER_LOST;
 	*by_peer = failure & RDSIB_EP_BY_PEER;
 	return failure & ~RDSIB_EP_BY_PEER;
 }

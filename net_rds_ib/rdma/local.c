@@ -5,6 +5,7 @@
  * from the notifier; every event also brings a new snapshot of the addresses.
  */
 #include <linux/inetdevice.h>
+#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <net/route.h>
 #include <rdma/rdma_cm.h>
@@ -14,6 +15,8 @@
 #include "rdma/local.h"
 
 #define RESCAN_RETRY	(HZ / 10)
+/* The stack may put off a change of carrier for a second. */
+#define SETTLE_TIMEOUT	(3 * HZ / 2)
 
 static struct rdsib_locals no_locals = { .gen = 1 };
 static struct rdsib_locals __rcu *snapshot = RCU_INITIALIZER(&no_locals);
@@ -251,6 +254,48 @@ void rdsib_local_subscribe(void (*changed)(void))
 	subscriber = changed;
 	mutex_unlock(&scan_lock);
 	flush_delayed_work(&scan_work);
+}
+
+/* Whether the interface exists and has no carrier. */
+bool rdsib_link_lost(int ifindex)
+{
+	struct net_device *dev;
+	bool lost;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(&init_net, ifindex);
+	lost = dev && !netif_carrier_ok(dev);
+	rcu_read_unlock();
+	return lost;
+}
+
+static bool link_changing(int ifindex)
+{
+	struct net_device *dev;
+	bool changing;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(&init_net, ifindex);
+	changing = dev && (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
+			   (!netif_carrier_ok(dev) && rtnl_is_locked()));
+	rcu_read_unlock();
+	return changing;
+}
+
+/*
+ * Waits until the stack has dealt with a change of carrier. Between stopping the
+ * interface's queue and forgetting its neighbours, it fails every transmission.
+ * On soft-RoCE one such failure of a connection manager's message kills that
+ * manager's queue pair, and with it the device, until it is added again.
+ *
+ * The RTNL is not taken, because its holder may be removing a device and waiting for us.
+ */
+void rdsib_link_settle(int ifindex)
+{
+	unsigned long deadline = jiffies + SETTLE_TIMEOUT;
+
+	while (link_changing(ifindex) && time_before(jiffies, deadline))
+		schedule_timeout_uninterruptible(1);
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)

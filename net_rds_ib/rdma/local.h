@@ -46,5 +46,7 @@ const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 int rdsib_local_check(const struct rdsib_addr *addr);
 bool rdsib_addr_is_local(const struct rdsib_addr *addr);
 u32 rdsib_local_changes(void);
+bool rdsib_link_lost(int ifindex);
+void rdsib_link_settle(int ifindex);
 
 #endif
