@@ -11,6 +11,7 @@ from .cluster import Cluster
 from .errors import RigError
 from .node import Node
 from .process import Process
+from .qperf import qperf_server
 from .waiting import wait_until
 
 KERNEL = "6.12"
@@ -64,11 +65,10 @@ def greet(cluster: Cluster) -> None:
 def measure(cluster: Cluster) -> None:
     announce("Running qperf, an unmodified RDS program")
     client, server = cluster.nodes
-    daemon = server.start(["qperf"])
     command = f"qperf {server.address()} rds_lat rds_bw"
     say(f"{client.name}$ {command}")
-    report = client.run(command).stdout
-    daemon.kill()
+    with qperf_server(server):
+        report = client.run(command).stdout
 
     figures = dict(re.findall(r"^\s*(latency|bw)\s*=\s*(.*\S)", report, re.M))
     if len(figures) != 2:

@@ -9,6 +9,7 @@ import pytest
 
 from diag import await_counter, counter, counters, sessions, tool
 from rig import Node, build_programs
+from rig.qperf import qperf_server
 from traffic import MARKERS, End, Streams, Transfer, ping, start_echo
 
 pytestmark = pytest.mark.cluster(kernel="6.12")
@@ -74,8 +75,8 @@ def test_cpython(cluster):
 
 def test_qperf(cluster):
     a, b = cluster.nodes
-    b.start(["qperf"])
-    report = a.run(["qperf", b.address(), "-t", 1, "rds_lat", "rds_bw"]).stdout
+    with qperf_server(b):
+        report = a.run(f"qperf {b.address()} -t 1 rds_lat rds_bw").stdout
     figures = dict(re.findall(r"(latency|bw)\s*=\s*([\d.]+)", report))
     assert float(figures["latency"]) > 0 and float(figures["bw"]) > 0
     assert counter(b, "recv_datagrams") > 0
