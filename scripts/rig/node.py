@@ -267,7 +267,10 @@ class Node:
             "echo /sys/class/infiniband/*/; exec /run/busybox grep ."
             " /proc/net/fib_trie /proc/net/if_inet6"
             " /sys/class/net/*/mtu /sys/class/net/*/flags")
-        return "".join(sorted(listing.splitlines(keepends=True)))
+        # The shape of the routing trie depends on its history.
+        return "".join(sorted(" ".join(line.split()) + "\n"
+                              for line in listing.splitlines()
+                              if "+--" not in line))
 
     def _quickly(self, script: str, timeout: float = TIMEOUT) -> str:
         """For the chores of every test: loads nothing from the host."""
