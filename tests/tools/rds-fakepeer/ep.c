@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// LDLIBS: -lrdmacm -libverbs
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ep.h"
+
+#define MAX_EPS		16
+#define BUF_SIZE	(1 << EP_BUF_SHIFT)
+/* As many as there can be credits, so a slot has been received before it is used again. */
+#define SEND_SLOTS	MAX_CREDITS
+#define SEND_SIZE	128
+#define RESOLVE_MS	5000
+
+struct ep_buffers {
+	u8 recv[EP_RECEIVES][BUF_SIZE];
+	u8 send[SEND_SLOTS][SEND_SIZE];
+};
+
+static union addr local_addr, peer_addr;
+static struct rdma_event_channel *events;
+static struct ibv_comp_channel *completions;
+static struct ibv_pd *pd;
+static struct ibv_cq *cq;
+static struct ibv_mr *mr;
+static struct ep_buffers *buffers;
+static struct ep eps[MAX_EPS];
+static u32 nr_eps;
+
+static void must(bool done, const char *what)
+{
+	if (!done)
+		err(EXIT_FAILURE, "%s", what);
+}
+
+/* For the verbs that return their error. */
+static void must_verb(int error, const char *what)
+{
+	errno = error;
+	must(!error, what);
+}
+
+void eps_init(union addr local, union addr peer)
+{
+	struct rdma_cm_id *id;
+
+	local_addr = local;
+	peer_addr = peer;
+	events = rdma_create_event_channel();
+	must(events, "rdma_create_event_channel");
+	/* Never destroyed: it keeps the device open. */
+	must(!rdma_create_id(events, &id, NULL, RDMA_PS_TCP), "rdma_create_id");
+	must(!rdma_bind_addr(id, &local.sa) && id->verbs, "no RDMA device for the local address");
+	pd = ibv_alloc_pd(id->verbs);
+	completions = ibv_create_comp_channel(id->verbs);
+	must(pd && completions, "opening the device");
+	buffers = zalloc(MAX_EPS * sizeof(*buffers));
+	mr = ibv_reg_mr(pd, buffers, MAX_EPS * sizeof(*buffers), IBV_ACCESS_LOCAL_WRITE);
+	cq = ibv_create_cq(id->verbs, MAX_EPS * (EP_RECEIVES + SEND_SLOTS), NULL, completions, 0);
+	must(mr && cq, "creating the queues");
+	must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+}
+
+/* A receive's wr_id is its buffer; a send's is 0. */
+static void post_receive(struct ep *ep, void *buf)
+{
+	struct ibv_sge sge = { (uintptr_t)buf, BUF_SIZE, mr->lkey };
+	struct ibv_recv_wr wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	must_verb(ibv_post_recv(ep->id->qp, &wr, &bad), "ibv_post_recv");
+	ep->owed++;
+}
+
+static void take_completion(const struct ibv_wc *wc)
+{
+	struct head *head = (void *)(uintptr_t)wc->wr_id;
+	struct ep *ep;
+
+	/* An error ends the connection, which the connection manager then reports. */
+	if (wc->status != IBV_WC_SUCCESS || !head)
+		return;
+	ep = &eps[((u8 *)head - (u8 *)buffers) / sizeof(*buffers)];
+	if (wc->byte_len < sizeof(*head) || !ep->receive)
+		errx(EXIT_FAILURE, "an unexpected frame of %u bytes", wc->byte_len);
+	ep->held += head->credits;
+	ep->receive(ep, head, wc->byte_len);
+	post_receive(ep, head);
+}
+
+static void end(struct ep *ep, enum rdsib_reason reason)
+{
+	if (ep->ended)
+		return;
+	ep->ended = reason;
+	ep->ended_at = now_ns();
+}
+
+static void take_event(const struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *param = &event->param.conn;
+	const struct reject *reject = param->private_data;
+	const struct reply *reply = param->private_data;
+	struct ep *ep = event->id->context;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		must(!rdma_resolve_route(ep->id, RESOLVE_MS), "rdma_resolve_route");
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		ep->routed = true;
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		if (param->private_data_len < sizeof(*reply) ||
+		    be32toh(reply->magic) != WIRE_MAGIC || reply->version != WIRE_VERSION)
+			errx(EXIT_FAILURE, "a malformed reply");
+		ep->held += reply->buffers.credits;
+		ep->connected = true;
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		if (param->private_data_len >= sizeof(*reject) &&
+		    be32toh(reject->magic) == WIRE_MAGIC && reject->reason)
+			end(ep, reject->reason);
+		else
+			end(ep, RDSIB_R_REJECTED);
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		end(ep, RDSIB_R_DISCONNECTED);
+		break;
+	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
+		break;
+	default:
+		errx(EXIT_FAILURE, "%s, status %d", rdma_event_str(event->event), event->status);
+	}
+}
+
+/* Waits for something to happen, and acts on it. Ends the program at @deadline. */
+void eps_serve(u64 deadline, const char *awaited)
+{
+	struct pollfd fds[] = { { events->fd, POLLIN, 0 }, { completions->fd, POLLIN, 0 } };
+	struct rdma_cm_event *event;
+	u64 now = now_ns();
+	struct ibv_wc wc;
+	void *context;
+
+	if (now >= deadline || !poll(fds, ARRAY_SIZE(fds), (deadline - now) / NS_PER_MS))
+		errx(EXIT_FAILURE, "timed out waiting for %s", awaited);
+	if (fds[0].revents) {
+		must(!rdma_get_cm_event(events, &event), "rdma_get_cm_event");
+		take_event(event);
+		rdma_ack_cm_event(event);
+	}
+	if (fds[1].revents) {
+		must(!ibv_get_cq_event(completions, &cq, &context), "ibv_get_cq_event");
+		ibv_ack_cq_events(cq, 1);
+		must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+	}
+	/* Last, so that a goodbye is seen no later than the disconnect that follows it. */
+	while (ibv_poll_cq(cq, 1, &wc) > 0)
+		take_completion(&wc);
+}
+
+void eps_destroy(void)
+{
+	struct ibv_wc wc;
+
+	while (nr_eps) {
+		struct rdma_cm_id *id = eps[--nr_eps].id;
+
+		rdma_destroy_qp(id);
+		must(!rdma_destroy_id(id), "rdma_destroy_id");
+	}
+	while (ibv_poll_cq(cq, 1, &wc) > 0)
+		;
+}
+
+/* An endpoint that lacks only its request. It lasts until eps_destroy(). */
+struct ep *ep_create(void)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq,
+		.recv_cq = cq,
+		.cap = { SEND_SLOTS, EP_RECEIVES, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+	};
+	struct ep *ep;
+
+	if (nr_eps == MAX_EPS)
+		errx(EXIT_FAILURE, "too many endpoints");
+	ep = &eps[nr_eps];
+	*ep = (struct ep) { .buffers = &buffers[nr_eps++] };
+	must(!rdma_create_id(events, &ep->id, ep, RDMA_PS_TCP), "rdma_create_id");
+	must(!rdma_resolve_addr(ep->id, &local_addr.sa, &peer_addr.sa, RESOLVE_MS),
+	     "rdma_resolve_addr");
+	AWAIT(ep->routed);
+	must(!rdma_create_qp(ep->id, pd, &attr), "rdma_create_qp");
+	for (int i = 0; i < EP_RECEIVES; i++)
+		post_receive(ep, ep->buffers->recv[i]);
+	return ep;
+}
+
+/* Does not wait for the answer. No retries for a missing receive: credits must rule it out. */
+void ep_request(struct ep *ep, const void *data, u8 len)
+{
+	struct rdma_conn_param param = {
+		.private_data = data,
+		.private_data_len = len,
+		.retry_count = 6,
+	};
+
+	ep->requested_at = now_ns();
+	must(!rdma_connect(ep->id, &param), "rdma_connect");
+}
+
+/* The last credit is only for a frame that returns one. */
+bool ep_can_send(const struct ep *ep)
+{
+	return ep->held > !ep->owed;
+}
+
+/* Adds the credits that are owed to those that the frame's head already names. */
+void ep_send(struct ep *ep, const void *frame, u32 len)
+{
+	struct ibv_sge sge = { .length = len, .lkey = mr->lkey };
+	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND }, *bad;
+	struct head *head;
+
+	if (len > SEND_SIZE)
+		errx(EXIT_FAILURE, "a frame of %u bytes is too long", len);
+	AWAIT(ep_can_send(ep));
+	head = memcpy(ep->buffers->send[ep->sent++ % SEND_SLOTS], frame, len);
+	head->credits += ep->owed;
+	ep->owed = 0;
+	ep->held--;
+	sge.addr = (uintptr_t)head;
+	must_verb(ibv_post_send(ep->id->qp, &wr, &bad), "ibv_post_send");
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Endpoints and their credits. One thread serves them all, from within AWAIT(). */
+#ifndef FAKEPEER_EP_H
+#define FAKEPEER_EP_H
+
+#include <rdma/rdma_cma.h>
+
+#include "lib/addr.h"
+#include "lib/util.h"
+#include "wire.h"
+
+#define EP_RECEIVES	8
+#define EP_BUF_SHIFT	10
+#define PATIENCE	(20 * NS_PER_S)
+
+struct ep {
+	struct rdma_cm_id *id;
+	struct ep_buffers *buffers;
+	void (*receive)(struct ep *ep, const void *frame, u32 len);
+	void *owner;
+	bool routed;
+	bool connected;
+	enum rdsib_reason ended;	/* by a reject or a disconnect */
+	u64 requested_at;
+	u64 ended_at;
+	u32 held;			/* credits that we may spend */
+	u32 owed;			/* and that we have yet to grant */
+	u32 sent;
+};
+
+#define AWAIT(condition) do {					\
+	u64 deadline__ = now_ns() + PATIENCE;			\
+								\
+	while (!(condition))					\
+		eps_serve(deadline__, #condition);		\
+} while (0)
+
+void eps_init(union addr local, union addr peer);
+void eps_serve(u64 deadline, const char *awaited);
+void eps_destroy(void);
+
+struct ep *ep_create(void);
+void ep_request(struct ep *ep, const void *data, u8 len);
+bool ep_can_send(const struct ep *ep);
+void ep_send(struct ep *ep, const void *frame, u32 len);
+
+#endif

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* rds-fakepeer: a peer that breaks the protocol. Run it without arguments for help. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fault.h"
+
+static const char usage[] =
+"usage: rds-fakepeer LOCAL PEER PORT OTHER\n"
+"\n"
+"Reads names of faults from standard input, one to a line. For each, it connects\n"
+"from LOCAL to the module on PEER and has the socket on PORT echo a datagram\n"
+"(see rds-probe echo). Then it commits the fault, and prints a JSON list of the\n"
+"connections involved: the reason that each was given, and the milliseconds from\n"
+"its request to its end. If the fault was on other connections than the first,\n"
+"that must still echo. OTHER is an address of neither node; nothing is sent to it.\n"
+"\n"
+"Faults:\n";
+
+static const char * const reason_names[] = {
+#define RDSIB_REASON(id, name) #name,
+#include "../../../net_rds_ib/proto/reason_list.h"
+};
+
+static void report_end(struct path *path, const char *separator)
+{
+	enum rdsib_reason reason = path_await_end(path);
+	const struct ep *ep = path->ep[CONTROL];
+
+	printf("%s{\"reason\": \"%s\", \"ms\": %llu}", separator,
+	       reason < RDSIB_NR_REASONS ? reason_names[reason] : "unknown",
+	       (ep->ended_at - ep->requested_at) / NS_PER_MS);
+}
+
+static void play(const struct config *config, const struct fault *fault)
+{
+	struct scene scene = {};
+
+	path_init(&scene.good, config);
+	path_connect(&scene.good);
+	path_greet(&scene.good);
+	path_echo(&scene.good);
+
+	fault->commit(&scene);
+	putchar('[');
+	if (fault->on_good_path) {
+		report_end(&scene.good, "");
+	} else {
+		for (u32 i = 0; i < scene.nr_attempts; i++)
+			report_end(&scene.attempts[i], i ? ", " : "");
+		path_echo(&scene.good);
+		path_close(&scene.good);
+	}
+	eps_destroy();
+	puts("]");
+	fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+	const struct fault *fault;
+	struct config config;
+	char name[64];
+
+	if (argc != 5) {
+		fputs(usage, stderr);
+		for (fault = faults; fault->name; fault++)
+			fprintf(stderr, "  %s\n", fault->name);
+		return EXIT_USAGE;
+	}
+	config.local = addr_parse(argv[1], 0);
+	config.peer = addr_parse(argv[2], parse_number(argv[3], UINT16_MAX));
+	config.other = addr_parse(argv[4], 0);
+	eps_init(config.local, addr_with_port(config.peer, WIRE_PORT));
+
+	while (fgets(name, sizeof(name), stdin)) {
+		name[strcspn(name, "\n")] = '\0';
+		for (fault = faults; fault->name && strcmp(fault->name, name); fault++)
+			;
+		if (!fault->name)
+			errx(EXIT_USAGE, "%s: no such fault", name);
+		play(&config, fault);
+	}
+	return EXIT_SUCCESS;
+}
