@@ -11,7 +11,8 @@ declare -A groups=(
 	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev libmnl-dev"
 	[demo]="qperf"
 	[bench]="qperf"
-	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils"
+	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils
+	       gcc-12-i686-linux-gnu libc6-dev-i386-cross"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )
 

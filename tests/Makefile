@@ -4,6 +4,7 @@
 #
 # In tools/ and guest/, NAME.c and the C files in NAME/ make one program, built
 # as <dir>/{tools,guest}/NAME. Each example becomes <dir>/examples/NAME.
+# The target i386 builds the 32-bit <dir>/i386/guest/conformance.
 # tools/lib/ is the library that tools and guest tests share. A program asks
 # for other libraries with a line in one of its sources:
 #
@@ -30,6 +31,16 @@ EXAMPLES := $(patsubst ../Documentation/%.c,%,$(wildcard ../Documentation/exampl
 .PHONY: all
 all: $(addprefix $(O)/,$(PROGRAMS) $(EXAMPLES))
 	@:
+
+# A cross compiler with its own C library, because gcc-multilib conflicts with
+# every cross compiler, and libc6-dev-i386 can upgrade the host's C library.
+I386_LIB := /usr/i686-linux-gnu/lib
+
+.PHONY: i386
+i386:
+	@$(MAKE) --no-print-directory O=$(O)/i386 CC=i686-linux-gnu-gcc-12 \
+		LDFLAGS=-Wl,-I,$(I386_LIB)/ld-linux.so.2,-rpath,$(I386_LIB) \
+		$(O)/i386/guest/conformance
 
 $(O)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)

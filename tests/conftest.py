@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Fixtures, order and verdict for all three layers of tests."""
 
+import os
+
 import pytest
 
 from rig.keeper import Keeper
@@ -8,6 +10,9 @@ from rig.keeper import Keeper
 DEFAULT_SHAPE = {"kernel": "debug", "nodes": 2, "links": 1}
 LAYERS = ("test_kunit.py", "test_guest.py")
 NEXT_ITEM = pytest.StashKey()
+
+if not os.environ.get("RDS_TOOLS"):
+    collect_ignore = ["cluster/test_rds_tools.py"]
 
 
 def options_of(item):

@@ -2,6 +2,8 @@
 """The programs of tests/tools/ that make the load, and what they report."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -67,6 +69,24 @@ def round_trip_us(client: Node, server: Node, size: int,
                          server.address(), PORT, size, seconds], seconds + 60)
     echo.kill()
     return float(json.loads(result.stdout)["median_us"])
+
+
+@contextmanager
+def stalled_port(source: Node, sink: Node, size: int) -> Iterator[None]:
+    """A port beside PORT whose reader has stopped and whose sender sleeps."""
+    port = PORT + 1
+    reader, sender = (node.start([tool("rds-stall")])
+                      for node in (sink, source))
+    reader.write(f"open {sink.address()} {port} {BUFFER} 1\n")
+    reader.readline()
+    sender.write(f"open {source.address()} 0 {BUFFER} 1\n"
+                 f"fill {sink.address()} {port} {size}\n"
+                 f"send {sink.address()} {port} {size} 1\n")
+    sender.expect("sent")
+    yield
+    if sender.kill().stdout.count("sent") != 1:
+        raise DeliveryError("a stalled port took another datagram")
+    reader.kill()
 
 
 def counter(node: Node, name: str) -> int:

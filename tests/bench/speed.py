@@ -46,11 +46,23 @@ def byte_rate(size: int, source: Node, sink: Node, seconds: float) -> float:
     return stream(size, source, sink, seconds).bytes_per_s / 1e6
 
 
+def share_beside_stall(size: int, source: Node, sink: Node,
+                       seconds: float) -> float:
+    """The rate alone is taken before and after, which cancels drift."""
+    before = byte_rate(size, source, sink, seconds / 2)
+    with load.stalled_port(source, sink, size):
+        beside = byte_rate(size, source, sink, seconds)
+    after = byte_rate(size, source, sink, seconds / 2)
+    return 100 * beside / ((before + after) / 2)
+
+
 CASES = (
     SpeedCase("roundtrip-64", "us", False, partial(round_trip, 64)),
     SpeedCase("stream-64", "datagrams/s", True, partial(datagram_rate, 64)),
     SpeedCase("stream-8k", "MB/s", True, partial(byte_rate, 8 << 10)),
     SpeedCase("stream-64k", "MB/s", True, partial(byte_rate, 64 << 10)),
+    SpeedCase("beside-stall-8k", "% of rate alone (must: 80)", True,
+              partial(share_beside_stall, 8 << 10)),
 )
 
 

@@ -17,9 +17,11 @@
 #define CASE_DEADLINE_S	45
 
 static const char usage[] =
-"usage: conformance [--list | --in-tree] [CASE...]\n"
+"usage: conformance [--list | --differences | --in-tree] [CASE...]\n"
 "  CASE       a name or a shell pattern; all cases by default\n"
 "  --list     print the names, and open no socket\n"
+"  --differences\n"
+"             print those that Linux's own RDS fails by our choice, and why\n"
 "  --in-tree  Linux's own RDS is loaded: report the chosen differences as TODO\n"
 "Needs root, and an RDMA device on " OWN_ADDR " with IPv6 addresses beside it.\n"
 "The peer.* cases exist when " PEER_VARIABLE " names a node that runs\n"
@@ -129,7 +131,8 @@ static bool run_job(const struct job *job, size_t number, bool in_tree)
 
 int main(int argc, char **argv)
 {
-	bool list = argc > 1 && !strcmp(argv[1], "--list");
+	bool differences = argc > 1 && !strcmp(argv[1], "--differences");
+	bool list = differences || (argc > 1 && !strcmp(argv[1], "--list"));
 	bool in_tree = argc > 1 && !strcmp(argv[1], "--in-tree");
 	char **globs = argv + 1 + (list || in_tree);
 	size_t selected = 0, number = 0;
@@ -153,10 +156,14 @@ int main(int argc, char **argv)
 		printf("TAP version 13\n1..%zu\n", selected);
 	}
 	for (struct job *job = jobs; job < jobs + job_count; job++) {
-		if (job->selected && list)
-			puts(job->name);
-		else if (job->selected)
+		if (!job->selected)
+			continue;
+		if (!list)
 			ok &= run_job(job, ++number, in_tree);
+		else if (!differences)
+			puts(job->name);
+		else if (job->test->in_tree)
+			printf("%s %s\n", job->name, job->test->in_tree);
 	}
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -277,7 +277,8 @@ static void session_per_tos(void)
 
 const struct test_case info_cases[] = {
 	{ "record_sizes", .run = record_sizes },
-	{ "tcp_tables", .run = tcp_tables, .in_tree = "ENOPROTOOPT without rds_tcp" },
+	{ "tcp_tables", .run = tcp_tables,
+	  .in_tree = "the TCP tables are ENOPROTOOPT without rds_tcp" },
 	{ "refused", .run = refused },
 	{ "too_small", .run = too_small },
 	{ "counter_names", .run = counter_names },
@@ -285,7 +286,8 @@ const struct test_case info_cases[] = {
 	{ "sockets6", .run = sockets6, .routes = ROUTE_OWN | ROUTE_OWN6 },
 	{ "received", .run = received, .routes = ROUTES_V4 },
 	{ "received6", .run = received6, .routes = ROUTE_OWN | ROUTE_OWN6 },
-	{ "queued", .run = queued, .in_tree = "both addresses read as 0.0.0.0" },
+	{ "queued", .run = queued,
+	  .in_tree = "the IPv4 table of unsent datagrams shows both addresses as 0.0.0.0" },
 	{ "queued6", .run = queued6 },
 	{ "session_per_tos", .run = session_per_tos },
 	{}

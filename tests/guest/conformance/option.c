@@ -139,7 +139,8 @@ const struct test_case option_cases[] = {
 	{ "transport", .run = transport_loopback, .routes = ROUTE_LOOP | ROUTE_LOOP6 },
 	{ "transport_set", .run = transport_set },
 	{ "tos_set", .run = tos_set },
-	{ "tos_before_bind", .run = tos_before_bind, .in_tree = "the error is ENOTTY" },
+	{ "tos_before_bind", .run = tos_before_bind,
+	  .in_tree = "SIOCRDSSETTOS before bind() is ENOTTY" },
 	{ "tos_after_send", .run = tos_after_send },
 	{ "tos_on_loopback", .run = tos_on_loopback, .routes = ROUTE_LOOP },
 	{}

@@ -161,6 +161,7 @@ const struct test_case room_cases[] = {
 	{ "cancel_one", .run = cancel_one },
 	{ "cancel_wakes_sender", .run = cancel_wakes_sender },
 	{ "cancel_refused", .run = cancel_refused },
-	{ "cancel_all", .run = cancel_all, .in_tree = "length 0 is EINVAL" },
+	{ "cancel_all", .run = cancel_all,
+	  .in_tree = "RDS_CANCEL_SENT_TO with length 0 is EINVAL" },
 	{}
 };

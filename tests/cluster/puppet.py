@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Sockets in a guest that a test moves one step at a time, with rds-stall."""
+
+import json
+
+from diag import tool
+
+PORT = 4000
+LIMIT = 16 << 10
+SIZE = 1024
+PATIENCE_MS = 30000
+
+
+class Puppet:
+    """One process. Port 0 picks a port for each socket."""
+
+    def __init__(self, node, port=0, limit=LIMIT, sockets=1, address=None,
+                 user=None, cgroup=None):
+        self.node = node
+        self.endpoint = address or node.address(), port
+        command = [tool("rds-stall")]
+        if cgroup:
+            command = ["/run/busybox", "sh", "-c",
+                       f'echo $$ >{cgroup}/cgroup.procs && exec "$0"',
+                       *command]
+        self.process = node.start(command)
+        if user:
+            self.ask("user", user)
+        self.ask("open", *self.endpoint, limit, sockets)
+
+    def begin(self, *words):
+        self._printed = len(self.process.stdout)
+        self.process.write(" ".join(map(str, words)) + "\n")
+
+    def answer(self):
+        return json.loads(self.process.readline())
+
+    def ask(self, *words):
+        self.begin(*words)
+        return self.answer()
+
+    def busy(self):
+        """Whether the command given to begin() is still running."""
+        return (self.process.status is None
+                and len(self.process.stdout) == self._printed)
+
+    def offer(self, endpoint, count=1, size=SIZE):
+        """(datagrams accepted, name of the error that ended that or "")."""
+        answer = self.ask("offer", *endpoint, size, count)
+        return answer["sent"], answer["error"]
+
+    def fill(self, endpoint, size=SIZE):
+        """Send until the port has stalled. Returns how many that took."""
+        return self.ask("fill", *endpoint, size)["sent"]
+
+    def read(self, count):
+        """Receive datagrams, in order. Returns the number of the last."""
+        return self.ask("read", count)["last"]
+
+    def poll(self, milliseconds=PATIENCE_MS):
+        return self.ask("poll", milliseconds)["events"]
+
+    def close(self):
+        self.ask("close")

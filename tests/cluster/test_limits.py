@@ -1,0 +1,229 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The memory that a stopped reader holds, and the limits of nodes and users.
+"""
+
+import re
+from select import POLLIN
+
+import pytest
+
+from diag import await_counter, await_paths, await_state, counter, sysctl
+from puppet import PORT, Puppet
+from traffic import ping
+
+pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+
+KIB, MIB, PAGE = 1 << 10, 1 << 20, 4096
+RECEIVE_LIMIT = 128 * KIB
+# What SO_RCVBUF reads back.
+RECEIVE_BUFFER = 2 * RECEIVE_LIMIT
+PER_SESSION = 4 * MIB
+# 930, 2000 and 4097 bytes just miss a slab size or a page, and waste most.
+SIZES = (0, 64, 930, 2000, 4097, 64 * KIB, MIB)
+# The datagram's share of a window, beyond its length.
+OVERHEAD = 256
+NOBODY = "192.0.2.200", PORT
+USER, OTHER_USER = 1000, 1001
+
+
+def kernel_memory(node):
+    """Bytes that are neither free nor a program's, plus a constant."""
+    text = node.run(["/run/busybox", "sh", "-c",
+                     "echo 1 >/proc/sys/vm/stat_refresh;"
+                     "exec /run/busybox cat /proc/vmstat /proc/zoneinfo"]
+                    ).stdout
+    # "count:" is the free pages that a CPU keeps to itself.
+    others = r"(?m)^(?:nr_(?:free|anon|file)_pages| +count:) +(\d+)$"
+    return -PAGE * sum(map(int, re.findall(others, text)))
+
+
+def await_acknowledgements(sender):
+    await_state(sender.node, lambda: not sender.ask("unacked")["count"],
+                "acknowledgements")
+
+
+def check_held(reader, before, what):
+    held = kernel_memory(reader.node) - before
+    queued = counter(reader.node, "recv_queued_bytes")
+    print(f"{what}: the kernel grew by {held // KIB} KiB, "
+          f"with {queued // KIB} KiB queued")
+    assert held <= RECEIVE_BUFFER + PER_SESSION
+    return held, queued
+
+
+@pytest.mark.parametrize("size, sockets", [*((size, 1) for size in SIZES),
+                                           (930, 200)])
+def test_memory_of_stopped_reader(cluster, size, sockets):
+    a, b = cluster.nodes
+    reader = Puppet(b, PORT, RECEIVE_LIMIT)
+    sender = Puppet(a, limit=4 * MIB, sockets=sockets)
+    ping(a, b)
+    await_paths(a, b, active=0, standby=1)
+    before = kernel_memory(b)
+
+    # Several windows are ready to go before the reader's node can object.
+    sent = 3 * MIB // (size + OVERHEAD) + 2
+    b.freeze()
+    assert sender.offer(reader.endpoint, sent, size) == (sent, "")
+    b.thaw()
+    await_counter(b, "port_stalls")
+    sent += sender.fill(reader.endpoint, size)
+    await_acknowledgements(sender)
+
+    check_held(reader, before, f"{size} B from {sockets} sockets")
+    assert counter(b, "recv_datagrams") < sent
+    reader.read(sent)
+    assert reader.poll(0) == 0
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "192.0.2.1"])
+def test_memory_of_stopped_local_reader(cluster, address):
+    a = cluster.nodes[0]
+    for size in SIZES:
+        reader = Puppet(a, PORT, RECEIVE_LIMIT, address=address)
+        sender = Puppet(a, limit=MIB, sockets=50, address=address)
+        before = kernel_memory(a)
+        sent = sender.fill(reader.endpoint, size)
+        check_held(reader, before, f"{size} B on {address}")
+        reader.read(sent)
+        reader.close()
+
+
+def test_node_limit_stalls_every_port_and_loses_nothing(cluster):
+    a, b = cluster.nodes
+    limit, size = 8 * MIB, 64 * KIB
+    bystander, waiter = Puppet(b, PORT - 1), Puppet(a)
+    readers = [Puppet(b, PORT + i, 4 * limit) for i in range(2)]
+    local, remote = Puppet(b, limit=MIB), Puppet(a, limit=MIB)
+    sysctl(b, memory_limit_kb=4 * limit // KIB)
+    early = 6 * MIB // size
+    assert local.offer(readers[0].endpoint, early, size) == (early, "")
+
+    # A port stalls at its share of half the limit. Only a sum of such ports,
+    # or a limit that is lowered, takes the node further.
+    sysctl(b, memory_limit_kb=limit // KIB)
+    sent = remote.fill(readers[1].endpoint, size)
+    await_acknowledgements(remote)
+    for port in range(PORT + 2, PORT + 40):
+        if counter(b, "node_stalls"):
+            break
+        readers.append(Puppet(b, port, limit))
+        local.offer(readers[-1].endpoint, 1, MIB)
+    assert counter(b, "node_stalls") == 1
+    assert local.offer(bystander.endpoint) == (0, "ENOBUFS")
+    waiting = waiter.fill(bystander.endpoint, 0)
+    assert counter(b, "recv_queued_bytes") <= limit + PER_SESSION
+
+    assert readers[0].read(early) == early - 1
+    assert waiter.poll() == POLLIN
+    assert readers[1].read(sent) == sent - 1
+    assert waiter.offer(bystander.endpoint) == (1, "")
+    assert bystander.read(waiting + 1) == waiting
+
+
+def test_memory_quota_counts_closed_sockets(cluster):
+    a, b = cluster.nodes
+    size = 32 * KIB
+    sysctl(a, user_memory_kb=KIB)
+    reader = Puppet(b, PORT, 4 * MIB)
+    first, second, stranger = (Puppet(a, limit=4 * MIB, user=user)
+                               for user in (USER, USER, OTHER_USER))
+    for link in cluster.links:
+        link.drop()
+    sent, error = first.offer(reader.endpoint, 100, size)
+    assert error == "EAGAIN"
+    assert MIB // 2 <= sent * size <= MIB + size
+    first.close()
+    assert second.offer(reader.endpoint) == (0, "EAGAIN")
+    assert stranger.offer(reader.endpoint) == (1, "")
+
+    refusals = counter(a, "send_over_quota")
+    second.begin("send", *reader.endpoint, size, 1)
+    await_counter(a, "send_over_quota", refusals + 1)
+    assert second.busy()
+    for link in cluster.links:
+        link.restore()
+    assert second.answer() == {"sent": 1, "error": ""}
+    reader.read(sent + 2)
+
+
+def test_session_quota_counts_closed_sockets(cluster):
+    a, b = cluster.nodes
+    sysctl(a, user_sessions=1)
+    reader = Puppet(b, PORT)
+    first, second, stranger = (Puppet(a, user=user)
+                               for user in (USER, USER, OTHER_USER))
+    assert first.offer(NOBODY) == (1, "")
+    assert second.offer(reader.endpoint) == (0, "EDQUOT")
+    assert stranger.offer(("192.0.2.201", PORT)) == (1, "")
+
+    sysctl(a, orphan_timeout_ms=3600000)
+    first.close()
+    assert second.offer(reader.endpoint) == (0, "EDQUOT")
+    assert counter(a, "send_over_quota") == 2
+
+
+def test_session_quota_returns_when_orphans_expire(cluster):
+    a, b = cluster.nodes
+    sysctl(a, user_sessions=1, orphan_timeout_ms=100)
+    reader = Puppet(b, PORT)
+    first, second = Puppet(a, user=USER), Puppet(a, user=USER)
+    assert first.offer(NOBODY) == (1, "")
+    first.close()
+    await_state(a, lambda: second.offer(reader.endpoint) == (1, ""),
+                "the quota to return")
+    reader.read(1)
+    assert counter(a, "drop_orphaned") == 1
+
+
+@pytest.fixture
+def cgroup(cluster):
+    node, path = cluster.nodes[1], "/sys/fs/cgroup/reader"
+    node.run(["/run/busybox", "sh", "-c",
+              "echo +memory >/sys/fs/cgroup/cgroup.subtree_control &&"
+              f"mkdir {path}"])
+    yield path
+    node.kill_all()
+    node.run(["/run/busybox", "rmdir", path])
+
+
+def cgroup_value(node, path, name):
+    text = node.run(["/run/busybox", "cat", path]).stdout
+    return int(re.search(rf"(?m)^{name} ?(\d+)$", text)[1])
+
+
+def test_queue_is_charged_to_cgroup(cluster, cgroup):
+    a, b = cluster.nodes
+    reader = Puppet(b, PORT, 8 * MIB, cgroup=cgroup)
+    sender = Puppet(a, limit=MIB)
+    count, size = 64, 64 * KIB
+    sender.ask("send", *reader.endpoint, size, count)
+    await_counter(b, "recv_datagrams", count)
+
+    def charged():
+        return cgroup_value(b, f"{cgroup}/memory.stat", "sock")
+
+    # The kernel publishes a cgroup's statistics in batches.
+    await_state(b, lambda: charged() >= count * size, "the charge")
+    reader.read(count)
+    await_state(b, lambda: charged() <= 2 * PAGE, "the charge to be returned")
+
+
+def test_full_cgroup_stalls_port_and_loses_nothing(cluster, cgroup):
+    a, b = cluster.nodes
+    reader = Puppet(b, PORT, 64 * MIB, cgroup=cgroup)
+    sender = Puppet(a, limit=256 * KIB)
+    size, room = 64 * KIB, 2 * MIB
+    # Past its limit, a reader that touches a new page meets the OOM killer.
+    sender.ask("send", *reader.endpoint, size, 1)
+    reader.read(1)
+    used = cgroup_value(b, f"{cgroup}/memory.current", "")
+    b.run(["/run/busybox", "sh", "-c",
+           f"echo {used + room} >{cgroup}/memory.max"])
+
+    sent = sender.fill(reader.endpoint, size)
+    await_acknowledgements(sender)
+    assert counter(b, "recv_queued_bytes") <= used + room + PER_SESSION
+    assert reader.read(sent) == sent
+    assert sender.poll() == POLLIN
+    assert cgroup_value(b, f"{cgroup}/memory.events", "oom_kill") == 0

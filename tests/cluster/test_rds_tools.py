@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Oracle's rds-tools, unmodified. RDS_TOOLS names the folder of the programs.
+"""
+
+import os
+import re
+
+import pytest
+
+from diag import await_counter, await_state, sessions
+from puppet import PORT, Puppet
+from rig import guest_path
+
+pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+
+WMEM_MAX = "net.core.wmem_max"
+RMEM_MAX = "net.core.rmem_max"
+STRESS = {
+    "one_task": [],
+    "several_tasks": ["-t", 4, "-d", 4],
+    "deep_queues": ["-t", 2, "-d", 256],
+    "large_requests": ["-q", 256 << 10, "-d", 4],
+    "one_way": ["-o", "-t", 2, "-d", 8],
+    "tos": ["-Q", 32],
+}
+
+
+def program(name):
+    return guest_path(os.path.join(os.environ["RDS_TOOLS"], name))
+
+
+@pytest.fixture
+def large_buffers(cluster):
+    def sysctl(node, *arguments):
+        return node.run(["/run/busybox", "sysctl", *arguments]).stdout
+
+    before = sysctl(cluster.nodes[0], WMEM_MAX, RMEM_MAX).replace(" ", "")
+    cluster.each(lambda node: sysctl(node, "-w", f"{WMEM_MAX}={8 << 20}",
+                                     f"{RMEM_MAX}={8 << 20}"))
+    yield
+    cluster.each(lambda node: sysctl(node, "-w", *before.split()))
+
+
+@pytest.mark.parametrize("target", [0, 1], ids=["itself", "peer"])
+def test_rds_ping(cluster, target):
+    a = cluster.nodes[0]
+    output = a.run([program("rds-ping"), "-c", 3, "-I", a.address(),
+                    cluster.nodes[target].address()]).stdout
+    assert re.findall(r"(?m)^ *(\d+): \d+ usec$", output) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["ipv4", "both"])
+def test_rds_info(cluster, options):
+    a, b = cluster.nodes
+    here, there = (re.escape(node.address()) for node in cluster.nodes)
+    local, remote = Puppet(a, PORT), Puppet(b, PORT + 1)
+    remote.offer(local.endpoint, size=111)
+    await_counter(a, "recv_datagrams")
+    local.offer(("192.0.2.200", PORT + 2), size=222)
+
+    def expect(table, pattern):
+        result = a.run([program("rds-info"), *options, table])
+        assert not result.stderr
+        assert re.search(pattern, result.stdout), result.stdout
+
+    expect("-c", r"recv_datagrams +1\n")
+    expect("-k", rf"{here} +{PORT} ")
+    expect("-n", rf"{here} +{there} .*C")
+    expect("-I", rf"{here} +{there} ")
+    expect("-r", rf"{here} +{PORT} +{there} +{PORT + 1} .* 111\n")
+    expect("-s", rf"{here} +{PORT} +192\.0\.2\.200 +{PORT + 2} .* 222\n")
+    expect("-T", r"TCP Connections:\n.*\n$")
+    b.freeze()
+    local.offer(remote.endpoint, size=333)
+    await_state(a, lambda: local.ask("unacked")["count"], "a transmission")
+    expect("-t", rf"{here} +{PORT} +{there} +{PORT + 1} .* 333\n")
+
+
+@pytest.mark.parametrize("name", STRESS)
+def test_rds_stress(cluster, large_buffers, name):
+    a, b = cluster.nodes
+    # The TCP port that the two ends meet on is not free again at once.
+    port = 5000 + 100 * list(STRESS).index(name)
+    passive = b.start([program("rds-stress"), "-r", b.address(), "-p", port])
+    await_state(b, lambda: re.search(
+        rf":{port:04X} 0+:0000 0A ",
+        b.run(["/run/busybox", "cat", "/proc/net/tcp"]).stdout),
+        "rds-stress to listen")
+    result = a.run([program("rds-stress"), "-r", a.address(), "-s",
+                    b.address(), "-p", port, "-v", "-z", "-T", 2,
+                    *STRESS[name]])
+    average = re.search(r"(?m)^ *\d+ +(\d+) .*\(average\)$", result.stdout)
+    assert average and int(average[1]) > 0, result.stdout
+    assert not result.stderr
+    assert not passive.wait().stderr
+    assert [entry["tos"] for entry in sessions(a)] == [32 * (name == "tos")]

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* rds-stall: sockets that a test moves one step at a time. Give any argument for a list. */
+#include <err.h>
+#include <limits.h>
+#include <linux/rds_ib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/pattern.h"
+#include "lib/util.h"
+#include "puppet.h"
+
+#define MAX_WORDS	16
+
+int sockets[MAX_SOCKETS];
+unsigned int nr_sockets;
+
+union addr parse_endpoint(char **args)
+{
+	return addr_parse(args[0], parse_number(args[1], UINT16_MAX));
+}
+
+static void do_open(char **args)
+{
+	int limit = parse_number(args[2], INT_MAX / 2);
+
+	for (u64 n = parse_number(args[3], MAX_SOCKETS - nr_sockets); n; n--) {
+		int fd = sock_bound(parse_endpoint(args));
+
+		sock_set_limits(fd, limit);
+		sock_set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS * NS_PER_MS);
+		sockets[nr_sockets++] = fd;
+	}
+}
+
+static void do_close(char **args)
+{
+	(void)args;
+	while (nr_sockets)
+		close(sockets[--nr_sockets]);
+}
+
+static void enable(int option)
+{
+	int on = 1;
+
+	if (setsockopt(sockets[0], SOL_RDS, option, &on, sizeof(on)))
+		err(EXIT_FAILURE, "option %d", option);
+}
+
+static void do_monitor(char **args)
+{
+	(void)args;
+	enable(RDS_CONG_MONITOR);
+}
+
+static void do_recverr(char **args)
+{
+	(void)args;
+	enable(RDS_IB_RECVERR);
+}
+
+static void do_tos(char **args)
+{
+	sock_set_tos(sockets[0], parse_number(args[0], UINT8_MAX));
+}
+
+static void do_user(char **args)
+{
+	if (seteuid(parse_number(args[0], INT_MAX)))
+		err(EXIT_FAILURE, "seteuid");
+}
+
+static void do_unacked(char **args)
+{
+	struct info_table info = sock_info(sockets[0], RDS_INFO_RETRANS_MESSAGES);
+
+	(void)args;
+	printf("\"count\": %zu", info.count);
+	free(info.records);
+}
+
+static const struct command {
+	const char *name;
+	void (*run)(char **args);
+	int nr_args;
+	const char *help;
+} commands[] = {
+	{ "open", do_open, 4, "ADDR PORT LIMIT N: bind N sockets, with LIMIT as both limits" },
+	{ "close", do_close, 0, "close all sockets" },
+	{ "monitor", do_monitor, 0, "set RDS_CONG_MONITOR" },
+	{ "recverr", do_recverr, 0, "set RDS_IB_RECVERR" },
+	{ "tos", do_tos, 1, "N: set the type of service" },
+	{ "user", do_user, 1, "UID: open later sockets as that user" },
+	{ "send", do_send, 4, "ADDR PORT SIZE N: send N datagrams, blocking" },
+	{ "offer", do_offer, 4, "ADDR PORT SIZE N: send from all sockets in turn, until an error" },
+	{ "fill", do_fill, 3, "ADDR PORT SIZE: send from each socket until ENOBUFS" },
+	{ "rotate", do_rotate, 7, "(ADDR PORT){3} N: on each of N POLLOUTs, try all three" },
+	{ "read", do_read, 1, "N: receive and check N datagrams" },
+	{ "skip", do_skip, 1, "N: receive N datagrams of any content" },
+	{ "poll", do_poll, 1, "MS: wait for POLLIN or POLLERR" },
+	{ "update", do_update, 0, "receive a congestion update" },
+	{ "report", do_report, 0, "receive from the error queue" },
+	{ "unacked", do_unacked, 0, "count the node's datagrams in flight" },
+};
+
+static void run_line(char *line)
+{
+	char *words[MAX_WORDS];
+	int count = 0;
+
+	for (char *w = strtok(line, "\n "); w && count < MAX_WORDS; w = strtok(NULL, "\n "))
+		words[count++] = w;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (count == commands[i].nr_args + 1 && !strcmp(words[0], commands[i].name)) {
+			putchar('{');
+			commands[i].run(words + 1);
+			puts("}");
+			return;
+		}
+	}
+	errx(EXIT_USAGE, "%s: no such command, or wrong arguments", line);
+}
+
+int main(int argc, char **argv)
+{
+	char line[256];
+
+	if (argc > 1) {
+		fprintf(stderr, "%s answers each line of stdin with a line of JSON.\n", argv[0]);
+		for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+			fprintf(stderr, "  %-8s %s\n", commands[i].name, commands[i].help);
+		return EXIT_USAGE;
+	}
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	pattern_init(MAX_DATAGRAM);
+	while (fgets(line, sizeof(line), stdin))
+		run_line(line);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Sending. A datagram that has room starts with its number among those to its port. */
+#include <err.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/pattern.h"
+#include "lib/util.h"
+#include "puppet.h"
+
+#define ROTATE_SIZE	1024
+#define ROTATE_TARGETS	3
+
+static u32 next_number[MAX_SOCKETS][UINT16_MAX + 1];
+
+/* Returns 0 or an errno. */
+static int send_one(unsigned int index, union addr to, size_t size, int flags)
+{
+	u32 *number = &next_number[index][addr_port(&to)];
+	size_t head = size < sizeof(u64) ? 0 : sizeof(u64);
+	u64 label = *number;
+	struct iovec iov[] = { { &label, head }, { (void *)pattern(label), size - head } };
+	struct msghdr msg = {
+		.msg_name = &to,
+		.msg_namelen = addr_len(&to),
+		.msg_iov = iov,
+		.msg_iovlen = ARRAY_SIZE(iov),
+	};
+
+	if (sendmsg(sockets[index], &msg, flags) < 0)
+		return errno;
+	++*number;
+	return 0;
+}
+
+static void send_many(char **args, unsigned int senders, int flags)
+{
+	u64 size = parse_number(args[2], MAX_DATAGRAM), count = parse_number(args[3], UINT32_MAX);
+	union addr to = parse_endpoint(args);
+	int error = 0;
+	u64 sent = 0;
+
+	while (sent < count && !error) {
+		error = send_one(sent % senders, to, size, flags);
+		sent += !error;
+	}
+	printf("\"sent\": %llu, \"error\": \"%s\"", sent, error ? strerrorname_np(error) : "");
+}
+
+void do_send(char **args)
+{
+	send_many(args, 1, 0);
+}
+
+void do_offer(char **args)
+{
+	send_many(args, nr_sockets, MSG_DONTWAIT);
+}
+
+static void await_pollout(int fd)
+{
+	if (sock_poll(fd, POLLOUT, PATIENCE_MS) != POLLOUT)
+		errx(EXIT_FAILURE, "no POLLOUT");
+}
+
+void do_fill(char **args)
+{
+	u64 size = parse_number(args[2], MAX_DATAGRAM), sent = 0;
+	union addr to = parse_endpoint(args);
+
+	for (unsigned int i = 0; i < nr_sockets; i++) {
+		int error;
+
+		while ((error = send_one(i, to, size, MSG_DONTWAIT)) != ENOBUFS) {
+			if (error == EAGAIN)
+				await_pollout(sockets[i]);
+			else if (error)
+				errx(EXIT_FAILURE, "sendmsg: %s", strerror(error));
+			sent += !error;
+		}
+	}
+	printf("\"sent\": %llu", sent);
+}
+
+void do_rotate(char **args)
+{
+	u64 turns = parse_number(args[2 * ROTATE_TARGETS], UINT32_MAX), start = now_ns();
+	u64 sent[ROTATE_TARGETS] = {};
+	union addr to[ROTATE_TARGETS];
+
+	for (int i = 0; i < ROTATE_TARGETS; i++)
+		to[i] = parse_endpoint(args + 2 * i);
+	while (turns--) {
+		await_pollout(sockets[0]);
+		for (int i = 0; i < ROTATE_TARGETS; i++) {
+			int error = send_one(0, to[i], ROTATE_SIZE, MSG_DONTWAIT);
+
+			if (error && error != EAGAIN && error != ENOBUFS)
+				errx(EXIT_FAILURE, "sendmsg: %s", strerror(error));
+			sent[i] += !error;
+		}
+	}
+	printf("\"sent\": [%llu, %llu, %llu], \"ms\": %llu", sent[0], sent[1], sent[2],
+	       (now_ns() - start) / NS_PER_MS);
+}
