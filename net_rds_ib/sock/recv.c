@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Receiving, and polling. */
+#include <linux/compat.h>
 #include <linux/errqueue.h>
 #include <uapi/linux/rds_ib.h>
 
@@ -32,6 +33,24 @@ static int recv_put_timestamp(struct sock *sk, struct msghdr *msg, ktime_t when)
 	return put_cmsg(msg, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
 }
 
+/* 32-bit x86 aligns a u64 to 4 bytes, so its struct rds_cmsg_rx_trace has no padding. */
+struct compat_rx_trace {
+	u8 rx_traces;
+	u8 rx_trace_pos[RDS_MSG_RX_DGRAM_TRACE_MAX];
+	compat_u64 rx_trace[RDS_MSG_RX_DGRAM_TRACE_MAX];
+};
+
+static int recv_put_compat_latency(struct msghdr *msg, const struct rds_cmsg_rx_trace *trace)
+{
+	struct compat_rx_trace out;
+
+	memset(&out, 0, sizeof(out));
+	out.rx_traces = trace->rx_traces;
+	memcpy(out.rx_trace_pos, trace->rx_trace_pos, sizeof(out.rx_trace_pos));
+	memcpy(out.rx_trace, trace->rx_trace, sizeof(out.rx_trace));
+	return put_cmsg(msg, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(out), &out);
+}
+
 static int recv_put_latency(struct rdsib_sock *rs, struct msghdr *msg,
 			    const struct rdsib_dgram *dgram, ktime_t queued)
 {
@@ -51,6 +70,8 @@ static int recv_put_latency(struct rdsib_sock *rs, struct msghdr *msg,
 		out.rx_trace_pos[i] = trace.rx_trace_pos[i];
 		out.rx_trace[i] = max_t(s64, spans[trace.rx_trace_pos[i]], 0);
 	}
+	if (msg->msg_flags & MSG_CMSG_COMPAT)
+		return recv_put_compat_latency(msg, &out);
 	return put_cmsg(msg, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(out), &out);
 }
 
