@@ -49,7 +49,7 @@ def cluster(request, keeper):
     options, shape = options_of(item), shape_of(item)
 
     def take_back():
-        following = item.stash[NEXT_ITEM]
+        following = item.stash.get(NEXT_ITEM, None)
         keeper.take_back(scan=shape_of(following) != shape
                          or following.path != item.path)
 

@@ -53,7 +53,8 @@ def session(node, peer, tos=0):
 
 def paths(node, peer, tos=0):
     """(link, state) of each working path of that session, sorted."""
-    links = {peer.address(link): link for link in range(2)}
+    links = {address(link): link for link in range(2)
+             for address in (peer.address, peer.address6)}
     entry = session(node, peer, tos)
     return sorted((links[path["remote"]], path["state"])
                   for path in (entry["paths"] if entry else [])
@@ -81,6 +82,12 @@ def await_paths(a, b, active, standby=None, tos=0):
     for node, peer in ((a, b), (b, a)):
         await_state(node, lambda: paths(node, peer, tos) == wanted,
                     f"the paths {wanted}")
+
+
+def await_active(a, b, link):
+    for node, peer in ((a, b), (b, a)):
+        await_state(node, lambda: (link, "active") in paths(node, peer),
+                    f"link {link} to be active")
 
 
 def describe(node):

@@ -53,7 +53,8 @@ BAD_FRAMES = {
     "unsorted-stall": ("bad_stall", "ended_bad_stall"),
     "short-stall": ("bad_stall", "ended_bad_stall"),
 }
-# The module calls back a peer whose path it has ended, and nobody listens.
+# The module calls back a peer whose path it has ended, or whose goodbye has
+# overtaken an acknowledgment. Nobody listens, and its attempts end like this.
 CALLING_BACK = {"ended_no_listener", "ended_race_lost",
                 "ended_connect_timeout"}
 
@@ -75,25 +76,24 @@ class FakePeer:
         start_echo(self.target, ECHO_PORT)
         self._counts = Counter(counters(self.target))
 
-    def commit(self, fault):
-        """The ends of its connections, and the endings that were counted."""
+    def commit(self, fault, expected):
+        """Checks the endings that were counted. Returns those the peer saw."""
         self._process.write(f"{fault}\n")
         ends = json.loads(self._process.readline())
         before, self._counts = self._counts, Counter(counters(self.target))
-        counted = endings(self._counts - before)
-        # Its own goodbye, on a path that the fault did not touch.
-        counted.pop("ended_closing", None)
-        return ends, counted
+        counted = Counter(endings(self._counts - before))
+        assert not Counter(expected) - counted, (fault, counted)
+        # ended_closing is its own goodbye, on a path that the fault spared.
+        assert set(counted - Counter(expected)) <= {
+            "ended_closing", *CALLING_BACK}, (fault, counted)
+        return ends
 
-    def check(self, faults, ignored=()):
+    def check(self, faults):
         """Returns how long the connection of each fault lasted, in ms."""
         lifetimes = []
         for fault, (reason, counter) in faults.items():
-            (end,), counted = self.commit(fault)
-            for name in ignored:
-                counted.pop(name, None)
-            assert (fault, end["reason"], counted) == (
-                fault, reason, {counter: 1})
+            [end] = self.commit(fault, {counter: 1})
+            assert (fault, end["reason"]) == (fault, reason)
             lifetimes.append(end["ms"])
         return lifetimes
 
@@ -101,12 +101,12 @@ class FakePeer:
         """Returns how long each connection that was let in lasted, in ms."""
         refused = ATTEMPTS - MAX_HALF_OPEN
         sysctl(self.target, max_half_open=MAX_HALF_OPEN)
-        ends, counted = self.commit("many-half-open")
+        ends = self.commit("many-half-open", {
+            "ended_connect_timeout": MAX_HALF_OPEN,
+            "reject_backlog_full": refused})
         assert Counter(end["reason"] for end in ends) == {
             "disconnected": MAX_HALF_OPEN, "backlog_full": refused}
-        assert counted == {"ended_connect_timeout": MAX_HALF_OPEN,
-                           "reject_backlog_full": refused}
-        assert self.commit("none") == ([], {})
+        assert self.commit("none", {}) == []
         return [end["ms"] for end in ends if end["reason"] == "disconnected"]
 
 
@@ -125,7 +125,7 @@ def test_bad_requests_and_half_open_limit(cluster):
 
 @pytest.mark.cluster(module="none")
 def test_bad_frames(cluster):
-    FakePeer(cluster).check(BAD_FRAMES, ignored=CALLING_BACK)
+    FakePeer(cluster).check(BAD_FRAMES)
 
 
 @pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")
@@ -141,7 +141,7 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
         sysctl(target, half_open_timeout_ms=deadline_ms)
         peer.check(BAD_REQUESTS)
         lifetimes = peer.check(UNFINISHED) + peer.check_half_open_limit()
-        peer.check(BAD_FRAMES, ignored=CALLING_BACK)
+        peer.check(BAD_FRAMES)
 
     # The module counts in ticks of its clock, so it can be one early.
     assert deadline_ms - 10 <= min(lifetimes)

@@ -2,10 +2,11 @@
 """The conformance program as a 32-bit one, and against Linux's own RDS."""
 
 import re
+from contextlib import closing
 
 import pytest
 
-from rig import ROOT, build_programs, host
+from rig import ROOT, Cluster, build_programs, host
 from traffic import start_echo
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
@@ -46,11 +47,16 @@ def test_32_bit_program(cluster):
     assert not failed, output
 
 
-@pytest.mark.cluster(module="in-tree")
-def test_in_tree_differs_only_as_chosen(cluster):
-    failed, output = conformance(
-        cluster, build_programs() / "guest/conformance", "--in-tree")
-    assert failed == set(chosen_differences(cluster.nodes[0])), output
+@pytest.mark.soak
+def test_in_tree_differs_only_as_chosen():
+    """On guests of its own, because that module may not unload afterwards."""
+    with closing(Cluster("6.12", module="in-tree")) as cluster:
+        chosen = chosen_differences(cluster.nodes[0])
+        failed, output = conformance(
+            cluster, build_programs() / "guest/conformance", "--in-tree")
+    assert failed <= set(chosen), output
+    # A difference need not show on every route that its case is run on.
+    assert {chosen[name] for name in failed} == set(chosen.values()), output
 
 
 @pytest.mark.cluster(module="none")

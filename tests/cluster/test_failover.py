@@ -6,7 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from diag import await_paths, await_state, counter, counters, paths, sysctl
+from diag import (await_active, await_paths, await_state, counter, counters,
+                  paths, sysctl)
 from faults import (address_removed, both_carriers_lost, carrier_lost,
                     device_removed, one_way_loss, random_loss, silent_loss)
 from traffic import BUSY, LIGHT, Streams
@@ -17,12 +18,6 @@ stock = pytest.mark.cluster(kernel="6.12")
 
 def hasten_failback(cluster):
     cluster.each(lambda node: sysctl(node, failback_ms=100))
-
-
-def await_active(a, b, link):
-    for node, peer in ((a, b), (b, a)):
-        await_state(node, lambda: (link, "active") in paths(node, peer),
-                    f"link {link} to be active")
 
 
 # The first node dials, so the two ends are not alike.

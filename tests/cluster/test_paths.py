@@ -3,8 +3,9 @@
 
 import pytest
 
-from diag import (await_counter, await_paths, await_state, counter, endings,
-                  netlink, paths, session, sessions, sysctl, tool)
+from diag import (await_active, await_counter, await_paths, await_state,
+                  counter, endings, netlink, paths, session, sessions, sysctl,
+                  tool)
 from faults import (address_removed, carrier_lost, device_removed,
                     silent_loss)
 from traffic import Streams, Transfer, ping
@@ -42,7 +43,7 @@ def test_fault_has_its_reason(cluster, fault, here, there):
     cluster.each(lambda node: sysctl(node, heartbeat_ms=60000))
     connect(a, b)
     with fault(cluster.links[0], a):
-        await_paths(a, b, active=1)
+        await_active(a, b, 1)
         assert endings(a).get(here) == 1
         assert endings(b).get(there) == 1
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <unistd.h>
 
 #include "lib/pattern.h"
@@ -67,10 +68,14 @@ static void do_tos(char **args)
 	sock_set_tos(sockets[0], parse_number(args[0], UINT8_MAX));
 }
 
+/* This id decides who owns a socket, and keeps the right to force its limits. */
 static void do_user(char **args)
 {
-	if (seteuid(parse_number(args[0], INT_MAX)))
-		err(EXIT_FAILURE, "seteuid");
+	int uid = parse_number(args[0], INT_MAX);
+
+	setfsuid(uid);
+	if (setfsuid(-1) != uid)
+		errx(EXIT_FAILURE, "setfsuid failed");
 }
 
 static void do_unacked(char **args)
