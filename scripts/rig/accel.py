@@ -13,6 +13,12 @@ from .machine import Hardware, Machine
 from .process import Process
 
 
+def _cpu_virtualises() -> bool:
+    """Without this, /dev/kvm is done in software, and not worth a trial."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return "vmx" in flags or "svm" in flags
+
+
 def _boots_under_kvm(kernel: str) -> bool:
     with tempfile.TemporaryDirectory(prefix="rds_ib-") as directory:
         console = Console(Path(directory, "console"))
@@ -35,7 +41,7 @@ def accelerator(kernel: str) -> str:
         if choice not in ("kvm", "tcg"):
             raise RigError(f"RDSIB_ACCEL is {choice}, not kvm or tcg")
         return choice
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK) or not _cpu_virtualises():
         return "tcg"
     answer = build.kernel_dir(kernel).parent / f"accel-{os.uname().release}"
     with host.locked(answer):
