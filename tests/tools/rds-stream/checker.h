@@ -3,7 +3,7 @@
 #ifndef STREAM_CHECKER_H
 #define STREAM_CHECKER_H
 
-#include "format.h"
+#include "lib/format.h"
 
 /* A datagram that is later than this many others counts as lost and repeated. */
 #define CHECKER_WINDOW	65536

@@ -2,7 +2,7 @@
 #include <endian.h>
 
 #include "format.h"
-#include "lib/pattern.h"
+#include "pattern.h"
 
 #define ROLE_SHIFT	56
 

@@ -6,10 +6,10 @@
  * each data datagram follow from the plan and its sequence number, so the
  * receiver can check even one that is too short for a header.
  */
-#ifndef STREAM_FORMAT_H
-#define STREAM_FORMAT_H
+#ifndef TEST_FORMAT_H
+#define TEST_FORMAT_H
 
-#include "lib/types.h"
+#include "types.h"
 
 enum datagram_role {
 	ROLE_DATA,
