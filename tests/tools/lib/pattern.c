@@ -8,6 +8,7 @@
 #define STARTS	4093
 
 static u64 *table;
+static size_t words;
 
 /* The SplitMix64 step. */
 u64 hash64(u64 value)
@@ -20,8 +21,7 @@ u64 hash64(u64 value)
 
 void pattern_init(size_t max_len)
 {
-	size_t words = STARTS + max_len / sizeof(*table) + 1;
-
+	words = STARTS + max_len / sizeof(*table) + 1;
 	table = zalloc(words * sizeof(*table));
 	for (size_t i = 0; i < words; i++)
 		table[i] = hash64(i);
@@ -30,6 +30,13 @@ void pattern_init(size_t max_len)
 const void *pattern(u64 key)
 {
 	return &table[key % STARTS];
+}
+
+/* The memory that holds every payload. */
+const void *pattern_table(size_t *len)
+{
+	*len = words * sizeof(*table);
+	return table;
 }
 
 /*

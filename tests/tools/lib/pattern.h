@@ -9,6 +9,7 @@ u64 hash64(u64 value);
 
 void pattern_init(size_t max_len);
 const void *pattern(u64 key);
+const void *pattern_table(size_t *len);
 bool pattern_matches(const void *data, size_t len, u64 key);
 
 #endif

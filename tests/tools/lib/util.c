@@ -53,6 +53,12 @@ u64 parse_seconds(const char *text)
 	return value * NS_PER_S;
 }
 
+void require(bool condition, const char *complaint)
+{
+	if (!condition)
+		errx(EXIT_USAGE, "%s; see --help", complaint);
+}
+
 void *zalloc(size_t size)
 {
 	void *p = calloc(1, size ?: 1);

@@ -19,6 +19,7 @@ void sleep_until(clockid_t clock, u64 ns);
 
 u64 parse_number(const char *text, u64 max);
 u64 parse_seconds(const char *text);
+void require(bool condition, const char *complaint);
 
 void *zalloc(size_t size);
 

@@ -90,12 +90,6 @@ static void parse_fault(struct options *o, char *text)
 	errx(EXIT_USAGE, "--fault takes lose:SEQ, repeat:SEQ, swap:SEQ or damage:SEQ");
 }
 
-static void require(bool condition, const char *complaint)
-{
-	if (!condition)
-		errx(EXIT_USAGE, "%s; see --help", complaint);
-}
-
 static void validate(const struct options *o)
 {
 	require(o->local.sa.sa_family, "--bind is needed");

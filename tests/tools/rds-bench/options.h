@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include "channel.h"
+
+#define MAX_TASKS	64
+
+/* The usage text in options.c explains these. @setup is that of the first task. */
+struct options {
+	const struct transport *transport;
+	struct channel_setup setup;
+	u32 size;
+	u32 reply;
+	u64 seed;
+	unsigned int tasks;
+	unsigned int depth;
+};
+
+struct options options_parse(int argc, char **argv);
+
+#endif

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// LDLIBS: -lrdmacm -libverbs
+/*
+ * A channel on a bare reliable-connected queue pair: the floor for any protocol on top.
+ *
+ * A message is one SEND, gathered from the table of payloads and checked where it lands, so
+ * nothing is copied. The immediate data of a SEND returns credits, each worth one receive.
+ * Waiting is done asleep, on the completion channel.
+ */
+#include <err.h>
+#include <errno.h>
+#include <rdma/rdma_cma.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "channel.h"
+#include "lib/pattern.h"
+#include "lib/util.h"
+
+#define MIN_WINDOW	4UL
+#define MAX_WINDOW	256UL
+/*
+ * An empty SEND only returns credits, and needs none. It returns half a window or more, so no
+ * more than two can be on their way.
+ */
+#define CREDIT_SLOTS	2
+#define POLL_BATCH	32
+#define RESOLVE_MS	10000
+#define MAX_RETRIES	7
+
+struct arrival {
+	u32 slot;
+	u32 len;
+};
+
+struct rc_channel {
+	struct rdma_cm_id *id;
+	struct ibv_comp_channel *events;
+	struct ibv_cq *cq;
+	bool armed;
+	size_t slot_size;
+	u32 window;		/* even */
+
+	struct ibv_mr *payloads;
+	struct ibv_mr *heads;	/* one for each place in the send queue */
+	u64 posted;
+	u64 completed;
+	u32 credits;
+
+	struct ibv_mr *slots;
+	struct arrival arrivals[MAX_WINDOW];
+	u64 arrived;
+	u64 taken;		/* the caller still holds the last of these */
+	u32 owed;
+};
+
+static void *need(void *object, const char *verb)
+{
+	if (!object)
+		err(EXIT_FAILURE, "%s", verb);
+	return object;
+}
+
+/* Some verbs return the error, and others leave it in errno. */
+static void check(int status, const char *verb)
+{
+	if (status > 0)
+		errno = status;
+	if (status)
+		err(EXIT_FAILURE, "%s", verb);
+}
+
+static u32 send_depth(const struct rc_channel *c)
+{
+	return 2 * c->window;
+}
+
+static u32 receive_depth(const struct rc_channel *c)
+{
+	return c->window + CREDIT_SLOTS;
+}
+
+static void *slot_data(const struct rc_channel *c, u32 slot)
+{
+	return c->slots->addr + slot * c->slot_size;
+}
+
+static void post_receive(struct rc_channel *c, u32 slot)
+{
+	struct ibv_sge sge = { (uintptr_t)slot_data(c, slot), c->slot_size, c->slots->lkey };
+	struct ibv_recv_wr wr = { .wr_id = slot, .sg_list = &sge, .num_sge = 1 }, *bad;
+
+	check(ibv_post_recv(c->id->qp, &wr, &bad), "ibv_post_recv");
+}
+
+static void complete(struct rc_channel *c, const struct ibv_wc *wc)
+{
+	if (wc->status != IBV_WC_SUCCESS)
+		errx(EXIT_FAILURE, "a work request failed: %s", ibv_wc_status_str(wc->status));
+	if (wc->opcode == IBV_WC_SEND) {
+		c->completed = wc->wr_id;
+		return;
+	}
+	c->credits += ntohl(wc->imm_data);
+	if (!wc->byte_len) {
+		post_receive(c, wc->wr_id);
+		return;
+	}
+	c->arrivals[c->arrived++ % MAX_WINDOW] = (struct arrival){ wc->wr_id, wc->byte_len };
+}
+
+/* Handles at least one completion. */
+static void advance(struct rc_channel *c)
+{
+	struct ibv_wc wc[POLL_BATCH];
+	struct ibv_cq *cq;
+	void *context;
+	int count;
+
+	while (!(count = ibv_poll_cq(c->cq, POLL_BATCH, wc))) {
+		if (c->armed) {
+			check(ibv_get_cq_event(c->events, &cq, &context), "ibv_get_cq_event");
+			ibv_ack_cq_events(cq, 1);
+		} else {
+			check(ibv_req_notify_cq(c->cq, 0), "ibv_req_notify_cq");
+		}
+		c->armed = !c->armed;
+	}
+	if (count < 0)
+		errx(EXIT_FAILURE, "ibv_poll_cq failed");
+	for (int i = 0; i < count; i++)
+		complete(c, &wc[i]);
+}
+
+/* Without @d, only returns credits. */
+static void post_send(struct rc_channel *c, const struct datagram *d)
+{
+	void *head = c->heads->addr + c->posted % send_depth(c) * HEAD_SIZE;
+	struct ibv_sge sge[2];
+	struct ibv_send_wr *bad, wr = {
+		.opcode = IBV_WR_SEND_WITH_IMM,
+		.imm_data = htonl(c->owed),
+		.sg_list = sge,
+	};
+
+	while (c->posted - c->completed == send_depth(c))
+		advance(c);
+	if (d) {
+		memcpy(head, d->head, HEAD_SIZE);
+		sge[0] = (struct ibv_sge){ (uintptr_t)head, d->head_len, c->heads->lkey };
+		sge[1] = (struct ibv_sge){ (uintptr_t)d->body, d->body_len, c->payloads->lkey };
+		wr.num_sge = d->body_len ? 2 : 1;
+	}
+	c->owed = 0;
+	wr.wr_id = ++c->posted;
+	if (c->posted % c->window == 0)
+		wr.send_flags = IBV_SEND_SIGNALED;
+	check(ibv_post_send(c->id->qp, &wr, &bad), "ibv_post_send");
+}
+
+static void rc_send(void *channel, struct datagram *d)
+{
+	struct rc_channel *c = channel;
+
+	while (!c->credits)
+		advance(c);
+	c->credits--;
+	post_send(c, d);
+}
+
+static const void *rc_receive(void *channel, size_t *len)
+{
+	struct rc_channel *c = channel;
+	struct arrival next;
+
+	if (c->taken) {
+		post_receive(c, c->arrivals[(c->taken - 1) % MAX_WINDOW].slot);
+		if (++c->owed >= c->window / 2)
+			post_send(c, NULL);
+	}
+	while (c->taken == c->arrived)
+		advance(c);
+	next = c->arrivals[c->taken++ % MAX_WINDOW];
+	*len = next.len;
+	return slot_data(c, next.slot);
+}
+
+static struct ibv_mr *register_memory(struct ibv_pd *pd, const void *data, size_t len,
+				      unsigned int access)
+{
+	return need(ibv_reg_mr(pd, (void *)data, len, access), "ibv_reg_mr");
+}
+
+static void create_queues(struct rc_channel *c)
+{
+	struct ibv_context *device = c->id->verbs;
+	struct ibv_pd *pd = need(ibv_alloc_pd(device), "ibv_alloc_pd");
+	struct ibv_qp_init_attr attr = {
+		.qp_type = IBV_QPT_RC,
+		.cap.max_send_wr = send_depth(c),
+		.cap.max_recv_wr = receive_depth(c),
+		.cap.max_send_sge = 2,
+		.cap.max_recv_sge = 1,
+	};
+	size_t len;
+	const void *table = pattern_table(&len);
+
+	c->payloads = register_memory(pd, table, len, 0);
+	len = send_depth(c) * HEAD_SIZE;
+	c->heads = register_memory(pd, zalloc(len), len, 0);
+	len = receive_depth(c) * c->slot_size;
+	c->slots = register_memory(pd, zalloc(len), len, IBV_ACCESS_LOCAL_WRITE);
+
+	c->events = need(ibv_create_comp_channel(device), "ibv_create_comp_channel");
+	c->cq = need(ibv_create_cq(device, send_depth(c) + receive_depth(c), NULL, c->events, 0),
+		     "ibv_create_cq");
+	attr.send_cq = c->cq;
+	attr.recv_cq = c->cq;
+	check(rdma_create_qp(c->id, pd, &attr), "rdma_create_qp");
+	for (u32 slot = 0; slot < receive_depth(c); slot++)
+		post_receive(c, slot);
+}
+
+static void *rc_open(const struct channel_setup *setup)
+{
+	struct rdma_conn_param param = { .retry_count = MAX_RETRIES };
+	union addr local = setup->local, peer = setup->peer;
+	struct rc_channel *c = zalloc(sizeof(*c));
+
+	c->slot_size = setup->max_size;
+	c->window = MAX(MIN(setup->buffer / c->slot_size, MAX_WINDOW), MIN_WINDOW) & ~1UL;
+	c->credits = c->window;
+
+	/* With no event channel, each call of the connection manager waits for its result. */
+	check(rdma_create_id(NULL, &c->id, NULL, RDMA_PS_TCP), "rdma_create_id");
+	if (setup->server) {
+		check(rdma_bind_addr(c->id, &local.sa), "rdma_bind_addr");
+		check(rdma_listen(c->id, 1), "rdma_listen");
+		return c;
+	}
+	check(rdma_resolve_addr(c->id, &local.sa, &peer.sa, RESOLVE_MS), "rdma_resolve_addr");
+	check(rdma_resolve_route(c->id, RESOLVE_MS), "rdma_resolve_route");
+	create_queues(c);
+	check(rdma_connect(c->id, &param), "rdma_connect");
+	return c;
+}
+
+static void rc_accept(void *channel)
+{
+	struct rdma_conn_param param = {};
+	struct rc_channel *c = channel;
+	struct rdma_cm_id *listener = c->id;
+
+	check(rdma_get_request(listener, &c->id), "rdma_get_request");
+	create_queues(c);
+	check(rdma_accept(c->id, &param), "rdma_accept");
+}
+
+const struct transport rc_transport = {
+	.name = "rc",
+	.open = rc_open,
+	.accept = rc_accept,
+	.send = rc_send,
+	.receive = rc_receive,
+};
