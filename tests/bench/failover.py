@@ -5,13 +5,14 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 
 import load
-from results import FaultRow, Samples, progress
+from hosts import boot
+from results import Results
 from rig import Cluster
-from sides import OURS, Side, boot
+from sides import OURS, RDS_SIDES, Side, turns
+from targets import Metric, absolute
 
 SIZE = 8 << 10
 # In seconds. The stream runs before the fault, so that a standby path is up,
@@ -23,18 +24,6 @@ OUTAGE = 8
 STEADY_LOAD = 60
 
 SENDER, RECEIVER = 0, 1
-
-
-@dataclass(frozen=True)
-class FaultCase:
-    """measure gives the figure for one side on guests of its own."""
-
-    name: str
-    unit: str
-    must: float
-    aim: float
-    measure: Callable[[Side], float]
-    ours_only: bool = False
 
 
 @contextmanager
@@ -117,33 +106,34 @@ def needless_switches(side: Side) -> float:
                    for node in cluster.nodes)
 
 
-CASES = (
-    FaultCase("carrier-lost", "ms", 250, 50,
-              partial(with_spare_link, lose_carrier)),
-    FaultCase("silent-loss", "ms", 1000, 200,
-              partial(with_spare_link, lose_silently)),
-    FaultCase("sender-device-removed", "ms", 500, 50,
-              partial(with_spare_link, partial(remove_device, SENDER))),
-    FaultCase("receiver-device-removed", "ms", 500, 50,
-              partial(with_spare_link, partial(remove_device, RECEIVER))),
-    FaultCase("only-link-returns", "ms", 1500, 300, only_link_returns),
-    FaultCase("minute-of-load", "switches", 0, 0, needless_switches,
-              ours_only=True),
-)
+def pause(name: str, must: float, aim: float) -> Metric:
+    return Metric(name, "ms", absolute(must), absolute(aim), sides=RDS_SIDES,
+                  every_round=True)
 
 
-def run(cases: Sequence[FaultCase], sides: Sequence[Side],
-        rounds: int) -> list[FaultRow]:
-    rows = []
-    for case in cases:
-        chosen = [s for s in sides if s == OURS or not case.ours_only]
-        samples: Samples = {side.name: [] for side in chosen}
+CARRIER_LOST = pause("carrier-lost", 250, 50)
+
+CASES: dict[Metric, Callable[[Side], float]] = {
+    CARRIER_LOST:
+        partial(with_spare_link, lose_carrier),
+    pause("silent-loss", 1000, 200):
+        partial(with_spare_link, lose_silently),
+    pause("sender-device-removed", 500, 50):
+        partial(with_spare_link, partial(remove_device, SENDER)),
+    pause("receiver-device-removed", 500, 50):
+        partial(with_spare_link, partial(remove_device, RECEIVER)),
+    pause("only-link-returns", 1500, 300):
+        only_link_returns,
+    Metric("minute-of-load", "switches", absolute(0), absolute(0),
+           sides=(OURS,), every_round=True):
+        needless_switches,
+}
+
+
+def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
+        rounds: int) -> None:
+    for metric in metrics:
+        chosen = [side for side in sides if side in metric.sides]
         for index in range(rounds):
-            for side in chosen:
-                value = case.measure(side)
-                samples[side.name].append(value)
-                progress(index, side, case.name, value, case.unit)
-        if samples:
-            rows.append(FaultRow(case.name, case.unit, case.must, case.aim,
-                                 samples))
-    return rows
+            for side in turns(chosen, index):
+                results.add(metric, side, CASES[metric](side))

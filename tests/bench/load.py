@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from rig import Node, Process, build_programs
+from hosts import Host
+from rig import ROOT, Node, Process, build_programs
 
 PORT = 4000
 BUFFER = 1 << 20
@@ -27,8 +28,6 @@ class Arrivals:
     reordered: int
     damaged: int
     pause_ms: float
-    datagrams_per_s: float
-    bytes_per_s: float
 
     @property
     def complete(self) -> bool:
@@ -36,7 +35,8 @@ class Arrivals:
 
 
 def tool(name: str) -> Path:
-    return build_programs() / "tools" / name
+    """Relative to where commands start, on a guest or a real host."""
+    return build_programs().relative_to(ROOT) / "tools" / name
 
 
 def start_stream(node: Node, size: int, *options: object) -> Process:
@@ -60,19 +60,8 @@ def arrivals(receiver: Process, timeout: float,
     return seen
 
 
-def round_trip_us(client: Node, server: Node, size: int,
-                  seconds: float) -> float:
-    """The median of checked round trips, made one at a time."""
-    echo = server.start([tool("rds-probe"), "echo", server.address(), PORT])
-    echo.expect("^ready$")
-    result = client.run([tool("rds-roundtrip"), client.address(),
-                         server.address(), PORT, size, seconds], seconds + 60)
-    echo.kill()
-    return float(json.loads(result.stdout)["median_us"])
-
-
 @contextmanager
-def stalled_port(source: Node, sink: Node, size: int) -> Iterator[None]:
+def stalled_port(source: Host, sink: Host, size: int) -> Iterator[None]:
     """A port beside PORT whose reader has stopped and whose sender sleeps."""
     port = PORT + 1
     reader, sender = (node.start([tool("rds-stall")])

@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Measurements, and the figures that are drawn from them."""
+"""Measurements, and the figures and verdicts that are drawn from them."""
 
 import math
 import statistics
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sides import OURS, Side
+from targets import Bound, Metric, Target
 
-# For each side's name, one value a round. Infinity means "never".
-Samples = dict[str, list[float]]
+AIM_MET, MUST_MET, MISSED = "aim met", "must met", "MISSED"
 
 
 @dataclass(frozen=True)
@@ -25,47 +25,73 @@ def summarise(values: Sequence[float]) -> Summary:
 
 
 @dataclass(frozen=True)
-class SpeedRow:
-    case: str
-    unit: str
-    higher_is_better: bool
-    samples: Samples
+class Row:
+    """samples has one value a round for each side. Infinity means "never"."""
 
-    def ratios(self) -> dict[str, Summary]:
+    metric: Metric
+    samples: dict[Side, list[float]] = field(default_factory=dict)
+
+    def summaries(self) -> dict[Side, Summary]:
+        return {side: summarise(self.samples[side])
+                for side in self.metric.sides if side in self.samples}
+
+    def ratios(self) -> dict[Side, Summary]:
         """Ours to each other side, round by round, which cancels drift."""
-        ours = self.samples.get(OURS.name)
-        return {name: summarise([a / b for a, b in zip(ours, theirs)])
-                for name, theirs in self.samples.items()
-                if ours and name != OURS.name}
-
-
-@dataclass(frozen=True)
-class FaultRow:
-    case: str
-    unit: str
-    must: float
-    aim: float
-    samples: Samples
+        ratios = {}
+        for side in self.metric.sides:
+            pairs = zip(self.samples.get(OURS, []), self.samples.get(side, []))
+            values = [a / b for a, b in pairs if 0 < b < math.inf]
+            if values and side != OURS:
+                ratios[side] = summarise(values)
+        return ratios
 
     def verdict(self) -> str | None:
-        """The best target that our worst round met."""
-        if OURS.name not in self.samples:
+        """The best target met; None if there is none, or sides are lacking."""
+        must = self._meets(self.metric.must)
+        if must is False:
+            return MISSED
+        if self._meets(self.metric.aim):
+            return AIM_MET
+        return MUST_MET if must else None
+
+    def _meets(self, target: Target) -> bool | None:
+        answers = [self._within(bound) for bound in target]
+        if any(answers):
+            return True
+        return False if answers and None not in answers else None
+
+    def _within(self, bound: Bound) -> bool | None:
+        seen = (self.ratios().get(bound.side) if bound.side
+                else self.summaries().get(OURS))
+        if not seen:
             return None
-        worst = max(self.samples[OURS.name])
-        if worst <= self.aim:
-            return "aim met"
-        return "must met" if worst <= self.must else "MISSED"
+        worst = self.metric.every_round
+        if self.metric.higher_is_better:
+            return (seen.low if worst else seen.median) >= bound.limit
+        return (seen.high if worst else seen.median) <= bound.limit
+
+
+class Results:
+    """Collects samples as they come, so that a failed run keeps its own."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Metric, Row] = {}
+
+    def add(self, metric: Metric, side: Side, value: float) -> None:
+        row = self.rows.setdefault(metric, Row(metric))
+        values = row.samples.setdefault(side, [])
+        values.append(value)
+        unit = "" if math.isinf(value) else f" {metric.unit}"
+        note(f"round {len(values)}, {side.name}, {metric.name}: "
+             f"{figure(value)}{unit}")
 
 
 def figure(value: float) -> str:
     """Three significant digits, or all of a larger whole number."""
     if math.isinf(value):
         return "never"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def progress(index: int, side: Side, case: str, value: float,
-             unit: str) -> None:
-    amount = figure(value) + ("" if math.isinf(value) else f" {unit}")
-    print(f"round {index + 1}, {side.name}, {case}: {amount}",
-          file=sys.stderr, flush=True)
+def note(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

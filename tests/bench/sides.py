@@ -1,22 +1,47 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The things that are compared."""
+"""The things that are compared, and the order in which they take turns."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rig import Cluster
+from hosts import Host
 
 
 @dataclass(frozen=True)
 class Side:
     name: str
-    module: str     # as Cluster.load() knows it
+    transport: str          # as rds-bench knows it
+    module: str = "none"    # as Host.load() knows it
 
 
-OURS = Side("rds_ib", "ours")
-IN_TREE = Side("in-tree", "in-tree")
-SIDES = (OURS, IN_TREE)
+OURS = Side("rds_ib", "rds", "ours")
+IN_TREE = Side("in-tree", "rds", "in-tree")
+BARE_RC = Side("bare-rc", "rc")
+TCP = Side("tcp", "tcp")
+RDS_SIDES = (OURS, IN_TREE)
+SIDES = (OURS, IN_TREE, BARE_RC, TCP)
 
 
-def boot(links: int, module: str) -> Cluster:
-    """The guests on which every figure is measured."""
-    return Cluster(kernel="6.12", nodes=2, cpus=2, links=links, module=module)
+def turns(sides: Sequence[Side], round_index: int) -> list[Side]:
+    """A row of a balanced Latin square.
+
+    Each side has each place, and follows each other side, equally often in
+    as many rounds as there are sides, or twice as many if that is odd.
+    """
+    count = len(sides)
+    steps = [(place + 1) // 2 if place % 2 else -place // 2
+             for place in range(count)]
+    order = [sides[(round_index + step) % count] for step in steps]
+    return order[::-1] if count % 2 and round_index % 2 else order
+
+
+@contextmanager
+def loaded(side: Side, hosts: Sequence[Host]) -> Iterator[None]:
+    """With a fresh copy of the side's module, if it has one."""
+    if side.module != "none":
+        for host in hosts:
+            host.load(side.module)
+    yield
+    for host in hosts:
+        host.unload()

@@ -1,85 +1,143 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Round trips and streams over a healthy link."""
+"""Round trips and streams over a healthy link, by the clock."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 import load
-from results import Samples, SpeedRow, progress
-from rig import Node
-from sides import Side, boot
+import pair
+from hosts import Host
+from pair import Pair, Work
+from results import Results
+from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
+from targets import Metric, absolute, times
 
-# Time beyond its duration for a stream to connect and to drain.
-GRACE = 60
+# The part of a run's time that is spent beforehand, unmeasured.
+WARM_UP = 0.2
+# A 99th percentile of fewer would be the maximum.
+LEAST_TRIPS = 100
+# Clear of the ports of several tasks, and of the stalled one.
+SECOND_PORT = load.PORT + 100
 
 
 @dataclass(frozen=True)
-class SpeedCase:
-    name: str
-    unit: str
-    higher_is_better: bool
-    measure: Callable[[Node, Node, float], float]
+class Turn:
+    """One side on two hosts, with seconds for each measurement."""
+
+    side: Side
+    client: Host
+    server: Host
+    seconds: float
+
+    def connect(self, work: Work, port: int = load.PORT,
+                address: str | None = None) -> AbstractContextManager[Pair]:
+        return pair.connect(self.side, work, self.client, self.server, port,
+                            address)
+
+    @contextmanager
+    def warm(self, work: Work, port: int = load.PORT,
+             address: str | None = None) -> Iterator[Pair]:
+        with self.connect(work, port, address) as ends:
+            ends.run(WARM_UP * self.seconds)
+            yield ends
 
 
-def round_trip(size: int, client: Node, server: Node, seconds: float) -> float:
-    return load.round_trip_us(client, server, size, seconds)
+def first_datagram(turn: Turn) -> float:
+    """Until its reply, so that one clock will do.
+
+    A TCP exchange first gives every side a resolved neighbour.
+    """
+    with replace(turn, side=TCP).connect(pair.ROUND_TRIP) as ends:
+        ends.run()
+    with turn.connect(pair.ROUND_TRIP) as ends:
+        return ends.run().median_us / 1000
 
 
-def stream(size: int, source: Node, sink: Node,
-           seconds: float) -> load.Arrivals:
-    limit = seconds + GRACE
-    receiver = load.start_stream(sink, size, "--recv", "--deadline", limit)
-    sender = load.start_stream(source, size, "--to", sink.address(),
-                               "--duration", seconds, "--deadline", limit)
-    seen = load.arrivals(receiver, limit + GRACE)
-    sender.kill()
-    return seen
+def round_trip(turn: Turn) -> float:
+    with turn.warm(pair.ROUND_TRIP) as ends:
+        return ends.run(turn.seconds).median_us
 
 
-def datagram_rate(size: int, source: Node, sink: Node,
-                  seconds: float) -> float:
-    return stream(size, source, sink, seconds).datagrams_per_s
+def message_rate(work: Work, turn: Turn) -> float:
+    with turn.warm(work) as ends:
+        return ends.run(turn.seconds).rate
 
 
-def byte_rate(size: int, source: Node, sink: Node, seconds: float) -> float:
-    return stream(size, source, sink, seconds).bytes_per_s / 1e6
+def byte_rate(work: Work, turn: Turn) -> float:
+    return message_rate(work, turn) * work.size / 1e6
 
 
-def share_beside_stall(size: int, source: Node, sink: Node,
-                       seconds: float) -> float:
+def tail_beside_stream(turn: Turn) -> float:
+    """Two pairs of sockets, in the same direction of the same session."""
+    with (turn.warm(pair.ROUND_TRIP, SECOND_PORT) as trips,
+          turn.warm(pair.STREAM_64K) as stream, stream.running()):
+        return trips.run(turn.seconds, LEAST_TRIPS).p99_us / 1000
+
+
+def local_rate(turn: Turn) -> float:
+    """On 127.0.0.1, where the in-tree module too stays off the adapter."""
+    alone = replace(turn, server=turn.client)
+    with alone.warm(pair.STREAM_64, address="127.0.0.1") as ends:
+        return ends.run(turn.seconds).rate
+
+
+def share_beside_stall(turn: Turn) -> float:
     """The rate alone is taken before and after, which cancels drift."""
-    before = byte_rate(size, source, sink, seconds / 2)
-    with load.stalled_port(source, sink, size):
-        beside = byte_rate(size, source, sink, seconds)
-    after = byte_rate(size, source, sink, seconds / 2)
+    with turn.warm(pair.STREAM_8K) as ends:
+        before = ends.run(turn.seconds / 2).rate
+        with load.stalled_port(turn.client, turn.server, pair.STREAM_8K.size):
+            beside = ends.run(turn.seconds).rate
+        after = ends.run(turn.seconds / 2).rate
     return 100 * beside / ((before + after) / 2)
 
 
-CASES = (
-    SpeedCase("roundtrip-64", "us", False, partial(round_trip, 64)),
-    SpeedCase("stream-64", "datagrams/s", True, partial(datagram_rate, 64)),
-    SpeedCase("stream-8k", "MB/s", True, partial(byte_rate, 8 << 10)),
-    SpeedCase("stream-64k", "MB/s", True, partial(byte_rate, 64 << 10)),
-    SpeedCase("beside-stall-8k", "% of rate alone (must: 80)", True,
-              partial(share_beside_stall, 8 << 10)),
-)
+def large_stream(name: str) -> Metric:
+    return Metric(name, "MB/s", times(2) + times(0.85, BARE_RC),
+                  times(0.95, BARE_RC), higher_is_better=True)
 
 
-def run(cases: Sequence[SpeedCase], sides: Sequence[Side], rounds: int,
-        seconds: float) -> list[SpeedRow]:
-    """The sides take turns on the same guests, and take turns to go first."""
-    samples: dict[str, Samples] = {
-        case.name: {side.name: [] for side in sides} for case in cases}
-    with boot(links=1, module="none") as cluster:
-        first, second = cluster.nodes
-        for index in range(rounds):
-            for side in sides[::-1] if index % 2 else sides:
-                cluster.load(side.module)
-                for case in cases:
-                    value = case.measure(first, second, seconds)
-                    samples[case.name][side.name].append(value)
-                    progress(index, side, case.name, value, case.unit)
-                cluster.unload()
-    return [SpeedRow(case.name, case.unit, case.higher_is_better,
-                     samples[case.name]) for case in cases]
+# In the order of running. Only the first finds the module unconnected.
+CASES: dict[Metric, Callable[[Turn], float]] = {
+    Metric("first-datagram", "ms", times(0.5), times(0.25), sides=RDS_SIDES):
+        first_datagram,
+    Metric("roundtrip-64", "us", times(0.95), times(0.85)):
+        round_trip,
+    Metric("stream-64", "datagrams/s", times(5), times(10),
+           higher_is_better=True):
+        partial(message_rate, pair.STREAM_64),
+    Metric("stream-8k", "MB/s", times(1.7), times(0.9, BARE_RC),
+           higher_is_better=True):
+        partial(byte_rate, pair.STREAM_8K),
+    large_stream("stream-64k"):
+        partial(byte_rate, pair.STREAM_64K),
+    large_stream("stream-1m"):
+        partial(byte_rate, pair.STREAM_1M),
+    Metric("request-reply", "requests/s", times(1.5), times(3),
+           higher_is_better=True):
+        partial(message_rate, pair.REQUESTS),
+    Metric("p99-beside-stream", "ms", times(0.5), times(0.25),
+           sides=RDS_SIDES):
+        tail_beside_stream,
+    Metric("local-64", "datagrams/s", times(1.5), times(3),
+           higher_is_better=True, sides=RDS_SIDES):
+        local_rate,
+    Metric("beside-stall-8k", "% of rate alone", absolute(80),
+           higher_is_better=True, sides=RDS_SIDES):
+        share_beside_stall,
+}
+
+
+def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
+        hosts: Sequence[Host], rounds: int, seconds: float) -> None:
+    client, server = hosts
+    sides = [side for side in sides
+             if any(side in metric.sides for metric in metrics)]
+    for index in range(rounds):
+        for side in turns(sides, index):
+            turn = Turn(side, client, server, seconds)
+            with loaded(side, hosts):
+                for metric, measure in CASES.items():
+                    if metric in metrics and side in metric.sides:
+                        results.add(metric, side, measure(turn))

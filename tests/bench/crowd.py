@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Many sockets or sessions between two guests, held by rds-crowd."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from load import PORT, tool
+from rig import Node, Process
+
+TOS_VALUES = 256
+FIRST_HOST_NUMBER = 101
+TIMEOUT = 120
+
+
+class Crowd:
+    def __init__(self, process: Process, peer: Node) -> None:
+        self._process = process
+        self._peer = peer
+
+    def bind_sockets(self, total: int) -> None:
+        self._ask("sockets", total)
+
+    def open_sessions(self, total: int) -> None:
+        self._ask("sessions", total)
+
+    def ping(self) -> None:
+        """Every session in turn, a few at a time."""
+        self._ask("ping", 16)
+
+    def burst(self) -> None:
+        """A checked 64 KiB datagram on every session, and back."""
+        echo = self._peer.start([tool("rds-probe"), "echo",
+                                 self._peer.address(), PORT])
+        echo.expect("^ready$")
+        self._ask("burst", PORT)
+        echo.kill()
+
+    def _ask(self, command: str, number: int) -> None:
+        self._process.write(f"{command} {number}\n")
+        self._process.expect("^done$", TIMEOUT)
+
+
+@contextmanager
+def gather(node: Node, peer: Node, *addresses: str) -> Iterator[Crowd]:
+    """On those of node's addresses; each has room for 256 sessions."""
+    process = node.start([tool("rds-crowd"), peer.address(), *addresses])
+    process.expect("^ready$")
+    yield Crowd(process, peer)
+    process.kill()
+
+
+def add_addresses(node: Node, sessions: int) -> list[str]:
+    """More on link 0, for sessions beside that of the node's own address."""
+    network = node.address().rpartition(".")[0]
+    addresses = [f"{network}.{FIRST_HOST_NUMBER + index}"
+                 for index in range(math.ceil(sessions / TOS_VALUES))]
+    node.run(["ip", "-batch", "-"], stdin="".join(
+        f"address replace {address}/24 dev {node.interface()}\n"
+        for address in addresses))
+    return addresses
+
+
+def with_standby(node: Node) -> int:
+    """How many of our module's sessions have an active and a standby path."""
+    return int(node.run(
+        f"{tool('rds-netlink')} sessions | /run/busybox awk "
+        """'/"active"/ && /"standby"/ { n++ } END { print n + 0 }'""").stdout)

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Where the figures are measured."""
+
+from typing import Protocol
+
+from rig import Cluster, Process, Result
+from rig.process import TIMEOUT, Command
+
+GUESTS = ("two 2-CPU guests on soft-RoCE with Debian's 6.12 kernel "
+          "(1 CPU where instructions are counted)")
+
+
+class Host(Protocol):
+    """What the speed cases need of a guest or a real machine."""
+
+    def address(self) -> str: ...
+
+    def start(self, command: Command) -> Process: ...
+
+    def run(self, command: Command, timeout: float = TIMEOUT) -> Result: ...
+
+    def load(self, module: str) -> None: ...
+
+    def unload(self) -> None: ...
+
+
+def boot(links: int, module: str = "none", icount: bool = False) -> Cluster:
+    """With icount, CPUs take turns, and one would spin for the other."""
+    return Cluster(kernel="6.12", nodes=2, cpus=1 if icount else 2,
+                   links=links, module=module, icount=icount)

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The kernel memory of an idle session, on guests with two links."""
+
+import re
+import time
+from collections.abc import Sequence
+
+import crowd
+from crowd import Crowd
+from hosts import boot
+from results import Results
+from rig import Cluster, Node, wait_until
+from sides import OURS, RDS_SIDES, Side, loaded
+from targets import Metric, absolute
+
+IDLE_SESSION = Metric("idle-session", "KiB", absolute(1024), absolute(256),
+                      sides=RDS_SIDES)
+FEW, MORE = 4, 36
+# Seconds for buffers to return to their pools, and for the pools to shrink.
+SETTLE = 4
+
+
+def kernel_kib(node: Node) -> int:
+    """All memory that is neither free, nor a program's, nor a file's."""
+    text = node.run(["/run/busybox", "sh", "-c",
+                     "echo 1 >/proc/sys/vm/stat_refresh && "
+                     "/run/busybox cat /proc/meminfo /proc/zoneinfo"]).stdout
+    kib = {name: int(value) for name, value
+           in re.findall(r"(?m)^(\w+): +(\d+) kB$", text)}
+    # MemFree lacks the free pages that each CPU keeps at hand.
+    at_hand = 4 * sum(map(int, re.findall(r"(?m)^ +count: +(\d+)$", text)))
+    return kib["MemTotal"] - at_hand - sum(
+        kib[name] for name in ("MemFree", "AnonPages", "Cached", "Buffers"))
+
+
+def at_rest(cluster: Cluster) -> list[int]:
+    """The KiB of each node."""
+    time.sleep(SETTLE)
+    return cluster.each(kernel_kib)
+
+
+def grow(cluster: Cluster, side: Side, held: Crowd, sessions: int) -> None:
+    held.open_sessions(sessions)
+    for node in cluster.nodes if side == OURS else []:
+        wait_until(lambda: crowd.with_standby(node) >= sessions,
+                   f"{sessions} standby paths on {node.name}", crowd.TIMEOUT)
+
+
+def slope(before: Sequence[int], after: Sequence[int], added: int) -> float:
+    """KiB for each added session, on the node that pays more."""
+    return max(b - a for a, b in zip(before, after)) / added
+
+
+def idle_session(cluster: Cluster, side: Side) -> float:
+    """The sessions differ in their type of service. Each has one socket."""
+    node, peer = cluster.nodes
+    with (loaded(side, cluster.nodes),
+          crowd.gather(node, peer, node.address()) as held):
+        grow(cluster, side, held, FEW)
+        before = at_rest(cluster)
+        grow(cluster, side, held, MORE)
+        return slope(before, at_rest(cluster), MORE - FEW)
+
+
+def run(results: Results, sides: Sequence[Side]) -> None:
+    with boot(links=2) as cluster:
+        for side in sides:
+            if side in IDLE_SESSION.sides:
+                results.add(IDLE_SESSION, side, idle_session(cluster, side))
