@@ -180,7 +180,7 @@ static int ep_request(struct rdsib_ep *ep)
 	err = ep_create_queues(ep);
 	if (err)
 		return err;
-	rdsib_link_settle(ep->ifindex);
+	rdsib_local_settle(ep->id, &ep->call.pair.local);
 	return rdma_connect(ep->id, &param);
 }
 
@@ -196,7 +196,7 @@ static int ep_accept(struct rdsib_ep *ep)
 
 	if (err)
 		return err;
-	rdsib_link_settle(ep->ifindex);
+	rdsib_local_settle(ep->id, &ep->call.pair.local);
 	rdma_lock_handler(ep->id);
 	err = rdma_accept(ep->id, &param);
 	rdma_unlock_handler(ep->id);
@@ -285,7 +285,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
-	rdsib_link_settle(ep->ifindex);
+	rdsib_local_settle(ep->id, &ep->call.pair.local);
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)

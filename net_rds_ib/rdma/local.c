@@ -8,6 +8,7 @@
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
 #include <net/route.h>
+#include <rdma/ib_cache.h>
 #include <rdma/rdma_cm.h>
 
 #include "proto/wire.h"
@@ -282,19 +283,43 @@ static bool link_changing(int ifindex)
 	return changing;
 }
 
+/* An IPv4 address leaves its interface first, and counts as local while its route remains. */
+static bool address_assigned(const struct rdsib_addr *addr)
+{
+	if (rdsib_addr_is_v4(addr))
+		return inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr), RT_SCOPE_HOST);
+	return rdsib_addr_is_local(addr);
+}
+
+/* The address is gone, and the RDMA core has yet to withdraw the GID that was made of it. */
+static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
+{
+	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
+	bool valid;
+
+	if (!gid || !rdma_protocol_roce(gid->device, gid->port_num) || address_assigned(addr))
+		return false;
+	rcu_read_lock();
+	valid = !IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));
+	rcu_read_unlock();
+	return valid;
+}
+
 /*
- * Waits until the stack has dealt with a change of carrier. Between stopping the
- * interface's queue and forgetting its neighbours, it fails every transmission.
+ * Waits until the stack has dealt with a change of carrier, or with the removal of
+ * @addr, which @id is bound to. Halfway through either, it fails every transmission.
  * On soft-RoCE one such failure of a connection manager's message kills that
  * manager's queue pair, and with it the device, until it is added again.
  *
  * The RTNL is not taken, because its holder may be removing a device and waiting for us.
  */
-void rdsib_link_settle(int ifindex)
+void rdsib_local_settle(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
 {
 	unsigned long deadline = jiffies + SETTLE_TIMEOUT;
+	int ifindex = id->route.addr.dev_addr.bound_dev_if;
 
-	while (link_changing(ifindex) && time_before(jiffies, deadline))
+	while ((link_changing(ifindex) || address_leaving(id, addr)) &&
+	       time_before(jiffies, deadline))
 		schedule_timeout_uninterruptible(1);
 }
 

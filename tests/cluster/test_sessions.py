@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from diag import (await_counter, await_paths, await_state, counter, counters,
-                  endings, session, sessions, sysctl, tool)
-from faults import carrier_lost, one_way_loss, silent_loss
+from diag import (WORKING, await_counter, await_paths, await_state, counter,
+                  counters, endings, session, sessions, sysctl, tool)
+from faults import address_removed, carrier_lost, one_way_loss, silent_loss
 from rig import wait_until
 from traffic import BUSY, MARKERS, End, Streams, Transfer, ping
 
@@ -60,6 +60,22 @@ def test_simultaneous_connects(cluster, fifty_addresses):
         assert counts["recv_datagrams"] == 50
         assert counts["drop_unbound"] == counts["peer_restarts"] == 0
     assert counter(b, "ended_race_lost") + counter(a, "ended_race_lost") > 0
+
+
+def test_device_outlives_its_address(cluster):
+    """A disconnect sent while the address goes would stop rxe for good."""
+    a, b = cluster.nodes
+
+    def address_has_path():
+        return any(path["local"] == b.address() and path["state"] in WORKING
+                   for path in session(b, a)["paths"])
+
+    ping(a, b)
+    for _ in range(10):
+        with address_removed(cluster.links[0], b):
+            await_state(b, lambda: not address_has_path(), "its path to end")
+        ping(a, b)
+        await_state(b, address_has_path, "the address to have a path again")
 
 
 def test_peer_loads_late(cluster):
