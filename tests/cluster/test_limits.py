@@ -121,6 +121,20 @@ def test_node_limit_stalls_every_port_and_loses_nothing(cluster):
     assert bystander.read(waiting + 1) == waiting
 
 
+def test_raising_node_limit_ends_the_stall(cluster):
+    a = cluster.nodes[0]
+    bystander, sender = Puppet(a, PORT), Puppet(a, limit=MIB)
+    sysctl(a, memory_limit_kb=8 * KIB)
+    for port in range(PORT + 1, PORT + 10):
+        sender.offer(Puppet(a, port, 8 * MIB).endpoint, 1, MIB)
+    waiter = Puppet(a)
+    assert waiter.offer(bystander.endpoint) == (0, "ENOBUFS")
+
+    sysctl(a, memory_limit_kb=64 * KIB)
+    assert waiter.poll() == POLLIN
+    assert waiter.offer(bystander.endpoint) == (1, "")
+
+
 def test_memory_quota_counts_closed_sockets(cluster):
     a, b = cluster.nodes
     size = 32 * KIB

@@ -184,12 +184,42 @@ static void dead_routes_do_not_starve_the_last(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, dials[i], 10);
 }
 
+static void refusal_as_replaced_backs_off(struct kunit *test)
+{
+	struct fixture *fix = make(test, 1);
+
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	rdsib_state_path_down(&fix->state, fix->paths, RDSIB_R_REPLACED, true, fix->now);
+	end_attempt(fix, 0, RDSIB_R_REPLACED, 0);
+	KUNIT_EXPECT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_GT(test, fix->now, START);
+}
+
+static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
+{
+	struct fixture *fix = make(test, 4);
+	int i;
+
+	fix->routes.route[1].shares = true;
+	fix->routes.route[2].shares = true;
+	fix->routes.route[3].usable = false;
+	for (i = 0; i < 2; i++) {
+		KUNIT_ASSERT_EQ(test, dial(fix, true), i);
+		rdsib_state_path_up(&fix->state, &fix->paths[i], fix->now);
+	}
+	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
+	fix->routes.route[3].usable = true;
+	KUNIT_EXPECT_EQ(test, dial(fix, true), 3);
+}
+
 static struct kunit_case route_cases[] = {
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE_PARAM(reason_sets_the_pause, pauses_gen_params),
 	KUNIT_CASE_PARAM(whether_to_dial, motives_gen_params),
 	KUNIT_CASE(preferred_route_gets_a_head_start),
 	KUNIT_CASE(dead_routes_do_not_starve_the_last),
+	KUNIT_CASE(refusal_as_replaced_backs_off),
+	KUNIT_CASE(standby_on_a_shared_port_is_not_enough),
 	{}
 };
 
