@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import failover
+import growth
 import instructions
 import memory
 import report
@@ -25,7 +26,8 @@ from targets import Metric
 GROUPS = {"speed": list(speed.CASES),
           "instructions": list(instructions.CASES),
           "memory": [memory.IDLE_SESSION],
-          "failover": list(failover.CASES)}
+          "failover": list(failover.CASES),
+          "growth": list(growth.CASES)}
 
 
 def positive(text: str) -> int:
@@ -98,6 +100,8 @@ def measure_guests(results: Results, args: argparse.Namespace) -> None:
         memory.run(results, sides)
     if "failover" in cases:
         failover.run(results, cases["failover"], sides, args.failover_rounds)
+    if "growth" in cases:
+        growth.run(results, cases["growth"])
 
 
 def publish(results: Results, setting: str, args: argparse.Namespace) -> None:

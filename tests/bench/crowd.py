@@ -2,11 +2,11 @@
 """Many sockets or sessions between two guests, held by rds-crowd."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from load import PORT, tool
-from rig import Node, Process
+from rig import Cluster, Node, Process, wait_until
 
 TOS_VALUES = 256
 FIRST_HOST_NUMBER = 101
@@ -24,9 +24,19 @@ class Crowd:
     def open_sessions(self, total: int) -> None:
         self._ask("sessions", total)
 
-    def ping(self) -> None:
-        """Every session in turn, a few at a time."""
-        self._ask("ping", 16)
+    def start_pings(self, sessions: int) -> Callable[[], bool]:
+        """That many at once. The result tells whether all have answered."""
+        before = self._process.stdout
+        self._process.write(f"ping {sessions}\n")
+
+        def answered() -> bool:
+            if (self._process.stdout == before
+                    and self._process.status is None):
+                return False
+            self._process.expect("^done$")
+            return True
+
+        return answered
 
     def burst(self) -> None:
         """A checked 64 KiB datagram on every session, and back."""
@@ -61,8 +71,17 @@ def add_addresses(node: Node, sessions: int) -> list[str]:
     return addresses
 
 
-def with_standby(node: Node) -> int:
-    """How many of our module's sessions have an active and a standby path."""
+def count_sessions(node: Node, *states: str) -> int:
+    """Those of our module that have a path in each of these states."""
+    pattern = " && ".join(f'/"{state}"/' for state in states)
     return int(node.run(
         f"{tool('rds-netlink')} sessions | /run/busybox awk "
-        """'/"active"/ && /"standby"/ { n++ } END { print n + 0 }'""").stdout)
+        f"'{pattern} {{ n++ }} END {{ print n + 0 }}'").stdout)
+
+
+def await_standby(cluster: Cluster, sessions: int,
+                  timeout: float = TIMEOUT) -> None:
+    for node in cluster.nodes:
+        wait_until(
+            lambda: count_sessions(node, "active", "standby") >= sessions,
+            f"{sessions} standby paths on {node.name}", timeout)

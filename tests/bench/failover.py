@@ -3,14 +3,17 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
+import crowd
 import load
-from hosts import boot
+from hosts import shape
 from results import Results
 from rig import Cluster
+from rig.keeper import Keeper
 from sides import OURS, RDS_SIDES, Side, turns
 from targets import Metric, absolute
 
@@ -24,18 +27,6 @@ OUTAGE = 8
 STEADY_LOAD = 60
 
 SENDER, RECEIVER = 0, 1
-
-
-@contextmanager
-def guests(side: Side, links: int) -> Iterator[Cluster]:
-    """Fresh ones, as a fault can leave the in-tree module beyond repair.
-
-    For the same reason only our module must leave a kernel without complaints.
-    """
-    with closing(boot(links, side.module)) as cluster:
-        yield cluster
-        if side == OURS:
-            cluster.reset()
 
 
 def pause_ms(cluster: Cluster, fault: Callable[[], object],
@@ -55,9 +46,9 @@ def pause_ms(cluster: Cluster, fault: Callable[[], object],
     return seen.pause_ms if seen.complete else math.inf
 
 
-def with_spare_link(fault: Callable[[Cluster], object], side: Side) -> float:
-    with guests(side, links=2) as cluster:
-        return pause_ms(cluster, partial(fault, cluster), give_up=7)
+def with_spare_link(fault: Callable[[Cluster], object],
+                    cluster: Cluster) -> float:
+    return pause_ms(cluster, partial(fault, cluster), give_up=7)
 
 
 def lose_carrier(cluster: Cluster) -> None:
@@ -74,7 +65,7 @@ def remove_device(index: int, cluster: Cluster) -> None:
     node.start(["rdma", "link", "delete", node.device(0)])
 
 
-def only_link_returns(side: Side) -> float:
+def only_link_returns(cluster: Cluster) -> float:
     """The part of the pause that comes after the link is back."""
     outage_ms = 0.0
 
@@ -86,24 +77,22 @@ def only_link_returns(side: Side) -> float:
         outage_ms = (time.monotonic() - start) * 1000
         cluster.links[0].restore()
 
-    with guests(side, links=1) as cluster:
-        pause = pause_ms(cluster, interrupt, give_up=OUTAGE + 20)
+    pause = pause_ms(cluster, interrupt, give_up=OUTAGE + 20)
     return max(pause - outage_ms, 0)
 
 
-def needless_switches(side: Side) -> float:
-    """Path switches under full load, both ways, with nothing wrong."""
-    with guests(side, links=2) as cluster:
-        first, second = cluster.nodes
-        ends = [
-            load.start_stream(second, SIZE, "--recv", "--to", first.address(),
-                              "--passive"),
-            load.start_stream(first, SIZE, "--recv", "--to", second.address(),
-                              "--duration", STEADY_LOAD)]
-        for end in ends:
-            load.arrivals(end, 3 * STEADY_LOAD)
-        return sum(load.counter(node, "path_switches")
-                   for node in cluster.nodes)
+def needless_switches(cluster: Cluster) -> float:
+    """Path switches under full load, both ways, with a standby to go to."""
+    first, second = cluster.nodes
+    ends = [
+        load.start_stream(second, SIZE, "--recv", "--to", first.address(),
+                          "--passive"),
+        load.start_stream(first, SIZE, "--recv", "--to", second.address(),
+                          "--duration", STEADY_LOAD)]
+    crowd.await_standby(cluster, 1, timeout=STEADY_LOAD / 6)
+    for end in ends:
+        load.arrivals(end, 3 * STEADY_LOAD)
+    return sum(load.counter(node, "path_switches") for node in cluster.nodes)
 
 
 def pause(name: str, must: float, aim: float) -> Metric:
@@ -111,29 +100,53 @@ def pause(name: str, must: float, aim: float) -> Metric:
                   every_round=True)
 
 
-CARRIER_LOST = pause("carrier-lost", 250, 50)
+@dataclass(frozen=True)
+class Case:
+    measure: Callable[[Cluster], float]
+    links: int = 2
 
-CASES: dict[Metric, Callable[[Side], float]] = {
-    CARRIER_LOST:
-        partial(with_spare_link, lose_carrier),
+
+MINUTE_OF_LOAD = Metric("minute-of-load", "switches", absolute(0), absolute(0),
+                        sides=(OURS,), every_round=True)
+
+CASES = {
+    MINUTE_OF_LOAD:
+        Case(needless_switches),
+    pause("carrier-lost", 250, 50):
+        Case(partial(with_spare_link, lose_carrier)),
     pause("silent-loss", 1000, 200):
-        partial(with_spare_link, lose_silently),
+        Case(partial(with_spare_link, lose_silently)),
     pause("sender-device-removed", 500, 50):
-        partial(with_spare_link, partial(remove_device, SENDER)),
+        Case(partial(with_spare_link, partial(remove_device, SENDER))),
     pause("receiver-device-removed", 500, 50):
-        partial(with_spare_link, partial(remove_device, RECEIVER)),
+        Case(partial(with_spare_link, partial(remove_device, RECEIVER))),
     pause("only-link-returns", 1500, 300):
-        only_link_returns,
-    Metric("minute-of-load", "switches", absolute(0), absolute(0),
-           sides=(OURS,), every_round=True):
-        needless_switches,
+        Case(only_link_returns, links=1),
 }
+
+
+def measure(keeper: Keeper, metric: Metric, side: Side) -> float:
+    """A fault can leave the in-tree module beyond repair.
+
+    So its guests are thrown away unchecked. Ours must unload and leave a
+    kernel without complaints, and its guests are used again.
+    """
+    case = CASES[metric]
+    cluster = keeper.lend(shape(case.links), metric.name)
+    cluster.load(side.module)
+    value = case.measure(cluster)
+    if side == OURS:
+        keeper.take_back(scan=False)
+    else:
+        keeper.close()
+    return value
 
 
 def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
         rounds: int) -> None:
-    for metric in metrics:
-        chosen = [side for side in sides if side in metric.sides]
-        for index in range(rounds):
-            for side in turns(chosen, index):
-                results.add(metric, side, CASES[metric](side))
+    with closing(Keeper()) as keeper:
+        for metric in metrics:
+            chosen = [side for side in sides if side in metric.sides]
+            for index in range(rounds):
+                for side in turns(chosen, index):
+                    results.add(metric, side, measure(keeper, metric, side))

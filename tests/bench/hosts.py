@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Where the figures are measured."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from rig import Cluster, Process, Result
 from rig.process import TIMEOUT, Command
@@ -24,7 +24,11 @@ class Host(Protocol):
     def unload(self) -> None: ...
 
 
-def boot(links: int, module: str = "none", icount: bool = False) -> Cluster:
+def shape(links: int, icount: bool = False) -> dict[str, Any]:
     """With icount, CPUs take turns, and one would spin for the other."""
-    return Cluster(kernel="6.12", nodes=2, cpus=1 if icount else 2,
-                   links=links, module=module, icount=icount)
+    return {"kernel": "6.12", "nodes": 2, "cpus": 1 if icount else 2,
+            "links": links, "icount": icount}
+
+
+def boot(links: int, icount: bool = False) -> Cluster:
+    return Cluster(module="none", **shape(links, icount))

@@ -9,13 +9,15 @@ import crowd
 from crowd import Crowd
 from hosts import boot
 from results import Results
-from rig import Cluster, Node, wait_until
-from sides import OURS, RDS_SIDES, Side, loaded
+from rig import Cluster, Node
+from sides import IN_TREE, OURS, RDS_SIDES, Side, loaded
 from targets import Metric, absolute
 
 IDLE_SESSION = Metric("idle-session", "KiB", absolute(1024), absolute(256),
                       sides=RDS_SIDES)
-FEW, MORE = 4, 36
+FEW = 4
+# Enough to stand out from the noise. The in-tree module's are large and slow.
+ADDED = {OURS: 32, IN_TREE: 8}
 # Seconds for buffers to return to their pools, and for the pools to shrink.
 SETTLE = 4
 
@@ -41,9 +43,8 @@ def at_rest(cluster: Cluster) -> list[int]:
 
 def grow(cluster: Cluster, side: Side, held: Crowd, sessions: int) -> None:
     held.open_sessions(sessions)
-    for node in cluster.nodes if side == OURS else []:
-        wait_until(lambda: crowd.with_standby(node) >= sessions,
-                   f"{sessions} standby paths on {node.name}", crowd.TIMEOUT)
+    if side == OURS:
+        crowd.await_standby(cluster, sessions)
 
 
 def slope(before: Sequence[int], after: Sequence[int], added: int) -> float:
@@ -58,8 +59,8 @@ def idle_session(cluster: Cluster, side: Side) -> float:
           crowd.gather(node, peer, node.address()) as held):
         grow(cluster, side, held, FEW)
         before = at_rest(cluster)
-        grow(cluster, side, held, MORE)
-        return slope(before, at_rest(cluster), MORE - FEW)
+        grow(cluster, side, held, FEW + ADDED[side])
+        return slope(before, at_rest(cluster), ADDED[side])
 
 
 def run(results: Results, sides: Sequence[Side]) -> None:
