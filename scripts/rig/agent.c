@@ -3,7 +3,8 @@
  * Process 1 of a guest: runs the host's commands, any number at once.
  *
  * Messages cross a virtio-serial port, each a struct header and a payload.
- * agent.py is the other end.
+ * agent.py is the other end. On a real host the port is "-": the standard
+ * streams of an ssh session.
  */
 #define _GNU_SOURCE
 #include <errno.h>
@@ -49,7 +50,7 @@ struct job {
 
 static struct job jobs[MAX_JOBS];
 static int job_count;
-static int port;
+static int port_in = STDIN_FILENO, port_out = STDOUT_FILENO;
 
 static void die(const char *what)
 {
@@ -57,13 +58,21 @@ static void die(const char *what)
 	exit(1);
 }
 
+/* Nobody is left to end the commands. */
+static void lose_port(const char *what)
+{
+	for (int i = 0; i < job_count; i++)
+		kill(-jobs[i].pid, SIGKILL);
+	die(what);
+}
+
 static void read_port(void *buf, size_t len)
 {
 	while (len) {
-		ssize_t n = read(port, buf, len);
+		ssize_t n = read(port_in, buf, len);
 
 		if (n <= 0)
-			die("agent: read");
+			lose_port("agent: read");
 		buf += n;
 		len -= n;
 	}
@@ -79,10 +88,10 @@ static void reply(enum message type, uint32_t id, const void *data, size_t len)
 	memcpy(buf + sizeof(header), data, len);
 	len += sizeof(header);
 	while (done < len) {
-		ssize_t n = write(port, buf + done, len - done);
+		ssize_t n = write(port_out, buf + done, len - done);
 
 		if (n <= 0)
-			die("agent: write");
+			lose_port("agent: write");
 		done += n;
 	}
 }
@@ -244,7 +253,7 @@ static void serve(int signals)
 {
 	struct pollfd fds[2 + 3 * MAX_JOBS], *fd = fds;
 
-	*fd++ = (struct pollfd){ port, POLLIN, 0 };
+	*fd++ = (struct pollfd){ port_in, POLLIN, 0 };
 	*fd++ = (struct pollfd){ signals, POLLIN, 0 };
 	for (struct job *job = jobs; job < jobs + job_count; job++) {
 		int input = job->input_len ? job->fd[0] : -1;
@@ -276,12 +285,15 @@ int main(int argc, char **argv)
 	int signals;
 
 	if (argc != 3) {
-		fprintf(stderr, "usage: agent PORT DIRECTORY\n");
+		fprintf(stderr, "usage: agent PORT|- DIRECTORY\n");
 		return 2;
 	}
-	port = open(argv[1], O_RDWR | O_CLOEXEC);
-	if (port < 0)
-		die(argv[1]);
+	if (strcmp(argv[1], "-")) {
+		port_in = open(argv[1], O_RDWR | O_CLOEXEC);
+		if (port_in < 0)
+			die(argv[1]);
+		port_out = port_in;
+	}
 	if (chdir(argv[2]))
 		die(argv[2]);
 

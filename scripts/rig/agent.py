@@ -3,6 +3,7 @@
 
 import enum
 import itertools
+import signal
 import socket
 import struct
 import threading
@@ -36,12 +37,14 @@ class Job:
 
 class Agent:
     def __init__(self, sock: socket.socket,
-                 failure: Callable[[str], GuestError]) -> None:
-        """failure turns a description into the error to raise."""
+                 failure: Callable[[str], GuestError],
+                 subject: str = "the guest") -> None:
+        """failure turns a description of subject into the error to raise."""
         sock.settimeout(60)
         self.ready = False
         self._sock = sock
         self._failure = failure
+        self._subject = subject
         self._gone = False
         self._ids = itertools.count(1)
         self._jobs: dict[int, Job] = {}
@@ -65,12 +68,18 @@ class Agent:
     def signal(self, job: Job, number: int) -> None:
         self.send(Message.SIGNAL, job, NUMBER.pack(number))
 
+    def kill_all(self, timeout: float) -> None:
+        for job in self.running():
+            self.signal(job, signal.SIGKILL)
+        self.wait(lambda: not self.running(), timeout,
+                  lambda: "killed commands to end")
+
     def send(self, kind: Message, job: Job, data: bytes) -> None:
         try:
             with self._sending:
                 self._sock.sendall(HEADER.pack(kind, job.id, len(data)) + data)
         except OSError as error:
-            raise self._failure(f"the guest is gone ({error})") from None
+            raise self._failure(f"{self._subject} is gone ({error})") from None
 
     def wait(self, condition: Callable[[], object], timeout: float | None,
              what: Callable[[], str]) -> None:
@@ -79,11 +88,11 @@ class Agent:
             self._changed.wait_for(lambda: condition() or self._gone, timeout)
             if condition():
                 return
-            why = "the guest died" if self._gone else "time ran out"
+            why = f"{self._subject} died" if self._gone else "time ran out"
         raise self._failure(f"{why} while waiting for {what()}")
 
     def close(self) -> None:
-        """Call once QEMU has exited."""
+        """Call once the other end is closed."""
         self._reader.join()
         self._sock.close()
 

@@ -3,7 +3,6 @@
 
 import itertools
 import shlex
-import signal
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -83,11 +82,7 @@ class Node:
 
     def kill_all(self) -> None:
         """End every command that is still running."""
-        agent = self._running.agent
-        for job in agent.running():
-            agent.signal(job, signal.SIGKILL)
-        agent.wait(lambda: not agent.running(), TIMEOUT,
-                   lambda: "killed commands to end")
+        self._running.agent.kill_all(TIMEOUT)
 
     # The module
 
