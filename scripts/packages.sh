@@ -10,8 +10,9 @@ declare -A groups=(
 	       xz-utils iproute2 rdma-core ibverbs-providers"
 	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev libmnl-dev"
 	[demo]="qperf"
-	[bench]="qperf"
+	[bench]="gnuplot-nox"
 	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils
+	       openssh-client dropbear-bin socat
 	       gcc-12-i686-linux-gnu libc6-dev-i386-cross"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )

@@ -5,21 +5,26 @@ A missed target shows in the table. Wrong data fails the run.
 """
 
 import argparse
+import ipaddress
 import math
+import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import failover
 import growth
+import hosts
 import instructions
 import memory
+import plot
 import report
 import speed
-from hosts import GUESTS, boot
 from load import DeliveryError
 from results import Results
-from rig import ROOT, RigError
+from rig import ROOT, RigError, build_programs
+from rig.remote import Remote
 from sides import SIDES, Side
 from targets import Metric
 
@@ -28,6 +33,16 @@ GROUPS = {"speed": list(speed.CASES),
           "memory": [memory.IDLE_SESSION],
           "failover": list(failover.CASES),
           "growth": list(growth.CASES)}
+# The others need a guest's counter of instructions, or faults.
+ON_REAL_HOSTS = "speed"
+
+HOSTS_HELP = """\
+The speed cases can run on two machines with adapters. Each needs a login as
+root that asks nothing, no RDS module loaded, and a checkout in which
+    make && make -C tests O=../build/programs
+has run. That takes the headers of the kernel, libibverbs, librdmacm and
+libmnl. The benchmark loads and unloads rds_ib and rds_rdma there, and uses
+ports from 4000 to 4100."""
 
 
 def positive(text: str) -> int:
@@ -40,6 +55,13 @@ def duration(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(text)
     return float(text)
+
+
+def login_and_address(text: str) -> tuple[str, str]:
+    login, address = text.rsplit("=", 1)
+    if not login:
+        raise ValueError(text)
+    return login, str(ipaddress.ip_address(address))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -67,11 +89,30 @@ def parse_arguments() -> argparse.Namespace:
         help="of each failover case (%(default)s)")
     add("--json", type=Path, metavar="FILE",
         default=ROOT / "build" / "bench.json",
-        help="for all the samples (build/bench.json)")
+        help="for all the samples; the tables (.md) and the plot (.svg) go "
+             "beside it (build/bench.json)")
+    add("--no-plot", action="store_true", help="do without gnuplot")
+
+    add = parser.add_argument_group("real hosts", HOSTS_HELP).add_argument
+    add("--hosts", nargs=2, type=login_and_address, metavar="LOGIN=ADDRESS",
+        help="the client and the server: a destination for ssh, and the "
+             "address on the RDMA network")
+    add("--directory", default="rds_ib", metavar="DIR",
+        help="their checkout, from the login's home (%(default)s)")
+    add("--module", default="rds_ib.ko", metavar="FILE",
+        help="our module, from that directory (%(default)s)")
+    add("--ssh-config", type=Path, metavar="FILE", help="for ssh's -F")
     args = parser.parse_args()
 
     args.sides = [side for side in SIDES if side.name in args.sides]
-    args.cases = choose(args.cases or list(GROUPS), args.sides)
+    groups = [ON_REAL_HOSTS] if args.hosts else list(GROUPS)
+    args.cases = choose(args.cases or groups, args.sides)
+    if set(args.cases) - set(groups):
+        parser.error(f"only the {ON_REAL_HOSTS} cases run on real hosts")
+    if args.json.suffix != ".json":
+        parser.error("--json takes a name that ends with .json")
+    if not args.no_plot and not shutil.which("gnuplot"):
+        parser.error("install gnuplot, or give --no-plot")
     if not args.cases:
         parser.error("none of these cases has any of these sides")
     return args
@@ -89,8 +130,10 @@ def choose(words: Sequence[str],
 
 def measure_guests(results: Results, args: argparse.Namespace) -> None:
     cases, sides = args.cases, args.sides
+    build_programs()
+    results.setting = hosts.describe_guests()
     if "speed" in cases:
-        with boot(links=1) as cluster:
+        with hosts.boot(links=1) as cluster:
             speed.run(results, cases["speed"], sides, cluster.nodes,
                       args.rounds, args.seconds)
     if "instructions" in cases:
@@ -104,11 +147,31 @@ def measure_guests(results: Results, args: argparse.Namespace) -> None:
         growth.run(results, cases["growth"])
 
 
-def publish(results: Results, setting: str, args: argparse.Namespace) -> None:
+def measure_hosts(results: Results, args: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        remotes = [stack.enter_context(Remote(login, address, args.directory,
+                                              args.module, args.ssh_config))
+                   for login, address in args.hosts]
+        results.setting = hosts.describe(remotes)
+        speed.run(results, args.cases[ON_REAL_HOSTS], args.sides, remotes,
+                  args.rounds, args.seconds)
+
+
+def publish(results: Results, args: argparse.Namespace) -> None:
+    setting = results.setting
     tables = {group: [results.rows[m] for m in metrics if m in results.rows]
               for group, metrics in GROUPS.items()}
-    print(report.as_text(setting, tables), flush=True)
+    text = report.as_text(setting, tables)
+    print(text, flush=True)
     args.json.write_text(report.as_json(setting, tables) + "\n")
+    args.json.with_suffix(".md").write_text(text + "\n")
+
+    picture = args.json.with_suffix(".svg")
+    picture.unlink(missing_ok=True)
+    compared = tables["speed"] + tables["instructions"] + tables["memory"]
+    pauses = [row for row in tables["failover"] if row.metric.unit == "ms"]
+    if not args.no_plot and (svg := plot.as_svg(setting, compared, pauses)):
+        picture.write_text(svg, encoding="utf-8")
 
 
 def main() -> None:
@@ -116,12 +179,12 @@ def main() -> None:
     args.json.parent.mkdir(parents=True, exist_ok=True)
     results = Results()
     try:
-        measure_guests(results, args)
+        (measure_hosts if args.hosts else measure_guests)(results, args)
     except (DeliveryError, RigError) as error:
         sys.exit(f"bench: {type(error).__name__}: {error}")
     finally:
         if results.rows:
-            publish(results, GUESTS, args)
+            publish(results, args)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from hosts import Host
-from rig import ROOT, Node, Process, build_programs
+from rig import Node, Process
 
 PORT = 4000
 BUFFER = 1 << 20
@@ -36,7 +36,7 @@ class Arrivals:
 
 def tool(name: str) -> Path:
     """Relative to where commands start, on a guest or a real host."""
-    return build_programs().relative_to(ROOT) / "tools" / name
+    return Path("build/programs/tools", name)
 
 
 def start_stream(node: Node, size: int, *options: object) -> Process:

@@ -75,6 +75,7 @@ class Results:
     """Collects samples as they come, so that a failed run keeps its own."""
 
     def __init__(self) -> None:
+        self.setting = ""
         self.rows: dict[Metric, Row] = {}
 
     def add(self, metric: Metric, side: Side, value: float) -> None:
