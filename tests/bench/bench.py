@@ -9,6 +9,7 @@ import ipaddress
 import math
 import shutil
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,7 +23,7 @@ import plot
 import report
 import speed
 from load import DeliveryError
-from results import Results
+from results import Results, note
 from rig import ROOT, RigError, build_programs
 from rig.remote import Remote
 from sides import SIDES, Side
@@ -128,23 +129,23 @@ def choose(words: Sequence[str],
     return {group: metrics for group, metrics in chosen.items() if metrics}
 
 
-def measure_guests(results: Results, args: argparse.Namespace) -> None:
-    cases, sides = args.cases, args.sides
+def measure_guests(results: Results, group: str,
+                   args: argparse.Namespace) -> None:
+    cases, sides = args.cases[group], args.sides
     build_programs()
     results.setting = hosts.describe_guests()
-    if "speed" in cases:
+    if group == "speed":
         with hosts.boot(links=1) as cluster:
-            speed.run(results, cases["speed"], sides, cluster.nodes,
-                      args.rounds, args.seconds)
-    if "instructions" in cases:
-        instructions.run(results, cases["instructions"], sides,
-                         args.instruction_rounds)
-    if "memory" in cases:
+            speed.run(results, cases, sides, cluster.nodes, args.rounds,
+                      args.seconds)
+    elif group == "instructions":
+        instructions.run(results, cases, sides, args.instruction_rounds)
+    elif group == "memory":
         memory.run(results, sides)
-    if "failover" in cases:
-        failover.run(results, cases["failover"], sides, args.failover_rounds)
-    if "growth" in cases:
-        growth.run(results, cases["growth"])
+    elif group == "failover":
+        failover.run(results, cases, sides, args.failover_rounds)
+    else:
+        growth.run(results, cases)
 
 
 def measure_hosts(results: Results, args: argparse.Namespace) -> None:
@@ -155,6 +156,21 @@ def measure_hosts(results: Results, args: argparse.Namespace) -> None:
         results.setting = hosts.describe(remotes)
         speed.run(results, args.cases[ON_REAL_HOSTS], args.sides, remotes,
                   args.rounds, args.seconds)
+
+
+def measure(results: Results, group: str, args: argparse.Namespace) -> bool:
+    """Each group has its own guests, so an error need not stop the others."""
+    start = time.monotonic()
+    try:
+        if args.hosts:
+            measure_hosts(results, args)
+        else:
+            measure_guests(results, group, args)
+    except (DeliveryError, RigError) as error:
+        note(f"{group}: {type(error).__name__}: {error}")
+        return False
+    note(f"{group} took {time.monotonic() - start:.0f} s")
+    return True
 
 
 def publish(results: Results, args: argparse.Namespace) -> None:
@@ -179,12 +195,13 @@ def main() -> None:
     args.json.parent.mkdir(parents=True, exist_ok=True)
     results = Results()
     try:
-        (measure_hosts if args.hosts else measure_guests)(results, args)
-    except (DeliveryError, RigError) as error:
-        sys.exit(f"bench: {type(error).__name__}: {error}")
+        failed = [group for group in args.cases
+                  if not measure(results, group, args)]
     finally:
         if results.rows:
             publish(results, args)
+    if failed:
+        sys.exit(f"bench: failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
