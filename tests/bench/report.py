@@ -71,6 +71,9 @@ def as_text(setting: str, tables: Tables) -> str:
     for group, rows in tables.items():
         if rows:
             parts += [f"## {group}", *group_tables(rows)]
+    if any(math.inf in samples for rows in tables.values() for row in rows
+           for samples in row.samples.values()):
+        parts.append('"never" means not before the case gave up waiting.')
     return "\n\n".join(parts)
 
 
