@@ -79,13 +79,15 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 static int listener_open(struct rdsib_listener *listener, int index, void *addr)
 {
 	struct rdma_cm_id *id;
+	int err;
 
 	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	listener->ids[index] = id;
-	return rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, addr) ?:
-	       rdma_listen(id, LISTEN_BACKLOG);
+	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, addr) ?: rdma_listen(id, LISTEN_BACKLOG);
+	/* That is how the connection manager refuses a wildcard on a port that is taken. */
+	return err == -EADDRNOTAVAIL ? -EADDRINUSE : err;
 }
 
 /* @listener is zeroed but for its callback. */
