@@ -19,7 +19,7 @@ enum rdsib_pressure {
  * @uid: who
  * @refs: sockets, closed ones included, and sessions
  * @sessions: charged to this user
- * @bytes: memory in datagrams that are not acknowledged
+ * @bytes: memory in datagrams that are not acknowledged, and in spare ones
  */
 struct rdsib_user {
 	struct list_head link;

@@ -151,7 +151,7 @@ static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 
 	spin_unlock(&sender->lock);
 }
 
-/* Frees datagrams that are acknowledged or lost, with one lock for each run of a flow's. */
+/* Ends datagrams that are acknowledged or lost, with one uncharge for each run of a flow's. */
 void rdsib_flows_release(struct list_head *dgrams)
 {
 	struct rdsib_dgram *dgram, *next;
@@ -163,7 +163,10 @@ void rdsib_flows_release(struct list_head *dgrams)
 
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 		lost += dgram->lost;
-		rdsib_dgram_free(dgram);
+		if (flow)
+			rdsib_spares_put(&flow->sender->spares, dgram);
+		else
+			rdsib_dgram_free(dgram);
 		if (!list_entry_is_head(next, dgrams, link) && next->owner == flow)
 			continue;
 		if (flow)

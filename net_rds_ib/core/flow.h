@@ -5,7 +5,7 @@
 
 #include <net/sock.h>
 
-#include "proto/dgram.h"
+#include "core/spare.h"
 
 struct rdsib_flow;
 
@@ -74,6 +74,7 @@ struct rdsib_flow {
  * @addr: the bound address; set before the first flow
  * @port: and port
  * @report: the socket wants to hear of datagrams that will never arrive
+ * @spares: large datagrams to fill again
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
  * @reaper: frees a closed sender
@@ -101,6 +102,7 @@ struct rdsib_sender {
 	struct rdsib_addr addr;
 	u16 port;
 	bool report;
+	struct rdsib_spares spares;
 	struct timer_list retry;
 	struct list_head orphan;
 	struct delayed_work reaper;

@@ -231,6 +231,7 @@ int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 static void sender_destroy(struct rdsib_sender *sender)
 {
 	flows_destroy(&sender->flows);
+	rdsib_spares_destroy(&sender->spares);
 	rdsib_user_charge(sender->user, -(s64)sender->overhead);
 	rdsib_user_put(sender->user);
 	kfree(sender);
@@ -289,6 +290,7 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 	}
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
+	rdsib_spares_init(&sender->spares, sender->user);
 	spin_lock_init(&sender->lock);
 	timer_setup(&sender->retry, sender_retry, 0);
 	INIT_DELAYED_WORK(&sender->reaper, sender_reap);

@@ -8,7 +8,6 @@
 
 #include "proto/dgram.h"
 
-#define DGRAM_INLINE_MAX	(PAGE_SIZE / 2 - sizeof(struct rdsib_dgram))
 #define DGRAM_CHUNK_MAX		SZ_32K
 
 static_assert(sizeof(struct rdsib_dgram) <= RDSIB_DGRAM_OVERHEAD);
@@ -17,7 +16,7 @@ static_assert(sizeof(struct rdsib_dgram) <= RDSIB_DGRAM_OVERHEAD);
 struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
 {
 	/* Two spare entries let an adopted piece sit between two copied ones. */
-	u32 max_vec = len > DGRAM_INLINE_MAX ? DIV_ROUND_UP(len, PAGE_SIZE) + 2 : 0;
+	u32 max_vec = len > RDSIB_DGRAM_INLINE_MAX ? DIV_ROUND_UP(len, PAGE_SIZE) + 2 : 0;
 	size_t size = sizeof(struct rdsib_dgram) + (max_vec * sizeof(struct bio_vec) ?: len);
 	struct rdsib_dgram *dgram;
 
@@ -130,8 +129,29 @@ bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32
 	return true;
 }
 
+/* Readies a large datagram that was sent to be sent again, unless a frame still reads it. */
+bool rdsib_dgram_reuse(struct rdsib_dgram *dgram)
+{
+	u32 i;
+
+	for (i = 0; i < dgram->nr_vec; i++)
+		if (page_ref_count(dgram->vec[i].bv_page) > 1)
+			return false;
+	dgram->ack_now = false;
+	dgram->lost = false;
+	dgram->owner = NULL;
+	return true;
+}
+
+/* Writes the whole payload of a datagram that is empty, or reused. */
 int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_t gfp)
 {
+	const struct bio_vec *vec;
+
+	for (vec = dgram->vec; vec < dgram->vec + dgram->nr_vec; vec++)
+		if (copy_from_iter(page_address(vec->bv_page), vec->bv_len, from) != vec->bv_len)
+			return -EFAULT;
+
 	while (dgram->filled < dgram->len) {
 		u32 piece = dgram->len - dgram->filled;
 		void *at = dgram_extend(dgram, &piece, gfp);

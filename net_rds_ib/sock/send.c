@@ -77,7 +77,8 @@ static int send_try(struct rdsib_flow *flow, struct msghdr *msg, size_t len,
 	int err = rdsib_flow_ready(flow);
 
 	if (!err && !*dgram) {
-		*dgram = rdsib_dgram_alloc(len, GFP_KERNEL_ACCOUNT);
+		*dgram = rdsib_spares_take(&flow->sender->spares, len) ?:
+			 rdsib_dgram_alloc(len, GFP_KERNEL_ACCOUNT);
 		if (!*dgram)
 			return -ENOMEM;
 		err = rdsib_dgram_from_iter(*dgram, &msg->msg_iter, GFP_KERNEL_ACCOUNT);

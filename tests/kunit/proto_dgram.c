@@ -89,8 +89,6 @@ static void expect_stored(struct kunit *test, struct fixture *fix)
 	KUNIT_EXPECT_EQ(test, memcmp(fix->in, fix->out, len), 0);
 }
 
-#define LARGEST_INLINE	(PAGE_SIZE / 2 - sizeof(struct rdsib_dgram))
-
 static const struct size {
 	const char *name;
 	u32 len;
@@ -98,8 +96,8 @@ static const struct size {
 	{ "empty", 0 },
 	{ "one byte", 1 },
 	{ "just over a slab size", SZ_1K - sizeof(struct rdsib_dgram) + 1 },
-	{ "largest inline", LARGEST_INLINE },
-	{ "smallest in a page", LARGEST_INLINE + 1 },
+	{ "largest inline", RDSIB_DGRAM_INLINE_MAX },
+	{ "smallest in a page", RDSIB_DGRAM_INLINE_MAX + 1 },
 	{ "a page", PAGE_SIZE },
 	{ "just over a page", PAGE_SIZE + 1 },
 	{ "just over four pages", 4 * PAGE_SIZE + 1 },
