@@ -11,8 +11,8 @@ rds_ib-y += $(addprefix net_rds_ib/proto/, \
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
 	device.o ep.o event.o listener.o local.o poller.o pool.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
-	accept.o budget.o cgroup.o deliver.o flow.o loopback.o native.o path.o peer.o plan.o \
-	port.o report.o sender.o session.o spare.o table.o transmit.o)
+	accept.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o path.o peer.o \
+	plan.o port.o report.o sender.o session.o spare.o table.o transmit.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, family.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/diag/, counters.o info.o netlink.o sysctl.o)
 

@@ -5,23 +5,20 @@
  * The slow part, destroying the endpoints, follows in the path's own work item.
  */
 #include <linux/random.h>
-#include <linux/ratelimit.h>
 
+#include "core/gate.h"
 #include "core/path.h"
 #include "diag/counters.h"
 #include "diag/sysctl.h"
 
 #define BYE_TIMEOUT	(HZ / 5)
-#define DIAL_RETRY_MS	50
-/* For the whole node: retries towards peers that have not been heard recently. */
-#define COLD_DIALS	20
-#define COLD_PERIOD_MS	100
+/* An attempt that has not found the peer's address by then stands aside at its gate. */
+#define ASIDE_MS	50
 
 static struct workqueue_struct *path_wq;
 static atomic_t nr_paths;
 static atomic_t nr_half_open;
 static DECLARE_WAIT_QUEUE_HEAD(paths_gone);
-static struct ratelimit_state cold_dials;
 
 static void path_kick(void *owner)
 {
@@ -75,6 +72,13 @@ static void path_log_end(const struct rdsib_path *path, const struct rdsib_route
 			    rdsib_reason_name(state->reason), state->by_peer ? " (peer)" : "");
 }
 
+static void path_leave_gate(struct rdsib_path *path)
+{
+	if (path->in_gate)
+		rdsib_gate_leave(path->gate);
+	path->in_gate = false;
+}
+
 /* Acts, once, on the path having come up or gone down. */
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 {
@@ -84,6 +88,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	if (state->phase < RDSIB_UP || state->phase == path->noted)
 		return;
 	path->noted = state->phase;
+	path_leave_gate(path);
 	if (state->phase == RDSIB_UP) {
 		rdsib_count(PATHS_UP);
 		atomic_sub(path->half_open, &nr_half_open);
@@ -173,6 +178,44 @@ static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_stat
 	}
 }
 
+/*
+ * Waiting for the address of a dead peer costs nothing, and must not keep others
+ * out. An attempt that finds no place again afterwards is made anew, in its turn.
+ */
+static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now)
+{
+	if (path->progress == RDSIB_EP_FIND_ADDR) {
+		if (now >= path->state.born + ASIDE_MS)
+			path_leave_gate(path);
+		return RDSIB_R_NONE;
+	}
+	path->in_gate = path->in_gate || rdsib_gate_reenter(path->gate);
+	return path->in_gate ? RDSIB_R_NONE : RDSIB_R_REPLACED;
+}
+
+/* For a path that is not up yet. Has its work run again when the next deadline comes. */
+static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
+					    const enum rdsib_ep_state *states, u64 now)
+{
+	enum rdsib_reason reason;
+	u64 next;
+
+	if (path->state.dialed) {
+		path_note_progress(path, states, now);
+		reason = path_mind_gate(path, now);
+		if (reason)
+			return reason;
+	}
+	next = path->deadline;
+	if (now >= next)
+		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
+							       RDSIB_R_HELLO_TIMEOUT;
+	if (path->in_gate && path->progress == RDSIB_EP_FIND_ADDR)
+		next = path->state.born + ASIDE_MS;
+	queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
+	return RDSIB_R_NONE;
+}
+
 static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep_state *states,
 					  bool *by_peer)
 {
@@ -211,17 +254,8 @@ static void path_work(struct work_struct *work)
 	}
 
 	now = rdsib_session_lock(session);
-	if (!reason && state->phase < RDSIB_UP) {
-		if (state->dialed)
-			path_note_progress(path, states, now);
-		if (now < path->deadline)
-			queue_delayed_work(path_wq, &path->work,
-					   rdsib_delay_until(path->deadline, now));
-		else if (state->phase == RDSIB_CONNECTING)
-			reason = RDSIB_R_CONNECT_TIMEOUT;
-		else
-			reason = RDSIB_R_HELLO_TIMEOUT;
-	}
+	if (!reason && state->phase < RDSIB_UP)
+		reason = path_check_attempt(path, states, now);
 	if (reason)
 		rdsib_state_path_down(&session->state, state, reason, by_peer, now);
 	down = state->phase == RDSIB_DOWN;
@@ -254,21 +288,18 @@ static struct rdsib_path *path_create(struct rdsib_session *session, const struc
 	return path;
 }
 
-/* Starts an attempt. Returns false, and has the session try again soon, if it cannot now. */
-bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route, u64 now)
+/* Starts an attempt that has entered @gate. Returns false if it cannot now. */
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
+		     struct rdsib_gate *gate, u64 now)
 {
-	struct rdsib_state *state = &session->state;
-	struct rdsib_path *path = NULL;
+	struct rdsib_path *path = path_create(session, &route->pair, true, now);
 
-	if (!route->failures || rdsib_route_peer_recent(state, now) || __ratelimit(&cold_dials))
-		path = path_create(session, &route->pair, true, now);
-	if (!path) {
-		/* The jitter gives every session its chance at the shared rate. */
-		rdsib_state_wake_at(state, now + DIAL_RETRY_MS + get_random_u32() % COLD_PERIOD_MS);
+	if (!path)
 		return false;
-	}
+	path->gate = gate;
+	path->in_gate = true;
 	path->attempt = get_random_u64() ?: 1;
-	path->patience = rdsib_route_patience(state, route, now);
+	path->patience = rdsib_route_patience(&session->state, route, now);
 	path->deadline = now + path->patience;
 	rdsib_count(DIALED);
 	path_kick(path);
@@ -310,8 +341,7 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 
 int rdsib_paths_init(void)
 {
-	ratelimit_state_init(&cold_dials, msecs_to_jiffies(COLD_PERIOD_MS), COLD_DIALS);
-	ratelimit_set_flags(&cold_dials, RATELIMIT_MSG_ON_RELEASE);
+	rdsib_gates_init();
 	path_wq = alloc_workqueue("rds_ib_path", WQ_UNBOUND, 0);
 	return path_wq ? 0 : -ENOMEM;
 }
@@ -331,5 +361,6 @@ void rdsib_paths_exit(void)
 {
 	rdsib_sessions_walk(session_close, NULL);
 	wait_event(paths_gone, !atomic_read(&nr_paths));
+	rdsib_gates_exit();
 	destroy_workqueue(path_wq);
 }

@@ -17,6 +17,8 @@
  * @deadline: for the present step, until the path is up
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
+ * @gate: that it was dialed through
+ * @in_gate: it counts there
  *
  * What changes is guarded by the session's lock.
  */
@@ -31,6 +33,8 @@ struct rdsib_path {
 	u64 deadline;
 	enum rdsib_phase noted;
 	bool half_open;
+	struct rdsib_gate *gate;
+	bool in_gate;
 };
 
 #define rdsib_to_path(ptr) container_of(ptr, struct rdsib_path, state)
@@ -41,7 +45,8 @@ struct rdsib_path {
 extern u16 rdsib_listen_port;
 
 /* path.c */
-bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route, u64 now);
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
+		     struct rdsib_gate *gate, u64 now);
 struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
 				       const struct rdsib_call *call, u64 now);
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);

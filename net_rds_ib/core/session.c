@@ -6,11 +6,13 @@
  */
 #include "core/budget.h"
 #include "core/flow.h"
+#include "core/gate.h"
 #include "core/path.h"
 #include "diag/counters.h"
 
 /* How often a session with a reduced window looks whether memory has been freed. */
 #define PRESSURE_POLL_MS	50
+#define DIAL_RETRY_MS		100
 
 static struct workqueue_struct *tick_wq;
 
@@ -62,15 +64,26 @@ void rdsib_session_replan(struct rdsib_session *session, u8 why)
 	rdsib_session_unlock(session, now);
 }
 
-static void session_dial(struct rdsib_session *session, u64 now)
+/* Starts the attempts that are due. With @its_turn, the first passes the queue at its gate. */
+void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
 {
-	struct rdsib_state *state = &session->state;
-	bool needed = state->tx.owned || wq_has_sleeper(&session->unstall);
+	bool needed = rdsib_session_needed(session);
 	struct rdsib_route *route;
+	struct rdsib_gate *gate;
 
-	while ((route = rdsib_route_next(&session->routes, state, needed, now)))
-		if (!rdsib_path_dial(session, route, now))
+	if (session->dead)
+		return;
+	while ((route = rdsib_route_next(&session->routes, &session->state, needed, now))) {
+		gate = rdsib_gate_enter(session, route, its_turn, now);
+		if (!gate)
 			break;
+		if (!rdsib_path_dial(session, route, gate, now)) {
+			rdsib_gate_leave(gate);
+			rdsib_state_wake_at(&session->state, now + DIAL_RETRY_MS);
+			break;
+		}
+		its_turn = false;
+	}
 }
 
 /* Never waits for the connection manager, so probes and switches are on time. */
@@ -96,8 +109,7 @@ void rdsib_session_tick(struct work_struct *work)
 		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
 	if (session->replan)
 		rdsib_state_wake_at(state, now + 1);
-	if (!session->dead)
-		session_dial(session, now);
+	rdsib_session_dial(session, false, now);
 	rdsib_session_unlock(session, now);
 
 	if (!connected)

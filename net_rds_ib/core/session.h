@@ -7,6 +7,7 @@
 
 #include "proto/route.h"
 
+struct rdsib_gate;
 struct rdsib_user;
 
 struct rdsib_session_key {
@@ -27,8 +28,10 @@ struct rdsib_session_key {
  * @peer: what is known of the peer's addresses
  * @flows: how many are attached
  * @user: who is charged while there are any
- * @holds: flows, paths and stalled ports. A session that nothing holds stays in
- *	the table, to keep its ids and numbers, until its place is needed.
+ * @holds: flows, paths, stalled ports and @gate. A session that nothing holds stays
+ *	in the table, to keep its ids and numbers, until its place is needed.
+ * @gate: where it waits to dial, or NULL; see gate.c
+ * @turn: in the queue of @gate
  * @tick: does all that is timed, and starts new paths
  * @unstall: woken when the peer's stalls change
  * @deliver: held by the one context that delivers. Taken before any spinlock.
@@ -55,6 +58,8 @@ struct rdsib_session {
 	u32 flows;
 	struct rdsib_user *user;
 	atomic_t holds;
+	struct rdsib_gate *gate;
+	struct list_head turn;
 	struct delayed_work tick;
 	wait_queue_head_t unstall;
 	struct mutex deliver; /* see above */
@@ -89,8 +94,15 @@ static inline u64 rdsib_session_lock(struct rdsib_session *session)
 	return rdsib_now();
 }
 
+/* Whether a datagram or a sender waits for the peer. Under the session's lock. */
+static inline bool rdsib_session_needed(struct rdsib_session *session)
+{
+	return session->state.tx.owned || wq_has_sleeper(&session->unstall);
+}
+
 /* session.c: running the protocol */
 void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock);
+void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now);
 void rdsib_session_tick(struct work_struct *work);
 void rdsib_session_replan(struct rdsib_session *session, u8 why);
 int rdsib_ticks_init(void);

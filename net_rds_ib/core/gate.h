@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Limits on how many attempts to connect this node makes at once. */
+#ifndef RDSIB_CORE_GATE_H
+#define RDSIB_CORE_GATE_H
+
+#include "core/session.h"
+
+struct rdsib_gate;
+
+/* Under the session's lock. */
+struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, const struct rdsib_route *route,
+				    bool its_turn, u64 now);
+bool rdsib_gate_reenter(struct rdsib_gate *gate);
+void rdsib_gate_leave(struct rdsib_gate *gate);
+
+void rdsib_gates_init(void);
+void rdsib_gates_exit(void);
+
+#endif
