@@ -46,6 +46,10 @@ until port=$(ls /dev/vport*p1 2>/dev/null); do
 	usleep 10000
 done
 
+for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+	[ ! -e "$online" ] || echo 1 >"$online"
+done
+
 # The fresh /tmp, or another of the mounts above, may hide the checkout.
 mount --bind /dev /new/dev
 mount --move /dev/pts /new/dev/pts

@@ -21,6 +21,9 @@ KERNEL_ARGS = (
     # Interpreting ACPI's interrupt routing takes minutes under KASAN. Its
     # timer is still needed, to calibrate the others on a busy host.
     "acpi=off", "pmtmr=0x608",
+    # The kernel patches its own code while it boots, and under emulation a
+    # second CPU may go on running a stale copy. init.sh starts the others.
+    "maxcpus=1", "noreplace-smp",
 )
 
 
