@@ -7,11 +7,18 @@ import pytest
 
 from diag import (WORKING, await_counter, await_paths, await_state, counter,
                   counters, endings, session, sessions, sysctl, tool)
-from faults import address_removed, carrier_lost, one_way_loss, silent_loss
+from faults import (address_removed, both_carriers_lost, carrier_lost,
+                    one_way_loss, silent_loss)
 from rig import wait_until
 from traffic import BUSY, MARKERS, End, Streams, Transfer, ping
 
 pytestmark = pytest.mark.cluster(kernel="6.12")
+
+
+def await_disconnected(node):
+    await_state(node, lambda: not any(entry["paths"]
+                                      for entry in sessions(node)),
+                "every path to end")
 
 
 @pytest.fixture
@@ -60,6 +67,22 @@ def test_simultaneous_connects(cluster, fifty_addresses):
         assert counts["recv_datagrams"] == 50
         assert counts["drop_unbound"] == counts["peer_restarts"] == 0
     assert counter(b, "ended_race_lost") + counter(a, "ended_race_lost") > 0
+
+
+def test_crowd_reconnects(cluster):
+    """Attempts that are all made at once time out behind each other."""
+    a, b = cluster.nodes
+    count = 200
+    crowd = a.start([tool("rds-crowd"), b.address(), a.address()])
+    crowd.write(f"sessions {count}\n")
+    crowd.expect("^done$", 90)
+    with both_carriers_lost(cluster.links[0], None):
+        await_disconnected(a)
+        crowd.write(f"ping {count}\n")
+        await_state(a, lambda: all(entry["queued"] for entry in sessions(a)),
+                    "a ping to wait on every session")
+    crowd.expect("^done$", 90)
+    assert counter(b, "recv_pings") == 2 * count
 
 
 def test_device_outlives_its_address(cluster):
@@ -136,12 +159,6 @@ def test_orphans_expire(cluster):
         assert session(a, b)["queued"] == 0
     ping(a, b)
     assert counter(b, "drop_unbound") == 0
-
-
-def await_disconnected(node):
-    await_state(node, lambda: not any(entry["paths"]
-                                      for entry in sessions(node)),
-                "every path to end")
 
 
 def test_idle_session_disconnects_and_resumes(cluster):

@@ -20,7 +20,8 @@ static const char usage[] =
 "Faults:\n";
 
 static const char * const reason_names[] = {
-#define RDSIB_REASON(id, name) #name,
+#define RDSIB_REASON(id, name) \
+	[RDSIB_R_##id] = #name,
 #include "../../../net_rds_ib/proto/reason_list.h"
 };
 
