@@ -34,8 +34,7 @@ static struct rdsib_gate *gate_for(struct rdsib_session *session, const struct r
 {
 	const struct rdsib_state *state = &session->state;
 
-	if (!rdsib_session_needed(session) ||
-	    (state->active && rdsib_path_healthy(state->active, now)))
+	if (!rdsib_session_needed(session) || rdsib_state_healthy(state, now))
 		return &gates[GATE_SPARE];
 	if (route->failures && !rdsib_route_peer_recent(state, now))
 		return &gates[GATE_COLD];

@@ -30,6 +30,12 @@ bool rdsib_path_healthy(const struct rdsib_path_state *path, u64 now)
 	return path->phase == RDSIB_UP && (!path->probed || now < path->probed + DOUBT_MS);
 }
 
+/* Whether datagrams have a working path. */
+bool rdsib_state_healthy(const struct rdsib_state *state, u64 now)
+{
+	return state->active && rdsib_path_healthy(state->active, now);
+}
+
 void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
 {
 	if (path->probed) {

@@ -249,6 +249,7 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 
 /* liveness.c: probes, and the choice of path */
 bool rdsib_path_healthy(const struct rdsib_path_state *path, u64 now);
+bool rdsib_state_healthy(const struct rdsib_state *state, u64 now);
 void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 struct rdsib_path_state *rdsib_liveness_best(const struct rdsib_state *state, u64 now);
 void rdsib_liveness_left_preferred(struct rdsib_state *state, u64 now);
