@@ -3,6 +3,8 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debug
+# Otherwise make sets this to the name of a program.
+LINT :=
 
 PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
