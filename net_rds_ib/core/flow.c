@@ -302,6 +302,9 @@ bool rdsib_sender_writable(struct rdsib_sender *sender)
 		WRITE_ONCE(sender->blocked, NULL);
 	writable = !sender->blocked;
 	sender->wake |= !writable;
+	/* The timer may have been spent on an earlier refusal. */
+	if (!writable && sender->blocked_until)
+		timer_reduce(&sender->retry, sender->blocked_until);
 	spin_unlock(&sender->lock);
 	return writable;
 }
