@@ -277,8 +277,9 @@ static bool link_changing(int ifindex)
 
 	rcu_read_lock();
 	dev = dev_get_by_index_rcu(&init_net, ifindex);
-	changing = dev && (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
-			   (!netif_carrier_ok(dev) && rtnl_is_locked()));
+	changing = dev && netif_device_present(dev) &&
+		   (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
+		    (!netif_carrier_ok(dev) && rtnl_is_locked()));
 	rcu_read_unlock();
 	return changing;
 }
@@ -297,7 +298,7 @@ static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
 	bool valid;
 
-	if (!gid || !rdma_protocol_roce(gid->device, gid->port_num) || address_assigned(addr))
+	if (!gid || address_assigned(addr))
 		return false;
 	rcu_read_lock();
 	valid = !IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));
@@ -318,6 +319,8 @@ void rdsib_local_settle(const struct rdma_cm_id *id, const struct rdsib_addr *ad
 	unsigned long deadline = jiffies + SETTLE_TIMEOUT;
 	int ifindex = id->route.addr.dev_addr.bound_dev_if;
 
+	if (!id->device || id->device->ops.driver_id != RDMA_DRIVER_RXE)
+		return;
 	while ((link_changing(ifindex) || address_leaving(id, addr)) &&
 	       time_before(jiffies, deadline))
 		schedule_timeout_uninterruptible(1);
