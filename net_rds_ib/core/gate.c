@@ -9,36 +9,57 @@
 /**
  * struct rdsib_gate - attempts of one kind
  * @limit: how many may be under way
- * @inside: how many are
+ * @brief: an attempt keeps its place only for %RDSIB_GATE_BRIEF_MS
+ * @inside: how many have a place
  * @queue: the sessions that wait, each of them held
  */
 struct rdsib_gate {
 	u32 limit;
+	bool brief;
 	u32 inside;
 	struct list_head queue;
 };
 
-enum { GATE_BUSY, GATE_NEEDED, GATE_COLD, GATE_SPARE, NR_GATES };
+enum {
+	GATE_BUSY,		/* several datagrams wait */
+	GATE_QUIET,		/* one does, or a stalled sender */
+	GATE_BUSY_RETRY,	/* the same two, after an attempt has failed */
+	GATE_QUIET_RETRY,
+	GATE_NEW,		/* the first attempt towards a peer that was never heard */
+	GATE_COLD,		/* a retry towards one that has long been silent */
+	GATE_SPARE,		/* nothing waits for this path */
+	NR_GATES
+};
 
 /* Guards the gates, and &rdsib_session.gate and .turn. */
 static DEFINE_SPINLOCK(gates_lock);
 static struct rdsib_gate gates[NR_GATES] = {
-	[GATE_BUSY].limit = 4,		/* several datagrams wait */
-	[GATE_NEEDED].limit = 8,	/* one does, or a stalled sender */
-	[GATE_COLD].limit = 8,		/* they do, but the peer has long been silent */
-	[GATE_SPARE].limit = 4,		/* nothing waits for this path */
+	[GATE_BUSY] = { .limit = 4 },
+	[GATE_QUIET] = { .limit = 4 },
+	[GATE_BUSY_RETRY] = { .limit = 4 },
+	[GATE_QUIET_RETRY] = { .limit = 4 },
+	[GATE_NEW] = { .limit = 8, .brief = true },
+	[GATE_COLD] = { .limit = 8 },
+	[GATE_SPARE] = { .limit = 4 },
 };
 
-static struct rdsib_gate *gate_for(struct rdsib_session *session, const struct rdsib_route *route,
-				   u64 now)
+static int gate_for(struct rdsib_session *session, u64 now)
 {
 	const struct rdsib_state *state = &session->state;
+	bool busy = state->tx.owned > 1;
 
 	if (!rdsib_session_needed(session) || rdsib_state_healthy(state, now))
-		return &gates[GATE_SPARE];
-	if (route->failures && !rdsib_route_peer_recent(state, now))
-		return &gates[GATE_COLD];
-	return &gates[state->tx.owned > 1 ? GATE_BUSY : GATE_NEEDED];
+		return GATE_SPARE;
+	if (!session->unanswered)
+		return !state->heard ? GATE_NEW : busy ? GATE_BUSY : GATE_QUIET;
+	if (!rdsib_route_peer_recent(state, now))
+		return GATE_COLD;
+	return busy ? GATE_BUSY_RETRY : GATE_QUIET_RETRY;
+}
+
+bool rdsib_gate_is_brief(const struct rdsib_gate *gate)
+{
+	return gate->brief;
 }
 
 /* A session whose turn has come, or NULL. The caller takes over the queue's hold on it. */
@@ -75,11 +96,10 @@ static void gates_admit(struct work_struct *work)
 
 static DECLARE_WORK(admit_work, gates_admit);
 
-/* The gate that an attempt on @route has entered, or NULL if the session now waits for it. */
-struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, const struct rdsib_route *route,
-				    bool its_turn, u64 now)
+/* The gate that a new attempt has entered, or NULL if the session now waits for it. */
+struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now)
 {
-	struct rdsib_gate *gate = gate_for(session, route, now);
+	struct rdsib_gate *gate = &gates[gate_for(session, now)];
 	bool open;
 
 	spin_lock(&gates_lock);

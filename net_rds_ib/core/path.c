@@ -74,11 +74,17 @@ static void path_log_end(const struct rdsib_path *path, const struct rdsib_route
 			    rdsib_reason_name(state->reason), state->by_peer ? " (peer)" : "");
 }
 
-static void path_leave_gate(struct rdsib_path *path)
+static void path_stand_aside(struct rdsib_path *path)
 {
 	if (path->in_gate)
 		rdsib_gate_leave(path->gate);
 	path->in_gate = false;
+}
+
+static void path_leave_gate(struct rdsib_path *path)
+{
+	path_stand_aside(path);
+	path->gate = NULL;
 }
 
 /* Acts, once, on the path having come up or gone down. */
@@ -95,8 +101,11 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 		rdsib_count(PATHS_UP);
 		atomic_sub(path->half_open, &nr_half_open);
 		path->half_open = false;
+		session->unanswered = false;
 		return;
 	}
+	if (state->dialed && !state->was_up && !rdsib_reason_is_routine(state->reason))
+		session->unanswered = !rdsib_state_healthy(&session->state, now);
 	rdsib_route_ended(&session->routes, state, get_random_u32(), now);
 	rdsib_count_ended(state->reason);
 	session->last_reason = state->reason;
@@ -184,12 +193,23 @@ static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_stat
  * Waiting for the address of a dead peer costs nothing, and must not keep others
  * out. An attempt that finds no place again afterwards is made anew, in its turn.
  */
-static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now)
+static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *next)
 {
+	u64 aside = path->state.born + ASIDE_MS, end = path->state.born + RDSIB_GATE_BRIEF_MS;
+
 	if (path->progress == RDSIB_EP_FIND_ADDR) {
-		if (now >= path->state.born + ASIDE_MS)
-			path_leave_gate(path);
+		if (now < aside)
+			*next = min(*next, aside);
+		else
+			path_stand_aside(path);
 		return RDSIB_R_NONE;
+	}
+	if (rdsib_gate_is_brief(path->gate)) {
+		if (now >= end) {
+			path_leave_gate(path);
+			return RDSIB_R_NONE;
+		}
+		*next = min(*next, end);
 	}
 	path->in_gate = path->in_gate || rdsib_gate_reenter(path->gate);
 	return path->in_gate ? RDSIB_R_NONE : RDSIB_R_REPLACED;
@@ -202,25 +222,22 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 	enum rdsib_reason reason;
 	u64 next;
 
-	if (path->state.dialed) {
+	if (path->state.dialed)
 		path_note_progress(path, states, now);
-		reason = path_mind_gate(path, now);
-		if (reason)
-			return reason;
-	}
 	if (now >= path->deadline && path->grace >= GRACE_STEP_MS &&
 	    rdsib_state_healthy(&path->session->state, now)) {
 		path->grace -= GRACE_STEP_MS;
 		path->deadline = now + GRACE_STEP_MS;
+		path_leave_gate(path);
 	}
 	next = path->deadline;
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							       RDSIB_R_HELLO_TIMEOUT;
-	if (path->in_gate && path->progress == RDSIB_EP_FIND_ADDR)
-		next = path->state.born + ASIDE_MS;
-	queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
-	return RDSIB_R_NONE;
+	reason = path->gate ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
+	if (!reason)
+		queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
+	return reason;
 }
 
 static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep_state *states,

@@ -18,7 +18,7 @@
  * @deadline: for the present step, until the path is up
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
- * @gate: that it was dialed through
+ * @gate: that it was dialed through; NULL once it has left for good
  * @in_gate: it counts there
  *
  * What changes is guarded by the session's lock.

@@ -74,7 +74,7 @@ void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
 	if (session->dead)
 		return;
 	while ((route = rdsib_route_next(&session->routes, &session->state, needed, now))) {
-		gate = rdsib_gate_enter(session, route, its_turn, now);
+		gate = rdsib_gate_enter(session, its_turn, now);
 		if (!gate)
 			break;
 		if (!rdsib_path_dial(session, route, gate, now)) {

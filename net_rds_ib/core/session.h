@@ -45,6 +45,7 @@ struct rdsib_session_key {
  * @tick_at: when @tick is set to run
  * @replan: RDSIB_REPLAN*
  * @last_reason: why the latest path ended
+ * @unanswered: an attempt has failed since a path last worked
  * @dead: being freed; start nothing
  *
  * @hash, @lru, @flows and @user are guarded by the table's mutex.
@@ -72,6 +73,7 @@ struct rdsib_session {
 	u64 tick_at;
 	u8 replan;
 	enum rdsib_reason last_reason;
+	bool unanswered;
 	bool dead;
 };
 

@@ -13,7 +13,7 @@
 #define RELAXED_BACKOFF_MS	2000
 #define RACE_BACKOFF_MS		300	/* the winner's own attempt is on its way */
 #define PATIENCE_MS		400
-#define GRACE_MS		4000
+#define GRACE_MS		3000
 /* How long a route waits so that a better one, or the other end, can go first. */
 #define DEFER_MS		200
 /* How long an incoming attempt keeps us from making our own. */

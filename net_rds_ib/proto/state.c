@@ -35,8 +35,8 @@ void rdsib_state_await(struct rdsib_state *state, u64 now)
 int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 now)
 {
 	rdsib_state_await(state, now);
-	/* Datagrams without an owner do not make the caller connect, but this one will. */
-	if (!state->active && !state->tx.owned)
+	/* The first datagram with an owner makes the caller connect, and the second, hurry. */
+	if (!state->active && state->tx.owned <= 1)
 		rdsib_state_wake_at(state, now);
 	state->used = now;
 	return rdsib_tx_enqueue(&state->tx, dgram);

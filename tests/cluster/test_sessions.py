@@ -9,6 +9,7 @@ from diag import (WORKING, await_counter, await_paths, await_state, counter,
                   counters, endings, session, sessions, sysctl, tool)
 from faults import (address_removed, both_carriers_lost, carrier_lost,
                     one_way_loss, silent_loss)
+from puppet import PORT, Puppet
 from rig import wait_until
 from traffic import BUSY, MARKERS, End, Streams, Transfer, ping
 
@@ -83,6 +84,35 @@ def test_crowd_reconnects(cluster):
                     "a ping to wait on every session")
     crowd.expect("^done$", 90)
     assert counter(b, "recv_pings") == 2 * count
+
+
+@pytest.fixture
+def dead_addresses(cluster):
+    """Behind a router that forwards nothing, so that each one resolves."""
+    node = cluster.nodes[0]
+    router, device = "192.0.2.254", f"dev {node.interface()}"
+    node.run(f"ip neighbour add {router} lladdr 02:00:00:00:00:fe {device} &&"
+             f"ip route add 203.0.113.0/24 via {router}")
+    yield [f"203.0.113.{host}" for host in range(1, 255)]
+    node.run(f"ip route del 203.0.113.0/24; ip neighbour del {router} {device}")
+
+
+def test_live_peer_does_not_queue_behind_dead_ones(cluster, dead_addresses):
+    """The module is also unloaded with sessions waiting for their turn."""
+    a, b = cluster.nodes
+    sysctl(a, idle_timeout_ms=500)
+    ping(a, b)
+    await_disconnected(a)
+    senders = [Puppet(a) for _ in range(4)]
+    for tos, sender in enumerate(senders):
+        sender.ask("tos", tos)
+        sender.process.write("".join(f"offer {address} {PORT} 0 1\n"
+                                     for address in dead_addresses))
+    dead = len(senders) * len(dead_addresses)
+    await_counter(a, "sessions_created", 1 + dead)
+    ping(a, b)
+    assert any(not entry["paths"] and entry["reason"] == "none"
+               for entry in sessions(a)), "every dead peer was dialed first"
 
 
 def test_device_outlives_its_address(cluster):
