@@ -24,6 +24,12 @@ class Work:
     reply: int = 0
     tasks: int = 1
     depth: int = 1
+    tos: int = 0
+
+    @property
+    def buffer(self) -> int:
+        """Every side has room for as many messages as bare RC needs."""
+        return max(BUFFER, 4 * self.size)
 
 
 ROUND_TRIP = Work(64, reply=64)
@@ -82,7 +88,8 @@ def connect(side: Side, work: Work, client: Host, server: Host,
     """address replaces that of both hosts. On RDS, nothing is sent yet."""
     common = [tool("rds-bench"), "--over", side.transport, "--port", port,
               "--size", work.size, "--reply", work.reply, "--tasks",
-              work.tasks, "--buffer", BUFFER, "--seed", random.getrandbits(32)]
+              work.tasks, "--buffer", work.buffer, "--tos", work.tos,
+              "--seed", random.getrandbits(32)]
     target = address or server.address()
     serving = server.start([*common, "--bind", target])
     serving.expect("^ready$")
