@@ -10,7 +10,7 @@ import pytest
 from diag import await_counter, counter, counters, sessions, tool
 from rig import Node, build_programs
 from rig.qperf import qperf_server
-from traffic import MARKERS, End, Streams, Transfer, ping, start_echo
+from traffic import MARKERS, End, Streams, Transfer, connect, ping, start_echo
 
 pytestmark = pytest.mark.cluster(kernel="6.12")
 
@@ -52,7 +52,7 @@ def test_loopback_without_a_device(cluster, address):
 def test_datagrams_sent_before_close_arrive(cluster):
     """The link is out until the sender has gone, so all are left behind."""
     a, b = cluster.nodes
-    ping(a, b)
+    connect(a, b)
     cluster.links[0].drop()
     transfer = Transfer(a, b, count=1000, size="0:1K", close=True)
     transfer.sender.finish()

@@ -94,7 +94,8 @@ def dead_addresses(cluster):
     node.run(f"ip neighbour add {router} lladdr 02:00:00:00:00:fe {device} &&"
              f"ip route add 203.0.113.0/24 via {router}")
     yield [f"203.0.113.{host}" for host in range(1, 255)]
-    node.run(f"ip route del 203.0.113.0/24; ip neighbour del {router} {device}")
+    node.run("ip route del 203.0.113.0/24 &&"
+             f"ip neighbour del {router} {device}")
 
 
 def test_live_peer_does_not_queue_behind_dead_ones(cluster, dead_addresses):

@@ -10,7 +10,7 @@ from diag import (await_counter, await_paths, await_state, counter, counters,
                   paths, tool)
 from puppet import LIMIT, PORT, SIZE, Puppet
 from rig import build_programs
-from traffic import ping
+from traffic import connect, ping
 
 stock = pytest.mark.cluster(kernel="6.12", links=2)
 debug = pytest.mark.cluster(links=2)
@@ -254,7 +254,7 @@ def test_error_queue_counts_what_a_restart_lost(cluster):
     a, b = cluster.nodes
     sender = Puppet(a)
     sender.ask("recverr")
-    ping(a, b)
+    connect(a, b)
     await_paths(a, b, active=0, standby=1)
     for link in cluster.links:
         link.drop()

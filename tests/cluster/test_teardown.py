@@ -10,7 +10,7 @@ import signal
 import pytest
 
 from diag import await_counter, await_paths, counter, session
-from traffic import LIGHT, MARKERS, End, Streams, Transfer, ping
+from traffic import LIGHT, MARKERS, End, Streams, Transfer, connect, ping
 
 # Far less than any timeout that a wait for the peer would run into.
 SECONDS = 15
@@ -36,7 +36,7 @@ def mid_stream(a, b, _link):
 
 
 def orphaned(a, b, link):
-    ping(a, b)
+    connect(a, b)
     link.drop()
     transfer = Transfer(a, b, count=5, size="16K", close=True)
     transfer.sender.finish()

@@ -4,7 +4,7 @@
 import json
 import re
 
-from diag import describe, tool
+from diag import await_state, describe, session, tool
 from rig import GuestError, Node, wait_until
 
 FAULTS = ("lost", "repeated", "reordered", "damaged")
@@ -18,6 +18,13 @@ BUSY = {"size": "0:64K", "buffer": "256K"}
 
 def ping(node, peer):
     node.run([tool("rds-probe"), "ping", node.address(), peer.address(), 30])
+
+
+def connect(node, peer):
+    """Leave a session with nothing queued. An answer may outrun the ack."""
+    ping(node, peer)
+    await_state(node, lambda: not session(node, peer)["queued"],
+                "the ping's acknowledgement")
 
 
 def start_echo(node, port=4000):
