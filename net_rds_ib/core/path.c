@@ -14,8 +14,6 @@
 #define BYE_TIMEOUT	(HZ / 5)
 /* An attempt that has not found the peer's address by then stands aside at its gate. */
 #define ASIDE_MS	50
-/* Grace comes in steps, so that it ends soon after the other path does. */
-#define GRACE_STEP_MS	200
 
 static struct workqueue_struct *path_wq;
 static atomic_t nr_paths;
@@ -224,12 +222,6 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 
 	if (path->state.dialed)
 		path_note_progress(path, states, now);
-	if (now >= path->deadline && path->grace >= GRACE_STEP_MS &&
-	    rdsib_state_healthy(&path->session->state, now)) {
-		path->grace -= GRACE_STEP_MS;
-		path->deadline = now + GRACE_STEP_MS;
-		path_leave_gate(path);
-	}
 	next = path->deadline;
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
@@ -324,7 +316,6 @@ bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
 	path->in_gate = true;
 	path->attempt = get_random_u64() ?: 1;
 	path->patience = rdsib_route_patience(&session->state, route, now);
-	path->grace = rdsib_route_grace(route);
 	path->deadline = now + path->patience;
 	rdsib_count(DIALED);
 	path_kick(path);

@@ -14,7 +14,6 @@
  * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
  * @progress: the state of whichever endpoint has come furthest
  * @patience: how long each step of dialing may take, in ms
- * @grace: time left to add to @deadline while another path works, in ms
  * @deadline: for the present step, until the path is up
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
@@ -31,7 +30,6 @@ struct rdsib_path {
 	struct rdsib_ep *ep[RDSIB_NR_EPS];
 	enum rdsib_ep_state progress;
 	u32 patience;
-	u32 grace;
 	u64 deadline;
 	enum rdsib_phase noted;
 	bool half_open;

@@ -13,7 +13,6 @@
 #define RELAXED_BACKOFF_MS	2000
 #define RACE_BACKOFF_MS		300	/* the winner's own attempt is on its way */
 #define PATIENCE_MS		400
-#define GRACE_MS		3000
 /* How long a route waits so that a better one, or the other end, can go first. */
 #define DEFER_MS		200
 /* How long an incoming attempt keeps us from making our own. */
@@ -56,24 +55,12 @@ bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now)
 	return state->heard && now < state->heard + RECENT_MS;
 }
 
-/* Most attempts give up early, as after a lost packet. Every third reckons with a slow peer. */
-static bool route_allows_for_load(const struct rdsib_route *route)
-{
-	return route->failures % 3 == 2;
-}
-
-/* How long to wait for an answer to a request. */
+/* How long to wait for an answer to a request. Some waits are longer, for a slow peer. */
 u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now)
 {
 	if (!rdsib_route_peer_recent(state, now))
 		return 3 * PATIENCE_MS;
-	return route_allows_for_load(route) ? 2 * PATIENCE_MS : PATIENCE_MS;
-}
-
-/* How much longer an attempt may take in all, while the traffic of another path slows it. */
-u32 rdsib_route_grace(const struct rdsib_route *route)
-{
-	return route_allows_for_load(route) ? GRACE_MS : 0;
+	return route->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
 
 static u32 route_backoff(const struct rdsib_route *route, u32 most)

@@ -43,7 +43,6 @@ struct rdsib_route *rdsib_route_find(struct rdsib_routes *routes, const struct r
 void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_state *path,
 		       u8 jitter, u64 now);
 bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now);
-u32 rdsib_route_grace(const struct rdsib_route *route);
 u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now);
 struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_state *state,
 				     bool needed, u64 now);

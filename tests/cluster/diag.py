@@ -92,4 +92,6 @@ def await_active(a, b, link):
 
 def describe(node):
     nonzero = {name: count for name, count in counters(node).items() if count}
-    return f"{node.name}: {sessions(node)}\n{node.name}: {nonzero}"
+    managers = node.run("rdma res show qp type GSI").stdout.splitlines()
+    return "\n".join(f"{node.name}: {part}"
+                     for part in (sessions(node), nonzero, managers))
