@@ -11,6 +11,7 @@
 #include "puppet.h"
 
 #define ROTATE_SIZE	1024
+#define STALL_CHECK_MS	100
 #define ROTATE_TARGETS	3
 
 static u32 next_number[MAX_SOCKETS][UINT16_MAX + 1];
@@ -65,6 +66,15 @@ static void await_pollout(int fd)
 		errx(EXIT_FAILURE, "no POLLOUT");
 }
 
+/* A stall that finds the send buffer full makes no room, and so wakes nobody. */
+static void await_room_or_stall(int fd)
+{
+	for (int waited = 0; waited < PATIENCE_MS; waited += STALL_CHECK_MS)
+		if (sock_poll(fd, POLLOUT, STALL_CHECK_MS) == POLLOUT)
+			return;
+	errx(EXIT_FAILURE, "no POLLOUT");
+}
+
 void do_fill(char **args)
 {
 	u64 size = parse_number(args[2], MAX_DATAGRAM), sent = 0;
@@ -75,7 +85,7 @@ void do_fill(char **args)
 
 		while ((error = send_one(i, to, size, MSG_DONTWAIT)) != ENOBUFS) {
 			if (error == EAGAIN)
-				await_pollout(sockets[i]);
+				await_room_or_stall(sockets[i]);
 			else if (error)
 				errx(EXIT_FAILURE, "sendmsg: %s", strerror(error));
 			sent += !error;
