@@ -37,5 +37,10 @@ class Link:
         for node in self._nodes:
             node.set_carrier(self.index, True)
 
+    def mend(self) -> None:
+        """After restore(): see Node.mend_device()."""
+        for node in self._nodes:
+            node.mend_device(self.index)
+
     def _ends(self, node: Node | None) -> Sequence[Node]:
         return [node] if node else self._nodes

@@ -45,6 +45,7 @@ class Node:
         self._machine: Machine | None = None
         self._frozen = False
         self._unplugged: set[int] = set()
+        self._shaken: set[int] = set()
         self._marks = itertools.count()
         self._pristine = ""
 
@@ -112,6 +113,7 @@ class Node:
     def set_carrier(self, link: int, up: bool) -> None:
         if up == (link in self._unplugged):
             self._unplugged ^= {link}
+            self._shaken.add(link)
             if self._machine:
                 self._machine.qmp.call("set_link", name=f"nic{link}", up=up)
 
@@ -121,7 +123,25 @@ class Node:
     def add_device(self, link: int = 0) -> None:
         self.run(self._add_device(link).split())
 
+    def mend_device(self, link: int = 0) -> None:
+        """Add the device again if a lost carrier or address has stopped it.
+
+        rxe gives up on the connection manager's queue pair for good when one
+        of its packets cannot be sent.
+        """
+        if link not in self._shaken:
+            return
+        self._shaken.remove(link)
+        self.wait_for_link(link)
+        manager = self.run(["rdma", "resource", "show", "qp", "link",
+                            f"{self.device(link)}/1", "type", "GSI"]).stdout
+        if "state ERR" in manager:
+            print(f"{self.name}: rxe has stopped {self.device(link)}")
+            self.remove_device(link)
+            self.add_device(link)
+
     def remove_address(self, link: int = 0) -> None:
+        self._shaken.add(link)
         self.run(["ip", "address", "del", f"{self.address(link)}/24", "dev",
                   self.interface(link)])
 
@@ -175,7 +195,7 @@ class Node:
     def restore_network(self) -> bool:
         """Put back addresses and devices; False if more than that changed."""
         state = self._network_state()
-        if state == self._pristine:
+        if state == self._pristine and not self._shaken:
             return True
         for link in range(len(self._nics)):
             if f"|-- {self.address(link)}\n" not in state:
@@ -183,6 +203,7 @@ class Node:
             if f"/{self.device(link)}/" not in state:
                 self.add_device(link)
             self.wait_for_link(link)
+            self.mend_device(link)
         return self._network_state() == self._pristine
 
     def wait_for_link(self, link: int = 0, up: bool = True) -> None:

@@ -12,6 +12,7 @@ def carrier_lost(link, node):
     link.pull_cable(node)
     yield
     link.restore()
+    link.mend()
 
 
 def both_carriers_lost(link, _node):
@@ -48,3 +49,4 @@ def address_removed(link, node):
     node.remove_address(link.index)
     yield
     node.add_address(link.index)
+    link.mend()

@@ -7,8 +7,7 @@ import pytest
 
 from diag import (WORKING, await_counter, await_paths, await_state, counter,
                   counters, endings, session, sessions, sysctl, tool)
-from faults import (address_removed, both_carriers_lost, carrier_lost,
-                    one_way_loss, silent_loss)
+from faults import both_carriers_lost, carrier_lost, one_way_loss, silent_loss
 from puppet import PORT, Puppet
 from rig import wait_until
 from traffic import BUSY, MARKERS, End, Streams, Transfer, ping
@@ -126,8 +125,9 @@ def test_device_outlives_its_address(cluster):
 
     ping(a, b)
     for _ in range(10):
-        with address_removed(cluster.links[0], b):
-            await_state(b, lambda: not address_has_path(), "its path to end")
+        b.remove_address()
+        await_state(b, lambda: not address_has_path(), "its path to end")
+        b.add_address()
         ping(a, b)
         await_state(b, address_has_path, "the address to have a path again")
 

@@ -72,6 +72,7 @@ def cut_off(cluster):
 def restore(cluster):
     for link in cluster.links:
         link.restore()
+        link.mend()
 
 
 def restart(node):
@@ -186,6 +187,7 @@ def cycle(cluster, ports, stalls, failovers):
         cluster.links[active].pull_cable()
         await_paths(a, b, active=1 - active)
         cluster.links[active].restore()
+        cluster.links[active].mend()
     await_share()
 
     sender.close_stdin()
