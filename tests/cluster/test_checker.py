@@ -7,6 +7,8 @@ import pytest
 
 from rig import build_programs
 
+pytestmark = pytest.mark.cluster(kernel="6.12")
+
 COUNT = 200
 FAULTS = ("lost", "repeated", "reordered", "damaged")
 
