@@ -24,7 +24,6 @@ class Work:
     reply: int = 0
     tasks: int = 1
     depth: int = 1
-    tos: int = 0
 
     @property
     def buffer(self) -> int:
@@ -88,7 +87,7 @@ def connect(side: Side, work: Work, client: Host, server: Host,
     """address replaces that of both hosts. On RDS, nothing is sent yet."""
     common = [tool("rds-bench"), "--over", side.transport, "--port", port,
               "--size", work.size, "--reply", work.reply, "--tasks",
-              work.tasks, "--buffer", work.buffer, "--tos", work.tos,
+              work.tasks, "--buffer", work.buffer,
               "--seed", random.getrandbits(32)]
     target = address or server.address()
     serving = server.start([*common, "--bind", target])

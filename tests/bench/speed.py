@@ -11,7 +11,7 @@ import pair
 from hosts import Host
 from pair import Pair, Work
 from results import Results
-from sides import BARE_RC, RDS_SIDES, Side, loaded, turns
+from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
 from targets import Metric, absolute, times
 
 # The part of a run's time that is spent beforehand, unmeasured.
@@ -47,10 +47,9 @@ class Turn:
 def first_datagram(turn: Turn) -> float:
     """Until its reply, so that one clock will do.
 
-    A connection at another type of service comes first. It resolves the
-    neighbour, and has the emulator translate the freshly loaded module.
+    A TCP exchange first gives every side a resolved neighbour.
     """
-    with turn.connect(replace(pair.ROUND_TRIP, tos=8)) as ends:
+    with replace(turn, side=TCP).connect(pair.ROUND_TRIP) as ends:
         ends.run()
     with turn.connect(pair.ROUND_TRIP) as ends:
         return ends.run().median_us / 1000

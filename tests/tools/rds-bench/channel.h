@@ -13,7 +13,6 @@
  * @server: whether this is the server
  * @max_size: of a message in either direction, a multiple of 8
  * @buffer: bytes that may be queued in each direction
- * @tos: type of service, on RDS only
  */
 struct channel_setup {
 	union addr local;
@@ -21,7 +20,6 @@ struct channel_setup {
 	bool server;
 	size_t max_size;
 	int buffer;
-	u8 tos;
 };
 
 /**

@@ -29,7 +29,6 @@ static const char usage[] =
 "  --tasks N          threads, each with a socket and a port of its own (1)\n"
 "  --buffer N         send and receive limit of each socket (1M)\n"
 "  --seed N           picks the contents (1)\n"
-"  --tos N            type of service of an RDS socket (0)\n"
 "Client:\n"
 "  --depth N          requests that each task keeps outstanding (1)\n";
 
@@ -45,7 +44,6 @@ static const struct option long_options[] = {
 	{ "size", required_argument, NULL, 's' },
 	{ "tasks", required_argument, NULL, 'n' },
 	{ "to", required_argument, NULL, 't' },
-	{ "tos", required_argument, NULL, 'T' },
 	{}
 };
 
@@ -125,9 +123,6 @@ struct options options_parse(int argc, char **argv)
 		case 't':
 			o.setup.peer = addr_parse(optarg, 0);
 			o.setup.server = false;
-			break;
-		case 'T':
-			o.setup.tos = parse_number(optarg, UINT8_MAX);
 			break;
 		default:
 			exit(EXIT_USAGE);

@@ -20,8 +20,6 @@ static void *rds_open(const struct channel_setup *setup)
 
 	c->fd = sock_bound(setup->local);
 	sock_set_limits(c->fd, setup->buffer);
-	if (setup->tos)
-		sock_set_tos(c->fd, setup->tos);
 	c->peer = setup->peer;
 	/* With room to spare, a datagram that grew is not cut back to a good one. */
 	c->room = setup->max_size + 1;
