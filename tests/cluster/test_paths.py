@@ -36,7 +36,6 @@ def test_standby_needs_no_configuration(cluster):
 @pytest.mark.parametrize("fault, here, there", [
     (carrier_lost, "carrier_lost", "peer_link_down"),
     (address_removed, "address_removed", "peer_link_down"),
-    (device_removed, "device_removed", "device_removed"),
 ])
 def test_fault_has_its_reason(cluster, fault, here, there):
     a, b = cluster.nodes
@@ -46,6 +45,16 @@ def test_fault_has_its_reason(cluster, fault, here, there):
         await_active(a, b, 1)
         assert endings(a).get(here) == 1
         assert endings(b).get(there) == 1
+
+
+def test_removed_device_says_goodbye(cluster):
+    """The standby is silent, or its new address list could come first."""
+    a, b = cluster.nodes
+    cluster.each(lambda node: sysctl(node, heartbeat_ms=60000))
+    connect(a, b)
+    with silent_loss(cluster.links[1], a), device_removed(cluster.links[0], a):
+        for node in cluster.nodes:
+            await_counter(node, "ended_device_removed")
 
 
 def test_heartbeat_finds_a_dead_standby(cluster):
