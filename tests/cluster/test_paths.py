@@ -52,9 +52,13 @@ def test_removed_device_says_goodbye(cluster):
     a, b = cluster.nodes
     cluster.each(lambda node: sysctl(node, heartbeat_ms=60000))
     connect(a, b)
-    with silent_loss(cluster.links[1], a), device_removed(cluster.links[0], a):
+    cluster.links[1].drop()
+    with device_removed(cluster.links[0], a):
         for node in cluster.nodes:
             await_counter(node, "ended_device_removed")
+            assert endings(node).get("device_removed") == 1
+        cluster.links[1].restore()
+        await_active(a, b, 1)
 
 
 def test_heartbeat_finds_a_dead_standby(cluster):
