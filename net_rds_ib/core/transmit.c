@@ -37,9 +37,11 @@ static void send_data(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = path->ep[RDSIB_EP_DATA];
-	enum rdsib_pace pace = rdsib_ep_pace(ep);
 	struct rdsib_frame frame;
+	enum rdsib_pace pace;
 
+	rdsib_ep_set_deep(ep, now >= state->prompt_until);
+	pace = rdsib_ep_pace(ep);
 	/* The frames of this batch do not hold each other back. Only the cap does. */
 	while (rdsib_data_due(state, &path->state, pace, now) &&
 	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {

@@ -94,11 +94,12 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	}
 	/*
 	 * A lone request or reply needs no completion. A datagram that follows
-	 * an unacknowledged one is probably part of a stream, and gets one.
+	 * an unacknowledged one is probably part of a stream, and gets one
+	 * unless one is coming.
 	 */
 	if (frame->len > sizeof(*hdr)) {
 		linger(state, &path->warm_until, now);
-		frame->signal = pipelined;
+		frame->signal = pipelined && pace == RDSIB_PACE_ANY;
 	} else {
 		frame->signal = !path->warm_until;
 	}

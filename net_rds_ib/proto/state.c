@@ -2,6 +2,9 @@
 /* The life of a session and of its paths. */
 #include "proto/state.h"
 
+/* How long a small datagram is taken as a sign that more will come. */
+#define PROMPT_MS	10000
+
 void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timing,
 		      const struct rdsib_pair *pair, u64 id, u32 window)
 {
@@ -39,6 +42,10 @@ int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 n
 	if (!state->active && state->tx.owned <= 1)
 		rdsib_state_wake_at(state, now);
 	state->used = now;
+	if (dgram->max_vec)
+		state->bulk_port = dgram->dport;
+	else if (dgram->dport != state->bulk_port)
+		state->prompt_until = now + PROMPT_MS;
 	return rdsib_tx_enqueue(&state->tx, dgram);
 }
 

@@ -131,6 +131,9 @@ struct rdsib_path_state {
  * @active: the path that our datagrams take, or NULL
  * @last_pair: addresses of the latest @active
  * @epoch: raised whenever @active changes
+ * @bulk_port: where the last large datagram went
+ * @prompt_until: until then, small datagrams for other ports should not wait long
+ *	behind large ones, even at some cost to those
  * @rx: reassembly; see rx.h for who may touch it
  * @reply: the path that the peer's datagrams last came by, or NULL
  * @peer_epoch: the peer's latest epoch
@@ -166,6 +169,8 @@ struct rdsib_state {
 	struct rdsib_path_state *active;
 	struct rdsib_pair last_pair;
 	u32 epoch;
+	u16 bulk_port;
+	u64 prompt_until;
 
 	struct rdsib_rx rx;
 	struct rdsib_path_state *reply;

@@ -84,6 +84,7 @@ void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout);
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 
 /* Sending */
+void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep);
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);

@@ -62,6 +62,7 @@ struct rdsib_send {
  * @signalled: value of @committed after the last signalled frame
  * @bytes: in @posted
  * @quiet_bytes: in the frames after the last signalled one
+ * @deep: see rdsib_ep_set_deep()
  * @broken: a frame could not be sent, so no later one may be
  */
 struct rdsib_sq {
@@ -75,6 +76,7 @@ struct rdsib_sq {
 	u32 signalled;
 	u32 bytes;
 	u32 quiet_bytes;
+	bool deep;
 	bool broken;
 };
 

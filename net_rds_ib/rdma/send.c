@@ -8,10 +8,12 @@
 #include "rdma/ep_private.h"
 
 /* Unsignalled frames are bounded, or nothing would ever free their slots. */
-#define SIGNAL_FRAMES	8
+#define SIGNAL_FRAMES	16
 #define SIGNAL_BYTES	SZ_32K
-/* A small datagram waits behind at most this much, and one frame. */
-#define MAX_POSTED	(3 * SZ_64K)
+/* In a deep queue, while an earlier completion is still to come. */
+#define DEEP_SIGNAL_BYTES	SZ_256K
+/* Unless the queue is deep, a small datagram waits behind at most this much, and one frame. */
+#define MAX_POSTED	SZ_128K
 
 static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH && SIGNAL_BYTES < MAX_POSTED);
 
@@ -22,10 +24,16 @@ static bool sq_awaits_signal(const struct rdsib_sq *sq)
 	return sq->signalled != sq->reaped;
 }
 
+/* A deep queue is limited only by credits. It keeps the device busy with fewer completions. */
+void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
+{
+	ep->sq.deep = deep;
+}
+
 /* How eagerly the owner should send records. */
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
 {
-	if (ep->sq.bytes >= MAX_POSTED)
+	if (!ep->sq.deep && ep->sq.bytes >= MAX_POSTED)
 		return RDSIB_PACE_NONE;
 	return sq_awaits_signal(&ep->sq) ? RDSIB_PACE_FULL : RDSIB_PACE_ANY;
 }
@@ -106,10 +114,11 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_frame *frame)
 {
 	const struct rdsib_sq *sq = &ep->sq;
+	u32 quiet = sq->deep && sq_awaits_signal(sq) ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
 
 	/* Software iWARP lends an unsignalled buffer to TCP, beyond any later completion. */
 	return frame->signal || sq->committed - sq->signalled >= SIGNAL_FRAMES ||
-	       sq->quiet_bytes >= SIGNAL_BYTES || rdma_protocol_iwarp(ep->device->ib, ep->port);
+	       sq->quiet_bytes >= quiet || rdma_protocol_iwarp(ep->device->ib, ep->port);
 }
 
 /*

@@ -6,7 +6,7 @@
 #define SMALL		BIT(RDSIB_SMALL_SHIFT)
 #define LARGE		BIT(RDSIB_LARGE_SHIFT)
 #define POLL_BUDGET	32
-#define SIGNAL_FRAMES	8
+#define SIGNAL_FRAMES	16
 
 static void fill(u8 *bytes, u32 number, u32 at, u32 len)
 {
@@ -217,14 +217,16 @@ static void pace_slows_and_destroy_releases_pages(struct kunit *test)
 	fixture_connect(test);
 	queue_frame(test, end, 8, false);
 	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_ANY);
-	for (i = 1; i <= 3; i++) {
+	for (i = 1; i <= 2; i++) {
 		begin(test, end, &frame);
 		put_page_ref(end, &frame, page, 0, LARGE);
 		commit(end, &frame, false);
 		KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep),
-				i < 3 ? RDSIB_PACE_FULL : RDSIB_PACE_NONE);
+				i < 2 ? RDSIB_PACE_FULL : RDSIB_PACE_NONE);
 	}
-	KUNIT_EXPECT_EQ(test, page_ref_count(page), 4);
+	rdsib_ep_set_deep(end->ep, true);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_FULL);
+	KUNIT_EXPECT_EQ(test, page_ref_count(page), 3);
 	fixture_destroy(end, RDSIB_R_CLOSING);
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
 }
