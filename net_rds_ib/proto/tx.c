@@ -7,6 +7,9 @@
 /* Below this, a copy is cheaper than a DMA mapping and a gather entry. */
 #define COPY_BREAK	256
 
+/* A queue keeps its turn for this much, so that its reader is woken once for a run. */
+#define TURN_COST	SZ_16K
+
 #define to_queue(ptr) rb_entry(ptr, struct rdsib_queue, node)
 
 void rdsib_tx_init(struct rdsib_tx *tx)
@@ -70,6 +73,7 @@ static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep
 		return NULL;
 	INIT_LIST_HEAD(&queue->dgrams);
 	queue->bytes = 0;
+	queue->served = 0;
 	queue->port = port;
 	rb_add(&queue->node, &tx->queues, queue_less);
 	queue_place(tx, queue);
@@ -183,8 +187,11 @@ static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, turn);
 
 	queue_unlink(tx, queue, dgram);
-	if (!queue_retire(tx, queue))
+	queue->served += rdsib_cost(dgram->len);
+	if (!queue_retire(tx, queue) && queue->served >= TURN_COST) {
+		queue->served = 0;
 		list_move_tail(&queue->turn, &tx->ready);
+	}
 	dgram->seq = tx->next_seq++;
 	tx->cost += rdsib_cost(dgram->len);
 	list_add_tail(&dgram->link, &tx->unacked);

@@ -12,6 +12,7 @@
  * @turn: in &rdsib_tx.ready or &rdsib_tx.parked
  * @dgrams: oldest first; never empty
  * @bytes: what @dgrams will take in frames
+ * @served: cost of what has left it in its present turn
  * @port: the destination
  * @parked: @turn is in &rdsib_tx.parked
  */
@@ -20,6 +21,7 @@ struct rdsib_queue {
 	struct list_head turn;
 	struct list_head dgrams;
 	size_t bytes;
+	u32 served;
 	u16 port;
 	bool parked;
 };
