@@ -29,6 +29,21 @@ static void session_note_events(struct rdsib_session *session, u32 events, u64 n
 			rdsib_path_note_phase(rdsib_to_path(path), now);
 }
 
+/*
+ * While requests are answered, each sets a later time for its acknowledgment than
+ * the last. Following that costs at most a call a jiffy, and spares the wake-ups.
+ */
+static void session_arm(struct rdsib_session *session, u64 now)
+{
+	u64 deadline = rdsib_state_deadline(&session->state, now);
+
+	if (deadline == session->tick_at || session->dead ||
+	    (deadline > session->tick_at && deadline != session->state.ack_at))
+		return;
+	session->tick_at = deadline;
+	mod_delayed_work(tick_wq, &session->tick, rdsib_delay_until(deadline, now));
+}
+
 /* Must not be called under a sender's lock. */
 void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock)
 {
@@ -43,10 +58,7 @@ void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&se
 		state->events = 0;
 		session_note_events(session, events, now);
 	}
-	if (state->deadline < session->tick_at && !session->dead) {
-		session->tick_at = state->deadline;
-		mod_delayed_work(tick_wq, &session->tick, rdsib_delay_until(state->deadline, now));
-	}
+	session_arm(session, now);
 	list_splice_init(&state->done, &done);
 	spin_unlock(&session->lock);
 

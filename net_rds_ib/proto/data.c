@@ -187,10 +187,8 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 		return;
 	state->delivered = state->rx.next_seq;
 	state->delivered_cost = state->rx.cost;
-	if (hdr->head.flags & RDSIB_F_ACK_NOW) {
+	if (hdr->head.flags & RDSIB_F_ACK_NOW)
 		state->ack_at = now;
-	} else if (!state->ack_at) {
+	else if (!state->ack_at)
 		state->ack_at = now + READ_ONCE(state->timing->ack_delay);
-		rdsib_state_wake_at(state, state->ack_at);
-	}
 }

@@ -188,8 +188,6 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 	struct rdsib_path_state *path;
 
 	state->deadline = RDSIB_NEVER;
-	if (state->ack_at)
-		reached(state, state->ack_at, now);
 	rdsib_for_each_path(path, state) {
 		if (path->phase != RDSIB_UP)
 			continue;

@@ -7,7 +7,7 @@
  *  - sends frames while rdsib_control_due() or rdsib_data_due() say so,
  *  - acts on @events and clears them,
  *  - releases the datagrams in @done, and
- *  - calls rdsib_liveness_tick() no later than @deadline.
+ *  - calls rdsib_liveness_tick() no later than rdsib_state_deadline().
  */
 #ifndef RDSIB_PROTO_STATE_H
 #define RDSIB_PROTO_STATE_H
@@ -155,7 +155,7 @@ struct rdsib_path_state {
  * @parted: the paths were closed on purpose, so do not rebuild them unasked
  * @events: RDSIB_EV_*
  * @done: datagrams that are acknowledged or lost
- * @deadline: when rdsib_liveness_tick() next has work
+ * @deadline: when rdsib_liveness_tick() next has work, apart from @ack_at
  */
 struct rdsib_state {
 	const struct rdsib_timing *timing;
@@ -204,6 +204,12 @@ struct rdsib_state {
 static inline void rdsib_state_wake_at(struct rdsib_state *state, u64 when)
 {
 	state->deadline = min(state->deadline, when);
+}
+
+/* Moves later again when the acknowledgment has found a frame to ride in. */
+static inline u64 rdsib_state_deadline(const struct rdsib_state *state, u64 now)
+{
+	return state->ack_at > now ? min(state->deadline, state->ack_at) : state->deadline;
 }
 
 /* state.c: the life of a session and of its paths */

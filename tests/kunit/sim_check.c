@@ -250,7 +250,7 @@ static void check_deadline(struct sim_end *end)
 	rdsib_for_each_path(path, state)
 		if (path->phase == RDSIB_UP)
 			due = min3(due, path->warm_until ?: due, path->busy_until ?: due);
-	if (state->deadline > max(due, sim->now))
+	if (rdsib_state_deadline(state, sim->now) > max(due, sim->now))
 		sim_fail(sim, "no tick was asked for at %llu ms", due);
 }
 

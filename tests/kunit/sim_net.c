@@ -337,8 +337,10 @@ static void propose_side(struct event *event, struct sim_side *side, u64 stalled
 
 static struct event next_event(struct sim *sim)
 {
-	struct sim_end *end = &sim->ends[sim->ends[1].state.deadline < sim->ends[0].state.deadline];
-	struct event event = { end->state.deadline, sim_one_in(sim, 2), end };
+	u64 first = rdsib_state_deadline(&sim->ends[0].state, sim->now);
+	u64 second = rdsib_state_deadline(&sim->ends[1].state, sim->now);
+	struct sim_end *end = &sim->ends[second < first];
+	struct event event = { min(first, second), sim_one_in(sim, 2), end };
 	struct sim_conn *conn, *next;
 	u32 i;
 
