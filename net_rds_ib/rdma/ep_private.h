@@ -87,6 +87,8 @@ struct rdsib_sq {
  * @completed: and ever filled
  * @consumed: and ever taken by the owner
  * @in: the frame at @consumed, if it was held
+ * @lent: large buffers that datagrams point into, oldest first, to be posted again
+ * @nr_lent: length of @lent
  * @busy: post many large buffers; written by the owner
  * @broken: completions no longer match @ring, so nothing more is received
  * @wrs: room to build one chain of receives
@@ -101,6 +103,8 @@ struct rdsib_rq {
 	u32 completed;
 	u32 consumed;
 	struct rdsib_inbound in;
+	struct list_head lent;
+	u32 nr_lent;
 	bool busy;
 	bool broken;
 	struct ib_recv_wr wrs[RDSIB_RQ_DEPTH];

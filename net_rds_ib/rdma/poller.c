@@ -7,6 +7,7 @@
 
 #define POLL_BUDGET	32
 #define POLL_BATCH	8
+#define MAX_LENT	RDSIB_RQ_DEPTH
 #define RETRY_DELAY	msecs_to_jiffies(10)
 
 static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
@@ -71,34 +72,64 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
-		list_add(&buf->link, used);
+		list_add_tail(&buf->link, used);
 	}
 	return true;
 }
 
-static struct rdsib_buf *rq_get_buf(struct rdsib_pool *pool, struct list_head *used, gfp_t gfp)
+static struct rdsib_buf *rq_take_lent(struct rdsib_rq *rq)
 {
-	while (!list_empty(used)) {
-		struct rdsib_buf *buf = list_first_entry(used, struct rdsib_buf, link);
+	struct rdsib_buf *buf = list_first_entry(&rq->lent, struct rdsib_buf, link);
 
+	list_del(&buf->link);
+	rq->nr_lent--;
+	return buf;
+}
+
+static void rq_keep_lent(struct rdsib_rq *rq, u32 most)
+{
+	while (rq->nr_lent > most)
+		rdsib_pool_put(rq_take_lent(rq));
+}
+
+/* A stream goes round in the endpoint's own buffers, and leaves the pool's lock to others. */
+static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool,
+				    struct list_head *used, gfp_t gfp)
+{
+	struct rdsib_buf *buf;
+
+	while ((buf = list_first_entry_or_null(used, struct rdsib_buf, link))) {
 		list_del(&buf->link);
-		if (buf->pool == pool && !rdsib_buf_shared(buf))
+		if (buf->pool != pool) {
+			rdsib_pool_put(buf);
+		} else if (rdsib_buf_shared(buf)) {
+			list_add_tail(&buf->link, &rq->lent);
+			rq->nr_lent++;
+		} else {
 			return buf;
-		rdsib_pool_put(buf);
+		}
 	}
+	buf = list_first_entry_or_null(&rq->lent, struct rdsib_buf, link);
+	if (buf && buf->pool == pool && !rdsib_buf_shared(buf))
+		return rq_take_lent(rq);
 	return rdsib_pool_get(pool, gfp);
 }
 
 /* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
 static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
 {
-	u32 depth = ep->rq.posted - ep->rq.consumed;
+	struct rdsib_rq *rq = &ep->rq;
+	u32 depth = rq->posted - rq->consumed;
 	struct rdsib_buf *buf = NULL;
 
-	if (READ_ONCE(ep->rq.busy) && depth < RDSIB_RQ_DEPTH)
-		buf = rq_get_buf(&ep->device->large, used, GFP_NOWAIT);
+	if (depth == RDSIB_RQ_DEPTH)
+		return NULL;
+	if (READ_ONCE(rq->busy))
+		buf = rq_get_buf(rq, &ep->device->large, used, GFP_NOWAIT);
+	/* Only while large buffers are posted is a frame sure to come that ends this. */
+	rq_keep_lent(rq, buf ? MAX_LENT : 0);
 	if (!buf && depth < RDSIB_EP_RECEIVES)
-		buf = rq_get_buf(&ep->device->small, used, GFP_KERNEL);
+		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
 	return buf;
 }
 
@@ -174,6 +205,7 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 void rdsib_poller_init(struct rdsib_ep *ep)
 {
 	INIT_DELAYED_WORK(&ep->poller, poller_run);
+	INIT_LIST_HEAD(&ep->rq.lent);
 }
 
 /* Posts the first receives, before the endpoint is connected. */
@@ -217,6 +249,7 @@ void rdsib_rq_release(struct rdsib_ep *ep)
 
 	for (; rq->consumed != rq->posted; rq->consumed++)
 		rdsib_pool_put(rq_slot(rq, rq->consumed)->buf);
+	rq_keep_lent(rq, 0);
 }
 
 int rdsib_pollers_init(void)
