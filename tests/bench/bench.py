@@ -79,10 +79,10 @@ def parse_arguments() -> argparse.Namespace:
         help="cases or groups (all)")
     add("--sides", nargs="+", choices=sides, default=sides, metavar="SIDE",
         help=f"of {', '.join(sides)} (all)")
-    add("--rounds", type=positive, default=4, metavar="N",
+    add("--rounds", type=positive, default=8, metavar="N",
         help="of each speed case; a multiple of 4 is fair to every side "
              "(%(default)s)")
-    add("--seconds", type=duration, default=1, metavar="S",
+    add("--seconds", type=duration, default=0.6, metavar="S",
         help="in each of those rounds (%(default)s)")
     add("--instruction-rounds", type=positive, default=1, metavar="N",
         help="of each count of instructions (%(default)s)")

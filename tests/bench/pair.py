@@ -83,17 +83,18 @@ class Pair:
 
 @contextmanager
 def connect(side: Side, work: Work, client: Host, server: Host,
-            port: int = PORT, address: str | None = None) -> Iterator[Pair]:
-    """address replaces that of both hosts. On RDS, nothing is sent yet."""
+            port: int = PORT,
+            addresses: tuple[str, str] | None = None) -> Iterator[Pair]:
+    """addresses replace those of the hosts. On RDS, nothing is sent yet."""
     common = [tool("rds-bench"), "--over", side.transport, "--port", port,
               "--size", work.size, "--reply", work.reply, "--tasks",
               work.tasks, "--buffer", work.buffer,
               "--seed", random.getrandbits(32)]
-    target = address or server.address()
+    source, target = addresses or (client.address(), server.address())
     serving = server.start([*common, "--bind", target])
     serving.expect("^ready$")
-    asking = client.start([*common, "--bind", address or client.address(),
-                           "--to", target, "--depth", work.depth])
+    asking = client.start([*common, "--bind", source, "--to", target,
+                           "--depth", work.depth])
     asking.expect("^ready$")
     yield Pair(asking, serving)
     asking.kill()

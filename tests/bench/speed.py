@@ -11,6 +11,7 @@ import pair
 from hosts import Host
 from pair import Pair, Work
 from results import Results
+from rig import Node
 from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
 from targets import Metric, absolute, times
 
@@ -34,7 +35,7 @@ class Turn:
     def connect(self, work: Work, port: int = load.PORT,
                 address: str | None = None) -> AbstractContextManager[Pair]:
         return pair.connect(self.side, work, self.client, self.server, port,
-                            address)
+                            (address, address) if address else None)
 
     @contextmanager
     def warm(self, work: Work, port: int = load.PORT,
@@ -44,7 +45,7 @@ class Turn:
             yield ends
 
 
-def first_datagram(turn: Turn) -> float:
+def first_after_load(turn: Turn) -> float:
     """Until its reply, so that one clock will do.
 
     A TCP exchange first gives every side a resolved neighbour.
@@ -53,6 +54,21 @@ def first_datagram(turn: Turn) -> float:
         ends.run()
     with turn.connect(pair.ROUND_TRIP) as ends:
         return ends.run().median_us / 1000
+
+
+def first_datagram(turn: Turn) -> float:
+    """On code that has run before, for a session at other addresses.
+
+    Otherwise most of the time is the emulator's, translating the module.
+    Real hosts have no such cost, and need no second address.
+    """
+    client, server = turn.client, turn.server
+    if isinstance(client, Node) and isinstance(server, Node):
+        with pair.connect(turn.side, pair.ROUND_TRIP, client, server,
+                          addresses=(client.address6(),
+                                     server.address6())) as ends:
+            ends.run(count=LEAST_TRIPS // 5)
+    return first_after_load(turn)
 
 
 def round_trip(turn: Turn) -> float:
@@ -98,10 +114,11 @@ def large_stream(name: str) -> Metric:
                   times(0.95, BARE_RC), higher_is_better=True)
 
 
-# In the order of running. Only the first finds the module unconnected.
 CASES: dict[Metric, Callable[[Turn], float]] = {
     Metric("first-datagram", "ms", times(0.5), times(0.25), sides=RDS_SIDES):
         first_datagram,
+    Metric("first-after-load", "ms", sides=RDS_SIDES):
+        first_after_load,
     Metric("roundtrip-64", "us", times(0.95), times(0.85)):
         round_trip,
     Metric("stream-64", "datagrams/s", times(5), times(10),
@@ -131,13 +148,12 @@ CASES: dict[Metric, Callable[[Turn], float]] = {
 
 def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
         hosts: Sequence[Host], rounds: int, seconds: float) -> None:
+    """The samples of one ratio are seconds apart, as a host's speed drifts."""
     client, server = hosts
-    sides = [side for side in sides
-             if any(side in metric.sides for metric in metrics)]
     for index in range(rounds):
-        for side in turns(sides, index):
-            turn = Turn(side, client, server, seconds)
-            with loaded(side, hosts):
-                for metric, measure in CASES.items():
-                    if metric in metrics and side in metric.sides:
-                        results.add(metric, side, measure(turn))
+        for metric in metrics:
+            chosen = [side for side in sides if side in metric.sides]
+            for side in turns(chosen, index):
+                with loaded(side, hosts):
+                    results.add(metric, side, CASES[metric](
+                        Turn(side, client, server, seconds)))
