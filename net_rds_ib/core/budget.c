@@ -9,9 +9,9 @@
 /* Room for one largest datagram and the start of the next. */
 #define FULL_WINDOW	(SZ_1M + SZ_64K)
 #define SMALL_WINDOW	SZ_64K
-/* How far a CPU's part of a counter may drift before it touches the shared part. */
-#define BATCH		SZ_256K
 
+/* How far a CPU's part of a counter may drift before it touches the shared part. */
+static s32 batch __read_mostly;
 static struct percpu_counter held;
 static enum rdsib_pressure pressure __read_mostly;
 static DEFINE_SPINLOCK(pressure_lock);
@@ -32,7 +32,7 @@ u64 rdsib_budget_soft_limit(void)
 
 static bool reaches(struct percpu_counter *counter, s64 limit)
 {
-	return __percpu_counter_compare(counter, limit, BATCH) >= 0;
+	return __percpu_counter_compare(counter, limit, batch) >= 0;
 }
 
 /* The hard level is left only well below the limit, so that it does not flutter. */
@@ -73,7 +73,7 @@ void rdsib_budget_charge(s64 bytes)
 {
 	enum rdsib_pressure was = READ_ONCE(pressure);
 
-	percpu_counter_add_batch(&held, bytes, BATCH);
+	percpu_counter_add_batch(&held, bytes, batch);
 	rdsib_count_add(QUEUED_BYTES, bytes);
 	if (unlikely(pressure_now(was) != was))
 		pressure_update(NULL);
@@ -100,6 +100,8 @@ u32 rdsib_budget_window(void)
 
 int rdsib_budget_init(void)
 {
+	/* Within all CPUs' drift of a limit, each check must add up their parts. */
+	batch = clamp_t(s64, div_s64(hard_limit(), 16 * num_possible_cpus()), SZ_256K, SZ_16M);
 	INIT_DELAYED_WORK(&pressure_work, pressure_update);
 	return percpu_counter_init(&held, 0, GFP_KERNEL);
 }
@@ -162,7 +164,7 @@ bool rdsib_user_has_room(struct rdsib_user *user)
 
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
 {
-	percpu_counter_add_batch(&user->bytes, bytes, BATCH);
+	percpu_counter_add_batch(&user->bytes, bytes, batch);
 }
 
 /* False if the user is at the quota. */
