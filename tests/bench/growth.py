@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import crowd
 import instructions
 import load
+import locks
 import memory
 from crowd import Crowd
 from hosts import boot
@@ -36,10 +37,11 @@ AFTER_BURST = ours("memory-after-burst", "x idle", absolute(1.05))
 RECONNECT = ours("reconnect-1024-sessions", "ms", absolute(1000 * GIVE_UP))
 # The same bound as when the only link returns for a single session.
 BUSY_PAUSE = ours("pause-beside-reconnect", "ms", absolute(1500))
+SHARED_LOCKS = ours("locks-shared-by-sessions", "% of those taken")
 
 COUNTED = (SOCKET_COST, SESSION_COST)
 TIMED = (LINEAR, AFTER_BURST, RECONNECT, BUSY_PAUSE)
-CASES = COUNTED + TIMED
+CASES = (*COUNTED, *TIMED, SHARED_LOCKS)
 
 Figures = Iterator[tuple[Metric, float]]
 
@@ -168,6 +170,9 @@ def figures(metrics: set[Metric]) -> Figures:
                 yield from weigh(cluster, held)
             if metrics & {RECONNECT, BUSY_PAUSE}:
                 yield from reconnect(cluster, held)
+    if SHARED_LOCKS in metrics:
+        with boot(links=1) as cluster:
+            yield SHARED_LOCKS, locks.worst_share(cluster)
 
 
 def run(results: Results, metrics: Sequence[Metric]) -> None:
