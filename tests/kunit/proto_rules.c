@@ -428,6 +428,36 @@ static void half_sent_datagram_survives_restart_without_memory(struct kunit *tes
 	KUNIT_EXPECT_EQ(test, fix->state.tx.owned, 2);
 }
 
+static void ports_take_turns_in_runs(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+	u32 run = SZ_16K / RDSIB_DGRAM_OVERHEAD, i;
+	const struct rdsib_dgram *dgram;
+
+	for (i = 0; i < 2 * (run + 1); i++)
+		KUNIT_ASSERT_EQ(test, queue(fix, PORT + i % 2, 0, false), 0);
+	while (rdsib_tx_backlog(&fix->state.tx))
+		emit(fix, RDSIB_T_DATA);
+	KUNIT_EXPECT_EQ(test, fix->state.tx.next_seq, i);
+	list_for_each_entry(dgram, &fix->state.tx.unacked, link)
+		KUNIT_EXPECT_EQ(test, dgram->dport,
+				PORT + (dgram->seq < 2 * run ? dgram->seq / run : dgram->seq % 2));
+}
+
+static void only_another_port_needs_promptness(struct kunit *test)
+{
+	struct rdsib_dgram *large = rdsib_dgram_alloc(SZ_8K, GFP_KERNEL);
+	struct fixture *fix = reach(test, RDSIB_UP);
+
+	KUNIT_ASSERT_NOT_NULL(test, large);
+	large->dport = PORT;
+	KUNIT_ASSERT_EQ(test, rdsib_state_send(&fix->state, large, NOW), 0);
+	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
+	KUNIT_EXPECT_LE(test, fix->state.prompt_until, NOW);
+	KUNIT_ASSERT_EQ(test, queue(fix, PORT + 1, 1, false), 0);
+	KUNIT_EXPECT_GT(test, fix->state.prompt_until, NOW);
+}
+
 static struct kunit_case rules_cases[] = {
 	KUNIT_CASE_PARAM(type_and_length, bares_gen_params),
 	KUNIT_CASE_PARAM(hello_rules, hellos_gen_params),
@@ -437,6 +467,8 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(stalled_port_gets_no_later_window),
 	KUNIT_CASE(half_sent_datagram_cannot_be_acknowledged),
 	KUNIT_CASE(half_sent_datagram_survives_restart_without_memory),
+	KUNIT_CASE(ports_take_turns_in_runs),
+	KUNIT_CASE(only_another_port_needs_promptness),
 	{}
 };
 
