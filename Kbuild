@@ -7,13 +7,16 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/proto/, \
-	control.o data.o dgram.o liveness.o reason.o route.o rx.o stall.o state.o tx.o wire.o)
+	control.o data.o dgram.o job.o liveness.o op.o reason.o route.o rx.o stall.o state.o tx.o \
+	wire.o)
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
-	device.o ep.o event.o listener.o local.o poller.o pool.o send.o)
+	device.o ep.o event.o key.o listener.o local.o poller.o pool.o send.o transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
-	accept.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o path.o peer.o \
-	plan.o port.o report.o sender.o session.o spare.o table.o transmit.o)
-rds_ib-y += $(addprefix net_rds_ib/sock/, family.o name.o options.o recv.o send.o)
+	accept.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o notice.o \
+	operation.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o sender.o \
+	session.o spare.o table.o transmit.o zerocopy.o)
+rds_ib-y += $(addprefix net_rds_ib/sock/, \
+	cmsg.o family.o memory.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/diag/, counters.o info.o netlink.o sysctl.o)
 
 include $(src)/tests/kunit/Kbuild

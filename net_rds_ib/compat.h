@@ -6,6 +6,7 @@
 #include <linux/memcontrol.h>
 #include <linux/sysctl.h>
 #include <linux/timer.h>
+#include <linux/uio.h>
 #include <net/sock.h>
 
 /* Tables lost their empty last entry when they gained a size. */
@@ -17,6 +18,14 @@
 
 #ifndef timer_container_of
 #define timer_container_of from_timer
+#endif
+
+/* Whether iter_iov_addr() works on @iter. */
+#ifdef iter_iov_addr
+#define rdsib_iter_is_user(iter) user_backed_iter(iter)
+#else
+#define rdsib_iter_is_user(iter) iter_is_iovec(iter)
+#define iter_iov_addr(iter) (iov_iter_iovec(iter).iov_base)
 #endif
 
 #ifdef CONFIG_MEMCG

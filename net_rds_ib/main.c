@@ -18,6 +18,7 @@ static const struct {
 	{ rdsib_counters_init, rdsib_counters_exit },
 	{ rdsib_sysctl_init, rdsib_sysctl_exit },
 	{ rdsib_budget_init, rdsib_budget_exit },
+	{ rdsib_region_table_init, rdsib_region_table_exit },
 	{ rdsib_ports_init, rdsib_ports_exit },
 	{ rdsib_pollers_init, rdsib_pollers_exit },
 	{ rdsib_local_init, rdsib_local_exit },

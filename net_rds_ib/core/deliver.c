@@ -2,9 +2,9 @@
 /* Frames that arrive for a session, and the way of their datagrams to the ports. */
 #include "core/budget.h"
 #include "core/flow.h"
+#include "core/path.h"
 #include "core/peer.h"
 #include "core/port.h"
-#include "core/session.h"
 #include "diag/counters.h"
 
 /* Answers to pings, and bounces, that may wait for one peer. */
@@ -123,6 +123,8 @@ static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib
 	rcu_read_lock();
 	port = rdsib_port_find(&session->key.pair.local, run->port);
 	if (port) {
+		if (unlikely(run->flags & RDSIB_REC_SPENDS))
+			rdsib_port_spend(port, &run->dgrams);
 		spin_lock_bh(&port->lock);
 		if (port->sk)
 			reason = run_queue(session, port, run);
@@ -203,7 +205,11 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 	enum rdsib_reason reason = rdsib_data_receive(state, path, in, now);
 	LIST_HEAD(done);
 
-	if (in->pos < in->len) {
+	if (unlikely(in->key_returned)) {
+		in->key_returned = false;
+		rdsib_ep_close(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
+	}
+	if (!reason && in->pos < in->len) {
 		/* Room first: a reader woken below may answer at once. */
 		list_splice_init(&state->done, &done);
 		spin_unlock(&session->lock);

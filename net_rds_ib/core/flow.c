@@ -103,7 +103,8 @@ int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 
 	dgram->sport = sender->port;
 	dgram->dport = flow->port;
-	dgram->flags = READ_ONCE(sender->report) ? RDSIB_REC_REPORT : 0;
+	if (READ_ONCE(sender->report))
+		dgram->flags |= RDSIB_REC_REPORT;
 	err = keeps ? flow_charge(flow, dgram) : 0;
 	if (err)
 		return err;

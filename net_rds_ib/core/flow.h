@@ -5,6 +5,7 @@
 
 #include <net/sock.h>
 
+#include "core/notice.h"
 #include "core/spare.h"
 
 struct rdsib_flow;
@@ -15,8 +16,9 @@ struct rdsib_flow;
  * @attach: prepare a new flow, and set its @unstall. May sleep.
  * @detach: undo that; nothing is queued. May sleep.
  * @stalled: whether the destination is stalled. Takes no lock.
- * @send: take a datagram, or return -ENOBUFS (stalled) or -ENOMEM
- * @cancel: drop what the flow has queued, and say what that was. Only if @keeps.
+ * @send: take a datagram and its operations, or return -ENOBUFS (stalled) or -ENOMEM
+ * @cancel: have the flow's operations fail soon. Unless @ops_only, also drop what
+ *	it has queued, and say what that was. Only if @keeps.
  * @waiting: a sender has begun to wait on @unstall. May be NULL.
  */
 struct rdsib_transport {
@@ -25,7 +27,7 @@ struct rdsib_transport {
 	void (*detach)(struct rdsib_flow *flow);
 	bool (*stalled)(const struct rdsib_flow *flow);
 	int (*send)(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
-	struct rdsib_tally (*cancel)(struct rdsib_flow *flow);
+	struct rdsib_tally (*cancel)(struct rdsib_flow *flow, bool ops_only);
 	void (*waiting)(struct rdsib_flow *flow);
 };
 
@@ -41,6 +43,7 @@ extern const struct rdsib_transport rdsib_native;
  * @changes: rdsib_local_changes() when @transport was chosen
  * @transport: what carries it
  * @context: the transport's
+ * @ops: operations that can be cancelled; the transport's too
  * @unstall: woken when the destination may have unstalled
  * @wait: on @unstall, while @armed; guarded by the lock of @unstall
  * @calls: sendmsg() calls that are using it
@@ -59,6 +62,7 @@ struct rdsib_flow {
 	u32 changes;
 	const struct rdsib_transport *transport;
 	void *context;
+	struct list_head ops;
 	wait_queue_head_t *unstall;
 	struct wait_queue_entry wait;
 	atomic_t calls;
@@ -74,6 +78,8 @@ struct rdsib_flow {
  * @addr: the bound address; set before the first flow
  * @port: and port
  * @report: the socket wants to hear of datagrams that will never arrive
+ * @notices: for the socket; not to be used once that is closed
+ * @operations: that exist; none does once the socket is closed
  * @spares: large datagrams to fill again
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
@@ -102,6 +108,8 @@ struct rdsib_sender {
 	struct rdsib_addr addr;
 	u16 port;
 	bool report;
+	struct rdsib_notices *notices;
+	atomic_t operations;
 	struct rdsib_spares spares;
 	struct timer_list retry;
 	struct list_head orphan;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Datagrams between sockets of this node go straight onto the reader's queue. */
 #include "core/budget.h"
-#include "core/flow.h"
+#include "core/operation.h"
 #include "core/port.h"
 #include "core/report.h"
 #include "diag/counters.h"
@@ -34,8 +34,8 @@ static bool loopback_stalled(const struct rdsib_flow *flow)
 	return rdsib_budget_pressure() == RDSIB_PRESSURE_HARD || rdsib_port_stalled(addr, number);
 }
 
-/* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. */
-static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+/* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. With @force, never the latter. */
+static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgram, bool force)
 {
 	u16 number;
 	const struct rdsib_addr *addr = loopback_target(flow, &number);
@@ -46,21 +46,22 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 	rcu_read_lock();
 	port = rdsib_port_find(addr, number);
 	if (port) {
+		list_add(&dgram->link, &one);
+		if (unlikely(dgram->flags & RDSIB_REC_SPENDS))
+			rdsib_port_spend(port, &one);
 		spin_lock_bh(&port->lock);
 		if (port->sk)
-			err = port->stalled ? -ENOBUFS : 0;
-		if (!err) {
-			list_add(&dgram->link, &one);
+			err = port->stalled && !force ? -ENOBUFS : 0;
+		if (!err)
 			rdsib_port_queue(port, &one,
 					 flow->port ? &flow->sender->addr : &flow->addr);
-		}
 		spin_unlock_bh(&port->lock);
 	}
 	rcu_read_unlock();
 	return err;
 }
 
-static int loopback_ping(const struct rdsib_flow *flow, struct rdsib_dgram *ping)
+static int loopback_ping(const struct rdsib_flow *flow, struct rdsib_dgram *ping, bool force)
 {
 	struct rdsib_dgram *answer = rdsib_dgram_alloc(0, GFP_KERNEL);
 	int err;
@@ -68,22 +69,55 @@ static int loopback_ping(const struct rdsib_flow *flow, struct rdsib_dgram *ping
 	if (!answer)
 		return -ENOMEM;
 	answer->dport = ping->sport;
-	err = loopback_queue(flow, answer);
+	err = loopback_queue(flow, answer, force);
 	if (!err)
 		rdsib_count(PINGS);
 	rdsib_dgram_free(err ? answer : ping);
 	return err;
 }
 
-static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+static int loopback_deliver(struct rdsib_flow *flow, struct rdsib_dgram *dgram, bool force)
 {
-	int err = flow->port ? loopback_queue(flow, dgram) : loopback_ping(flow, dgram);
+	int err = (flow->port ? loopback_queue : loopback_ping)(flow, dgram, force);
 
 	if (err != -ECONNREFUSED)
 		return err;
 	rdsib_count(DROP_UNBOUND);
 	if (dgram->flags & RDSIB_REC_REPORT)
 		rdsib_report(flow->sender->sk, &flow->addr, flow->port, ECONNREFUSED, 1);
+	rdsib_dgram_free(dgram);
+	return 0;
+}
+
+/* Returns whether the datagram goes on. */
+static bool loopback_operate(struct rdsib_flow *flow, struct rdsib_op *op)
+{
+	struct rdsib_op *first = op->partner;
+	bool sends;
+
+	if (first) {
+		rdsib_operation_perform(first, &flow->addr);
+		rdsib_operation_report(first);
+		op->spoiled = first->outcome;
+		rdsib_operation_destroy(first);
+	}
+	rdsib_operation_perform(op, &flow->addr);
+	rdsib_operation_report(op);
+	sends = rdsib_operation_sends(op);
+	rdsib_operation_destroy(op);
+	return sends;
+}
+
+static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	if (likely(!dgram->op))
+		return loopback_deliver(flow, dgram, false);
+	/* An operation cannot be undone. The caller has just seen that the port had room. */
+	if (loopback_operate(flow, dgram->op)) {
+		if (!loopback_deliver(flow, dgram, true))
+			return 0;
+		rdsib_count(DROP_REPLY);
+	}
 	rdsib_dgram_free(dgram);
 	return 0;
 }

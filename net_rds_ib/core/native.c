@@ -28,25 +28,43 @@ static bool native_stalled(const struct rdsib_flow *flow)
 	return rdsib_peer_stalled(&session->state.tx.stalls, flow->port);
 }
 
+static void native_add_op(struct rdsib_flow *flow, struct rdsib_op *op)
+{
+	struct rdsib_session *session = flow->context;
+
+	rdsib_session_hold(session);
+	rdsib_ops_add(&session->state, op, &flow->ops);
+}
+
 /* A datagram that races with a stall simply waits in its port's queue. */
 static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
-	int err = rdsib_state_send(&session->state, dgram, now);
+	struct rdsib_op *op = dgram->op;
+	int err = unlikely(op) ? rdsib_ops_prepare(&session->state) : 0;
 
+	err = err ?: rdsib_state_send(&session->state, dgram, now);
+	if (unlikely(op) && !err) {
+		if (op->partner)
+			native_add_op(flow, op->partner);
+		native_add_op(flow, op);
+	}
 	rdsib_session_unlock(session, now);
 	return err;
 }
 
-/* Gives the protocol nothing to do, which is as well: the caller holds a sender's lock. */
-static struct rdsib_tally native_cancel(struct rdsib_flow *flow)
+/* Leaves the rest to the tick, because the caller holds a sender's lock. */
+static struct rdsib_tally native_cancel(struct rdsib_flow *flow, bool ops_only)
 {
 	struct rdsib_session *session = flow->context;
-	struct rdsib_tally tally;
+	u64 now = rdsib_session_lock(session);
+	struct rdsib_tally tally = {};
 
-	spin_lock(&session->lock);
-	tally = rdsib_tx_cancel(&session->state.tx, flow, flow->port);
+	rdsib_ops_cancel(&session->state, &flow->ops, now);
+	if (!ops_only)
+		tally = rdsib_tx_cancel(&session->state.tx, flow, flow->port);
+	rdsib_session_arm(session, now);
 	spin_unlock(&session->lock);
 	return tally;
 }

@@ -42,11 +42,16 @@ static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbo
 static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
 {
 	struct rdsib_path *path = owner;
-	u64 now = rdsib_session_lock(path->session);
+	u64 now;
 
+	if (kind == RDSIB_EP_DATA)
+		rdsib_remote_finish(path->session);
+	now = rdsib_session_lock(path->session);
 	if (path->state.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
+	if (kind == RDSIB_EP_DATA && unlikely(path->session->state.jobs))
+		rdsib_remote_reap(path);
 	rdsib_session_unlock(path->session, now);
 }
 
@@ -126,7 +131,8 @@ static void path_destroy(struct rdsib_path *path)
 			rdsib_ep_destroy(path->ep[kind], path->state.reason);
 
 	now = rdsib_session_lock(session);
-	list_del(&path->state.link);
+	rdsib_remote_abort(path);
+	rdsib_state_remove_path(&session->state, &path->state);
 	rdsib_state_wake_at(&session->state, now);
 	rdsib_session_unlock(session, now);
 

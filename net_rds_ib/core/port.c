@@ -44,6 +44,7 @@ struct rdsib_port *rdsib_port_create(struct sock *sk)
 		return NULL;
 	}
 	port->sk = sk;
+	rdsib_regions_init(&port->regions);
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->queue);
 	INIT_LIST_HEAD(&port->waiters);
@@ -131,6 +132,16 @@ static void port_unstall(struct rdsib_port *port)
 		waiter->resume(waiter);
 	}
 	wake_up_all(rdsib_port_waitqueue(port->key.number));
+}
+
+/* Frees the use-once regions that the operations of @dgrams have used. Before queueing them. */
+void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
+{
+	const struct rdsib_dgram *dgram;
+
+	list_for_each_entry(dgram, dgrams, link)
+		if (dgram->flags & RDSIB_REC_SPENDS)
+			rdsib_region_spend(&port->regions, rdsib_cookie_handle(dgram->cookie));
 }
 
 /* Takes every one of @dgrams, whatever the limits say, and stalls the port if they say so. */
@@ -225,6 +236,7 @@ void rdsib_port_close(struct rdsib_port *port)
 		rhashtable_remove_fast(&ports, &port->hash, port_params);
 		atomic_dec(&nr_ports);
 	}
+	rdsib_regions_close(&port->regions);
 	rdsib_dgram_free_list(&port->queue);
 	rdsib_budget_charge(-(s64)port->queued.truesize);
 	rdsib_charge_destroy(&port->charge);

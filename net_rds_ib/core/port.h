@@ -7,6 +7,7 @@
 #include <net/sock.h>
 
 #include "core/cgroup.h"
+#include "core/region.h"
 #include "proto/rx.h"
 
 struct rdsib_port_key {
@@ -21,6 +22,7 @@ struct rdsib_port_key {
  * @rcu: frees it
  * @stamp: record when datagrams arrive, even without %SO_TIMESTAMP
  * @report: the socket wants to hear of datagrams that will never arrive
+ * @regions: what the socket has registered
  * @lock: guards the rest. Taken before a session's or a sender's lock.
  * @sk: the socket, or NULL once it is closed
  * @queue: the datagrams. Only the socket's one current reader removes any.
@@ -36,6 +38,7 @@ struct rdsib_port {
 	struct rcu_head rcu;
 	bool stamp;
 	bool report;
+	struct rdsib_regions regions;
 	spinlock_t lock; /* see above */
 	struct sock *sk;
 	struct list_head queue;
@@ -74,6 +77,7 @@ static inline bool rdsib_port_readable(const struct rdsib_port *port)
 
 /* For transports */
 struct rdsib_port *rdsib_port_find(const struct rdsib_addr *addr, u16 number);
+void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams);
 void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 		      const struct rdsib_addr *from);
 bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number);

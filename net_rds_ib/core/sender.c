@@ -4,6 +4,8 @@
  * socket or the module: it stays until its datagrams are delivered, its time is
  * up, or the module is unloaded.
  */
+#include <linux/wait_bit.h>
+
 #include "compat.h"
 #include "core/budget.h"
 #include "core/flow.h"
@@ -13,6 +15,8 @@
 
 /* Idle flows are kept up to about this many, to spare their next send the set-up. */
 #define IDLE_FLOWS	1024
+/* How long a socket that closes lets its operations go on. */
+#define CLOSE_GRACE	(2 * HZ)
 
 static struct workqueue_struct *reaper_wq;
 static DEFINE_SPINLOCK(orphans_lock);
@@ -114,6 +118,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->addr = *addr;
 	flow->port = port;
 	flow->changes = rdsib_local_changes();
+	INIT_LIST_HEAD(&flow->ops);
 	if (rdsib_addr_is_loopback(&sender->addr) || rdsib_addr_equal(addr, &sender->addr) ||
 	    rdsib_addr_is_local(addr))
 		flow->transport = &rdsib_loopback;
@@ -189,7 +194,7 @@ static size_t flow_cancel(struct rdsib_flow *flow)
 
 	if (!flow || !flow->queued.count)
 		return 0;
-	tally = flow->transport->cancel(flow);
+	tally = flow->transport->cancel(flow, false);
 	rdsib_flow_uncharge(flow, tally);
 	return tally.count;
 }
@@ -283,11 +288,12 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 
 	if (!sender)
 		return NULL;
+	sender->notices = rdsib_notices_create(sk);
+	if (!sender->notices)
+		goto free_sender;
 	sender->user = rdsib_user_get(sk->sk_uid);
-	if (!sender->user) {
-		kfree(sender);
-		return NULL;
-	}
+	if (!sender->user)
+		goto close_notices;
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
 	rdsib_spares_init(&sender->spares, sender->user);
@@ -295,6 +301,12 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 	timer_setup(&sender->retry, sender_retry, 0);
 	INIT_DELAYED_WORK(&sender->reaper, sender_reap);
 	return sender;
+
+close_notices:
+	rdsib_notices_close(sender->notices);
+free_sender:
+	kfree(sender);
+	return NULL;
 }
 
 static void sender_linger(struct rdsib_sender *sender, long timeout)
@@ -307,6 +319,25 @@ static void sender_linger(struct rdsib_sender *sender, long timeout)
 	remove_wait_queue(sk_sleep(sender->sk), &wait);
 }
 
+/* Unlike datagrams, operations cannot go on alone: the program will reuse their memory. */
+static void sender_end_operations(struct rdsib_sender *sender)
+{
+	atomic_t *count = &sender->operations;
+	struct rb_node *node;
+
+	if (wait_var_event_timeout(count, !atomic_read_acquire(count), CLOSE_GRACE))
+		return;
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		if (flow->queued.count)
+			flow->transport->cancel(flow, true);
+	}
+	spin_unlock(&sender->lock);
+	wait_var_event(count, !atomic_read_acquire(count));
+}
+
 /* Waits up to @linger jiffies for delivery, and leaves what remains to go on alone. */
 void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 {
@@ -314,6 +345,8 @@ void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 
 	if (linger)
 		sender_linger(sender, linger);
+	sender_end_operations(sender);
+	rdsib_notices_close(sender->notices);
 	timer_delete_sync(&sender->retry);
 	sender_prune(sender, true);
 

@@ -30,10 +30,12 @@ static void session_note_events(struct rdsib_session *session, u32 events, u64 n
 }
 
 /*
+ * Sets the tick for the protocol's deadline. Under the session's lock.
+ *
  * While requests are answered, each sets a later time for its acknowledgment than
  * the last. Following that costs at most a call a jiffy, and spares the wake-ups.
  */
-static void session_arm(struct rdsib_session *session, u64 now)
+void rdsib_session_arm(struct rdsib_session *session, u64 now)
 {
 	u64 deadline = rdsib_state_deadline(&session->state, now);
 
@@ -58,7 +60,7 @@ void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&se
 		state->events = 0;
 		session_note_events(session, events, now);
 	}
-	session_arm(session, now);
+	rdsib_session_arm(session, now);
 	list_splice_init(&state->done, &done);
 	spin_unlock(&session->lock);
 
@@ -124,6 +126,8 @@ void rdsib_session_tick(struct work_struct *work)
 	rdsib_session_dial(session, false, now);
 	rdsib_session_unlock(session, now);
 
+	if (rdsib_remote_finish(session))
+		rdsib_session_unlock(session, rdsib_session_lock(session));
 	if (!connected)
 		rdsib_session_drop_partial(session);
 }

@@ -28,8 +28,8 @@ struct rdsib_session_key {
  * @peer: what is known of the peer's addresses
  * @flows: how many are attached
  * @user: who is charged while there are any
- * @holds: flows, paths, stalled ports and @gate. A session that nothing holds stays
- *	in the table, to keep its ids and numbers, until its place is needed.
+ * @holds: flows, paths, operations, stalled ports and @gate. A session that nothing
+ *	holds stays in the table, to keep its ids and numbers, until its place is needed.
  * @gate: where it waits to dial, or NULL; see gate.c
  * @turn: in the queue of @gate
  * @tick: does all that is timed, and starts new paths
@@ -38,6 +38,7 @@ struct rdsib_session_key {
  *	Guards @state.rx and the next two.
  * @spare: memory for the next stall, so that recording one cannot fail
  * @partial_bytes: charged to the node for the half-built datagram
+ * @finish: held while operations are ended, so that their statuses stay in order
  * @lock: guards the rest, and sending on the endpoints
  * @state: the protocol
  * @routes: what paths could be made
@@ -66,6 +67,7 @@ struct rdsib_session {
 	struct mutex deliver; /* see above */
 	struct rdsib_session_stall *spare;
 	u32 partial_bytes;
+	struct mutex finish; /* see above */
 	spinlock_t lock; /* see above */
 	struct rdsib_state state;
 	struct rdsib_routes routes;
@@ -104,6 +106,7 @@ static inline bool rdsib_session_needed(struct rdsib_session *session)
 
 /* session.c: running the protocol */
 void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock);
+void rdsib_session_arm(struct rdsib_session *session, u64 now);
 void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now);
 void rdsib_session_tick(struct work_struct *work);
 void rdsib_session_replan(struct rdsib_session *session, u8 why);

@@ -57,7 +57,7 @@ void rdsib_spares_destroy(struct rdsib_spares *spares)
 /* Keeps or frees @dgram. A user who is at the quota needs the room more. */
 void rdsib_spares_put(struct rdsib_spares *spares, struct rdsib_dgram *dgram)
 {
-	if (!dgram->nr_vec || !rdsib_user_has_room(spares->user)) {
+	if (!dgram->nr_vec || dgram->loan || !rdsib_user_has_room(spares->user)) {
 		rdsib_dgram_free(dgram);
 		return;
 	}

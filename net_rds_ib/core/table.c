@@ -39,6 +39,7 @@ static void session_destroy(struct rdsib_session *session)
 	rdsib_state_destroy(&session->state);
 	rdsib_peer_put(session->peer);
 	mutex_destroy(&session->deliver);
+	mutex_destroy(&session->finish);
 	kfree(session->spare);
 	/* A resize of the table may be looking at it. */
 	kfree_rcu(session, rcu);
@@ -93,6 +94,7 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
 	init_waitqueue_head(&session->unstall);
 	mutex_init(&session->deliver);
+	mutex_init(&session->finish);
 	spin_lock_init(&session->lock);
 	rdsib_state_init(&session->state, &rdsib_tunables.timing, &key->pair,
 			 get_random_u64() ?: 1, rdsib_budget_window());

@@ -166,7 +166,7 @@ static enum rdsib_reason control_check(struct rdsib_state *state,
 	const struct rdsib_wire_head *head = in->data;
 
 	if (in->len < sizeof(*head) || head->type >= ARRAY_SIZE(control_size) ||
-	    !control_size[head->type] || in->len < control_size[head->type])
+	    !control_size[head->type] || in->len < control_size[head->type] || in->invalidated)
 		return RDSIB_R_BAD_FRAME;
 	if (path->phase < RDSIB_GREETED && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_BYE)
 		return RDSIB_R_BAD_HELLO;

@@ -51,7 +51,8 @@ bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_sta
 	if (path->phase != RDSIB_UP || !rdsib_credits_can_send(credits))
 		return false;
 	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
-	       rdsib_credits_due(credits) || ack_due(state, path, now);
+	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
+	       rdsib_ops_due(state->ops, path) || rdsib_jobs_due(state->jobs, path);
 }
 
 /* Acknowledges all that is delivered, and grants window beyond it. */
@@ -76,6 +77,7 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 	bool pipelined = !list_empty(&state->tx.unacked);
 	struct rdsib_wire_data *hdr;
+	u32 records;
 
 	frame->limit = rdsib_credits_next_size(credits);
 	hdr = rdsib_frame_put(frame, sizeof(*hdr));
@@ -86,7 +88,12 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	path->frame_due = false;
 	rdsib_credits_send(credits, &hdr->head);
 	rdsib_data_grant(state, path, &hdr->grant);
+	if (rdsib_ops_due(state->ops, path))
+		hdr->parts = rdsib_ops_fill(state->ops, frame);
+	if (rdsib_jobs_due(state->jobs, path))
+		hdr->results = rdsib_jobs_fill(state->jobs, frame);
 
+	records = frame->len;
 	if (path == state->active) {
 		hdr->epoch = cpu_to_be32(state->epoch);
 		if (pace != RDSIB_PACE_NONE)
@@ -99,10 +106,34 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	 */
 	if (frame->len > sizeof(*hdr)) {
 		linger(state, &path->warm_until, now);
-		frame->signal = pipelined && pace == RDSIB_PACE_ANY;
+		frame->signal = pipelined && pace == RDSIB_PACE_ANY && frame->len > records;
 	} else {
 		frame->signal = !path->warm_until;
 	}
+}
+
+/* Applies the parts and results of a frame whose length has been checked. */
+static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_path_state *path,
+					 struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+	const struct rdsib_wire_part *parts = in->data + sizeof(*hdr);
+	const struct rdsib_wire_result *results = (const void *)(parts + hdr->parts);
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	u32 i;
+
+	if (path->phase != RDSIB_UP)
+		return reason;
+	for (i = 0; i < hdr->parts && !reason; i++)
+		reason = rdsib_jobs_receive(state, path, &parts[i], now);
+	for (i = 0; i < hdr->results && !reason; i++)
+		reason = rdsib_ops_receive(state->ops, path, &results[i], in);
+	if (!reason && in->invalidated && !in->key_returned)
+		reason = RDSIB_R_BAD_OPERATION;
+	state->used = now;
+	/* The carrier keeps a key that has come back until a later frame completes. */
+	linger(state, &path->warm_until, now);
+	return reason;
 }
 
 static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_path_state *path,
@@ -110,12 +141,18 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	enum rdsib_reason reason;
+	u32 records;
 
 	if (path->phase < RDSIB_GREETED)
 		return RDSIB_R_BAD_HELLO;
-	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA ||
-	    (in->len > sizeof(*hdr) && !hdr->epoch))
+	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA)
 		return RDSIB_R_BAD_FRAME;
+	records = sizeof(*hdr) + hdr->parts * sizeof(struct rdsib_wire_part) +
+		  hdr->results * sizeof(struct rdsib_wire_result);
+	if (in->len < records || (in->len > records && !hdr->epoch))
+		return RDSIB_R_BAD_FRAME;
+	if (unlikely(hdr->parts) && rdsib_jobs_prepare(state))
+		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
 		 rdsib_tx_grant(&state->tx, &hdr->grant, &state->done);
 	if (reason)
@@ -124,7 +161,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 	if (path->phase == RDSIB_GREETED)
 		rdsib_state_path_up(state, path, now);
 
-	in->pos = sizeof(*hdr);
+	in->pos = records;
 	in->epoch = be32_to_cpu(hdr->epoch);
 	in->seq = be64_to_cpu(hdr->seq);
 	in->limit = state->limit;
@@ -136,13 +173,16 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 	}
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
 		linger(state, &path->busy_until, now);
+	if (unlikely(records > sizeof(*hdr) || in->invalidated))
+		return data_operations(state, path, in, now);
 	return RDSIB_R_NONE;
 }
 
 /*
  * Applies the header of @in, unless the frame was held and that is done.
  * Afterwards @in->pos is at the records to read, or at the end if there are none
- * or they have been overtaken by a later epoch.
+ * or they have been overtaken by a later epoch. After RDSIB_R_NO_MEMORY nothing
+ * has changed, and the frame can be tried again.
  */
 enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_path_state *path,
 				     struct rdsib_inbound *in, u64 now)
@@ -151,6 +191,8 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_pat
 
 	if (path->phase != RDSIB_DOWN && !in->pos)
 		reason = data_header(state, path, in, now);
+	if (reason == RDSIB_R_NO_MEMORY)
+		return reason;
 	if (reason || path != state->reply || in->epoch != state->peer_epoch)
 		in->pos = in->len;
 	return reason;

@@ -12,11 +12,8 @@
 
 static_assert(sizeof(struct rdsib_dgram) <= RDSIB_DGRAM_OVERHEAD);
 
-/* An empty datagram with room to describe @len bytes. Pages come as it is filled. */
-struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
+static struct rdsib_dgram *dgram_create(u32 len, u32 max_vec, gfp_t gfp)
 {
-	/* Two spare entries let an adopted piece sit between two copied ones. */
-	u32 max_vec = len > RDSIB_DGRAM_INLINE_MAX ? DIV_ROUND_UP(len, PAGE_SIZE) + 2 : 0;
 	size_t size = sizeof(struct rdsib_dgram) + (max_vec * sizeof(struct bio_vec) ?: len);
 	struct rdsib_dgram *dgram;
 
@@ -31,11 +28,57 @@ struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
 	return dgram;
 }
 
+/* An empty datagram with room to describe @len bytes. Pages come as it is filled. */
+struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
+{
+	/* Two spare entries let an adopted piece sit between two copied ones. */
+	u32 max_vec = len > RDSIB_DGRAM_INLINE_MAX ? DIV_ROUND_UP(len, PAGE_SIZE) + 2 : 0;
+
+	return dgram_create(len, max_vec, gfp);
+}
+
+/* Pieces of one huge page become one, which a device gathers with one entry. */
+static bool vec_merge(struct bio_vec *last, const struct bio_vec *next)
+{
+	u32 end = last->bv_offset + last->bv_len;
+
+	if (IS_ENABLED(CONFIG_HIGHMEM) || page_folio(next->bv_page) != page_folio(last->bv_page) ||
+	    page_to_pfn(next->bv_page) != page_to_pfn(last->bv_page) + end / PAGE_SIZE ||
+	    next->bv_offset != offset_in_page(end))
+		return false;
+	last->bv_len += next->bv_len;
+	return true;
+}
+
+/* A whole datagram of the @count pieces in @vec, at least one. It takes a reference on @loan. */
+struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
+				       struct rdsib_loan *loan, gfp_t gfp)
+{
+	struct rdsib_dgram *dgram = dgram_create(0, count, gfp);
+
+	if (!dgram)
+		return NULL;
+	for (; count--; vec++) {
+		dgram->len += vec->bv_len;
+		dgram->truesize += PAGE_SIZE;
+		if (dgram->nr_vec && vec_merge(&dgram->vec[dgram->nr_vec - 1], vec))
+			continue;
+		get_page(vec->bv_page);
+		dgram->vec[dgram->nr_vec++] = *vec;
+	}
+	dgram->filled = dgram->len;
+	refcount_inc(&loan->refs);
+	dgram->loan = loan;
+	return dgram;
+}
+
 /* Lets go of the pages of a payload that nobody will read. */
 void rdsib_dgram_strip(struct rdsib_dgram *dgram)
 {
 	while (dgram->nr_vec)
 		put_page(dgram->vec[--dgram->nr_vec].bv_page);
+	rdsib_loan_put(dgram->loan);
+	dgram->loan = NULL;
 }
 
 void rdsib_dgram_free(struct rdsib_dgram *dgram)
@@ -137,6 +180,7 @@ bool rdsib_dgram_reuse(struct rdsib_dgram *dgram)
 	for (i = 0; i < dgram->nr_vec; i++)
 		if (page_ref_count(dgram->vec[i].bv_page) > 1)
 			return false;
+	dgram->flags = 0;
 	dgram->ack_now = false;
 	dgram->lost = false;
 	dgram->owner = NULL;

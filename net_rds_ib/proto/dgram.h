@@ -5,10 +5,29 @@
 #include <linux/bvec.h>
 #include <linux/ktime.h>
 #include <linux/list.h>
+#include <linux/refcount.h>
 #include <linux/uio.h>
 
 #include "proto/addr.h"
 #include "proto/wire.h"
+
+struct rdsib_op;
+
+/**
+ * struct rdsib_loan - a program's own pages, used as a payload
+ * @refs: the datagram, and each posted frame that reads the pages
+ * @repay: called by the last of them, in any context but an interrupt
+ */
+struct rdsib_loan {
+	refcount_t refs;
+	void (*repay)(struct rdsib_loan *loan);
+};
+
+static inline void rdsib_loan_put(struct rdsib_loan *loan)
+{
+	if (unlikely(loan) && refcount_dec_and_test(&loan->refs))
+		loan->repay(loan);
+}
 
 /**
  * struct rdsib_dgram - one datagram, on its way out or in
@@ -26,6 +45,9 @@
  * @lost: outbound: the peer lost the session before acknowledging it
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, once it has one
+ * @op: outbound: the operation that it waits for, or NULL
+ * @loan: outbound: holds the pages of @vec if they are the program's; or NULL
+ * @cookie: valid with %RDSIB_REC_COOKIE
  * @from: inbound: the sender's address
  * @begun: inbound: when the first of several fragments arrived, or 0
  * @queued: inbound: when it reached a socket that asked to know, or 0
@@ -51,6 +73,9 @@ struct rdsib_dgram {
 	struct rdsib_addr from;
 	void *owner;
 	u64 seq;
+	struct rdsib_op *op;
+	struct rdsib_loan *loan;
+	u64 cookie;
 	ktime_t begun;
 	ktime_t queued;
 	union {
@@ -100,6 +125,8 @@ static inline u32 rdsib_cost(u32 len)
 }
 
 struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp);
+struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
+				       struct rdsib_loan *loan, gfp_t gfp);
 void rdsib_dgram_strip(struct rdsib_dgram *dgram);
 void rdsib_dgram_free(struct rdsib_dgram *dgram);
 void rdsib_dgram_free_list(struct list_head *list);

@@ -7,7 +7,11 @@
 #include <linux/minmax.h>
 #include <linux/types.h>
 
-#define RDSIB_FRAME_MAX_REFS	8
+/* Runs of payload between headers that a frame can gather, and their pieces. */
+#define RDSIB_FRAME_MAX_RUNS	8
+#define RDSIB_FRAME_MAX_REFS	(2 * RDSIB_FRAME_MAX_RUNS - 1)
+
+struct rdsib_loan;
 
 /**
  * struct rdsib_frame - a frame being built
@@ -17,10 +21,13 @@
  * @len: length of the frame: @buf_len and all of @refs
  * @limit: the most that @len may reach
  * @signal: ask for a completion, so that later datagrams gather behind it
+ * @invalidates: have the peer's device invalidate @key
+ * @key: see @invalidates
  * @nr_refs: entries used in @refs
- * @max_refs: entries that the device can gather, at least 1
+ * @gather: entries that the device can still gather, beside one for the end of @buf
  * @refs: large payloads, sent in place. Each is spliced in before byte @refs.at
- *	of @buf. Whoever posts the frame takes its own page references.
+ *	of @buf. Whoever posts the frame takes its own references, on the page
+ *	and on the loan, if that is not NULL.
  */
 struct rdsib_frame {
 	void *buf;
@@ -29,15 +36,18 @@ struct rdsib_frame {
 	u32 len;
 	u32 limit;
 	bool signal;
+	bool invalidates;
+	u32 key;
 	u8 nr_refs;
-	u8 max_refs;
+	u8 gather;
 	struct {
 		struct bio_vec vec;
+		struct rdsib_loan *loan;
 		u32 at;
 	} refs[RDSIB_FRAME_MAX_REFS];
 };
 
-static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 size, u8 max_refs)
+static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 size, u8 max_runs)
 {
 	frame->buf = buf;
 	frame->buf_size = size;
@@ -45,8 +55,9 @@ static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 si
 	frame->len = 0;
 	frame->limit = size;
 	frame->signal = false;
+	frame->invalidates = false;
 	frame->nr_refs = 0;
-	frame->max_refs = max_refs;
+	frame->gather = 2 * max_runs;
 }
 
 /* How many bytes rdsib_frame_put() can still give. */
@@ -64,12 +75,31 @@ static inline void *rdsib_frame_put(struct rdsib_frame *frame, u32 len)
 	return at;
 }
 
+/* Entries that one more piece of payload would take: its own, and one for headers before it. */
+static inline u8 rdsib_frame_ref_cost(const struct rdsib_frame *frame)
+{
+	return frame->nr_refs && frame->refs[frame->nr_refs - 1].at == frame->buf_len ? 1 : 2;
+}
+
+static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec vec,
+				       struct rdsib_loan *loan)
+{
+	frame->gather -= rdsib_frame_ref_cost(frame);
+	frame->refs[frame->nr_refs].vec = vec;
+	frame->refs[frame->nr_refs].loan = loan;
+	frame->refs[frame->nr_refs++].at = frame->buf_len;
+	frame->len += vec.bv_len;
+}
+
 /**
  * struct rdsib_inbound - a received frame, and how far it has been read
  * @data: its bytes
  * @len: its length
  * @page: the compound page at whose start it lies, if datagrams may keep
  *	references to that; otherwise NULL
+ * @invalidated: its arrival has invalidated @key
+ * @key: see @invalidated
+ * @key_returned: @key was that of the oldest part, and the carrier may use it again
  * @pos: next byte to read; 0 until the header has been applied. A frame held
  *	for lack of memory resumes here.
  * @epoch: of its records
@@ -78,12 +108,15 @@ static inline void *rdsib_frame_put(struct rdsib_frame *frame, u32 len)
  * @share: memory to charge for each byte of @page that is kept, in 256ths;
  *	0 to copy instead
  *
- * The carrier sets the first three and zeroes the rest.
+ * The carrier sets the first five and zeroes the rest.
  */
 struct rdsib_inbound {
 	const void *data;
 	u32 len;
 	struct page *page;
+	bool invalidated;
+	u32 key;
+	bool key_returned;
 	u32 pos;
 	u32 epoch;
 	u64 seq;

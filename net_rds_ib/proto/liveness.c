@@ -10,20 +10,14 @@
 #define DOUBT_MS		500
 /* Probes in a row that a standby must answer before it takes over. */
 #define SWITCH_ANSWERS		3
+/* Probe intervals for which a path with parts out may be silent once traffic has left it. */
+#define ABANDON_PROBES		8
 /* With no path answering, each is kept for this many probe timeouts. */
 #define ALL_SILENT_FACTOR	15
 /* Losing the preferred path this soon after returning to it doubles the next wait. */
 #define FLAP_MS			60000
 #define MAX_FLAPS		4
 #define BURN_INTERVAL_MS	1000
-
-/* True if @when has come; otherwise makes sure of a tick at that time. */
-static bool reached(struct rdsib_state *state, u64 when, u64 now)
-{
-	if (when > now)
-		rdsib_state_wake_at(state, when);
-	return when <= now;
-}
 
 bool rdsib_path_healthy(const struct rdsib_path_state *path, u64 now)
 {
@@ -89,11 +83,13 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *p
 	u64 timeout = READ_ONCE(state->timing->probe_timeout);
 
 	if (!path->probed) {
-		if (reached(state, path->heard + READ_ONCE(state->timing->heartbeat), now))
+		u64 due = path->heard + READ_ONCE(state->timing->heartbeat);
+
+		if (rdsib_state_reached(state, due, now))
 			path_probe(state, path, now);
 		return;
 	}
-	if (!reached(state, path->probed + DOUBT_MS, now))
+	if (!rdsib_state_reached(state, path->probed + DOUBT_MS, now))
 		return;
 	if (!path->outlived && state->heard >= path->probed + DOUBT_MS)
 		path->outlived = state->heard;
@@ -111,15 +107,15 @@ static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, 
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 
-	if (path->warm_until && reached(state, path->warm_until, now)) {
+	if (path->warm_until && rdsib_state_reached(state, path->warm_until, now)) {
 		/* This frame is signalled, which frees the buffers of those that were not. */
 		path->warm_until = 0;
 		path->frame_due = true;
 	}
-	if (path->busy_until && reached(state, path->busy_until, now))
+	if (path->busy_until && rdsib_state_reached(state, path->busy_until, now))
 		path->busy_until = 0;
 	if (!path->busy_until && (credits->granted.large | credits->owed.large) &&
-	    reached(state, path->burned + BURN_INTERVAL_MS, now)) {
+	    rdsib_state_reached(state, path->burned + BURN_INTERVAL_MS, now)) {
 		path->burned = now;
 		path->burn_due = true;
 	}
@@ -132,7 +128,7 @@ static void tick_silence(struct rdsib_state *state, u64 now)
 	u64 since = max(active->heard, state->waiting_since);
 	u32 interval = READ_ONCE(state->timing->probe);
 
-	if (!reached(state, max(since, state->probed) + interval, now))
+	if (!rdsib_state_reached(state, max(since, state->probed) + interval, now))
 		return;
 	rdsib_for_each_path(path, state) {
 		if (state->silent_since != since)
@@ -156,11 +152,27 @@ static void tick_silence(struct rdsib_state *state, u64 now)
 	rdsib_state_wake_at(state, now + interval);
 }
 
+/* Parts may finish on a path that is no longer active, as long as it answers. */
+static void tick_left_behind(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path = state->ops->path;
+	u32 interval = READ_ONCE(state->timing->probe);
+
+	if (state->ops->oldest == state->ops->ready || path == state->active ||
+	    path->phase != RDSIB_UP)
+		return;
+	if (rdsib_state_reached(state, path->heard + interval, now))
+		path_probe(state, path, now);
+	if (path->probed &&
+	    rdsib_state_reached(state, path->probed + ABANDON_PROBES * interval, now))
+		rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
+}
+
 static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
 {
 	u64 due = path->healthy_since + ((u64)READ_ONCE(state->timing->failback) << state->flaps);
 
-	if (path->probed || !reached(state, due, now))
+	if (path->probed || !rdsib_state_reached(state, due, now))
 		return;
 	/* It must also be seen to work now, not just not to have failed. */
 	if (path->heard < due || path->heard + DOUBT_MS < now) {
@@ -173,13 +185,13 @@ static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *pa
 
 static bool session_idle(struct rdsib_state *state, u64 now)
 {
-	if (state->tx.owned || rdsib_tx_pending(&state->tx) || state->tx.stalls.any ||
+	if (state->tx.owned || rdsib_state_pending(state) || state->tx.stalls.any ||
 	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all) {
 		/* Or the end of a long stall would disconnect the senders that it wakes. */
 		state->used = now;
 		return false;
 	}
-	return reached(state, state->used + READ_ONCE(state->timing->idle), now);
+	return rdsib_state_reached(state, state->used + READ_ONCE(state->timing->idle), now);
 }
 
 /* Does what time alone has made due, and sets @state->deadline afresh. */
@@ -196,9 +208,15 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 			tick_failback(state, path, now);
 		tick_heartbeat(state, path, now);
 	}
+	if (state->ops) {
+		rdsib_ops_tick(state, now);
+		tick_left_behind(state, now);
+	}
+	if (state->jobs)
+		rdsib_jobs_tick(state, now);
 	if (!state->active)
 		return;
-	if (rdsib_tx_pending(&state->tx))
+	if (rdsib_state_pending(state))
 		tick_silence(state, now);
 	else if (session_idle(state, now))
 		rdsib_state_part(state, RDSIB_R_IDLE, false, now);

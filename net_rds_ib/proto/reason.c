@@ -29,7 +29,7 @@ bool rdsib_reason_is_routine(enum rdsib_reason reason)
 bool rdsib_reason_is_violation(enum rdsib_reason reason)
 {
 	return reason == RDSIB_R_MALFORMED ||
-	       (reason >= RDSIB_R_BAD_FRAME && reason <= RDSIB_R_BAD_STALL);
+	       (reason >= RDSIB_R_BAD_FRAME && reason <= RDSIB_R_BAD_OPERATION);
 }
 
 /* The end is our own decision and the link may still work, so the peer is told. */

@@ -39,6 +39,8 @@ static bool record_valid(const struct record *rec)
 {
 	if (rec->flags & ~RDSIB_REC_FLAGS || rec->total > RDSIB_MAX_DGRAM)
 		return false;
+	if (rec->flags & RDSIB_REC_COOKIE && hweight16(rec->flags & ~RDSIB_REC_REPORT) > 1)
+		return false;
 	if (rec->flags & RDSIB_REC_SKIP)
 		return !rec->len && !rec->offset;
 	if (rec->flags & RDSIB_REC_BOUNCE && rec->total)
@@ -66,12 +68,11 @@ enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound 
 		if (in->len - pos < RECORD_SIZE)
 			return RDSIB_R_BAD_FRAME;
 		rec = record_at(in, pos);
-		pos += RECORD_SIZE;
-		if (rec.len > in->len - pos)
+		pos += rdsib_record_size(rec.flags) + rec.len;
+		if (pos > in->len)
 			return RDSIB_R_BAD_FRAME;
 		if (!record_valid(&rec))
 			return RDSIB_R_BAD_FRAGMENT;
-		pos += rec.len;
 		if (rec.len >= ADOPT_MIN) {
 			one_port &= smallest == U32_MAX || rec.dport == port;
 			port = rec.dport;
@@ -108,6 +109,7 @@ void rdsib_rx_reset(struct rdsib_rx *rx)
 static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib_inbound *in,
 					 const struct record *rec, gfp_t gfp)
 {
+	const struct rdsib_wire_cookie *cookie = in->data + in->pos + RECORD_SIZE;
 	struct rdsib_dgram *dgram = rx->partial;
 	struct bio_vec vec;
 	u32 have;
@@ -121,6 +123,8 @@ static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib
 		dgram->sport = rec->sport;
 		dgram->dport = rec->dport;
 		dgram->flags = rec->flags;
+		if (unlikely(rec->flags & RDSIB_REC_COOKIE))
+			dgram->cookie = be64_to_cpu(cookie->value);
 		rx->partial = dgram;
 	}
 	if (dgram->len != rec->total || dgram->sport != rec->sport || dgram->dport != rec->dport)
@@ -131,7 +135,7 @@ static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib
 	if (have > rec->len)
 		return RDSIB_R_BAD_FRAGMENT;
 	vec.bv_page = in->page;
-	vec.bv_offset = in->pos + RECORD_SIZE + have;
+	vec.bv_offset = in->pos + rdsib_record_size(rec->flags) + have;
 	vec.bv_len = rec->len - have;
 	if (!(in->share && vec.bv_len >= ADOPT_MIN &&
 	      rdsib_dgram_adopt(dgram, &vec, vec.bv_len * in->share / 256)) &&
@@ -164,6 +168,7 @@ static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_
 		list_add_tail(&rx->partial->link, &run->dgrams);
 		rdsib_tally_add(&run->tally, rdsib_tally_of(rx->partial));
 		run->port = rec->dport;
+		run->flags |= rx->partial->flags;
 		run->last_start = rx->cost;
 		rx->partial = NULL;
 		rx->offset = 0;
@@ -195,7 +200,7 @@ enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
 		reason = rx_take_record(rx, in, &rec, run, gfp);
 		if (reason)
 			return reason;
-		in->pos += RECORD_SIZE + rec.len;
+		in->pos += rdsib_record_size(rec.flags) + rec.len;
 		in->seq += record_ends(&rec);
 	}
 	return RDSIB_R_NONE;

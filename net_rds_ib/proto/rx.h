@@ -33,6 +33,7 @@ struct rdsib_rx {
  * @last_start: where in the window the last of them began
  * @duplicates: datagrams passed over because they had arrived before
  * @port: the destination
+ * @flags: those of all the datagrams
  */
 struct rdsib_run {
 	struct list_head dgrams;
@@ -40,6 +41,7 @@ struct rdsib_run {
 	u64 last_start;
 	u32 duplicates;
 	u16 port;
+	u8 flags;
 };
 
 enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in);

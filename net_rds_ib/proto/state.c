@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The life of a session and of its paths. */
+#include <linux/slab.h>
+
 #include "proto/state.h"
 
 /* How long a small datagram is taken as a sign that more will come. */
@@ -23,12 +25,14 @@ void rdsib_state_destroy(struct rdsib_state *state)
 {
 	rdsib_tx_destroy(&state->tx);
 	rdsib_rx_reset(&state->rx);
+	kfree(state->ops);
+	kfree(state->jobs);
 }
 
 /* Call before anything that may give an idle sender something to wait for. */
 void rdsib_state_await(struct rdsib_state *state, u64 now)
 {
-	if (rdsib_tx_pending(&state->tx))
+	if (rdsib_state_pending(state))
 		return;
 	state->waiting_since = now;
 	rdsib_state_wake_at(state, state->active ? now + READ_ONCE(state->timing->probe) : now);
@@ -57,7 +61,7 @@ void rdsib_state_set_window(struct rdsib_state *state, u32 window)
 }
 
 /*
- * Starts a path, which the caller takes off the list again once it is down.
+ * Starts a path, which the caller removes again once it is down.
  * Each endpoint begins with @posted small receives. The accepting end grants
  * them in its reply and the dialing end in its first frame, so the dialing end
  * always speaks first, as iWARP requires.
@@ -78,6 +82,16 @@ void rdsib_state_add_path(struct rdsib_state *state, struct rdsib_path_state *pa
 		rdsib_credit_push(dialed ? &credits->owed : &credits->granted, posted, 0);
 	}
 	list_add_tail(&path->link, &state->paths);
+}
+
+/* The endpoints of @path are destroyed, and rdsib_jobs_moved() has ended its moves. */
+void rdsib_state_remove_path(struct rdsib_state *state, struct rdsib_path_state *path)
+{
+	list_del(&path->link);
+	if (state->ops)
+		rdsib_ops_path_gone(state->ops, path);
+	if (state->jobs && state->jobs->path == path)
+		state->jobs->path = NULL;
 }
 
 /* Both endpoints exist, and rdsib_credits_learn() has been called for each. */
@@ -181,6 +195,10 @@ static void state_restart(struct rdsib_state *state)
 	rdsib_stall_restart(&state->stalls, &state->tx.stalls);
 	rdsib_tx_restart(&state->tx, &state->done);
 	rdsib_rx_reset(&state->rx);
+	if (state->ops)
+		rdsib_ops_restart(state->ops);
+	if (state->jobs)
+		rdsib_jobs_restart(state->jobs);
 	state->peer_epoch = 0;
 	state->delivered = 0;
 	state->delivered_cost = 0;
@@ -207,6 +225,7 @@ enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_p
 		if (path->born <= state->learned)
 			return RDSIB_R_STALE;
 		state_restart(state);
+		rdsib_state_wake_at(state, now);
 	}
 	state->peer_id = peer_id;
 	state->learned = now;

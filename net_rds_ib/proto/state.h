@@ -4,15 +4,18 @@
  * reads a clock or touches a device. The caller serialises all calls, passes the
  * time in milliseconds (never 0), and after each batch of calls:
  *
+ *  - starts what rdsib_jobs_next() and rdsib_ops_next() give,
  *  - sends frames while rdsib_control_due() or rdsib_data_due() say so,
  *  - acts on @events and clears them,
- *  - releases the datagrams in @done, and
+ *  - releases the datagrams in @done, ends the operations in @ops->done, and
  *  - calls rdsib_liveness_tick() no later than rdsib_state_deadline().
  */
 #ifndef RDSIB_PROTO_STATE_H
 #define RDSIB_PROTO_STATE_H
 
 #include "proto/credit.h"
+#include "proto/job.h"
+#include "proto/op.h"
 #include "proto/rx.h"
 #include "proto/tx.h"
 
@@ -134,6 +137,8 @@ struct rdsib_path_state {
  * @bulk_port: where the last large datagram went
  * @prompt_until: until then, small datagrams for other ports should not wait long
  *	behind large ones, even at some cost to those
+ * @ops: our operations, or NULL before the first
+ * @jobs: the peer's, or NULL before the first
  * @rx: reassembly; see rx.h for who may touch it
  * @reply: the path that the peer's datagrams last came by, or NULL
  * @peer_epoch: the peer's latest epoch
@@ -171,7 +176,9 @@ struct rdsib_state {
 	u32 epoch;
 	u16 bulk_port;
 	u64 prompt_until;
+	struct rdsib_ops *ops;
 
+	struct rdsib_jobs *jobs;
 	struct rdsib_rx rx;
 	struct rdsib_path_state *reply;
 	u32 peer_epoch;
@@ -212,6 +219,20 @@ static inline u64 rdsib_state_deadline(const struct rdsib_state *state, u64 now)
 	return state->ack_at > now ? min(state->deadline, state->ack_at) : state->deadline;
 }
 
+/* True if @when has come; otherwise makes sure of a tick at that time. */
+static inline bool rdsib_state_reached(struct rdsib_state *state, u64 when, u64 now)
+{
+	if (when > now)
+		rdsib_state_wake_at(state, when);
+	return when <= now;
+}
+
+/* A datagram or an operation is waiting for the peer, other than behind a stall. */
+static inline bool rdsib_state_pending(const struct rdsib_state *state)
+{
+	return rdsib_tx_pending(&state->tx) || (state->ops && !list_empty(&state->ops->queue));
+}
+
 /* state.c: the life of a session and of its paths */
 void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timing,
 		      const struct rdsib_pair *pair, u64 id, u32 window);
@@ -221,6 +242,7 @@ void rdsib_state_await(struct rdsib_state *state, u64 now);
 void rdsib_state_set_window(struct rdsib_state *state, u32 window);
 void rdsib_state_add_path(struct rdsib_state *state, struct rdsib_path_state *path,
 			  const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now);
+void rdsib_state_remove_path(struct rdsib_state *state, struct rdsib_path_state *path);
 void rdsib_state_open_path(struct rdsib_path_state *path);
 void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *path,

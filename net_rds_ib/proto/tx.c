@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/highmem.h>
 #include <linux/slab.h>
 
+#include "proto/op.h"
 #include "proto/tx.h"
 
 #define RECORD_SIZE	sizeof(struct rdsib_wire_record)
@@ -48,13 +50,30 @@ static struct rdsib_queue *queue_find(struct rdsib_tx *tx, u16 port)
 	return rb_entry_safe(rb_find(&port, &tx->queues, queue_cmp), struct rdsib_queue, node);
 }
 
-/* Puts @queue last in the list that the state of its port calls for. */
+static bool queue_awaits_op(const struct rdsib_queue *queue)
+{
+	return !list_empty(&queue->dgrams) &&
+	       list_first_entry(&queue->dgrams, struct rdsib_dgram, link)->op;
+}
+
+/* Puts @queue last in the list that its port and its first datagram call for. */
 static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
-	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port);
+	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port) || queue_awaits_op(queue);
 	list_add_tail(&queue->turn, queue->parked ? &tx->parked : &tx->ready);
 	if (!queue->parked)
 		tx->ready_bytes += queue->bytes;
+}
+
+/* For a queue whose first datagram has changed. */
+static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	if (likely(!queue->parked && !queue_awaits_op(queue)))
+		return;
+	list_del(&queue->turn);
+	if (!queue->parked)
+		tx->ready_bytes -= queue->bytes;
+	queue_place(tx, queue);
 }
 
 /*
@@ -95,8 +114,10 @@ static void queue_unlink(struct rdsib_tx *tx, struct rdsib_queue *queue, struct 
 
 static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
-	if (!list_empty(&queue->dgrams))
+	if (!list_empty(&queue->dgrams)) {
+		queue_review(tx, queue);
 		return false;
+	}
 	rb_erase(&queue->node, &tx->queues);
 	list_del(&queue->turn);
 	kfree(tx->spare);
@@ -121,7 +142,24 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	list_add_tail(&dgram->link, &queue->dgrams);
 	queue_account(tx, queue, RECORD_SIZE + dgram->len);
 	++*tx_counter(tx, dgram);
+	if (unlikely(dgram->op))
+		queue_review(tx, queue);
 	return 0;
+}
+
+/* The operation of @dgram is over. Unless it is to be sent, it goes to @done instead. */
+void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
+		      struct list_head *done)
+{
+	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
+
+	dgram->op = NULL;
+	if (!send) {
+		queue_unlink(tx, queue, dgram);
+		--*tx_counter(tx, dgram);
+		list_add_tail(&dgram->link, done);
+	}
+	queue_retire(tx, queue);
 }
 
 /*
@@ -149,6 +187,8 @@ struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 p
 				continue;
 			rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 			queue_unlink(tx, queue, dgram);
+			if (dgram->op)
+				dgram->op->dgram = NULL;
 			rdsib_dgram_free(dgram);
 		}
 		queue_retire(tx, queue);
@@ -188,7 +228,7 @@ static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 
 	queue_unlink(tx, queue, dgram);
 	queue->served += rdsib_cost(dgram->len);
-	if (!queue_retire(tx, queue) && queue->served >= TURN_COST) {
+	if (!queue_retire(tx, queue) && !queue->parked && queue->served >= TURN_COST) {
 		queue->served = 0;
 		list_move_tail(&queue->turn, &tx->ready);
 	}
@@ -207,24 +247,28 @@ static void tx_advance(struct rdsib_tx *tx)
 	tx->offset = 0;
 }
 
+static void tx_copy(struct rdsib_frame *frame, const struct bio_vec *vec)
+{
+	void *page = kmap_local_page(vec->bv_page);
+
+	memcpy(rdsib_frame_put(frame, vec->bv_len), page + vec->bv_offset, vec->bv_len);
+	kunmap_local(page);
+}
+
 /* Puts as much of a large payload in @frame as fits, and says how much that was. */
 static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
 {
 	u32 end = offset + min3(dgram->len - offset, frame->limit - frame->len, (u32)U16_MAX);
 	u32 at = offset;
 
-	while (at < end && frame->nr_refs < frame->max_refs) {
+	while (at < end && frame->gather >= rdsib_frame_ref_cost(frame)) {
 		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
 
 		vec.bv_len = min(vec.bv_len, end - at);
-		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame)) {
-			memcpy(rdsib_frame_put(frame, vec.bv_len),
-			       page_address(vec.bv_page) + vec.bv_offset, vec.bv_len);
-		} else {
-			frame->refs[frame->nr_refs].vec = vec;
-			frame->refs[frame->nr_refs++].at = frame->buf_len;
-			frame->len += vec.bv_len;
-		}
+		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame))
+			tx_copy(frame, &vec);
+		else
+			rdsib_frame_put_ref(frame, vec, dgram->loan);
 		at += vec.bv_len;
 	}
 	return at - offset;
@@ -236,19 +280,22 @@ static bool tx_fits(const struct rdsib_tx *tx, const struct rdsib_frame *frame,
 {
 	u32 rest = dgram->flags & RDSIB_REC_SKIP ? 0 : dgram->len - tx->offset;
 
-	if (dgram->max_vec && frame->nr_refs == frame->max_refs)
+	if (dgram->max_vec && frame->gather < 2)
 		return false;
-	return rdsib_frame_room(frame) >= RECORD_SIZE + min_t(u32, rest, COPY_BREAK);
+	return rdsib_frame_room(frame) >=
+	       rdsib_record_size(dgram->flags) + min_t(u32, rest, COPY_BREAK);
 }
 
 /* Writes one record for the datagram at the cursor. Returns true if that ended it. */
 static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
 {
-	struct rdsib_wire_record *rec = rdsib_frame_put(frame, RECORD_SIZE);
 	const struct rdsib_dgram *dgram = tx->cursor;
+	struct rdsib_wire_record *rec = rdsib_frame_put(frame, rdsib_record_size(dgram->flags));
 	bool skip = dgram->flags & RDSIB_REC_SKIP;
 	u32 len;
 
+	if (unlikely(dgram->flags & RDSIB_REC_COOKIE))
+		((struct rdsib_wire_cookie *)(rec + 1))->value = cpu_to_be64(dgram->cookie);
 	if (skip) {
 		tx->offset = 0;
 		len = 0;
@@ -268,7 +315,7 @@ static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
 	return skip || tx->offset == dgram->len;
 }
 
-/* Appends records to @frame, which so far holds only @hdr. */
+/* Appends records to @frame, which @hdr starts. */
 void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr)
 {
 	struct rdsib_dgram *dgram;

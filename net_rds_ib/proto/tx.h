@@ -30,7 +30,7 @@ struct rdsib_queue {
  * struct rdsib_tx - the sending half of a session
  * @queues: &struct rdsib_queue by port
  * @ready: queues to serve, in turn
- * @parked: queues whose port is stalled
+ * @parked: queues whose port is stalled, or whose first datagram waits for an operation
  * @spare: a free queue, so that a request and its reply allocate none
  * @ready_bytes: sum over @ready
  * @unacked: numbered datagrams, in order
@@ -79,6 +79,8 @@ static inline bool rdsib_tx_pending(const struct rdsib_tx *tx)
 void rdsib_tx_init(struct rdsib_tx *tx);
 void rdsib_tx_destroy(struct rdsib_tx *tx);
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
+void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
+		      struct list_head *done);
 struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 port);
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
 void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);

@@ -26,6 +26,9 @@
 #define RDSIB_MAX_SHIFT		20
 #define RDSIB_MAX_ADDRS		32
 #define RDSIB_NR_PORTS		65536
+#define RDSIB_MAX_REGION	SZ_1M	/* and the most that an operation moves */
+#define RDSIB_MAX_PART		SZ_256K
+#define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
 
 enum rdsib_ep_kind {
 	RDSIB_EP_CONTROL,
@@ -100,18 +103,69 @@ struct rdsib_wire_grant {
 	__be32 stall_gen;
 } __packed;
 
+/* Followed by @parts parts, @results results, and records. */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
 	struct rdsib_wire_grant grant;
 	__be64 seq;
 	__be32 epoch;
-	__be32 reserved;
+	u8 parts;
+	u8 results;
+	__be16 reserved;
+} __packed;
+
+enum rdsib_opcode {
+	RDSIB_OP_NONE,		/* takes the number of a part that was given up */
+	RDSIB_OP_READ,
+	RDSIB_OP_WRITE,
+	RDSIB_OP_ADD,
+	RDSIB_OP_SWAP,
+	RDSIB_NR_OPCODES
+};
+
+#define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
+
+/* A piece of an operation on the @total bytes at @offset of a region. */
+struct rdsib_wire_part {
+	__be64 id;
+	__be32 round;
+	u8 opcode;
+	u8 flags;
+	__be16 reserved;
+	__be32 handle;
+	__be32 total;
+	__be64 offset;
+	union {
+		struct {
+			__be32 at;
+			__be32 len;
+			__be64 addr;
+			__be32 key;
+		} __packed buffer;
+		struct {
+			__be64 value;
+			__be64 mask;
+			__be64 compare;
+			__be64 compare_mask;
+		} __packed atomic;
+	};
+} __packed;
+
+struct rdsib_wire_result {
+	__be64 id;
+	__be64 value;
+	u8 refused;
+	u8 reserved[7];
 } __packed;
 
 #define RDSIB_REC_SKIP		BIT(0)	/* cancelled: count it, deliver nothing */
 #define RDSIB_REC_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
 #define RDSIB_REC_BOUNCE	BIT(2)	/* nothing was bound to @sport */
-#define RDSIB_REC_FLAGS		(RDSIB_REC_SKIP | RDSIB_REC_REPORT | RDSIB_REC_BOUNCE)
+#define RDSIB_REC_OFFERS	BIT(3)	/* its cookie is for the reader */
+#define RDSIB_REC_SPENDS	BIT(4)	/* its cookie names a region that was used */
+#define RDSIB_REC_FLAGS		GENMASK(4, 0)
+/* With one of these, a cookie of 8 bytes lies between the record and its payload. */
+#define RDSIB_REC_COOKIE	(RDSIB_REC_OFFERS | RDSIB_REC_SPENDS)
 
 struct rdsib_wire_record {
 	__be16 sport;
@@ -120,6 +174,16 @@ struct rdsib_wire_record {
 	__be16 len;
 	__be32 total;
 	__be32 offset;
+} __packed;
+
+/* What comes before the payload of a record with these flags. */
+static inline u32 rdsib_record_size(u16 flags)
+{
+	return sizeof(struct rdsib_wire_record) + (flags & RDSIB_REC_COOKIE ? sizeof(__be64) : 0);
+}
+
+struct rdsib_wire_cookie {
+	__be64 value;
 } __packed;
 
 struct rdsib_wire_hello {

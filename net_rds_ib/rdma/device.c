@@ -89,9 +89,13 @@ static bool device_suits(struct ib_device *ib)
 {
 	const struct ib_device_attr *attrs = &ib->attrs;
 
-	return ib->node_type != RDMA_NODE_IB_SWITCH && attrs->max_send_sge >= 3 &&
+	return ib->node_type != RDMA_NODE_IB_SWITCH && attrs->max_send_sge >= RDSIB_MIN_SGE &&
+	       (attrs->max_sge_rd >= RDSIB_MIN_SGE ||
+		rdma_protocol_iwarp(ib, rdma_start_port(ib))) &&
 	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
-	       attrs->max_cqe >= RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH;
+	       attrs->max_cqe >= RDSIB_CQ_DEPTH &&
+	       attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
+	       attrs->max_fast_reg_page_list_len >= RDSIB_KEY_PAGES;
 }
 
 static struct ib_client client;
@@ -114,7 +118,8 @@ static int client_add(struct ib_device *ib)
 	}
 	device->ib = ib;
 	device->pd = pd;
-	device->max_refs = min((ib->attrs.max_send_sge - 1) / 2, RDSIB_FRAME_MAX_REFS);
+	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
+	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE, device->max_sge);
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),
@@ -123,6 +128,7 @@ static int client_add(struct ib_device *ib)
 			DMA_FROM_DEVICE, U32_MAX);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE, MAX_LARGE_BUFS);
+	rdsib_keys_init(&device->keys, pd);
 	ib_set_client_data(ib, &client, device);
 	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);
 	ib_register_event_handler(&device->events);
@@ -148,6 +154,7 @@ static void client_remove(struct ib_device *ib, void *data)
 	wait_for_completion(&device->unused);
 
 	ib_unregister_event_handler(&device->events);
+	rdsib_keys_destroy(&device->keys);
 	rdsib_pool_destroy(&device->large);
 	rdsib_pool_destroy(&device->small);
 	rdsib_pool_destroy(&device->send);

@@ -7,6 +7,7 @@
 
 #include "proto/addr.h"
 #include "proto/reason.h"
+#include "rdma/key.h"
 #include "rdma/pool.h"
 #include "rdma/rdma.h"
 
@@ -24,10 +25,12 @@ struct rdsib_ep;
  * @refs: one for the list and one for each endpoint; removal waits for them
  * @unused: completed by the last of @refs
  * @next_vector: spreads completion queues over the vectors
- * @max_refs: payloads that one frame can gather
+ * @max_sge: gather entries of a data endpoint; odd, and at least 3
+ * @max_read_sge: as many of them as an RDMA read may have, except on iWARP
  * @send: buffers for frames to send
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
+ * @keys: for operations that are under way
  */
 struct rdsib_device {
 	struct list_head link;
@@ -37,10 +40,12 @@ struct rdsib_device {
 	refcount_t refs;
 	struct completion unused;
 	atomic_t next_vector;
-	u8 max_refs;
+	u8 max_sge;
+	u8 max_read_sge;
 	struct rdsib_pool send;
 	struct rdsib_pool small;
 	struct rdsib_pool large;
+	struct rdsib_keys keys;
 };
 
 /**

@@ -29,6 +29,9 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	INIT_LIST_HEAD(&ep->watch);
 	INIT_LIST_HEAD(&ep->sq.posted);
 	INIT_LIST_HEAD(&ep->sq.spare);
+	INIT_LIST_HEAD(&ep->opened);
+	INIT_LIST_HEAD(&ep->closed);
+	INIT_LIST_HEAD(&ep->moves);
 	init_waitqueue_head(&ep->sent);
 	rdsib_poller_init(ep);
 	return ep;
@@ -105,7 +108,7 @@ void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *o
 
 static u32 ep_max_sge(const struct rdsib_ep *ep)
 {
-	return ep->call.kind == RDSIB_EP_DATA ? 2 * ep->device->max_refs + 1 : 1;
+	return ep->call.kind == RDSIB_EP_DATA ? ep->device->max_sge : 1;
 }
 
 static u32 ep_rq_depth(const struct rdsib_ep *ep)
@@ -118,7 +121,8 @@ static int ep_create_queues(struct rdsib_ep *ep)
 {
 	struct rdsib_device *device = ep->device;
 	struct ib_cq_init_attr cq_attr = {
-		.cqe = ep->sq.depth + ep_rq_depth(ep),
+		.cqe = ep->call.kind == RDSIB_EP_DATA ? RDSIB_CQ_DEPTH :
+							ep->sq.depth + ep_rq_depth(ep),
 	};
 	struct ib_qp_init_attr qp_attr = {
 		.event_handler = rdsib_async_handler,
@@ -302,5 +306,6 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 	rdsib_poller_stop(ep);
 	rdsib_rq_release(ep);
 	rdsib_sq_release(ep);
+	rdsib_transfers_release(ep);
 	rdsib_ep_free(ep);
 }

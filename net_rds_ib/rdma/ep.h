@@ -91,5 +91,11 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
+int rdsib_ep_open(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+		  struct rdsib_target *target);
+void rdsib_ep_close(struct rdsib_ep *ep);
+int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+		  bool inward);
+bool rdsib_ep_moved(struct rdsib_ep *ep);
 
 #endif

@@ -10,11 +10,16 @@
 
 #define RDSIB_SQ_DEPTH		31
 #define RDSIB_RQ_DEPTH		16
+/* A read that later work has overtaken no longer counts in the send queue. */
+#define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_MOVES)
 #define RDSIB_CONTROL_SQ_DEPTH	7
-#define RDSIB_MAX_SGE		(2 * RDSIB_FRAME_MAX_REFS + 1)
+#define RDSIB_MIN_SGE		3
+#define RDSIB_MAX_SGE		(2 * RDSIB_FRAME_MAX_RUNS + 1)
 
 /* A receive's wr_id. A send's is its number, in the lower 32 bits. */
 #define RDSIB_WR_RECV		BIT_ULL(32)
+/* Added for the read that ends a move. */
+#define RDSIB_WR_READ		BIT_ULL(33)
 
 /* Bits of &rdsib_ep.events */
 enum {
@@ -23,6 +28,7 @@ enum {
 	RDSIB_EP_ESTABLISHED,
 	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
 	RDSIB_EP_FLUSHED,
+	RDSIB_EP_WANTS_KEYS,	/* the poller should make some */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
 };
 
@@ -36,7 +42,8 @@ enum {
  * @sge: the gather list of @wr
  * @len: its length
  * @nr_refs: entries used in @refs
- * @refs: large payloads: a page that we hold, and the entry of @sge that maps it
+ * @refs: large payloads: a page and perhaps a loan that we hold, and
+ *	the entry of @sge that maps it
  */
 struct rdsib_send {
 	struct rdsib_buf buf;
@@ -46,6 +53,7 @@ struct rdsib_send {
 	u32 nr_refs;
 	struct {
 		struct page *page;
+		struct rdsib_loan *loan;
 		const struct ib_sge *sge;
 	} refs[RDSIB_FRAME_MAX_REFS];
 };
@@ -56,10 +64,14 @@ struct rdsib_send {
  * @posted: frames that are not reaped, oldest first
  * @spare: buffers kept from reaped frames; the first is the frame being built
  * @unposted: first of the chain that rdsib_ep_post() will post, or NULL
- * @committed: number of frames ever put on @posted
- * @reaped: and ever taken off
+ * @last: and its end
+ * @committed: number of work requests ever added
+ * @reaped: and ever done with
  * @completed: and known to be complete; written by the poller, without the lock
- * @signalled: value of @committed after the last signalled frame
+ * @reads_done: inward moves that ever completed; likewise
+ * @reads_taken: and those of them that rdsib_ep_moved() has told of
+ * @signalled: value of @committed after the last signalled one
+ * @awaited: signalled frames in @posted
  * @bytes: in @posted
  * @quiet_bytes: in the frames after the last signalled one
  * @deep: see rdsib_ep_set_deep()
@@ -70,10 +82,14 @@ struct rdsib_sq {
 	struct list_head posted;
 	struct list_head spare;
 	struct ib_send_wr *unposted;
+	struct ib_send_wr *last;
 	u32 committed;
 	u32 reaped;
 	u32 completed;
+	u32 reads_done;
+	u32 reads_taken;
 	u32 signalled;
+	u32 awaited;
 	u32 bytes;
 	u32 quiet_bytes;
 	bool deep;
@@ -98,6 +114,8 @@ struct rdsib_rq {
 	struct {
 		struct rdsib_buf *buf;
 		u32 len;
+		u32 key;
+		bool invalidated;
 	} ring[RDSIB_RQ_DEPTH];
 	u32 posted;
 	u32 completed;
@@ -133,6 +151,9 @@ struct rdsib_rq {
  * @sent: woken when sends complete or @failure is set
  * @sq: the send queue
  * @rq: the receive queue
+ * @opened: memory that the peer may reach, oldest first; under the owner's lock
+ * @closed: memory that it has given back, likewise
+ * @moves: RDMA that is posted, likewise
  *
  * Handlers only record events and call @ops->event. Every verb that creates,
  * connects or destroys is called from the owner's one context.
@@ -158,6 +179,9 @@ struct rdsib_ep {
 	wait_queue_head_t sent;
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
+	struct list_head opened;
+	struct list_head closed;
+	struct list_head moves;
 };
 
 /* ep.c */
@@ -177,11 +201,23 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
+void rdsib_poller_ask_for_keys(struct rdsib_ep *ep);
 int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
 void rdsib_rq_release(struct rdsib_ep *ep);
 
 /* send.c */
+bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count);
+void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal);
 void rdsib_sq_release(struct rdsib_ep *ep);
+
+static inline bool rdsib_sq_is_reaped(const struct rdsib_ep *ep, u32 number)
+{
+	return (s32)(ep->sq.reaped - number) >= 0;
+}
+
+/* transfer.c */
+void rdsib_transfers_reap(struct rdsib_ep *ep);
+void rdsib_transfers_release(struct rdsib_ep *ep);
 
 #endif

@@ -16,6 +16,15 @@ static struct workqueue_struct *poller_wq;
 
 #define rq_slot(rq, n) (&(rq)->ring[(n) % RDSIB_RQ_DEPTH])
 
+/* Software iWARP completes a send while an earlier read still waits for its data. */
+static void note_sent(struct rdsib_sq *sq, u64 wr_id)
+{
+	if (wr_id & RDSIB_WR_READ)
+		WRITE_ONCE(sq->reads_done, sq->reads_done + 1);
+	if ((s32)(wr_id - sq->completed) > 0)
+		WRITE_ONCE(sq->completed, wr_id);
+}
+
 static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
 {
 	struct rdsib_rq *rq = &ep->rq;
@@ -24,12 +33,14 @@ static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
 		rq->broken = true;
 		rdsib_ep_bad_status(ep, wc->status);
 	} else if (wc->wr_id != RDSIB_WR_RECV) {
-		WRITE_ONCE(ep->sq.completed, wc->wr_id);
+		note_sent(&ep->sq, wc->wr_id);
 	} else if (unlikely(wc->opcode != IB_WC_RECV)) {
 		/* A write with immediate data uses up a receive without filling it. */
 		rq->broken = true;
 		rdsib_ep_fail(ep, RDSIB_R_BAD_FRAME);
 	} else if (likely(!rq->broken)) {
+		rq_slot(rq, rq->completed)->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
+		rq_slot(rq, rq->completed)->key = wc->ex.invalidate_rkey;
 		rq_slot(rq, rq->completed++)->len = wc->byte_len;
 	}
 }
@@ -64,6 +75,8 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 
 		if (!rq->in.data) {
 			rq->in.len = rq_slot(rq, rq->consumed)->len;
+			rq->in.invalidated = rq_slot(rq, rq->consumed)->invalidated;
+			rq->in.key = rq_slot(rq, rq->consumed)->key;
 			rq->in.data = page_address(buf->page);
 			rq->in.page = buf->pool == &ep->device->large ? buf->page : NULL;
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
@@ -168,6 +181,17 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 	return 0;
 }
 
+/* While this fails the wish stays set, so that asking again does not spin. */
+static bool poller_find_keys(struct rdsib_ep *ep)
+{
+	if (likely(!test_bit(RDSIB_EP_WANTS_KEYS, &ep->events)))
+		return true;
+	if (!rdsib_keys_grow(&ep->device->keys))
+		return false;
+	clear_bit(RDSIB_EP_WANTS_KEYS, &ep->events);
+	return true;
+}
+
 static void poller_run(struct work_struct *work)
 {
 	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller.work);
@@ -184,6 +208,7 @@ static void poller_run(struct work_struct *work)
 		retry |= ep->rq.posted - ep->rq.consumed < RDSIB_EP_RECEIVES;
 	}
 	rdsib_pool_put_list(&used);
+	retry |= !poller_find_keys(ep);
 	ep->ops->polled(ep->owner, ep->call.kind, count, large);
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
@@ -200,6 +225,13 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 	struct rdsib_ep *ep = context;
 
 	queue_delayed_work(poller_wq, &ep->poller, 0);
+}
+
+/* Making a key sleeps, and whoever needs one holds a spinlock. */
+void rdsib_poller_ask_for_keys(struct rdsib_ep *ep)
+{
+	if (!test_and_set_bit(RDSIB_EP_WANTS_KEYS, &ep->events))
+		queue_delayed_work(poller_wq, &ep->poller, 0);
 }
 
 void rdsib_poller_init(struct rdsib_ep *ep)

@@ -16,13 +16,9 @@
 #define MAX_POSTED	SZ_128K
 
 static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH && SIGNAL_BYTES < MAX_POSTED);
+static_assert(DIV_ROUND_UP(RDSIB_KEY_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DEPTH);
 
 #define to_send(entry) list_entry(entry, struct rdsib_send, buf.link)
-
-static bool sq_awaits_signal(const struct rdsib_sq *sq)
-{
-	return sq->signalled != sq->reaped;
-}
 
 /* A deep queue is limited only by credits. It keeps the device busy with fewer completions. */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
@@ -35,7 +31,32 @@ enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
 {
 	if (!ep->sq.deep && ep->sq.bytes >= MAX_POSTED)
 		return RDSIB_PACE_NONE;
-	return sq_awaits_signal(&ep->sq) ? RDSIB_PACE_FULL : RDSIB_PACE_ANY;
+	return ep->sq.awaited ? RDSIB_PACE_FULL : RDSIB_PACE_ANY;
+}
+
+/* For work other than frames. It leaves a slot for the frame that tells of it. */
+bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count)
+{
+	return !ep->sq.broken && ep->sq.committed - ep->sq.reaped + count < ep->sq.depth;
+}
+
+/* Queues @wr for rdsib_ep_post(). */
+void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
+{
+	struct rdsib_sq *sq = &ep->sq;
+
+	wr->wr_id = ++sq->committed;
+	/* Software iWARP lends an unsignalled buffer to TCP, beyond any later completion. */
+	if (signal || (wr->num_sge && rdma_protocol_iwarp(ep->device->ib, ep->port))) {
+		wr->send_flags = IB_SEND_SIGNALED;
+		sq->signalled = sq->committed;
+		sq->quiet_bytes = 0;
+	}
+	if (sq->unposted)
+		sq->last->next = wr;
+	else
+		sq->unposted = wr;
+	sq->last = wr;
 }
 
 /**
@@ -61,7 +82,7 @@ int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
 	}
 	buf = &to_send(sq->spare.next)->buf;
 	ib_dma_sync_single_for_cpu(pool->device, buf->dma, pool->size, DMA_TO_DEVICE);
-	rdsib_frame_init(frame, page_address(buf->page), pool->size, ep->device->max_refs);
+	rdsib_frame_init(frame, page_address(buf->page), pool->size, ep->device->max_sge / 2);
 	return 0;
 }
 
@@ -80,6 +101,7 @@ static void send_unmap(struct rdsib_ep *ep, struct rdsib_send *send)
 
 		ib_dma_unmap_page(ep->device->ib, sge->addr, sge->length, DMA_TO_DEVICE);
 		put_page(send->refs[send->nr_refs].page);
+		rdsib_loan_put(send->refs[send->nr_refs].loan);
 	}
 }
 
@@ -102,6 +124,9 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 		}
 		get_page(vec->bv_page);
 		send->refs[i].page = vec->bv_page;
+		send->refs[i].loan = frame->refs[i].loan;
+		if (send->refs[i].loan)
+			refcount_inc(&send->refs[i].loan->refs);
 		send->refs[i].sge = send_gather(ep, send, dma, vec->bv_len);
 		send->nr_refs++;
 	}
@@ -111,14 +136,26 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 	return 0;
 }
 
+/* The largest move must find room behind work that brings no completion. */
+static u32 sq_most_quiet(const struct rdsib_ep *ep)
+{
+	u32 move = DIV_ROUND_UP((u32)RDSIB_KEY_PAGES, ep->device->max_read_sge);
+
+	return min_t(u32, SIGNAL_FRAMES, RDSIB_SQ_DEPTH - 1 - move);
+}
+
 static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_frame *frame)
 {
 	const struct rdsib_sq *sq = &ep->sq;
-	u32 quiet = sq->deep && sq_awaits_signal(sq) ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
+	u32 quiet = sq->deep && sq->awaited ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
+	u32 i;
 
-	/* Software iWARP lends an unsignalled buffer to TCP, beyond any later completion. */
-	return frame->signal || sq->committed - sq->signalled >= SIGNAL_FRAMES ||
-	       sq->quiet_bytes >= quiet || rdma_protocol_iwarp(ep->device->ib, ep->port);
+	/* A program waits to have its pages back. */
+	for (i = 0; i < frame->nr_refs; i++)
+		if (frame->refs[i].loan)
+			return true;
+	return frame->signal || sq->committed + 1 - sq->signalled >= sq_most_quiet(ep) ||
+	       sq->quiet_bytes >= quiet;
 }
 
 /*
@@ -136,24 +173,22 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 		rdsib_ep_fail(ep, RDSIB_R_NO_MEMORY);
 		return;
 	}
-	send->wr.wr_id = ++sq->committed;
+	if (unlikely(frame->invalidates)) {
+		send->wr.opcode = IB_WR_SEND_WITH_INV;
+		send->wr.ex.invalidate_rkey = frame->key;
+	}
 	send->len = frame->len;
 	sq->bytes += frame->len;
 	sq->quiet_bytes += frame->len;
-	if (send_needs_signal(ep, frame)) {
-		send->wr.send_flags = IB_SEND_SIGNALED;
-		sq->signalled = sq->committed;
-		sq->quiet_bytes = 0;
+	rdsib_sq_add(ep, &send->wr, send_needs_signal(ep, frame));
+	if (send->wr.send_flags) {
+		sq->awaited++;
 		rdsib_count(FRAMES_SIGNALLED);
 	}
-	if (sq->unposted)
-		to_send(sq->posted.prev)->wr.next = &send->wr;
-	else
-		sq->unposted = &send->wr;
 	list_move_tail(&send->buf.link, &sq->posted);
 }
 
-/* Posts all committed frames with one call. */
+/* Posts all that is queued with one call. */
 void rdsib_ep_post(struct rdsib_ep *ep)
 {
 	struct rdsib_sq *sq = &ep->sq;
@@ -168,11 +203,14 @@ void rdsib_ep_post(struct rdsib_ep *ep)
 static void sq_reap(struct rdsib_ep *ep, u32 end)
 {
 	struct rdsib_sq *sq = &ep->sq;
+	struct rdsib_send *send, *next;
 
-	for (; sq->reaped != end; sq->reaped++) {
-		struct rdsib_send *send = to_send(sq->posted.next);
-
+	sq->reaped = end;
+	list_for_each_entry_safe(send, next, &sq->posted, buf.link) {
+		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
+			break;
 		send_unmap(ep, send);
+		sq->awaited -= !!send->wr.send_flags;
 		sq->bytes -= send->len;
 		list_move(&send->buf.link, &sq->spare);
 	}
@@ -182,6 +220,8 @@ static void sq_reap(struct rdsib_ep *ep, u32 end)
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 {
 	sq_reap(ep, READ_ONCE(ep->sq.completed));
+	if (unlikely(!list_empty(&ep->closed)))
+		rdsib_transfers_reap(ep);
 	if (!keep_buffers)
 		rdsib_pool_put_list(&ep->sq.spare);
 }

@@ -115,10 +115,6 @@ static int set_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned
 		return set_timestamp(&rs->sk, name, value, len);
 	case SO_RDS_MSG_RXPATH_LATENCY:
 		return set_trace(rs, value, len);
-	case RDS_GET_MR:
-	case RDS_GET_MR_FOR_DEST:
-	case RDS_FREE_MR:
-		return -EOPNOTSUPP;
 	default:
 		return -ENOPROTOOPT;
 	}
@@ -130,6 +126,8 @@ int rdsib_setsockopt(struct socket *sock, int level, int name, sockptr_t value, 
 
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
+	if (name == RDS_GET_MR || name == RDS_GET_MR_FOR_DEST || name == RDS_FREE_MR)
+		return rdsib_set_memory_option(rdsib_sk(sock->sk), name, value, len);
 	lock_sock(sock->sk);
 	err = set_option(rdsib_sk(sock->sk), name, value, len);
 	release_sock(sock->sk);

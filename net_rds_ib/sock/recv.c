@@ -2,6 +2,7 @@
 /* Receiving, and polling. */
 #include <linux/compat.h>
 #include <linux/errqueue.h>
+#include <net/compat.h>
 #include <uapi/linux/rds_ib.h>
 
 #include "sock/sock.h"
@@ -79,14 +80,76 @@ static int recv_put_cmsgs(struct rdsib_sock *rs, struct msghdr *msg,
 			  const struct rdsib_dgram *dgram)
 {
 	bool stamp = sock_flag(&rs->sk, SOCK_RCVTSTAMP), trace = READ_ONCE(rs->trace.rx_traces);
+	u64 cookie = dgram->cookie;
 	ktime_t queued;
 
+	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) &&
+	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(cookie), &cookie))
+		return -EFAULT;
 	if (likely(!stamp && !trace))
 		return 0;
 	/* It may have arrived before the option was set. */
 	queued = dgram->queued ?: ktime_get_real();
 	return (stamp ? recv_put_timestamp(&rs->sk, msg, queued) : 0) ?:
 	       (trace ? recv_put_latency(rs, msg, dgram, queued) : 0);
+}
+
+static bool recv_cmsg_fits(const struct msghdr *msg, size_t len)
+{
+	/* The header of a 32-bit program is shorter, and so is its padding. */
+	size_t space = msg->msg_flags & MSG_CMSG_COMPAT ? sizeof(struct compat_cmsghdr) + len :
+							  CMSG_SPACE(len);
+
+	return msg->msg_controllen >= space;
+}
+
+/* On 32-bit x86, struct rds_rdma_notify has no padding at its end. */
+struct compat_rdma_notify {
+	compat_u64 user_token;
+	s32 status;
+};
+
+/* As many as fit, and at least one, so that a program without room is not stuck on it. */
+static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg, int flags)
+{
+	struct rdsib_notice *notice = NULL;
+	struct rds_rdma_notify status;
+	size_t len = msg->msg_flags & MSG_CMSG_COMPAT ? sizeof(struct compat_rdma_notify) :
+							sizeof(status);
+	u32 count = 0;
+
+	memset(&status, 0, sizeof(status));
+	while ((!count || recv_cmsg_fits(msg, len)) &&
+	       (notice = rdsib_notices_peek(notices, RDSIB_NOTICE_STATUS, notice))) {
+		status.user_token = notice->token;
+		status.status = notice->status;
+		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, len, &status))
+			return -EFAULT;
+		count++;
+	}
+	if (!(flags & MSG_PEEK))
+		rdsib_notices_consume(notices, RDSIB_NOTICE_STATUS, count);
+	return count ? 0 : -EAGAIN;
+}
+
+/* Returns -EAGAIN if there is none, or no room. */
+static int recv_repaid(struct rdsib_notices *notices, struct msghdr *msg, int flags)
+{
+	struct rds_zcopy_cookies done = {};
+	struct rdsib_notice *notice = NULL;
+
+	if (!recv_cmsg_fits(msg, sizeof(done)))
+		return -EAGAIN;
+	while (done.num < RDS_MAX_ZCOOKIES &&
+	       (notice = rdsib_notices_peek(notices, RDSIB_NOTICE_REPAID, notice)))
+		done.cookies[done.num++] = notice->token;
+	if (!done.num)
+		return -EAGAIN;
+	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done))
+		return -EFAULT;
+	if (!(flags & MSG_PEEK))
+		rdsib_notices_consume(notices, RDSIB_NOTICE_REPAID, done.num);
+	return 0;
 }
 
 /* The datagram leaves the queue only once everything has been copied. */
@@ -101,6 +164,9 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	err = rdsib_dgram_to_iter(dgram, &msg->msg_iter, len) ?: recv_put_cmsgs(rs, msg, dgram);
 	if (err)
 		return err;
+	/* If these cannot be copied, they stay for the next call. */
+	if (unlikely(rdsib_notices_wait(rs->sender->notices, RDSIB_NOTICE_REPAID)))
+		recv_repaid(rs->sender->notices, msg, flags);
 	if (len < dgram->len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (flags & MSG_TRUNC)
@@ -126,7 +192,29 @@ static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports, int
 	return err;
 }
 
-static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags)
+/* Statuses come before datagrams. Pages that are back come alone only if @last_try. */
+static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
+		       bool last_try)
+{
+	struct rdsib_notices *notices = rs->sender->notices;
+	int ret;
+
+	if (unlikely(rdsib_notices_wait(notices, RDSIB_NOTICE_STATUS)))
+		return recv_statuses(notices, msg, flags);
+	ret = recv_dgram(rs, msg, size, flags);
+	return ret == -EAGAIN && last_try ? recv_repaid(notices, msg, flags) : ret;
+}
+
+static bool recv_has_any(struct rdsib_sock *rs, bool or_repaid)
+{
+	const struct rdsib_notices *notices = rs->sender->notices;
+
+	return rdsib_port_readable(rs->port) || rdsib_notices_wait(notices, RDSIB_NOTICE_STATUS) ||
+	       (or_repaid && rdsib_notices_wait(notices, RDSIB_NOTICE_REPAID));
+}
+
+static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
+		    bool last_try)
 {
 	u64 unstalled = rdsib_sender_unstalled(rs->sender, false);
 	int ret;
@@ -136,18 +224,18 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 			return recv_update(rs, msg, unstalled, flags);
 		rdsib_sender_forget(rs->sender, unstalled, true);
 	}
-	if (!rdsib_port_readable(rs->port))
+	if (!recv_has_any(rs, last_try))
 		return -EAGAIN;
 	if (mutex_lock_interruptible(&rs->reader))
 		return -ERESTARTSYS;
-	ret = recv_dgram(rs, msg, size, flags);
+	ret = recv_locked(rs, msg, size, flags, last_try);
 	mutex_unlock(&rs->reader);
 	return ret;
 }
 
 static bool recv_ready(struct rdsib_sock *rs)
 {
-	return rdsib_port_readable(rs->port) ||
+	return recv_has_any(rs, false) ||
 	       (READ_ONCE(rs->cong_monitor) && rdsib_sender_unstalled(rs->sender, false));
 }
 
@@ -163,7 +251,7 @@ int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flag
 	if (flags & MSG_ERRQUEUE)
 		return recv_report(sk, msg);
 
-	while ((ret = recv_try(rs, msg, size, flags)) == -EAGAIN && timeout) {
+	while ((ret = recv_try(rs, msg, size, flags, !timeout)) == -EAGAIN && timeout) {
 		left = wait_event_interruptible_timeout(*sk_sleep(sk), recv_ready(rs), timeout);
 		if (left <= 0)
 			return left ? sock_intr_errno(timeout) : -ETIMEDOUT;
@@ -178,7 +266,7 @@ __poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait)
 	__poll_t mask = 0;
 
 	sock_poll_wait(file, sock, wait);
-	if (rdsib_sender_unstalled(rs->sender, true) || rdsib_port_readable(rs->port))
+	if (rdsib_sender_unstalled(rs->sender, true) || recv_has_any(rs, true))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rdsib_sender_writable(rs->sender))
 		mask |= EPOLLOUT | EPOLLWRNORM;

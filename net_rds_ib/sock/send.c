@@ -1,9 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "sock/sock.h"
+#include "core/zerocopy.h"
+#include "sock/cmsg.h"
 
-/* MSG_ZEROCOPY only has an effect with SO_ZEROCOPY, which is refused. */
 #define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | MSG_BATCH | MSG_CONFIRM | \
 			 MSG_ZEROCOPY | MSG_CMSG_COMPAT)
+
+/**
+ * struct send - one call of sendmsg()
+ * @rs: the socket
+ * @msg: the call's
+ * @len: of the payload
+ * @cmsgs: what @msg asks for
+ * @flow: the destination
+ * @dgram: NULL until it is built; ours until the flow has taken it
+ */
+struct send {
+	struct rdsib_sock *rs;
+	struct msghdr *msg;
+	size_t len;
+	struct rdsib_cmsgs cmsgs;
+	struct rdsib_flow *flow;
+	struct rdsib_dgram *dgram;
+};
 
 static int send_destination(struct rdsib_sock *rs, const struct msghdr *msg,
 			    struct rdsib_addr *addr, u16 *port)
@@ -21,27 +39,6 @@ static int send_destination(struct rdsib_sock *rs, const struct msghdr *msg,
 	if (rdsib_addr_is_v4(addr) != rdsib_addr_is_v4(from))
 		return -EOPNOTSUPP;
 	return rdsib_name_reachable(from, addr) ? 0 : -EINVAL;
-}
-
-static int send_check_cmsgs(struct msghdr *msg)
-{
-	struct cmsghdr *cmsg;
-
-	for_each_cmsghdr(cmsg, msg) {
-		if (!CMSG_OK(msg, cmsg))
-			return -EINVAL;
-		if (cmsg->cmsg_level != SOL_RDS)
-			continue;
-		switch (cmsg->cmsg_type) {
-		case RDS_CMSG_RDMA_ARGS ... RDS_CMSG_RDMA_MAP:
-		case RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP:
-		case RDS_CMSG_ZCOPY_COOKIE:
-			return -EOPNOTSUPP;
-		default:
-			return -EINVAL;
-		}
-	}
-	return 0;
 }
 
 /* Sleeps until @flow is ready. @err is why it was not. */
@@ -67,54 +64,90 @@ static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *ti
 	return err;
 }
 
+/* A datagram of the program's own pages, an error pointer, or NULL to have it copied. */
+static struct rdsib_dgram *send_borrow(struct send *send)
+{
+	const u32 *cookie = CMSG_DATA(send->cmsgs.zerocopy);
+	struct rdsib_loan *loan = rdsib_zerocopy_begin(send->rs->sender->notices, *cookie);
+
+	if (IS_ERR(loan))
+		return ERR_CAST(loan);
+	send->cmsgs.loan = loan;
+	/* A local reader could keep the pages for ever. */
+	if (!send->flow->transport->keeps)
+		return NULL;
+	return rdsib_zerocopy_borrow(loan, &send->msg->msg_iter);
+}
+
+static int send_build(struct send *send)
+{
+	struct rdsib_dgram *dgram = unlikely(send->cmsgs.zerocopy) ? send_borrow(send) : NULL;
+	int err = 0;
+
+	if (IS_ERR(dgram))
+		return PTR_ERR(dgram);
+	if (!dgram) {
+		dgram = rdsib_spares_take(&send->rs->sender->spares, send->len) ?:
+			rdsib_dgram_alloc(send->len, GFP_KERNEL_ACCOUNT);
+		if (!dgram)
+			return -ENOMEM;
+		err = rdsib_dgram_from_iter(dgram, &send->msg->msg_iter, GFP_KERNEL_ACCOUNT);
+	}
+	send->dgram = dgram;
+	if (!err && unlikely(send->msg->msg_controllen))
+		err = rdsib_cmsgs_attach(send->rs, &send->cmsgs, dgram);
+	return err;
+}
+
 /*
  * The datagram is whole before anything is charged or queued, so a fault in the
  * copy leaves nothing behind. It is kept if another sender takes the room first.
  */
-static int send_try(struct rdsib_flow *flow, struct msghdr *msg, size_t len,
-		    struct rdsib_dgram **dgram)
+static int send_try(struct send *send)
 {
-	int err = rdsib_flow_ready(flow);
+	int err = rdsib_flow_ready(send->flow);
 
-	if (!err && !*dgram) {
-		*dgram = rdsib_spares_take(&flow->sender->spares, len) ?:
-			 rdsib_dgram_alloc(len, GFP_KERNEL_ACCOUNT);
-		if (!*dgram)
-			return -ENOMEM;
-		err = rdsib_dgram_from_iter(*dgram, &msg->msg_iter, GFP_KERNEL_ACCOUNT);
-	}
-	return err ?: rdsib_flow_send(flow, *dgram);
+	if (!err && !send->dgram)
+		err = send_build(send);
+	return err ?: rdsib_flow_send(send->flow, send->dgram);
 }
 
-static int send_on_flow(struct sock *sk, struct rdsib_flow *flow, struct msghdr *msg, size_t len)
+static int send_on_flow(struct send *send)
 {
-	long timeout = sock_sndtimeo(sk, msg->msg_flags & MSG_DONTWAIT);
-	struct rdsib_dgram *dgram = NULL;
+	struct sock *sk = &send->rs->sk;
+	long timeout = sock_sndtimeo(sk, send->msg->msg_flags & MSG_DONTWAIT);
 	bool may_wait = timeout;
 	int err;
 
 	for (;;) {
-		err = send_try(flow, msg, len, &dgram);
-		if (likely(!err))
-			return 0;
-		if (err != -EAGAIN && err != -ENOBUFS)
-			break;
+		err = send_try(send);
+		if (likely(err != -EAGAIN && err != -ENOBUFS))
+			return err;
 		if (!may_wait) {
-			rdsib_flow_await(flow, err, true);
-			break;
+			rdsib_flow_await(send->flow, err, true);
+			return err;
 		}
-		err = send_wait(sk, flow, err, &timeout);
+		err = send_wait(sk, send->flow, err, &timeout);
 		if (err)
-			break;
+			return err;
 	}
-	rdsib_dgram_free(dgram);
-	return err;
+}
+
+static void send_end(struct send *send, int err)
+{
+	if (err && send->dgram) {
+		rdsib_cmsgs_undo(send->rs, &send->cmsgs, send->dgram);
+		rdsib_dgram_free(send->dgram);
+	}
+	if (unlikely(send->cmsgs.loan))
+		rdsib_zerocopy_end(send->cmsgs.loan, !err);
+	rdsib_flow_put(send->flow);
 }
 
 int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct rdsib_sock *rs = rdsib_sk(sock->sk);
-	struct rdsib_flow *flow;
+	struct send send = { rs, msg, len };
 	struct rdsib_addr addr;
 	u16 port;
 	int err;
@@ -126,17 +159,19 @@ int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 		return err;
 	if (len > RDSIB_MAX_DGRAM || len > READ_ONCE(rs->sk.sk_sndbuf) / 2)
 		return -EMSGSIZE;
-	err = send_check_cmsgs(msg);
-	if (err)
-		return err;
+	if (unlikely(msg->msg_controllen || msg->msg_flags & MSG_ZEROCOPY)) {
+		err = rdsib_cmsgs_read(rs, msg, &send.cmsgs);
+		if (err)
+			return err;
+	}
 
-	flow = rdsib_flow_get(rs->sender, &addr, port);
-	if (IS_ERR(flow))
-		return PTR_ERR(flow);
+	send.flow = rdsib_flow_get(rs->sender, &addr, port);
+	if (IS_ERR(send.flow))
+		return PTR_ERR(send.flow);
 	/* Without the monitor the news is only a POLLIN, and the program is acting on it. */
 	if (unlikely(rdsib_sender_unstalled(rs->sender, false)) && !READ_ONCE(rs->cong_monitor))
 		rdsib_sender_forget(rs->sender, RDS_CONG_MONITOR_MASK(port), false);
-	err = send_on_flow(&rs->sk, flow, msg, len);
-	rdsib_flow_put(flow);
+	err = send_on_flow(&send);
+	send_end(&send, err);
 	return err ?: len;
 }

@@ -34,10 +34,11 @@ static void put_bytes(struct fixture_end *end, struct rdsib_frame *frame, u32 le
 static void put_page_ref(struct fixture_end *end, struct rdsib_frame *frame, struct page *page,
 			 u32 offset, u32 len)
 {
+	struct bio_vec vec;
+
 	fill(page_address(page) + offset, end->sent, frame->len, len);
-	bvec_set_page(&frame->refs[frame->nr_refs].vec, page, len, offset);
-	frame->refs[frame->nr_refs++].at = frame->buf_len;
-	frame->len += len;
+	bvec_set_page(&vec, page, len, offset);
+	rdsib_frame_put_ref(frame, vec, NULL);
 }
 
 /* The lock is held from here to commit(), or the poller could take the buffer back. */
@@ -176,7 +177,7 @@ static void pages_are_gathered_and_held_until_complete(struct kunit *test)
 	struct fixture *f = test->priv;
 	struct fixture_end *end = &f->dialer;
 	struct rdsib_frame frame;
-	u32 refs = f->device->max_refs, i;
+	u32 refs = f->device->max_sge / 2, i;
 
 	fixture_connect(test);
 	/* As many gather entries as a frame can have. */

@@ -207,7 +207,7 @@ struct sim {
 	struct rdsib_timing timing;
 	u32 nr_links;
 	u32 window;
-	u8 max_refs;
+	u8 max_runs;
 	bool bulky;
 	bool calm;
 	bool short_of_memory;

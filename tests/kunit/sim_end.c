@@ -55,7 +55,7 @@ static void send_control(struct sim_side *side, enum rdsib_frame_type type)
 	struct sim *sim = side->end->sim;
 	struct rdsib_frame frame;
 
-	rdsib_frame_init(&frame, sim->send_buf, SZ_2K, sim->max_refs);
+	rdsib_frame_init(&frame, sim->send_buf, SZ_2K, sim->max_runs);
 	rdsib_control_build(&side->end->state, &side->path, type, &frame, sim->now);
 	sim_transmit(side, RDSIB_EP_CONTROL, &frame);
 }
@@ -65,7 +65,7 @@ static void send_data(struct sim_side *side)
 	struct sim *sim = side->end->sim;
 	struct rdsib_frame frame;
 
-	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_refs);
+	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_runs);
 	rdsib_data_build(&side->end->state, &side->path, side->pace, &frame, sim->now);
 	sim_transmit(side, RDSIB_EP_DATA, &frame);
 	if (frame.signal && side->pace == RDSIB_PACE_ANY && frame.len > SZ_64 &&

@@ -72,12 +72,14 @@ void sim_transmit(struct sim_side *side, enum rdsib_ep_kind kind, const struct r
 	struct sim_pipe *pipe = &far->pipes[kind];
 	bool large = pipe->posted.large & 1;
 	struct sim *sim = side->end->sim;
-	u32 len = frame->buf_len, i;
+	u32 len = frame->buf_len, entries = 0, i;
 	struct sim_buf *buf;
 
-	for (i = 0; i < frame->nr_refs; i++)
+	for (i = 0; i < frame->nr_refs; i++) {
 		len += frame->refs[i].vec.bv_len;
-	if (len != frame->len || frame->buf_len > frame->buf_size || frame->nr_refs > sim->max_refs)
+		entries += i && frame->refs[i].at == frame->refs[i - 1].at ? 1 : 2;
+	}
+	if (len != frame->len || frame->buf_len > frame->buf_size || entries > 2 * sim->max_runs)
 		return sim_fail(sim, "a frame cannot be posted as it was built");
 	if (!pipe->posted.count)
 		return sim_fail(sim, "a frame was sent with no receive posted");

@@ -62,7 +62,7 @@ void sim_begin(struct sim *sim, u32 seed)
 		sim->links[i].latency = sim_below(sim, 4);
 	sim->bulky = sim_one_in(sim, 12);
 	sim->window = sim->bulky ? 2 * SIM_MAX_LEN : 256 << sim_below(sim, 6);
-	sim->max_refs = 1 + sim_below(sim, RDSIB_FRAME_MAX_REFS);
+	sim->max_runs = 1 + sim_below(sim, RDSIB_FRAME_MAX_RUNS);
 	for (i = 0; i < 2; i++) {
 		memset(&sim->ends[i].ledger, 0, offsetof(struct sim_ledger, fates));
 		sim_end_start(&sim->ends[i]);

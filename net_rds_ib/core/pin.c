@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
+#include <linux/highmem.h>
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "core/pin.h"
+#include "diag/counters.h"
+
+#define PIN_BATCH	32
+
+/* The pages that @len bytes at @addr touch; or -EINVAL, -EMSGSIZE or -EFAULT. */
+int rdsib_pins_needed(u64 addr, u64 len)
+{
+	if (!len || addr + len < addr)
+		return -EINVAL;
+	if (len > RDSIB_MAX_REGION)
+		return -EMSGSIZE;
+	if (addr + len > ULONG_MAX)
+		return -EFAULT;
+	return DIV_ROUND_UP(offset_in_page(addr) + (u32)len, PAGE_SIZE);
+}
+
+/*
+ * The limit is the user's, as for other sockets' zero-copy: a socket can keep pages
+ * pinned after the process has gone. The process's own count shows as VmPin.
+ */
+static int pins_charge(struct rdsib_pins *pins)
+{
+	struct user_struct *user = current_user();
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+
+	pins->user = NULL;
+	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK)) {
+		if (atomic_long_add_return(pins->charged, &user->locked_vm) > limit) {
+			atomic_long_sub(pins->charged, &user->locked_vm);
+			return limit ? -ENOMEM : -EPERM;
+		}
+		pins->user = get_uid(user);
+	}
+	pins->mm = current->mm;
+	mmgrab(pins->mm);
+	atomic64_add(pins->charged, &pins->mm->pinned_vm);
+	return 0;
+}
+
+static void pins_uncharge(struct rdsib_pins *pins)
+{
+	atomic64_sub(pins->charged, &pins->mm->pinned_vm);
+	mmdrop(pins->mm);
+	if (pins->user)
+		atomic_long_sub(pins->charged, &pins->user->locked_vm);
+	free_uid(pins->user);
+}
+
+/* Charges the current process for @pages, and pins none yet. Returns an error pointer. */
+struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable)
+{
+	struct rdsib_pins *pins;
+	int err;
+
+	if (!current->mm)
+		return ERR_PTR(-EFAULT);
+	pins = kvmalloc(struct_size(pins, vec, pages), GFP_KERNEL_ACCOUNT);
+	if (!pins)
+		return ERR_PTR(-ENOMEM);
+	pins->charged = pages;
+	pins->count = 0;
+	pins->writable = writable;
+	err = pins_charge(pins);
+	if (!err)
+		return pins;
+	kvfree(pins);
+	return ERR_PTR(err);
+}
+
+/* Appends a range that has been charged for. After an error, part of it may be pinned. */
+int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len)
+{
+	/* A dead peer can keep an operation waiting for as long as a region lives. */
+	unsigned int flags = FOLL_LONGTERM | (pins->writable ? FOLL_WRITE : 0);
+	struct page *pages[PIN_BATCH];
+
+	while (len) {
+		int wanted = min(rdsib_pins_needed(addr, len), PIN_BATCH), got, i;
+
+		if (WARN_ON_ONCE(pins->count + wanted > pins->charged))
+			return -EINVAL;
+		got = pin_user_pages_fast(addr & PAGE_MASK, wanted, flags, pages);
+		if (got <= 0)
+			return got == -ENOMEM || got == -EINTR ? got : -EFAULT;
+		rdsib_count_add(PINNED, got);
+		for (i = 0; i < got; i++) {
+			struct bio_vec *vec = &pins->vec[pins->count++];
+
+			vec->bv_page = pages[i];
+			vec->bv_offset = offset_in_page(addr);
+			vec->bv_len = min_t(u32, len, PAGE_SIZE - vec->bv_offset);
+			addr += vec->bv_len;
+			len -= vec->bv_len;
+		}
+	}
+	return 0;
+}
+
+/* No device reaches the pages any more. May sleep, but only if they are writable. */
+void rdsib_pins_destroy(struct rdsib_pins *pins)
+{
+	u32 i;
+
+	if (!pins)
+		return;
+	for (i = 0; i < pins->count; i++)
+		unpin_user_pages_dirty_lock(&pins->vec[i].bv_page, 1, pins->writable);
+	rdsib_count_add(PINNED, -(s64)pins->count);
+	pins_uncharge(pins);
+	if (is_vmalloc_addr(pins))
+		kvfree_rcu(pins, rcu);
+	else
+		kfree(pins);
+}
+
+/* The two are equally long, and may be the same memory. */
+void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from)
+{
+	while (from.len) {
+		struct bio_vec src = rdsib_span_take(&from, U32_MAX);
+
+		while (src.bv_len) {
+			struct bio_vec dst = rdsib_span_take(&to, src.bv_len);
+			void *in = kmap_local_page(src.bv_page);
+			void *out = kmap_local_page(dst.bv_page);
+
+			memmove(out + dst.bv_offset, in + src.bv_offset, dst.bv_len);
+			kunmap_local(out);
+			kunmap_local(in);
+			flush_dcache_page(dst.bv_page);
+			src.bv_offset += dst.bv_len;
+			src.bv_len -= dst.bv_len;
+		}
+	}
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A program's memory, pinned and counted against its RLIMIT_MEMLOCK. */
+#ifndef RDSIB_CORE_PIN_H
+#define RDSIB_CORE_PIN_H
+
+#include <linux/mm_types.h>
+
+#include "proto/access.h"
+
+/**
+ * struct rdsib_pins - pinned memory
+ * @rcu: frees it where the caller may not sleep
+ * @mm: that is charged, held
+ * @user: likewise, or NULL if there is no limit
+ * @charged: pages
+ * @count: entries used in @vec
+ * @writable: the pages may be written, and are marked dirty in the end
+ * @vec: one piece for each pin
+ */
+struct rdsib_pins {
+	struct rcu_head rcu;
+	struct mm_struct *mm;
+	struct user_struct *user;
+	u32 charged;
+	u32 count;
+	bool writable;
+	struct bio_vec vec[];
+};
+
+int rdsib_pins_needed(u64 addr, u64 len);
+struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable);
+int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len);
+void rdsib_pins_destroy(struct rdsib_pins *pins);
+void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from);
+
+#endif

@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/highmem.h>
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <linux/wait_bit.h>
+
+#include "core/pin.h"
+#include "core/region.h"
+#include "diag/counters.h"
+
+#define MAX_REGIONS	65536
+
+/**
+ * struct rdsib_region - registered memory
+ * @handle: random, and not 0
+ * @hash: in the table, while it is on @link
+ * @link: in &rdsib_regions.list
+ * @owner: that list's
+ * @addr: of the socket; only what is sent to this address reaches the region
+ * @pins: the memory
+ * @first: the offset in its cookie; random, but for its place in the page
+ * @len: its length
+ * @once: it is freed by the datagram of an operation that used it
+ * @work: destroys it where nobody can wait for that
+ * @rcu: frees it
+ * @lock: guards the rest; a leaf
+ * @users: moves and copies under way, and one until the region is taken from its socket
+ * @dead: it has been, and admits nobody
+ * @awaited: someone sleeps until @users is 0
+ * @written: one of @users may be a write
+ * @claimed: with @once: only @who is admitted
+ * @who: see &rdsib_visitor.who
+ * @last_id: with @once: later parts are not admitted
+ */
+struct rdsib_region {
+	u32 handle;
+	struct rhash_head hash;
+	struct list_head link;
+	struct rdsib_regions *owner;
+	struct rdsib_addr addr;
+	struct rdsib_pins *pins;
+	u32 first;
+	u32 len;
+	bool once;
+	struct work_struct work;
+	struct rcu_head rcu;
+	spinlock_t lock; /* see above */
+	u32 users;
+	bool dead;
+	bool awaited;
+	bool written;
+	bool claimed;
+	u64 who;
+	u64 last_id;
+};
+
+static const struct rhashtable_params region_params = {
+	.key_offset = offsetof(struct rdsib_region, handle),
+	.key_len = sizeof(u32),
+	.head_offset = offsetof(struct rdsib_region, hash),
+	.automatic_shrinking = true,
+};
+
+static struct rhashtable table;
+static struct workqueue_struct *region_wq;
+
+static void region_destroy(struct rdsib_region *region)
+{
+	rdsib_pins_destroy(region->pins);
+	kfree_rcu(region, rcu);
+}
+
+static void region_destroy_work(struct work_struct *work)
+{
+	region_destroy(container_of(work, struct rdsib_region, work));
+}
+
+void rdsib_regions_init(struct rdsib_regions *regions)
+{
+	spin_lock_init(&regions->lock);
+	INIT_LIST_HEAD(&regions->list);
+}
+
+static struct rdsib_region *region_pin(u64 start, u64 len)
+{
+	int pages = rdsib_pins_needed(start, len), err;
+	struct rdsib_region *region;
+	struct rdsib_pins *pins;
+
+	if (pages < 0)
+		return ERR_PTR(pages);
+	/* Programs count on being able to write a region, whatever its flags say. */
+	pins = rdsib_pins_create(pages, true);
+	if (IS_ERR(pins))
+		return ERR_CAST(pins);
+	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	err = region ? rdsib_pins_add(pins, start, len) : -ENOMEM;
+	if (err) {
+		rdsib_pins_destroy(pins);
+		kfree(region);
+		return ERR_PTR(err);
+	}
+	region->pins = pins;
+	region->first = (get_random_u32() % (U32_MAX - 2 * RDSIB_MAX_REGION) & PAGE_MASK) +
+			offset_in_page(start);
+	region->len = len;
+	region->users = 1;
+	region->last_id = U64_MAX;
+	spin_lock_init(&region->lock);
+	INIT_WORK(&region->work, region_destroy_work);
+	return region;
+}
+
+static int region_publish(struct rdsib_region *region, u64 *cookie)
+{
+	int err;
+
+	do {
+		region->handle = get_random_u32() ?: 1;
+		err = rhashtable_lookup_insert_fast(&table, &region->hash, region_params);
+	} while (err == -EEXIST);
+	if (err)
+		return -ENOMEM;
+	list_add(&region->link, &region->owner->list);
+	*cookie = (u64)region->first << 32 | region->handle;
+	rdsib_count(REGIONS);
+	return 0;
+}
+
+/* Registers @len bytes at @start in the current process, for a socket bound to @addr. */
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
+			u64 len, bool once, u64 *cookie)
+{
+	struct rdsib_region *region;
+	int err = 0;
+
+	spin_lock(&regions->lock);
+	if (regions->count < MAX_REGIONS)
+		regions->count++;
+	else
+		err = -ENOSPC;
+	spin_unlock(&regions->lock);
+	if (err)
+		return err;
+
+	region = region_pin(start, len);
+	spin_lock(&regions->lock);
+	if (IS_ERR(region)) {
+		err = PTR_ERR(region);
+	} else {
+		region->owner = regions;
+		region->addr = *addr;
+		region->once = once;
+		err = region_publish(region, cookie);
+	}
+	regions->count -= !!err;
+	spin_unlock(&regions->lock);
+	if (err && !IS_ERR(region))
+		region_destroy(region);
+	return err;
+}
+
+static struct rdsib_region *regions_find(struct rdsib_regions *regions, u32 handle)
+{
+	struct rdsib_region *region;
+
+	lockdep_assert_held(&regions->lock);
+	rcu_read_lock();
+	region = rhashtable_lookup(&table, &handle, region_params);
+	if (region && region->owner != regions)
+		region = NULL;
+	rcu_read_unlock();
+	return region;
+}
+
+bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle)
+{
+	bool exists;
+
+	spin_lock(&regions->lock);
+	exists = regions_find(regions, handle);
+	spin_unlock(&regions->lock);
+	return exists;
+}
+
+/* The caller takes over the socket's use of @region. */
+static void region_unpublish(struct rdsib_region *region)
+{
+	lockdep_assert_held(&region->owner->lock);
+	rhashtable_remove_fast(&table, &region->hash, region_params);
+	list_del(&region->link);
+	region->owner->count--;
+	rdsib_count_add(REGIONS, -1);
+	spin_lock(&region->lock);
+	region->dead = true;
+	spin_unlock(&region->lock);
+}
+
+/* Any context but an interrupt. */
+void rdsib_region_put(struct rdsib_region *region)
+{
+	bool last, awaited;
+
+	spin_lock(&region->lock);
+	last = !--region->users;
+	region->written &= region->users > 1;
+	awaited = region->awaited;
+	spin_unlock(&region->lock);
+	if (last && awaited) {
+		/* Pairs with the check in region_end(). Only the address is used. */
+		smp_mb();
+		wake_up_var(region);
+	} else if (last) {
+		queue_work(region_wq, &region->work);
+	}
+}
+
+static bool region_unused(struct rdsib_region *region)
+{
+	bool unused;
+
+	spin_lock(&region->lock);
+	unused = !region->users;
+	spin_unlock(&region->lock);
+	return unused;
+}
+
+/* Waits until nothing can land in an unpublished region. Every move has a deadline. */
+static void region_end(struct rdsib_region *region)
+{
+	spin_lock(&region->lock);
+	region->users--;
+	region->awaited = true;
+	spin_unlock(&region->lock);
+	wait_var_event(region, region_unused(region));
+	region_destroy(region);
+}
+
+int rdsib_region_free(struct rdsib_regions *regions, u32 handle)
+{
+	struct rdsib_region *region;
+
+	spin_lock(&regions->lock);
+	region = regions_find(regions, handle);
+	if (region)
+		region_unpublish(region);
+	spin_unlock(&regions->lock);
+	if (!region)
+		return -EINVAL;
+	region_end(region);
+	return 0;
+}
+
+/* All admit nobody before any is waited for, so that the waits do not add up. */
+void rdsib_regions_close(struct rdsib_regions *regions)
+{
+	struct rdsib_region *region, *next;
+	LIST_HEAD(dead);
+
+	spin_lock(&regions->lock);
+	while ((region = list_first_entry_or_null(&regions->list, typeof(*region), link))) {
+		region_unpublish(region);
+		list_add(&region->link, &dead);
+		cond_resched_lock(&regions->lock);
+	}
+	spin_unlock(&regions->lock);
+	list_for_each_entry_safe(region, next, &dead, link) {
+		region_end(region);
+		cond_resched();
+	}
+}
+
+/* Admits nobody from now on, unless a write is under way: then someone must wait for that. */
+static bool region_try_close(struct rdsib_region *region)
+{
+	bool closed;
+
+	spin_lock(&region->lock);
+	closed = !region->written;
+	region->dead = closed;
+	spin_unlock(&region->lock);
+	return closed;
+}
+
+/* The datagram of an operation on @handle has arrived. An honest peer's write has landed. */
+void rdsib_region_spend(struct rdsib_regions *regions, u32 handle)
+{
+	struct rdsib_region *region;
+
+	spin_lock(&regions->lock);
+	region = regions_find(regions, handle);
+	if (region && region->once && region_try_close(region)) {
+		region_unpublish(region);
+		rdsib_region_put(region);
+	}
+	spin_unlock(&regions->lock);
+}
+
+/* Waits until use-once regions that were spent have let go of their pages. */
+void rdsib_regions_flush(void)
+{
+	flush_workqueue(region_wq);
+}
+
+static bool region_covers(const struct rdsib_region *region, const struct rdsib_access *access)
+{
+	u32 first = region->first;
+
+	if (rdsib_opcode_atomic(access->opcode) && !IS_ALIGNED(access->offset, sizeof(u64)))
+		return false;
+	return access->offset >= first && access->total <= region->len &&
+	       access->offset - first <= region->len - access->total;
+}
+
+static bool region_admits(struct rdsib_region *region, const struct rdsib_access *access,
+			  const struct rdsib_visitor *visitor)
+{
+	if (!region->once)
+		return true;
+	if ((region->claimed && region->who != visitor->who) || visitor->id > region->last_id)
+		return false;
+	region->claimed = true;
+	region->who = visitor->who;
+	if (access->spends)
+		region->last_id = visitor->id;
+	return true;
+}
+
+/* The region that @access may use, and in @span all the bytes that it names; or NULL. */
+struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
+				      const struct rdsib_visitor *visitor, struct rdsib_span *span)
+{
+	struct rdsib_region *region;
+	bool admitted = false;
+
+	rcu_read_lock();
+	region = rhashtable_lookup(&table, &access->handle, region_params);
+	if (region && rdsib_addr_equal(&region->addr, visitor->addr)) {
+		spin_lock(&region->lock);
+		admitted = !region->dead && region_covers(region, access) &&
+			   region_admits(region, access, visitor);
+		region->users += admitted;
+		region->written |= admitted && access->opcode == RDSIB_OP_WRITE;
+		spin_unlock(&region->lock);
+	}
+	rcu_read_unlock();
+	if (!admitted)
+		return NULL;
+	span->vec = region->pins->vec;
+	span->skip = access->offset - region->first;
+	span->len = access->total;
+	return region;
+}
+
+/*
+ * Performs an atomic, and returns what the word held. The CPU does it even where
+ * a device could: only so is it atomic against the program and other devices.
+ */
+u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span)
+{
+	struct bio_vec piece = rdsib_span_take(&span, sizeof(u64));
+	void *page = kmap_local_page(piece.bv_page);
+	u64 *word = page + piece.bv_offset;
+	u64 old = READ_ONCE(*word), seen;
+
+	while ((seen = cmpxchg64(word, old, rdsib_atomic_apply(access, old))) != old)
+		old = seen;
+	kunmap_local(page);
+	flush_dcache_page(piece.bv_page);
+	return old;
+}
+
+int rdsib_region_table_init(void)
+{
+	int err;
+
+	region_wq = alloc_workqueue("rds_ib_region", 0, 0);
+	if (!region_wq)
+		return -ENOMEM;
+	err = rhashtable_init(&table, &region_params);
+	if (err)
+		destroy_workqueue(region_wq);
+	return err;
+}
+
+/* No socket or path is left. */
+void rdsib_region_table_exit(void)
+{
+	destroy_workqueue(region_wq);
+	rhashtable_destroy(&table);
+}

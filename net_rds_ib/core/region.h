@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Memory that a program has registered. A region has no key and belongs to no
+ * device: peers name it by its handle, and this node checks and moves each part.
+ */
+#ifndef RDSIB_CORE_REGION_H
+#define RDSIB_CORE_REGION_H
+
+#include <linux/spinlock.h>
+
+#include "proto/access.h"
+#include "proto/addr.h"
+
+struct rdsib_region;
+
+/**
+ * struct rdsib_regions - the regions of one socket
+ * @lock: guards the rest, and their place in the table of handles
+ * @list: the regions
+ * @count: how many there are, or are being made
+ */
+struct rdsib_regions {
+	spinlock_t lock; /* see above */
+	struct list_head list;
+	u32 count;
+};
+
+/**
+ * struct rdsib_visitor - who wants to use a region
+ * @addr: the address of ours that the operation was sent to
+ * @who: the same for all that comes by one session, and 0 for local sockets
+ * @id: of the part; it does not change when the part is repeated
+ */
+struct rdsib_visitor {
+	const struct rdsib_addr *addr;
+	u64 who;
+	u64 id;
+};
+
+static inline u32 rdsib_cookie_handle(u64 cookie)
+{
+	return lower_32_bits(cookie);
+}
+
+static inline u32 rdsib_cookie_offset(u64 cookie)
+{
+	return upper_32_bits(cookie);
+}
+
+int rdsib_region_table_init(void);
+void rdsib_region_table_exit(void);
+
+/* For the socket */
+void rdsib_regions_init(struct rdsib_regions *regions);
+void rdsib_regions_close(struct rdsib_regions *regions);
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
+			u64 len, bool once, u64 *cookie);
+bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle);
+int rdsib_region_free(struct rdsib_regions *regions, u32 handle);
+void rdsib_regions_flush(void);
+
+/* For transports */
+struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
+				      const struct rdsib_visitor *visitor, struct rdsib_span *span);
+void rdsib_region_put(struct rdsib_region *region);
+u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);
+void rdsib_region_spend(struct rdsib_regions *regions, u32 handle);
+
+#endif

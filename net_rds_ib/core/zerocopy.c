@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The program has its pages back when the datagram is acknowledged or dropped,
+ * and no device reads them any more. If the payload was copied after all, that is
+ * at the end of the send.
+ */
+#include "compat.h"
+#include "core/pin.h"
+#include "core/zerocopy.h"
+#include "diag/counters.h"
+
+/**
+ * struct zerocopy - one send with %MSG_ZEROCOPY
+ * @loan: counts those that use the pages, the call included
+ * @pins: the pages, or NULL
+ * @notice: for the program, or NULL if the call has failed
+ */
+struct zerocopy {
+	struct rdsib_loan loan;
+	struct rdsib_pins *pins;
+	struct rdsib_notice *notice;
+};
+
+#define to_zerocopy(ptr) container_of(ptr, struct zerocopy, loan)
+
+static void zerocopy_repay(struct rdsib_loan *loan)
+{
+	struct zerocopy *zerocopy = to_zerocopy(loan);
+
+	rdsib_pins_destroy(zerocopy->pins);
+	if (zerocopy->notice)
+		rdsib_notice_post(zerocopy->notice, RDSIB_NOTICE_REPAID);
+	kfree(zerocopy);
+}
+
+/* A loan of no pages yet, for rdsib_zerocopy_end(); or an error pointer. */
+struct rdsib_loan *rdsib_zerocopy_begin(struct rdsib_notices *notices, u32 cookie)
+{
+	struct rdsib_notice *notice = rdsib_notice_create(notices, cookie);
+	struct zerocopy *zerocopy;
+
+	if (IS_ERR(notice))
+		return ERR_CAST(notice);
+	zerocopy = kzalloc(sizeof(*zerocopy), GFP_KERNEL_ACCOUNT);
+	if (!zerocopy) {
+		rdsib_notice_free(notice);
+		return ERR_PTR(-ENOMEM);
+	}
+	refcount_set(&zerocopy->loan.refs, 1);
+	zerocopy->loan.repay = zerocopy_repay;
+	zerocopy->notice = notice;
+	return &zerocopy->loan;
+}
+
+static int zerocopy_pin(struct rdsib_pins *pins, struct iov_iter from)
+{
+	int err = 0;
+
+	/* Advancing also passes over empty entries. */
+	for (iov_iter_advance(&from, 0); iov_iter_count(&from) && !err;) {
+		size_t len = iov_iter_single_seg_count(&from);
+
+		err = rdsib_pins_add(pins, (unsigned long)iter_iov_addr(&from), len);
+		iov_iter_advance(&from, len);
+	}
+	return err;
+}
+
+/* A datagram of all of @from, an error pointer, or NULL if a copy would serve better. */
+struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct iov_iter *from)
+{
+	size_t len = iov_iter_count(from);
+	struct rdsib_pins *pins;
+	int pages, err;
+
+	if (len < PAGE_SIZE || !rdsib_iter_is_user(from))
+		return NULL;
+	pages = iov_iter_npages(from, INT_MAX);
+	if (pages > 2 * (len / PAGE_SIZE) + 1)
+		return NULL;
+	pins = rdsib_pins_create(pages, false);
+	if (IS_ERR(pins))
+		return ERR_CAST(pins);
+	to_zerocopy(loan)->pins = pins;
+	err = zerocopy_pin(pins, *from);
+	if (err)
+		return ERR_PTR(err);
+	return rdsib_dgram_borrow(pins->vec, pins->count, loan, GFP_KERNEL_ACCOUNT) ?:
+	       ERR_PTR(-ENOMEM);
+}
+
+/* The call is over. Only if it has @sent the datagram does the program hear of the pages. */
+void rdsib_zerocopy_end(struct rdsib_loan *loan, bool sent)
+{
+	struct zerocopy *zerocopy = to_zerocopy(loan);
+
+	if (!sent) {
+		rdsib_notice_free(zerocopy->notice);
+		zerocopy->notice = NULL;
+	} else if (zerocopy->pins) {
+		rdsib_count(SENT_ZEROCOPY);
+	}
+	rdsib_loan_put(loan);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Datagrams that are sent from the program's own pages. */
+#ifndef RDSIB_CORE_ZEROCOPY_H
+#define RDSIB_CORE_ZEROCOPY_H
+
+#include "core/notice.h"
+#include "proto/dgram.h"
+
+struct rdsib_loan *rdsib_zerocopy_begin(struct rdsib_notices *notices, u32 cookie);
+struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct iov_iter *from);
+void rdsib_zerocopy_end(struct rdsib_loan *loan, bool sent);
+
+#endif

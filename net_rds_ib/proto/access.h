@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What an operation asks of a region, and the memory that it moves. */
+#ifndef RDSIB_PROTO_ACCESS_H
+#define RDSIB_PROTO_ACCESS_H
+
+#include <linux/bvec.h>
+
+#include "proto/wire.h"
+
+/**
+ * struct rdsib_access - one use of a region
+ * @opcode: what to do
+ * @spends: a datagram follows, so a use-once region serves nothing later
+ * @handle: names the region
+ * @total: how many bytes the whole operation covers
+ * @offset: where they start, counted as the cookie's offset is
+ * @value: atomics: what to add or to store
+ * @mask: %RDSIB_OP_ADD: bits that pass no carry on. %RDSIB_OP_SWAP: bits to store.
+ * @compare: %RDSIB_OP_SWAP: what the word must hold
+ * @compare_mask: in these bits
+ */
+struct rdsib_access {
+	enum rdsib_opcode opcode;
+	bool spends;
+	u32 handle;
+	u32 total;
+	u64 offset;
+	u64 value;
+	u64 mask;
+	u64 compare;
+	u64 compare_mask;
+};
+
+static inline bool rdsib_opcode_moves(enum rdsib_opcode opcode)
+{
+	return opcode == RDSIB_OP_READ || opcode == RDSIB_OP_WRITE;
+}
+
+static inline bool rdsib_opcode_atomic(enum rdsib_opcode opcode)
+{
+	return opcode == RDSIB_OP_ADD || opcode == RDSIB_OP_SWAP;
+}
+
+/* What an atomic makes of a word that holds @old. */
+static inline u64 rdsib_atomic_apply(const struct rdsib_access *access, u64 old)
+{
+	u64 value = access->value, mask = access->mask;
+
+	if (access->opcode == RDSIB_OP_ADD)
+		return ((old & ~mask) + (value & ~mask)) ^ ((old ^ value) & mask);
+	if ((old ^ access->compare) & access->compare_mask)
+		return old;
+	return (old & ~mask) | (value & mask);
+}
+
+/**
+ * struct rdsib_span - a stretch of memory
+ * @vec: pieces of pages, none of them empty or across the end of its page
+ * @skip: bytes of those that come before the stretch
+ * @len: its length
+ */
+struct rdsib_span {
+	const struct bio_vec *vec;
+	u32 skip;
+	u32 len;
+};
+
+/* Takes up to @most contiguous bytes off the front of a span that is not empty. */
+static inline struct bio_vec rdsib_span_take(struct rdsib_span *span, u32 most)
+{
+	struct bio_vec piece;
+
+	while (span->skip >= span->vec->bv_len)
+		span->skip -= span->vec++->bv_len;
+	piece = *span->vec;
+	piece.bv_offset += span->skip;
+	piece.bv_len = min3(piece.bv_len - span->skip, span->len, most);
+	span->skip += piece.bv_len;
+	span->len -= piece.bv_len;
+	return piece;
+}
+
+/* Whether one key can cover both @vec and the piece after it. */
+static inline bool rdsib_vec_joins_next(const struct bio_vec *vec)
+{
+	return vec[0].bv_offset + vec[0].bv_len == PAGE_SIZE && !vec[1].bv_offset;
+}
+
+/**
+ * struct rdsib_target - memory that its node has opened to the peer
+ * @addr: of the first byte
+ * @key: that admits to it
+ */
+struct rdsib_target {
+	u64 addr;
+	u32 key;
+};
+
+#endif

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/slab.h>
+
+#include "proto/state.h"
+
+/* Only a result or the end of the path takes a key back. A cancel waits this long for one. */
+#define HURRY_MS	1000
+
+#define ops_part(ops, id) (&(ops)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
+
+/* Call before rdsib_ops_add(). Most sessions never need this memory. */
+int rdsib_ops_prepare(struct rdsib_state *state)
+{
+	struct rdsib_ops *ops;
+
+	if (state->ops)
+		return 0;
+	ops = kzalloc(sizeof(*ops), GFP_ATOMIC | __GFP_NOWARN);
+	if (!ops)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&ops->queue);
+	INIT_LIST_HEAD(&ops->done);
+	/* The caller looks at @done without the lock. */
+	smp_store_release(&state->ops, ops);
+	return 0;
+}
+
+/* Takes an operation whose datagram, or whose partner's, rdsib_state_send() has just taken. */
+void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings)
+{
+	list_add_tail(&op->sibling, siblings);
+	list_add_tail(&op->link, &state->ops->queue);
+}
+
+static bool op_all_cut(const struct rdsib_op *op)
+{
+	return op->outcome || op->cut == op->access.total;
+}
+
+static void op_retire(struct rdsib_ops *ops, struct rdsib_op *op)
+{
+	if (op->parts || !op_all_cut(op))
+		return;
+	if (op->partner) {
+		op->partner->partner = NULL;
+		op->partner->spoiled = op->outcome;
+	}
+	list_del_init(&op->sibling);
+	list_move_tail(&op->link, &ops->done);
+}
+
+/*
+ * The peer starts parts in order, but a read can overtake a write there. And a
+ * read is the one thing that a failover repeats, so nothing may change its bytes.
+ */
+static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *earlier)
+{
+	bool reads = earlier->access.opcode == RDSIB_OP_READ;
+
+	if (reads && earlier->fence)
+		return true;
+	return op->access.handle == earlier->access.handle &&
+	       reads != (op->access.opcode == RDSIB_OP_READ);
+}
+
+/* The operation to cut a part from, or NULL. Each before it has a part out, so they are few. */
+static struct rdsib_op *ops_uncut(struct rdsib_ops *ops)
+{
+	struct rdsib_op *op, *earlier;
+
+	list_for_each_entry(op, &ops->queue, link) {
+		if (op_all_cut(op))
+			continue;
+		earlier = op;
+		list_for_each_entry_continue_reverse(earlier, &ops->queue, link)
+			if (op_must_follow(op, earlier))
+				return NULL;
+		return op;
+	}
+	return NULL;
+}
+
+static u32 op_cut_span(struct rdsib_op *op)
+{
+	u32 rest = op->access.total - op->cut, len = op->vec->bv_len;
+
+	while (len < rest && rdsib_vec_joins_next(op->vec) &&
+	       len + op->vec[1].bv_len <= RDSIB_MAX_PART)
+		len += (++op->vec)->bv_len;
+	op->vec++;
+	return len;
+}
+
+static bool ops_cut(struct rdsib_ops *ops)
+{
+	struct rdsib_part *part = ops_part(ops, ops->next);
+	struct rdsib_op *op;
+
+	if (ops->next - ops->oldest == RDSIB_MAX_PARTS)
+		return false;
+	op = ops_uncut(ops);
+	if (!op)
+		return false;
+	*part = (struct rdsib_part) { .op = op, .at = op->cut, .span.vec = op->vec };
+	part->span.len = rdsib_opcode_moves(op->access.opcode) ? op_cut_span(op) : op->access.total;
+	op->cut += part->span.len;
+	op->parts++;
+	ops->next++;
+	return true;
+}
+
+static bool part_has_key(const struct rdsib_part *part)
+{
+	return part->op && rdsib_opcode_moves(part->op->access.opcode);
+}
+
+/*
+ * The next part whose memory must be opened on @path, or NULL. The caller sets
+ * its @target and calls rdsib_ops_opened(), or tries again later.
+ */
+struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path)
+{
+	struct rdsib_ops *ops = state->ops;
+
+	if (path != state->active || list_empty(&ops->queue))
+		return NULL;
+	if (path != ops->path) {
+		if (ops->oldest != ops->ready)
+			return NULL;
+		ops->path = path;
+		ops->round = rdsib_serial_next(ops->round);
+	}
+	for (; ops->ready != ops->next || ops_cut(ops); ops->ready++)
+		if (part_has_key(ops_part(ops, ops->ready)))
+			return ops_part(ops, ops->ready);
+	return NULL;
+}
+
+void rdsib_ops_opened(struct rdsib_ops *ops)
+{
+	ops->ready++;
+}
+
+static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *msg)
+{
+	const struct rdsib_access *access = &part->op->access;
+
+	msg->opcode = access->opcode;
+	if (access->spends && part->at + part->span.len == access->total)
+		msg->flags = RDSIB_PART_SPENDS;
+	msg->handle = cpu_to_be32(access->handle);
+	msg->total = cpu_to_be32(access->total);
+	msg->offset = cpu_to_be64(access->offset);
+	if (part_has_key(part)) {
+		msg->buffer.at = cpu_to_be32(part->at);
+		msg->buffer.len = cpu_to_be32(part->span.len);
+		msg->buffer.addr = cpu_to_be64(part->target.addr);
+		msg->buffer.key = cpu_to_be32(part->target.key);
+	} else {
+		msg->atomic.value = cpu_to_be64(access->value);
+		msg->atomic.mask = cpu_to_be64(access->mask);
+		msg->atomic.compare = cpu_to_be64(access->compare);
+		msg->atomic.compare_mask = cpu_to_be64(access->compare_mask);
+	}
+}
+
+/* Appends the parts that are ready, and returns how many fitted. */
+u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame)
+{
+	struct rdsib_wire_part *msg;
+	u8 count = 0;
+
+	for (; ops->sent != ops->ready && rdsib_frame_room(frame) >= sizeof(*msg); ops->sent++) {
+		struct rdsib_part *part = ops_part(ops, ops->sent);
+
+		msg = memset(rdsib_frame_put(frame, sizeof(*msg)), 0, sizeof(*msg));
+		msg->id = cpu_to_be64(ops->sent);
+		msg->round = cpu_to_be32(ops->round);
+		if (part->op) {
+			part_write(part, msg);
+			part->op->sent = true;
+		}
+		count++;
+	}
+	return count;
+}
+
+/* Gives up what failed operations do not have out on a path. */
+static void ops_sweep(struct rdsib_ops *ops)
+{
+	u64 id;
+
+	for (id = ops->ready; id != ops->next; id++) {
+		struct rdsib_part *part = ops_part(ops, id);
+
+		if (part->op && part->op->outcome) {
+			part->op->parts--;
+			op_retire(ops, part->op);
+			part->op = NULL;
+		}
+	}
+}
+
+/* Applies one result of @in. If it is that of a key, @in->key_returned is set. */
+enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_path_state *path,
+				    const struct rdsib_wire_result *result,
+				    struct rdsib_inbound *in)
+{
+	struct rdsib_part *part;
+	struct rdsib_op *op;
+
+	if (!ops || path != ops->path || ops->oldest == ops->sent ||
+	    be64_to_cpu(result->id) != ops->oldest)
+		return RDSIB_R_BAD_OPERATION;
+	part = ops_part(ops, ops->oldest);
+	if (part_has_key(part)) {
+		/* Only a peer that has seen the part knows the address, so the key was valid. */
+		if (!in->invalidated || in->key != part->target.key || in->key_returned ||
+		    be64_to_cpu(result->value) != part->target.addr)
+			return RDSIB_R_BAD_OPERATION;
+		in->key_returned = true;
+	}
+	ops->oldest++;
+	op = part->op;
+	if (!op)
+		return RDSIB_R_NONE;
+	if (result->refused && !op->outcome)
+		op->outcome = RDSIB_REFUSED;
+	op->value = be64_to_cpu(result->value);
+	op->parts--;
+	op_retire(ops, op);
+	return RDSIB_R_NONE;
+}
+
+/* The caller has destroyed @path, and with it every key that was opened there. */
+void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path)
+{
+	if (ops->path != path)
+		return;
+	ops->path = NULL;
+	ops->sent = ops->oldest;
+	ops->ready = ops->oldest;
+	ops_sweep(ops);
+}
+
+/* Each of @siblings is done within a bounded time, though perhaps not at once. */
+void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now)
+{
+	struct rdsib_op *op, *next;
+
+	if (list_empty(siblings))
+		return;
+	list_for_each_entry_safe(op, next, siblings, sibling) {
+		list_del_init(&op->sibling);
+		op->outcome = op->outcome ?: RDSIB_CANCELLED;
+		op->give_up = now + HURRY_MS;
+		op_retire(state->ops, op);
+	}
+	ops_sweep(state->ops);
+	rdsib_state_wake_at(state, now);
+}
+
+/* The peer has lost the session, and with it the knowledge of what it had done. */
+void rdsib_ops_restart(struct rdsib_ops *ops)
+{
+	struct rdsib_op *op, *next;
+
+	list_for_each_entry_safe(op, next, &ops->queue, link) {
+		if (op->sent && !op->outcome)
+			op->outcome = RDSIB_LOST;
+		op_retire(ops, op);
+	}
+	ops_sweep(ops);
+}
+
+void rdsib_ops_tick(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_ops *ops = state->ops;
+	u64 id;
+
+	for (id = ops->oldest; id != ops->ready && ops->path->phase == RDSIB_UP; id++) {
+		const struct rdsib_op *op = ops_part(ops, id)->op;
+
+		if (op && op->give_up && rdsib_state_reached(state, op->give_up, now))
+			rdsib_state_path_down(state, ops->path, RDSIB_R_ABANDONED, false, now);
+	}
+}

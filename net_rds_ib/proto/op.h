@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Operations on the peer's regions. Each is cut into parts. For a part that
+ * moves data we open our own memory with a key, the peer does the RDMA, and the
+ * frame with its result invalidates the key.
+ *
+ * Parts are out on one path at a time. They go to another only when all are
+ * answered or that path is destroyed, so nothing late can reach their memory.
+ */
+#ifndef RDSIB_PROTO_OP_H
+#define RDSIB_PROTO_OP_H
+
+#include "proto/access.h"
+#include "proto/frame.h"
+
+struct rdsib_path_state;
+struct rdsib_state;
+
+enum rdsib_outcome {
+	RDSIB_SUCCEEDED,	/* or has not failed yet */
+	RDSIB_REFUSED,
+	RDSIB_CANCELLED,
+	RDSIB_LOST,		/* the peer lost the session */
+};
+
+/**
+ * struct rdsib_op - an operation
+ * @link: in &rdsib_ops.queue or &rdsib_ops.done
+ * @access: what it asks
+ * @fence: later operations wait for its end
+ * @sibling: in the list by which it can be cancelled, until it is, or is done
+ * @dgram: that waits for it in the queue of its port, or NULL
+ * @partner: the other operation of the same send, until one of them is done
+ * @spoiled: @partner has failed
+ * @vec: local memory, from the first byte that is in no part yet
+ * @cut: bytes that are in parts
+ * @parts: that are not answered
+ * @sent: the peer may have seen a part
+ * @outcome: the first failure wins
+ * @give_up: once it is cancelled: when a path that still has its parts is closed
+ * @value: the word that an atomic found
+ */
+struct rdsib_op {
+	struct list_head link;
+	struct rdsib_access access;
+	bool fence;
+	struct list_head sibling;
+	struct rdsib_dgram *dgram;
+	struct rdsib_op *partner;
+	bool spoiled;
+	const struct bio_vec *vec;
+	u32 cut;
+	u32 parts;
+	bool sent;
+	enum rdsib_outcome outcome;
+	u64 give_up;
+	u64 value;
+};
+
+/**
+ * struct rdsib_part - as much of an operation as one key covers
+ * @op: the operation, or NULL if that was given up
+ * @at: where in it the part starts
+ * @span: its local memory
+ * @target: which the caller has opened
+ */
+struct rdsib_part {
+	struct rdsib_op *op;
+	u32 at;
+	struct rdsib_span span;
+	struct rdsib_target target;
+};
+
+/**
+ * struct rdsib_ops - the operations of a session
+ * @queue: those that are not done, in order
+ * @done: for the caller to end. No key covers their memory.
+ * @path: that the parts before @ready went out on, or NULL
+ * @round: raised whenever @path is set
+ * @oldest: id of the first part that is not answered
+ * @sent: and not sent
+ * @ready: and not ready to be sent
+ * @next: and not made
+ * @parts: by id
+ */
+struct rdsib_ops {
+	struct list_head queue;
+	struct list_head done;
+	struct rdsib_path_state *path;
+	u32 round;
+	u64 oldest;
+	u64 sent;
+	u64 ready;
+	u64 next;
+	struct rdsib_part parts[RDSIB_MAX_PARTS];
+};
+
+static inline bool rdsib_ops_due(const struct rdsib_ops *ops, const struct rdsib_path_state *path)
+{
+	return unlikely(ops) && ops->path == path && ops->sent != ops->ready;
+}
+
+/* For the caller */
+int rdsib_ops_prepare(struct rdsib_state *state);
+void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);
+struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path);
+void rdsib_ops_opened(struct rdsib_ops *ops);
+void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now);
+
+/* For the rest of the protocol */
+u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame);
+enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_path_state *path,
+				    const struct rdsib_wire_result *result,
+				    struct rdsib_inbound *in);
+void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path);
+void rdsib_ops_restart(struct rdsib_ops *ops);
+void rdsib_ops_tick(struct rdsib_state *state, u64 now);
+
+#endif

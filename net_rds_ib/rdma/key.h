@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A device's pool of memory keys. Private to this folder. */
+#ifndef RDSIB_RDMA_KEY_H
+#define RDSIB_RDMA_KEY_H
+
+#include <rdma/ib_verbs.h>
+
+#include "proto/wire.h"
+
+/* What one part can touch. */
+#define RDSIB_KEY_PAGES	(RDSIB_MAX_PART / PAGE_SIZE + 1)
+
+/**
+ * struct rdsib_key - a fast-registration memory region
+ * @link: in &rdsib_keys.free, while it is not taken
+ * @returned: when it was last put back, in jiffies
+ * @wr: registers it; @wr.mr is the region
+ */
+struct rdsib_key {
+	struct list_head link;
+	unsigned long returned;
+	struct ib_reg_wr wr;
+};
+
+/**
+ * struct rdsib_keys - the keys of a device; made on demand, and freed when unused
+ * @pd: that they belong to
+ * @max: the most that there may be
+ * @trim: frees what has lain unused
+ * @lock: guards the rest; a leaf
+ * @free: invalid and ready for use, the most recently returned first
+ * @count: keys that exist or are being made
+ * @taken: those of them that are out
+ */
+struct rdsib_keys {
+	struct ib_pd *pd;
+	u32 max;
+	struct delayed_work trim;
+	spinlock_t lock; /* see above */
+	struct list_head free;
+	u32 count;
+	u32 taken;
+};
+
+/* For a key that was invalidated. If soft-RoCE registers it once more, it covers nothing. */
+static inline void rdsib_key_shrink(struct rdsib_key *key)
+{
+	key->wr.mr->length = 0;
+}
+
+void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd);
+void rdsib_keys_destroy(struct rdsib_keys *keys);
+bool rdsib_keys_grow(struct rdsib_keys *keys);
+struct rdsib_key *rdsib_key_get(struct rdsib_keys *keys, bool for_peer);
+int rdsib_key_map(struct rdsib_key *key, struct sg_table *table, int access);
+void rdsib_key_put(struct rdsib_keys *keys, struct rdsib_key *key);
+void rdsib_key_destroy(struct rdsib_keys *keys, struct rdsib_key *key);
+
+#endif

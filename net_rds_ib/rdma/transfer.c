@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * RDMA on an endpoint: memory that we open to the peer, and moves between a
+ * region and memory that the peer has opened. Either is mapped only for as long
+ * as it lasts, so neither a region nor an operation belongs to a device.
+ */
+#include "rdma/ep_private.h"
+
+/**
+ * struct rdsib_transfer - a span that is mapped for the device
+ * @link: in &rdsib_ep.opened, &rdsib_ep.closed or &rdsib_ep.moves
+ * @dir: of the mapping
+ * @table: the mapping
+ * @key: that covers it, or NULL
+ * @holds_pages: it has a reference on each page
+ * @last: moves and closed ones: the work request that must complete first
+ * @wrs: moves: the work requests
+ * @sges: and their gather lists
+ * @sg: for @table
+ */
+struct rdsib_transfer {
+	struct list_head link;
+	enum dma_data_direction dir;
+	struct sg_table table;
+	struct rdsib_key *key;
+	bool holds_pages;
+	u32 last;
+	struct ib_rdma_wr *wrs;
+	struct ib_sge *sges;
+	struct scatterlist sg[];
+};
+
+static u32 span_pieces(struct rdsib_span span)
+{
+	u32 count;
+
+	for (count = 0; span.len; count++)
+		rdsib_span_take(&span, U32_MAX);
+	return count;
+}
+
+/* With room for @nr_wrs work requests. NULL for lack of memory. */
+static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_span span,
+					      enum dma_data_direction dir, u32 nr_wrs)
+{
+	u32 count = span_pieces(span), nr_sges = nr_wrs ? count : 0, i;
+	struct rdsib_transfer *transfer;
+
+	transfer = kmalloc(struct_size(transfer, sg, count) + nr_wrs * sizeof(*transfer->wrs) +
+			   nr_sges * sizeof(*transfer->sges), GFP_ATOMIC | __GFP_NOWARN);
+	if (!transfer)
+		return NULL;
+	transfer->dir = dir;
+	transfer->key = NULL;
+	transfer->holds_pages = false;
+	transfer->wrs = (void *)(transfer->sg + count);
+	transfer->sges = (void *)(transfer->wrs + nr_wrs);
+	transfer->table = (struct sg_table) { .sgl = transfer->sg, .orig_nents = count };
+	sg_init_table(transfer->sg, count);
+	for (i = 0; i < count; i++) {
+		struct bio_vec piece = rdsib_span_take(&span, U32_MAX);
+
+		sg_set_page(&transfer->sg[i], piece.bv_page, piece.bv_len, piece.bv_offset);
+	}
+	if (!ib_dma_map_sgtable_attrs(ep->device->ib, &transfer->table, dir, DMA_ATTR_NO_WARN))
+		return transfer;
+	kfree(transfer);
+	return NULL;
+}
+
+static void transfer_unmap(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+{
+	if (transfer->table.nents)
+		ib_dma_unmap_sgtable_attrs(ep->device->ib, &transfer->table, transfer->dir, 0);
+	transfer->table.nents = 0;
+}
+
+/* Its key, if it has one, is invalid. */
+static void transfer_destroy(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+{
+	u32 i;
+
+	if (transfer->key)
+		rdsib_key_put(&ep->device->keys, transfer->key);
+	transfer_unmap(ep, transfer);
+	for (i = 0; transfer->holds_pages && i < transfer->table.orig_nents; i++)
+		put_page(sg_page(&transfer->sg[i]));
+	kfree(transfer);
+}
+
+/* Like transfer_create(), and queues the registration of a key. Returns an error pointer. */
+static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+						bool writable, u32 nr_wrs)
+{
+	int access = writable ? IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE :
+				IB_ACCESS_REMOTE_READ;
+	struct rdsib_key *key = rdsib_key_get(&ep->device->keys, nr_wrs);
+	struct rdsib_transfer *transfer;
+
+	if (!key) {
+		rdsib_poller_ask_for_keys(ep);
+		return ERR_PTR(-EBUSY);
+	}
+	transfer = transfer_create(ep, span, writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	if (!transfer) {
+		rdsib_key_put(&ep->device->keys, key);
+		return ERR_PTR(-ENOMEM);
+	}
+	transfer->key = key;
+	if (rdsib_key_map(key, &transfer->table, access)) {
+		transfer_destroy(ep, transfer);
+		return ERR_PTR(-ENOMEM);
+	}
+	rdsib_sq_add(ep, &key->wr.wr, false);
+	return transfer;
+}
+
+/**
+ * rdsib_ep_open() - let the peer read or write memory, from the next frame on
+ * @ep: a data endpoint
+ * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
+ * @writable: the peer may write it, and not read it
+ * @target: set to what the peer must be told
+ *
+ * Return: 0; -EBUSY if &rdsib_ep_ops.polled will say when to try again; or -ENOMEM.
+ */
+int rdsib_ep_open(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+		  struct rdsib_target *target)
+{
+	struct rdsib_transfer *transfer;
+
+	if (!rdsib_sq_has_room(ep, 1))
+		return -EBUSY;
+	transfer = transfer_register(ep, span, writable, 0);
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
+	target->addr = transfer->key->wr.mr->iova;
+	target->key = transfer->key->wr.key;
+	list_add_tail(&transfer->link, &ep->opened);
+	return 0;
+}
+
+/*
+ * The peer has invalidated the key of the oldest open memory, which is the CPU's
+ * again. A software device may not be done with it until later work completes:
+ * soft-RoCE can repeat the registration, and soft-iWARP finishes a read that has begun.
+ */
+void rdsib_ep_close(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), link);
+	u32 i;
+
+	rdsib_key_shrink(transfer->key);
+	transfer_unmap(ep, transfer);
+	transfer->holds_pages = transfer->dir == DMA_TO_DEVICE &&
+				rdma_protocol_iwarp(ep->device->ib, ep->port);
+	for (i = 0; transfer->holds_pages && i < transfer->table.orig_nents; i++)
+		get_page(sg_page(&transfer->sg[i]));
+	transfer->last = ep->sq.committed + 1;
+	list_move_tail(&transfer->link, &ep->closed);
+}
+
+/* The send queue has been reaped. */
+void rdsib_transfers_reap(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer, *next;
+
+	list_for_each_entry_safe(transfer, next, &ep->closed, link) {
+		if (!rdsib_sq_is_reaped(ep, transfer->last))
+			break;
+		list_del(&transfer->link);
+		transfer_destroy(ep, transfer);
+	}
+}
+
+static struct ib_send_wr *move_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode,
+				  struct ib_sge *sges, struct rdsib_target target)
+{
+	*wr = (struct ib_rdma_wr) {
+		.wr = { .opcode = opcode, .sg_list = sges },
+		.remote_addr = target.addr,
+		.rkey = target.key,
+	};
+	return &wr->wr;
+}
+
+static void move_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
+{
+	rdsib_sq_add(ep, wr, true);
+	if (wr->opcode != IB_WR_RDMA_WRITE)
+		wr->wr_id |= RDSIB_WR_READ;
+}
+
+/* On iWARP, the data of a read can only land in memory that has a key. */
+static struct rdsib_transfer *move_into_key(struct rdsib_ep *ep, struct rdsib_span span,
+					    struct rdsib_target target)
+{
+	struct rdsib_transfer *transfer;
+	struct ib_send_wr *wr;
+	struct ib_mr *mr;
+
+	if (!rdsib_sq_has_room(ep, 2))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_register(ep, span, true, 1);
+	if (IS_ERR(transfer))
+		return transfer;
+	mr = transfer->key->wr.mr;
+	*transfer->sges = (struct ib_sge) { mr->iova, span.len, mr->lkey };
+	wr = move_wr(transfer->wrs, IB_WR_RDMA_READ_WITH_INV, transfer->sges, target);
+	wr->num_sge = 1;
+	wr->ex.invalidate_rkey = mr->lkey;
+	move_end(ep, wr);
+	return transfer;
+}
+
+static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_span span,
+					    struct rdsib_target target, bool inward)
+{
+	u32 most = inward ? ep->device->max_read_sge : ep->device->max_sge;
+	u32 nr_wrs = DIV_ROUND_UP(span_pieces(span), most), i;
+	struct rdsib_transfer *transfer;
+	struct ib_send_wr *wr = NULL;
+	struct scatterlist *sg;
+
+	if (!rdsib_sq_has_room(ep, nr_wrs))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_create(ep, span, inward ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	if (!transfer)
+		return ERR_PTR(-ENOMEM);
+	for_each_sgtable_dma_sg(&transfer->table, sg, i) {
+		if (i % most == 0) {
+			if (wr)
+				rdsib_sq_add(ep, wr, false);
+			wr = move_wr(&transfer->wrs[i / most],
+				     inward ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
+				     &transfer->sges[i], target);
+		}
+		wr->sg_list[wr->num_sge++] = (struct ib_sge) {
+			sg_dma_address(sg), sg_dma_len(sg), ep->device->pd->local_dma_lkey
+		};
+		target.addr += sg_dma_len(sg);
+	}
+	move_end(ep, wr);
+	return transfer;
+}
+
+/**
+ * rdsib_ep_move() - queue RDMA between our memory and the peer's, ahead of the next frame
+ * @ep: a data endpoint
+ * @span: at most %RDSIB_MAX_PART bytes of a region
+ * @target: the peer's memory
+ * @inward: @span is written
+ *
+ * Return: as rdsib_ep_open(), or -EOPNOTSUPP if the peer allows no reads.
+ */
+int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+		  bool inward)
+{
+	struct rdsib_transfer *transfer;
+
+	if (inward && !ep->max_reads_out)
+		return -EOPNOTSUPP;
+	if (inward && rdma_protocol_iwarp(ep->device->ib, ep->port))
+		transfer = move_into_key(ep, span, target);
+	else
+		transfer = move_gathered(ep, span, target, inward);
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
+	transfer->last = ep->sq.committed;
+	list_add_tail(&transfer->link, &ep->moves);
+	return 0;
+}
+
+/* After rdsib_ep_reap(): whether the oldest move was complete. If so, it is now gone. */
+bool rdsib_ep_moved(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer;
+
+	transfer = list_first_entry_or_null(&ep->moves, typeof(*transfer), link);
+	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
+		return false;
+	if (transfer->dir == DMA_FROM_DEVICE) {
+		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
+			return false;
+		ep->sq.reads_taken++;
+	}
+	list_del(&transfer->link);
+	transfer_destroy(ep, transfer);
+	return true;
+}
+
+/* The queue pair is gone, and nobody knows which keys it left valid. */
+void rdsib_transfers_release(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer, *next;
+
+	list_splice(&ep->closed, &ep->opened);
+	list_splice(&ep->moves, &ep->opened);
+	list_for_each_entry_safe(transfer, next, &ep->opened, link) {
+		if (transfer->key)
+			rdsib_key_destroy(&ep->device->keys, transfer->key);
+		transfer->key = NULL;
+		transfer_destroy(ep, transfer);
+	}
+}

@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The errors are those that programs know from Linux's RDS. */
+#include "core/operation.h"
+#include "core/pin.h"
+#include "sock/cmsg.h"
+
+static int cmsg_note(const struct cmsghdr **slot, const struct cmsghdr *cmsg, size_t size)
+{
+	if (*slot || cmsg->cmsg_len < CMSG_LEN(size))
+		return -EINVAL;
+	*slot = cmsg;
+	return 0;
+}
+
+static int cmsg_read(struct rdsib_cmsgs *cmsgs, const struct cmsghdr *cmsg)
+{
+	switch (cmsg->cmsg_type) {
+	case RDS_CMSG_RDMA_ARGS:
+		return cmsg_note(&cmsgs->transfer, cmsg, sizeof(struct rds_rdma_args));
+	case RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP:
+		return cmsg_note(&cmsgs->atomic, cmsg, sizeof(struct rds_atomic_args));
+	case RDS_CMSG_RDMA_DEST:
+		return cmsg_note(&cmsgs->offer, cmsg, sizeof(rds_rdma_cookie_t));
+	case RDS_CMSG_RDMA_MAP:
+		return cmsg_note(&cmsgs->offer, cmsg, sizeof(struct rds_get_mr_args));
+	case RDS_CMSG_ZCOPY_COOKIE:
+		return cmsg_note(&cmsgs->zerocopy, cmsg, sizeof(u32));
+	default:
+		return -EINVAL;
+	}
+}
+
+/* Fills in @cmsgs, which is zeroed, and checks that they go together. */
+int rdsib_cmsgs_read(struct rdsib_sock *rs, struct msghdr *msg, struct rdsib_cmsgs *cmsgs)
+{
+	struct cmsghdr *cmsg;
+
+	for_each_cmsghdr(cmsg, msg)
+		if (!CMSG_OK(msg, cmsg) || (cmsg->cmsg_level == SOL_RDS && cmsg_read(cmsgs, cmsg)))
+			return -EINVAL;
+	if ((cmsgs->transfer || cmsgs->atomic) && (cmsgs->offer || cmsgs->zerocopy))
+		return -EINVAL;
+	if (msg->msg_flags & MSG_ZEROCOPY)
+		return cmsgs->zerocopy && sock_flag(&rs->sk, SOCK_ZEROCOPY) ? 0 : -EINVAL;
+	return cmsgs->zerocopy ? -EINVAL : 0;
+}
+
+static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram)
+{
+	int err;
+
+	dgram->flags |= RDSIB_REC_OFFERS;
+	if (cmsgs->offer->cmsg_type == RDS_CMSG_RDMA_MAP) {
+		err = rdsib_sock_register(rs, CMSG_DATA(cmsgs->offer), &dgram->cookie);
+		cmsgs->mapped = err ? 0 : dgram->cookie;
+		return err;
+	}
+	memcpy(&dgram->cookie, CMSG_DATA(cmsgs->offer), sizeof(dgram->cookie));
+	if (!rdsib_region_exists(&rs->port->regions, rdsib_cookie_handle(dgram->cookie)))
+		return -EINVAL;
+	return 0;
+}
+
+/* Adds up the local memory of @order. */
+static int order_measure(struct rdsib_order *order)
+{
+	u32 i;
+
+	for (i = 0; i < order->nr_local; i++) {
+		int pages = rdsib_pins_needed(order->local[i].addr, order->local[i].bytes);
+
+		if (pages < 0)
+			return pages;
+		order->pages += pages;
+		order->access.total += order->local[i].bytes;
+	}
+	return order->access.total > RDSIB_MAX_REGION ? -EMSGSIZE : 0;
+}
+
+/* Makes @dgram wait for a new operation, after any that it has. */
+static int attach_order(struct rdsib_sock *rs, struct rdsib_order *order, u64 cookie, u64 offset,
+			struct rdsib_dgram *dgram)
+{
+	struct rdsib_op *first = dgram->op;
+	struct rdsib_operation *operation;
+
+	order->access.handle = rdsib_cookie_handle(cookie);
+	order->access.offset = offset + rdsib_cookie_offset(cookie);
+	order->report = READ_ONCE(rs->recverr);
+	operation = rdsib_operation_create(rs->sender, order);
+	if (IS_ERR(operation))
+		return PTR_ERR(operation);
+	operation->silent = order->flags & RDS_RDMA_SILENT && !dgram->len;
+	if (first) {
+		operation->silent &= rdsib_to_operation(first)->silent;
+		operation->op.partner = first;
+		first->partner = &operation->op;
+		first->dgram = NULL;
+	}
+	operation->op.dgram = dgram;
+	dgram->op = &operation->op;
+	return 0;
+}
+
+static int attach_transfer(struct rdsib_sock *rs, const struct rds_rdma_args *args,
+			   struct rdsib_dgram *dgram)
+{
+	struct rdsib_order order = {
+		.access.opcode = args->flags & RDS_RDMA_READWRITE ? RDSIB_OP_WRITE : RDSIB_OP_READ,
+		.nr_local = args->nr_local,
+		.flags = args->flags,
+		.token = args->user_token,
+	};
+	int err;
+
+	if (!args->nr_local)
+		return -EINVAL;
+	if (args->nr_local > UIO_MAXIOV || args->remote_vec.bytes > RDSIB_MAX_REGION)
+		return -EMSGSIZE;
+	order.local = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
+				   order.nr_local * sizeof(*order.local));
+	if (IS_ERR(order.local))
+		return PTR_ERR(order.local);
+	err = order_measure(&order);
+	if (!err && order.access.total > args->remote_vec.bytes)
+		err = -EINVAL;
+	err = err ?: attach_order(rs, &order, args->cookie, args->remote_vec.addr, dgram);
+	kvfree(order.local);
+	return err;
+}
+
+static struct rdsib_access atomic_access(int type, const struct rds_atomic_args *args)
+{
+	bool masked = type == RDS_CMSG_MASKED_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_CSWP;
+
+	/* The plain forms are the masked ones cut short. */
+	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD)
+		return (struct rdsib_access) {
+			.opcode = RDSIB_OP_ADD,
+			.value = args->m_fadd.add,
+			.mask = masked ? args->m_fadd.nocarry_mask : 0,
+		};
+	return (struct rdsib_access) {
+		.opcode = RDSIB_OP_SWAP,
+		.value = args->m_cswp.swap,
+		.mask = masked ? args->m_cswp.swap_mask : U64_MAX,
+		.compare = args->m_cswp.compare,
+		.compare_mask = masked ? args->m_cswp.compare_mask : U64_MAX,
+	};
+}
+
+static int attach_atomic(struct rdsib_sock *rs, const struct cmsghdr *cmsg,
+			 struct rdsib_dgram *dgram)
+{
+	const struct rds_atomic_args *args = CMSG_DATA(cmsg);
+	struct rds_iovec local = { args->local_addr, sizeof(u64) };
+	struct rdsib_order order = {
+		.access = atomic_access(cmsg->cmsg_type, args),
+		.local = &local,
+		.nr_local = 1,
+		.flags = args->flags,
+		.token = args->user_token,
+	};
+
+	if (!IS_ALIGNED(local.addr, sizeof(u64)) || order_measure(&order))
+		return -EFAULT;
+	return attach_order(rs, &order, args->cookie, args->remote_addr, dgram);
+}
+
+/* A datagram can name one region. Of two, that of the read or write. */
+static void attach_spending(struct rdsib_dgram *dgram)
+{
+	struct rdsib_op *op = dgram->op;
+
+	if (rdsib_to_operation(op)->silent)
+		return;
+	if (op->partner && op->partner->access.handle != op->access.handle)
+		op = op->partner;
+	op->access.spends = true;
+	dgram->flags |= RDSIB_REC_SPENDS;
+	dgram->cookie = op->access.handle;
+}
+
+/* Gives @dgram its cookie or its operations. Even after an error there may be some to undo. */
+int rdsib_cmsgs_attach(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram)
+{
+	int err = 0;
+
+	if (cmsgs->offer)
+		return attach_offer(rs, cmsgs, dgram);
+	if (cmsgs->transfer)
+		err = attach_transfer(rs, CMSG_DATA(cmsgs->transfer), dgram);
+	if (cmsgs->atomic && !err)
+		err = attach_atomic(rs, cmsgs->atomic, dgram);
+	if (dgram->op && !err)
+		attach_spending(dgram);
+	return err;
+}
+
+/* For a datagram that was not sent. */
+void rdsib_cmsgs_undo(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram)
+{
+	if (cmsgs->mapped)
+		rdsib_region_free(&rs->port->regions, rdsib_cookie_handle(cmsgs->mapped));
+	if (dgram->op && dgram->op->partner)
+		rdsib_operation_destroy(dgram->op->partner);
+	if (dgram->op)
+		rdsib_operation_destroy(dgram->op);
+}

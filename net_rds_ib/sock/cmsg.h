@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The control messages of a send. */
+#ifndef RDSIB_SOCK_CMSG_H
+#define RDSIB_SOCK_CMSG_H
+
+#include "sock/sock.h"
+
+/**
+ * struct rdsib_cmsgs - what a send asks for beside its datagram
+ * @transfer: its %RDS_CMSG_RDMA_ARGS, or NULL
+ * @atomic: any of the four atomics, or NULL
+ * @offer: its %RDS_CMSG_RDMA_DEST or %RDS_CMSG_RDMA_MAP, or NULL
+ * @zerocopy: its %RDS_CMSG_ZCOPY_COOKIE, or NULL
+ * @mapped: the cookie of the region that was made for @offer, or 0
+ * @loan: made for @zerocopy, or NULL
+ */
+struct rdsib_cmsgs {
+	const struct cmsghdr *transfer;
+	const struct cmsghdr *atomic;
+	const struct cmsghdr *offer;
+	const struct cmsghdr *zerocopy;
+	u64 mapped;
+	struct rdsib_loan *loan;
+};
+
+int rdsib_cmsgs_read(struct rdsib_sock *rs, struct msghdr *msg, struct rdsib_cmsgs *cmsgs);
+int rdsib_cmsgs_attach(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
+		       struct rdsib_dgram *dgram);
+void rdsib_cmsgs_undo(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram);
+
+#endif

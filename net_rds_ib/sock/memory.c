@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The calls that register and free regions. */
+#include "sock/sock.h"
+
+/* Registers what @args names, and gives the cookie to the program if it wants it. */
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
+{
+	struct rdsib_regions *regions = &rs->port->regions;
+	int err;
+
+	if (!rdsib_sock_bound(rs))
+		return -ENOTCONN;
+	err = rdsib_region_create(regions, &rs->sender->addr, args->vec.addr, args->vec.bytes,
+				  args->flags & RDS_RDMA_USE_ONCE, cookie);
+	if (err || !args->cookie_addr ||
+	    !copy_to_user(u64_to_user_ptr(args->cookie_addr), cookie, sizeof(*cookie)))
+		return err;
+	rdsib_region_free(regions, rdsib_cookie_handle(*cookie));
+	return -EFAULT;
+}
+
+static int copy_args(void *args, size_t size, sockptr_t value, unsigned int len)
+{
+	if (len != size)
+		return -EINVAL;
+	return copy_from_sockptr(args, value, size) ? -EFAULT : 0;
+}
+
+static int set_get_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_get_mr_args args;
+	u64 cookie;
+
+	return copy_args(&args, sizeof(args), value, len) ?: rdsib_sock_register(rs, &args, &cookie);
+}
+
+/* The destination only chooses a device, and a region has none. */
+static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_get_mr_for_dest_args all;
+	struct rds_get_mr_args args;
+	int err = copy_args(&all, sizeof(all), value, len);
+	u64 cookie;
+
+	if (err)
+		return err;
+	args = (struct rds_get_mr_args) { all.vec, all.cookie_addr, all.flags };
+	return rdsib_sock_register(rs, &args, &cookie);
+}
+
+/* A freed region is always out of reach at once, so RDS_RDMA_INVALIDATE adds nothing. */
+static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+{
+	struct rds_free_mr_args args;
+	int err = copy_args(&args, sizeof(args), value, len);
+
+	if (err)
+		return err;
+	if (args.cookie)
+		return rdsib_region_free(&rs->port->regions, rdsib_cookie_handle(args.cookie));
+	if (!rdsib_sock_bound(rs))
+		return -EINVAL;
+	rdsib_regions_flush();
+	return 0;
+}
+
+/* These may wait for pages or for a peer, so they do without the socket's lock. */
+int rdsib_set_memory_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned int len)
+{
+	if (name == RDS_GET_MR)
+		return set_get_mr(rs, value, len);
+	if (name == RDS_GET_MR_FOR_DEST)
+		return set_get_mr_for_dest(rs, value, len);
+	return set_free_mr(rs, value, len);
+}
