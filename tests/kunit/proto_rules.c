@@ -327,6 +327,7 @@ static const struct records {
 	{ "longer than the whole", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 10 } } },
 	{ "offset wraps", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, U32_MAX, 10 } } },
 	{ "empty fragment", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 0 } } },
+	{ "cookie missing", RDSIB_R_BAD_FRAME, 0, 1, { { 4, 0, 4, RDSIB_REC_OFFERS } } },
 	{ "skip with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 4, RDSIB_REC_SKIP } } },
 	{ "bounce with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 4, 0, 4, RDSIB_REC_BOUNCE } } },
 	{ "no first fragment", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 4, 5 } } },

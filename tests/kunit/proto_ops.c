@@ -1,0 +1,440 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Operations of one end and jobs of the other, over two links that lose what a case says. */
+#include <kunit/test.h>
+
+#include "proto/state.h"
+
+#define NOW	100
+#define LINKS	2
+#define PIECES	80
+
+#define EXPECT_REASON(test, got, want) \
+	KUNIT_EXPECT_STREQ(test, rdsib_reason_name(got), rdsib_reason_name(want))
+
+static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000 };
+
+struct end {
+	struct rdsib_state state;
+	struct rdsib_path_state paths[LINKS];
+};
+
+struct fixture {
+	struct kunit *test;
+	struct end asker;
+	struct end owner;
+	struct bio_vec vec[PIECES];
+	struct list_head ops;
+	u32 keys;
+	u64 word;
+};
+
+struct parts {
+	u32 count;
+	struct rdsib_wire_part part[RDSIB_MAX_PARTS];
+};
+
+static void end_start(struct end *end)
+{
+	struct rdsib_pair pair = {};
+	int link;
+
+	rdsib_state_init(&end->state, &timing, &pair, 1, SZ_64K);
+	for (link = 0; link < LINKS; link++) {
+		pair.local.scope = link;
+		rdsib_state_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
+		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
+		rdsib_state_path_up(&end->state, &end->paths[link], NOW);
+	}
+}
+
+static int set_up(struct kunit *test)
+{
+	struct fixture *fix = kunit_kzalloc(test, sizeof(*fix), GFP_KERNEL);
+	int i;
+
+	if (!fix)
+		return -ENOMEM;
+	fix->test = test;
+	test->priv = fix;
+	INIT_LIST_HEAD(&fix->ops);
+	end_start(&fix->asker);
+	end_start(&fix->owner);
+	for (i = 0; i < PIECES; i++)
+		fix->vec[i].bv_len = PAGE_SIZE;
+	return rdsib_ops_prepare(&fix->asker.state) ?: rdsib_jobs_prepare(&fix->owner.state);
+}
+
+static void tear_down(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	if (!fix)
+		return;
+	rdsib_state_destroy(&fix->asker.state);
+	rdsib_state_destroy(&fix->owner.state);
+}
+
+static struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opcode, u32 handle, u32 pages)
+{
+	struct rdsib_op *op = kunit_kzalloc(fix->test, sizeof(*op), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(fix->test, op);
+	op->access = (struct rdsib_access) {
+		.opcode = opcode,
+		.handle = handle,
+		.total = pages ? pages * PAGE_SIZE : sizeof(u64),
+		.value = 1,
+	};
+	op->vec = fix->vec;
+	rdsib_ops_add(&fix->asker.state, op, &fix->ops);
+	return op;
+}
+
+/* What the asker now sends on @link. */
+static struct parts *emit(struct fixture *fix, int link)
+{
+	struct parts *parts = kunit_kzalloc(fix->test, sizeof(*parts), GFP_KERNEL);
+	struct rdsib_path_state *path = &fix->asker.paths[link];
+	struct rdsib_state *state = &fix->asker.state;
+	struct rdsib_frame frame;
+	struct rdsib_part *part;
+
+	KUNIT_ASSERT_NOT_NULL(fix->test, parts);
+	while ((part = rdsib_ops_next(state, path))) {
+		part->target.key = ++fix->keys;
+		rdsib_ops_opened(state->ops);
+	}
+	rdsib_frame_init(&frame, parts->part, sizeof(parts->part), 1);
+	if (rdsib_ops_due(state->ops, path))
+		parts->count = rdsib_ops_fill(state->ops, &frame);
+	return parts;
+}
+
+static enum rdsib_reason arrive(struct fixture *fix, int link, const struct parts *parts)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	u32 i;
+
+	for (i = 0; i < parts->count && !reason; i++)
+		reason = rdsib_jobs_receive(&fix->owner.state, &fix->owner.paths[link],
+					    &parts->part[i], NOW);
+	return reason;
+}
+
+/* Returns how many jobs started. Their moves stay under way. */
+static u32 serve(struct fixture *fix, int link)
+{
+	struct rdsib_jobs *jobs = fix->owner.state.jobs;
+	struct rdsib_job *job;
+	u32 count;
+
+	for (count = 0; (job = rdsib_jobs_next(jobs, &fix->owner.paths[link])); count++) {
+		if (rdsib_opcode_moves(job->access.opcode))
+			rdsib_jobs_move(&fix->owner.state, fix, NOW);
+		else
+			rdsib_jobs_settle(jobs, false, fix->word++);
+	}
+	return count;
+}
+
+static u32 exchange(struct fixture *fix, int link)
+{
+	EXPECT_REASON(fix->test, arrive(fix, link, emit(fix, link)), RDSIB_R_NONE);
+	return serve(fix, link);
+}
+
+static void end_moves(struct fixture *fix, int link, bool whole)
+{
+	while (rdsib_jobs_moved(fix->owner.state.jobs, &fix->owner.paths[link], whole))
+		;
+}
+
+static void answer(struct fixture *fix, int link)
+{
+	struct rdsib_jobs *jobs = fix->owner.state.jobs;
+
+	while (rdsib_jobs_due(jobs, &fix->owner.paths[link])) {
+		struct rdsib_wire_result result;
+		struct rdsib_inbound in = {};
+		struct rdsib_frame frame;
+
+		rdsib_frame_init(&frame, &result, sizeof(result), 1);
+		KUNIT_ASSERT_EQ(fix->test, rdsib_jobs_fill(jobs, &frame), 1);
+		in.invalidated = frame.invalidates;
+		in.key = frame.invalidates ? frame.key : 0;
+		EXPECT_REASON(fix->test, rdsib_ops_receive(fix->asker.state.ops,
+							   &fix->asker.paths[link], &result, &in),
+			      RDSIB_R_NONE);
+	}
+}
+
+static void lose_link(struct end *end, int link)
+{
+	rdsib_state_path_down(&end->state, &end->paths[link], RDSIB_R_CARRIER_LOST, false, NOW);
+	rdsib_state_remove_path(&end->state, &end->paths[link]);
+}
+
+static size_t done(struct fixture *fix)
+{
+	return list_count_nodes(&fix->asker.state.ops->done);
+}
+
+static void only_reads_are_repeated(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct rdsib_op *add = start(fix, RDSIB_OP_ADD, 1, 0);
+
+	fix->word = 41;
+	start(fix, RDSIB_OP_WRITE, 2, 1);
+	start(fix, RDSIB_OP_READ, 3, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 3);
+	end_moves(fix, 0, true);
+	lose_link(&fix->asker, 0);
+
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 1);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 3);
+	KUNIT_EXPECT_EQ(test, add->value, 41);
+	KUNIT_EXPECT_EQ(test, fix->word, 42);
+}
+
+static void late_parts_are_ignored(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct parts *late;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	late = emit(fix, 0);
+	lose_link(&fix->asker, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 1);
+	EXPECT_REASON(test, arrive(fix, 0, late), RDSIB_R_NONE);
+	end_moves(fix, 1, true);
+	KUNIT_EXPECT_EQ(test, serve(fix, 0), 0);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+}
+
+static void owner_stops_the_old_path_first(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	lose_link(&fix->asker, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
+	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
+	end_moves(fix, 0, false);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 0);
+	end_moves(fix, 1, true);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+}
+
+static void parts_finish_where_they_are(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_READ, 1, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	rdsib_state_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
+	start(fix, RDSIB_OP_READ, 1, 1);
+	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count + emit(fix, 1)->count, 0);
+	answer(fix, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
+	end_moves(fix, 0, true);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].phase, RDSIB_UP);
+}
+
+static void silent_path_with_parts_is_closed(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct rdsib_state *state = &fix->asker.state;
+	u64 now;
+
+	start(fix, RDSIB_OP_READ, 1, 1);
+	emit(fix, 0);
+	rdsib_state_activate(state, &fix->asker.paths[1], NOW);
+	for (now = NOW; now < NOW + 20 * timing.probe; now = state->deadline) {
+		rdsib_liveness_heard(state, &fix->asker.paths[1], now);
+		rdsib_liveness_tick(state, now);
+		if (fix->asker.paths[0].phase == RDSIB_DOWN)
+			break;
+	}
+	EXPECT_REASON(test, fix->asker.paths[0].reason, RDSIB_R_ABANDONED);
+	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 0);
+	rdsib_state_remove_path(state, &fix->asker.paths[0]);
+	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
+}
+
+static void cancel_waits_for_the_key(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct rdsib_state *state = &fix->asker.state;
+	struct rdsib_op *out = start(fix, RDSIB_OP_READ, 1, 1);
+	struct parts *again;
+
+	emit(fix, 0);
+	start(fix, RDSIB_OP_READ, 1, 1);
+	rdsib_ops_cancel(state, &fix->ops, NOW);
+	start(fix, RDSIB_OP_READ, 1, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+	rdsib_ops_tick(state, NOW + 999);
+	KUNIT_EXPECT_EQ(test, fix->asker.paths[0].phase, RDSIB_UP);
+	rdsib_ops_tick(state, NOW + 1000);
+	EXPECT_REASON(test, fix->asker.paths[0].reason, RDSIB_R_ABANDONED);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+	rdsib_state_remove_path(state, &fix->asker.paths[0]);
+	KUNIT_EXPECT_EQ(test, done(fix), 2);
+	KUNIT_EXPECT_EQ(test, out->outcome, RDSIB_CANCELLED);
+
+	again = emit(fix, 1);
+	KUNIT_EXPECT_EQ(test, again->part[0].opcode, RDSIB_OP_NONE);
+	EXPECT_REASON(test, arrive(fix, 1, again), RDSIB_R_NONE);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 3);
+}
+
+static void order_is_kept_where_it_shows(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_WRITE, 1, PIECES);
+	start(fix, RDSIB_OP_ADD, 2, 0);
+	start(fix, RDSIB_OP_READ, 1, 1)->fence = true;
+	start(fix, RDSIB_OP_WRITE, 3, 1);
+	/* The write has two parts. The atomic waits for them there, and the read here. */
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 2);
+	end_moves(fix, 0, true);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	answer(fix, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	answer(fix, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+}
+
+static void move_has_a_deadline(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	exchange(fix, 0);
+	rdsib_jobs_tick(&fix->owner.state, NOW + 9999);
+	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].phase, RDSIB_UP);
+	rdsib_jobs_tick(&fix->owner.state, NOW + 10000);
+	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
+}
+
+static void parts_are_limited(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct parts *parts;
+	int i;
+
+	for (i = 0; i <= RDSIB_MAX_PARTS; i++)
+		start(fix, RDSIB_OP_ADD, 1, 0);
+	parts = emit(fix, 0);
+	KUNIT_EXPECT_EQ(test, parts->count, RDSIB_MAX_PARTS);
+	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 0);
+	EXPECT_REASON(test, arrive(fix, 0, parts), RDSIB_R_NONE);
+	parts->count = 1;
+	parts->part->id = cpu_to_be64(RDSIB_MAX_PARTS);
+	EXPECT_REASON(test, arrive(fix, 0, parts), RDSIB_R_BAD_OPERATION);
+}
+
+#define LOW_BYTE(field) (offsetofend(struct rdsib_wire_part, field) - 1)
+
+/* One byte of the second of two parts, each of them a page long. */
+static const struct damage {
+	const char *name;
+	u32 at;
+	u8 value;
+} damages[] = {
+	{ "id repeated", LOW_BYTE(id), 0 },
+	{ "id skipped", LOW_BYTE(id), 2 },
+	{ "no round", LOW_BYTE(round), 0 },
+	{ "unknown opcode", LOW_BYTE(opcode), RDSIB_NR_OPCODES },
+	{ "atomic of a page", LOW_BYTE(opcode), RDSIB_OP_ADD },
+	{ "ends beyond the operation", LOW_BYTE(buffer.at), 1 },
+	{ "starts far beyond it", LOW_BYTE(buffer.at) - 3, 0xff },
+	{ "longer than it", LOW_BYTE(buffer.len), 1 },
+	{ "empty", LOW_BYTE(buffer.len) - 1, 0 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(damages, damages, name);
+
+static void part_rules(struct kunit *test)
+{
+	const struct damage *damage = test->param_value;
+	struct fixture *fix = test->priv;
+	struct parts *parts;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	parts = emit(fix, 0);
+	((u8 *)&parts->part[1])[damage->at] = damage->value;
+	EXPECT_REASON(test, arrive(fix, 0, parts), RDSIB_R_BAD_OPERATION);
+	KUNIT_EXPECT_EQ(test, serve(fix, 0), 1);
+}
+
+/* For the only part, which has id 0, key 1 and address 0, and is out on link 0. */
+static const struct reply {
+	const char *name;
+	enum rdsib_reason want;
+	int link;
+	u64 id;
+	bool invalidated;
+	u32 key;
+	u64 addr;
+} replies[] = {
+	{ "right", RDSIB_R_NONE, 0, 0, true, 1 },
+	{ "on another path", RDSIB_R_BAD_OPERATION, 1, 0, true, 1 },
+	{ "for another part", RDSIB_R_BAD_OPERATION, 0, 1, true, 1 },
+	{ "key left valid", RDSIB_R_BAD_OPERATION, 0, 0, false, 1 },
+	{ "another key", RDSIB_R_BAD_OPERATION, 0, 0, true, 2 },
+	{ "before the part was seen", RDSIB_R_BAD_OPERATION, 0, 0, true, 1, PAGE_SIZE },
+};
+
+KUNIT_ARRAY_PARAM_DESC(replies, replies, name);
+
+static void result_rules(struct kunit *test)
+{
+	const struct reply *reply = test->param_value;
+	struct rdsib_inbound in = { .invalidated = reply->invalidated, .key = reply->key };
+	struct rdsib_wire_result result = { cpu_to_be64(reply->id), cpu_to_be64(reply->addr) };
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_READ, 1, 1);
+	emit(fix, 0);
+	EXPECT_REASON(test, rdsib_ops_receive(fix->asker.state.ops, &fix->asker.paths[reply->link],
+					      &result, &in), reply->want);
+	KUNIT_EXPECT_EQ(test, done(fix), !reply->want);
+	KUNIT_EXPECT_EQ(test, in.key_returned, !reply->want);
+}
+
+static struct kunit_case ops_cases[] = {
+	KUNIT_CASE(only_reads_are_repeated),
+	KUNIT_CASE(late_parts_are_ignored),
+	KUNIT_CASE(owner_stops_the_old_path_first),
+	KUNIT_CASE(parts_finish_where_they_are),
+	KUNIT_CASE(silent_path_with_parts_is_closed),
+	KUNIT_CASE(cancel_waits_for_the_key),
+	KUNIT_CASE(order_is_kept_where_it_shows),
+	KUNIT_CASE(move_has_a_deadline),
+	KUNIT_CASE(parts_are_limited),
+	KUNIT_CASE_PARAM(part_rules, damages_gen_params),
+	KUNIT_CASE_PARAM(result_rules, replies_gen_params),
+	{}
+};
+
+static struct kunit_suite ops_suite = {
+	.name = "rdsib_ops",
+	.init = set_up,
+	.exit = tear_down,
+	.test_cases = ops_cases,
+};
+
+kunit_test_suite(ops_suite);
