@@ -20,8 +20,8 @@ def conformance(cluster, program, *options):
     """The names of the cases that failed, and the output."""
     a, b = cluster.nodes
     start_echo(b)
-    output = a.run(["env", f"RDS_PEER={b.address()}", program, *options],
-                   timeout=300, check=False).stdout
+    output = a.run(["env", f"RDS_PEER={b.address()}", "RDS_STOCK=1", program,
+                    *options], timeout=300, check=False).stdout
     verdicts = VERDICT.findall(output)
     assert f"\n1..{len(verdicts)}\n" in output, output
     return ({name for word, name in verdicts if word != "ok"},

@@ -9,12 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "conformance/case.h"
+#include "conformance/borrow.h"
 #include "lib/pattern.h"
 #include "lib/sock.h"
 #include "lib/util.h"
 
 #define CASE_DEADLINE_S	45
+#define STOCK_VARIABLE	"RDS_STOCK"
 
 static const char usage[] =
 "usage: conformance [--list | --differences | --in-tree] [CASE...]\n"
@@ -25,27 +26,36 @@ static const char usage[] =
 "  --in-tree  Linux's own RDS is loaded: report the chosen differences as TODO\n"
 "Needs root, and an RDMA device on " OWN_ADDR " with IPv6 addresses beside it.\n"
 "The peer.* cases exist when " PEER_VARIABLE " names a node that runs\n"
-"\"rds-probe echo ADDR 4000\".\n";
+"\"rds-probe echo ADDR 4000\", and the stock.* cases when " STOCK_VARIABLE " is set.\n"
+"Remote memory is borrowed from the rds-lender that " LENDER_VARIABLE " names, if it is\n"
+"set. Those cases can crash Linux's own RDS, and --in-tree leaves them out.\n";
 
 static const struct topic {
 	const char *name;
 	const struct test_case *cases;
+	const char *needs;	/* a variable */
+	bool ours_only;
 } topics[] = {
-	{ "socket", socket_cases },
-	{ "bind", bind_cases },
-	{ "connect", connect_cases },
-	{ "send", send_cases },
-	{ "recv", recv_cases },
-	{ "poll", poll_cases },
-	{ "close", close_cases },
-	{ "ping", ping_cases },
-	{ "room", room_cases },
-	{ "stall", stall_cases },
-	{ "option", option_cases },
-	{ "cmsg", cmsg_cases },
-	{ "errqueue", errqueue_cases },
-	{ "info", info_cases },
-	{ "peer", peer_cases },
+	{ "socket", .cases = socket_cases },
+	{ "bind", .cases = bind_cases },
+	{ "connect", .cases = connect_cases },
+	{ "send", .cases = send_cases },
+	{ "recv", .cases = recv_cases },
+	{ "poll", .cases = poll_cases },
+	{ "close", .cases = close_cases },
+	{ "ping", .cases = ping_cases },
+	{ "room", .cases = room_cases },
+	{ "stall", .cases = stall_cases },
+	{ "option", .cases = option_cases },
+	{ "cmsg", .cases = cmsg_cases },
+	{ "errqueue", .cases = errqueue_cases },
+	{ "info", .cases = info_cases },
+	{ "peer", .cases = peer_cases, .needs = PEER_VARIABLE },
+	{ "region", .cases = region_cases, .ours_only = true },
+	{ "transfer", .cases = transfer_cases, .ours_only = true },
+	{ "atomic", .cases = atomic_cases, .ours_only = true },
+	{ "zerocopy", .cases = zerocopy_cases, .ours_only = true },
+	{ "stock", .cases = stock_cases, .needs = STOCK_VARIABLE, .ours_only = true },
 };
 
 /* A case on one of its routes. */
@@ -143,7 +153,8 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(topics); i++)
-		if (topics[i].cases != peer_cases || getenv(PEER_VARIABLE))
+		if ((!topics[i].needs || getenv(topics[i].needs)) &&
+		    !(in_tree && topics[i].ours_only))
 			add_topic(&topics[i]);
 	if (!*globs)
 		selected = select_jobs("*");
