@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from diag import await_counter, await_state, sessions
+from diag import await_counter, await_state, counters, sessions
 from puppet import PORT, Puppet
 from rig import guest_path
 
@@ -22,6 +22,13 @@ STRESS = {
     "large_requests": ["-q", 256 << 10, "-d", 4],
     "one_way": ["-o", "-t", 2, "-d", 8],
     "tos": ["-Q", 32],
+    **{f"rdma_{size}_{name}": ["-D", size, "-d", 4, *options]
+       for size in (4 << 10, 64 << 10, 1 << 20) for name, options in {
+           "once": ["--rdma-use-once=1"],
+           "freed": ["--rdma-use-once=0"],
+           "kept": ["--rdma-use-once=0", "--rdma-use-get-mr=1",
+                    "--rdma-cache-mrs=1"]}.items()},
+    "rdma_vector": ["-D", 64 << 10, "-I", 16, "-t", 2, "-d", 2],
 }
 
 
@@ -94,3 +101,5 @@ def test_rds_stress(cluster, large_buffers, name):
     assert not result.stderr
     assert not passive.wait().stderr
     assert [entry["tos"] for entry in sessions(a)] == [32 * (name == "tos")]
+    for counts in cluster.each(counters):
+        assert bool(counts["operations_succeeded"]) == name.startswith("rdma")

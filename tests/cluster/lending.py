@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Checked operations on remote memory, with rds-lender and rds-borrower."""
+
+import json
+
+from diag import await_state, counters, describe, tool
+from rig import GuestError
+
+LEVELS = ("pinned_pages", "regions")
+
+
+def start_lender(node):
+    lender = node.start([tool("rds-lender"), node.address()])
+    lender.expect("^ready$")
+    return lender
+
+
+def kernel_pins(node):
+    """The kernel's own count of pins that were taken and not released."""
+    lines = node.run(["/run/busybox", "sh", "-c",
+                      "echo 1 >/proc/sys/vm/stat_refresh && "
+                      "/run/busybox grep nr_foll_pin /proc/vmstat"])
+    stats = dict(line.split() for line in lines.stdout.splitlines())
+    return (int(stats["nr_foll_pin_acquired"])
+            - int(stats["nr_foll_pin_released"]))
+
+
+def await_unpinned(*nodes):
+    for node in nodes:
+        await_state(node, lambda: not kernel_pins(node)
+                    and not any(map(counters(node).get, LEVELS)),
+                    "every page to be released")
+
+
+class Borrower:
+    """With a lender of its own on the other node."""
+
+    def __init__(self, node, owner, size):
+        self.nodes = node, owner
+        self.lender = start_lender(owner)
+        self.process = node.start([tool("rds-borrower"), node.address(),
+                                   owner.address(), size])
+        self.expect("^ready$")
+
+    def tell(self, line):
+        self.process.write(line + "\n")
+
+    def expect(self, pattern):
+        try:
+            return self.process.expect(pattern)
+        except GuestError as error:
+            raise GuestError("\n".join([str(error), self.lender.stderr, *map(
+                describe, self.nodes)])) from None
+
+    def post(self, count):
+        self.tell(f"post {count}")
+        self.expect("^posted$")
+
+    def reap(self):
+        """How often each status came, of those that did."""
+        self.tell("reap")
+        seen = json.loads(self.expect(r"^\{.*")[0])
+        return {status: count for status, count in seen.items() if count}
+
+    def advance(self):
+        """While it churns: wait for a round that begins after this call."""
+        self.expect(f"^round {self.process.stdout.count('round') + 2}$")
+
+    def finish(self):
+        self.process.close_stdin()
+        self.process.wait()
+        assert self.lender.status is None, self.lender.stderr
+        self.lender.kill()

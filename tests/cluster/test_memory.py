@@ -1,0 +1,173 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Remote memory between two nodes, and through their faults."""
+
+import pytest
+
+from diag import (await_active, await_counter, await_paths, await_state,
+                  counter, counters, endings, paths, sysctl)
+from faults import (address_removed, carrier_lost, device_removed,
+                    one_way_loss, random_loss, silent_loss)
+from lending import Borrower, await_unpinned, kernel_pins, start_lender
+from rig import build_programs
+
+pytestmark = pytest.mark.cluster(links=2)
+stock = pytest.mark.cluster(kernel="6.12")
+siw = pytest.mark.cluster(provider="siw")
+
+SMALL, LARGE = 20000, 1 << 20
+
+
+def on(mark, *values):
+    return pytest.param(*values, marks=mark)
+
+
+def assert_clean(cluster):
+    await_unpinned(*cluster.nodes)
+    for node in cluster.nodes:
+        assert not [name for name in endings(node) if name.startswith("bad_")]
+
+
+@pytest.mark.parametrize("provider", ["rxe", on(siw, "siw")])
+def test_conformance(cluster, provider):
+    a, b = cluster.nodes
+    lender = start_lender(b)
+    command = ["env", f"RDS_LENDER={b.address()}",
+               build_programs() / "guest/conformance"]
+    a.run([*command, "transfer.out_of_bounds", "atomic.*"], timeout=300)
+    assert counter(b, "parts_refused") and a.device() == f"{provider}0"
+    # A bad cookie has cost no connection.
+    assert set(endings(a)) <= {"race_lost", "replaced"}
+    a.run([*command, "transfer.[!o]*", "transfer.odd_sizes.own",
+           "zerocopy.sizes", "zerocopy.pieces"], timeout=300)
+    assert counter(a, "send_zerocopy")
+    lender.kill()
+    assert_clean(cluster)
+
+
+@pytest.mark.parametrize("size, faults", [
+    (SMALL, [(silent_loss, 0), (device_removed, 0), (device_removed, 1)]),
+    on(siw, SMALL, [(silent_loss, 0), (device_removed, 1)]),
+    on(stock, LARGE, [(carrier_lost, 0), (one_way_loss, 0), (one_way_loss, 1),
+                      (device_removed, 1), (address_removed, 1)]),
+], ids=["rxe", "siw", "large"])
+def test_operations_outlast_faults(cluster, size, faults):
+    """Each node borrows from the other, with regions from before the fault."""
+    a, b = cluster.nodes
+    cluster.each(lambda node: sysctl(node, failback_ms=100))
+    borrowers = Borrower(a, b, size), Borrower(b, a, size)
+    for borrower in borrowers:
+        borrower.tell("churn")
+    for fault, end in faults:
+        await_paths(a, b, active=0, standby=1)
+        with fault(cluster.links[0], cluster.nodes[end]):
+            await_active(a, b, 1)
+            for borrower in borrowers:
+                borrower.advance()
+    await_paths(a, b, active=0, standby=1)
+    for borrower in borrowers:
+        borrower.advance()
+        borrower.finish()
+    assert not any(counts["operations_failed"]
+                   for counts in cluster.each(counters))
+    assert_clean(cluster)
+
+
+@stock
+def test_operations_outlast_random_loss(cluster):
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    await_paths(a, b, active=0, standby=1)
+    with random_loss(cluster.links[0], a), random_loss(cluster.links[1], a):
+        borrower.tell("churn")
+        borrower.expect("^round 8$")
+    borrower.finish()
+    assert_clean(cluster)
+
+
+@stock
+@pytest.mark.parametrize("failovers", [10, on(pytest.mark.soak, 100)])
+def test_atomics_happen_once(cluster, failovers):
+    """In every other failover, the adds arrive and their results are lost."""
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    for number in range(failovers):
+        await_state(a, lambda: len(paths(a, b)) == 2, "a standby")
+        [link] = (link for link, state in paths(a, b) if state == "active")
+        with one_way_loss(cluster.links[link], cluster.nodes[number % 2]):
+            borrower.tell("add 100")
+            borrower.expect(f"^counter {100 * (number + 1)}$")
+    assert counter(a, "path_switches") >= failovers
+    borrower.finish()
+    assert_clean(cluster)
+
+
+@stock
+def test_cancel_with_keys_out(cluster):
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    b.freeze()
+    borrower.post(3)
+    assert kernel_pins(a) and counter(a, "memory_keys")
+    borrower.tell("cancel")
+    assert borrower.reap() == {"cancelled": 9}
+    await_unpinned(a)
+    await_state(a, lambda: not counter(a, "memory_keys"), "the keys to go")
+    b.thaw()
+    borrower.finish()
+    assert_clean(cluster)
+
+
+def test_peer_restarts(cluster):
+    """What was sent may have happened. The rest finds no region."""
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    for link in cluster.links:
+        link.drop()
+    borrower.post(1)
+    borrower.lender.kill()
+    b.unload()
+    b.load()
+    for link in cluster.links:
+        link.restore()
+    assert borrower.reap() == {"dropped": 1, "remote": 2}
+    assert counter(a, "drop_operation_failed") == 0
+    assert_clean(cluster)
+
+
+def test_death_and_unload_release_all(cluster):
+    """The zero-copy datagrams outlive their process, until the unload."""
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    b.freeze()
+    borrower.post(2)
+    borrower.process.kill()
+    assert counter(a, "operations_failed") == 6
+    assert kernel_pins(a) == counter(a, "pinned_pages") > 0
+    a.unload()
+    assert not kernel_pins(a)
+    b.thaw()
+
+
+@stock
+def test_owner_dies_in_the_middle(cluster):
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, LARGE)
+    served = counter(b, "parts_served")
+    borrower.post(4)
+    await_counter(b, "parts_served", served + 1)
+    borrower.lender.kill()
+    assert not kernel_pins(b)
+    seen = borrower.reap()
+    assert set(seen) <= {"success", "remote"} and sum(seen.values()) == 12
+    assert_clean(cluster)
+
+
+@stock
+def test_example(cluster):
+    a, b = cluster.nodes
+    program = build_programs() / "examples/blocks"
+    server = b.start([program, "serve", b.address(), 4000])
+    server.expect("^Waiting")
+    result = a.run([program, "fetch", a.address(), b.address(), 4000, 7])
+    assert result.stdout == "This is block 7\n"
+    server.wait()
