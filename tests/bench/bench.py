@@ -20,6 +20,7 @@ import hosts
 import instructions
 import memory
 import plot
+import remote
 import report
 import speed
 from load import DeliveryError
@@ -30,16 +31,17 @@ from sides import SIDES, Side
 from targets import Metric
 
 GROUPS = {"speed": list(speed.CASES),
+          "remote": list(remote.CASES),
           "instructions": list(instructions.CASES),
           "memory": [memory.IDLE_SESSION],
           "failover": list(failover.CASES),
           "growth": list(growth.CASES)}
 # The others need a guest's counter of instructions, or faults.
-ON_REAL_HOSTS = "speed"
+ON_REAL_HOSTS = {"speed": speed.CASES, "remote": remote.CASES}
 
 HOSTS_HELP = """\
-The speed cases can run on two machines with adapters. Each needs a login as
-root that asks nothing, no RDS module loaded, and a checkout in which
+The speed and remote cases can run on two machines with adapters. Each needs a
+login as root that asks nothing, no RDS module loaded, and a checkout in which
     make && make -C tests O=../build/programs
 has run. That takes the headers of the kernel, libibverbs, librdmacm and
 libmnl. The benchmark loads and unloads rds_ib and rds_rdma there, and uses
@@ -106,10 +108,10 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     args.sides = [side for side in SIDES if side.name in args.sides]
-    groups = [ON_REAL_HOSTS] if args.hosts else list(GROUPS)
+    groups = list(ON_REAL_HOSTS if args.hosts else GROUPS)
     args.cases = choose(args.cases or groups, args.sides)
     if set(args.cases) - set(groups):
-        parser.error(f"only the {ON_REAL_HOSTS} cases run on real hosts")
+        parser.error("only the speed and remote cases run on real hosts")
     if args.json.suffix != ".json":
         parser.error("--json takes a name that ends with .json")
     if not args.no_plot and not shutil.which("gnuplot"):
@@ -129,15 +131,21 @@ def choose(words: Sequence[str],
     return {group: metrics for group, metrics in chosen.items() if metrics}
 
 
+def time_cases(results: Results, group: str, args: argparse.Namespace,
+               nodes: Sequence[hosts.Host]) -> None:
+    cases = {metric: ON_REAL_HOSTS[group][metric]
+             for metric in args.cases[group]}
+    speed.run(results, cases, args.sides, nodes, args.rounds, args.seconds)
+
+
 def measure_guests(results: Results, group: str,
                    args: argparse.Namespace) -> None:
     cases, sides = args.cases[group], args.sides
     build_programs()
     results.setting = hosts.describe_guests()
-    if group == "speed":
+    if group in ON_REAL_HOSTS:
         with hosts.boot(links=1) as cluster:
-            speed.run(results, cases, sides, cluster.nodes, args.rounds,
-                      args.seconds)
+            time_cases(results, group, args, cluster.nodes)
     elif group == "instructions":
         instructions.run(results, cases, sides, args.instruction_rounds)
     elif group == "memory":
@@ -148,14 +156,14 @@ def measure_guests(results: Results, group: str,
         growth.run(results, cases)
 
 
-def measure_hosts(results: Results, args: argparse.Namespace) -> None:
+def measure_hosts(results: Results, group: str,
+                  args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         remotes = [stack.enter_context(Remote(login, address, args.directory,
                                               args.module, args.ssh_config))
                    for login, address in args.hosts]
         results.setting = hosts.describe(remotes)
-        speed.run(results, args.cases[ON_REAL_HOSTS], args.sides, remotes,
-                  args.rounds, args.seconds)
+        time_cases(results, group, args, remotes)
 
 
 def measure(results: Results, group: str, args: argparse.Namespace) -> bool:
@@ -163,7 +171,7 @@ def measure(results: Results, group: str, args: argparse.Namespace) -> bool:
     start = time.monotonic()
     try:
         if args.hosts:
-            measure_hosts(results, args)
+            measure_hosts(results, group, args)
         else:
             measure_guests(results, group, args)
     except (DeliveryError, RigError) as error:
@@ -184,7 +192,8 @@ def publish(results: Results, args: argparse.Namespace) -> None:
 
     picture = args.json.with_suffix(".svg")
     picture.unlink(missing_ok=True)
-    compared = tables["speed"] + tables["instructions"] + tables["memory"]
+    compared = [row for group in ("speed", "remote", "instructions", "memory")
+                for row in tables[group]]
     pauses = [row for row in tables["failover"] if row.metric.unit == "ms"]
     if not args.no_plot and (svg := plot.as_svg(setting, compared, pauses)):
         picture.write_text(svg, encoding="utf-8")

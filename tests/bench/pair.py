@@ -24,6 +24,7 @@ class Work:
     reply: int = 0
     tasks: int = 1
     depth: int = 1
+    options: tuple[str, ...] = ()
 
     @property
     def buffer(self) -> int:
@@ -88,13 +89,12 @@ def connect(side: Side, work: Work, client: Host, server: Host,
     """addresses replace those of the hosts. On RDS, nothing is sent yet."""
     common = [tool("rds-bench"), "--over", side.transport, "--port", port,
               "--size", work.size, "--reply", work.reply, "--tasks",
-              work.tasks, "--buffer", work.buffer,
-              "--seed", random.getrandbits(32)]
+              work.tasks, "--buffer", work.buffer, "--depth", work.depth,
+              "--seed", random.getrandbits(32), *work.options]
     source, target = addresses or (client.address(), server.address())
     serving = server.start([*common, "--bind", target])
     serving.expect("^ready$")
-    asking = client.start([*common, "--bind", source, "--to", target,
-                           "--depth", work.depth])
+    asking = client.start([*common, "--bind", source, "--to", target])
     asking.expect("^ready$")
     yield Pair(asking, serving)
     asking.kill()

@@ -114,7 +114,9 @@ def large_stream(name: str) -> Metric:
                   times(0.95, BARE_RC), higher_is_better=True)
 
 
-CASES: dict[Metric, Callable[[Turn], float]] = {
+Cases = dict[Metric, Callable[[Turn], float]]
+
+CASES: Cases = {
     Metric("first-datagram", "ms", times(0.5), times(0.25), sides=RDS_SIDES):
         first_datagram,
     Metric("first-after-load", "ms", sides=RDS_SIDES):
@@ -146,14 +148,14 @@ CASES: dict[Metric, Callable[[Turn], float]] = {
 }
 
 
-def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
+def run(results: Results, cases: Cases, sides: Sequence[Side],
         hosts: Sequence[Host], rounds: int, seconds: float) -> None:
     """The samples of one ratio are seconds apart, as a host's speed drifts."""
     client, server = hosts
     for index in range(rounds):
-        for metric in metrics:
+        for metric, measure in cases.items():
             chosen = [side for side in sides if side in metric.sides]
             for side in turns(chosen, index):
                 with loaded(side, hosts):
-                    results.add(metric, side, CASES[metric](
-                        Turn(side, client, server, seconds)))
+                    results.add(metric, side,
+                                measure(Turn(side, client, server, seconds)))

@@ -126,6 +126,22 @@ def test_wrong_data_is_noticed(cluster, transport):
     assert "wrong data" in result.stderr
 
 
+@pytest.mark.parametrize("transport, option", [
+    ("rds", "--read=8192"), ("rds", "--write=8192"), ("rds", "--zerocopy"),
+    ("rc", "--read=8192"), ("rc", "--write=8192"),
+])
+def test_remote_memory_loads(cluster, transport, option):
+    a, b = cluster.nodes
+    if transport == "rds":
+        cluster.load()
+    common = [tool("rds-bench"), "--over", transport, option, "--once",
+              "--size", 8192, "--depth", 4]
+    b.start([*common, "--bind", b.address()]).expect("^ready$")
+    result = a.run([*common, "--bind", a.address(), "--to", b.address()],
+                   stdin="0 20\n")
+    assert '"messages": 20,' in result.stdout
+
+
 @pytest.mark.parametrize("options, complaint", [
     ("--cases nonsense", "invalid choice"),
     ("--rounds 0", "invalid positive value"),
@@ -135,7 +151,7 @@ def test_wrong_data_is_noticed(cluster, transport):
     ("--hosts node0 node1 --ssh-config /nonexistent",
      "invalid login_and_address value"),
     ("--hosts node0=192.0.2.1 node1=192.0.2.2 --ssh-config /nonexistent "
-     "--cases failover", "only the speed cases"),
+     "--cases failover", "only the speed and remote cases"),
 ])
 def test_bad_options(options, complaint):
     done = bench(*options.split())

@@ -27,6 +27,8 @@ static void open_task(struct task *t, const struct options *o, unsigned int inde
 	t->requests = (struct plan){ key, o->size, o->size };
 	t->replies = (struct plan){ ~key, o->reply, o->reply };
 	t->depth = o->depth;
+	t->work = o->work;
+	task_make_blocks(t);
 	if (o->reply && o->tasks == 1 && !setup.server)
 		t->times = zalloc(MAX_TIMES * sizeof(*t->times));
 }
@@ -122,7 +124,7 @@ int main(int argc, char **argv)
 	struct task *tasks = zalloc(o.tasks * sizeof(*tasks));
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	pattern_init(o.setup.max_size);
+	pattern_init(MAX(o.setup.max_size, o.work.len));
 	for (unsigned int i = 0; i < o.tasks; i++)
 		open_task(&tasks[i], &o, i);
 	puts("ready");

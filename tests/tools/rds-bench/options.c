@@ -29,21 +29,29 @@ static const char usage[] =
 "  --tasks N          threads, each with a socket and a port of its own (1)\n"
 "  --buffer N         send and receive limit of each socket (1M)\n"
 "  --seed N           picks the contents (1)\n"
-"Client:\n"
-"  --depth N          requests that each task keeps outstanding (1)\n";
+"  --depth N          requests that each task keeps outstanding (1)\n"
+"  --read N, --write N\n"
+"                     the server answers each request with RDMA on a block of N\n"
+"                     bytes at the client; this replaces --size and --reply\n"
+"  --once             each block is registered for one use\n"
+"  --zerocopy         the client sends with MSG_ZEROCOPY\n";
 
 static const struct option long_options[] = {
 	{ "bind", required_argument, NULL, 'b' },
 	{ "buffer", required_argument, NULL, 'B' },
 	{ "depth", required_argument, NULL, 'd' },
 	{ "help", no_argument, NULL, 'h' },
+	{ "once", no_argument, NULL, '1' },
 	{ "over", required_argument, NULL, 'o' },
 	{ "port", required_argument, NULL, 'p' },
+	{ "read", required_argument, NULL, 'R' },
 	{ "reply", required_argument, NULL, 'r' },
 	{ "seed", required_argument, NULL, 'S' },
 	{ "size", required_argument, NULL, 's' },
 	{ "tasks", required_argument, NULL, 'n' },
 	{ "to", required_argument, NULL, 't' },
+	{ "write", required_argument, NULL, 'W' },
+	{ "zerocopy", no_argument, NULL, 'z' },
 	{}
 };
 
@@ -70,6 +78,8 @@ static void validate(const struct options *o)
 	require(is_size(o->size) && (!o->reply || is_size(o->reply)),
 		"a size must be a multiple of 8, and at least 16");
 	require(o->tasks && o->depth, "--tasks and --depth must be at least 1");
+	require(!o->work.len || o->transport->offer, "this transport has no RDMA");
+	require(!o->setup.zerocopy || !o->reply, "--zerocopy is for streams");
 	/* Otherwise both ends could be stuck in a send. */
 	require(o->depth * o->setup.max_size <= (size_t)o->setup.buffer,
 		"--buffer must hold --depth messages");
@@ -124,11 +134,27 @@ struct options options_parse(int argc, char **argv)
 			o.setup.peer = addr_parse(optarg, 0);
 			o.setup.server = false;
 			break;
+		case 'R':
+		case 'W':
+			o.work.len = parse_number(optarg, MAX_DATAGRAM);
+			o.work.write = option == 'W';
+			require(is_size(o.work.len), "a block must be a multiple of 8, at least 16");
+			break;
+		case '1':
+			o.work.once = true;
+			break;
+		case 'z':
+			o.setup.zerocopy = true;
+			break;
 		default:
 			exit(EXIT_USAGE);
 		}
 	}
 	require(optind == argc, "only options are accepted");
+	if (o.work.len) {
+		o.size = NOTE_SIZE;
+		o.reply = NOTE_SIZE;
+	}
 	o.setup.max_size = MAX(o.size, o.reply);
 	if (o.setup.server)
 		o.setup.local = addr_with_port(o.setup.local, port);

@@ -2,7 +2,7 @@
 #ifndef BENCH_OPTIONS_H
 #define BENCH_OPTIONS_H
 
-#include "channel.h"
+#include "task.h"
 
 #define MAX_TASKS	64
 
@@ -10,6 +10,7 @@
 struct options {
 	const struct transport *transport;
 	struct channel_setup setup;
+	struct block_work work;
 	u32 size;
 	u32 reply;
 	u64 seed;

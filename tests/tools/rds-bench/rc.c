@@ -5,6 +5,8 @@
  *
  * A message is one SEND, gathered from the table of payloads and checked where it lands, so
  * nothing is copied. The immediate data of a SEND returns credits, each worth one receive.
+ * A block is registered for each use, or once. The message after a read waits for its
+ * completion, because a fence would hold up the next read too.
  * Waiting is done asleep, on the completion channel.
  */
 #include <err.h>
@@ -28,6 +30,15 @@
 #define POLL_BATCH	32
 #define RESOLVE_MS	10000
 #define MAX_RETRIES	7
+#define MAX_READS	16
+
+/* Follows the head of a message that opens a block. */
+struct target {
+	u64 addr;
+	u64 key;
+};
+
+#define HEAD_ROOM	(HEAD_SIZE + sizeof(struct target))
 
 struct arrival {
 	u32 slot;
@@ -53,6 +64,13 @@ struct rc_channel {
 	u64 arrived;
 	u64 taken;		/* the caller still holds the last of these */
 	u32 owed;
+
+	bool notes;		/* no message is longer than one */
+	struct target target;	/* that the last message opened */
+	struct datagram after_read[MAX_WINDOW];
+	u64 reads_posted;
+	u64 reads_done;
+	u64 reads_told;
 };
 
 static void *need(void *object, const char *verb)
@@ -98,7 +116,8 @@ static void complete(struct rc_channel *c, const struct ibv_wc *wc)
 {
 	if (wc->status != IBV_WC_SUCCESS)
 		errx(EXIT_FAILURE, "a work request failed: %s", ibv_wc_status_str(wc->status));
-	if (wc->opcode == IBV_WC_SEND) {
+	if (!(wc->opcode & IBV_WC_RECV)) {
+		c->reads_done += wc->opcode == IBV_WC_RDMA_READ;
 		c->completed = wc->wr_id;
 		return;
 	}
@@ -133,40 +152,60 @@ static void advance(struct rc_channel *c)
 		complete(c, &wc[i]);
 }
 
-/* Without @d, only returns credits. */
-static void post_send(struct rc_channel *c, const struct datagram *d)
+static struct ibv_mr *register_memory(struct ibv_pd *pd, const void *data, size_t len,
+				      unsigned int access)
 {
-	void *head = c->heads->addr + c->posted % send_depth(c) * HEAD_SIZE;
+	return need(ibv_reg_mr(pd, (void *)data, len, access), "ibv_reg_mr");
+}
+
+static void await_room(struct rc_channel *c)
+{
+	while (c->posted - c->completed == send_depth(c))
+		advance(c);
+}
+
+static void post(struct rc_channel *c, struct ibv_send_wr *wr)
+{
+	struct ibv_send_wr *bad;
+
+	wr->wr_id = ++c->posted;
+	if (c->posted % c->window == 0)
+		wr->send_flags = IBV_SEND_SIGNALED;
+	check(ibv_post_send(c->id->qp, wr, &bad), "ibv_post_send");
+}
+
+/* Without @d, only returns credits. */
+static void post_send(struct rc_channel *c, const struct datagram *d, const struct target *target)
+{
+	void *head = c->heads->addr + c->posted % send_depth(c) * HEAD_ROOM;
 	struct ibv_sge sge[2];
-	struct ibv_send_wr *bad, wr = {
+	struct ibv_send_wr wr = {
 		.opcode = IBV_WR_SEND_WITH_IMM,
 		.imm_data = htonl(c->owed),
 		.sg_list = sge,
 	};
 
-	while (c->posted - c->completed == send_depth(c))
+	while (d && !c->credits)
 		advance(c);
+	await_room(c);
 	if (d) {
+		c->credits--;
 		memcpy(head, d->head, HEAD_SIZE);
 		sge[0] = (struct ibv_sge){ (uintptr_t)head, d->head_len, c->heads->lkey };
 		sge[1] = (struct ibv_sge){ (uintptr_t)d->body, d->body_len, c->payloads->lkey };
 		wr.num_sge = d->body_len ? 2 : 1;
 	}
+	if (target) {
+		memcpy(head + HEAD_SIZE, target, sizeof(*target));
+		sge[0].length = HEAD_ROOM;
+	}
 	c->owed = 0;
-	wr.wr_id = ++c->posted;
-	if (c->posted % c->window == 0)
-		wr.send_flags = IBV_SEND_SIGNALED;
-	check(ibv_post_send(c->id->qp, &wr, &bad), "ibv_post_send");
+	post(c, &wr);
 }
 
 static void rc_send(void *channel, struct datagram *d)
 {
-	struct rc_channel *c = channel;
-
-	while (!c->credits)
-		advance(c);
-	c->credits--;
-	post_send(c, d);
+	post_send(channel, d, NULL);
 }
 
 static const void *rc_receive(void *channel, size_t *len)
@@ -177,19 +216,64 @@ static const void *rc_receive(void *channel, size_t *len)
 	if (c->taken) {
 		post_receive(c, c->arrivals[(c->taken - 1) % MAX_WINDOW].slot);
 		if (++c->owed >= c->window / 2)
-			post_send(c, NULL);
+			post_send(c, NULL, NULL);
 	}
-	while (c->taken == c->arrived)
-		advance(c);
+	while (c->taken == c->arrived || c->reads_told != c->reads_done) {
+		if (c->reads_told != c->reads_done)
+			rc_send(c, &c->after_read[c->reads_told++ % MAX_WINDOW]);
+		else
+			advance(c);
+	}
 	next = c->arrivals[c->taken++ % MAX_WINDOW];
 	*len = next.len;
+	if (c->notes && next.len == HEAD_ROOM) {
+		memcpy(&c->target, slot_data(c, next.slot) + HEAD_SIZE, sizeof(c->target));
+		*len = NOTE_SIZE;
+	}
 	return slot_data(c, next.slot);
 }
 
-static struct ibv_mr *register_memory(struct ibv_pd *pd, const void *data, size_t len,
-				      unsigned int access)
+static struct ibv_mr *register_block(struct rc_channel *c, struct block *block)
 {
-	return need(ibv_reg_mr(pd, (void *)data, len, access), "ibv_reg_mr");
+	if (!block->registration)
+		block->registration = register_memory(c->id->qp->pd, block->data, block->len,
+						      IBV_ACCESS_LOCAL_WRITE |
+						      IBV_ACCESS_REMOTE_READ |
+						      IBV_ACCESS_REMOTE_WRITE);
+	return block->registration;
+}
+
+static void rc_offer(void *channel, struct datagram *d, struct block *block, bool once)
+{
+	struct target target = { .addr = (uintptr_t)block->data };
+
+	if (once && block->registration) {
+		check(ibv_dereg_mr(block->registration), "ibv_dereg_mr");
+		block->registration = NULL;
+	}
+	target.key = register_block(channel, block)->rkey;
+	post_send(channel, d, &target);
+}
+
+static void rc_move(void *channel, struct datagram *d, struct block *block, bool write)
+{
+	struct rc_channel *c = channel;
+	struct ibv_mr *mr = write ? c->payloads : register_block(c, block);
+	struct ibv_sge sge = { (uintptr_t)block->data, block->len, mr->lkey };
+	struct ibv_send_wr wr = {
+		.opcode = write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
+		.send_flags = write ? 0 : IBV_SEND_SIGNALED,
+		.sg_list = &sge,
+		.num_sge = 1,
+		.wr.rdma = { c->target.addr, c->target.key },
+	};
+
+	await_room(c);
+	post(c, &wr);
+	if (write)
+		rc_send(c, d);
+	else
+		c->after_read[c->reads_posted++ % MAX_WINDOW] = *d;
 }
 
 static void create_queues(struct rc_channel *c)
@@ -207,7 +291,7 @@ static void create_queues(struct rc_channel *c)
 	const void *table = pattern_table(&len);
 
 	c->payloads = register_memory(pd, table, len, 0);
-	len = send_depth(c) * HEAD_SIZE;
+	len = send_depth(c) * HEAD_ROOM;
 	c->heads = register_memory(pd, zalloc(len), len, 0);
 	len = receive_depth(c) * c->slot_size;
 	c->slots = register_memory(pd, zalloc(len), len, IBV_ACCESS_LOCAL_WRITE);
@@ -222,13 +306,20 @@ static void create_queues(struct rc_channel *c)
 		post_receive(c, slot);
 }
 
+static const struct rdma_conn_param conn_param = {
+	.responder_resources = MAX_READS,
+	.initiator_depth = MAX_READS,
+	.retry_count = MAX_RETRIES,
+};
+
 static void *rc_open(const struct channel_setup *setup)
 {
-	struct rdma_conn_param param = { .retry_count = MAX_RETRIES };
+	struct rdma_conn_param param = conn_param;
 	union addr local = setup->local, peer = setup->peer;
 	struct rc_channel *c = zalloc(sizeof(*c));
 
-	c->slot_size = setup->max_size;
+	c->notes = setup->max_size == NOTE_SIZE;
+	c->slot_size = MAX(setup->max_size, HEAD_ROOM);
 	c->window = MAX(MIN(setup->buffer / c->slot_size, MAX_WINDOW), MIN_WINDOW) & ~1UL;
 	c->credits = c->window;
 
@@ -248,7 +339,7 @@ static void *rc_open(const struct channel_setup *setup)
 
 static void rc_accept(void *channel)
 {
-	struct rdma_conn_param param = {};
+	struct rdma_conn_param param = conn_param;
 	struct rc_channel *c = channel;
 	struct rdma_cm_id *listener = c->id;
 
@@ -263,4 +354,6 @@ const struct transport rc_transport = {
 	.accept = rc_accept,
 	.send = rc_send,
 	.receive = rc_receive,
+	.offer = rc_offer,
+	.move = rc_move,
 };
