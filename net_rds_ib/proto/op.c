@@ -57,10 +57,9 @@ static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *ear
 {
 	bool reads = earlier->access.opcode == RDSIB_OP_READ;
 
-	if (reads && earlier->fence)
-		return true;
-	return op->access.handle == earlier->access.handle &&
-	       reads != (op->access.opcode == RDSIB_OP_READ);
+	if (reads == (op->access.opcode == RDSIB_OP_READ))
+		return false;
+	return op->access.handle == earlier->access.handle || (reads && earlier->fence);
 }
 
 /* The operation to cut a part from, or NULL. Each before it has a part out, so they are few. */

@@ -27,7 +27,7 @@ enum rdsib_outcome {
  * struct rdsib_op - an operation
  * @link: in &rdsib_ops.queue or &rdsib_ops.done
  * @access: what it asks
- * @fence: later operations wait for its end
+ * @fence: for a read: later writes and atomics wait for its end
  * @sibling: in the list by which it can be cancelled, until it is, or is done
  * @dgram: that waits for it in the queue of its port, or NULL
  * @partner: the other operation of the same send, until one of them is done
