@@ -51,7 +51,7 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
 	if (kind == RDSIB_EP_DATA && unlikely(path->session->state.jobs))
-		rdsib_remote_reap(path);
+		rdsib_remote_reap(path, now);
 	rdsib_session_unlock(path->session, now);
 }
 

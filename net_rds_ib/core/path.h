@@ -61,7 +61,7 @@ bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
 
 /* remote.c */
 bool rdsib_remote_start(struct rdsib_path *path, u64 now);
-void rdsib_remote_reap(struct rdsib_path *path);
+void rdsib_remote_reap(struct rdsib_path *path, u64 now);
 void rdsib_remote_abort(struct rdsib_path *path);
 bool rdsib_remote_finish(struct rdsib_session *session);
 

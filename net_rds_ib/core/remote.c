@@ -71,12 +71,16 @@ bool rdsib_remote_start(struct rdsib_path *path, u64 now)
 	return jobs != -ENOMEM && parts != -ENOMEM;
 }
 
-/* After rdsib_ep_reap(). */
-void rdsib_remote_reap(struct rdsib_path *path)
+/* After rdsib_ep_reap(). A move that completes shows, as a frame would, that the path works. */
+void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 {
+	struct rdsib_state *state = &path->session->state;
+
 	lockdep_assert_held(&path->session->lock);
-	while (rdsib_ep_moved(path->ep[RDSIB_EP_DATA]))
-		rdsib_region_put(rdsib_jobs_moved(path->session->state.jobs, &path->state, true));
+	while (rdsib_ep_moved(path->ep[RDSIB_EP_DATA])) {
+		rdsib_region_put(rdsib_jobs_moved(state->jobs, &path->state, true));
+		rdsib_liveness_heard(state, &path->state, now);
+	}
 }
 
 /* The endpoints of @path are destroyed. */

@@ -4,6 +4,7 @@
 #define RDSIB_PROTO_ACCESS_H
 
 #include <linux/bvec.h>
+#include <linux/mm.h>
 
 #include "proto/wire.h"
 
@@ -78,6 +79,19 @@ static inline struct bio_vec rdsib_span_take(struct rdsib_span *span, u32 most)
 	span->skip += piece.bv_len;
 	span->len -= piece.bv_len;
 	return piece;
+}
+
+/* Extends @run over @next if that follows it in physical memory, up to @most bytes in all. */
+static inline bool rdsib_vec_merge(struct bio_vec *run, const struct bio_vec *next, u32 most)
+{
+	u32 end = run->bv_offset + run->bv_len;
+
+	if (IS_ENABLED(CONFIG_HIGHMEM) || run->bv_len + next->bv_len > most ||
+	    page_to_pfn(next->bv_page) != page_to_pfn(run->bv_page) + end / PAGE_SIZE ||
+	    next->bv_offset != offset_in_page(end))
+		return false;
+	run->bv_len += next->bv_len;
+	return true;
 }
 
 /* Whether one key can cover both @vec and the piece after it. */

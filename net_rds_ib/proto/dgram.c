@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
+#include "proto/access.h"
 #include "proto/dgram.h"
 
 #define DGRAM_CHUNK_MAX		SZ_32K
@@ -37,17 +38,13 @@ struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
 	return dgram_create(len, max_vec, gfp);
 }
 
-/* Pieces of one huge page become one, which a device gathers with one entry. */
-static bool vec_merge(struct bio_vec *last, const struct bio_vec *next)
+/* Pieces of one huge page become one. One reference then holds them all. */
+static bool dgram_merge(struct rdsib_dgram *dgram, const struct bio_vec *next)
 {
-	u32 end = last->bv_offset + last->bv_len;
+	struct bio_vec *last = &dgram->vec[dgram->nr_vec - 1];
 
-	if (IS_ENABLED(CONFIG_HIGHMEM) || page_folio(next->bv_page) != page_folio(last->bv_page) ||
-	    page_to_pfn(next->bv_page) != page_to_pfn(last->bv_page) + end / PAGE_SIZE ||
-	    next->bv_offset != offset_in_page(end))
-		return false;
-	last->bv_len += next->bv_len;
-	return true;
+	return page_folio(next->bv_page) == page_folio(last->bv_page) &&
+	       rdsib_vec_merge(last, next, U32_MAX);
 }
 
 /* A whole datagram of the @count pieces in @vec, at least one. It takes a reference on @loan. */
@@ -61,7 +58,7 @@ struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
 	for (; count--; vec++) {
 		dgram->len += vec->bv_len;
 		dgram->truesize += PAGE_SIZE;
-		if (dgram->nr_vec && vec_merge(&dgram->vec[dgram->nr_vec - 1], vec))
+		if (dgram->nr_vec && dgram_merge(dgram, vec))
 			continue;
 		get_page(vec->bv_page);
 		dgram->vec[dgram->nr_vec++] = *vec;

@@ -30,12 +30,29 @@ struct rdsib_transfer {
 	struct scatterlist sg[];
 };
 
-static u32 span_pieces(struct rdsib_span span)
+/* Takes pieces off @span for as long as they are physically contiguous. */
+static struct bio_vec span_take_run(const struct rdsib_ep *ep, struct rdsib_span *span)
+{
+	u32 most = ib_dma_max_seg_size(ep->device->ib);
+	struct bio_vec run = rdsib_span_take(span, U32_MAX);
+
+	while (span->len) {
+		struct rdsib_span rest = *span;
+		struct bio_vec next = rdsib_span_take(&rest, U32_MAX);
+
+		if (!rdsib_vec_merge(&run, &next, most))
+			break;
+		*span = rest;
+	}
+	return run;
+}
+
+static u32 span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
 {
 	u32 count;
 
 	for (count = 0; span.len; count++)
-		rdsib_span_take(&span, U32_MAX);
+		span_take_run(ep, &span);
 	return count;
 }
 
@@ -43,7 +60,7 @@ static u32 span_pieces(struct rdsib_span span)
 static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_span span,
 					      enum dma_data_direction dir, u32 nr_wrs)
 {
-	u32 count = span_pieces(span), nr_sges = nr_wrs ? count : 0, i;
+	u32 count = span_runs(ep, span), nr_sges = nr_wrs ? count : 0, i;
 	struct rdsib_transfer *transfer;
 
 	transfer = kmalloc(struct_size(transfer, sg, count) + nr_wrs * sizeof(*transfer->wrs) +
@@ -58,7 +75,7 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 	transfer->table = (struct sg_table) { .sgl = transfer->sg, .orig_nents = count };
 	sg_init_table(transfer->sg, count);
 	for (i = 0; i < count; i++) {
-		struct bio_vec piece = rdsib_span_take(&span, U32_MAX);
+		struct bio_vec piece = span_take_run(ep, &span);
 
 		sg_set_page(&transfer->sg[i], piece.bv_page, piece.bv_len, piece.bv_offset);
 	}
@@ -78,13 +95,14 @@ static void transfer_unmap(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 /* Its key, if it has one, is invalid. */
 static void transfer_destroy(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
-	u32 i;
+	struct sg_page_iter iter;
 
 	if (transfer->key)
 		rdsib_key_put(&ep->device->keys, transfer->key);
 	transfer_unmap(ep, transfer);
-	for (i = 0; transfer->holds_pages && i < transfer->table.orig_nents; i++)
-		put_page(sg_page(&transfer->sg[i]));
+	if (transfer->holds_pages)
+		for_each_sgtable_page(&transfer->table, &iter, 0)
+			put_page(sg_page_iter_page(&iter));
 	kfree(transfer);
 }
 
@@ -148,14 +166,15 @@ int rdsib_ep_open(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 void rdsib_ep_close(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), link);
-	u32 i;
+	struct sg_page_iter iter;
 
 	rdsib_key_shrink(transfer->key);
 	transfer_unmap(ep, transfer);
 	transfer->holds_pages = transfer->dir == DMA_TO_DEVICE &&
 				rdma_protocol_iwarp(ep->device->ib, ep->port);
-	for (i = 0; transfer->holds_pages && i < transfer->table.orig_nents; i++)
-		get_page(sg_page(&transfer->sg[i]));
+	if (transfer->holds_pages)
+		for_each_sgtable_page(&transfer->table, &iter, 0)
+			get_page(sg_page_iter_page(&iter));
 	transfer->last = ep->sq.committed + 1;
 	list_move_tail(&transfer->link, &ep->closed);
 }
@@ -217,7 +236,7 @@ static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_sp
 					    struct rdsib_target target, bool inward)
 {
 	u32 most = inward ? ep->device->max_read_sge : ep->device->max_sge;
-	u32 nr_wrs = DIV_ROUND_UP(span_pieces(span), most), i;
+	u32 nr_wrs = DIV_ROUND_UP(span_runs(ep, span), most), i;
 	struct rdsib_transfer *transfer;
 	struct ib_send_wr *wr = NULL;
 	struct scatterlist *sg;
