@@ -4,7 +4,7 @@
 #include "proto/state.h"
 
 /* A frame waits behind at most this much, and one part. */
-#define MAX_MOVING	SZ_1M
+#define MAX_MOVING	SZ_2M
 /* Freeing a region waits for its moves, so a peer must not be able to draw one out. */
 #define MOVE_MS		10000
 #define COMPLETION_MS	100
