@@ -6,8 +6,6 @@
 #include "diag/counters.h"
 #include "diag/sysctl.h"
 
-/* Room for one largest datagram and the start of the next. */
-#define FULL_WINDOW	(SZ_1M + SZ_64K)
 #define SMALL_WINDOW	SZ_64K
 
 /* How far a CPU's part of a counter may drift before it touches the shared part. */
@@ -93,9 +91,11 @@ bool rdsib_budget_overdrawn(void)
 /* The window that a session should grant now. */
 u32 rdsib_budget_window(void)
 {
-	static const u32 windows[] = { FULL_WINDOW, SMALL_WINDOW, 0 };
+	enum rdsib_pressure now = READ_ONCE(pressure);
 
-	return windows[READ_ONCE(pressure)];
+	if (likely(now == RDSIB_PRESSURE_NONE))
+		return READ_ONCE(rdsib_tunables.window) * SZ_1K;
+	return now == RDSIB_PRESSURE_SOFT ? SMALL_WINDOW : 0;
 }
 
 int rdsib_budget_init(void)

@@ -11,6 +11,8 @@
  * @half_open_timeout: how long an answered connection may take to come up, in ms
  * @max_half_open: incoming connections that are not up yet
  * @max_sessions: sessions of the node, connected or not
+ * @window: what a session grants while memory is plentiful, in KiB
+ * @pool: large receive buffers that a device lends, in KiB
  * @memory_limit: received data that the node may hold, in KiB
  * @user_memory: unacknowledged data that a user may hold, in KiB
  * @user_sessions: sessions that a user's sockets may hold
@@ -21,6 +23,8 @@ struct rdsib_tunables {
 	u32 half_open_timeout;
 	u32 max_half_open;
 	u32 max_sessions;
+	u32 window;
+	u32 pool;
 	u32 memory_limit;
 	u32 user_memory;
 	u32 user_sessions;

@@ -7,10 +7,10 @@
 #include "proto/route.h"
 
 #define RECENT_MS		30000
-#define FIRST_BACKOFF_MS	10
 #define URGENT_BACKOFF_MS	100	/* data waits, and the peer was heard recently */
 #define NEEDED_BACKOFF_MS	500	/* data waits */
-#define RELAXED_BACKOFF_MS	2000
+/* A path that has lasted this long shows that its route works. */
+#define PROVEN_MS		2000
 #define RACE_BACKOFF_MS		300	/* the winner's own attempt is on its way */
 #define PATIENCE_MS		400
 /* How long a route waits so that a better one, or the other end, can go first. */
@@ -39,7 +39,7 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	if (!route || !(path->dialed || path->was_up) ||
 	    (path->reason == RDSIB_R_REPLACED && (path->was_up || !path->by_peer)))
 		return;
-	if (path->was_up && now >= path->born + RELAXED_BACKOFF_MS)
+	if (path->was_up && now >= path->born + PROVEN_MS)
 		route->failures = 0;
 	else if (route->failures == U8_MAX)
 		route->failures -= 2;	/* keeps the cycle in rdsib_route_patience() going */
@@ -63,17 +63,21 @@ u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_rou
 	return route->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
 
-static u32 route_backoff(const struct rdsib_route *route, u32 most)
+/* @most limits the doubling only, so a first pause that is longer still holds. */
+static u32 route_backoff(const struct rdsib_route *route, const struct rdsib_timing *timing,
+			 u32 most)
 {
+	u32 first = READ_ONCE(timing->backoff_min), longest = READ_ONCE(timing->backoff_max);
 	u32 delay;
 
 	if (route->reason == RDSIB_R_RACE)
 		delay = RACE_BACKOFF_MS;
 	else if (route->reason == RDSIB_R_VERSION || route->reason == RDSIB_R_LIMIT ||
 		 rdsib_reason_is_violation(route->reason))
-		delay = RELAXED_BACKOFF_MS;	/* asking again at once would change nothing */
+		delay = longest;	/* asking again at once would change nothing */
 	else if (route->failures)
-		delay = min(most, (u32)FIRST_BACKOFF_MS << min_t(u32, route->failures - 1, 10));
+		delay = min3(longest, max(most, first),
+			     first << min_t(u32, route->failures - 1, 15));
 	else
 		delay = 0;
 	return delay - delay * route->jitter / 512;
@@ -132,7 +136,7 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 	u32 paths = survey->healthy + survey->standby_attempts;
 	bool standby = route != routes->route;
 	const struct rdsib_path_state *path;
-	u64 due = route->failed + route_backoff(route, most);
+	u64 due = route->failed + route_backoff(route, state->timing, most);
 
 	/* A standby that shares a port is no reason to do without one that does not. */
 	if (!route->shares)
@@ -165,7 +169,7 @@ struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_s
 	bool recent = rdsib_route_peer_recent(state, now);
 	struct survey survey = survey_paths(routes, state, now);
 	struct rdsib_route *route, *next = NULL;
-	u32 most = RELAXED_BACKOFF_MS;
+	u32 most = U32_MAX;
 	u64 first = RDSIB_NEVER;
 
 	if (!needed && !survey.up && (!recent || state->parted))

@@ -29,6 +29,8 @@
  * @heartbeat: between probes of a path that carries nothing
  * @failback: how long the preferred path must be healthy to get its traffic back
  * @idle: a session that has carried nothing for this long disconnects
+ * @backoff_min: the pause after a first failed attempt; each further one doubles it
+ * @backoff_max: the longest such pause
  *
  * They may change at any time.
  */
@@ -39,6 +41,8 @@ struct rdsib_timing {
 	u32 heartbeat;
 	u32 failback;
 	u32 idle;
+	u32 backoff_min;
+	u32 backoff_max;
 };
 
 /* A path only moves forward through these. */

@@ -4,8 +4,6 @@
 #include "rdma/local.h"
 
 #define SEND_BUF_SIZE		SZ_8K
-/* 64 MiB. Past this, busy endpoints make do with small buffers. */
-#define MAX_LARGE_BUFS		1024
 
 /* Guards both lists. Taken in softirq context by the IPv6 address notifier. */
 static DEFINE_SPINLOCK(devices_lock);
@@ -127,7 +125,7 @@ static int client_add(struct ib_device *ib)
 	rdsib_pool_init(&device->small, ib, BIT(RDSIB_SMALL_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE, U32_MAX);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
-			DMA_FROM_DEVICE, MAX_LARGE_BUFS);
+			DMA_FROM_DEVICE, U32_MAX);
 	rdsib_keys_init(&device->keys, pd);
 	ib_set_client_data(ib, &client, device);
 	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);

@@ -3,6 +3,7 @@
  * The poller of an endpoint, and its receive queue. A poller is a work item, run
  * on the CPU that took the interrupt, so delivery may sleep for memory.
  */
+#include "diag/sysctl.h"
 #include "rdma/ep_private.h"
 
 #define POLL_BUDGET	32
@@ -128,6 +129,18 @@ static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool
 	return rdsib_pool_get(pool, gfp);
 }
 
+/* Past the device's limit, a busy endpoint makes do with small buffers. */
+static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *used)
+{
+	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (RDSIB_LARGE_SHIFT - 10);
+	struct rdsib_pool *pool = &ep->device->large;
+
+	/* Buffers that were taken under a higher limit are not posted again. */
+	if (!rdsib_pool_set_limit(pool, limit))
+		return NULL;
+	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
+}
+
 /* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
 static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
 {
@@ -138,7 +151,7 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 	if (depth == RDSIB_RQ_DEPTH)
 		return NULL;
 	if (READ_ONCE(rq->busy))
-		buf = rq_get_buf(rq, &ep->device->large, used, GFP_NOWAIT);
+		buf = rq_get_large(ep, used);
 	/* Only while large buffers are posted is a frame sure to come that ends this. */
 	rq_keep_lent(rq, buf ? MAX_LENT : 0);
 	if (!buf && depth < RDSIB_EP_RECEIVES)

@@ -27,6 +27,7 @@ static struct rdsib_buf *buf_create(struct rdsib_pool *pool, gfp_t gfp)
 	if (ib_dma_mapping_error(pool->device, buf->dma))
 		goto free_page;
 	rdsib_count_add(POOL_BYTES, pool->size);
+	atomic_inc(&pool->count);
 	return buf;
 
 free_page:
@@ -46,6 +47,7 @@ static void bufs_destroy(struct list_head *list)
 		ib_dma_unmap_page(pool->device, buf->dma, pool->size, pool->dir);
 		put_page(buf->page);
 		kfree(buf);
+		atomic_dec(&pool->count);
 		rdsib_count_add(POOL_BYTES, -(s64)pool->size);
 	}
 }
@@ -127,7 +129,7 @@ struct rdsib_buf *rdsib_pool_get(struct rdsib_pool *pool, gfp_t gfp)
 	struct rdsib_buf *buf;
 
 	spin_lock(&pool->lock);
-	if (pool->taken == pool->max_taken) {
+	if (pool->taken >= READ_ONCE(pool->max_taken)) {
 		spin_unlock(&pool->lock);
 		return NULL;
 	}

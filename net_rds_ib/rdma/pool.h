@@ -31,6 +31,7 @@ struct rdsib_buf {
  * @desc_size: of the structure that starts with each &struct rdsib_buf
  * @dir: of the mappings
  * @max_taken: the most that may be out at once
+ * @count: buffers that exist
  * @trim: frees what has lain unused
  * @lock: guards the rest; a leaf
  * @free: ready for use, the most recently returned first
@@ -44,6 +45,7 @@ struct rdsib_pool {
 	u32 desc_size;
 	enum dma_data_direction dir;
 	u32 max_taken;
+	atomic_t count;
 	struct delayed_work trim;
 	spinlock_t lock; /* see above */
 	struct list_head free;
@@ -56,6 +58,14 @@ struct rdsib_pool {
 static inline bool rdsib_buf_shared(const struct rdsib_buf *buf)
 {
 	return page_ref_count(buf->page) > 1;
+}
+
+/* Says whether the pool is within the limit. Writes nothing unless that is a new one. */
+static inline bool rdsib_pool_set_limit(struct rdsib_pool *pool, u32 max_taken)
+{
+	if (unlikely(READ_ONCE(pool->max_taken) != max_taken))
+		WRITE_ONCE(pool->max_taken, max_taken);
+	return data_race(pool->taken) <= max_taken;
 }
 
 void rdsib_pool_init(struct rdsib_pool *pool, struct ib_device *device, u32 size, u32 desc_size,

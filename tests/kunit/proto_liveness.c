@@ -49,6 +49,8 @@ static int set_up(struct kunit *test)
 		.heartbeat = 1000,
 		.failback = FAILBACK_MS,
 		.idle = 600000,
+		.backoff_min = 10,
+		.backoff_max = 2000,
 	};
 	sim->nr_links = 2;
 	for (i = 0; i < 2; i++) {

@@ -21,6 +21,8 @@ static struct fixture *make(struct kunit *test, u32 count)
 
 	KUNIT_ASSERT_NOT_NULL(test, fix);
 	fix->now = START;
+	fix->timing.backoff_min = 10;
+	fix->timing.backoff_max = 2000;
 	fix->routes.count = count;
 	for (i = 0; i < count; i++) {
 		rdsib_addr_set_v4(&fix->routes.route[i].pair.local, htonl(0x0a000001 | i << 8));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Frames through the send queue, the device and the poller. */
 #include "diag/counters.h"
+#include "diag/sysctl.h"
 #include "rdma_fixture.h"
 
 #define SMALL		BIT(RDSIB_SMALL_SHIFT)
@@ -280,12 +281,19 @@ static void large_buffers_only_while_busy(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, peer->posted - peer->received, RDSIB_EP_RECEIVES);
 }
 
+static void set_pool_limit(void *kib)
+{
+	WRITE_ONCE(rdsib_tunables.pool, (long)kib);
+}
+
 static void busy_endpoint_survives_an_empty_pool(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
 	fixture_connect(test);
-	fixture_limit_pool(test, &f->device->large, 0);
+	KUNIT_ASSERT_EQ(test, kunit_add_action(test, set_pool_limit,
+					       (void *)(long)rdsib_tunables.pool), 0);
+	set_pool_limit(NULL);
 	make_busy(test);
 	KUNIT_EXPECT_EQ(test, f->acceptor.posted_large, 0);
 	KUNIT_EXPECT_EQ(test, f->acceptor.posted, 2 * RDSIB_EP_RECEIVES);

@@ -17,6 +17,8 @@ static const struct rdsib_timing timing = {
 	.heartbeat = 1000,
 	.failback = 200,
 	.idle = NEVER_IDLE_MS,
+	.backoff_min = 10,
+	.backoff_max = 2000,
 };
 
 struct sim *sim_create(void)
