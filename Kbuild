@@ -17,6 +17,8 @@ rds_ib-y += $(addprefix net_rds_ib/core/, \
 	session.o spare.o table.o transmit.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	cmsg.o family.o memory.o name.o options.o recv.o send.o)
-rds_ib-y += $(addprefix net_rds_ib/diag/, counters.o info.o netlink.o sysctl.o)
+rds_ib-y += $(addprefix net_rds_ib/diag/, \
+	admin.o counters.o dump.o event.o info.o netlink.o sysctl.o)
 
-include $(src)/tests/kunit/Kbuild
+# Installed sources have no tests.
+-include $(src)/tests/kunit/Kbuild

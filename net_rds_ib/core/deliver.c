@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Frames that arrive for a session, and the way of their datagrams to the ports. */
+#include <trace/events/rds_ib.h>
+
 #include "core/budget.h"
 #include "core/flow.h"
 #include "core/path.h"
@@ -43,6 +45,8 @@ static void stall_record(struct rdsib_session *session, struct rdsib_port *port)
 		session->spare = NULL;
 		stall->session = session;
 		stall->waiter.resume = stall_resume;
+		stall->waiter.addr = &session->key.pair.remote;
+		stall->waiter.tos = session->key.tos;
 		list_add_tail(&stall->waiter.link, &port->waiters);
 		rdsib_session_hold(session);
 	}
@@ -253,9 +257,13 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 {
 	u64 now = rdsib_session_lock(session);
 	enum rdsib_reason reason = rdsib_control_receive(&session->state, path, in, now);
+	const struct rdsib_wire_probe *probe = in->data;
 	u32 events = session->state.events;
-	bool taken = receive_finish(session, path, reason, now);
+	bool taken;
 
+	if (!reason && path->phase == RDSIB_UP && probe->head.type == RDSIB_T_ANSWER)
+		rdsib_path_answered(rdsib_to_path(path), probe);
+	taken = receive_finish(session, path, reason, now);
 	if (events & RDSIB_EV_RESTARTED)
 		partial_recharge(session);
 	if (events & RDSIB_EV_ADDRS)
@@ -270,6 +278,7 @@ bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_stat
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
 
+	trace_rds_ib_frame_receive(&path->pair, in->data, in->len);
 	/* Probes and stalls must not wait behind delivery. */
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);

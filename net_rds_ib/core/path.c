@@ -9,6 +9,7 @@
 #include "core/gate.h"
 #include "core/path.h"
 #include "diag/counters.h"
+#include "diag/event.h"
 #include "diag/sysctl.h"
 
 #define BYE_TIMEOUT	(HZ / 5)
@@ -99,6 +100,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	if (state->phase < RDSIB_UP || state->phase == path->noted)
 		return;
 	path->noted = state->phase;
+	rdsib_event_path(path);
 	path_leave_gate(path);
 	if (state->phase == RDSIB_UP) {
 		rdsib_count(PATHS_UP);
@@ -114,6 +116,23 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	session->last_reason = state->reason;
 	path_log_end(path, rdsib_route_find(&session->routes, &state->pair));
 	path_kick(path);
+}
+
+/* A path that carries data needs no heartbeat, but its round-trip time should stay fresh. */
+void rdsib_path_time(struct rdsib_path *path, u64 now)
+{
+	struct rdsib_path_state *state = &path->state;
+
+	if (state->phase == RDSIB_UP && state->warm_until && !state->probed &&
+	    now >= max(path->timed, state->born) + READ_ONCE(rdsib_tunables.timing.heartbeat))
+		state->probe_due = true;
+}
+
+void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer)
+{
+	if (path->timed && be64_to_cpu(answer->cookie) == path->timed)
+		path->rtt = clamp_t(u64, div_u64(ktime_get_ns() - path->probed, NSEC_PER_USEC), 1,
+				    U32_MAX);
 }
 
 static void path_destroy(struct rdsib_path *path)
@@ -172,6 +191,7 @@ static void path_open(struct rdsib_path *path)
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind],
 				    rdsib_ep_peer_buffers(path->ep[kind]));
+	strscpy(path->device, rdsib_ep_device_name(path->ep[0]), sizeof(path->device));
 	rdsib_state_open_path(&path->state);
 }
 

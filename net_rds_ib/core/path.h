@@ -4,6 +4,7 @@
 
 #include "core/session.h"
 #include "rdma/ep.h"
+#include "rdma/rdma.h"
 
 /**
  * struct rdsib_path - one attempt to connect, and the connection if it succeeds
@@ -19,6 +20,10 @@
  * @half_open: counted against the limit of that name
  * @gate: that it was dialed through; NULL once it has left for good
  * @in_gate: it counts there
+ * @device: its name, once both endpoints are there
+ * @probed: when the last probe was sent, in ns
+ * @timed: and by the protocol's clock, which is its cookie
+ * @rtt: of the last probe that was answered, in microseconds; or 0
  *
  * What changes is guarded by the session's lock.
  */
@@ -35,6 +40,10 @@ struct rdsib_path {
 	bool half_open;
 	struct rdsib_gate *gate;
 	bool in_gate;
+	char device[RDSIB_DEVICE_NAME_SIZE];
+	u64 probed;
+	u64 timed;
+	u32 rtt;
 };
 
 #define rdsib_to_path(ptr) container_of(ptr, struct rdsib_path, state)
@@ -51,6 +60,8 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
 				       const struct rdsib_call *call, u64 now);
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
+void rdsib_path_time(struct rdsib_path *path, u64 now);
+void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer);
 bool rdsib_paths_backlog_full(void);
 int rdsib_paths_init(void);
 void rdsib_paths_exit(void);

@@ -16,12 +16,14 @@
  * @addr: that address
  * @refs: sessions and rules
  * @aliases: its addresses; never NULL
+ * @staged: while a table is loaded: its new rules, with room for what was learned
  */
 struct rdsib_peer {
 	struct rb_node node;
 	struct rdsib_addr addr;
 	u32 refs;
 	struct rdsib_aliases *aliases;
+	struct rdsib_aliases *staged;
 };
 
 /* Guards everything here. A leaf among mutexes. */
@@ -286,6 +288,89 @@ int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_add
 		peer_put(peer, 1);
 		err = 0;
 	}
+	mutex_unlock(&peers_lock);
+	return err;
+}
+
+/* Each staged rule holds the peer, as it will once it is in force. */
+static int peer_stage_rule(const struct rdsib_rule *rule)
+{
+	struct rdsib_peer *peer = peer_get(&rule->peer);
+	struct rdsib_aliases *old, *new;
+	u32 count;
+	int err = -ENOMEM;
+
+	if (!peer)
+		return err;
+	old = peer->staged ?: &no_aliases;
+	count = old->count;
+	if (count == RDSIB_MAX_RULES) {
+		err = -ENOSPC;
+	} else if (aliases_index(old, 0, &rule->alias.addr) < count) {
+		err = -EEXIST;
+	} else {
+		new = aliases_copy(old, count, 1 + peer->aliases->count - peer->aliases->nr_rules);
+		if (new) {
+			new->alias[new->count++] = rule->alias;
+			new->nr_rules = new->count;
+			kfree(peer->staged);
+			peer->staged = new;
+			return 0;
+		}
+	}
+	peer_put(peer, 1);
+	return err;
+}
+
+/* Puts the staged rules of @peer in the place of its old ones. May free it. */
+static void peer_commit(struct rdsib_peer *peer)
+{
+	struct rdsib_aliases *old = peer->aliases, *new = peer->staged ?: old;
+	u32 old_rules = old->nr_rules, learned = old->count - old_rules;
+
+	if (new == old && !old_rules)
+		return;
+	if (new == old)
+		new->nr_rules = 0;
+	memmove(&new->alias[new->nr_rules], &old->alias[old_rules],
+		flex_array_size(old, alias, learned));
+	new->count = new->nr_rules + learned;
+	new->gen = old->gen;
+	if (new != old)
+		peer_replace_aliases(peer, new);
+	peer->staged = NULL;
+	peer_put(peer, old_rules);
+}
+
+static void peer_unstage(struct rdsib_peer *peer)
+{
+	u32 count = peer->staged ? peer->staged->count : 0;
+
+	kfree(peer->staged);
+	peer->staged = NULL;
+	peer_put(peer, count);
+}
+
+/* Replaces all of the administrator's rules, or none. @bad is then set to the one at fault. */
+int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad)
+{
+	struct rb_node *node, *next;
+	int err = 0;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	for (i = 0; i < count && !err; i++) {
+		err = peer_stage_rule(&rules[i]);
+		cond_resched();
+	}
+	for (node = rb_first(&peers); node; node = next) {
+		next = rb_next(node);
+		(err ? peer_unstage : peer_commit)(to_peer(node));
+	}
+	if (err)
+		*bad = i - 1;
+	else
+		total_rules = count;
 	mutex_unlock(&peers_lock);
 	return err;
 }

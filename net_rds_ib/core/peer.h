@@ -31,6 +31,16 @@ struct rdsib_alias {
 };
 
 /**
+ * struct rdsib_rule - an entry of the administrator's
+ * @peer: the address that sockets use
+ * @alias: what is said of one address of that node
+ */
+struct rdsib_rule {
+	struct rdsib_addr peer;
+	struct rdsib_alias alias;
+};
+
+/**
  * struct rdsib_aliases - all addresses of a peer, the administrator's first
  * @gen: moves when something new is learned
  * @nr_rules: how many are the administrator's
@@ -63,6 +73,7 @@ bool rdsib_aliases_allow(const struct rdsib_aliases *aliases, const struct rdsib
 bool rdsib_peer_allows(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
 int rdsib_peer_set_rule(const struct rdsib_addr *addr, const struct rdsib_alias *rule);
 int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
+int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad);
 int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
 				  void *arg), void *arg);
 void rdsib_peers_exit(void);

@@ -6,6 +6,7 @@
 #include "core/port.h"
 #include "core/report.h"
 #include "diag/counters.h"
+#include "diag/event.h"
 
 #define FIRST_AUTO_PORT	1024
 #define NR_AUTO_PORTS	(RDSIB_NR_PORTS - FIRST_AUTO_PORT)
@@ -127,6 +128,7 @@ static void port_unstall(struct rdsib_port *port)
 
 	WRITE_ONCE(port->stalled, false);
 	rdsib_count(UNSTALLS);
+	rdsib_event_port(port);
 	list_for_each_entry_safe(waiter, next, &port->waiters, link) {
 		list_del(&waiter->link);
 		waiter->resume(waiter);
@@ -181,6 +183,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 					   READ_ONCE(sk->sk_rcvbuf)) / 2;
 		WRITE_ONCE(port->stalled, true);
 		rdsib_count(STALLS);
+		rdsib_event_port(port);
 	}
 	sk->sk_data_ready(sk);
 }

@@ -9,6 +9,7 @@
 #include "core/gate.h"
 #include "core/path.h"
 #include "diag/counters.h"
+#include "diag/event.h"
 
 /* How often a session with a reduced window looks whether memory has been freed. */
 #define PRESSURE_POLL_MS	50
@@ -27,6 +28,7 @@ static void session_note_events(struct rdsib_session *session, u32 events, u64 n
 	if (events & (RDSIB_EV_PATH_UP | RDSIB_EV_PATH_DOWN))
 		rdsib_for_each_path(path, &session->state)
 			rdsib_path_note_phase(rdsib_to_path(path), now);
+	rdsib_event_session(session, events);
 }
 
 /*
@@ -106,6 +108,7 @@ void rdsib_session_tick(struct work_struct *work)
 	struct rdsib_session *session = container_of(work, struct rdsib_session, tick.work);
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
+	struct rdsib_path_state *path;
 	u8 replan = session->replan;
 	bool connected;
 
@@ -117,6 +120,8 @@ void rdsib_session_tick(struct work_struct *work)
 	}
 	session->tick_at = RDSIB_NEVER;
 	rdsib_liveness_tick(state, now);
+	rdsib_for_each_path(path, state)
+		rdsib_path_time(rdsib_to_path(path), now);
 	connected = state->active;
 	rdsib_state_set_window(state, rdsib_budget_window());
 	if ((connected && rdsib_budget_pressure()) || state->window != rdsib_budget_window())

@@ -3,6 +3,8 @@
  * Hands the protocol's frames to the endpoints. The session's lock covers both
  * the check that a path is up and the post, so nothing is posted to a dying one.
  */
+#include <trace/events/rds_ib.h>
+
 #include "core/path.h"
 #include "diag/counters.h"
 
@@ -27,6 +29,11 @@ static bool send_control(struct rdsib_path *path, enum rdsib_frame_type type, u6
 	rdsib_control_build(&path->session->state, &path->state, type, &frame, now);
 	if (type == RDSIB_T_ADDRS)
 		rdsib_plan_advertise(path->session, &frame);
+	if (type == RDSIB_T_PROBE) {
+		path->probed = ktime_get_ns();
+		path->timed = now;
+	}
+	trace_rds_ib_frame_send(&path->state.pair, frame.buf, frame.len);
 	rdsib_ep_commit(path->ep[RDSIB_EP_CONTROL], &frame);
 	rdsib_ep_post(path->ep[RDSIB_EP_CONTROL]);
 	rdsib_count(CONTROL_SENT);
@@ -48,6 +55,7 @@ static void send_data(struct rdsib_path *path, u64 now)
 	while (rdsib_data_due(state, &path->state, pace, now) &&
 	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
 		rdsib_data_build(state, &path->state, pace, &frame, now);
+		trace_rds_ib_frame_send(&path->state.pair, frame.buf, frame.len);
 		rdsib_ep_commit(ep, &frame);
 		rdsib_count(FRAMES_SENT);
 		if (frame.len == sizeof(struct rdsib_wire_data))

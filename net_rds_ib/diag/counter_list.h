@@ -38,6 +38,7 @@ RDSIB_COUNTER(DIALED, paths_dialed)
 RDSIB_COUNTER(ACCEPTED, paths_accepted)
 RDSIB_COUNTER(PATHS_UP, paths_established)
 RDSIB_COUNTER(SWITCHES, path_switches)
+/* The rest are levels. */
 RDSIB_COUNTER(POOL_BYTES, pool_bytes)
 RDSIB_COUNTER(QUEUED_BYTES, recv_queued_bytes)
 RDSIB_COUNTER(REGIONS, regions)

@@ -21,6 +21,11 @@ struct rdsib_counters {
 
 extern struct rdsib_counters __percpu *rdsib_counters;
 
+static inline bool rdsib_counter_is_level(enum rdsib_counter counter)
+{
+	return counter >= RDSIB_C_POOL_BYTES && counter < RDSIB_C_ENDED;
+}
+
 static inline void rdsib_counter_add(enum rdsib_counter counter, s64 amount)
 {
 	this_cpu_add(rdsib_counters->value[counter], amount);

@@ -150,7 +150,7 @@ static void add_rdma_connection(struct table *table, struct rdsib_session *sessi
 			      rdsib_addr_v4(&pair->remote), &ep, session->key.tos);
 }
 
-static void add_received(struct rdsib_sock *rs, void *arg)
+static int add_received(struct rdsib_sock *rs, void *arg)
 {
 	struct rdsib_dgram *dgram;
 
@@ -159,9 +159,10 @@ static void add_received(struct rdsib_sock *rs, void *arg)
 		add_message(arg, &(struct rdsib_pair) { rs->port->key.addr, dgram->from },
 			    rs->sender->tos, dgram, 0, true);
 	spin_unlock_bh(&rs->port->lock);
+	return 0;
 }
 
-static void add_socket(struct rdsib_sock *rs, void *arg)
+static int add_socket(struct rdsib_sock *rs, void *arg)
 {
 	u32 sndbuf = READ_ONCE(rs->sk.sk_sndbuf) / 2, rcvbuf = READ_ONCE(rs->sk.sk_rcvbuf) / 2;
 	struct rdsib_port_key bound = {};
@@ -186,6 +187,7 @@ static void add_socket(struct rdsib_sock *rs, void *arg)
 			.bound_addr = rdsib_addr_v4(&bound.addr), .bound_port = htons(bound.number),
 			.connected_addr = rdsib_addr_v4(&peer), .connected_port = htons(peer_port),
 		};
+	return 0;
 }
 
 /* Where the rows of a table come from. With no source it is empty; with no size, unknown. */

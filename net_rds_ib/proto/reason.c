@@ -22,7 +22,8 @@ enum rdsib_reason rdsib_reason_from_wire(u8 code, enum rdsib_reason fallback)
 bool rdsib_reason_is_routine(enum rdsib_reason reason)
 {
 	return reason == RDSIB_R_RACE || reason == RDSIB_R_CLOSING || reason == RDSIB_R_IDLE ||
-	       reason == RDSIB_R_REPLACED || reason == RDSIB_R_STALE;
+	       reason == RDSIB_R_REPLACED || reason == RDSIB_R_STALE ||
+	       reason == RDSIB_R_DRAINED || reason == RDSIB_R_FORCED;
 }
 
 /* One end broke the protocol. */

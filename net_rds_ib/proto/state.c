@@ -149,6 +149,20 @@ void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *p
 	rdsib_state_wake_at(state, now);
 }
 
+/* Closes the active path, which moves both directions, if another one works. */
+bool rdsib_state_fail_over(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, state) {
+		if (path != state->active && rdsib_path_healthy(path, now)) {
+			rdsib_state_path_down(state, state->active, RDSIB_R_FORCED, false, now);
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Closes every path on purpose. */
 void rdsib_state_part(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
 {

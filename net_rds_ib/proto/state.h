@@ -251,6 +251,7 @@ void rdsib_state_open_path(struct rdsib_path_state *path);
 void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *path,
 			   enum rdsib_reason reason, bool by_peer, u64 now);
+bool rdsib_state_fail_over(struct rdsib_state *state, u64 now);
 void rdsib_state_part(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
 void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_path_state *path,

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Devices as they come and go, and the endpoints that their events strike. */
+#include "diag/event.h"
 #include "rdma/ep_private.h"
 #include "rdma/local.h"
 
 #define SEND_BUF_SIZE		SZ_8K
 
-/* Guards both lists. Taken in softirq context by the IPv6 address notifier. */
+static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
+
+/* Guards both lists, and &rdsib_device.drained. Taken in softirq context by the IPv6 address notifier. */
 static DEFINE_SPINLOCK(devices_lock);
 static LIST_HEAD(devices);
 static LIST_HEAD(watched_eps);
@@ -40,6 +43,8 @@ void rdsib_device_watch(struct rdsib_ep *ep)
 	list_add_tail(&ep->watch, &watched_eps);
 	if (list_empty(&ep->device->link))
 		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
+	else if (ep->device->drained)
+		rdsib_ep_fail(ep, RDSIB_R_DRAINED);
 	spin_unlock_bh(&devices_lock);
 }
 
@@ -58,15 +63,94 @@ static bool outage_strikes(const struct rdsib_outage *outage, const struct rdsib
 	       (!outage->addr || rdsib_addr_equal(outage->addr, &ep->call.pair.local));
 }
 
-void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason)
+static void outage_strike(const struct rdsib_outage *outage, enum rdsib_reason reason)
 {
 	struct rdsib_ep *ep;
 
-	spin_lock_bh(&devices_lock);
+	lockdep_assert_held(&devices_lock);
 	list_for_each_entry(ep, &watched_eps, watch)
 		if (outage_strikes(outage, ep))
 			rdsib_ep_fail(ep, reason);
+}
+
+void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason)
+{
+	spin_lock_bh(&devices_lock);
+	outage_strike(outage, reason);
 	spin_unlock_bh(&devices_lock);
+}
+
+/* Ends the paths of a device and keeps new ones off it, or lets them return. */
+int rdsib_device_drain(const char *name, bool drained)
+{
+	struct rdsib_device *device;
+	int err = -ENODEV;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, link) {
+		if (strncmp(device->ib->name, name, IB_DEVICE_NAME_MAX))
+			continue;
+		device->drained = drained;
+		if (drained)
+			outage_strike(&(struct rdsib_outage) { .device = device }, RDSIB_R_DRAINED);
+		err = 0;
+	}
+	spin_unlock_bh(&devices_lock);
+	if (err)
+		return err;
+	rdsib_event_device(name, drained ? RDS_IB_EVENT_DEVICE_DRAINED :
+					   RDS_IB_EVENT_DEVICE_RESUMED);
+	rdsib_local_rescan();
+	return 0;
+}
+
+/* For the device with that &ib_device.index. */
+bool rdsib_device_drained(u32 index)
+{
+	struct rdsib_device *device;
+	bool drained = false;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, link)
+		drained |= device->ib->index == index && device->drained;
+	spin_unlock_bh(&devices_lock);
+	return drained;
+}
+
+static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_pool *pool)
+{
+	return (struct rdsib_pool_info) {
+		name, pool->size, data_race(pool->taken), atomic_read(&pool->count)
+	};
+}
+
+/* Calls @visit, which must not sleep, for each device until it returns other than 0. */
+int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg)
+{
+	struct rdsib_device *device;
+	int err = 0;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, link) {
+		struct rdsib_device_info info = {
+			.name = device->ib->name,
+			.drained = device->drained,
+			.endpoints = refcount_read(&device->refs) - 1,
+			.pools = {
+				pool_info("send", &device->send),
+				pool_info("small", &device->small),
+				pool_info("large", &device->large),
+				{ "keys", RDSIB_MAX_PART, data_race(device->keys.taken),
+				  data_race(device->keys.count) },
+			},
+		};
+
+		err = visit(&info, arg);
+		if (err)
+			break;
+	}
+	spin_unlock_bh(&devices_lock);
+	return err;
 }
 
 static void device_event(struct ib_event_handler *handler, struct ib_event *event)
@@ -134,6 +218,7 @@ static int client_add(struct ib_device *ib)
 	spin_lock_bh(&devices_lock);
 	list_add_tail(&device->link, &devices);
 	spin_unlock_bh(&devices_lock);
+	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_ADDED);
 	rdsib_local_rescan();
 	return 0;
 }
@@ -146,6 +231,7 @@ static void client_remove(struct ib_device *ib, void *data)
 	spin_lock_bh(&devices_lock);
 	list_del_init(&device->link);
 	spin_unlock_bh(&devices_lock);
+	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
 	rdsib_local_rescan();
 	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
 	rdsib_device_put(device);

@@ -24,6 +24,7 @@ struct rdsib_ep;
  * @events: its asynchronous events
  * @refs: one for the list and one for each endpoint; removal waits for them
  * @unused: completed by the last of @refs
+ * @drained: the administrator wants no endpoint on it
  * @next_vector: spreads completion queues over the vectors
  * @max_sge: gather entries of a data endpoint; odd, and at least 3
  * @max_read_sge: as many of them as an RDMA read may have, except on iWARP
@@ -39,6 +40,7 @@ struct rdsib_device {
 	struct ib_event_handler events;
 	refcount_t refs;
 	struct completion unused;
+	bool drained;
 	atomic_t next_vector;
 	u8 max_sge;
 	u8 max_read_sge;
@@ -64,6 +66,7 @@ struct rdsib_outage {
 
 struct rdsib_device *rdsib_device_get(struct ib_device *ib);
 void rdsib_device_put(struct rdsib_device *device);
+bool rdsib_device_drained(u32 index);
 void rdsib_device_watch(struct rdsib_ep *ep);
 void rdsib_device_unwatch(struct rdsib_ep *ep);
 void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason);

@@ -268,6 +268,12 @@ void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info)
 	info->sl = route ? route->sl : 0;
 }
 
+/* For an endpoint that is connected or incoming. */
+const char *rdsib_ep_device_name(const struct rdsib_ep *ep)
+{
+	return ep->device->ib->name;
+}
+
 void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason)
 {
 	struct rdsib_wire_reject reject;

@@ -79,6 +79,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);
+const char *rdsib_ep_device_name(const struct rdsib_ep *ep);
 void rdsib_ep_flush_receives(struct rdsib_ep *ep);
 void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout);
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);

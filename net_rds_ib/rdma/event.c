@@ -5,6 +5,7 @@
  * interrupts, so they only record what happened and tell the endpoint's owner.
  */
 #include <rdma/ib_cm.h>
+#include <trace/events/rds_ib.h>
 
 #include "diag/counters.h"
 #include "rdma/ep_private.h"
@@ -58,6 +59,8 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rdsib_ep *ep = id->context;
 
+	trace_rds_ib_cm_event(&ep->call.pair, ep->call.tos, rdma_event_msg(event->event),
+			      event->status);
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		ep_record(ep, RDSIB_EP_ADDR_FOUND);

@@ -15,6 +15,7 @@
 #include "rdma/device.h"
 #include "rdma/local.h"
 
+#define LINK_PORT_BITS	8
 #define RESCAN_RETRY	(HZ / 10)
 /* The stack may put off a change of carrier for a second. */
 #define SETTLE_TIMEOUT	(3 * HZ / 2)
@@ -90,7 +91,7 @@ static int local_find_link(const struct rdsib_addr *addr, u32 *link)
 	if (!err)
 		device = rdsib_device_get(id->device);
 	if (device) {
-		*link = device->ib->index << 8 | id->port_num;
+		*link = device->ib->index << LINK_PORT_BITS | id->port_num;
 		rdsib_device_put(device);
 	}
 	rdma_destroy_id(id);
@@ -197,6 +198,7 @@ static int locals_find_links(struct rdsib_locals *locals)
 			if (err)
 				return err;
 		}
+		local->up &= !rdsib_device_drained(local->link >> LINK_PORT_BITS);
 		memmove(kept++, local, sizeof(*local));
 	}
 	locals->count = kept - locals->local;

@@ -13,7 +13,7 @@ struct rdma_cm_id;
  * @link: names the device and port; never 0
  * @ifindex: its interface
  * @prefix: length of its network, as an IPv6 prefix
- * @up: the interface has a carrier
+ * @up: the interface has a carrier, and the device is not drained
  */
 struct rdsib_local {
 	struct rdsib_addr addr;

@@ -14,15 +14,20 @@ static struct proto rdsib_proto = {
 	.obj_size = sizeof(struct rdsib_sock),
 };
 
-/* Calls @visit, which may sleep, for each open socket. */
-void rdsib_socks_walk(void (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
+/* Calls @visit, which may sleep, for each open socket until it returns other than 0. */
+int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
 {
 	struct rdsib_sock *rs;
+	int err = 0;
 
 	mutex_lock(&socks_lock);
-	list_for_each_entry(rs, &socks, link)
-		visit(rs, arg);
+	list_for_each_entry(rs, &socks, link) {
+		err = visit(rs, arg);
+		if (err)
+			break;
+	}
 	mutex_unlock(&socks_lock);
+	return err;
 }
 
 static int rdsib_release(struct socket *sock)
@@ -139,7 +144,7 @@ int rdsib_family_init(void)
 		return err;
 	err = sock_register(&rdsib_family);
 	if (err == -EEXIST)
-		pr_err("another module has AF_RDS; unload rds_rdma, rds_tcp and rds first\n");
+		pr_err("another module has AF_RDS; run 'modprobe -r rds_rdma rds_tcp rds' first\n");
 	if (err)
 		proto_unregister(&rdsib_proto);
 	return err;

@@ -59,7 +59,7 @@ static inline bool rdsib_sock_bound(const struct rdsib_sock *rs)
 /* family.c */
 int rdsib_family_init(void);
 void rdsib_family_exit(void);
-void rdsib_socks_walk(void (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
+int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
 
 /* name.c */
 int rdsib_name_read(const void *name, int len, struct rdsib_addr *addr, u16 *port);

@@ -26,6 +26,10 @@
  */
 #define RDS_IB_GENL_NAME	"rds_ib"
 #define RDS_IB_GENL_VERSION	1
+#define RDS_IB_GENL_EVENTS	"events"	/* the multicast group */
+
+/* A message has at most this many WAITER nests, and as many BLOCKED. */
+#define RDS_IB_MAX_LISTED	64
 
 enum {
 	RDS_IB_CMD_UNSPEC,
@@ -33,6 +37,15 @@ enum {
 	RDS_IB_CMD_TABLE_GET,	/* dump: a message for each entry of the path table */
 	RDS_IB_CMD_TABLE_SET,	/* PEER, REMOTE, POLICY and perhaps LOCAL: add or replace */
 	RDS_IB_CMD_TABLE_DEL,	/* PEER and REMOTE */
+	RDS_IB_CMD_TABLE_LOAD,	/* any number of ENTRY: replace all that were set, or none */
+	RDS_IB_CMD_SOCKET_GET,	/* dump: a message for each socket */
+	RDS_IB_CMD_DEVICE_GET,	/* dump: a message for each device */
+	RDS_IB_CMD_DEVICE_SET,	/* DEVICE and DRAINED */
+	RDS_IB_CMD_COUNTER_GET,	/* dump: NAME, VALUE and LEVEL for each counter */
+	RDS_IB_CMD_FAILOVER,	/* perhaps REMOTE and TOS: close the active path of each
+				 * such session that has a standby; ENOENT if none has
+				 */
+	RDS_IB_CMD_EVENT,	/* sent to the multicast group */
 
 	__RDS_IB_CMD_MAX
 };
@@ -50,8 +63,35 @@ enum {
 	RDS_IB_A_NEXT_RX,	/* u64: and of the next to deliver */
 	RDS_IB_A_QUEUED,	/* u32: datagrams not yet acknowledged */
 	RDS_IB_A_REASON,	/* string: why the last path ended */
-	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE */
+	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT */
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
+	RDS_IB_A_DEVICE,	/* string: name of an RDMA device */
+	RDS_IB_A_RTT,		/* u32: round trip of the latest probe, in microseconds */
+	RDS_IB_A_IN_FLIGHT,	/* u32: those of QUEUED that have been sent */
+	RDS_IB_A_WINDOW,	/* u64: bytes that the peer lets us send beyond those */
+	RDS_IB_A_STALLED,	/* u8: a socket's port is; or a session's peer has all stalled */
+	RDS_IB_A_BLOCKED,	/* nest: a stalled PORT of the peer; in a socket, with REMOTE */
+	RDS_IB_A_WAITER,	/* nest: REMOTE and TOS of a session that a socket has stalled */
+	RDS_IB_A_PORT,		/* u16, in host order */
+	RDS_IB_A_UID,		/* u32 */
+	RDS_IB_A_INODE,		/* u64 */
+	RDS_IB_A_QUEUED_BYTES,	/* u64: payload of QUEUED */
+	RDS_IB_A_UNREAD,	/* u32: datagrams that wait to be read */
+	RDS_IB_A_UNREAD_BYTES,	/* u64: their payload */
+	RDS_IB_A_RECV_LIMIT,	/* u32: the payload above which the port stalls */
+	RDS_IB_A_REGIONS,	/* u32 */
+	RDS_IB_A_DRAINED,	/* u8: the device is to carry no path */
+	RDS_IB_A_ENDPOINTS,	/* u32: queue pairs on the device */
+	RDS_IB_A_POOL,		/* nest: NAME, SIZE, TAKEN, COUNT */
+	RDS_IB_A_NAME,		/* string */
+	RDS_IB_A_SIZE,		/* u32: bytes that each item of a pool covers */
+	RDS_IB_A_TAKEN,		/* u32: items in use */
+	RDS_IB_A_COUNT,		/* u32: items that exist */
+	RDS_IB_A_VALUE,		/* u64 */
+	RDS_IB_A_LEVEL,		/* u8: the counter can fall */
+	RDS_IB_A_ENTRY,		/* nest: as for RDS_IB_CMD_TABLE_SET */
+	RDS_IB_A_EVENT,		/* u8: enum rds_ib_event */
+	RDS_IB_A_BY_PEER,	/* u8: REASON is the peer's */
 
 	__RDS_IB_A_MAX
 };
@@ -70,6 +110,20 @@ enum rds_ib_path_state {
 	RDS_IB_PATH_STANDBY,
 	RDS_IB_PATH_SILENT,	/* connected, but a probe is overdue */
 	RDS_IB_PATH_CLOSING,
+};
+
+/* The first four have the LOCAL, REMOTE and TOS of their session. */
+enum rds_ib_event {
+	RDS_IB_EVENT_PATH_UP,		/* PATH */
+	RDS_IB_EVENT_PATH_DOWN,		/* PATH, REASON, BY_PEER; also for a failed attempt */
+	RDS_IB_EVENT_FAILOVER,		/* the new PATH */
+	RDS_IB_EVENT_PEER_RESTARTED,
+	RDS_IB_EVENT_PORT_STALLED,	/* LOCAL, PORT */
+	RDS_IB_EVENT_PORT_UNSTALLED,	/* likewise */
+	RDS_IB_EVENT_DEVICE_ADDED,	/* DEVICE, as do the rest */
+	RDS_IB_EVENT_DEVICE_REMOVED,
+	RDS_IB_EVENT_DEVICE_DRAINED,
+	RDS_IB_EVENT_DEVICE_RESUMED,
 };
 
 #endif

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM rds_ib
+
+#if !defined(_TRACE_RDS_IB_H) || defined(TRACE_HEADER_MULTI_READ)
+#define _TRACE_RDS_IB_H
+
+#include <linux/tracepoint.h>
+
+#include "proto/addr.h"
+#include "proto/wire.h"
+
+/* The addresses are those of a path, except for peer_restart and peer_stalls. */
+DECLARE_EVENT_CLASS(rds_ib_change,
+		    TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+		    TP_ARGS(pair, tos, what, detail),
+		    TP_STRUCT__entry(__array(u8, local, 16)
+				     __array(u8, remote, 16)
+				     __field(u8, tos)
+				     __array(char, what, 27)
+				     __field(int, detail)),
+		    TP_fast_assign(memcpy(__entry->local, &pair->local.ip, 16);
+				   memcpy(__entry->remote, &pair->remote.ip, 16);
+				   __entry->tos = tos;
+				   strscpy_pad(__entry->what, what, sizeof(__entry->what));
+				   __entry->detail = detail;),
+		    TP_printk("%pI6c to %pI6c tos %u: %s (%d)", __entry->local, __entry->remote,
+			      __entry->tos, __entry->what, __entry->detail));
+
+/* "up", or why it ended; and whether that is the peer's word. */
+DEFINE_EVENT(rds_ib_change, rds_ib_path,
+	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+	     TP_ARGS(pair, tos, what, detail));
+
+/* The connection manager's event, and its status. */
+DEFINE_EVENT(rds_ib_change, rds_ib_cm_event,
+	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+	     TP_ARGS(pair, tos, what, detail));
+
+/* "active", and the new epoch. */
+DEFINE_EVENT(rds_ib_change, rds_ib_failover,
+	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+	     TP_ARGS(pair, tos, what, detail));
+
+DEFINE_EVENT(rds_ib_change, rds_ib_peer_restart,
+	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+	     TP_ARGS(pair, tos, what, detail));
+
+/* "none", "some" or "all", and the generation. */
+DEFINE_EVENT(rds_ib_change, rds_ib_peer_stalls,
+	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
+	     TP_ARGS(pair, tos, what, detail));
+
+TRACE_EVENT(rds_ib_port_stall,
+	    TP_PROTO(const struct rdsib_addr *addr, u16 port, bool stalled, size_t bytes),
+	    TP_ARGS(addr, port, stalled, bytes),
+	    TP_STRUCT__entry(__array(u8, addr, 16)
+			     __field(u16, port)
+			     __field(bool, stalled)
+			     __field(size_t, bytes)),
+	    TP_fast_assign(memcpy(__entry->addr, &addr->ip, 16);
+			   __entry->port = port;
+			   __entry->stalled = stalled;
+			   __entry->bytes = bytes;),
+	    TP_printk("%pI6c port %u %s with %zu bytes unread", __entry->addr, __entry->port,
+		      __entry->stalled ? "stalled" : "unstalled", __entry->bytes));
+
+/* @data has at least the header that @len allows. */
+DECLARE_EVENT_CLASS(rds_ib_frame,
+		    TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
+		    TP_ARGS(pair, data, len),
+		    TP_STRUCT__entry(__array(u8, local, 16)
+				     __array(u8, remote, 16)
+				     __field(u64, seq)
+				     __field(u64, ack)
+				     __field(u32, len)
+				     __field(u32, epoch)
+				     __field(u8, type)
+				     __field(u8, credits)),
+		    TP_fast_assign(struct rdsib_wire_data hdr = {};
+
+				   memcpy(&hdr, data, min_t(u32, len, sizeof(hdr)));
+				   if (hdr.head.type != RDSIB_T_DATA)
+					memset_after(&hdr, 0, head);
+				   memcpy(__entry->local, &pair->local.ip, 16);
+				   memcpy(__entry->remote, &pair->remote.ip, 16);
+				   __entry->seq = be64_to_cpu(hdr.seq);
+				   __entry->ack = be64_to_cpu(hdr.grant.ack);
+				   __entry->len = len;
+				   __entry->epoch = be32_to_cpu(hdr.epoch);
+				   __entry->type = hdr.head.type;
+				   __entry->credits = hdr.head.credits;),
+		    TP_printk("%pI6c to %pI6c type %u len %u credits %u seq %llu ack %llu epoch %u",
+			      __entry->local, __entry->remote, __entry->type, __entry->len,
+			      __entry->credits, __entry->seq, __entry->ack, __entry->epoch));
+
+DEFINE_EVENT(rds_ib_frame, rds_ib_frame_send,
+	     TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
+	     TP_ARGS(pair, data, len));
+
+DEFINE_EVENT(rds_ib_frame, rds_ib_frame_receive,
+	     TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
+	     TP_ARGS(pair, data, len));
+
+#endif
+
+#include <trace/define_trace.h>
