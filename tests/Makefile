@@ -4,6 +4,7 @@
 #
 # In tools/ and guest/, NAME.c and the C files in NAME/ make one program, built
 # as <dir>/{tools,guest}/NAME. Each example becomes <dir>/examples/NAME.
+# rdsctl joins the tools.
 # The target i386 builds the 32-bit <dir>/i386/guest/conformance.
 # tools/lib/ is the library that tools and guest tests share. A program asks
 # for other libraries with a line in one of its sources:
@@ -30,7 +31,7 @@ EXAMPLES := $(patsubst ../Documentation/%.c,%,$(wildcard ../Documentation/exampl
 
 .PHONY: all
 all: $(addprefix $(O)/,$(PROGRAMS) $(EXAMPLES))
-	@:
+	@$(MAKE) -s -C ../scripts/rdsctl O=$(O)/tools CFLAGS="$(CFLAGS) -Werror"
 
 # A cross compiler with its own C library, because gcc-multilib conflicts with
 # every cross compiler, and libc6-dev-i386 can upgrade the host's C library.

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <err.h>
+#include <errno.h>
+#include <linux/genetlink.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel.h"
+
+static struct mnl_socket *netlink;
+static uint16_t family;
+static uint32_t events_group;
+static uint32_t control_group;
+static _Alignas(struct nlmsghdr) char inbox[65536];
+
+static struct record record_of(const struct nlmsghdr *msg, size_t header)
+{
+	return (struct record) {
+		mnl_nlmsg_get_payload_offset(msg, header),
+		mnl_nlmsg_get_payload_len(msg) - MNL_ALIGN(header),
+	};
+}
+
+static struct nlmsghdr *request_for(uint16_t type, uint8_t cmd, size_t room)
+{
+	struct nlmsghdr *msg = mnl_nlmsg_put_header(need(calloc(1, MNL_NLMSG_HDRLEN + GENL_HDRLEN +
+								   room)));
+	struct genlmsghdr *head = mnl_nlmsg_put_extra_header(msg, sizeof(*head));
+
+	msg->nlmsg_type = type;
+	msg->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+	head->cmd = cmd;
+	head->version = RDS_IB_GENL_VERSION;
+	return msg;
+}
+
+/* For the message that ends an exchange. The request is not echoed in it. */
+static struct refusal refusal_of(const struct nlmsghdr *msg)
+{
+	size_t header = msg->nlmsg_type == NLMSG_ERROR ? sizeof(struct nlmsgerr) : sizeof(int);
+	struct refusal refusal = { .error = -*(int *)mnl_nlmsg_get_payload(msg) };
+	struct record details = record_of(msg, header);
+	const char *message = record_string(&details, NLMSGERR_ATTR_MSG);
+
+	if (refusal.error)
+		refusal.message = need(strdup(message ?: strerror(refusal.error)));
+	refusal.offset = record_number(&details, NLMSGERR_ATTR_OFFS);
+	return refusal;
+}
+
+static void keep(struct records *records, const struct nlmsghdr *msg)
+{
+	struct record record = record_of(msg, GENL_HDRLEN);
+
+	record.start = memcpy(need(malloc(record.len + 1)), record.start, record.len);
+	records->all = need(reallocarray(records->all, records->count + 1, sizeof(record)));
+	records->all[records->count++] = record;
+}
+
+/* Frees @request. */
+static struct refusal exchange(struct nlmsghdr *request, struct records *replies)
+{
+	int size = request->nlmsg_len + MNL_SOCKET_BUFFER_SIZE, len;
+
+	/* A whole path table can exceed the usual buffer. Whoever may load one may raise that. */
+	if (request->nlmsg_len > (uint32_t)MNL_SOCKET_BUFFER_SIZE &&
+	    setsockopt(mnl_socket_get_fd(netlink), SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
+		return (struct refusal){ errno, need(strdup(strerror(errno))), 0 };
+	if (mnl_socket_sendto(netlink, request, request->nlmsg_len) < 0)
+		err(EXIT_FAILURE, "netlink");
+	free(request);
+	while ((len = mnl_socket_recvfrom(netlink, inbox, sizeof(inbox))) >= 0) {
+		for (const struct nlmsghdr *msg = (void *)inbox; mnl_nlmsg_ok(msg, len);
+		     msg = mnl_nlmsg_next(msg, &len)) {
+			if (msg->nlmsg_type == NLMSG_ERROR || msg->nlmsg_type == NLMSG_DONE)
+				return refusal_of(msg);
+			keep(replies, msg);
+		}
+	}
+	err(EXIT_FAILURE, "netlink");
+}
+
+/* Returns its id, or 0. Both families that matter here have one multicast group. */
+static uint16_t find_family(const char *name, uint32_t *group)
+{
+	struct nlmsghdr *request = request_for(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, GENL_NAMSIZ * 2);
+	struct records replies = {}, groups;
+
+	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, name);
+	if (exchange(request, &replies).error || !replies.count)
+		return 0;
+	groups = record_nests(replies.all, CTRL_ATTR_MCAST_GROUPS);
+	if (groups.count)
+		groups = record_nests(groups.all, 1);
+	*group = groups.count ? record_number(groups.all, CTRL_ATTR_MCAST_GRP_ID) : 0;
+	return record_number(replies.all, CTRL_ATTR_FAMILY_ID);
+}
+
+static void kernel_open(void)
+{
+	int on = 1;
+
+	if (netlink)
+		return;
+	netlink = mnl_socket_open(NETLINK_GENERIC);
+	if (!netlink || mnl_socket_bind(netlink, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_setsockopt(netlink, NETLINK_EXT_ACK, &on, sizeof(on)) ||
+	    mnl_socket_setsockopt(netlink, NETLINK_CAP_ACK, &on, sizeof(on)))
+		err(EXIT_FAILURE, "netlink");
+	family = find_family(RDS_IB_GENL_NAME, &events_group);
+	if (!family)
+		errx(EXIT_NO_MODULE, "rds_ib is not loaded, or this is not the initial network namespace");
+}
+
+/* With @room for attributes. */
+struct nlmsghdr *kernel_request(uint8_t cmd, size_t room)
+{
+	kernel_open();
+	return request_for(family, cmd, room);
+}
+
+struct refusal kernel_try(struct nlmsghdr *request)
+{
+	struct refusal refusal = exchange(request, &(struct records){});
+
+	if (refusal.error == EPERM)
+		errx(EXIT_DENIED, "changes need CAP_NET_ADMIN");
+	return refusal;
+}
+
+void kernel_do(struct nlmsghdr *request)
+{
+	struct refusal refusal = kernel_try(request);
+
+	if (refusal.error)
+		errx(EXIT_FAILURE, "%s", refusal.message);
+}
+
+struct records kernel_dump(uint8_t cmd)
+{
+	struct nlmsghdr *request = kernel_request(cmd, 0);
+	struct records records = {};
+	struct refusal refusal;
+
+	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
+	refusal = exchange(request, &records);
+	if (refusal.error)
+		errx(EXIT_FAILURE, "%s", refusal.message);
+	return records;
+}
+
+/* The controller's group tells when the module goes. */
+void kernel_subscribe(void)
+{
+	kernel_open();
+	find_family("nlctrl", &control_group);
+	if (mnl_socket_setsockopt(netlink, NETLINK_ADD_MEMBERSHIP, &events_group, sizeof(uint32_t)) ||
+	    mnl_socket_setsockopt(netlink, NETLINK_ADD_MEMBERSHIP, &control_group, sizeof(uint32_t)))
+		err(EXIT_FAILURE, "listening for events");
+}
+
+/* Waits for one, which is valid until the next call. False if some were lost. */
+bool kernel_next_event(struct record *event)
+{
+	const struct nlmsghdr *msg = (void *)inbox;
+
+	while (mnl_socket_recvfrom(netlink, inbox, sizeof(inbox)) >= 0) {
+		const struct genlmsghdr *head = mnl_nlmsg_get_payload(msg);
+
+		*event = record_of(msg, GENL_HDRLEN);
+		if (msg->nlmsg_type == family)
+			return true;
+		if (head->cmd == CTRL_CMD_DELFAMILY &&
+		    record_number(event, CTRL_ATTR_FAMILY_ID) == family)
+			errx(EXIT_NO_MODULE, "rds_ib was unloaded");
+	}
+	if (errno != ENOBUFS)
+		err(EXIT_FAILURE, "netlink");
+	return false;
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tables of devices, pools and counters. */
+#include <stdlib.h>
+
+#include "output.h"
+
+int show_devices(char **args)
+{
+	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
+
+	for_each_record(device, devices) {
+		cell_text("device", record_string(device, RDS_IB_A_DEVICE));
+		cell_flag("drained", record_number(device, RDS_IB_A_DRAINED));
+		cell_attr("endpoints", device, RDS_IB_A_ENDPOINTS);
+		row_end();
+	}
+	return table_print();
+}
+
+int show_pools(char **args)
+{
+	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
+
+	for_each_record(device, devices) {
+		struct records pools = record_nests(device, RDS_IB_A_POOL);
+
+		for_each_record(pool, pools) {
+			cell_text("device", record_string(device, RDS_IB_A_DEVICE));
+			cell_text("pool", record_string(pool, RDS_IB_A_NAME));
+			cell_attr("size", pool, RDS_IB_A_SIZE);
+			cell_attr("in_use", pool, RDS_IB_A_TAKEN);
+			cell_attr("total", pool, RDS_IB_A_COUNT);
+			row_end();
+		}
+		free(pools.all);
+	}
+	return table_print();
+}
+
+/* A program gets them all, so that it need not tell 0 from unknown. */
+int show_counters(char **args)
+{
+	struct records counters = kernel_dump(RDS_IB_CMD_COUNTER_GET);
+
+	for_each_record(counter, counters) {
+		if (!record_number(counter, RDS_IB_A_VALUE) && !options.all && !options.json)
+			continue;
+		cell_text("name", record_string(counter, RDS_IB_A_NAME));
+		cell_attr("value", counter, RDS_IB_A_VALUE);
+		row_end();
+	}
+	return table_print();
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSCTL_H
+#define RDSCTL_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+#define EXIT_USAGE	2
+#define EXIT_NO_MODULE	3
+#define EXIT_DENIED	4
+
+/**
+ * struct options - what the command line says beside the command
+ * @json: print JSON
+ * @all: also show counters that are 0
+ * @force: drain even if a session has no other path
+ * @tos: type of service, or -1 if none was given
+ * @count: pings to send, or events to wait for; 0 if none was given
+ * @wait_ms: how long to wait for each answer, or for a drain
+ * @from: the address to ping from, or NULL
+ */
+struct options {
+	bool json;
+	bool all;
+	bool force;
+	int tos;
+	unsigned int count;
+	int wait_ms;
+	const char *from;
+};
+
+extern struct options options;
+
+/* Each takes the words after its name, ended by NULL, and returns the exit status. */
+int show_sessions(char **args);
+int show_paths(char **args);
+int show_sockets(char **args);
+int show_stalls(char **args);
+int show_devices(char **args);
+int show_pools(char **args);
+int show_counters(char **args);
+int show_metrics(char **args);
+int run_monitor(char **args);
+int run_ping(char **args);
+int run_failover(char **args);
+int run_drain(char **args);
+int run_resume(char **args);
+int run_table(char **args);
+
+/* util.c. Text that a function returns is the caller's to free. */
+void *need(void *memory);
+[[gnu::format(printf, 1, 2)]] char *format(const char *pattern, ...);
+char *printable(char *text);
+bool addr_parse(const char *text, struct in6_addr *addr);
+struct in6_addr addr_argument(const char *text);
+char *addr_text(const struct in6_addr *addr, unsigned int scope);
+uint64_t now_us(void);
+
+/* process.c */
+char *process_with_socket(uint64_t inode);
+
+#endif

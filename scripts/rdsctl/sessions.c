@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tables of sessions and of their paths. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+
+static bool is_chosen(const struct record *session, char **args)
+{
+	struct in6_addr peer;
+
+	if (options.tos >= 0 && record_number(session, RDS_IB_A_TOS) != (uint64_t)options.tos)
+		return false;
+	if (!*args)
+		return true;
+	peer = addr_argument(*args);
+	return !memcmp(&peer, record_ip(session, RDS_IB_A_REMOTE), sizeof(peer));
+}
+
+static const struct record *path_in_state(struct records paths, enum rds_ib_path_state state)
+{
+	for_each_record(path, paths)
+		if (record_number(path, RDS_IB_A_STATE) == state)
+			return path;
+	return NULL;
+}
+
+static const char *session_state(const struct record *session, struct records paths)
+{
+	if (path_in_state(paths, RDS_IB_PATH_ACTIVE))
+		return "up";
+	if (path_in_state(paths, RDS_IB_PATH_SILENT))
+		return "silent";
+	return record_number(session, RDS_IB_A_QUEUED) ? "down" : "idle";
+}
+
+static void put_key(const struct record *session)
+{
+	cell_take("local", record_addr(session, RDS_IB_A_LOCAL));
+	cell_take("peer", record_addr(session, RDS_IB_A_REMOTE));
+	cell_attr("tos", session, RDS_IB_A_TOS);
+}
+
+static void put_session(const struct record *session)
+{
+	struct records paths = record_nests(session, RDS_IB_A_PATH);
+	struct records blocked = record_nests(session, RDS_IB_A_BLOCKED);
+	const struct record *active = path_in_state(paths, RDS_IB_PATH_ACTIVE);
+	const struct record *standby = path_in_state(paths, RDS_IB_PATH_STANDBY);
+	const char *reason = record_string(session, RDS_IB_A_REASON);
+
+	put_key(session);
+	cell_text("state", session_state(session, paths));
+	cell_text("active", active ? record_string(active, RDS_IB_A_DEVICE) : NULL);
+	cell_text("standby", standby ? record_string(standby, RDS_IB_A_DEVICE) : NULL);
+	cell_attr("rtt_us", active, RDS_IB_A_RTT);
+	cell_attr("queued", session, RDS_IB_A_QUEUED);
+	cell_attr("in_flight", session, RDS_IB_A_IN_FLIGHT);
+	cell_attr("window", session, RDS_IB_A_WINDOW);
+	cell_list("stalled");
+	if (record_number(session, RDS_IB_A_STALLED))
+		list_take(format("all"));
+	for_each_record(port, blocked)
+		list_take(format("%u", (unsigned int)record_number(port, RDS_IB_A_PORT)));
+	cell_text("last_failure", strcmp(reason, "none") ? reason : NULL);
+	row_end();
+	free(paths.all);
+	free(blocked.all);
+}
+
+static void put_paths(const struct record *session)
+{
+	struct records paths = record_nests(session, RDS_IB_A_PATH);
+
+	for_each_record(path, paths) {
+		put_key(session);
+		cell_text("state", path_state(path));
+		cell_text("device", record_string(path, RDS_IB_A_DEVICE));
+		cell_take("from", record_addr(path, RDS_IB_A_LOCAL));
+		cell_take("to", record_addr(path, RDS_IB_A_REMOTE));
+		cell_attr("rtt_us", path, RDS_IB_A_RTT);
+		row_end();
+	}
+	free(paths.all);
+}
+
+static int show(void (*put)(const struct record *session), char **args)
+{
+	struct records sessions;
+
+	if (*args)
+		addr_argument(*args);
+	sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
+	for_each_record(session, sessions)
+		if (is_chosen(session, args))
+			put(session);
+	return table_print();
+}
+
+int show_sessions(char **args)
+{
+	return show(put_session, args);
+}
+
+int show_paths(char **args)
+{
+	return show(put_paths, args);
+}

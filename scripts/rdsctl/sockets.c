@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The tables of sockets, and of stalled ports with those who wait for them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+
+static char *holder(const struct record *socket)
+{
+	return process_with_socket(record_number(socket, RDS_IB_A_INODE));
+}
+
+int show_sockets(char **args)
+{
+	struct records sockets = kernel_dump(RDS_IB_CMD_SOCKET_GET);
+
+	for_each_record(socket, sockets) {
+		cell_take("address", record_addr(socket, RDS_IB_A_LOCAL));
+		cell_attr("port", socket, RDS_IB_A_PORT);
+		cell_attr("tos", socket, RDS_IB_A_TOS);
+		cell_attr("unread", socket, RDS_IB_A_UNREAD);
+		cell_attr("unread_bytes", socket, RDS_IB_A_UNREAD_BYTES);
+		cell_attr("limit", socket, RDS_IB_A_RECV_LIMIT);
+		cell_flag("stalled", record_number(socket, RDS_IB_A_STALLED));
+		cell_attr("queued", socket, RDS_IB_A_QUEUED);
+		cell_attr("queued_bytes", socket, RDS_IB_A_QUEUED_BYTES);
+		cell_attr("regions", socket, RDS_IB_A_REGIONS);
+		cell_attr("uid", socket, RDS_IB_A_UID);
+		cell_take("process", holder(socket));
+		row_end();
+	}
+	return table_print();
+}
+
+/* A stalled port: here if it has a @reader, otherwise on a peer. */
+struct stall {
+	const struct in6_addr *addr;
+	uint64_t port;
+	const struct record *reader;
+};
+
+static bool waits_for(const struct record *socket, const struct stall *stall)
+{
+	struct records blocked = record_nests(socket, RDS_IB_A_BLOCKED);
+	bool waits = false;
+
+	for_each_record(flow, blocked)
+		waits |= record_number(flow, RDS_IB_A_PORT) == stall->port &&
+			 IN6_ARE_ADDR_EQUAL(record_ip(flow, RDS_IB_A_REMOTE), stall->addr);
+	free(blocked.all);
+	return waits;
+}
+
+static void put_stall(const struct stall *stall, struct records sockets)
+{
+	struct records peers = {};
+
+	cell_take("address", addr_text(stall->addr, 0));
+	cell_number("port", stall->port);
+	cell_text("node", stall->reader ? "this" : "peer");
+	cell_attr("unread_bytes", stall->reader, RDS_IB_A_UNREAD_BYTES);
+	cell_take("reader", stall->reader ? holder(stall->reader) : NULL);
+	cell_list("waiting");
+	if (stall->reader)
+		peers = record_nests(stall->reader, RDS_IB_A_WAITER);
+	for_each_record(peer, peers)
+		list_take(record_addr(peer, RDS_IB_A_REMOTE));
+	for_each_record(socket, sockets)
+		if (waits_for(socket, stall))
+			list_take(holder(socket) ?:
+				  format("port %u", (int)record_number(socket, RDS_IB_A_PORT)));
+	row_end();
+	free(peers.all);
+}
+
+/* Several sessions with one peer may know of the same stall. */
+static bool is_news(const struct stall *stall)
+{
+	static struct stall *seen;
+	static size_t count;
+
+	for (size_t i = 0; i < count; i++)
+		if (seen[i].port == stall->port && IN6_ARE_ADDR_EQUAL(seen[i].addr, stall->addr))
+			return false;
+	seen = need(reallocarray(seen, count + 1, sizeof(*seen)));
+	seen[count++] = *stall;
+	return true;
+}
+
+int show_stalls(char **args)
+{
+	struct records sockets = kernel_dump(RDS_IB_CMD_SOCKET_GET);
+	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
+
+	for_each_record(socket, sockets)
+		if (record_number(socket, RDS_IB_A_STALLED))
+			put_stall(&(struct stall) {
+				record_ip(socket, RDS_IB_A_LOCAL),
+				record_number(socket, RDS_IB_A_PORT), socket
+			}, sockets);
+	for_each_record(session, sessions) {
+		struct records ports = record_nests(session, RDS_IB_A_BLOCKED);
+		struct stall stall = { .addr = record_ip(session, RDS_IB_A_REMOTE) };
+
+		for_each_record(port, ports) {
+			stall.port = record_number(port, RDS_IB_A_PORT);
+			if (is_news(&stall))
+				put_stall(&stall, sockets);
+		}
+		free(ports.all);
+	}
+	return table_print();
+}
