@@ -1,0 +1,221 @@
+-- SPDX-License-Identifier: GPL-2.0-only
+-- A Wireshark dissector for rds_ib over InfiniBand and RoCE:
+--
+--     tshark -X lua_script:rds_ib.lua -r capture.pcap -Y rds_ib
+--
+-- A frame that is longer than the MTU is shown as far as its first packet goes.
+
+local proto = Proto("rds_ib", "Reliable Datagram Sockets (rds_ib)")
+
+local MAGIC = 0x52444942
+local DATA, HELLO, BYE, PROBE, ANSWER, STALL, ADDRS = 1, 3, 4, 5, 6, 7, 8
+local TYPES = { "DATA", "CREDIT", "HELLO", "BYE", "PROBE", "ANSWER", "STALL", "ADDRS" }
+local LEAST_LEN = { 40, 8, 40, 16, 16, 16, 20, 16 }
+local OPCODES = { [0] = "nothing", "read", "write", "add", "swap" }
+local REASONS = {
+	"version", "backlog_full", "race_lost", "closing", "malformed", "limit", "forbidden",
+	"idle", "replaced", "peer_restarted", "stale", "no_memory", "device_removed",
+	"device_fatal", "port_down", "carrier_lost", "address_removed", "address_changed",
+	"peer_link_down", "connect_timeout", "hello_timeout", "probe_timeout", "unresolved",
+	"no_route", "unreachable", "connect_error", "no_listener", "rejected", "disconnected",
+	"setup_failed", "unexpected_event", "retry_exceeded", "no_receive", "flushed",
+	"local_error", "remote_error", "qp_fatal", "qp_request_error", "qp_access_error",
+	"cq_error", "post_failed", "bad_frame", "bad_hello", "bad_credit", "bad_ack",
+	"bad_sequence", "bad_fragment", "bad_window", "bad_stall", "bad_operation", "abandoned",
+	"drained", "forced",
+}
+-- The packets that start a SEND: first, only, and only with invalidate.
+local STARTS_SEND = { [0] = true, [4] = true, [23] = true }
+local CM_REQUEST, CM_REJECT, CM_REPLY = 0x10, 0x12, 0x13
+
+local bth_opcode = Field.new("infiniband.bth.opcode")
+local mad_attribute = Field.new("infiniband.mad.attributeid")
+
+local fields = {}
+local KINDS = { [1] = "uint8", [2] = "uint16", [4] = "uint32", [8] = "uint64", [16] = "ipv6" }
+
+-- A list of { name, bytes, how to show it }. A name of "" is reserved space.
+local function layout(prefix, members)
+	for _, member in ipairs(members) do
+		local name, size, shown = prefix .. member[1], member[2], member[3]
+
+		if member[1] ~= "" and not fields[name] then
+			local make = ProtoField[KINDS[size]]
+
+			if size == 16 then
+				fields[name] = make("rds_ib." .. name, member[1])
+			elseif type(shown) == "table" then
+				fields[name] = make("rds_ib." .. name, member[1], base.DEC, shown)
+			else
+				fields[name] = make("rds_ib." .. name, member[1], shown or base.DEC)
+			end
+		end
+		member.field = fields[name]
+	end
+	return members
+end
+
+local HEX = base.HEX
+local L = {
+	request = layout("connect.", {
+		{ "magic", 4, HEX }, { "version_min", 1 }, { "version_max", 1 },
+		{ "kind", 1, { [0] = "control", "data" } }, { "tos", 1 }, { "features", 4, HEX },
+		{ "small_shift", 1 }, { "large_shift", 1 }, { "credits", 1 }, { "", 1 },
+		{ "attempt", 8, HEX }, { "src", 16 }, { "dst", 16 } }),
+	reply = layout("connect.", {
+		{ "magic", 4 }, { "version", 1 }, { "", 3 }, { "features", 4 },
+		{ "small_shift", 1 }, { "large_shift", 1 }, { "credits", 1 } }),
+	reject = layout("connect.", {
+		{ "magic", 4 }, { "version_min", 1 }, { "version_max", 1 }, { "reason", 1, REASONS } }),
+	head = layout("", {
+		{ "type", 1, TYPES }, { "flags", 1, HEX }, { "credits", 1 }, { "", 1 },
+		{ "large", 4, HEX } }),
+	grant = layout("", { { "ack", 8 }, { "window", 4 }, { "stall_gen", 4 } }),
+	data = layout("", { { "seq", 8 }, { "epoch", 4 }, { "parts", 1 }, { "results", 1 }, { "", 2 } }),
+	part = layout("part.", {
+		{ "id", 8 }, { "round", 4 }, { "opcode", 1, OPCODES }, { "flags", 1, HEX }, { "", 2 },
+		{ "handle", 4, HEX }, { "total", 4 }, { "offset", 8, HEX } }),
+	buffer = layout("part.", {
+		{ "at", 4 }, { "len", 4 }, { "addr", 8, HEX }, { "key", 4, HEX }, { "", 12 } }),
+	atomic = layout("part.", {
+		{ "value", 8, HEX }, { "mask", 8, HEX }, { "compare", 8, HEX },
+		{ "compare_mask", 8, HEX } }),
+	result = layout("result.", { { "id", 8 }, { "value", 8, HEX }, { "refused", 1 }, { "", 7 } }),
+	record = layout("record.", {
+		{ "sport", 2 }, { "dport", 2 }, { "flags", 2, HEX }, { "len", 2 }, { "total", 4 },
+		{ "offset", 4 } }),
+	cookie = layout("record.", { { "cookie", 8, HEX } }),
+	hello = layout("hello.", { { "src_id", 8, HEX }, { "dst_id", 8, HEX } }),
+	bye = layout("bye.", { { "reason", 1, REASONS } }),
+	probe = layout("probe.", { { "cookie", 8 } }),
+	stall = layout("stall.", {
+		{ "gen", 4 }, { "first", 2 }, { "last", 2 }, { "flags", 2, HEX }, { "count", 2 } }),
+	stall_port = layout("stall.", { { "port", 2 } }),
+	addrs = layout("addrs.", { { "gen", 4 }, { "count", 4 } }),
+	addr = layout("addrs.", { { "ip", 16 }, { "link", 4, HEX }, { "flags", 4, HEX } }),
+}
+fields.payload = ProtoField.bytes("rds_ib.record.payload", "payload")
+proto.fields = fields
+
+-- Adds the members at `at`, and returns where they end; or nil if they do not fit.
+local function add(tree, tvb, at, members)
+	for _, member in ipairs(members) do
+		if not at or at + member[2] > tvb:len() then
+			return nil
+		end
+		if member.field then
+			tree:add(member.field, tvb(at, member[2]))
+		end
+		at = at + member[2]
+	end
+	return at
+end
+
+local function add_many(tree, tvb, at, members, count)
+	for _ = 1, count do
+		at = add(tree, tvb, at, members)
+	end
+	return at
+end
+
+local function add_record(tree, tvb, at, notes)
+	local sport, dport = tvb(at, 2):uint(), tvb(at + 2, 2):uint()
+	local flags, len = tvb(at + 4, 2):uint(), tvb(at + 6, 2):uint()
+	local note = string.format("%d > %d (%d bytes)", sport, dport, len)
+	local branch = tree:add(tvb(at, 16), "Record: " .. note)
+
+	table.insert(notes, note)
+	at = add(branch, tvb, at, L.record)
+	if flags >= 8 then
+		at = add(branch, tvb, at, L.cookie)
+	end
+	if at and len > 0 and at < tvb:len() then
+		branch:add(fields.payload, tvb(at, math.min(len, tvb:len() - at)))
+	end
+	return at and at + len
+end
+
+local function add_data(tree, tvb, at)
+	local notes = { "seq " .. tostring(tvb(24, 8):uint64()), "ack " .. tostring(tvb(8, 8):uint64()) }
+
+	at = add(tree, tvb, add(tree, tvb, at, L.grant), L.data)
+	for _ = 1, tvb(36, 1):uint() do
+		if not at or at + 64 > tvb:len() then
+			return notes
+		end
+		local opcode = tvb(at + 12, 1):uint()
+		local branch = tree:add(tvb(at, 64), "Part")
+
+		table.insert(notes, OPCODES[opcode] or "unknown part")
+		at = add(branch, tvb, add(branch, tvb, at, L.part), opcode > 2 and L.atomic or L.buffer)
+	end
+	at = add_many(tree, tvb, at, L.result, tvb(37, 1):uint())
+	while at and at + 16 <= tvb:len() do
+		at = add_record(tree, tvb, at, notes)
+	end
+	return notes
+end
+
+local function add_control(tree, tvb, at, kind)
+	if kind == HELLO then
+		add(tree, tvb, add(tree, tvb, at, L.hello), L.grant)
+	elseif kind == BYE then
+		add(tree, tvb, at, L.bye)
+		return { REASONS[tvb(at, 1):uint()] }
+	elseif kind == PROBE or kind == ANSWER then
+		add(tree, tvb, at, L.probe)
+	elseif kind == STALL then
+		add_many(tree, tvb, add(tree, tvb, at, L.stall), L.stall_port, tvb(18, 2):uint())
+	elseif kind == ADDRS then
+		add_many(tree, tvb, add(tree, tvb, at, L.addrs), L.addr, math.min(tvb(12, 4):uint(), 32))
+	end
+	return {}
+end
+
+local function begin(tvb, pinfo, tree)
+	pinfo.cols.protocol = "RDS_IB"
+	return tree:add(proto, tvb())
+end
+
+-- Nothing marks a frame as ours, so its header must keep every rule.
+local function is_frame(tvb)
+	local opcode = bth_opcode()
+
+	if not (opcode and STARTS_SEND[opcode.value]) or tvb:len() < 8 then
+		return false
+	end
+	local least, credits = LEAST_LEN[tvb(0, 1):uint()], tvb(2, 1):uint()
+
+	return least ~= nil and tvb:len() >= least and tvb(1, 1):uint() < 8 and credits <= 32 and
+		tvb(3, 1):uint() == 0 and tvb(4, 4):uint() < 2 ^ credits
+end
+
+local function dissect_frame(tvb, pinfo, tree)
+	if not is_frame(tvb) then
+		return false
+	end
+	local kind, branch = tvb(0, 1):uint(), begin(tvb, pinfo, tree)
+	local at = add(branch, tvb, 0, L.head)
+	local notes = kind == DATA and add_data(branch, tvb, at) or add_control(branch, tvb, at, kind)
+
+	pinfo.cols.info = TYPES[kind] .. " " .. table.concat(notes, ", ")
+	return true
+end
+
+local function dissect_private_data(tvb, pinfo, tree)
+	local attribute = mad_attribute()
+	local members = attribute and
+		({ [CM_REQUEST] = L.request, [CM_REPLY] = L.reply, [CM_REJECT] = L.reject })[attribute.value]
+
+	if not members or tvb:len() < 8 or tvb(0, 4):uint() ~= MAGIC then
+		return false
+	end
+	add(begin(tvb, pinfo, tree), tvb, 0, members)
+	return true
+end
+
+-- A protocol can have only one heuristic of each name.
+local connect = Proto("rds_ib_cm", "Reliable Datagram Sockets (rds_ib), connecting")
+
+proto:register_heuristic("infiniband.payload", dissect_frame)
+connect:register_heuristic("infiniband.mad.cm.private", dissect_private_data)
