@@ -22,6 +22,8 @@ all:
 		exit 1; } >&2
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
 
+include scripts/install.mk
+
 module:
 	@scripts/module.sh $(KERNEL)
 
@@ -36,7 +38,7 @@ shell:
 
 # Building first keeps the compiler's messages out of the test reports.
 test soak:
-	@scripts/packages.sh module rig programs test
+	@scripts/packages.sh module rig programs test deb $(filter soak,$@)
 	@scripts/module.sh debug >/dev/null
 	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
 
@@ -57,6 +59,11 @@ clean:
 
 define HELP
 make                  rds_ib.ko for the running kernel, or for KDIR=<headers>
+make rdsctl           build/rdsctl/rdsctl; needs libmnl
+make install          both, and a file for modprobe.d; PREFIX=/usr/local, DESTDIR=
+make install-dkms     the same, with the module rebuilt for each new kernel
+make uninstall        undo either
+make deb              Debian packages of the module's source and of the tools
 make demo             two guests exchange datagrams
 make shell            a shell in those guests
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
@@ -68,7 +75,7 @@ make lint             static checks; LINT=<checks> picks from
 make module           build/<kernel>/module/rds_ib.ko; KERNEL=debug|6.12|6.1
 make clean            remove what was built here; the kernel cache stays
 
-All but the first install the Debian packages that they lack.
+From "make deb" on, each installs the Debian packages that it lacks.
 endef
 
 help:

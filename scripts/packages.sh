@@ -9,11 +9,13 @@ declare -A groups=(
 	[rig]="python3 gcc libc6-dev qemu-system-x86 busybox-static cpio kmod
 	       xz-utils iproute2 rdma-core ibverbs-providers"
 	[programs]="make gcc libc6-dev libibverbs-dev librdmacm-dev libmnl-dev"
+	[deb]="build-essential debhelper dh-dkms fakeroot libmnl-dev"
 	[demo]="qperf"
 	[bench]="gnuplot-nox"
 	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils
-	       openssh-client dropbear-bin socat
+	       openssh-client dropbear-bin socat tshark man-db
 	       gcc-12-i686-linux-gnu libc6-dev-i386-cross"
+	[soak]="dkms git gcc-aarch64-linux-gnu"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )
 

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Installing, for the Makefile at the top. DESTDIR stages the files, and runs
+# neither depmod nor dkms.
+
+PREFIX ?= /usr/local
+MODPROBE_DIR ?= /etc/modprobe.d
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
+RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' "$(KDIR)/include/generated/utsrelease.h")
+DKMS_SOURCE := $(DESTDIR)/usr/src/rds-ib-$(VERSION)
+LIVE := $(if $(DESTDIR),: ,)
+
+# source:destination under PREFIX
+SHARED := scripts/rdsctl/rdsctl.8:share/man/man8/rdsctl.8 \
+	scripts/rdsctl/completion.sh:share/bash-completion/completions/rdsctl \
+	scripts/wireshark/rds_ib.lua:share/rds-ib/rds_ib.lua \
+	include/uapi/linux/rds_ib.h:include/linux/rds_ib.h
+
+.PHONY: rdsctl install install-tools install-source install-conf install-dkms uninstall deb
+
+rdsctl:
+	$(MAKE) -C scripts/rdsctl O="$(CURDIR)/build/rdsctl"
+
+install-tools: rdsctl
+	install -D build/rdsctl/rdsctl "$(DESTDIR)$(PREFIX)/sbin/rdsctl"
+	set -e; for pair in $(SHARED); do \
+		install -D -m 644 "$${pair%:*}" "$(DESTDIR)$(PREFIX)/$${pair#*:}"; done
+
+install-conf:
+	install -D -m 644 scripts/modprobe.conf "$(DESTDIR)$(MODPROBE_DIR)/rds-ib.conf"
+
+install-source:
+	find dkms.conf Kbuild include net_rds_ib -type f \
+		\( -name '*.[ch]' ! -name '*.mod.c' -o -name Kbuild -o -name dkms.conf \) \
+		-exec sh -ec 'for f; do install -D -m 644 "$$f" "$$0/$$f"; done' \
+		"$(DKMS_SOURCE)" {} +
+
+install: all install-tools install-conf
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_PATH="$(DESTDIR)" INSTALL_MOD_DIR=updates \
+		INSTALL_MOD_STRIP=1 DEPMOD=true modules_install
+	$(LIVE)depmod -a "$(RELEASE)"
+
+install-dkms: install-source install-tools install-conf
+	$(LIVE)dkms install "rds-ib/$(VERSION)"
+
+# Undoes install, for every kernel, and install-dkms. A loaded module stays loaded.
+uninstall:
+	$(LIVE)[ ! -d "/var/lib/dkms/rds-ib/$(VERSION)" ] || $(LIVE)dkms remove --all "rds-ib/$(VERSION)"
+	rm -rf "$(DKMS_SOURCE)" "$(DESTDIR)$(PREFIX)/share/rds-ib"
+	rm -f "$(DESTDIR)$(PREFIX)/sbin/rdsctl" "$(DESTDIR)$(MODPROBE_DIR)/rds-ib.conf"
+	for pair in $(SHARED); do rm -f "$(DESTDIR)$(PREFIX)/$${pair#*:}"; done
+	set -e; for tree in "$(DESTDIR)"/lib/modules/*; do \
+		set -- "$$tree"/updates/rds_ib.ko*; [ -e "$$1" ] || continue; \
+		rm "$$@"; $(LIVE)depmod -a "$${tree##*/}"; done
+
+# From a copy, because the build leaves its results beside the source.
+deb:
+	@scripts/packages.sh deb
+	rm -rf build/deb && mkdir -p build/deb/source
+	cp -r Makefile Kbuild dkms.conf README.md Documentation debian include net_rds_ib scripts \
+		build/deb/source
+	cd build/deb/source && env -u MAKEFLAGS dpkg-buildpackage --build=binary --no-sign
+	rm -r build/deb/source
+	@ls build/deb/*.deb
