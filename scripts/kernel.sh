@@ -5,6 +5,7 @@
 #   kernel.sh 6.12|6.1   Debian's stock kernel
 #   kernel.sh debug      built from Debian's source with debug.config
 #   kernel.sh source     that source tree alone
+#   kernel.sh arm64|no-ipv6   only configured, to compile against
 #
 # A kernel's directory holds vmlinuz, build/ (to compile modules against) and,
 # for a stock kernel, lib/modules/. Packages are unpacked, never installed, so
@@ -107,13 +108,14 @@ fill_source() {
 	rm -r "$dir/package"
 }
 
+# options KERNEL
 options() {
-	grep -E '^(CONFIG_|# CONFIG_.* is not set$)' "$here/debug.config"
+	grep -E '^(CONFIG_|# CONFIG_.* is not set$)' "$here/$1.config"
 }
 
 # Kconfig silently drops an option whose dependencies are not met.
 check_options() {
-	local config=$1 line name lost=0
+	local kernel=$1 config=$2 line name lost=0
 
 	while read -r line; do
 		if [[ $line == '#'* ]]; then
@@ -122,9 +124,9 @@ check_options() {
 		elif grep -qxF "$line" "$config"; then
 			continue
 		fi
-		say "debug.config: not honoured: $line"
+		say "$kernel.config: not honoured: $line"
 		lost=1
-	done < <(options)
+	done < <(options "$kernel")
 	return $lost
 }
 
@@ -138,20 +140,26 @@ show_progress() {
 	done
 }
 
-fill_debug() {
-	local dir=$1 source kmake
+# fill_own DIR KERNEL MAKE_ARGUMENT...
+fill_own() {
+	local dir=$1 kernel=$2 source kmake
 
+	shift 2
 	"$here/packages.sh" kernel
 	source=$(source_tree)
-	kmake=(make -C "$source" O="$dir/build" -j"$(nproc)")
+	kmake=(make -C "$source" O="$dir/build" -j"$(nproc)" "$@")
 
-	say "Building the debug kernel, once (about 15 minutes on two cores)"
 	"${kmake[@]}" -s tinyconfig >/dev/null
-	options >>"$dir/build/.config"
+	options "$kernel" >>"$dir/build/.config"
 	"${kmake[@]}" -s olddefconfig 2>"$dir/config.log" ||
 		die "$(cat "$dir/config.log")"
-	check_options "$dir/build/.config"
+	check_options "$kernel" "$dir/build/.config"
+	if [ "$kernel" != debug ]; then
+		timeout --foreground 1200 "${kmake[@]}" -s modules_prepare
+		return
+	fi
 
+	say "Building the debug kernel, once (about 15 minutes on two cores)"
 	timeout --foreground 3000 "${kmake[@]}" bzImage modules |
 		show_progress
 	cp "$dir/build/arch/x86/boot/bzImage" "$dir/vmlinuz"
@@ -164,12 +172,13 @@ source_tree() {
 	cached "source-${version//\~/-}" fill_source
 }
 
-debug_kernel() {
+# own_kernel KERNEL MAKE_ARGUMENT...
+own_kernel() {
 	local version hash
 
 	version=$(field $source_package Version)
-	hash=$(options | sha256sum)
-	cached "debug-${version//\~/-}-${hash:0:12}" fill_debug
+	hash=$(options "$1" | sha256sum)
+	cached "$1-${version//\~/-}-${hash:0:12}" fill_own "$@"
 }
 
 stock_kernel() {
@@ -182,7 +191,8 @@ stock_kernel() {
 case ${1:-} in
 6.12) stock_kernel linux-image-6.12-amd64 ;;
 6.1) stock_kernel linux-image-amd64 ;;
-debug) debug_kernel ;;
+debug | no-ipv6) own_kernel "$1" ;;
+arm64) own_kernel arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- ;;
 source) source_tree ;;
-*) die "usage: $0 6.12|6.1|debug|source" ;;
+*) die "usage: $0 6.12|6.1|debug|source|arm64|no-ipv6" ;;
 esac

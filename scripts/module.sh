@@ -1,21 +1,27 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# module.sh 6.12|6.1|debug [MAKE_ARGUMENT...]
+# module.sh KERNEL [MAKE_ARGUMENT...]
 #
-# Build the module for one of the rig's kernels under build/, and print the
+# Build the module for one of kernel.sh's kernels under build/, and print the
 # path of the result. These kernels can only build an external module in its
 # source directory, so each gets a mirror of the sources, made of symlinks.
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "$0")")")
-name=${1:?usage: $0 6.12|6.1|debug [MAKE_ARGUMENT...]}
+name=${1:?usage: $0 KERNEL [MAKE_ARGUMENT...]}
 shift
 
 unset MAKEFLAGS MAKELEVEL MFLAGS O
 "$root/scripts/packages.sh" module
 kernel=$("$root/scripts/kernel.sh" "$name")
 mirror=$root/build/$name/${RDSIB_MIRROR:-module}
-[ "$name" != debug ] || set -- CONFIG_RDS_IB_KUNIT_TEST=y "$@"
+case $name in
+debug) set -- CONFIG_RDS_IB_KUNIT_TEST=y "$@" ;;
+arm64) set -- ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- "$@" ;;
+esac
+# A kernel that is only configured has no symbols to link with.
+goal=modules result=rds_ib.ko
+[ -e "$kernel/vmlinuz" ] || goal=rds_ib.o result=rds_ib.o
 
 mkdir -p "$mirror"
 exec 9>"$mirror.lock"
@@ -40,5 +46,5 @@ done | while read -r file; do
 done
 
 timeout --foreground 1200 make --no-print-directory -C "$kernel/build" \
-	M="$mirror" -j"$(nproc)" "$@" modules >&2
-echo "$mirror/rds_ib.ko"
+	M="$mirror" -j"$(nproc)" "$@" $goal >&2
+echo "$mirror/$result"

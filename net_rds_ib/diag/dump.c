@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Netlink dumps: sessions, the path table, sockets, devices and counters. */
+#include "core/budget.h"
 #include "core/path.h"
 #include "core/peer.h"
 #include "diag/counters.h"
@@ -272,7 +273,7 @@ int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len ?: err;
 }
 
-static int put_device(struct sk_buff *skb, const struct rdsib_device_info *info)
+static int put_device_info(struct sk_buff *skb, const struct rdsib_device_info *info)
 {
 	const struct rdsib_pool_info *pool;
 
@@ -298,7 +299,7 @@ static int dump_device(const struct rdsib_device_info *info, void *arg)
 	int err;
 	void *header = dump_begin(dump, RDS_IB_CMD_DEVICE_GET, &err);
 
-	return header ? dump_end(dump, header, put_device(dump->skb, info)) : err;
+	return header ? dump_end(dump, header, put_device_info(dump->skb, info)) : err;
 }
 
 int rdsib_dump_devices(struct sk_buff *skb, struct netlink_callback *cb)

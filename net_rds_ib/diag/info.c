@@ -194,7 +194,7 @@ static int add_socket(struct rdsib_sock *rs, void *arg)
 static const struct source {
 	size_t each;
 	void (*session)(struct table *table, struct rdsib_session *session);
-	void (*sock)(struct rdsib_sock *rs, void *table);
+	int (*sock)(struct rdsib_sock *rs, void *table);
 } sources[RDS_INFO_LAST - RDS_INFO_FIRST + 1] = {
 #define SOURCE(name, type, ...) \
 	[(name) - RDS_INFO_FIRST] = { .each = sizeof(type), __VA_ARGS__ }

@@ -31,9 +31,9 @@ struct refusal {
 	uint32_t offset;
 };
 
-#define for_each_record(record, records) \
-	for (const struct record *record = (records).all; \
-	     record < (records).all + (records).count; record++)
+#define for_each_record(item, records) \
+	for (const struct record *item = (records).all; \
+	     item < (records).all + (records).count; item++)
 
 /* kernel.c */
 struct records kernel_dump(uint8_t cmd);

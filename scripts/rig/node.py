@@ -4,7 +4,8 @@
 import itertools
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from .console import Console
@@ -251,6 +252,17 @@ class Node:
         if self._hardware.accel != "icount":
             raise RigError("instructions are counted only with icount=True")
         return int(self._running.qmp.call("query-replay")["icount"])
+
+    @contextmanager
+    def capture(self, file: Path, link: int = 0) -> Iterator[None]:
+        """Write what the node sends and receives to a pcap file."""
+        qmp, name = self._running.qmp, f"capture{link}"
+        qmp.call("object-add", id=name, netdev=f"wire{link}", file=str(file),
+                 **{"qom-type": "filter-dump"})
+        try:
+            yield
+        finally:
+            qmp.call("object-del", id=name)
 
     @property
     def _running(self) -> Machine:

@@ -40,6 +40,12 @@ def netlink(node, *arguments):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def rdsctl(node, *arguments, **how):
+    """What rdsctl -j prints, if anything."""
+    output = node.run([tool("rdsctl"), "-j", *arguments], **how).stdout
+    return json.loads(output) if output else None
+
+
 def sessions(node):
     return netlink(node, "sessions")
 

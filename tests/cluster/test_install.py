@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Installing in guests, as the manual says: from packages, and from a clone.
+"""
+
+import json
+import shlex
+
+import pytest
+
+from diag import counter
+from rig import ROOT, build, guest_path, host
+from traffic import Transfer
+
+KERNEL = "6.1"
+BUILD_TIMEOUT = 3600
+SYSTEM = "/run/system"
+
+
+class System:
+    """A writable view of the host's files, with the guest's kernel installed.
+    """
+
+    def __init__(self, node):
+        self.node = node
+        kernel = guest_path(build.kernel_dir(KERNEL))
+        node.run(f"""
+            set -e
+            modprobe overlay
+            mkdir {SYSTEM} /run/changes
+            mount -t tmpfs -o size=90% tmpfs /run/changes
+            cd /run/changes
+            mkdir upper work
+            mount -t overlay -o lowerdir=/run/host,upperdir=upper,workdir=work\
+                overlay {SYSTEM}
+            cd {SYSTEM}
+            for dir in proc sys dev; do mount --rbind /$dir $dir; done
+            for dir in lib/modules boot; do
+                mkdir -p $dir
+                mount -t tmpfs tmpfs $dir
+            done
+            cp -rs {shlex.quote(str(build.kernel_dir(KERNEL)))}/lib/modules/* \
+                lib/modules
+            cd lib/modules/$(uname -r)
+            rm -f build source modules.*
+            cp {kernel}/lib/modules/*/modules.* .
+            ln -s {shlex.quote(str(build.kernel_dir(KERNEL)))}/build build
+            """, timeout=600)
+
+    def run(self, script, **how):
+        return self.node.run(["chroot", SYSTEM, "env", "-C", "/root",
+                              "sh", "-ec", script], **how)
+
+    def traces(self):
+        """Files with our name that were added, and are still there."""
+        return self.node.run(
+            f"find /run/changes/upper/etc /run/changes/upper/usr "
+            f"/run/changes/upper/var/lib/dkms {SYSTEM}/lib/modules ! -type d "
+            r"\( -path '*rds[-_]ib*' -o -name 'rdsctl*' \) 2>/dev/null",
+            check=False).stdout.split()
+
+
+@pytest.mark.soak
+@pytest.mark.cluster(kernel=KERNEL, module="none", memory_mb=2048)
+def test_install_use_and_remove(cluster):
+    host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", ROOT, "deb",
+                timeout=600)
+    a, b = cluster.nodes
+    systems = dict(zip(cluster.nodes, cluster.each(System)))
+    packages = shlex.join(map(str, (build.BUILD / "deb").glob("*.deb")))
+    install = {
+        a: f"dpkg -i {packages}",
+        b: f"git -c safe.directory='*' clone -q {shlex.quote(ROOT.as_uri())} "
+           "rds_ib; cd rds_ib; make -j2; make install"}
+    remove = {a: "dpkg --purge rds-ib-dkms rds-ib-tools",
+              b: "make -C rds_ib uninstall"}
+    cluster.each(lambda node: systems[node].run(install[node],
+                                                timeout=BUILD_TIMEOUT))
+
+    for node, system in systems.items():
+        assert system.traces()
+        # What a program's socket() asks for.
+        system.run("/sbin/modprobe -b net-pf-21 || true")
+        assert "rds " not in system.run("cat /proc/modules").stdout
+
+        system.run("/sbin/modprobe rds")
+        assert system.run("/sbin/modprobe rds_ib", check=False).status
+        assert "modprobe -r" in node.run("dmesg | tail -3").stdout
+        system.run("/sbin/modprobe -r rds_rdma rds_tcp rds")
+        system.run("/sbin/modprobe rds_ib")
+
+    Transfer(a, b).finish()
+    assert counter(b, "recv_datagrams") > 0
+    for node, system in systems.items():
+        listing = system.run("PATH=$PATH:/usr/local/sbin rdsctl -j").stdout
+        assert [entry["state"] for entry in json.loads(listing)] == ["up"]
+        system.run("/sbin/modprobe -r rds_ib")
+
+    cluster.each(lambda node: systems[node].run(remove[node], timeout=900))
+    for system in systems.values():
+        assert system.traces() == []
+        assert system.run("/sbin/modinfo rds_ib", check=False).status
+
+
+@pytest.mark.cluster(kernel="6.12", links=2, module="none")
+def test_log_says_what_to_do_about_the_in_tree_module(cluster):
+    node = cluster.nodes[0]
+    node.load("in-tree")
+    ours = guest_path(build.build_module("6.12"))
+    assert node.run(["insmod", ours], check=False).status
+    node.run(node.run("dmesg | grep 'rds_ib: another'").stdout.split("'")[-2])
+    node.load()

@@ -1,0 +1,245 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What rdsctl shows, and what it changes."""
+
+import json
+import re
+
+import pytest
+
+from diag import (await_active, await_paths, await_state, counter, counters,
+                  endings, paths, rdsctl, sysctl, tool)
+from faults import carrier_lost, device_removed
+from puppet import LIMIT, PORT, SIZE, Puppet
+from traffic import LIGHT, Streams, connect
+
+pytestmark = pytest.mark.cluster(links=2)
+
+REFUSED, NO_MODULE, NO_PRIVILEGE = 1, 3, 4
+NOBODY = "192.0.2.200"
+
+
+def failure(node, *arguments, prefix=()):
+    result = node.run([*prefix, tool("rdsctl"), *arguments], check=False)
+    return result.status, result.stderr
+
+
+def columns(rows, *names):
+    return sorted(tuple(row[name] for name in names) for row in rows)
+
+
+class Monitor:
+    def __init__(self, node):
+        self.process = node.start([tool("rdsctl"), "-j", "monitor"])
+        self.expect(event="listening")
+
+    def expect(self, **wanted):
+        """Skip to the first event that has these values."""
+        events = map(json.loads, self.process.lines())
+        return next(event for event in events
+                    if wanted.items() <= event.items())
+
+
+def test_session_with_its_paths(cluster):
+    a, b = cluster.nodes
+    assert rdsctl(a) == []
+    sysctl(a, heartbeat_ms=500)
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    await_state(a, lambda: all(path["rtt_us"] for path in rdsctl(a, "paths")),
+                "round-trip times")
+    assert columns(rdsctl(a), "local", "peer", "tos", "state", "active",
+                   "standby", "queued", "in_flight", "stalled") == [
+        (a.address(), b.address(), 0, "up", "rxe0", "rxe1", 0, 0, [])]
+    assert columns(rdsctl(a, "paths", b.address()), "state", "device", "from",
+                   "to") == [
+        (state, a.device(link), a.address(link), b.address(link))
+        for link, state in enumerate(("active", "standby"))]
+    assert rdsctl(a, "sessions", NOBODY) == rdsctl(a, "-Q", 8) == []
+    assert columns(rdsctl(a, "devices"), "device", "drained", "endpoints") == [
+        ("rxe0", False, 2), ("rxe1", False, 2)]
+
+    pools = rdsctl(a, "pools")
+    assert all(pool["in_use"] <= pool["total"] for pool in pools)
+    assert {pool["device"] for pool in pools
+            if pool["pool"] == "small" and pool["in_use"]} == {"rxe0", "rxe1"}
+
+
+def test_tables_are_aligned(cluster):
+    a, b = cluster.nodes
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    heading, *lines = a.run([tool("rdsctl"), "paths"]).stdout.splitlines()
+    assert heading.lower().split() == list(rdsctl(a, "paths")[0])
+    assert {line[heading.index("DEVICE"):].split()[0] for line in lines} == {
+        "rxe0", "rxe1"}
+    assert {len(line) for line in lines} == {len(heading)}
+
+
+def test_dead_link_is_found(cluster):
+    a, b = cluster.nodes
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    monitor = Monitor(a)
+    with carrier_lost(cluster.links[0], a):
+        monitor.expect(event="path_down", device="rxe0", peer=b.address(),
+                       reason="carrier_lost", by_peer=False)
+        monitor.expect(event="failover", device="rxe1", to=b.address(1))
+        assert columns(rdsctl(a), "state", "active", "standby", "last_failure"
+                       ) == [("up", "rxe1", None, "carrier_lost")]
+    monitor.expect(event="path_up", device="rxe0")
+
+
+def test_unreachable_peer_is_found(cluster):
+    a = cluster.nodes[0]
+    assert Puppet(a).offer((NOBODY, PORT), 3) == (3, "")
+    await_state(a, lambda: rdsctl(a)[0]["last_failure"], "an attempt to fail")
+    assert columns(rdsctl(a), "peer", "state", "queued", "in_flight") == [
+        (NOBODY, "down", 3, 0)]
+    assert columns(rdsctl(a, "sockets"), "queued", "queued_bytes") == [
+        (3, 3 * SIZE)]
+
+
+def test_stopped_reader_is_found_from_both_ends(cluster):
+    a, b = cluster.nodes
+    monitor = Monitor(b)
+    reader, sender = Puppet(b, PORT), Puppet(a)
+    sent = sender.fill(reader.endpoint)
+    monitor.expect(event="port_stalled", local=b.address(), port=PORT)
+
+    assert rdsctl(a)[0]["stalled"] == [PORT]
+    far, = rdsctl(a, "stalls")
+    near, = rdsctl(b, "stalls")
+    assert columns([far, near], "node", "address", "port") == [
+        (node, b.address(), PORT) for node in ("peer", "this")]
+    assert far["waiting"] == [rdsctl(a, "sockets")[0]["process"]]
+    assert near["waiting"] == [a.address()]
+    assert near["unread_bytes"] >= LIMIT
+    pid = re.fullmatch(r"rds-stall/(\d+)", near["reader"])[1]
+    assert b.run(["cat", f"/proc/{pid}/comm"]).stdout == "rds-stall\n"
+    assert columns(rdsctl(b, "sockets"), "port", "limit", "stalled", "uid"
+                   ) == [(PORT, LIMIT, True, 0)]
+
+    reader.read(sent)
+    monitor.expect(event="port_unstalled", port=PORT)
+    await_state(a, lambda: rdsctl(a, "stalls") == [], "the stall to end")
+    assert rdsctl(b, "stalls") == []
+
+
+def test_dump_of_many_sockets_is_whole(cluster):
+    node = cluster.nodes[0]
+    Puppet(node, sockets=300)
+    ports = [entry["port"] for entry in rdsctl(node, "sockets")]
+    assert len(ports) == len(set(ports)) == 300
+
+
+def test_counters_and_metrics(cluster):
+    a, b = cluster.nodes
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    listed = {row["name"]: row["value"] for row in rdsctl(a, "counters")}
+    assert listed.keys() == counters(a).keys()
+    assert listed["send_datagrams"] == 1
+
+    samples, family = {}, None
+    for line in a.run([tool("rdsctl"), "metrics"]).stdout.splitlines():
+        if match := re.fullmatch(r"# TYPE (\w+) (counter|gauge)", line):
+            family = match[1]
+            assert family.endswith("_total") == (match[2] == "counter")
+        else:
+            name, value = re.fullmatch(
+                rf'({family}(?:{{(?:\w+="[^"]*",?)+}})?) (\S+)', line).groups()
+            assert name not in samples
+            samples[name] = float(value)
+    assert samples["rds_ib_send_datagrams_total"] == 1
+    assert samples["rds_ib_pool_bytes"] > 0
+    assert samples[f'rds_ib_session_paths{{local="{a.address()}",'
+                   f'peer="{b.address()}",tos="0"}}'] == 2
+
+
+def test_ping(cluster):
+    a, b = cluster.nodes
+    for address in (b.address(), b.address6()):
+        answer = rdsctl(a, "ping", "-c", 1, "-W", 30000, "-Q", 8, address)
+        assert answer["answered"] and answer["rtt_us"] > 0
+    assert counter(b, "recv_pings") == 2
+    assert {entry["tos"] for entry in rdsctl(a)} == {8}
+    assert failure(a, "ping", "-c", 1, "-W", 200, NOBODY)[0] == REFUSED
+    assert rdsctl(a, "sessions", NOBODY)[0]["queued"] == 0
+
+
+def test_forced_failover(cluster):
+    a, b = cluster.nodes
+    assert failure(a, "failover", "all")[0] == REFUSED
+    cluster.each(lambda node: sysctl(node, failback_ms=3600000))
+    with Streams(a, b, **LIGHT) as streams:
+        await_paths(a, b, active=0, standby=1)
+        assert failure(a, "failover", NOBODY)[0] == REFUSED
+        assert failure(a, "failover", "-Q", 8, "all")[0] == REFUSED
+        for node, whom, link in ((a, b.address(), 1), (b, "all", 0)):
+            rdsctl(node, "failover", whom)
+            await_paths(a, b, active=link, standby=1 - link)
+            streams.advance()
+    assert endings(a)["forced"] == endings(b)["forced"] == 2
+
+
+@pytest.mark.parametrize("end", [0, 1], ids=["dialer", "listener"])
+def test_drain_loses_nothing(cluster, end):
+    a, b = cluster.nodes
+    node = cluster.nodes[end]
+    cluster.each(lambda node: sysctl(node, failback_ms=100))
+    monitor = Monitor(node)
+    with Streams(a, b, **LIGHT) as streams:
+        await_paths(a, b, active=0, standby=1)
+        rdsctl(node, "drain", "-W", 30000, "rxe0")
+        monitor.expect(event="device_drained", device="rxe0")
+        await_active(a, b, 1)
+
+        status, complaint = failure(node, "drain", "rxe1")
+        assert status == REFUSED and "no other path" in complaint
+        # A session that starts now also avoids the device.
+        rdsctl(a, "ping", "-c", 1, "-W", 30000, "-Q", 8, b.address())
+        streams.advance()
+        assert paths(a, b) == paths(a, b, tos=8) == [(1, "active")]
+
+        rdsctl(node, "resume", "rxe0")
+        await_paths(a, b, active=0, standby=1)
+
+
+def test_forced_drain_of_every_device_holds_the_datagrams(cluster):
+    a, b = cluster.nodes
+    monitor = Monitor(b)
+    with Streams(a, b, **LIGHT):
+        await_paths(a, b, active=0, standby=1)
+        for device in ("rxe0", "rxe1"):
+            rdsctl(b, "drain", "--force", "-W", 30000, device)
+        await_paths(a, b, active=None)
+        with device_removed(cluster.links[0], b):
+            monitor.expect(event="device_removed", device="rxe0")
+        monitor.expect(event="device_added", device="rxe0")
+    assert columns(rdsctl(b, "devices"), "device", "drained") == [
+        ("rxe0", False), ("rxe1", True)]
+
+
+def test_exit_status_says_what_is_wrong(cluster):
+    node = cluster.nodes[0]
+    user = ["setpriv", "--bounding-set", "-net_admin"]
+    for change in (["drain", "rxe0"], ["resume", "rxe0"], ["failover", "all"],
+                   ["table", "flush"]):
+        status, complaint = failure(node, *change, prefix=user)
+        assert status == NO_PRIVILEGE and "CAP_NET_ADMIN" in complaint
+    assert failure(node, "devices", prefix=user) == (0, "")
+    assert failure(node, "drain", "rxe9")[0] == REFUSED
+
+    monitor = Monitor(node)
+    node.unload()
+    assert monitor.process.wait(check=False).status == NO_MODULE
+    status, complaint = failure(node, "sessions")
+    assert status == NO_MODULE and "not loaded" in complaint
+
+
+def test_names_stay_text(cluster):
+    node, name = cluster.nodes[0], 'a"\\\x1b[2J'
+    node.run(["ln", "-sf", tool("rds-probe"), f"/tmp/{name}"])
+    node.start([f"/tmp/{name}", "echo", node.address(), PORT]).expect("ready")
+    assert rdsctl(node, "sockets")[0]["process"].startswith(name)
+    assert "\x1b" not in node.run([tool("rdsctl"), "sockets"]).stdout

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The path table, edited with rdsctl and loaded from files."""
+
+import pytest
+
+from diag import await_paths, rdsctl, tool
+from traffic import connect
+
+pytestmark = pytest.mark.cluster(links=2)
+
+BAD_FILE = 2
+PLAIN = ("192.0.2.2 198.51.100.2 allow from 198.51.100.1\n"
+         "2001:db8::b 2001:db8:1::b forbid\n")
+ENTRIES = [("192.0.2.2", "198.51.100.2", "allow", "198.51.100.1"),
+           ("2001:db8::b", "2001:db8:1::b", "forbid", None)]
+OTHER = "192.0.2.9 198.51.100.9 allow\n"
+
+
+def table(node):
+    return sorted(tuple(entry.values()) for entry in rdsctl(node, "table"))
+
+
+def load(node, text):
+    return node.run([tool("rdsctl"), "table", "load", "-"], check=False,
+                    stdin=text)
+
+
+def test_file_is_read_as_people_save_it(cluster):
+    node = cluster.nodes[0]
+    for text in (PLAIN, PLAIN.replace("\n", "\r\n"), "\ufeff" + PLAIN,
+                 PLAIN.replace(" ", "\t"), PLAIN.replace(" ", "\xa0"),
+                 PLAIN.upper(), PLAIN.rstrip(),
+                 "# über\n\n  " + PLAIN.replace("\n", "  # why\n \t\n"),
+                 PLAIN.replace("db8::", "0DB8:0:0:0:0:0:")):
+        assert load(node, OTHER).status == 0
+        assert load(node, text).status == 0, text
+        assert table(node) == ENTRIES, text
+
+
+def test_bad_line_is_named_and_nothing_changes(cluster):
+    node = cluster.nodes[0]
+    load(node, PLAIN)
+    for line, hint in [
+            ("192.0.2.300 198.51.100.2 allow", "192.0.2.300"),
+            ("192.0.2.2 198.51.100.2", "PEER REMOTE"),
+            ("192.0.2.2 198.51.100.2 permit", "permit"),
+            ("192.0.2.2 198.51.100.2 allow from 198.51.100.1 x", "PEER REMOTE"),
+            ("# old Mac\r192.0.2.2 198.51.100.2 allow", "carriage return"),
+            ("1\x009\x002\x00", "UTF-16"),
+            # The kernel finds these.
+            ("192.0.2.2 127.0.0.1 allow", "loopback"),
+            ("192.0.2.2 198.51.100.2 allow from 2001:db8::1", "family"),
+            (OTHER.replace("allow\n", "forbid"), "earlier entry")]:
+        result = load(node, f"# Two nodes\n{OTHER}\n{line}\n{PLAIN}")
+        assert result.status == BAD_FILE, line
+        assert "line 4: " in result.stderr and hint in result.stderr
+        assert table(node) == ENTRIES
+
+    result = load(node, "".join(f"192.0.2.2 198.51.100.{host} allow\n"
+                                for host in range(1, 20)))
+    assert "line 17: too many" in result.stderr
+    assert table(node) == ENTRIES
+
+
+@pytest.mark.cluster(kernel="6.12")
+def test_largest_table(cluster):
+    node, most = cluster.nodes[0], 65536
+    lines = [f"2001:db8::{n // 16 + 1:x} 2001:db8:1::{n % 16 + 1} allow\n"
+             for n in range(most + 1)]
+    assert f"line {most + 1}: too many" in load(node, "".join(lines)).stderr
+    assert load(node, "".join(lines[:most])).status == 0
+    assert len(table(node)) == most
+
+
+def test_entries_are_edited(cluster):
+    node = cluster.nodes[0]
+    for line in PLAIN.splitlines():
+        rdsctl(node, "table", "set", *line.split())
+    assert table(node) == ENTRIES
+    rdsctl(node, "table", "delete", *ENTRIES[0][:2])
+    assert table(node) == ENTRIES[1:]
+    rdsctl(node, "table", "flush")
+    assert table(node) == []
+
+
+def test_loading_steers_a_session_and_keeps_what_was_learned(cluster):
+    a, b = cluster.nodes
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    learned = table(a)
+    load(a, "".join(f"{b.address()} {address(0)} forbid\n"
+                    for address in (b.address, b.address6)))
+    await_paths(a, b, active=1)
+    load(a, "")
+    assert table(a) == learned
+    await_paths(a, b, active=0, standby=1)

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The module compiles for kernels that no guest runs."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from rig import ROOT, build, host
+
+pytestmark = pytest.mark.soak
+
+ELF_MACHINE, AARCH64 = 18, 183
+
+
+def compile_for(kernel):
+    build.kernel_dir(kernel)
+    # The compiler warns only when it runs.
+    shutil.rmtree(build.BUILD / kernel, ignore_errors=True)
+    result = subprocess.run([ROOT / "scripts/module.sh", kernel, "-s", "W=1"],
+                            capture_output=True, text=True, timeout=1500)
+    assert (result.returncode, result.stderr) == (0, "")
+    return Path(result.stdout.strip())
+
+
+def exports_that_need_ipv6():
+    folder = build.kernel_dir("source") / "net/ipv6"
+    rules = (folder / "Makefile").read_text().replace("\\\n", " ")
+    always = " ".join(re.findall(r"(?m)^obj-(?:y|\$\(CONFIG_INET\)).*", rules))
+    return {name for file in folder.glob("*.c")
+            if f"{file.stem}.o" not in always.split()
+            for name in re.findall(r"EXPORT_SYMBOL\w*\((\w+)",
+                                   file.read_text())}
+
+
+def imports(module):
+    return set(host.output("nm", "--undefined-only", module).split())
+
+
+def test_arm64():
+    assert compile_for("arm64").read_bytes()[ELF_MACHINE] == AARCH64
+
+
+def test_without_ipv6():
+    missing = exports_that_need_ipv6()
+    assert imports(build.build_module("6.12")) & missing
+    assert not imports(compile_for("no-ipv6")) & missing

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What installing puts where, and the help that comes with rdsctl."""
+
+import re
+import subprocess
+
+import pytest
+
+from rig import ROOT, build, build_programs, host
+
+RDSCTL = ROOT / "scripts/rdsctl"
+TOOLS = {"sbin/rdsctl", "share/man/man8/rdsctl.8", "include/linux/rds_ib.h",
+         "share/bash-completion/completions/rdsctl",
+         "share/rds-ib/rds_ib.lua"}
+
+
+def make(*arguments):
+    return host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", ROOT,
+                       *arguments, timeout=600)
+
+
+def files(root):
+    return {str(path.relative_to(root)) for path in root.rglob("*")
+            if path.is_file()}
+
+
+def module_sources():
+    return {"Kbuild", "dkms.conf",
+            *(str(path.relative_to(ROOT))
+              for folder in ("include", "net_rds_ib")
+              for path in (ROOT / folder).rglob("*.[ch]"))}
+
+
+def run_rdsctl(*arguments):
+    return subprocess.run([build_programs() / "tools/rdsctl", *arguments],
+                          capture_output=True, text=True, timeout=10)
+
+
+def version():
+    return run_rdsctl("--version").stdout.split()[1]
+
+
+def test_staged_install_is_undone(tmp_path):
+    stage = tmp_path / "a folder"
+    make("install-dkms", f"DESTDIR={stage}")
+    assert files(stage) == {
+        "etc/modprobe.d/rds-ib.conf",
+        *(f"usr/local/{name}" for name in TOOLS),
+        *(f"usr/src/rds-ib-{version()}/{name}" for name in module_sources())}
+    make("uninstall", f"DESTDIR={stage}")
+    assert not files(stage)
+
+
+def test_packages(tmp_path):
+    make("deb")
+    for name in ("dkms", "tools"):
+        package, = (build.BUILD / "deb").glob(f"rds-ib-{name}_*.deb")
+        assert host.output("dpkg-deb", "-f", package, "Version") == version()
+        host.output("dpkg-deb", "-x", package, tmp_path / name)
+    assert files(tmp_path / f"dkms/usr/src/rds-ib-{version()}"
+                 ) == module_sources()
+    assert "lib/modprobe.d/rds-ib.conf" in files(tmp_path / "dkms")
+    assert TOOLS <= {name.removesuffix(".gz")
+                     for name in files(tmp_path / "tools/usr")}
+
+
+def complete(*words):
+    script = ('source "$0"; COMP_WORDS=(rdsctl "$@"); COMP_CWORD=$#; _rdsctl;'
+              'printf "%s\\n" "${COMPREPLY[@]}"')
+    return set(host.output("bash", "-c", script, RDSCTL / "completion.sh",
+                           *words).split())
+
+
+def test_help_manual_and_completion_agree():
+    text = run_rdsctl("--help").stdout
+    commands = set(re.findall(r"(?m)^  (\w+)", text.partition("Actions")[0]))
+    options = set(re.findall(r"--\w+", text))
+    assert commands and commands == complete("")
+    assert options and options == complete("--")
+
+    manual = subprocess.run(["man", "--warnings", "-l", RDSCTL / "rdsctl.8"],
+                            capture_output=True, text=True, timeout=30)
+    assert not manual.stderr
+    entries = set(re.findall(r"(?m)^ {7}(?:-\w, )?([-\w]+)", manual.stdout))
+    assert commands | options <= entries
+
+
+def test_completion_follows_the_words():
+    assert complete("-j", "s") == {"sessions", "sockets", "stalls"}
+    assert complete("-Q", "8", "table", "l") == {"load"}
+    assert complete("table", "set", "192.0.2.1", "192.0.2.2", "") == {
+        "allow", "forbid"}
+
+
+@pytest.mark.parametrize("arguments", [
+    ["nonsense"], ["--nonsense"], ["drain"], ["sockets", "extra"],
+    ["sessions", "not-an-address"], ["-Q", "256"], ["-c", "0"], ["-W", "1s"],
+    ["table", "set", "192.0.2.1"], ["table", "load", "/nonexistent"],
+    ["\x1b[2J"]], ids=repr)
+def test_wrong_usage(arguments):
+    result = run_rdsctl(*arguments)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr.replace("\n", "").isprintable() and result.stderr
