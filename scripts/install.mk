@@ -8,6 +8,8 @@ VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' "$(KDIR)/include/generated/utsrelease.h")
 DKMS_SOURCE := $(DESTDIR)/usr/src/rds-ib-$(VERSION)
 LIVE := $(if $(DESTDIR),: ,)
+DKMS_REMOVE := $(LIVE)[ ! -d "/var/lib/dkms/rds-ib/$(VERSION)" ] || \
+	$(LIVE)dkms remove --all "rds-ib/$(VERSION)"
 
 # source:destination under PREFIX
 SHARED := scripts/rdsctl/rdsctl.8:share/man/man8/rdsctl.8 \
@@ -35,16 +37,18 @@ install-source:
 		"$(DKMS_SOURCE)" {} +
 
 install: all install-tools install-conf
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_PATH="$(DESTDIR)" INSTALL_MOD_DIR=updates \
-		INSTALL_MOD_STRIP=1 DEPMOD=true modules_install
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_DIR=updates INSTALL_MOD_STRIP=1 DEPMOD=true \
+		$(if $(DESTDIR),INSTALL_MOD_PATH="$$(realpath "$(DESTDIR)")") modules_install
 	$(LIVE)depmod -a "$(RELEASE)"
 
+# DKMS would keep an earlier build that has the same version.
 install-dkms: install-source install-tools install-conf
+	$(DKMS_REMOVE)
 	$(LIVE)dkms install "rds-ib/$(VERSION)"
 
 # Undoes install, for every kernel, and install-dkms. A loaded module stays loaded.
 uninstall:
-	$(LIVE)[ ! -d "/var/lib/dkms/rds-ib/$(VERSION)" ] || $(LIVE)dkms remove --all "rds-ib/$(VERSION)"
+	$(DKMS_REMOVE)
 	rm -rf "$(DKMS_SOURCE)" "$(DESTDIR)$(PREFIX)/share/rds-ib"
 	rm -f "$(DESTDIR)$(PREFIX)/sbin/rdsctl" "$(DESTDIR)$(MODPROBE_DIR)/rds-ib.conf"
 	for pair in $(SHARED); do rm -f "$(DESTDIR)$(PREFIX)/$${pair#*:}"; done

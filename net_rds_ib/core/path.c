@@ -13,6 +13,7 @@
 #include "diag/sysctl.h"
 
 #define BYE_TIMEOUT	(HZ / 5)
+#define IDLE_RTT_HEARTBEATS	8
 /* An attempt that has not found the peer's address by then stands aside at its gate. */
 #define ASIDE_MS	50
 
@@ -118,13 +119,16 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	path_kick(path);
 }
 
-/* A path that carries data needs no heartbeat, but its round-trip time should stay fresh. */
+/* A path that hears from the peer needs no heartbeat, but its round-trip time should be fresh. */
 void rdsib_path_time(struct rdsib_path *path, u64 now)
 {
+	u64 age = READ_ONCE(rdsib_tunables.timing.heartbeat);
 	struct rdsib_path_state *state = &path->state;
 
-	if (state->phase == RDSIB_UP && state->warm_until && !state->probed &&
-	    now >= max(path->timed, state->born) + READ_ONCE(rdsib_tunables.timing.heartbeat))
+	if (path->timed && !state->warm_until)
+		age *= IDLE_RTT_HEARTBEATS;
+	if (state->phase == RDSIB_UP && !state->probed &&
+	    now >= max(path->timed, state->born) + age)
 		state->probe_due = true;
 }
 

@@ -24,7 +24,9 @@ struct rdsib_session_key {
  * @key: those three
  * @hash: in the session table
  * @rcu: frees it
- * @lru: in the list of all sessions, least recently wanted first
+ * @link: in the list of all sessions, oldest first
+ * @serial: rises along that list, from 1
+ * @lru: in another such list, least recently wanted first
  * @peer: what is known of the peer's addresses
  * @flows: how many are attached
  * @user: who is charged while there are any
@@ -49,12 +51,14 @@ struct rdsib_session_key {
  * @unanswered: an attempt has failed since a path last worked
  * @dead: being freed; start nothing
  *
- * @hash, @lru, @flows and @user are guarded by the table's mutex.
+ * @hash, @link, @lru, @flows and @user are guarded by the table's mutex.
  */
 struct rdsib_session {
 	struct rdsib_session_key key;
 	struct rhash_head hash;
 	struct rcu_head rcu;
+	struct list_head link;
+	unsigned long serial;
 	struct list_head lru;
 	struct rdsib_peer *peer;
 	u32 flows;

@@ -26,12 +26,15 @@ static const struct rhashtable_params session_params = {
 static DEFINE_MUTEX(table_lock);
 static struct rhashtable sessions;
 static LIST_HEAD(all_sessions);
+static LIST_HEAD(lru);
+static unsigned long last_serial;
 static u32 nr_sessions;
 
 /* For a session that is dead, and that nothing holds. */
 static void session_destroy(struct rdsib_session *session)
 {
 	rhashtable_remove_fast(&sessions, &session->hash, session_params);
+	list_del(&session->link);
 	list_del(&session->lru);
 	nr_sessions--;
 	cancel_delayed_work_sync(&session->tick);
@@ -64,12 +67,12 @@ static bool table_make_room(void)
 	while (nr_sessions >= READ_ONCE(rdsib_tunables.max_sessions)) {
 		struct rdsib_session *oldest;
 
-		oldest = list_first_entry(&all_sessions, struct rdsib_session, lru);
+		oldest = list_first_entry(&lru, struct rdsib_session, lru);
 		if (session_try_kill(oldest)) {
 			session_destroy(oldest);
 			rdsib_count(EVICTED);
 		} else if (tries--) {
-			list_move_tail(&oldest->lru, &all_sessions);
+			list_move_tail(&oldest->lru, &lru);
 		} else {
 			return false;
 		}
@@ -104,7 +107,9 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	err = rhashtable_insert_fast(&sessions, &session->hash, session_params);
 	if (err)
 		goto put_peer;
-	list_add_tail(&session->lru, &all_sessions);
+	session->serial = ++last_serial;
+	list_add_tail(&session->link, &all_sessions);
+	list_add_tail(&session->lru, &lru);
 	nr_sessions++;
 	rdsib_count(SESSIONS);
 	return session;
@@ -124,7 +129,7 @@ static struct rdsib_session *table_get(const struct rdsib_pair *pair, u8 tos, bo
 	if (!session)
 		session = create ? session_create(&key) : ERR_PTR(-ENOENT);
 	if (!IS_ERR(session)) {
-		list_move_tail(&session->lru, &all_sessions);
+		list_move_tail(&session->lru, &lru);
 		rdsib_session_hold(session);
 	}
 	return session;
@@ -187,7 +192,7 @@ int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), 
 	int err = 0;
 
 	mutex_lock(&table_lock);
-	list_for_each_entry(session, &all_sessions, lru) {
+	list_for_each_entry(session, &all_sessions, link) {
 		err = visit(session, arg);
 		if (err)
 			break;
@@ -240,7 +245,7 @@ void rdsib_sessions_exit(void)
 	struct rdsib_session *session, *next;
 
 	cancel_delayed_work_sync(&catch_up_work);
-	list_for_each_entry_safe(session, next, &all_sessions, lru)
+	list_for_each_entry_safe(session, next, &all_sessions, link)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);
 	rhashtable_destroy(&sessions);

@@ -13,12 +13,13 @@ static const char *const counter_names[] = {
 
 u64 rdsib_counter_read(enum rdsib_counter counter)
 {
-	u64 sum = 0;
+	s64 sum = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
 		sum += READ_ONCE(per_cpu_ptr(rdsib_counters, cpu)->value[counter]);
-	return sum;
+	/* A level may have risen on a CPU that was read early, and fallen on a later one. */
+	return max_t(s64, sum, 0);
 }
 
 void rdsib_counter_name(enum rdsib_counter counter, char *name, size_t size)

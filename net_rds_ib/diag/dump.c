@@ -11,14 +11,24 @@
 /**
  * struct dump - one call of a dump
  * @skb: being filled
- * @cb: its first argument counts the entries that earlier calls have sent
- * @seen: entries passed in this call
+ * @cb: its first argument is the number of the last entry that was sent
+ * @seen: the number of the current entry. Numbers rise, from 1.
  */
 struct dump {
 	struct sk_buff *skb;
 	struct netlink_callback *cb;
-	long seen;
+	unsigned long seen;
 };
+
+int rdsib_dump_start(struct netlink_callback *cb)
+{
+	/* A module that fails to load is freed, even if a dump holds a reference on it. */
+	if (READ_ONCE(THIS_MODULE->state) == MODULE_STATE_COMING)
+		return -EAGAIN;
+	/* A socket's message can exceed the usual minimum. */
+	cb->min_dump_alloc = SZ_8K;
+	return 0;
+}
 
 /* Starts the next entry's message. NULL if that was sent already, or does not fit. */
 static void *dump_begin(struct dump *dump, u8 cmd, int *err)
@@ -26,13 +36,20 @@ static void *dump_begin(struct dump *dump, u8 cmd, int *err)
 	void *header;
 
 	*err = 0;
-	if (dump->seen++ < dump->cb->args[0])
+	if (++dump->seen <= (unsigned long)dump->cb->args[0])
 		return NULL;
 	header = genlmsg_put(dump->skb, NETLINK_CB(dump->cb->skb).portid, dump->cb->nlh->nlmsg_seq,
 			     &rdsib_genl_family, NLM_F_MULTI, cmd);
 	if (!header)
 		*err = -EMSGSIZE;
 	return header;
+}
+
+/* For entries that may come and go between two calls. */
+static void *dump_begin_at(struct dump *dump, unsigned long serial, u8 cmd, int *err)
+{
+	dump->seen = serial - 1;
+	return dump_begin(dump, cmd, err);
 }
 
 static int dump_end(struct dump *dump, void *header, int err)
@@ -42,7 +59,7 @@ static int dump_end(struct dump *dump, void *header, int err)
 		return err;
 	}
 	genlmsg_end(dump->skb, header);
-	dump->cb->args[0]++;
+	dump->cb->args[0] = dump->seen;
 	return 0;
 }
 
@@ -89,10 +106,14 @@ int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *sessi
 int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path *path)
 {
 	struct nlattr *nest = nla_nest_start(skb, RDS_IB_A_PATH);
+	const char *device = path->device;
 
+	/* It may have been renamed. */
+	if (path->state.phase == RDSIB_UP)
+		device = rdsib_ep_device_name(path->ep[RDSIB_EP_CONTROL]);
 	if (!nest || put_pair(skb, &path->state.pair) ||
 	    nla_put_u8(skb, RDS_IB_A_STATE, path_state(&path->session->state, &path->state)) ||
-	    (path->device[0] && nla_put_string(skb, RDS_IB_A_DEVICE, path->device)) ||
+	    (*device && nla_put_string(skb, RDS_IB_A_DEVICE, device)) ||
 	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)))
 		return -EMSGSIZE;
 	return nest_end(skb, nest, 0);
@@ -147,7 +168,7 @@ static int dump_session(struct rdsib_session *session, void *arg)
 {
 	struct dump *dump = arg;
 	int err;
-	void *header = dump_begin(dump, RDS_IB_CMD_SESSION_GET, &err);
+	void *header = dump_begin_at(dump, session->serial, RDS_IB_CMD_SESSION_GET, &err);
 
 	if (!header)
 		return err;
@@ -261,7 +282,7 @@ static int dump_socket(struct rdsib_sock *rs, void *arg)
 {
 	struct dump *dump = arg;
 	int err;
-	void *header = dump_begin(dump, RDS_IB_CMD_SOCKET_GET, &err);
+	void *header = dump_begin_at(dump, rs->serial, RDS_IB_CMD_SOCKET_GET, &err);
 
 	return header ? dump_end(dump, header, put_socket(dump->skb, rs)) : err;
 }

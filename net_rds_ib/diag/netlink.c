@@ -30,6 +30,12 @@ static const struct nla_policy failover_policy[] = {
 	[RDS_IB_A_TOS] = { .type = NLA_U8 },
 };
 
+#define DUMP(name, handler) {			\
+	.cmd = RDS_IB_CMD_##name,		\
+	.start = rdsib_dump_start,		\
+	.dumpit = handler,			\
+}
+
 #define CHANGE(name, handler, attrs) {		\
 	.cmd = RDS_IB_CMD_##name,		\
 	.doit = handler,			\
@@ -39,15 +45,15 @@ static const struct nla_policy failover_policy[] = {
 }
 
 static const struct genl_ops ops[] = {
-	{ .cmd = RDS_IB_CMD_SESSION_GET, .dumpit = rdsib_dump_sessions },
-	{ .cmd = RDS_IB_CMD_TABLE_GET, .dumpit = rdsib_dump_table },
+	DUMP(SESSION_GET, rdsib_dump_sessions),
+	DUMP(TABLE_GET, rdsib_dump_table),
 	CHANGE(TABLE_SET, rdsib_admin_table_set, rdsib_entry_policy),
 	CHANGE(TABLE_DEL, rdsib_admin_table_del, rdsib_entry_policy),
 	CHANGE(TABLE_LOAD, rdsib_admin_table_load, load_policy),
-	{ .cmd = RDS_IB_CMD_SOCKET_GET, .dumpit = rdsib_dump_sockets },
-	{ .cmd = RDS_IB_CMD_DEVICE_GET, .dumpit = rdsib_dump_devices },
+	DUMP(SOCKET_GET, rdsib_dump_sockets),
+	DUMP(DEVICE_GET, rdsib_dump_devices),
 	CHANGE(DEVICE_SET, rdsib_admin_device_set, device_policy),
-	{ .cmd = RDS_IB_CMD_COUNTER_GET, .dumpit = rdsib_dump_counters },
+	DUMP(COUNTER_GET, rdsib_dump_counters),
 	CHANGE(FAILOVER, rdsib_admin_failover, failover_policy),
 };
 

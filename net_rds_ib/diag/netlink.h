@@ -23,6 +23,7 @@ void rdsib_netlink_event_end(struct sk_buff *skb, int err);
 int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session);
 int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path *path);
 int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key);
+int rdsib_dump_start(struct netlink_callback *cb);
 int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb);

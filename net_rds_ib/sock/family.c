@@ -7,6 +7,7 @@
 
 static DEFINE_MUTEX(socks_lock);
 static LIST_HEAD(socks);
+static unsigned long last_serial;
 
 static struct proto rdsib_proto = {
 	.name = "RDS",
@@ -116,6 +117,7 @@ static int rdsib_create(struct net *net, struct socket *sock, int protocol, int 
 	sock->ops = &rdsib_ops;
 
 	mutex_lock(&socks_lock);
+	rs->serial = ++last_serial;
 	list_add_tail(&rs->link, &socks);
 	mutex_unlock(&socks_lock);
 	return 0;

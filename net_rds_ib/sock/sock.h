@@ -15,6 +15,7 @@
  * struct rdsib_sock - an AF_RDS socket
  * @sk: the generic part
  * @link: in the list of all sockets
+ * @serial: rises along that list, from 1
  * @port: the receiving side
  * @sender: the sending side
  * @reader: held by the one caller that copies out of @port
@@ -32,6 +33,7 @@
 struct rdsib_sock {
 	struct sock sk;
 	struct list_head link;
+	unsigned long serial;
 	struct rdsib_port *port;
 	struct rdsib_sender *sender;
 	struct mutex reader; /* see above */

@@ -91,16 +91,26 @@ void cell_list(const char *name)
 	cell_add(name, need(strdup("")))->list = true;
 }
 
-/* Adds to the last cell, and frees @text. */
-void list_take(char *text)
+static void list_add(char *item)
 {
 	struct cell *cell = &row.cells[row.count - 1];
-	char *item = render(text), *old = cell->text;
+	char *old = cell->text;
 
 	cell->text = format("%s%s%s", old, *old ? "," : "", item);
 	free(old);
 	free(item);
+}
+
+/* These add to the last cell. */
+void list_take(char *text)
+{
+	list_add(render(text));
 	free(text);
+}
+
+void list_number(uint64_t value)
+{
+	list_add(format("%" PRIu64, value));
 }
 
 void row_end(void)

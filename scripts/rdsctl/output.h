@@ -16,6 +16,7 @@ void cell_flag(const char *name, bool value);
 void cell_attr(const char *name, const struct record *record, int type);
 void cell_list(const char *name);
 void list_take(char *text);
+void list_number(uint64_t value);
 
 void row_end(void);
 void row_print(void);

@@ -28,7 +28,7 @@ static const struct record *path_in_state(struct records paths, enum rds_ib_path
 static const char *session_state(const struct record *session, struct records paths)
 {
 	if (path_in_state(paths, RDS_IB_PATH_ACTIVE))
-		return "up";
+		return record_number(session, RDS_IB_A_STALLED) ? "full" : "up";
 	if (path_in_state(paths, RDS_IB_PATH_SILENT))
 		return "silent";
 	return record_number(session, RDS_IB_A_QUEUED) ? "down" : "idle";
@@ -58,10 +58,8 @@ static void put_session(const struct record *session)
 	cell_attr("in_flight", session, RDS_IB_A_IN_FLIGHT);
 	cell_attr("window", session, RDS_IB_A_WINDOW);
 	cell_list("stalled");
-	if (record_number(session, RDS_IB_A_STALLED))
-		list_take(format("all"));
 	for_each_record(port, blocked)
-		list_take(format("%u", (unsigned int)record_number(port, RDS_IB_A_PORT)));
+		list_number(record_number(port, RDS_IB_A_PORT));
 	cell_text("last_failure", strcmp(reason, "none") ? reason : NULL);
 	row_end();
 	free(paths.all);

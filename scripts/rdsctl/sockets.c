@@ -32,7 +32,7 @@ int show_sockets(char **args)
 	return table_print();
 }
 
-/* A stalled port: here if it has a @reader, otherwise on a peer. */
+/* A stalled port, and its @reader if that is here and has caused the stall. */
 struct stall {
 	const struct in6_addr *addr;
 	uint64_t port;
@@ -51,13 +51,21 @@ static bool waits_for(const struct record *socket, const struct stall *stall)
 	return waits;
 }
 
+static bool is_here(const struct stall *stall, struct records sockets)
+{
+	for_each_record(socket, sockets)
+		if (IN6_ARE_ADDR_EQUAL(record_ip(socket, RDS_IB_A_LOCAL), stall->addr))
+			return true;
+	return false;
+}
+
 static void put_stall(const struct stall *stall, struct records sockets)
 {
 	struct records peers = {};
 
 	cell_take("address", addr_text(stall->addr, 0));
 	cell_number("port", stall->port);
-	cell_text("node", stall->reader ? "this" : "peer");
+	cell_text("node", is_here(stall, sockets) ? "this" : "peer");
 	cell_attr("unread_bytes", stall->reader, RDS_IB_A_UNREAD_BYTES);
 	cell_take("reader", stall->reader ? holder(stall->reader) : NULL);
 	cell_list("waiting");
@@ -87,27 +95,41 @@ static bool is_news(const struct stall *stall)
 	return true;
 }
 
+/* @addr is where the ports are, unless each says so itself. */
+static void put_blocked(const struct record *record, const struct in6_addr *addr,
+			struct records sockets)
+{
+	struct records ports = record_nests(record, RDS_IB_A_BLOCKED);
+
+	for_each_record(port, ports) {
+		struct stall stall = {
+			addr ?: record_ip(port, RDS_IB_A_REMOTE), record_number(port, RDS_IB_A_PORT)
+		};
+
+		if (is_news(&stall))
+			put_stall(&stall, sockets);
+	}
+	free(ports.all);
+}
+
 int show_stalls(char **args)
 {
 	struct records sockets = kernel_dump(RDS_IB_CMD_SOCKET_GET);
 	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
 
-	for_each_record(socket, sockets)
-		if (record_number(socket, RDS_IB_A_STALLED))
-			put_stall(&(struct stall) {
-				record_ip(socket, RDS_IB_A_LOCAL),
-				record_number(socket, RDS_IB_A_PORT), socket
-			}, sockets);
-	for_each_record(session, sessions) {
-		struct records ports = record_nests(session, RDS_IB_A_BLOCKED);
-		struct stall stall = { .addr = record_ip(session, RDS_IB_A_REMOTE) };
+	for_each_record(socket, sockets) {
+		struct stall stall = {
+			record_ip(socket, RDS_IB_A_LOCAL), record_number(socket, RDS_IB_A_PORT),
+			socket
+		};
 
-		for_each_record(port, ports) {
-			stall.port = record_number(port, RDS_IB_A_PORT);
-			if (is_news(&stall))
-				put_stall(&stall, sockets);
-		}
-		free(ports.all);
+		if (record_number(socket, RDS_IB_A_STALLED) && is_news(&stall))
+			put_stall(&stall, sockets);
 	}
+	for_each_record(session, sessions)
+		put_blocked(session, record_ip(session, RDS_IB_A_REMOTE), sockets);
+	/* A node at its memory limit names no port, so only those who wait can. */
+	for_each_record(socket, sockets)
+		put_blocked(socket, NULL, sockets);
 	return table_print();
 }

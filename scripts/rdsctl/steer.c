@@ -47,7 +47,9 @@ static bool depends_on(const struct record *session, const char *device)
 	bool here = false, elsewhere = false;
 
 	for_each_record(path, paths) {
-		here |= path_works(path) && is_on(path, device);
+		bool silent = record_number(path, RDS_IB_A_STATE) == RDS_IB_PATH_SILENT;
+
+		here |= (path_works(path) || silent) && is_on(path, device);
 		elsewhere |= path_works(path) && !is_on(path, device);
 	}
 	free(paths.all);

@@ -95,7 +95,7 @@ static int table_replace(const char *name, struct rules rules)
 	for (size_t i = 0; i < rules.count && offsets[i] <= refusal.offset; i++)
 		line = rules.all[i].line;
 	free(offsets);
-	if (refusal.error && line)
+	if (refusal.error && refusal.error != ENOMEM && line)
 		errx(EXIT_USAGE, "%s, line %zu: %s; nothing was changed", name, line,
 		     refusal.message);
 	if (refusal.error)

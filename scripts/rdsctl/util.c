@@ -47,12 +47,15 @@ bool addr_parse(const char *text, struct in6_addr *addr)
 	       inet_pton(AF_INET6, text, addr) == 1;
 }
 
+/* The scope that addr_text() adds is ignored. */
 struct in6_addr addr_argument(const char *text)
 {
+	char *bare = need(strndup(text, strcspn(text, "%")));
 	struct in6_addr addr;
 
-	if (!addr_parse(text, &addr))
-		errx(EXIT_USAGE, "%s is not an IP address", printable(need(strdup(text))));
+	if (!addr_parse(bare, &addr))
+		errx(EXIT_USAGE, "%s is not an IP address", printable(bare));
+	free(bare);
 	return addr;
 }
 

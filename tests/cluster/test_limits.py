@@ -7,7 +7,8 @@ from select import POLLIN
 
 import pytest
 
-from diag import await_counter, await_paths, await_state, counter, sysctl
+from diag import (await_counter, await_paths, await_state, counter, rdsctl,
+                  sysctl)
 from puppet import PORT, Puppet
 from traffic import ping
 
@@ -112,6 +113,9 @@ def test_node_limit_stalls_every_port_and_loses_nothing(cluster):
     assert counter(b, "node_stalls") == 1
     assert local.offer(bystander.endpoint) == (0, "ENOBUFS")
     waiting = waiter.fill(bystander.endpoint, 0)
+    assert rdsctl(a)[0]["state"] == "full"
+    assert (PORT - 1, "peer") in {(stall["port"], stall["node"])
+                                  for stall in rdsctl(a, "stalls")}
     assert counter(b, "recv_queued_bytes") <= limit + PER_SESSION
 
     assert readers[0].read(early) == early - 1

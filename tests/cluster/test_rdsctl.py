@@ -42,7 +42,8 @@ class Monitor:
 def test_session_with_its_paths(cluster):
     a, b = cluster.nodes
     assert rdsctl(a) == []
-    sysctl(a, heartbeat_ms=500)
+    # The peer's heartbeats make this node's own needless.
+    sysctl(b, heartbeat_ms=500)
     connect(a, b)
     await_paths(a, b, active=0, standby=1)
     await_state(a, lambda: all(path["rtt_us"] for path in rdsctl(a, "paths")),
@@ -125,11 +126,18 @@ def test_stopped_reader_is_found_from_both_ends(cluster):
     assert rdsctl(b, "stalls") == []
 
 
-def test_dump_of_many_sockets_is_whole(cluster):
+@pytest.mark.cluster(kernel="6.12")
+def test_long_dump_is_whole_while_sockets_come_and_go(cluster):
     node = cluster.nodes[0]
-    Puppet(node, sockets=300)
-    ports = [entry["port"] for entry in rdsctl(node, "sockets")]
-    assert len(ports) == len(set(ports)) == 300
+    early = [Puppet(node, sockets=25, address="127.0.0.1") for _ in range(5)]
+    for _ in range(4):
+        Puppet(node, sockets=250)
+    for leaver in early:
+        dump = node.start([tool("rdsctl"), "-j", "sockets"])
+        leaver.close()
+        ports = [entry["port"] for entry in json.loads(dump.wait().stdout)
+                 if entry["address"] == node.address()]
+        assert len(ports) == len(set(ports)) == 1000
 
 
 def test_counters_and_metrics(cluster):
@@ -194,7 +202,9 @@ def test_drain_loses_nothing(cluster, end):
         monitor.expect(event="device_drained", device="rxe0")
         await_active(a, b, 1)
 
-        status, complaint = failure(node, "drain", "rxe1")
+        node.run("rdma dev set rxe1 name spare")
+        status, complaint = failure(node, "drain", "spare")
+        node.run("rdma dev set spare name rxe1")
         assert status == REFUSED and "no other path" in complaint
         # A session that starts now also avoids the device.
         rdsctl(a, "ping", "-c", 1, "-W", 30000, "-Q", 8, b.address())

@@ -32,8 +32,8 @@ def test_tracepoints_tell_a_session_s_life(cluster):
     await_paths(a, b, active=0, standby=1)
     here.expect("cm_event", first + "tos 0: established", 2)
     here.expect("path", second + "tos 0: up")
-    here.expect("frame_send", first + r"type 1 len \d{4,} .* seq 1 ")
-    there.expect("frame_receive", r"type 1 len \d{4,} .* seq 1 ")
+    here.expect("frame_send", first + r"type 1 len \d{4,} .* seq 0 ")
+    there.expect("frame_receive", r"type 1 len \d{4,} .* seq 0 ")
     for state, stalls in (("stalled", "some"), ("unstalled", "none")):
         there.expect("port_stall", f"^{b.address()} port {PORT} {state} ")
         here.expect("peer_stalls", first + f"tos 0: {stalls}")

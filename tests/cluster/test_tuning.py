@@ -82,22 +82,24 @@ def test_heartbeat(cluster):
     assert 200 - TICKS_MS <= min(between) < 1000
 
 
-def test_probe_interval_and_timeout(cluster):
+@pytest.mark.parametrize("timeout, reason", [(1000, "probe_timeout"),
+                                             (3600000, "retry_exceeded")])
+def test_probe_interval_and_timeout(cluster, timeout, reason):
     a, b = cluster.nodes
-    cluster.each(lambda node: sysctl(node, probe_interval_ms=300,
-                                     probe_timeout_ms=3000,
-                                     heartbeat_ms=60000))
+    sysctl(a, probe_interval_ms=200, probe_timeout_ms=timeout,
+           heartbeat_ms=60000)
+    sysctl(b, heartbeat_ms=60000)
     connect(a, b)
     await_paths(a, b, active=0, standby=1)
     sender = Puppet(a)
     trace = Trace(a, "frame_send", "failover", "path")
     with silent_loss(cluster.links[0], a):
         sender.offer((b.address(), PORT))
-        sent, = trace.expect("frame_send", "type 1 ")
+        sent, = trace.expect("frame_send", r"type 1 len \d{4} ")
         moved, = trace.expect("failover", "")
-        closed, = trace.expect("path", "probe_timeout")
-    assert moved - sent >= 3 * 300 - TICKS_MS
-    assert closed - sent >= 3000 - TICKS_MS
+        closed, = trace.expect("path", reason)
+    assert moved - sent >= 3 * 200 - TICKS_MS
+    assert closed - sent >= 1000 - TICKS_MS
 
 
 def test_reconnect_pauses_double_between_their_bounds(cluster):
