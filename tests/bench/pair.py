@@ -86,7 +86,7 @@ class Pair:
 def connect(side: Side, work: Work, client: Host, server: Host,
             port: int = PORT,
             addresses: tuple[str, str] | None = None) -> Iterator[Pair]:
-    """addresses replace those of the hosts. On RDS, nothing is sent yet."""
+    """addresses replace those of the hosts. Only TCP connects already."""
     common = [tool("rds-bench"), "--over", side.transport, "--port", port,
               "--size", work.size, "--reply", work.reply, "--tasks",
               work.tasks, "--buffer", work.buffer, "--depth", work.depth,

@@ -117,7 +117,8 @@ def large_stream(name: str) -> Metric:
 Cases = dict[Metric, Callable[[Turn], float]]
 
 CASES: Cases = {
-    Metric("first-datagram", "ms", times(0.5), times(0.25), sides=RDS_SIDES):
+    Metric("first-datagram", "ms", times(0.5), times(0.25),
+           sides=(*RDS_SIDES, BARE_RC)):
         first_datagram,
     Metric("first-after-load", "ms", sides=RDS_SIDES):
         first_after_load,

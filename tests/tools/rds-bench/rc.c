@@ -47,6 +47,7 @@ struct arrival {
 
 struct rc_channel {
 	struct rdma_cm_id *id;
+	union addr peer;
 	struct ibv_comp_channel *events;
 	struct ibv_cq *cq;
 	bool armed;
@@ -158,6 +159,42 @@ static struct ibv_mr *register_memory(struct ibv_pd *pd, const void *data, size_
 	return need(ibv_reg_mr(pd, (void *)data, len, access), "ibv_reg_mr");
 }
 
+static void create_queues(struct rc_channel *c)
+{
+	struct ibv_qp_init_attr attr = {
+		.qp_type = IBV_QPT_RC,
+		.cap.max_send_wr = send_depth(c),
+		.cap.max_recv_wr = receive_depth(c),
+		.cap.max_send_sge = 2,
+		.cap.max_recv_sge = 1,
+	};
+
+	c->cq = need(ibv_create_cq(c->id->verbs, send_depth(c) + receive_depth(c), NULL, c->events,
+				   0), "ibv_create_cq");
+	attr.send_cq = c->cq;
+	attr.recv_cq = c->cq;
+	check(rdma_create_qp(c->id, c->slots->pd, &attr), "rdma_create_qp");
+	for (u32 slot = 0; slot < receive_depth(c); slot++)
+		post_receive(c, slot);
+}
+
+static const struct rdma_conn_param conn_param = {
+	.responder_resources = MAX_READS,
+	.initiator_depth = MAX_READS,
+	.retry_count = MAX_RETRIES,
+};
+
+/* As with RDS, the first message makes the connection. */
+static void dial(struct rc_channel *c)
+{
+	struct rdma_conn_param param = conn_param;
+
+	check(rdma_resolve_addr(c->id, NULL, &c->peer.sa, RESOLVE_MS), "rdma_resolve_addr");
+	check(rdma_resolve_route(c->id, RESOLVE_MS), "rdma_resolve_route");
+	create_queues(c);
+	check(rdma_connect(c->id, &param), "rdma_connect");
+}
+
 static void await_room(struct rc_channel *c)
 {
 	while (c->posted - c->completed == send_depth(c))
@@ -185,6 +222,8 @@ static void post_send(struct rc_channel *c, const struct datagram *d, const stru
 		.sg_list = sge,
 	};
 
+	if (!c->cq)
+		dial(c);
 	while (d && !c->credits)
 		advance(c);
 	await_room(c);
@@ -236,7 +275,7 @@ static const void *rc_receive(void *channel, size_t *len)
 static struct ibv_mr *register_block(struct rc_channel *c, struct block *block)
 {
 	if (!block->registration)
-		block->registration = register_memory(c->id->qp->pd, block->data, block->len,
+		block->registration = register_memory(c->slots->pd, block->data, block->len,
 						      IBV_ACCESS_LOCAL_WRITE |
 						      IBV_ACCESS_REMOTE_READ |
 						      IBV_ACCESS_REMOTE_WRITE);
@@ -276,17 +315,11 @@ static void rc_move(void *channel, struct datagram *d, struct block *block, bool
 		c->after_read[c->reads_posted++ % MAX_WINDOW] = *d;
 }
 
-static void create_queues(struct rc_channel *c)
+/* Nothing here belongs to a connection, so none of it counts in the time to make one. */
+static void create_memory(struct rc_channel *c)
 {
-	struct ibv_context *device = c->id->verbs;
-	struct ibv_pd *pd = need(ibv_alloc_pd(device), "ibv_alloc_pd");
-	struct ibv_qp_init_attr attr = {
-		.qp_type = IBV_QPT_RC,
-		.cap.max_send_wr = send_depth(c),
-		.cap.max_recv_wr = receive_depth(c),
-		.cap.max_send_sge = 2,
-		.cap.max_recv_sge = 1,
-	};
+	struct ibv_pd *pd = need(ibv_alloc_pd(need(c->id->verbs, "finding the device")),
+				 "ibv_alloc_pd");
 	size_t len;
 	const void *table = pattern_table(&len);
 
@@ -295,29 +328,15 @@ static void create_queues(struct rc_channel *c)
 	c->heads = register_memory(pd, zalloc(len), len, 0);
 	len = receive_depth(c) * c->slot_size;
 	c->slots = register_memory(pd, zalloc(len), len, IBV_ACCESS_LOCAL_WRITE);
-
-	c->events = need(ibv_create_comp_channel(device), "ibv_create_comp_channel");
-	c->cq = need(ibv_create_cq(device, send_depth(c) + receive_depth(c), NULL, c->events, 0),
-		     "ibv_create_cq");
-	attr.send_cq = c->cq;
-	attr.recv_cq = c->cq;
-	check(rdma_create_qp(c->id, pd, &attr), "rdma_create_qp");
-	for (u32 slot = 0; slot < receive_depth(c); slot++)
-		post_receive(c, slot);
+	c->events = need(ibv_create_comp_channel(pd->context), "ibv_create_comp_channel");
 }
-
-static const struct rdma_conn_param conn_param = {
-	.responder_resources = MAX_READS,
-	.initiator_depth = MAX_READS,
-	.retry_count = MAX_RETRIES,
-};
 
 static void *rc_open(const struct channel_setup *setup)
 {
-	struct rdma_conn_param param = conn_param;
-	union addr local = setup->local, peer = setup->peer;
 	struct rc_channel *c = zalloc(sizeof(*c));
+	union addr local = setup->local;
 
+	c->peer = setup->peer;
 	c->notes = setup->max_size == NOTE_SIZE;
 	c->slot_size = MAX(setup->max_size, HEAD_ROOM);
 	c->window = MAX(MIN(setup->buffer / c->slot_size, MAX_WINDOW), MIN_WINDOW) & ~1UL;
@@ -325,15 +344,10 @@ static void *rc_open(const struct channel_setup *setup)
 
 	/* With no event channel, each call of the connection manager waits for its result. */
 	check(rdma_create_id(NULL, &c->id, NULL, RDMA_PS_TCP), "rdma_create_id");
-	if (setup->server) {
-		check(rdma_bind_addr(c->id, &local.sa), "rdma_bind_addr");
+	check(rdma_bind_addr(c->id, &local.sa), "rdma_bind_addr");
+	create_memory(c);
+	if (setup->server)
 		check(rdma_listen(c->id, 1), "rdma_listen");
-		return c;
-	}
-	check(rdma_resolve_addr(c->id, &local.sa, &peer.sa, RESOLVE_MS), "rdma_resolve_addr");
-	check(rdma_resolve_route(c->id, RESOLVE_MS), "rdma_resolve_route");
-	create_queues(c);
-	check(rdma_connect(c->id, &param), "rdma_connect");
 	return c;
 }
 
