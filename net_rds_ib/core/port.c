@@ -20,6 +20,7 @@ static const struct rhashtable_params port_params = {
 
 static struct rhashtable ports;
 static atomic_t nr_ports;
+static atomic_t nr_stalled;
 /* For local senders. Not in the port, which may close while they wait. */
 static wait_queue_head_t waitqueues[64];
 
@@ -94,6 +95,8 @@ bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number)
 	struct rdsib_port *port;
 	bool stalled;
 
+	if (likely(!atomic_read(&nr_stalled)))
+		return false;
 	rcu_read_lock();
 	port = rdsib_port_find(addr, number);
 	stalled = port && READ_ONCE(port->stalled);
@@ -127,6 +130,7 @@ static void port_unstall(struct rdsib_port *port)
 	struct rdsib_port_waiter *waiter, *next;
 
 	WRITE_ONCE(port->stalled, false);
+	atomic_dec(&nr_stalled);
 	rdsib_count(UNSTALLS);
 	rdsib_event_port(port);
 	list_for_each_entry_safe(waiter, next, &port->waiters, link) {
@@ -182,6 +186,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 		port->resume_below = min_t(size_t, port->queued.truesize,
 					   READ_ONCE(sk->sk_rcvbuf)) / 2;
 		WRITE_ONCE(port->stalled, true);
+		atomic_inc(&nr_stalled);
 		rdsib_count(STALLS);
 		rdsib_event_port(port);
 	}

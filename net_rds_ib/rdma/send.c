@@ -8,7 +8,7 @@
 #include "rdma/ep_private.h"
 
 /* Unsignalled frames are bounded, or nothing would ever free their slots. */
-#define SIGNAL_FRAMES	16
+#define SIGNAL_FRAMES	24
 #define SIGNAL_BYTES	SZ_32K
 /* In a deep queue, while an earlier completion is still to come. */
 #define DEEP_SIGNAL_BYTES	SZ_256K

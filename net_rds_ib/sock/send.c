@@ -82,16 +82,18 @@ static struct rdsib_dgram *send_borrow(struct send *send)
 static int send_build(struct send *send)
 {
 	struct rdsib_dgram *dgram = unlikely(send->cmsgs.zerocopy) ? send_borrow(send) : NULL;
+	/* A local datagram is charged to its reader's cgroup as soon as it is whole. */
+	gfp_t gfp = send->flow->transport->keeps ? GFP_KERNEL_ACCOUNT : GFP_KERNEL;
 	int err = 0;
 
 	if (IS_ERR(dgram))
 		return PTR_ERR(dgram);
 	if (!dgram) {
 		dgram = rdsib_spares_take(&send->rs->sender->spares, send->len) ?:
-			rdsib_dgram_alloc(send->len, GFP_KERNEL_ACCOUNT);
+			rdsib_dgram_alloc(send->len, gfp);
 		if (!dgram)
 			return -ENOMEM;
-		err = rdsib_dgram_from_iter(dgram, &send->msg->msg_iter, GFP_KERNEL_ACCOUNT);
+		err = rdsib_dgram_from_iter(dgram, &send->msg->msg_iter, gfp);
 	}
 	send->dgram = dgram;
 	if (!err && unlikely(send->msg->msg_controllen))

@@ -54,7 +54,8 @@ static bool waits_for(const struct record *socket, const struct stall *stall)
 static bool is_here(const struct stall *stall, struct records sockets)
 {
 	for_each_record(socket, sockets)
-		if (IN6_ARE_ADDR_EQUAL(record_ip(socket, RDS_IB_A_LOCAL), stall->addr))
+		if (record_has(socket, RDS_IB_A_LOCAL) &&
+		    IN6_ARE_ADDR_EQUAL(record_ip(socket, RDS_IB_A_LOCAL), stall->addr))
 			return true;
 	return false;
 }
@@ -103,7 +104,8 @@ static void put_blocked(const struct record *record, const struct in6_addr *addr
 
 	for_each_record(port, ports) {
 		struct stall stall = {
-			addr ?: record_ip(port, RDS_IB_A_REMOTE), record_number(port, RDS_IB_A_PORT)
+			.addr = addr ?: record_ip(port, RDS_IB_A_REMOTE),
+			.port = record_number(port, RDS_IB_A_PORT),
 		};
 
 		if (is_news(&stall))
