@@ -21,7 +21,10 @@ struct message {
 	uint32_t number;
 	struct iovec iov;
 	struct msghdr msg;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct rds_rdma_args))];
+	union {
+		struct cmsghdr aligned;
+		char control[CMSG_SPACE(sizeof(struct rds_rdma_args))];
+	};
 };
 
 static struct sockaddr_in endpoint(const char *ip, const char *port)

@@ -20,7 +20,8 @@ static void event_in_session(enum rds_ib_event type, const struct rdsib_session 
 	if (path)
 		err = err ?: rdsib_put_path(skb, rdsib_to_path(path));
 	if (type == RDS_IB_EVENT_PATH_DOWN)
-		err = err ?: nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(path->reason)) ?:
+		err = err ?:
+		      nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(path->reason)) ?:
 		      nla_put_u8(skb, RDS_IB_A_BY_PEER, path->by_peer);
 	rdsib_netlink_event_end(skb, err);
 }

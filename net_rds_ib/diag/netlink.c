@@ -16,16 +16,16 @@ const struct nla_policy rdsib_entry_policy[RDS_IB_A_POLICY + 1] = {
 	[RDS_IB_A_POLICY] = NLA_POLICY_MAX(NLA_U8, RDS_IB_POLICY_FORBID),
 };
 
-static const struct nla_policy load_policy[] = {
+static const struct nla_policy load_policy[RDS_IB_A_ENTRY + 1] = {
 	[RDS_IB_A_ENTRY] = NLA_POLICY_NESTED(rdsib_entry_policy),
 };
 
-static const struct nla_policy device_policy[] = {
+static const struct nla_policy device_policy[RDS_IB_A_DRAINED + 1] = {
 	[RDS_IB_A_DEVICE] = { .type = NLA_NUL_STRING, .len = RDSIB_DEVICE_NAME_SIZE - 1 },
 	[RDS_IB_A_DRAINED] = NLA_POLICY_MAX(NLA_U8, 1),
 };
 
-static const struct nla_policy failover_policy[] = {
+static const struct nla_policy failover_policy[RDS_IB_A_TOS + 1] = {
 	[RDS_IB_A_REMOTE] = ADDRESS,
 	[RDS_IB_A_TOS] = { .type = NLA_U8 },
 };
@@ -36,25 +36,25 @@ static const struct nla_policy failover_policy[] = {
 	.dumpit = handler,			\
 }
 
-#define CHANGE(name, handler, attrs) {		\
+#define CHANGE(name, handler, attrs, last) {	\
 	.cmd = RDS_IB_CMD_##name,		\
 	.doit = handler,			\
-	.policy = &(attrs)[0],			\
-	.maxattr = ARRAY_SIZE(attrs) - 1,	\
+	.policy = attrs,			\
+	.maxattr = RDS_IB_A_##last,		\
 	.flags = GENL_ADMIN_PERM,		\
 }
 
 static const struct genl_ops ops[] = {
 	DUMP(SESSION_GET, rdsib_dump_sessions),
 	DUMP(TABLE_GET, rdsib_dump_table),
-	CHANGE(TABLE_SET, rdsib_admin_table_set, rdsib_entry_policy),
-	CHANGE(TABLE_DEL, rdsib_admin_table_del, rdsib_entry_policy),
-	CHANGE(TABLE_LOAD, rdsib_admin_table_load, load_policy),
+	CHANGE(TABLE_SET, rdsib_admin_table_set, rdsib_entry_policy, POLICY),
+	CHANGE(TABLE_DEL, rdsib_admin_table_del, rdsib_entry_policy, POLICY),
+	CHANGE(TABLE_LOAD, rdsib_admin_table_load, load_policy, ENTRY),
 	DUMP(SOCKET_GET, rdsib_dump_sockets),
 	DUMP(DEVICE_GET, rdsib_dump_devices),
-	CHANGE(DEVICE_SET, rdsib_admin_device_set, device_policy),
+	CHANGE(DEVICE_SET, rdsib_admin_device_set, device_policy, DRAINED),
 	DUMP(COUNTER_GET, rdsib_dump_counters),
-	CHANGE(FAILOVER, rdsib_admin_failover, failover_policy),
+	CHANGE(FAILOVER, rdsib_admin_failover, failover_policy, TOS),
 };
 
 static const struct genl_multicast_group groups[] = { { .name = RDS_IB_GENL_EVENTS } };
@@ -74,7 +74,8 @@ static bool events_wanted(void)
 {
 	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "the family may be going away");
 	/* Pairs with rdsib_netlink_init(). */
-	return smp_load_acquire(&registered) && genl_has_listeners(&rdsib_genl_family, &init_net, 0);
+	return smp_load_acquire(&registered) &&
+	       genl_has_listeners(&rdsib_genl_family, &init_net, 0);
 }
 
 /* A message to add attributes to, or NULL if nobody listens or memory is short. */

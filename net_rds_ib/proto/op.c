@@ -56,8 +56,9 @@ static void op_retire(struct rdsib_ops *ops, struct rdsib_op *op)
 static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *earlier)
 {
 	bool reads = earlier->access.opcode == RDSIB_OP_READ;
+	bool then_reads = op->access.opcode == RDSIB_OP_READ;
 
-	if (reads == (op->access.opcode == RDSIB_OP_READ))
+	if (reads == then_reads)
 		return false;
 	return op->access.handle == earlier->access.handle || (reads && earlier->fence);
 }

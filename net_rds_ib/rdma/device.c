@@ -8,7 +8,10 @@
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
 
-/* Guards both lists, and &rdsib_device.drained. Taken in softirq context by the IPv6 address notifier. */
+/*
+ * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
+ * IPv6 address notifier.
+ */
 static DEFINE_SPINLOCK(devices_lock);
 static LIST_HEAD(devices);
 static LIST_HEAD(watched_eps);
@@ -120,7 +123,7 @@ bool rdsib_device_drained(u32 index)
 static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_pool *pool)
 {
 	return (struct rdsib_pool_info) {
-		name, pool->size, data_race(pool->taken), atomic_read(&pool->count)
+		name, pool->size, READ_ONCE(pool->taken), atomic_read(&pool->count)
 	};
 }
 
@@ -140,8 +143,8 @@ int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *
 				pool_info("send", &device->send),
 				pool_info("small", &device->small),
 				pool_info("large", &device->large),
-				{ "keys", RDSIB_MAX_PART, data_race(device->keys.taken),
-				  data_race(device->keys.count) },
+				{ "keys", RDSIB_MAX_PART, READ_ONCE(device->keys.taken),
+				  READ_ONCE(device->keys.count) },
 			},
 		};
 

@@ -44,8 +44,9 @@ static void keys_trim(struct work_struct *work)
 
 void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd)
 {
+	*keys = (struct rdsib_keys) { .pd = pd };
 	/* Other users of the device need some too. */
-	*keys = (struct rdsib_keys) { .pd = pd, .max = min(pd->device->attrs.max_mr / 2, MAX_KEYS) };
+	keys->max = min(pd->device->attrs.max_mr / 2, MAX_KEYS);
 	spin_lock_init(&keys->lock);
 	INIT_LIST_HEAD(&keys->free);
 	INIT_DELAYED_WORK(&keys->trim, keys_trim);

@@ -65,7 +65,7 @@ static inline bool rdsib_pool_set_limit(struct rdsib_pool *pool, u32 max_taken)
 {
 	if (unlikely(READ_ONCE(pool->max_taken) != max_taken))
 		WRITE_ONCE(pool->max_taken, max_taken);
-	return data_race(pool->taken) <= max_taken;
+	return READ_ONCE(pool->taken) <= max_taken;
 }
 
 void rdsib_pool_init(struct rdsib_pool *pool, struct ib_device *device, u32 size, u32 desc_size,

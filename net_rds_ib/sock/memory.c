@@ -31,7 +31,8 @@ static int set_get_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 	struct rds_get_mr_args args;
 	u64 cookie;
 
-	return copy_args(&args, sizeof(args), value, len) ?: rdsib_sock_register(rs, &args, &cookie);
+	return copy_args(&args, sizeof(args), value, len) ?:
+	       rdsib_sock_register(rs, &args, &cookie);
 }
 
 /* The destination only chooses a device, and a region has none. */

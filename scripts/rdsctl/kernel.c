@@ -11,7 +11,7 @@ static struct mnl_socket *netlink;
 static uint16_t family;
 static uint32_t events_group;
 static uint32_t control_group;
-static _Alignas(struct nlmsghdr) char inbox[65536];
+static struct nlmsghdr inbox[4096];
 
 static struct record record_of(const struct nlmsghdr *msg, size_t header)
 {
@@ -70,7 +70,7 @@ static struct refusal exchange(struct nlmsghdr *request, struct records *replies
 		err(EXIT_FAILURE, "netlink");
 	free(request);
 	while ((len = mnl_socket_recvfrom(netlink, inbox, sizeof(inbox))) >= 0) {
-		for (const struct nlmsghdr *msg = (void *)inbox; mnl_nlmsg_ok(msg, len);
+		for (const struct nlmsghdr *msg = inbox; mnl_nlmsg_ok(msg, len);
 		     msg = mnl_nlmsg_next(msg, &len)) {
 			if (msg->nlmsg_type == NLMSG_ERROR || msg->nlmsg_type == NLMSG_DONE)
 				return refusal_of(msg);
@@ -109,7 +109,8 @@ static void kernel_open(void)
 		err(EXIT_FAILURE, "netlink");
 	family = find_family(RDS_IB_GENL_NAME, &events_group);
 	if (!family)
-		errx(EXIT_NO_MODULE, "rds_ib is not loaded, or this is not the initial network namespace");
+		errx(EXIT_NO_MODULE,
+		     "rds_ib is not loaded, or this is not the initial network namespace");
 }
 
 /* With @room for attributes. */
@@ -149,20 +150,25 @@ struct records kernel_dump(uint8_t cmd)
 	return records;
 }
 
+static void join(uint32_t group)
+{
+	if (mnl_socket_setsockopt(netlink, NETLINK_ADD_MEMBERSHIP, &group, sizeof(group)))
+		err(EXIT_FAILURE, "listening for events");
+}
+
 /* The controller's group tells when the module goes. */
 void kernel_subscribe(void)
 {
 	kernel_open();
 	find_family("nlctrl", &control_group);
-	if (mnl_socket_setsockopt(netlink, NETLINK_ADD_MEMBERSHIP, &events_group, sizeof(uint32_t)) ||
-	    mnl_socket_setsockopt(netlink, NETLINK_ADD_MEMBERSHIP, &control_group, sizeof(uint32_t)))
-		err(EXIT_FAILURE, "listening for events");
+	join(events_group);
+	join(control_group);
 }
 
 /* Waits for one, which is valid until the next call. False if some were lost. */
 bool kernel_next_event(struct record *event)
 {
-	const struct nlmsghdr *msg = (void *)inbox;
+	const struct nlmsghdr *msg = inbox;
 
 	while (mnl_socket_recvfrom(netlink, inbox, sizeof(inbox)) >= 0) {
 		const struct genlmsghdr *head = mnl_nlmsg_get_payload(msg);

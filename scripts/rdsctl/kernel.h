@@ -31,9 +31,10 @@ struct refusal {
 	uint32_t offset;
 };
 
-#define for_each_record(item, records) \
-	for (const struct record *item = (records).all; \
-	     item < (records).all + (records).count; item++)
+static inline const struct record *end_of(struct records records)
+{
+	return records.all + records.count;
+}
 
 /* kernel.c */
 struct records kernel_dump(uint8_t cmd);

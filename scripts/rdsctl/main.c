@@ -20,7 +20,7 @@ static const struct command {
 	const char *words;
 	const char *help;
 } commands[] = {
-	{ "sessions", show_sessions, 0, 1, "[PEER]", "state, queues and last failure (the default)" },
+	{ "sessions", show_sessions, 0, 1, "[PEER]", "state, queues, last failure (the default)" },
 	{ "paths", show_paths, 0, 1, "[PEER]", "the connections of those sessions" },
 	{ "sockets", show_sockets, 0, 0, "", "queues and owner of each socket" },
 	{ "stalls", show_stalls, 0, 0, "", "stalled ports, and who waits for them" },

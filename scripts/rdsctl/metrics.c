@@ -22,7 +22,7 @@ static void print_counters(void)
 {
 	struct records counters = kernel_dump(RDS_IB_CMD_COUNTER_GET);
 
-	for_each_record(counter, counters) {
+	for (const struct record *counter = counters.all; counter < end_of(counters); counter++) {
 		const char *name = record_string(counter, RDS_IB_A_NAME);
 		bool level = record_number(counter, RDS_IB_A_LEVEL);
 		const char *suffix = level ? "" : "_total";
@@ -38,7 +38,7 @@ static double count_paths(const struct record *session)
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 	int count = 0;
 
-	for_each_record(path, paths)
+	for (const struct record *path = paths.all; path < end_of(paths); path++)
 		count += path_works(path);
 	free(paths.all);
 	return count;
@@ -50,7 +50,7 @@ static double active_rtt(const struct record *session)
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 	double seconds = -1;
 
-	for_each_record(path, paths)
+	for (const struct record *path = paths.all; path < end_of(paths); path++)
 		if (record_number(path, RDS_IB_A_STATE) == RDS_IB_PATH_ACTIVE &&
 		    record_has(path, RDS_IB_A_RTT))
 			seconds = record_number(path, RDS_IB_A_RTT) / 1e6;
@@ -67,7 +67,7 @@ static void print_session_gauge(struct records sessions, const char *name,
 				double (*measure)(const struct record *session))
 {
 	printf("# TYPE rds_ib_session_%s gauge\n", name);
-	for_each_record(session, sessions) {
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++) {
 		char *local = record_addr(session, RDS_IB_A_LOCAL);
 		char *peer = record_addr(session, RDS_IB_A_REMOTE);
 		double value = measure(session);
@@ -76,8 +76,8 @@ static void print_session_gauge(struct records sessions, const char *name,
 			printf("rds_ib_session_%s", name);
 			print_label("{", "local", local);
 			print_label(",", "peer", peer);
-			printf(",tos=\"%" PRIu64 "\"} %.10g\n", record_number(session, RDS_IB_A_TOS),
-			       value);
+			printf(",tos=\"%" PRIu64 "\"} %.10g\n",
+			       record_number(session, RDS_IB_A_TOS), value);
 		}
 		free(local);
 		free(peer);
@@ -87,7 +87,7 @@ static void print_session_gauge(struct records sessions, const char *name,
 static void print_device_gauge(struct records devices, const char *name, int type)
 {
 	printf("# TYPE rds_ib_device_%s gauge\n", name);
-	for_each_record(device, devices) {
+	for (const struct record *device = devices.all; device < end_of(devices); device++) {
 		printf("rds_ib_device_%s", name);
 		print_label("{", "device", record_string(device, RDS_IB_A_DEVICE));
 		printf("} %" PRIu64 "\n", record_number(device, type));
@@ -107,7 +107,7 @@ int show_metrics(char **args)
 	print_session_gauge(sessions, "queued_datagrams", count_queued);
 	print_device_gauge(devices, "drained", RDS_IB_A_DRAINED);
 	print_device_gauge(devices, "endpoints", RDS_IB_A_ENDPOINTS);
-	for_each_record(socket, sockets)
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++)
 		stalled += record_number(socket, RDS_IB_A_STALLED);
 	printf("# TYPE rds_ib_sockets gauge\nrds_ib_sockets %zu\n", sockets.count);
 	printf("# TYPE rds_ib_stalled_ports gauge\nrds_ib_stalled_ports %zu\n", stalled);

@@ -57,7 +57,7 @@ static void print_event(const struct record *event)
 	put_addr("peer", event, RDS_IB_A_REMOTE);
 	put_number("tos", event, RDS_IB_A_TOS);
 	put_string("device", paths.count ? paths.all : event, RDS_IB_A_DEVICE);
-	for_each_record(path, paths) {
+	for (const struct record *path = paths.all; path < end_of(paths); path++) {
 		put_addr("from", path, RDS_IB_A_LOCAL);
 		put_addr("to", path, RDS_IB_A_REMOTE);
 	}

@@ -8,7 +8,7 @@ int show_devices(char **args)
 {
 	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
 
-	for_each_record(device, devices) {
+	for (const struct record *device = devices.all; device < end_of(devices); device++) {
 		cell_text("device", record_string(device, RDS_IB_A_DEVICE));
 		cell_flag("drained", record_number(device, RDS_IB_A_DRAINED));
 		cell_attr("endpoints", device, RDS_IB_A_ENDPOINTS);
@@ -21,10 +21,10 @@ int show_pools(char **args)
 {
 	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
 
-	for_each_record(device, devices) {
+	for (const struct record *device = devices.all; device < end_of(devices); device++) {
 		struct records pools = record_nests(device, RDS_IB_A_POOL);
 
-		for_each_record(pool, pools) {
+		for (const struct record *pool = pools.all; pool < end_of(pools); pool++) {
 			cell_text("device", record_string(device, RDS_IB_A_DEVICE));
 			cell_text("pool", record_string(pool, RDS_IB_A_NAME));
 			cell_attr("size", pool, RDS_IB_A_SIZE);
@@ -42,7 +42,7 @@ int show_counters(char **args)
 {
 	struct records counters = kernel_dump(RDS_IB_CMD_COUNTER_GET);
 
-	for_each_record(counter, counters) {
+	for (const struct record *counter = counters.all; counter < end_of(counters); counter++) {
 		if (!record_number(counter, RDS_IB_A_VALUE) && !options.all && !options.json)
 			continue;
 		cell_text("name", record_string(counter, RDS_IB_A_NAME));

@@ -60,7 +60,7 @@ static int open_socket(const struct addrinfo *source)
 		err(errno == EAFNOSUPPORT ? EXIT_NO_MODULE : EXIT_FAILURE, "RDS socket");
 	if (bind(fd, source->ai_addr, source->ai_addrlen)) {
 		if (errno == EADDRNOTAVAIL)
-			errx(EXIT_FAILURE, "the address to send from has no RDMA device; see --from");
+			errx(EXIT_FAILURE, "the source address has no RDMA device; see --from");
 		err(EXIT_FAILURE, "bind");
 	}
 	if (setsockopt(fd, SOL_SOCKET, SO_LINGER, &cancel, sizeof(cancel)) ||

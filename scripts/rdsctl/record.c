@@ -41,7 +41,9 @@ const char *record_string(const struct record *record, int type)
 {
 	const struct nlattr *attr = record_find(record, type);
 
-	return attr && !mnl_attr_validate(attr, MNL_TYPE_NUL_STRING) ? mnl_attr_get_str(attr) : NULL;
+	if (!attr || mnl_attr_validate(attr, MNL_TYPE_NUL_STRING))
+		return NULL;
+	return mnl_attr_get_str(attr);
 }
 
 const struct in6_addr *record_ip(const struct record *record, int type)

@@ -19,7 +19,7 @@ static bool is_chosen(const struct record *session, char **args)
 
 static const struct record *path_in_state(struct records paths, enum rds_ib_path_state state)
 {
-	for_each_record(path, paths)
+	for (const struct record *path = paths.all; path < end_of(paths); path++)
 		if (record_number(path, RDS_IB_A_STATE) == state)
 			return path;
 	return NULL;
@@ -58,7 +58,7 @@ static void put_session(const struct record *session)
 	cell_attr("in_flight", session, RDS_IB_A_IN_FLIGHT);
 	cell_attr("window", session, RDS_IB_A_WINDOW);
 	cell_list("stalled");
-	for_each_record(port, blocked)
+	for (const struct record *port = blocked.all; port < end_of(blocked); port++)
 		list_number(record_number(port, RDS_IB_A_PORT));
 	cell_text("last_failure", strcmp(reason, "none") ? reason : NULL);
 	row_end();
@@ -70,7 +70,7 @@ static void put_paths(const struct record *session)
 {
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 
-	for_each_record(path, paths) {
+	for (const struct record *path = paths.all; path < end_of(paths); path++) {
 		put_key(session);
 		cell_text("state", path_state(path));
 		cell_text("device", record_string(path, RDS_IB_A_DEVICE));
@@ -89,7 +89,7 @@ static int show(void (*put)(const struct record *session), char **args)
 	if (*args)
 		addr_argument(*args);
 	sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
-	for_each_record(session, sessions)
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++)
 		if (is_chosen(session, args))
 			put(session);
 	return table_print();

@@ -14,7 +14,7 @@ int show_sockets(char **args)
 {
 	struct records sockets = kernel_dump(RDS_IB_CMD_SOCKET_GET);
 
-	for_each_record(socket, sockets) {
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++) {
 		cell_take("address", record_addr(socket, RDS_IB_A_LOCAL));
 		cell_attr("port", socket, RDS_IB_A_PORT);
 		cell_attr("tos", socket, RDS_IB_A_TOS);
@@ -44,7 +44,7 @@ static bool waits_for(const struct record *socket, const struct stall *stall)
 	struct records blocked = record_nests(socket, RDS_IB_A_BLOCKED);
 	bool waits = false;
 
-	for_each_record(flow, blocked)
+	for (const struct record *flow = blocked.all; flow < end_of(blocked); flow++)
 		waits |= record_number(flow, RDS_IB_A_PORT) == stall->port &&
 			 IN6_ARE_ADDR_EQUAL(record_ip(flow, RDS_IB_A_REMOTE), stall->addr);
 	free(blocked.all);
@@ -53,7 +53,7 @@ static bool waits_for(const struct record *socket, const struct stall *stall)
 
 static bool is_here(const struct stall *stall, struct records sockets)
 {
-	for_each_record(socket, sockets)
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++)
 		if (record_has(socket, RDS_IB_A_LOCAL) &&
 		    IN6_ARE_ADDR_EQUAL(record_ip(socket, RDS_IB_A_LOCAL), stall->addr))
 			return true;
@@ -72,9 +72,9 @@ static void put_stall(const struct stall *stall, struct records sockets)
 	cell_list("waiting");
 	if (stall->reader)
 		peers = record_nests(stall->reader, RDS_IB_A_WAITER);
-	for_each_record(peer, peers)
+	for (const struct record *peer = peers.all; peer < end_of(peers); peer++)
 		list_take(record_addr(peer, RDS_IB_A_REMOTE));
-	for_each_record(socket, sockets)
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++)
 		if (waits_for(socket, stall))
 			list_take(holder(socket) ?:
 				  format("port %u", (int)record_number(socket, RDS_IB_A_PORT)));
@@ -102,7 +102,7 @@ static void put_blocked(const struct record *record, const struct in6_addr *addr
 {
 	struct records ports = record_nests(record, RDS_IB_A_BLOCKED);
 
-	for_each_record(port, ports) {
+	for (const struct record *port = ports.all; port < end_of(ports); port++) {
 		struct stall stall = {
 			.addr = addr ?: record_ip(port, RDS_IB_A_REMOTE),
 			.port = record_number(port, RDS_IB_A_PORT),
@@ -119,7 +119,7 @@ int show_stalls(char **args)
 	struct records sockets = kernel_dump(RDS_IB_CMD_SOCKET_GET);
 	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
 
-	for_each_record(socket, sockets) {
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++) {
 		struct stall stall = {
 			record_ip(socket, RDS_IB_A_LOCAL), record_number(socket, RDS_IB_A_PORT),
 			socket
@@ -128,10 +128,10 @@ int show_stalls(char **args)
 		if (record_number(socket, RDS_IB_A_STALLED) && is_news(&stall))
 			put_stall(&stall, sockets);
 	}
-	for_each_record(session, sessions)
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++)
 		put_blocked(session, record_ip(session, RDS_IB_A_REMOTE), sockets);
 	/* A node at its memory limit names no port, so only those who wait can. */
-	for_each_record(socket, sockets)
+	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++)
 		put_blocked(socket, NULL, sockets);
 	return table_print();
 }

@@ -46,7 +46,7 @@ static bool depends_on(const struct record *session, const char *device)
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 	bool here = false, elsewhere = false;
 
-	for_each_record(path, paths) {
+	for (const struct record *path = paths.all; path < end_of(paths); path++) {
 		bool silent = record_number(path, RDS_IB_A_STATE) == RDS_IB_PATH_SILENT;
 
 		here |= (path_works(path) || silent) && is_on(path, device);
@@ -60,7 +60,7 @@ static void check_other_paths(const char *device)
 {
 	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
 
-	for_each_record(session, sessions)
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++)
 		if (depends_on(session, device))
 			errx(EXIT_FAILURE,
 			     "the session with %s has no other path; with --force its datagrams will wait",
@@ -71,7 +71,7 @@ static bool in_use(const char *name)
 {
 	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
 
-	for_each_record(device, devices)
+	for (const struct record *device = devices.all; device < end_of(devices); device++)
 		if (is_on(device, name))
 			return record_number(device, RDS_IB_A_ENDPOINTS);
 	return false;
@@ -86,7 +86,7 @@ int run_drain(char **args)
 	set_drained(*args, true);
 	while (in_use(*args)) {
 		if (now_us() > deadline)
-			errx(EXIT_FAILURE, "the device is still closing paths; see 'rdsctl devices'");
+			errx(EXIT_FAILURE, "its paths are still closing; see 'rdsctl devices'");
 		usleep(POLL_US);
 	}
 	return EXIT_SUCCESS;

@@ -22,7 +22,7 @@ static int table_show(void)
 {
 	struct records entries = kernel_dump(RDS_IB_CMD_TABLE_GET);
 
-	for_each_record(entry, entries) {
+	for (const struct record *entry = entries.all; entry < end_of(entries); entry++) {
 		cell_take("peer", record_addr(entry, RDS_IB_A_PEER));
 		cell_take("remote", record_addr(entry, RDS_IB_A_REMOTE));
 		cell_text("policy", name_of(record_number(entry, RDS_IB_A_POLICY), policies,

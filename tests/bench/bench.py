@@ -108,7 +108,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     args.sides = [side for side in SIDES if side.name in args.sides]
-    groups = list(ON_REAL_HOSTS if args.hosts else GROUPS)
+    groups = list(ON_REAL_HOSTS) if args.hosts else list(GROUPS)
     args.cases = choose(args.cases or groups, args.sides)
     if set(args.cases) - set(groups):
         parser.error("only the speed and remote cases run on real hosts")

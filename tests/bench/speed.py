@@ -117,11 +117,11 @@ def large_stream(name: str) -> Metric:
 Cases = dict[Metric, Callable[[Turn], float]]
 
 CASES: Cases = {
+    Metric("first-after-load", "ms", sides=RDS_SIDES):
+        first_after_load,
     Metric("first-datagram", "ms", times(0.5), times(0.25),
            sides=(*RDS_SIDES, BARE_RC)):
         first_datagram,
-    Metric("first-after-load", "ms", sides=RDS_SIDES):
-        first_after_load,
     Metric("roundtrip-64", "us", times(0.95), times(0.85)):
         round_trip,
     Metric("stream-64", "datagrams/s", times(5), times(10),

@@ -44,7 +44,7 @@ def test_bad_line_is_named_and_nothing_changes(cluster):
             ("192.0.2.300 198.51.100.2 allow", "192.0.2.300"),
             ("192.0.2.2 198.51.100.2", "PEER REMOTE"),
             ("192.0.2.2 198.51.100.2 permit", "permit"),
-            ("192.0.2.2 198.51.100.2 allow from 198.51.100.1 x", "PEER REMOTE"),
+            ("192.0.2.2 198.51.100.2 allow from 198.51.100.1 x", "PEER"),
             ("# old Mac\r192.0.2.2 198.51.100.2 allow", "carriage return"),
             ("1\x009\x002\x00", "UTF-16"),
             # The kernel finds these.

@@ -2,7 +2,6 @@
 /* rds-borrower: checked operations on the regions of an rds-lender, for faults to strike. */
 #include <err.h>
 #include <errno.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,7 +73,8 @@ static void await(unsigned int statuses, unsigned int shows, unsigned int repaid
 			if (news.statuses[i].status || news.statuses[i].user_token != token)
 				errx(EXIT_FAILURE, "status %d for token %llu in place of %llu",
 				     news.statuses[i].status, news.statuses[i].user_token, token);
-		if (news.len && (!shows-- || (size_t)news.len != size || memcmp(inbox, model, size)))
+		if (news.len &&
+		    (!shows-- || (size_t)news.len != size || memcmp(inbox, model, size)))
 			errx(EXIT_FAILURE, "a datagram differs from what was written");
 		repaid -= news.repaid.num;
 	}
@@ -139,7 +139,7 @@ static void round_on_kept_region(void)
 	size_t len = draw(3) ? 1 + draw(size) : size, offset = draw(size - len + 1);
 	struct wish show = { WISH_MAGIC, WISH_SHOW, .id = region.id };
 	size_t shift = draw(2 * GUARD);
-	alignas(8) u64 old;
+	__aligned_u64 old;
 
 	memcpy(model + offset, pattern(draw(UINT64_MAX)), len);
 	post_transfer(region.cookie, offset, model + offset, len, WRITE, 0, &show);
@@ -177,7 +177,7 @@ static void churn(void)
 static void add(u64 times)
 {
 	struct wish show = { WISH_MAGIC, WISH_SHOW, .id = counter.id };
-	alignas(8) u64 old[ADD_DEPTH];
+	__aligned_u64 old[ADD_DEPTH];
 
 	while (times) {
 		u64 batch = MIN(times, ADD_DEPTH);

@@ -65,7 +65,7 @@ TRACE_EVENT(rds_ib_port_stall,
 	    TP_printk("%pI6c port %u %s with %zu bytes unread", __entry->addr, __entry->port,
 		      __entry->stalled ? "stalled" : "unstalled", __entry->bytes));
 
-/* @data has at least the header that @len allows. */
+/* A frame from the peer may be shorter than its header, but its buffer is not. */
 DECLARE_EVENT_CLASS(rds_ib_frame,
 		    TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
 		    TP_ARGS(pair, data, len),
@@ -79,9 +79,9 @@ DECLARE_EVENT_CLASS(rds_ib_frame,
 				     __field(u8, credits)),
 		    TP_fast_assign(struct rdsib_wire_data hdr = {};
 
-				   memcpy(&hdr, data, min_t(u32, len, sizeof(hdr)));
-				   if (hdr.head.type != RDSIB_T_DATA)
-					memset_after(&hdr, 0, head);
+				   memcpy(&hdr, data,
+					  min_t(u32, len, *(const u8 *)data == RDSIB_T_DATA ?
+							  sizeof(hdr) : sizeof(hdr.head)));
 				   memcpy(__entry->local, &pair->local.ip, 16);
 				   memcpy(__entry->remote, &pair->remote.ip, 16);
 				   __entry->seq = be64_to_cpu(hdr.seq);

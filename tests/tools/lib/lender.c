@@ -131,7 +131,7 @@ struct grant lender_ask(int fd, union addr lender, struct wish wish)
 	if (sock_send(fd, &wish, sizeof(wish), 0, lender) < 0 ||
 	    news_receive(fd, &grant, sizeof(grant), 0, &news) < 0)
 		err(EXIT_FAILURE, "asking for a region");
-	if (news.len != sizeof(grant) || !news.cookie != (wish.kind == WISH_GET_MR))
+	if (news.len != sizeof(grant) || (wish.kind == WISH_GET_MR ? news.cookie : !news.cookie))
 		errx(EXIT_FAILURE, "the answer to a wish is not a grant");
 	grant.cookie |= news.cookie;
 	return grant;

@@ -46,7 +46,9 @@ void letter_add(struct letter *letter, int type, const void *data, size_t len)
 void letter_add_transfer(struct letter *letter, u64 cookie, u64 offset,
 			 const struct rds_iovec *local, size_t count, u64 flags, u64 token)
 {
-	struct rds_rdma_args args = { cookie, { offset, 0 }, (uintptr_t)local, count, flags, token };
+	struct rds_rdma_args args = {
+		cookie, { offset, 0 }, (uintptr_t)local, count, flags, token
+	};
 
 	for (size_t i = 0; i < count; i++)
 		args.remote_vec.bytes += local[i].bytes;

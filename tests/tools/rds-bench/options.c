@@ -138,7 +138,7 @@ struct options options_parse(int argc, char **argv)
 		case 'W':
 			o.work.len = parse_number(optarg, MAX_DATAGRAM);
 			o.work.write = option == 'W';
-			require(is_size(o.work.len), "a block must be a multiple of 8, at least 16");
+			require(is_size(o.work.len), "a block is a multiple of 8, at least 16");
 			break;
 		case '1':
 			o.work.once = true;
