@@ -22,7 +22,8 @@ class System:
 
     def __init__(self, node):
         self.node = node
-        kernel = guest_path(build.kernel_dir(KERNEL))
+        kernel = shlex.quote(str(build.kernel_dir(KERNEL)))
+        # Only the modules that matter, or each depmod takes minutes.
         node.run(f"""
             set -e
             modprobe overlay
@@ -30,20 +31,21 @@ class System:
             mount -t tmpfs -o size=90% tmpfs /run/changes
             cd /run/changes
             mkdir upper work
-            mount -t overlay -o lowerdir=/run/host,upperdir=upper,workdir=work\
-                overlay {SYSTEM}
+            mount -t overlay overlay {SYSTEM} \
+                -o lowerdir=/run/host,upperdir=upper,workdir=work
             cd {SYSTEM}
             for dir in proc sys dev; do mount --rbind /$dir $dir; done
             for dir in lib/modules boot; do
                 mkdir -p $dir
                 mount -t tmpfs tmpfs $dir
             done
-            cp -rs {shlex.quote(str(build.kernel_dir(KERNEL)))}/lib/modules/* \
-                lib/modules
-            cd lib/modules/$(uname -r)
-            rm -f build source modules.*
-            cp {kernel}/lib/modules/*/modules.* .
-            ln -s {shlex.quote(str(build.kernel_dir(KERNEL)))}/build build
+            tree=lib/modules/$(uname -r)
+            mkdir -p $tree/kernel
+            modprobe --show-depends -a rds_rdma rds_tcp | sort -u |
+                while read -r _ file; do cp "$file" $tree/kernel; done
+            cp /run/host{kernel}/$tree/modules.[bo]* $tree
+            ln -s {kernel}/build $tree
+            depmod -b .
             """, timeout=600)
 
     def run(self, script, **how):

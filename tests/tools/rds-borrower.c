@@ -196,7 +196,7 @@ static void add(u64 times)
 
 static void post(u64 times)
 {
-	alignas(8) static u64 old;
+	static __aligned_u64 old;
 
 	for (; times; times--, posted++) {
 		post_transfer(region.cookie, 0, model, size, WRITE, 0, NULL);
