@@ -36,9 +36,10 @@ install-source:
 		-exec sh -ec 'for f; do install -D -m 644 "$$f" "$$0/$$f"; done' \
 		"$(DKMS_SOURCE)" {} +
 
+# Not modules_install, which fails noisily to sign with a distribution's key.
 install: all install-tools install-conf
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" INSTALL_MOD_DIR=updates INSTALL_MOD_STRIP=1 DEPMOD=true \
-		$(if $(DESTDIR),INSTALL_MOD_PATH="$$(realpath "$(DESTDIR)")") modules_install
+	$(CROSS_COMPILE)strip --strip-debug -o build/rds_ib.ko rds_ib.ko
+	install -D -m 644 build/rds_ib.ko "$(DESTDIR)/lib/modules/$(RELEASE)/updates/rds_ib.ko"
 	$(LIVE)depmod -a "$(RELEASE)"
 
 # DKMS would keep an earlier build that has the same version.

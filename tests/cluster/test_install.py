@@ -46,6 +46,7 @@ class System:
             cp /run/host{kernel}/$tree/modules.[bo]* $tree
             ln -s {kernel}/build $tree
             depmod -b .
+            rm -f var/lib/man-db/auto-update
             """, timeout=600)
 
     def run(self, script, **how):
@@ -71,8 +72,9 @@ def test_install_use_and_remove(cluster):
     packages = shlex.join(map(str, (build.BUILD / "deb").glob("*.deb")))
     install = {
         a: f"dpkg -i {packages}",
-        b: f"git -c safe.directory='*' clone -q {shlex.quote(ROOT.as_uri())} "
-           "rds_ib; cd rds_ib; make -j2; make install"}
+        b: "git config --global safe.directory '*';"
+           f"git clone -q --depth 1 {shlex.quote(ROOT.as_uri())} rds_ib;"
+           "cd rds_ib; make -j2; make install"}
     remove = {a: "dpkg --purge rds-ib-dkms rds-ib-tools",
               b: "make -C rds_ib uninstall"}
     cluster.each(lambda node: systems[node].run(install[node],
