@@ -7,6 +7,7 @@
 #include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/addrconf.h>
+#include <net/bonding.h>
 #include <net/route.h>
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_cm.h>
@@ -272,16 +273,31 @@ bool rdsib_link_lost(int ifindex)
 	return lost;
 }
 
+static int interface_changing(struct net_device *dev, struct netdev_nested_priv *priv)
+{
+	struct net_device *active = NULL;
+
+	if (netif_is_bond_master(dev))
+		active = bond_option_active_slave_get_rcu(netdev_priv(dev));
+	/* A bond notices a lost carrier only at its next poll. */
+	if (active && !netif_carrier_ok(active))
+		return true;
+	return netif_device_present(dev) &&
+	       (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
+		(!netif_carrier_ok(dev) && rtnl_is_locked()));
+}
+
+/* A bond or a VLAN fails while an interface below it does. */
 static bool link_changing(int ifindex)
 {
+	struct netdev_nested_priv unused = {};
 	struct net_device *dev;
 	bool changing;
 
 	rcu_read_lock();
 	dev = dev_get_by_index_rcu(&init_net, ifindex);
-	changing = dev && netif_device_present(dev) &&
-		   (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
-		    (!netif_carrier_ok(dev) && rtnl_is_locked()));
+	changing = dev && (interface_changing(dev, NULL) ||
+			   netdev_walk_all_lower_dev_rcu(dev, interface_changing, &unused));
 	rcu_read_unlock();
 	return changing;
 }

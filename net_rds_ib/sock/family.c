@@ -145,8 +145,11 @@ int rdsib_family_init(void)
 	if (err)
 		return err;
 	err = sock_register(&rdsib_family);
-	if (err == -EEXIST)
+	if (err == -EEXIST) {
 		pr_err("another module has AF_RDS; run 'modprobe -r rds_rdma rds_tcp rds' first\n");
+		/* modprobe would take that error to mean that we are loaded, and succeed. */
+		err = -EBUSY;
+	}
 	if (err)
 		proto_unregister(&rdsib_proto);
 	return err;

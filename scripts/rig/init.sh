@@ -21,6 +21,10 @@ mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 \
 	host /host
 mount --bind /host /new
 mkdir /dev/pts /dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
 mount -t devpts devpts /dev/pts
 mount -t tmpfs tmpfs /dev/shm
 mount -t debugfs debugfs /sys/kernel/debug

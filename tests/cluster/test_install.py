@@ -82,8 +82,8 @@ def test_install_use_and_remove(cluster):
 
     for node, system in systems.items():
         assert system.traces()
-        # What a program's socket() asks for.
-        system.run("/sbin/modprobe -b net-pf-21 || true")
+        # As udev and systemd load modules.
+        system.run("/sbin/modprobe -b -a rds rds_rdma")
         assert "rds " not in system.run("cat /proc/modules").stdout
 
         system.run("/sbin/modprobe rds")
@@ -110,6 +110,6 @@ def test_log_says_what_to_do_about_the_in_tree_module(cluster):
     node = cluster.nodes[0]
     node.load("in-tree")
     ours = guest_path(build.build_module("6.12"))
-    assert node.run(["insmod", ours], check=False).status
+    assert "busy" in node.run(["insmod", ours], check=False).stderr
     node.run(node.run("dmesg | grep 'rds_ib: another'").stdout.split("'")[-2])
     node.load()
