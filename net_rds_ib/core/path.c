@@ -115,6 +115,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	rdsib_route_ended(&session->routes, state, get_random_u32(), now);
 	rdsib_count_ended(state->reason);
 	session->last_reason = state->reason;
+	session->last_failed = state->pair.remote.ip;
 	path_log_end(path, rdsib_route_find(&session->routes, &state->pair));
 	path_kick(path);
 }

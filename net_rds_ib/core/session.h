@@ -48,6 +48,7 @@ struct rdsib_session_key {
  * @tick_at: when @tick is set to run
  * @replan: RDSIB_REPLAN*
  * @last_reason: why the latest path ended
+ * @last_failed: and the peer's end of it
  * @unanswered: an attempt has failed since a path last worked
  * @dead: being freed; start nothing
  *
@@ -79,6 +80,7 @@ struct rdsib_session {
 	u64 tick_at;
 	u8 replan;
 	enum rdsib_reason last_reason;
+	struct in6_addr last_failed;
 	bool unanswered;
 	bool dead;
 };

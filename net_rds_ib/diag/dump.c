@@ -156,6 +156,8 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	    nla_put_u32(skb, RDS_IB_A_IN_FLIGHT, tx->next_seq - tx->acked_seq) ||
 	    put_u64(skb, RDS_IB_A_WINDOW, tx->limit - min(tx->limit, tx->cost)) ||
 	    nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(session->last_reason)) ||
+	    (session->last_reason &&
+	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->last_failed)) ||
 	    put_peer_stalls(skb, &tx->stalls))
 		return -EMSGSIZE;
 	rdsib_for_each_path(path, state)

@@ -61,6 +61,7 @@ static void put_session(const struct record *session)
 	for (const struct record *port = blocked.all; port < end_of(blocked); port++)
 		list_number(record_number(port, RDS_IB_A_PORT));
 	cell_text("last_failure", strcmp(reason, "none") ? reason : NULL);
+	cell_take("failed_to", record_addr(session, RDS_IB_A_FAILED));
 	row_end();
 	free(paths.all);
 	free(blocked.all);

@@ -85,8 +85,9 @@ def test_dead_link_is_found(cluster):
         monitor.expect(event="path_down", device="rxe0", peer=b.address(),
                        reason="carrier_lost", by_peer=False)
         monitor.expect(event="failover", device="rxe1", to=b.address(1))
-        assert columns(rdsctl(a), "state", "active", "standby", "last_failure"
-                       ) == [("up", "rxe1", None, "carrier_lost")]
+        assert columns(rdsctl(a), "state", "active", "standby", "last_failure",
+                       "failed_to") == [
+            ("up", "rxe1", None, "carrier_lost", b.address(0))]
     monitor.expect(event="path_up", device="rxe0")
 
 

@@ -92,6 +92,7 @@ enum {
 	RDS_IB_A_ENTRY,		/* nest: as for RDS_IB_CMD_TABLE_SET */
 	RDS_IB_A_EVENT,		/* u8: enum rds_ib_event */
 	RDS_IB_A_BY_PEER,	/* u8: REASON is the peer's */
+	RDS_IB_A_FAILED,	/* address: the REMOTE of the path that a session's REASON is for */
 
 	__RDS_IB_A_MAX
 };
