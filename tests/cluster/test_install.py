@@ -94,12 +94,12 @@ def test_install_use_and_remove(cluster):
 
     Transfer(a, b).finish()
     assert counter(b, "recv_datagrams") > 0
-    for node, system in systems.items():
+    for system in systems.values():
         listing = system.run("PATH=$PATH:/usr/local/sbin rdsctl -j").stdout
         assert [entry["state"] for entry in json.loads(listing)] == ["up"]
-        system.run("/sbin/modprobe -r rds_ib")
 
-    cluster.each(lambda node: systems[node].run(remove[node], timeout=900))
+    cluster.each(lambda node: systems[node].run(
+        f"/sbin/modprobe -r rds_ib; {remove[node]}", timeout=900))
     for system in systems.values():
         assert system.traces() == []
         assert system.run("/sbin/modinfo rds_ib", check=False).status
