@@ -7,7 +7,7 @@
 #define SMALL		BIT(RDSIB_SMALL_SHIFT)
 #define LARGE		BIT(RDSIB_LARGE_SHIFT)
 #define POLL_BUDGET	32
-#define SIGNAL_FRAMES	16
+#define SIGNAL_FRAMES	24
 
 static void fill(u8 *bytes, u32 number, u32 at, u32 len)
 {

@@ -54,7 +54,9 @@ static bool rarely(void)
 
 static u64 any_length(void)
 {
-	static const u64 odd[] = { 0, 1, MAX_DATAGRAM, MAX_DATAGRAM + 1, INT32_MAX, UINT32_MAX, -1 };
+	static const u64 odd[] = {
+		0, 1, MAX_DATAGRAM, MAX_DATAGRAM + 1, INT32_MAX, UINT32_MAX, -1
+	};
 
 	return rarely() ? odd[draw(ARRAY_SIZE(odd))] : 1 + draw(draw(4) ? 300 : 5 * PAGE);
 }
