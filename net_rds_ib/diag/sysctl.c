@@ -19,6 +19,7 @@ struct rdsib_tunables rdsib_tunables __read_mostly = {
 		.idle = 300000,
 		.backoff_min = 10,
 		.backoff_max = 2000,
+		.progress = 30000,
 	},
 	/* Room for one largest datagram and the start of the next. */
 	.window = SZ_1K + SZ_64,
@@ -43,6 +44,7 @@ struct rdsib_tunables rdsib_tunables __read_mostly = {
 static struct ctl_table table[] = {
 	TUNABLE("probe_interval_ms", timing.probe, 10, 10000),
 	TUNABLE("probe_timeout_ms", timing.probe_timeout, 1000, HOUR_MS),
+	TUNABLE("progress_timeout_ms", timing.progress, 1000, HOUR_MS),
 	TUNABLE("heartbeat_ms", timing.heartbeat, 100, HOUR_MS),
 	TUNABLE("failback_ms", timing.failback, 100, HOUR_MS),
 	TUNABLE("idle_timeout_ms", timing.idle, 500, 24 * HOUR_MS),

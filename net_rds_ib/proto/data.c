@@ -225,6 +225,10 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 	state->used = now;
 	if (state->reply)
 		linger(state, &state->reply->warm_until, now);
+	if (!state->rx.partial || !state->reply)
+		state->partial_since = 0;
+	else if (!state->partial_since || state->delivered != state->rx.next_seq)
+		state->partial_since = now;
 	if (state->delivered == state->rx.next_seq)
 		return;
 	state->delivered = state->rx.next_seq;

@@ -183,6 +183,24 @@ static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *pa
 	rdsib_state_activate(state, path, now);
 }
 
+/* Answering probes does not entitle a peer to keep our memory for ever. */
+static void tick_progress(struct rdsib_state *state, u64 now)
+{
+	u32 timeout = READ_ONCE(state->timing->progress);
+	u64 acked = state->tx.acked_seq;
+
+	if (state->partial_since && rdsib_state_reached(state, state->partial_since + timeout, now))
+		rdsib_state_path_down(state, state->reply, RDSIB_R_UNFINISHED, false, now);
+
+	if (acked != state->acked || list_empty(&state->tx.unacked)) {
+		state->acked = acked;
+		state->acked_since = now;
+	} else if (rdsib_state_healthy(state, now) &&
+		   state->active->heard >= max(state->acked_since, state->waiting_since) + timeout) {
+		rdsib_state_path_down(state, state->active, RDSIB_R_UNACKNOWLEDGED, false, now);
+	}
+}
+
 static bool session_idle(struct rdsib_state *state, u64 now)
 {
 	if (state->tx.owned || rdsib_state_pending(state) || state->tx.stalls.any ||
@@ -214,6 +232,7 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 	}
 	if (state->jobs)
 		rdsib_jobs_tick(state, now);
+	tick_progress(state, now);
 	if (!state->active)
 		return;
 	if (rdsib_state_pending(state))

@@ -41,6 +41,8 @@ bool rdsib_reason_can_say(enum rdsib_reason reason)
 	case RDSIB_R_NO_MEMORY:
 	case RDSIB_R_DEVICE_REMOVED:
 	case RDSIB_R_HELLO_TIMEOUT:
+	case RDSIB_R_UNACKNOWLEDGED:
+	case RDSIB_R_UNFINISHED:
 		return true;
 	default:
 		return rdsib_reason_is_routine(reason) || rdsib_reason_is_violation(reason);

@@ -128,8 +128,10 @@ static void path_mark_down(struct rdsib_state *state, struct rdsib_path_state *p
 	path->reason = reason;
 	path->by_peer = by_peer;
 	state->events |= RDSIB_EV_PATH_DOWN;
-	if (state->reply == path)
+	if (state->reply == path) {
 		state->reply = NULL;
+		state->partial_since = 0;
+	}
 	if (state->active == path)
 		state->active = NULL;
 }

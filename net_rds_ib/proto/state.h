@@ -31,6 +31,7 @@
  * @idle: a session that has carried nothing for this long disconnects
  * @backoff_min: the pause after a first failed attempt; each further one doubles it
  * @backoff_max: the longest such pause
+ * @progress: how long the peer may take to acknowledge a datagram, or to finish one
  *
  * They may change at any time.
  */
@@ -43,6 +44,7 @@ struct rdsib_timing {
 	u32 idle;
 	u32 backoff_min;
 	u32 backoff_max;
+	u32 progress;
 };
 
 /* A path only moves forward through these. */
@@ -157,6 +159,9 @@ struct rdsib_path_state {
  * @heard: when a frame last arrived on any path
  * @used: when a datagram last passed in either direction, or a stall held one up
  * @waiting_since: when @tx last began to wait for @active
+ * @acked: &rdsib_tx.acked_seq at the last tick
+ * @acked_since: the last tick that found it moved, or nothing to acknowledge
+ * @partial_since: when the first fragment of datagram @delivered came by @reply, or 0
  * @silent_since: start of the silence that &rdsib_path_state.answers counts in
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
@@ -199,6 +204,9 @@ struct rdsib_state {
 	u64 heard;
 	u64 used;
 	u64 waiting_since;
+	u64 acked;
+	u64 acked_since;
+	u64 partial_since;
 	u64 silent_since;
 	u64 probed;
 	u64 failed_back;

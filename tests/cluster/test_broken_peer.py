@@ -7,11 +7,13 @@ the module's attempts to call it back.
 
 import json
 import re
+import time
 from collections import Counter
 
 import pytest
 
-from diag import await_paths, counters, sysctl, tool
+from diag import (await_counter, await_paths, await_state, counter, counters,
+                  sysctl, tool)
 from rig import ROOT
 from traffic import LIGHT, Streams, start_echo
 
@@ -52,7 +54,25 @@ BAD_FRAMES = {
     "window-overrun": ("bad_window", "ended_bad_window"),
     "unsorted-stall": ("bad_stall", "ended_bad_stall"),
     "short-stall": ("bad_stall", "ended_bad_stall"),
+    **{fault: (reason, f"ended_{reason}") for reason, faults in {
+        "bad_frame": ("data-on-control", "control-on-data",
+                      "records-without-epoch", "missing-parts"),
+        "bad_credit": ("size-without-credit",),
+        "bad_fragment": ("unknown-record-flag", "changed-total"),
+        "bad_stall": ("stall-without-generation", "sweep-gap"),
+        "bad_operation": ("part-without-round", "unknown-operation",
+                          "huge-part", "part-gap", "unasked-result"),
+    }.items() for fault in faults},
 }
+NO_PROGRESS = {
+    "never-acknowledges": ("unacknowledged", "ended_unacknowledged"),
+    "never-finishes": ("unfinished", "ended_unfinished"),
+}
+# An honest peer can send these too, so they are ignored or refused.
+HARMLESS = ("old-epoch", "old-generation", "guessed-handle")
+FLOOD_REQUESTS = 200
+# What the kernel lets one place log.
+LOG_LINES, LOG_SECONDS = 10, 5
 # The module calls back a peer whose path it has ended, or whose goodbye has
 # overtaken an acknowledgment. Nobody listens, and its attempts end like this.
 CALLING_BACK = {"ended_no_listener", "ended_race_lost",
@@ -76,9 +96,10 @@ class FakePeer:
         start_echo(self.target, ECHO_PORT)
         self._counts = Counter(counters(self.target))
 
-    def commit(self, fault, expected):
+    def commit(self, fault, expected, meanwhile=lambda: None):
         """Checks the endings that were counted. Returns those the peer saw."""
         self._process.write(f"{fault}\n")
+        meanwhile()
         ends = json.loads(self._process.readline())
         before, self._counts = self._counts, Counter(counters(self.target))
         counted = Counter(endings(self._counts - before))
@@ -91,11 +112,37 @@ class FakePeer:
     def check(self, faults):
         """Returns how long the connection of each fault lasted, in ms."""
         lifetimes = []
-        for fault, (reason, counter) in faults.items():
-            [end] = self.commit(fault, {counter: 1})
+        for fault, (reason, ending) in faults.items():
+            [end] = self.commit(fault, {ending: 1})
             assert (fault, end["reason"]) == (fault, reason)
             lifetimes.append(end["ms"])
         return lifetimes
+
+    def check_harmless(self):
+        for fault in HARMLESS:
+            assert self.commit(fault, {}) == []
+        self.commit("borrowed-id", {})
+
+    def claim_other_address(self):
+        """The module may call that address, and be turned away in any way."""
+        self._process.write("borrowed-address\n")
+        assert json.loads(self._process.readline()) == []
+
+    def check_request_flood(self):
+        start, began = self.target.console.position(), time.monotonic()
+        self.commit("request-flood", {"reject_forbidden": FLOOD_REQUESTS})
+        bursts = (time.monotonic() - began) // LOG_SECONDS + 2
+        self.target.sync_console()
+        lines = self.target.console.text(start).count("rejected a request")
+        assert lines <= bursts * LOG_LINES < FLOOD_REQUESTS
+
+    def check_ping_flood(self, deadline_ms):
+        """Leaves progress_timeout_ms at deadline_ms."""
+        def lose_patience():
+            await_counter(self.target, "drop_kernel_reply", 1000)
+            sysctl(self.target, progress_timeout_ms=deadline_ms)
+
+        self.commit("ping-flood", {"ended_unacknowledged": 1}, lose_patience)
 
     def check_half_open_limit(self):
         """Returns how long each connection that was let in lasted, in ms."""
@@ -125,7 +172,9 @@ def test_bad_requests_and_half_open_limit(cluster):
 
 @pytest.mark.cluster(module="none")
 def test_bad_frames(cluster):
-    FakePeer(cluster).check(BAD_FRAMES)
+    peer = FakePeer(cluster)
+    peer.check(BAD_FRAMES)
+    peer.check_harmless()
 
 
 @pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")
@@ -142,6 +191,10 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
         peer.check(BAD_REQUESTS)
         lifetimes = peer.check(UNFINISHED) + peer.check_half_open_limit()
         peer.check(BAD_FRAMES)
+        peer.check_harmless()
+        peer.check_request_flood()
+        peer.check_ping_flood(deadline_ms)
+        lifetimes += peer.check(NO_PROGRESS)
 
     # The module counts in ticks of its clock, so it can be one early.
     assert deadline_ms - 10 <= min(lifetimes)
@@ -150,3 +203,9 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
     assert not endings(moved)
     assert not (moved["paths_established"] or moved["peer_restarts"])
     await_paths(healthy, target, active=0, standby=1)
+    await_state(target, lambda: not counter(target, "recv_queued_bytes"),
+                "the unfinished datagrams to be freed")
+
+    with Streams(healthy, target, **LIGHT):
+        peer.claim_other_address()
+    assert counter(healthy, "paths_established") == before["paths_established"]

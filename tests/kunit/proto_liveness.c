@@ -51,6 +51,7 @@ static int set_up(struct kunit *test)
 		.idle = 600000,
 		.backoff_min = 10,
 		.backoff_max = 2000,
+		.progress = 30000,
 	};
 	sim->nr_links = 2;
 	for (i = 0; i < 2; i++) {

@@ -11,7 +11,7 @@
 #define EXPECT_REASON(test, got, want) \
 	KUNIT_EXPECT_STREQ(test, rdsib_reason_name(got), rdsib_reason_name(want))
 
-static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000 };
+static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000, .progress = 60000 };
 
 struct end {
 	struct rdsib_state state;

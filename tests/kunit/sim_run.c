@@ -19,6 +19,7 @@ static const struct rdsib_timing timing = {
 	.idle = NEVER_IDLE_MS,
 	.backoff_min = 10,
 	.backoff_max = 2000,
+	.progress = 3000,
 };
 
 struct sim *sim_create(void)

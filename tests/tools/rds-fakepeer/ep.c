@@ -12,7 +12,7 @@
 #define BUF_SIZE	(1 << EP_BUF_SHIFT)
 /* As many as there can be credits, so a slot has been received before it is used again. */
 #define SEND_SLOTS	MAX_CREDITS
-#define SEND_SIZE	128
+#define SEND_SIZE	1024
 #define RESOLVE_MS	5000
 
 struct ep_buffers {
@@ -162,16 +162,21 @@ void eps_serve(u64 deadline, const char *awaited)
 		take_completion(&wc);
 }
 
+/* For an endpoint that has received nothing. */
+void ep_destroy_newest(void)
+{
+	struct rdma_cm_id *id = eps[--nr_eps].id;
+
+	rdma_destroy_qp(id);
+	must(!rdma_destroy_id(id), "rdma_destroy_id");
+}
+
 void eps_destroy(void)
 {
 	struct ibv_wc wc;
 
-	while (nr_eps) {
-		struct rdma_cm_id *id = eps[--nr_eps].id;
-
-		rdma_destroy_qp(id);
-		must(!rdma_destroy_id(id), "rdma_destroy_id");
-	}
+	while (nr_eps)
+		ep_destroy_newest();
 	while (ibv_poll_cq(cq, 1, &wc) > 0)
 		;
 }

@@ -40,6 +40,7 @@ void eps_serve(u64 deadline, const char *awaited);
 void eps_destroy(void);
 
 struct ep *ep_create(void);
+void ep_destroy_newest(void);
 void ep_request(struct ep *ep, const void *data, u8 len);
 bool ep_can_send(const struct ep *ep);
 void ep_send(struct ep *ep, const void *frame, u32 len);

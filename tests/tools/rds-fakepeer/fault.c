@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each fault departs from the protocol in one way, and leaves the waiting to its caller. */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "fault.h"
+
+#define FLOOD_REQUESTS	200
+#define FLOOD_PINGS	6000
 
 static struct path *new_attempt(struct scene *scene)
 {
@@ -79,6 +86,16 @@ static void repeated_request(struct scene *scene)
 	path_request(path, CONTROL);
 }
 
+static void request_flood(struct scene *scene)
+{
+	for (int i = 0; i < FLOOD_REQUESTS; i++) {
+		foreign_source(scene);
+		if (path_await_end(&scene->attempts[--scene->nr_attempts]) != RDSIB_R_FORBIDDEN)
+			errx(EXIT_FAILURE, "request %d was not forbidden", i);
+		ep_destroy_newest();
+	}
+}
+
 /* Attempts that are never finished */
 
 static void one_endpoint(struct scene *scene)
@@ -128,7 +145,45 @@ static void second_hello(struct scene *scene)
 	path_send_hello(&scene->good);
 }
 
+/* At another type of service, under the id of the good path's session. */
+static struct path *second_session(struct scene *scene)
+{
+	struct path *path = new_attempt(scene);
+	union data_frame frame;
+
+	path->request.tos = 1;
+	path_connect(path);
+	path_greet(path);
+	ep_send(path->ep[DATA], &frame, path_fill_header(path, &frame));
+	return path;
+}
+
+static void borrowed_id(struct scene *scene)
+{
+	path_close(second_session(scene));
+}
+
 /* Control frames */
+
+static void data_on_control(struct scene *scene)
+{
+	union data_frame frame;
+
+	ep_send(scene->good.ep[CONTROL], &frame, path_fill_header(&scene->good, &frame));
+}
+
+static void borrowed_address(struct scene *scene)
+{
+	struct {
+		struct addrs addrs;
+		struct address entries[2];
+	} msg = { .addrs = { .head.type = T_ADDRS, .gen = htobe32(1), .count = htobe32(2) } };
+
+	wire_address(msg.entries[0].ip, &scene->good.config->local);
+	wire_address(msg.entries[1].ip, &scene->good.config->other);
+	ep_send(scene->good.ep[CONTROL], &msg, sizeof(msg));
+	path_probe(&scene->good);
+}
 
 static void unknown_type(struct scene *scene)
 {
@@ -148,14 +203,15 @@ static void missing_addresses(struct scene *scene)
 	ep_send(scene->good.ep[CONTROL], &addrs, sizeof(addrs));
 }
 
-static void send_stall(struct scene *scene, u16 count, u16 first_port, u16 second_port)
+static void send_stall(struct scene *scene, u32 gen, u16 from, u16 count, u16 first_port)
 {
 	struct stall stall = {
 		.head.type = T_STALL,
-		.gen = htobe32(1),
+		.gen = htobe32(gen),
+		.first = htobe16(from),
 		.last = htobe16(UINT16_MAX),
 		.count = htobe16(count),
-		.ports = { htobe16(first_port), htobe16(second_port) },
+		.ports = { htobe16(first_port), htobe16(OWN_PORT) },
 	};
 
 	ep_send(scene->good.ep[CONTROL], &stall, sizeof(stall));
@@ -163,12 +219,30 @@ static void send_stall(struct scene *scene, u16 count, u16 first_port, u16 secon
 
 static void unsorted_stall(struct scene *scene)
 {
-	send_stall(scene, 2, 9, 8);
+	send_stall(scene, 1, 0, 2, OWN_PORT + 1);
 }
 
 static void short_stall(struct scene *scene)
 {
-	send_stall(scene, UINT16_MAX, 8, 9);
+	send_stall(scene, 1, 0, UINT16_MAX, 8);
+}
+
+static void stall_without_generation(struct scene *scene)
+{
+	send_stall(scene, 0, 0, 2, 8);
+}
+
+static void sweep_gap(struct scene *scene)
+{
+	send_stall(scene, 1, 1, 2, 8);
+}
+
+/* If the second message counted, no echo would come. */
+static void old_generation(struct scene *scene)
+{
+	send_stall(scene, 2, 0, 0, 0);
+	send_stall(scene, 1, 0, 2, 8);
+	path_probe(&scene->good);
 }
 
 /* Data frames */
@@ -198,6 +272,61 @@ SPOILT(ack_of_unsent, data->grant.ack = htobe64(be64toh(data->grant.ack) + 1))
 SPOILT(sequence_gap, data->seq = htobe64(be64toh(data->seq) + 1))
 SPOILT(huge_datagram, data->records[0].total = htobe32(MAX_DGRAM + 1))
 SPOILT(huge_window, data->grant.window = htobe32(MAX_WINDOW + 1))
+SPOILT(control_on_data, data->head.type = T_PROBE)
+SPOILT(records_without_epoch, data->epoch = 0)
+SPOILT(size_without_credit, data->head.large = htobe32(1U << 31))
+SPOILT(unknown_record_flag, data->records[0].flags = htobe16(1 << 15))
+SPOILT(missing_parts, data->parts = 1)
+SPOILT(never_finishes, data->records[0].total = htobe32(MAX_DGRAM))
+SPOILT(wrong_payload, data->records[1].sport ^= 1)
+
+static void never_acknowledges(struct scene *scene)
+{
+	union data_frame frame;
+
+	scene->good.deaf = true;
+	ep_send(scene->good.ep[DATA], &frame, path_fill_datagram(&scene->good, &frame));
+}
+
+static void changed_total(struct scene *scene)
+{
+	union data_frame frame;
+	u32 len = path_fill_datagram(&scene->good, &frame);
+
+	never_finishes(scene);
+	frame.data.records[0].total = htobe32(100);
+	frame.data.records[0].offset = htobe32(be16toh(frame.data.records[0].len));
+	ep_send(scene->good.ep[DATA], &frame, len);
+}
+
+/* If the datagram counted, the wrong bytes would come back. */
+static void old_epoch(struct scene *scene)
+{
+	struct path *path = &scene->good;
+	union data_frame frame;
+
+	path->epoch++;
+	ep_send(path->ep[DATA], &frame, path_fill_header(path, &frame));
+	path->epoch--;
+	wrong_payload(scene);
+	path->epoch++;
+}
+
+/* Within the window, but the answers are never taken. */
+static void ping_flood(struct scene *scene)
+{
+	struct path *path = second_session(scene);
+	union data_frame frame;
+
+	path->deaf = true;
+	for (; path->next_seq < FLOOD_PINGS; path->next_seq += FRAME_RECORDS) {
+		AWAIT(path->next_seq - path->acked < FLOOD_PINGS / 2);
+		path_fill_header(path, &frame);
+		for (int i = 0; i < FRAME_RECORDS; i++)
+			frame.data.records[i].sport = htobe16(OWN_PORT);
+		ep_send(path->ep[DATA], &frame, sizeof(frame));
+	}
+}
 
 static void short_frame(struct scene *scene)
 {
@@ -229,6 +358,56 @@ static void window_overrun(struct scene *scene)
 	ep_send(scene->good.ep[DATA], &frame, sizeof(frame));
 }
 
+/* Operations */
+
+static void send_part(struct scene *scene, struct part part)
+{
+	union data_frame frame;
+	u32 len = path_fill_header(&scene->good, &frame);
+
+	frame.data.parts = 1;
+	memcpy(frame.room + len, &part, sizeof(part));
+	ep_send(scene->good.ep[DATA], &frame, len + sizeof(part));
+}
+
+static void part_without_round(struct scene *scene)
+{
+	send_part(scene, (struct part){});
+}
+
+static void unknown_operation(struct scene *scene)
+{
+	send_part(scene, (struct part){ .round = htobe32(1), .opcode = OP_SWAP + 1 });
+}
+
+static void huge_part(struct scene *scene)
+{
+	send_part(scene, (struct part){ .round = htobe32(1), .opcode = OP_READ,
+					.total = htobe32(MAX_DGRAM), .len = htobe32(MAX_PART + 1) });
+}
+
+static void part_gap(struct scene *scene)
+{
+	send_part(scene, (struct part){ .round = htobe32(1) });
+	send_part(scene, (struct part){ .round = htobe32(1), .id = htobe64(2) });
+}
+
+static void unasked_result(struct scene *scene)
+{
+	union data_frame frame;
+	u32 len = path_fill_header(&scene->good, &frame);
+
+	frame.data.results = 1;
+	ep_send(scene->good.ep[DATA], &frame, len + sizeof(struct result));
+}
+
+static void guessed_handle(struct scene *scene)
+{
+	send_part(scene, (struct part){ .round = htobe32(1), .opcode = OP_ADD,
+					.handle = htobe32(1), .total = htobe32(sizeof(u64)) });
+	AWAIT(scene->good.refusals);
+}
+
 const struct fault faults[] = {
 	{ "none", none, false },
 	{ "no-private-data", no_private_data, false },
@@ -243,6 +422,13 @@ const struct fault faults[] = {
 	{ "many-half-open", many_half_open, false },
 	{ "hello-without-id", hello_without_id, false },
 	{ "data-before-hello", data_before_hello, false },
+	{ "request-flood", request_flood, false },
+	{ "borrowed-id", borrowed_id, false },
+	{ "borrowed-address", borrowed_address, false },
+	{ "old-generation", old_generation, false },
+	{ "old-epoch", old_epoch, false },
+	{ "guessed-handle", guessed_handle, false },
+	{ "ping-flood", ping_flood, false },
 	{ "second-hello", second_hello, true },
 	{ "unknown-type", unknown_type, true },
 	{ "missing-addresses", missing_addresses, true },
@@ -257,5 +443,21 @@ const struct fault faults[] = {
 	{ "fragment-gap", fragment_gap, true },
 	{ "huge-window", huge_window, true },
 	{ "window-overrun", window_overrun, true },
+	{ "data-on-control", data_on_control, true },
+	{ "control-on-data", control_on_data, true },
+	{ "records-without-epoch", records_without_epoch, true },
+	{ "missing-parts", missing_parts, true },
+	{ "size-without-credit", size_without_credit, true },
+	{ "unknown-record-flag", unknown_record_flag, true },
+	{ "changed-total", changed_total, true },
+	{ "stall-without-generation", stall_without_generation, true },
+	{ "sweep-gap", sweep_gap, true },
+	{ "part-without-round", part_without_round, true },
+	{ "unknown-operation", unknown_operation, true },
+	{ "huge-part", huge_part, true },
+	{ "part-gap", part_gap, true },
+	{ "unasked-result", unasked_result, true },
+	{ "never-acknowledges", never_acknowledges, true },
+	{ "never-finishes", never_finishes, true },
 	{}
 };

@@ -15,7 +15,8 @@ static const char usage[] =
 "(see rds-probe echo). Then it commits the fault, and prints a JSON list of the\n"
 "connections involved: the reason that each was given, and the milliseconds from\n"
 "its request to its end. If the fault was on other connections than the first,\n"
-"that must still echo. OTHER is an address of neither node; nothing is sent to it.\n"
+"or does no harm, that one must still echo.\n"
+"OTHER is an address of neither node, which some faults claim.\n"
 "\n"
 "Faults:\n";
 

@@ -6,7 +6,6 @@
 #include "lib/pattern.h"
 #include "path.h"
 
-#define OWN_PORT	4999
 #define WINDOW		65536
 
 static u64 fresh_id(void)
@@ -32,6 +31,7 @@ void path_init(struct path *path, const struct config *config)
 	*path = (struct path) {
 		.config = config,
 		.id = fresh_id(),
+		.epoch = 1,
 		.request = {
 			.magic = htobe32(WIRE_MAGIC),
 			.version_min = WIRE_VERSION,
@@ -52,7 +52,7 @@ u32 path_fill_header(const struct path *path, union data_frame *frame)
 	frame->data.grant.ack = htobe64(path->echoed);
 	frame->data.grant.window = htobe32(WINDOW);
 	frame->data.seq = htobe64(path->next_seq);
-	frame->data.epoch = htobe32(1);
+	frame->data.epoch = htobe32(path->epoch);
 	return sizeof(frame->data);
 }
 
@@ -86,6 +86,15 @@ static void receive_data(struct ep *ep, const void *frame, u32 len)
 
 	if (len < sizeof(*data) || data->head.type != T_DATA)
 		errx(EXIT_FAILURE, "a malformed data frame");
+	path->acked = be64toh(data->grant.ack);
+	if (data->results) {
+		const struct result *result = frame + sizeof(*data);
+
+		path->refusals += result->refused;
+		len -= data->results * sizeof(struct result);
+	}
+	if (path->deaf)
+		len = sizeof(*data);
 	if (len > sizeof(*data)) {
 		if (len != sizeof(*data) + sizeof(struct record) + sizeof(bytes) ||
 		    be64toh(data->seq) != path->echoed ||
@@ -112,6 +121,8 @@ static void receive_control(struct ep *ep, const void *frame, u32 len)
 		path->greeted = true;
 	} else if (head->type == T_BYE) {
 		path->bye = bye->reason;
+	} else if (head->type == T_ANSWER) {
+		path->answers++;
 	} else if (head->type == T_PROBE && ep_can_send(ep)) {
 		struct probe answer = { .head.type = T_ANSWER, .cookie = probe->cookie };
 
@@ -182,6 +193,17 @@ void path_echo(struct path *path)
 	path->next_seq++;
 	AWAIT(path->echoed == path->next_seq || path_ended(path));
 	require_alive(path, "echo");
+}
+
+/* When this returns, the peer has read every earlier control frame. */
+void path_probe(struct path *path)
+{
+	struct probe probe = { .head.type = T_PROBE };
+	u32 answers = path->answers;
+
+	ep_send(path->ep[CONTROL], &probe, sizeof(probe));
+	AWAIT(path->answers != answers || path_ended(path));
+	require_alive(path, "probe");
 }
 
 void path_close(struct path *path)

@@ -5,12 +5,13 @@
 
 #include "ep.h"
 
-#define FRAME_RECORDS	4
+#define FRAME_RECORDS	60
+#define OWN_PORT	4999
 
 struct config {
 	union addr local;
 	union addr peer;	/* with the port of a socket that echoes */
-	union addr other;	/* of neither node; only ever named in a request */
+	union addr other;	/* of neither node */
 };
 
 struct path {
@@ -21,7 +22,12 @@ struct path {
 	bool greeted;
 	enum rdsib_reason bye;
 	u64 next_seq;		/* of our next datagram */
+	u64 acked;		/* of those before it */
+	u32 epoch;
 	u64 echoed;		/* datagrams that have come back */
+	bool deaf;		/* take no datagram, and so acknowledge none */
+	u32 answers;		/* to probes */
+	u32 refusals;		/* of parts */
 };
 
 union data_frame {
@@ -40,6 +46,7 @@ void path_greet(struct path *path);
 u32 path_fill_header(const struct path *path, union data_frame *frame);
 u32 path_fill_datagram(const struct path *path, union data_frame *frame);
 void path_echo(struct path *path);
+void path_probe(struct path *path);
 void path_close(struct path *path);
 enum rdsib_reason path_await_end(struct path *path);
 

@@ -21,11 +21,14 @@ enum rdsib_reason {
 #define MAX_WINDOW	(16 << 20)
 #define MAX_CREDITS	32
 #define MAX_ADDRS	32
+#define MAX_PART	(256 << 10)
 #define RECORD_SKIP	1
 
 enum ep_kind { CONTROL, DATA, NR_KINDS };
 
 enum frame_type { T_DATA = 1, T_CREDIT, T_HELLO, T_BYE, T_PROBE, T_ANSWER, T_STALL, T_ADDRS };
+
+enum opcode { OP_NOTHING, OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
 
 struct buffers {
 	u8 small_shift;
@@ -86,13 +89,36 @@ struct record {
 	__be32 offset;
 };
 
-/* The payload of a record takes the place of the records after it. */
+struct part {
+	__be64 id;
+	__be32 round;
+	u8 opcode;
+	u8 flags;
+	__be16 reserved;
+	__be32 handle;
+	__be32 total;
+	__be64 offset;
+	__be32 at;
+	__be32 len;
+	u8 rest[24];
+};
+
+struct result {
+	__be64 id;
+	__be64 value;
+	u8 refused;
+	u8 reserved[7];
+};
+
+/* Parts, results, or the payload of a record take the place of the records after them. */
 struct data {
 	struct head head;
 	struct grant grant;
 	__be64 seq;
 	__be32 epoch;
-	__be32 reserved;
+	u8 parts;
+	u8 results;
+	__be16 reserved;
 	struct record records[];
 };
 
@@ -122,6 +148,12 @@ struct stall {
 	__be16 flags;
 	__be16 count;
 	__be16 ports[2];
+};
+
+struct address {
+	u8 ip[16];
+	__be32 link;
+	__be32 flags;
 };
 
 struct addrs {
