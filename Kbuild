@@ -12,7 +12,7 @@ rds_ib-y += $(addprefix net_rds_ib/proto/, \
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
 	device.o ep.o event.o key.o listener.o local.o poller.o pool.o send.o transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
-	accept.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o notice.o \
+	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o notice.o \
 	operation.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o sender.o \
 	session.o spare.o table.o transmit.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \

@@ -1,14 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The transport that carries a flow in a session. */
+#include "core/allow.h"
 #include "core/flow.h"
 #include "core/session.h"
+#include "diag/counters.h"
 
 static int native_attach(struct rdsib_flow *flow)
 {
 	struct rdsib_sender *sender = flow->sender;
 	struct rdsib_pair pair = { sender->addr, flow->addr };
-	struct rdsib_session *session = rdsib_session_attach(&pair, sender->tos, sender->user);
+	struct rdsib_session *session;
 
+	if (!rdsib_addr_allowed(&flow->addr)) {
+		rdsib_count(SEND_FORBIDDEN);
+		return -EACCES;
+	}
+	session = rdsib_session_attach(&pair, sender->tos, sender->user);
 	if (IS_ERR(session))
 		return PTR_ERR(session);
 	flow->context = session;

@@ -6,6 +6,7 @@
 #include <linux/rbtree.h>
 #include <linux/slab.h>
 
+#include "core/allow.h"
 #include "core/peer.h"
 
 #define MAX_LEARNED	(2 * RDSIB_MAX_ADDRS)
@@ -211,6 +212,8 @@ bool rdsib_aliases_allow(const struct rdsib_aliases *aliases, const struct rdsib
 {
 	u32 i = aliases_index(aliases, 0, remote);
 
+	if (!rdsib_addr_allowed(peer) || !rdsib_addr_allowed(remote))
+		return false;
 	if (i == aliases->count)
 		return rdsib_addr_equal(peer, remote);
 	return aliases->alias[i].policy != RDS_IB_POLICY_FORBID;
