@@ -3,6 +3,8 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debug
+FUZZ ?= connect frames cmsgs table
+MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
 LINT :=
 
@@ -10,7 +12,7 @@ PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
 	$(if $(filter 0,$(KMEMLEAK)),--no-kmemleak) $(PYTEST_ARGS)
 
-.PHONY: all module demo shell test soak bench lint clean help
+.PHONY: all module demo shell test soak fuzz bench lint clean help
 .NOTPARALLEL:
 
 all:
@@ -42,6 +44,11 @@ test soak:
 	@scripts/module.sh debug >/dev/null
 	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
 
+fuzz:
+	@for name in $(FUZZ); do mkdir -p build/fuzz/$$name.corpus && \
+		scripts/fuzz.sh $$name -max_total_time=$$((60 * $(MINUTES))) \
+			build/fuzz/$$name.corpus || exit; done
+
 bench:
 	@scripts/packages.sh module rig programs bench
 	@scripts/module.sh 6.12 >/dev/null
@@ -69,6 +76,7 @@ make shell            a shell in those guests
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
                       and KMEMLEAK=0 saves time by not looking for leaks
 make soak             the long tests; T=<pattern> picks some
+make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each
 make bench            benchmarks; BENCH=<options>, see BENCH=--help
 make lint             static checks; LINT=<checks> picks from
                       kernel, checkpatch, shell, flake8, mypy

@@ -15,6 +15,7 @@ declare -A groups=(
 	[test]="python3-pytest libpython3.11-testsuite qperf rdmacm-utils
 	       openssh-client dropbear-bin socat tshark man-db
 	       gcc-12-i686-linux-gnu libc6-dev-i386-cross"
+	[fuzz]="make clang-14 libclang-rt-14-dev llvm-14"
 	[soak]="dkms git gcc-aarch64-linux-gnu"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )

@@ -11,18 +11,6 @@
 
 #define PIN_BATCH	32
 
-/* The pages that @len bytes at @addr touch; or -EINVAL, -EMSGSIZE or -EFAULT. */
-int rdsib_pins_needed(u64 addr, u64 len)
-{
-	if (!len || addr + len < addr)
-		return -EINVAL;
-	if (len > RDSIB_MAX_REGION)
-		return -EMSGSIZE;
-	if (addr + len > ULONG_MAX)
-		return -EFAULT;
-	return DIV_ROUND_UP(offset_in_page(addr) + (u32)len, PAGE_SIZE);
-}
-
 /*
  * The limit is the user's, as for other sockets' zero-copy: a socket can keep pages
  * pinned after the process has gone. The process's own count shows as VmPin.

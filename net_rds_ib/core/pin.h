@@ -27,7 +27,18 @@ struct rdsib_pins {
 	struct bio_vec vec[];
 };
 
-int rdsib_pins_needed(u64 addr, u64 len);
+/* The pages that @len bytes at @addr touch; or -EINVAL, -EMSGSIZE or -EFAULT. */
+static inline int rdsib_pins_needed(u64 addr, u64 len)
+{
+	if (!len || addr + len < addr)
+		return -EINVAL;
+	if (len > RDSIB_MAX_REGION)
+		return -EMSGSIZE;
+	if (addr + len > ULONG_MAX)
+		return -EFAULT;
+	return DIV_ROUND_UP(offset_in_page(addr) + (u32)len, PAGE_SIZE);
+}
+
 struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable);
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len);
 void rdsib_pins_destroy(struct rdsib_pins *pins);

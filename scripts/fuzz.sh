@@ -1,0 +1,20 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# fuzz.sh FUZZER [LIBFUZZER_OPTION|CORPUS...]
+#
+# Build one of the fuzzers in tests/fuzz/, and run it. An input that fails is
+# saved under build/fuzz/; give its path in place of a corpus to repeat it.
+set -euo pipefail
+
+root=$(dirname "$(dirname "$(readlink -f "$0")")")
+name=${1:?usage: $0 connect|frames|cmsgs|table [OPTION...]}
+out=$root/build/fuzz
+shift
+
+unset MAKEFLAGS MAKELEVEL MFLAGS O
+"$root/scripts/packages.sh" fuzz
+source=$("$root/scripts/kernel.sh" source)
+make -s -C "$root/tests/fuzz" O="$out" KERNEL_SOURCE="$source" "$out/$name"
+dictionary=$root/tests/fuzz/$name.dict
+[ ! -e "$dictionary" ] || set -- -dict="$dictionary" "$@"
+exec "$out/$name" -artifact_prefix="$out/$name-" -timeout=20 -use_value_profile=1 "$@"

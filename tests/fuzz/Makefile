@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+# The parsers in user space, under libFuzzer: make -C tests/fuzz O=<dir> KERNEL_SOURCE=<dir>
+#
+# Lists, trees and bitmaps come from the kernel's tools/. kernel.h has the rest of what
+# the module's sources need, and stands in for each header in EMPTY.
+
+O ?= ../../build/fuzz
+override O := $(abspath $(O))
+MODULE := ../../net_rds_ib
+TOOLS := $(KERNEL_SOURCE)/tools
+
+CC := clang-14
+CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fwrapv \
+	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	-fno-sanitize=null,object-size,pointer-overflow
+KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
+
+EMPTY := $(addprefix $(O)/include/,net/ipv6.h core/flow.h sock/sock.h $(addprefix linux/, \
+	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h uio.h))
+HEADERS := $(wildcard *.h $(MODULE)/*/*.h) $(EMPTY) Makefile
+LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
+
+.PHONY: all
+all: $(addprefix $(O)/,connect frames cmsgs table)
+
+$(EMPTY):
+	@mkdir -p $(@D) && touch $@
+
+$(O)/connect: connect.c $(addprefix $(MODULE)/proto/,wire.c reason.c) $(HEADERS)
+$(O)/frames: frames.c end.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS)
+$(O)/cmsgs: cmsgs.c kernel.c $(MODULE)/sock/cmsg.c $(HEADERS)
+$(O)/cmsgs: KERNEL_FLAGS += -include socket.h
+$(O)/table: table.c $(addprefix ../../scripts/rdsctl/,rules.c rules.h util.c) $(HEADERS)
+$(O)/table: KERNEL_FLAGS := -I../../scripts/rdsctl -I../../include/uapi
+
+$(O)/connect $(O)/frames $(O)/cmsgs $(O)/table:
+	$(CC) $(CFLAGS) $(KERNEL_FLAGS) -o $@ $(filter %.c,$^)

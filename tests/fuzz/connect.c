@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Private data of a request, a reply or a reject. What passes must be safe to use. */
+#include "proto/addr.h"
+#include "proto/credit.h"
+
+static void use_buffers(const struct rdsib_wire_buffers *buffers)
+{
+	struct rdsib_credits credits = {};
+
+	rdsib_credits_learn(&credits, buffers);
+	assert(credits.small_size >= SZ_1K && credits.small_size <= credits.large_size);
+	assert(credits.large_size <= SZ_1M && credits.held.count <= RDSIB_MAX_CREDITS);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
+{
+	const struct rdsib_wire_request *request = (const void *)data;
+	const struct rdsib_wire_reply *reply = (const void *)data;
+	enum rdsib_reason reason = rdsib_wire_reject_reason(data, len);
+
+	assert(reason && *rdsib_reason_name(reason));
+	if (!rdsib_wire_check_request(data, len)) {
+		use_buffers(&request->buffers);
+		assert(request->kind < RDSIB_NR_EPS && request->attempt);
+		assert(memcmp(request->src, request->dst, sizeof(request->src)));
+	}
+	if (!rdsib_wire_check_reply(data, len)) {
+		use_buffers(&reply->buffers);
+		assert(reply->buffers.credits >= RDSIB_MIN_CREDITS);
+	}
+	return 0;
+}

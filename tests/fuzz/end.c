@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "end.h"
+
+/* More frames than this at once mean that the protocol never stops asking. */
+#define BURST_MAX	(RDSIB_MAX_CREDITS + 1)
+#define OP_PIECES	3
+
+static const struct rdsib_timing timing = {
+	.ack_delay = 2, .probe = 10, .probe_timeout = 1000, .heartbeat = 500, .failback = 100,
+	.idle = 20000, .backoff_min = 10, .backoff_max = 2000, .progress = 3000,
+};
+
+static const u8 zeros[SZ_64K];
+
+/* The pieces cannot share a key, so a move is several parts. Nothing reads their pages. */
+struct end_op {
+	struct rdsib_op op;
+	struct bio_vec vec[OP_PIECES];
+};
+
+void end_start(struct end *end)
+{
+	memset(end, 0, sizeof(*end));
+	end->now = 1;
+	end->routes.count = 2;
+	for (u32 i = 0; i < end->routes.count; i++) {
+		rdsib_addr_set_v4(&end->routes.route[i].pair.local, htonl(0xc0000201 + 2 * i));
+		rdsib_addr_set_v4(&end->routes.route[i].pair.remote, htonl(0xc0000202));
+		end->routes.route[i].usable = true;
+	}
+	rdsib_state_init(&end->state, &timing, &end->routes.route[0].pair, 1, SZ_64K);
+	INIT_LIST_HEAD(&end->ops);
+}
+
+void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route)
+{
+	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, 16, dialed ? END_RECEIVES : 0 };
+
+	*path = (struct end_path) { .live = true };
+	rdsib_state_add_path(&end->state, &path->state, &end->routes.route[route].pair, dialed,
+			     END_RECEIVES, end->now);
+	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
+		rdsib_credits_learn(&path->state.credits[kind], &buffers);
+	rdsib_state_open_path(&path->state);
+}
+
+void end_remove_path(struct end *end, struct end_path *path)
+{
+	rdsib_state_path_down(&end->state, &path->state, RDSIB_R_FLUSHED, false, end->now);
+	rdsib_route_ended(&end->routes, &path->state, 0, end->now);
+	while (end->state.jobs && rdsib_jobs_moved(end->state.jobs, &path->state, false))
+		end->moves--;
+	rdsib_state_remove_path(&end->state, &path->state);
+	path->live = false;
+}
+
+static struct rdsib_op *op_create(enum rdsib_opcode opcode, struct rdsib_dgram *dgram)
+{
+	struct end_op *new = calloc(1, sizeof(*new));
+
+	for (int i = 0; i < OP_PIECES; i++)
+		new->vec[i].bv_len = sizeof(u64);
+	new->op.access.opcode = opcode;
+	new->op.access.total = sizeof(u64) * (rdsib_opcode_moves(opcode) ? OP_PIECES : 1);
+	new->op.vec = new->vec;
+	new->op.dgram = dgram;
+	return &new->op;
+}
+
+void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
+{
+	struct rdsib_dgram *dgram = rdsib_dgram_alloc(len, 0);
+
+	if (!dgram)
+		return;
+	dgram->dport = port;
+	dgram->owner = end;
+	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
+	if (rdsib_dgram_append(dgram, zeros, len, 0) || (opcode && rdsib_ops_prepare(&end->state)) ||
+	    rdsib_state_send(&end->state, dgram, end->now)) {
+		free(dgram->op);
+		rdsib_dgram_free(dgram);
+	} else if (opcode) {
+		rdsib_ops_add(&end->state, dgram->op, &end->ops);
+	}
+}
+
+static void check_whole(const struct rdsib_dgram *dgram)
+{
+	u32 len = dgram->max_vec ? 0 : dgram->len;
+
+	assert(dgram->filled == dgram->len && dgram->nr_vec <= dgram->max_vec);
+	assert(dgram->truesize <= 2 * rdsib_cost(dgram->len) + PAGE_SIZE);
+	for (const struct bio_vec *vec = dgram->vec; vec < dgram->vec + dgram->nr_vec; vec++) {
+		assert(vec->bv_offset + vec->bv_len <= page_size(vec->bv_page));
+		len += vec->bv_len;
+	}
+	assert(len == dgram->len);
+}
+
+static enum rdsib_reason deliver(struct end *end, struct rdsib_run *run)
+{
+	struct rdsib_dgram *dgram;
+
+	if (!run->tally.count)
+		return RDSIB_R_NONE;
+	list_for_each_entry(dgram, &run->dgrams, link)
+		check_whole(dgram);
+	rdsib_dgram_free_list(&run->dgrams);
+	if (rdsib_data_overran(&end->state, run))
+		return RDSIB_R_BAD_STALL;
+	if (run->port < END_PORTS && end->stopped[run->port])
+		rdsib_data_stall(&end->state, &end->stalls[run->port], run->port);
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
+				      struct rdsib_inbound *in)
+{
+	struct rdsib_state *state = &end->state;
+	enum rdsib_reason reason = rdsib_data_receive(state, &path->state, in, end->now);
+	struct rdsib_run run;
+
+	if (in->key_returned) {
+		assert(path->keys-- && in->key == path->key++);
+		in->key_returned = false;
+	}
+	if (reason || in->pos == in->len)
+		return reason;
+	reason = rdsib_rx_scan(&state->rx, in);
+	while (!reason && in->pos < in->len) {
+		reason = rdsib_rx_take(&state->rx, in, &run, 0);
+		reason = deliver(end, &run) ?: reason;
+	}
+	rdsib_data_delivered(state, in, end->now);
+	/* Only the last datagram may reach past the window. */
+	assert(state->delivered_cost <= state->limit + rdsib_cost(RDSIB_MAX_DGRAM));
+	return reason;
+}
+
+void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,
+		 struct rdsib_inbound *in)
+{
+	enum rdsib_reason reason;
+
+	do {
+		reason = kind == RDSIB_EP_DATA ? receive_data(end, path, in) :
+			 rdsib_control_receive(&end->state, &path->state, in, end->now);
+	} while (reason == RDSIB_R_NO_MEMORY);
+	if (reason)
+		rdsib_state_path_down(&end->state, &path->state, reason, false, end->now);
+	if (path->state.phase != RDSIB_DOWN)
+		rdsib_credit_push(&path->state.credits[kind].owed, 1, !!in->page);
+}
+
+/* A region exists if its handle is even. */
+static void start_remote(struct end *end, struct end_path *path)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_part *part;
+	struct rdsib_job *job;
+
+	while (state->jobs && (job = rdsib_jobs_next(state->jobs, &path->state))) {
+		if (job->access.handle & 1 || !rdsib_opcode_moves(job->access.opcode)) {
+			rdsib_jobs_settle(state->jobs, job->access.handle & 1, 0);
+			continue;
+		}
+		assert(job->len && job->len <= RDSIB_MAX_PART);
+		assert((u64)job->at + job->len <= job->access.total);
+		rdsib_jobs_move(state, end, end->now);
+		assert(++end->moves <= RDSIB_MAX_MOVES);
+	}
+	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
+		part->target = (struct rdsib_target) { .key = path->key + path->keys++ };
+		rdsib_ops_opened(state->ops);
+	}
+}
+
+static bool send_frame(struct end *end, struct rdsib_path_state *path)
+{
+	enum rdsib_frame_type type = rdsib_control_due(&end->state, path);
+	struct rdsib_credits *credits = &path->credits[type ? RDSIB_EP_CONTROL : RDSIB_EP_DATA];
+	u32 size = rdsib_credits_next_size(credits), held = credits->held.count;
+	struct rdsib_frame frame;
+	u8 buf[SZ_2K];
+
+	rdsib_frame_init(&frame, buf, sizeof(buf), 2);
+	if (type)
+		rdsib_control_build(&end->state, path, type, &frame, end->now);
+	else if (rdsib_data_due(&end->state, path, end->pace, end->now))
+		rdsib_data_build(&end->state, path, end->pace, &frame, end->now);
+	else
+		return false;
+	assert(held && frame.len <= size && frame.buf_len <= frame.buf_size);
+	return true;
+}
+
+static void finish_ops(struct end *end)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_op *op, *next;
+
+	list_for_each_entry_safe(op, next, &state->ops->done, link) {
+		assert(!op->parts);
+		if (op->dgram)
+			rdsib_tx_release(&state->tx, op->dgram, !op->outcome, &state->done);
+		list_del(&op->link);
+		free(op);
+	}
+}
+
+/* What follows every batch of calls. */
+void end_flush(struct end *end)
+{
+	struct rdsib_state *state = &end->state;
+
+	if (state->ops)
+		finish_ops(end);
+	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++) {
+		if (path->live && path->state.phase == RDSIB_UP)
+			start_remote(end, path);
+		for (u32 count = 0; path->live && send_frame(end, &path->state); count++)
+			assert(count < 2 * BURST_MAX);
+	}
+	rdsib_route_next(&end->routes, state, state->tx.owned, end->now);
+	rdsib_dgram_free_list(&state->done);
+	state->events = 0;
+	assert(!state->active || state->active->phase == RDSIB_UP);
+	assert(!state->reply || state->reply->phase == RDSIB_UP);
+	assert(state->tx.acked_seq <= state->tx.sent_seq && state->tx.sent_seq <= state->tx.next_seq);
+}
+
+/* Whatever the peer has done, everything must come back. */
+void end_stop(struct end *end)
+{
+	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++)
+		if (path->live)
+			end_remove_path(end, path);
+	rdsib_ops_cancel(&end->state, &end->ops, end->now);
+	end_flush(end);
+	assert(!end->moves && (!end->state.ops || list_empty(&end->state.ops->queue)));
+	rdsib_state_destroy(&end->state);
+}

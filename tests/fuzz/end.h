@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One end of a session, driven as core/ drives it. */
+#ifndef FUZZ_END_H
+#define FUZZ_END_H
+
+#include "proto/route.h"
+
+#define END_PATHS	3
+#define END_PORTS	4
+#define END_RECEIVES	6
+
+/* @keys are open, and @key is the oldest. A path that is down stays until it is removed. */
+struct end_path {
+	struct rdsib_path_state state;
+	bool live;
+	u32 key;
+	u32 keys;
+};
+
+struct end {
+	struct rdsib_state state;
+	struct rdsib_routes routes;
+	struct end_path paths[END_PATHS];
+	struct rdsib_stall stalls[END_PORTS];
+	bool stopped[END_PORTS];
+	struct list_head ops;
+	enum rdsib_pace pace;
+	u32 moves;
+	u64 now;
+};
+
+void end_start(struct end *end);
+void end_stop(struct end *end);
+void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route);
+void end_remove_path(struct end *end, struct end_path *path);
+void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode);
+void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,
+		 struct rdsib_inbound *in);
+void end_flush(struct end *end);
+
+#endif

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A short seeded run of each fuzzer. `make fuzz` runs them for longer."""
+
+import subprocess
+
+import pytest
+
+from rig import ROOT
+
+# The runs, and functions that they must reach or the harness proves little.
+FUZZERS = {
+    "connect": (500000, ["use_buffers"]),
+    "frames": (60000, ["rdsib_dgram_append", "rdsib_jobs_fill", "tx_finish",
+                       "rdsib_ops_receive", "rdsib_tx_restart"]),
+    "cmsgs": (500000, ["rdsib_operation_create", "rdsib_sock_register"]),
+    "table": (100000, ["addr_parse"]),
+}
+
+
+@pytest.mark.parametrize("name", FUZZERS)
+def test_fuzz(name):
+    runs, functions = FUZZERS[name]
+    run = subprocess.run(
+        [ROOT / "scripts/fuzz.sh", name, "-seed=1", f"-runs={runs}",
+         "-print_coverage=1"], capture_output=True, timeout=900)
+    log = run.stderr.decode(errors="replace")
+    assert run.returncode == 0, log[-6000:]
+    covered = {word for line in log.splitlines()
+               if line.startswith("COVERED_FUNC") for word in line.split()}
+    assert not set(functions) - covered
