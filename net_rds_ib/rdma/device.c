@@ -183,23 +183,21 @@ static bool device_suits(struct ib_device *ib)
 	       attrs->max_fast_reg_page_list_len >= RDSIB_KEY_PAGES;
 }
 
-static struct ib_client client;
-
-static int client_add(struct ib_device *ib)
+/* With one reference, and in no list. Returns an error pointer. */
+struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 {
 	struct rdsib_device *device;
 	struct ib_pd *pd;
 
 	if (!device_suits(ib))
-		return -EOPNOTSUPP;
+		return ERR_PTR(-EOPNOTSUPP);
 	device = kzalloc(sizeof(*device), GFP_KERNEL);
 	if (!device)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	pd = ib_alloc_pd(ib, 0);
 	if (IS_ERR(pd)) {
-		pr_warn("cannot use %s: %pe\n", dev_name(&ib->dev), pd);
 		kfree(device);
-		return PTR_ERR(pd);
+		return ERR_CAST(pd);
 	}
 	device->ib = ib;
 	device->pd = pd;
@@ -214,6 +212,30 @@ static int client_add(struct ib_device *ib)
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE, U32_MAX);
 	rdsib_keys_init(&device->keys, pd);
+	return device;
+}
+
+/* No endpoint is left. */
+void rdsib_device_destroy(struct rdsib_device *device)
+{
+	rdsib_keys_destroy(&device->keys);
+	rdsib_pool_destroy(&device->large);
+	rdsib_pool_destroy(&device->small);
+	rdsib_pool_destroy(&device->send);
+	ib_dealloc_pd(device->pd);
+	kfree(device);
+}
+
+static struct ib_client client;
+
+static int client_add(struct ib_device *ib)
+{
+	struct rdsib_device *device = rdsib_device_create(ib);
+
+	if (IS_ERR(device)) {
+		pr_warn("cannot use %s: %pe\n", dev_name(&ib->dev), device);
+		return PTR_ERR(device);
+	}
 	ib_set_client_data(ib, &client, device);
 	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);
 	ib_register_event_handler(&device->events);
@@ -241,12 +263,7 @@ static void client_remove(struct ib_device *ib, void *data)
 	wait_for_completion(&device->unused);
 
 	ib_unregister_event_handler(&device->events);
-	rdsib_keys_destroy(&device->keys);
-	rdsib_pool_destroy(&device->large);
-	rdsib_pool_destroy(&device->small);
-	rdsib_pool_destroy(&device->send);
-	ib_dealloc_pd(device->pd);
-	kfree(device);
+	rdsib_device_destroy(device);
 }
 
 static struct ib_client client = {

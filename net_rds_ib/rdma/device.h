@@ -64,6 +64,8 @@ struct rdsib_outage {
 	const struct rdsib_addr *addr;
 };
 
+struct rdsib_device *rdsib_device_create(struct ib_device *ib);
+void rdsib_device_destroy(struct rdsib_device *device);
 struct rdsib_device *rdsib_device_get(struct ib_device *ib);
 void rdsib_device_put(struct rdsib_device *device);
 bool rdsib_device_drained(u32 index);

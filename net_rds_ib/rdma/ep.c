@@ -282,6 +282,17 @@ void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason)
 	rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
+/* The queues are gone. */
+void rdsib_ep_release(struct rdsib_ep *ep)
+{
+	/* Completions could queue the poller until now, though it did nothing. */
+	rdsib_poller_stop(ep);
+	rdsib_rq_release(ep);
+	rdsib_sq_release(ep);
+	rdsib_transfers_release(ep);
+	rdsib_ep_free(ep);
+}
+
 /**
  * rdsib_ep_destroy() - end an endpoint in any state, without waiting for the peer
  * @ep: the endpoint, on which the owner no longer sends
@@ -307,11 +318,5 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 		ib_destroy_qp(ep->qp);
 	if (ep->cq)
 		ib_destroy_cq(ep->cq);
-
-	/* Completions could queue the poller until now, though it did nothing. */
-	rdsib_poller_stop(ep);
-	rdsib_rq_release(ep);
-	rdsib_sq_release(ep);
-	rdsib_transfers_release(ep);
-	rdsib_ep_free(ep);
+	rdsib_ep_release(ep);
 }

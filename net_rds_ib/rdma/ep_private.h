@@ -188,6 +188,7 @@ struct rdsib_ep {
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
+void rdsib_ep_release(struct rdsib_ep *ep);
 void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason);
 
 /* event.c */

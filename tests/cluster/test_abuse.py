@@ -1,20 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Careless programs and failed allocations harm nothing else."""
 
+import itertools
 import json
 import os
 
 import pytest
 
-from diag import await_state, counter, rdsctl, sysctl, tool
-from lending import await_unpinned, start_lender
-from traffic import LIGHT, Streams
+from diag import (await_active, await_paths, await_state, counter, rdsctl,
+                  sysctl, tool)
+from faults import device_removed
+from lending import Borrower, await_unpinned, start_lender
+from rig import CommandError
+from traffic import LIGHT, Streams, ping
 
 pytestmark = pytest.mark.cluster(links=2)
 
 NOBODY = "192.0.2.200"
 DEBUG = "/sys/kernel/debug"
 ALLOCATORS = ("failslab", "fail_page_alloc")
+PARAMETERS = "/sys/module/rds_ib/parameters"
+# What a session's work items call; see tests/kunit/inject.c.
+IN_A_SESSION = {
+    "__kmalloc_noprof", "__kmalloc_cache_noprof", "__kmalloc_node_noprof",
+    "__alloc_pages_noprof", "__rdma_create_kernel_id", "rdma_bind_addr",
+    "rdma_resolve_addr", "rdma_set_ack_timeout", "rdma_resolve_route",
+    "__ib_create_cq", "rdma_create_qp", "rdma_connect", "rdma_accept",
+    "ib_alloc_mr", "ib_map_mr_sg"}
 
 
 @pytest.mark.parametrize("calls", [
@@ -54,4 +66,57 @@ def test_each_allocation_of_a_call_fails(cluster):
                                  NOBODY], timeout=300).stdout)
     assert all(refusals.values()), refusals
     lender.kill()
+    await_unpinned(a, b)
+
+
+def parameter(node, name):
+    return node.run(["/run/busybox", "cat", f"{PARAMETERS}/{name}"]).stdout
+
+
+@pytest.mark.cluster(module="none")
+def test_each_step_of_loading_fails(cluster):
+    """The module does not load, or names a device that it lacks, or works."""
+    a, b = cluster.nodes
+    b.load()
+    refusals = 0
+    for step in itertools.count(1):
+        start = a.console.position()
+        try:
+            a.load(inject_load=step)
+        except CommandError as error:
+            assert "Cannot allocate memory" in str(error)
+            refusals += 1
+            continue
+        a.sync_console()
+        if "cannot use rxe" not in a.console.text(start):
+            ping(a, b)
+        if int(parameter(a, "inject_load")):
+            break
+        a.unload()
+    assert refusals > step / 2
+
+
+@pytest.mark.cluster(module="none")
+@pytest.mark.parametrize("turn", [
+    1, *(pytest.param(turn, marks=pytest.mark.soak) for turn in (2, 3, 4, 7))])
+def test_each_step_of_a_session_fails(cluster, turn):
+    a, b = cluster.nodes
+    cluster.load(inject_turn=turn)
+    cluster.each(lambda node: sysctl(node, failback_ms=100))
+    with Streams(a, b, **LIGHT):
+        borrowers = Borrower(a, b, 20000), Borrower(b, a, 20000)
+        for borrower in borrowers:
+            borrower.tell("churn")
+        for node in cluster.nodes:
+            await_paths(a, b, active=0, standby=1)
+            with device_removed(cluster.links[0], node):
+                await_active(a, b, 1)
+                for borrower in borrowers:
+                    borrower.advance()
+        await_paths(a, b, active=0, standby=1)
+        for borrower in borrowers:
+            borrower.finish()
+    failed = {name for node in cluster.nodes
+              for name in parameter(node, "injected").split()}
+    assert failed >= IN_A_SESSION
     await_unpinned(a, b)

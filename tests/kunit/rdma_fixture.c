@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "fake.h"
 #include "rdma_fixture.h"
 
 #define GUEST_ADDR	0xc0000201	/* 192.0.2.1 */
@@ -27,6 +28,7 @@ static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbou
 	}
 	while (at < in->len && bytes[at] == fixture_byte(end->received, at))
 		at++;
+	end->invalidations += in->invalidated;
 	end->damaged += at != in->len;
 	end->resumed += in->pos == HELD_AT;
 	end->received_large += !!in->page;
@@ -113,6 +115,25 @@ int fixture_init(struct kunit *test)
 	return rdsib_listener_start(&f->listener, FIXTURE_PORT);
 }
 
+int fixture_init_fake(struct kunit *test)
+{
+	struct fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
+
+	if (!f || !fake_create())
+		return -ENOMEM;
+	f->device = rdsib_device_create(&the_fake->ib);
+	if (IS_ERR(f->device)) {
+		fake_destroy();
+		return PTR_ERR(f->device);
+	}
+	refcount_inc(&f->device->refs);
+	end_init(&f->dialer);
+	end_init(&f->acceptor);
+	f->call.kind = RDSIB_EP_DATA;
+	test->priv = f;
+	return 0;
+}
+
 /* Every case also shows that its endpoints gave back all that they took. */
 void fixture_exit(struct kunit *test)
 {
@@ -130,10 +151,14 @@ void fixture_exit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, device->send.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->small.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->large.taken, 0);
-	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt), device->keys.count);
 	rdsib_device_put(device);
 	/* A scan of the local addresses holds the device for a moment. */
 	FIXTURE_AWAIT(test, refcount_read(&device->refs) == 1);
+	if (the_fake) {
+		rdsib_device_destroy(device);
+		KUNIT_EXPECT_STREQ(test, fake_destroy(), "");
+	}
 }
 
 /* Lets @pool give out only @more buffers until the case ends. One pool to a case. */
@@ -212,10 +237,25 @@ void fixture_request(struct kunit *test)
 	FIXTURE_AWAIT(test, READ_ONCE(f->requests) != before);
 }
 
+static struct rdsib_ep *end_on_fake(struct kunit *test, struct fixture_end *end)
+{
+	struct fixture *f = test->priv;
+
+	fixture_unconnected(test, end, RDSIB_EP_CONNECTED);
+	end->ep->device = f->device;
+	refcount_inc(&f->device->refs);
+	return end->ep;
+}
+
 void fixture_connect(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
+	if (the_fake) {
+		KUNIT_ASSERT_EQ(test, fake_connect(end_on_fake(test, &f->dialer),
+						   end_on_fake(test, &f->acceptor)), 0);
+		return;
+	}
 	fixture_request(test);
 	fixture_advance_to(test, &f->acceptor, RDSIB_EP_CONNECTED);
 	fixture_advance_to(test, &f->dialer, RDSIB_EP_CONNECTED);
@@ -242,6 +282,10 @@ void fixture_destroy(struct fixture_end *end, enum rdsib_reason reason)
 		return;
 	if (end->ep->id) {
 		rdsib_ep_destroy(end->ep, reason);
+	} else if (end->ep->qp) {
+		rdsib_poller_stop(end->ep);
+		fake_disconnect(end->ep);
+		rdsib_ep_release(end->ep);
 	} else {
 		rdsib_device_unwatch(end->ep);
 		rdsib_ep_free(end->ep);

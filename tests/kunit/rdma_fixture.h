@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Two endpoints joined over the loopback of the guest's rxe device. The case's
- * own thread is the owner's context of both.
+ * Two endpoints joined over the loopback of the guest's rxe device, or by the fake
+ * adapter. The case's own thread is the owner's context of both.
  */
 #ifndef RDSIB_TEST_RDMA_FIXTURE_H
 #define RDSIB_TEST_RDMA_FIXTURE_H
@@ -33,6 +33,7 @@
  * @resumed: frames that came back with the position at which they were left
  * @received: frames taken
  * @received_large: of which the buffer could have been kept
+ * @invalidations: frames taken that invalidated a key
  * @damaged: frames with other bytes than their number demands
  * @lens: length of each frame taken
  * @posted: receives ever posted
@@ -54,6 +55,7 @@ struct fixture_end {
 	u32 resumed;
 	u32 received;
 	u32 received_large;
+	u32 invalidations;
 	u32 damaged;
 	u32 lens[FIXTURE_MAX_FRAMES];
 	u32 posted;
@@ -64,7 +66,7 @@ struct fixture_end {
 
 /**
  * struct fixture - the private data of a case
- * @device: rxe0, referenced
+ * @device: rxe0 or the fake adapter, referenced
  * @limited: the pool of @device whose limit the case has lowered, or NULL
  * @limit: the one that it had
  * @listener: on %FIXTURE_PORT
@@ -106,6 +108,7 @@ static inline u8 fixture_byte(u32 frame, u32 at)
 }
 
 int fixture_init(struct kunit *test);
+int fixture_init_fake(struct kunit *test);
 void fixture_exit(struct kunit *test);
 void fixture_limit_pool(struct kunit *test, struct rdsib_pool *pool, u32 more);
 

@@ -2,12 +2,14 @@
 /* Frames through the send queue, the device and the poller. */
 #include "diag/counters.h"
 #include "diag/sysctl.h"
+#include "fake.h"
 #include "rdma_fixture.h"
 
 #define SMALL		BIT(RDSIB_SMALL_SHIFT)
 #define LARGE		BIT(RDSIB_LARGE_SHIFT)
 #define POLL_BUDGET	32
-#define SIGNAL_FRAMES	24
+/* With short gather lists, a move needs more of the queue. */
+#define SIGNAL_FRAMES	(the_fake ? 8 : 24)
 
 static void fill(u8 *bytes, u32 number, u32 at, u32 len)
 {
@@ -397,6 +399,38 @@ static void frame_longer_than_its_buffer_is_not_delivered(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->acceptor.received, 0);
 }
 
+static void failed_mapping_ends_the_endpoint(struct kunit *test)
+{
+	struct page *page = payload_page(test);
+	struct fixture *f = test->priv;
+	struct rdsib_frame frame;
+
+	fixture_connect(test);
+	the_fake->fail_map = 1;
+	KUNIT_EXPECT_EQ(test, try_begin(&f->dialer, &frame), -ENOMEM);
+	begin(test, &f->dialer, &frame);
+	put_page_ref(&f->dialer, &frame, page, 0, 300);
+	put_page_ref(&f->dialer, &frame, page, SZ_8K, 300);
+	the_fake->fail_map = 2;
+	commit(&f->dialer, &frame, true);
+	KUNIT_EXPECT_EQ(test, fixture_failure(&f->dialer), RDSIB_R_NO_MEMORY);
+	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
+}
+
+static void failed_posts_end_the_endpoint(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	f->acceptor.hold = true;
+	fixture_connect(test);
+	send_frames(test, &f->dialer, 1, 16, true);
+	WRITE_ONCE(the_fake->fail_post, true);
+	WRITE_ONCE(f->acceptor.hold, false);
+	KUNIT_EXPECT_EQ(test, fixture_await_failure(test, &f->acceptor), RDSIB_R_POST_FAILED);
+	send_frames(test, &f->dialer, 1, 16, true);
+	KUNIT_EXPECT_EQ(test, fixture_failure(&f->dialer), RDSIB_R_POST_FAILED);
+}
+
 static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(frames_arrive_whole_and_in_order),
 	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
@@ -421,4 +455,29 @@ static struct kunit_suite frames_suite = {
 	.test_cases = frames_cases,
 };
 
-kunit_test_suite(frames_suite);
+static struct kunit_case fake_cases[] = {
+	KUNIT_CASE_SLOW(frames_arrive_whole_and_in_order),
+	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
+	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
+	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
+	KUNIT_CASE_SLOW(held_frame_is_offered_again),
+	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
+	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
+	KUNIT_CASE_SLOW(kept_buffer_is_not_overwritten),
+	KUNIT_CASE_SLOW(unsignalled_frames_never_fill_the_queue),
+	KUNIT_CASE_SLOW(full_queue_waits_for_a_completion),
+	KUNIT_CASE_SLOW(empty_send_pool_costs_no_connection),
+	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
+	KUNIT_CASE_SLOW(failed_mapping_ends_the_endpoint),
+	KUNIT_CASE_SLOW(failed_posts_end_the_endpoint),
+	{}
+};
+
+static struct kunit_suite fake_suite = {
+	.name = "rdsib_fake_frames",
+	.init = fixture_init_fake,
+	.exit = fixture_exit,
+	.test_cases = fake_cases,
+};
+
+kunit_test_suites(&frames_suite, &fake_suite);

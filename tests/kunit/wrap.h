@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The linker sends the module's calls of a wrapped function to its wrapper, so the
+ * module needs no hook for tests. Kbuild looks for WRAP() at the start of a line.
+ */
+#ifndef RDSIB_TESTS_WRAP_H
+#define RDSIB_TESTS_WRAP_H
+
+#define WRAP(type, name, ...)			\
+	type __real_##name(__VA_ARGS__);	\
+	type __wrap_##name(__VA_ARGS__);	\
+	type __wrap_##name(__VA_ARGS__)
+
+#endif
