@@ -4,7 +4,8 @@
  *
  * One datagram fills a port. Each port has its own sender, and the senders wait
  * in the three ways that there are. No wait has a timeout to hide a lost wake-up:
- * such a sender keeps both ends from finishing.
+ * such a sender keeps both ends from finishing. With --close, the reader does not
+ * keep up, but closes each port that many times, just as it stalls or unstalls.
  */
 #include <err.h>
 #include <errno.h>
@@ -133,19 +134,39 @@ static void read_all(unsigned int count)
 	}
 }
 
+static void close_all(unsigned int count, const char *local, unsigned int rounds)
+{
+	u64 data[WORDS];
+
+	puts("ready");
+	for (unsigned int turn = 0; turn < rounds * count; turn++) {
+		struct port *p = &ports[turn % count];
+
+		sock_set_limit(p->fd, SO_RCVBUF, 1);
+		sock_poll(p->fd, POLLIN, -1);
+		while (rand() % 8 && recv(p->fd, data, sizeof(data), MSG_DONTWAIT) >= 0)
+			p->count++;
+		usleep(rand() % 2 * (rand() % REST_US));
+		close(p->fd);
+		p->fd = sock_bound(addr_parse(local, FIRST_PORT + turn % count));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	u64 datagrams = 0, refusals = 0;
 	unsigned int count;
 
-	if (argc != 3 && argc != 4)
-		errx(EXIT_USAGE, "usage: rds-stall-cycle PORTS LOCAL [READER]");
+	if (argc != 3 && argc != 4 && (argc != 5 || strcmp(argv[3], "--close")))
+		errx(EXIT_USAGE, "usage: rds-stall-cycle PORTS LOCAL [READER | --close ROUNDS]");
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	count = parse_number(argv[1], MAX_PORTS);
 	for (unsigned int i = 0; i < count; i++)
 		ports[i].fd = sock_bound(addr_parse(argv[2], FIRST_PORT + i));
 
-	if (argv[3])
+	if (argc == 5)
+		close_all(count, argv[2], parse_number(argv[4], UINT16_MAX));
+	else if (argv[3])
 		send_all(count, addr_parse(argv[3], 0));
 	else
 		read_all(count);
