@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/notice.h"
+#include "diag/counters.h"
 
 /* For one socket: those to come, and those that it has not read. */
 #define MAX_NOTICES	65536
@@ -42,8 +43,10 @@ struct rdsib_notice *rdsib_notice_create(struct rdsib_notices *notices, u64 toke
 {
 	struct rdsib_notice *notice;
 
-	if (refcount_read(&notices->refs) > MAX_NOTICES)
+	if (refcount_read(&notices->refs) > MAX_NOTICES) {
+		rdsib_count(REFUSED_NOTICES);
 		return ERR_PTR(-ENOSPC);
+	}
 	notice = kzalloc(sizeof(*notice), GFP_KERNEL_ACCOUNT);
 	if (!notice)
 		return ERR_PTR(-ENOMEM);

@@ -24,6 +24,7 @@ static int pins_charge(struct rdsib_pins *pins)
 	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK)) {
 		if (atomic_long_add_return(pins->charged, &user->locked_vm) > limit) {
 			atomic_long_sub(pins->charged, &user->locked_vm);
+			rdsib_count(REFUSED_PINS);
 			return limit ? -ENOMEM : -EPERM;
 		}
 		pins->user = get_uid(user);

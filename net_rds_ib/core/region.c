@@ -140,8 +140,10 @@ int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *
 	else
 		err = -ENOSPC;
 	spin_unlock(&regions->lock);
-	if (err)
+	if (err) {
+		rdsib_count(REFUSED_REGIONS);
 		return err;
+	}
 
 	region = region_pin(start, len);
 	spin_lock(&regions->lock);

@@ -85,8 +85,10 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	struct rdsib_session *session;
 	int err = -ENOMEM;
 
-	if (!table_make_room())
+	if (!table_make_room()) {
+		rdsib_count(REFUSED_SESSIONS);
 		return ERR_PTR(-ENOSPC);
+	}
 	session = kzalloc(sizeof(*session), GFP_KERNEL);
 	if (!session)
 		return ERR_PTR(err);

@@ -2,6 +2,7 @@
 /* Netlink commands that change something. */
 #include "core/peer.h"
 #include "core/session.h"
+#include "diag/counters.h"
 #include "diag/netlink.h"
 #include "rdma/rdma.h"
 
@@ -43,6 +44,7 @@ static int get_rule(struct genl_info *info, struct nlattr *nest, struct nlattr *
 
 static int table_changed(struct genl_info *info, int err)
 {
+	rdsib_count_add(REFUSED_RULES, err == -ENOSPC);
 	if (err == -ENOSPC)
 		GENL_SET_ERR_MSG(info, "too many entries in the path table, or for one peer");
 	else if (err == -EEXIST)

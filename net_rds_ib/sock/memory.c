@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The calls that register and free regions. */
+#include "diag/counters.h"
 #include "sock/sock.h"
 
 /* Registers what @args names, and gives the cookie to the program if it wants it. */
@@ -68,9 +69,11 @@ static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 /* These may wait for pages or for a peer, so they do without the socket's lock. */
 int rdsib_set_memory_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned int len)
 {
-	if (name == RDS_GET_MR)
-		return set_get_mr(rs, value, len);
-	if (name == RDS_GET_MR_FOR_DEST)
-		return set_get_mr_for_dest(rs, value, len);
-	return set_free_mr(rs, value, len);
+	int err;
+
+	if (name == RDS_FREE_MR)
+		return set_free_mr(rs, value, len);
+	err = name == RDS_GET_MR ? set_get_mr(rs, value, len) : set_get_mr_for_dest(rs, value, len);
+	rdsib_count_add(REFUSED_SIZE, err == -EMSGSIZE);
+	return err;
 }

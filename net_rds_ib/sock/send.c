@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "core/zerocopy.h"
+#include "diag/counters.h"
 #include "sock/cmsg.h"
 
 #define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | MSG_BATCH | MSG_CONFIRM | \
@@ -138,6 +139,7 @@ static int send_on_flow(struct send *send)
 static void send_end(struct send *send, int err)
 {
 	if (err && send->dgram) {
+		rdsib_count_add(REFUSED_SIZE, err == -EMSGSIZE);
 		rdsib_cmsgs_undo(send->rs, &send->cmsgs, send->dgram);
 		rdsib_dgram_free(send->dgram);
 	}
@@ -159,8 +161,10 @@ int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	err = send_destination(rs, msg, &addr, &port);
 	if (err)
 		return err;
-	if (len > RDSIB_MAX_DGRAM || len > READ_ONCE(rs->sk.sk_sndbuf) / 2)
+	if (len > RDSIB_MAX_DGRAM || len > READ_ONCE(rs->sk.sk_sndbuf) / 2) {
+		rdsib_count(REFUSED_SIZE);
 		return -EMSGSIZE;
+	}
 	if (unlikely(msg->msg_controllen || msg->msg_flags & MSG_ZEROCOPY)) {
 		err = rdsib_cmsgs_read(rs, msg, &send.cmsgs);
 		if (err)

@@ -8,7 +8,7 @@ from select import POLLIN
 import pytest
 
 from diag import (await_counter, await_paths, await_state, counter, rdsctl,
-                  sysctl)
+                  sysctl, tool)
 from puppet import PORT, Puppet
 from traffic import ping
 
@@ -192,6 +192,22 @@ def test_session_quota_returns_when_orphans_expire(cluster):
                 "the quota to return")
     reader.read(1)
     assert counter(a, "drop_orphaned") == 1
+
+
+def test_each_refusal_is_counted(cluster):
+    node = cluster.nodes[0]
+    for limit, allowed, error, name in [
+            ("datagram", 1, "EMSGSIZE", "size"),
+            ("region", 1, "EMSGSIZE", "size"),
+            ("operation", 1, "EMSGSIZE", "size"),
+            ("notices", 65536, "ENOSPC", "notices"),
+            ("regions", 65536, "ENOSPC", "regions"),
+            ("pins", 10, "ENOMEM", "pins")]:
+        before = counter(node, f"refused_{name}")
+        said = node.run([tool("rds-overreach"), node.address(), limit]).stdout
+        assert (limit, said) == (limit, f"{allowed} {error}\n")
+        assert counter(node, f"refused_{name}") == before + 1
+    assert not counter(node, "pinned_pages")
 
 
 @pytest.fixture

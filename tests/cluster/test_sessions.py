@@ -227,6 +227,7 @@ def test_session_in_use_is_not_evicted(cluster):
         waiting = Transfer(a, b, port=5000, tos=4)
         await_counter(a, "ended_limit")
         assert counter(b, "reject_limit") > 0
+        assert counter(b, "refused_sessions") > 0
         streams.advance()
         sysctl(b, max_sessions=2)
         waiting.finish()

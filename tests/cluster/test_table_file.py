@@ -3,7 +3,7 @@
 
 import pytest
 
-from diag import await_paths, rdsctl, tool
+from diag import await_paths, counter, rdsctl, tool
 from traffic import connect
 
 pytestmark = pytest.mark.cluster(links=2)
@@ -70,6 +70,7 @@ def test_largest_table(cluster):
     assert f"line {most + 1}: too many" in load(node, "".join(lines)).stderr
     assert load(node, "".join(lines[:most])).status == 0
     assert len(table(node)) == most
+    assert counter(node, "refused_rules") == 1
 
 
 def test_entries_are_edited(cluster):
