@@ -17,4 +17,5 @@ source=$("$root/scripts/kernel.sh" source)
 make -s -C "$root/tests/fuzz" O="$out" KERNEL_SOURCE="$source" "$out/$name"
 dictionary=$root/tests/fuzz/$name.dict
 [ ! -e "$dictionary" ] || set -- -dict="$dictionary" "$@"
-exec "$out/$name" -artifact_prefix="$out/$name-" -timeout=20 -use_value_profile=1 "$@"
+exec "$out/$name" -artifact_prefix="$out/$name-" -timeout=20 -use_value_profile=1 \
+	-len_control=0 -max_len=1024 "$@"
