@@ -12,7 +12,7 @@ PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
 	$(if $(filter 0,$(KMEMLEAK)),--no-kmemleak) $(PYTEST_ARGS)
 
-.PHONY: all module demo shell test soak fuzz bench lint clean help
+.PHONY: all module demo shell test soak coverage fuzz bench lint clean help
 .NOTPARALLEL:
 
 all:
@@ -43,6 +43,12 @@ test soak:
 	@scripts/packages.sh module rig programs test deb $(filter soak,$@)
 	@scripts/module.sh debug >/dev/null
 	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
+
+coverage: export RDSIB_COVERAGE := $(CURDIR)/build/coverage
+coverage:
+	@rm -rf build/coverage && mkdir -p build/coverage
+	@$(MAKE) --no-print-directory test KMEMLEAK=0
+	@$(PYTHON) -m rig.coverage
 
 fuzz:
 	@for name in $(FUZZ); do mkdir -p build/fuzz/$$name.corpus && \
@@ -76,6 +82,7 @@ make shell            a shell in those guests
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
                       and KMEMLEAK=0 saves time by not looking for leaks
 make soak             the long tests; T=<pattern> picks some
+make coverage         the lines that the tests on the debug kernel do not reach
 make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each
 make bench            benchmarks; BENCH=<options>, see BENCH=--help
 make lint             static checks; LINT=<checks> picks from

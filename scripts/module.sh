@@ -16,7 +16,13 @@ unset MAKEFLAGS MAKELEVEL MFLAGS O
 kernel=$("$root/scripts/kernel.sh" "$name")
 mirror=$root/build/$name/${RDSIB_MIRROR:-module}
 case $name in
-debug) set -- CONFIG_RDS_IB_KUNIT_TEST=y "$@" ;;
+debug)
+	set -- CONFIG_RDS_IB_KUNIT_TEST=y "$@"
+	if [ -n "${RDSIB_COVERAGE:-}" ]; then
+		mirror=$root/build/debug/counting
+		set -- GCOV_PROFILE=y "$@"
+	fi
+	;;
 arm64) set -- ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- "$@" ;;
 esac
 # A kernel that is only configured has no symbols to link with.

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from rig import coverage
 from rig.keeper import Keeper
 
 DEFAULT_SHAPE = {"kernel": "debug", "nodes": 2, "links": 1}
@@ -80,6 +81,9 @@ def pytest_runtest_teardown(item, nextitem):
 
 def pytest_collection_modifyitems(items):
     """The lowest layer first, and together those that can share guests."""
+    if coverage.FOLDER:
+        items[:] = [item for item in items if item.path.name in LAYERS
+                    or (shape_of(item) or {}).get("kernel") == "debug"]
     shapes = [shape_of(item) for item in items]
 
     def rank(item):

@@ -3,6 +3,7 @@
 
 from typing import Any
 
+from . import coverage
 from .cluster import Cluster
 from .errors import KernelError
 
@@ -48,10 +49,15 @@ class Keeper:
                 self.close()
 
     def close(self) -> None:
-        if self._cluster:
-            self._cluster.close()
-        self._cluster = None
+        cluster, self._cluster = self._cluster, None
         self._unscanned.clear()
+        if not cluster:
+            return
+        try:
+            if coverage.FOLDER:
+                cluster.each(coverage.save)
+        finally:
+            cluster.close()
 
     def _scan(self, cluster: Cluster) -> None:
         tests, self._unscanned = self._unscanned, []
