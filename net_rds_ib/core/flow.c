@@ -79,7 +79,7 @@ static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 		rdsib_tally_add(&flow->queued, rdsib_tally_of(dgram));
 		rdsib_tally_add(&sender->queued, rdsib_tally_of(dgram));
 		rdsib_user_charge(sender->user, dgram->truesize);
-		dgram->owner = flow;
+		dgram->owner = &flow->owner;
 
 		/* A full buffer always holds one such request, so it drains without delay. */
 		flow->unprompted += max_t(u32, dgram->len, MIN_CHARGE);
@@ -160,7 +160,8 @@ void rdsib_flows_release(struct list_head *dgrams)
 	u32 lost = 0;
 
 	list_for_each_entry_safe(dgram, next, dgrams, link) {
-		struct rdsib_flow *flow = dgram->owner;
+		struct rdsib_owner *owner = dgram->owner;
+		struct rdsib_flow *flow = owner ? container_of(owner, typeof(*flow), owner) : NULL;
 
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 		lost += dgram->lost;
@@ -168,7 +169,7 @@ void rdsib_flows_release(struct list_head *dgrams)
 			rdsib_spares_put(&flow->sender->spares, dgram);
 		else
 			rdsib_dgram_free(dgram);
-		if (!list_entry_is_head(next, dgrams, link) && next->owner == flow)
+		if (!list_entry_is_head(next, dgrams, link) && next->owner == owner)
 			continue;
 		if (flow)
 			flow_release(flow, tally, lost);

@@ -44,6 +44,7 @@ extern const struct rdsib_transport rdsib_native;
  * @transport: what carries it
  * @context: the transport's
  * @ops: operations that can be cancelled; the transport's too
+ * @owner: and datagrams
  * @unstall: woken when the destination may have unstalled
  * @wait: on @unstall, while @armed; guarded by the lock of @unstall
  * @calls: sendmsg() calls that are using it
@@ -63,6 +64,7 @@ struct rdsib_flow {
 	const struct rdsib_transport *transport;
 	void *context;
 	struct list_head ops;
+	struct rdsib_owner owner;
 	wait_queue_head_t *unstall;
 	struct wait_queue_entry wait;
 	atomic_t calls;

@@ -70,7 +70,7 @@ static struct rdsib_tally native_cancel(struct rdsib_flow *flow, bool ops_only)
 
 	rdsib_ops_cancel(&session->state, &flow->ops, now);
 	if (!ops_only)
-		tally = rdsib_tx_cancel(&session->state.tx, flow, flow->port);
+		tally = rdsib_tx_cancel(&session->state.tx, &flow->owner, flow->port);
 	rdsib_session_arm(session, now);
 	spin_unlock(&session->lock);
 	return tally;

@@ -119,6 +119,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->port = port;
 	flow->changes = rdsib_local_changes();
 	INIT_LIST_HEAD(&flow->ops);
+	INIT_LIST_HEAD(&flow->owner.dgrams);
 	if (rdsib_addr_is_loopback(&sender->addr) || rdsib_addr_equal(addr, &sender->addr) ||
 	    rdsib_addr_is_local(addr))
 		flow->transport = &rdsib_loopback;

@@ -181,6 +181,7 @@ bool rdsib_dgram_reuse(struct rdsib_dgram *dgram)
 	dgram->ack_now = false;
 	dgram->lost = false;
 	dgram->owner = NULL;
+	dgram->begun = 0;
 	return true;
 }
 

@@ -30,6 +30,16 @@ static inline void rdsib_loan_put(struct rdsib_loan *loan)
 }
 
 /**
+ * struct rdsib_owner - someone who sends to one port, and waits for that to arrive
+ * @dgrams: those that a session holds, so that a cancel need not search the others'
+ */
+struct rdsib_owner {
+	struct list_head dgrams;
+};
+
+#define RDSIB_NO_SEQ	U64_MAX
+
+/**
  * struct rdsib_dgram - one datagram, on its way out or in
  * @link: its place in whichever queue owns it
  * @len: length of the payload
@@ -44,11 +54,12 @@ static inline void rdsib_loan_put(struct rdsib_loan *loan)
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
- * @seq: outbound: its sequence number, once it has one
+ * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
  * @op: outbound: the operation that it waits for, or NULL
  * @loan: outbound: holds the pages of @vec if they are the program's; or NULL
  * @cookie: valid with %RDSIB_REC_COOKIE
  * @from: inbound: the sender's address
+ * @sibling: outbound: in the list of @owner, if there is one
  * @begun: inbound: when the first of several fragments arrived, or 0
  * @queued: inbound: when it reached a socket that asked to know, or 0
  * @data: a small payload
@@ -71,13 +82,18 @@ struct rdsib_dgram {
 	bool ack_now;
 	bool lost;
 	struct rdsib_addr from;
-	void *owner;
+	struct rdsib_owner *owner;
 	u64 seq;
 	struct rdsib_op *op;
 	struct rdsib_loan *loan;
 	u64 cookie;
-	ktime_t begun;
-	ktime_t queued;
+	union {
+		struct list_head sibling;
+		struct {
+			ktime_t begun;
+			ktime_t queued;
+		};
+	};
 	union {
 		DECLARE_FLEX_ARRAY(u8, data);
 		DECLARE_FLEX_ARRAY(struct bio_vec, vec);

@@ -125,9 +125,24 @@ static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
 	return true;
 }
 
-static u32 *tx_counter(struct rdsib_tx *tx, const struct rdsib_dgram *dgram)
+static void tx_remember(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
-	return dgram->owner ? &tx->owned : &tx->unowned;
+	if (dgram->owner) {
+		list_add_tail(&dgram->sibling, &dgram->owner->dgrams);
+		tx->owned++;
+	} else {
+		tx->unowned++;
+	}
+}
+
+static void tx_forget(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	if (dgram->owner) {
+		list_del(&dgram->sibling);
+		tx->owned--;
+	} else {
+		tx->unowned--;
+	}
 }
 
 /* Takes @dgram, unless it returns -ENOMEM. */
@@ -141,7 +156,8 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 		return -ENOMEM;
 	list_add_tail(&dgram->link, &queue->dgrams);
 	queue_account(tx, queue, RECORD_SIZE + dgram->len);
-	++*tx_counter(tx, dgram);
+	dgram->seq = RDSIB_NO_SEQ;
+	tx_remember(tx, dgram);
 	if (unlikely(dgram->op))
 		queue_review(tx, queue);
 	return 0;
@@ -156,7 +172,7 @@ void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 	dgram->op = NULL;
 	if (!send) {
 		queue_unlink(tx, queue, dgram);
-		--*tx_counter(tx, dgram);
+		tx_forget(tx, dgram);
 		list_add_tail(&dgram->link, done);
 	}
 	queue_retire(tx, queue);
@@ -166,34 +182,29 @@ void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
  * Drops what @owner has queued for @port. A datagram that has a number must keep
  * its place, and is sent as a skip record if it has to be sent at all.
  */
-struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 port)
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port)
 {
 	struct rdsib_queue *queue = queue_find(tx, port);
 	struct rdsib_dgram *dgram, *next;
 	struct rdsib_tally tally = {};
 
-	list_for_each_entry(dgram, &tx->unacked, link) {
-		if (dgram->owner != owner || dgram->dport != port)
-			continue;
+	list_for_each_entry_safe(dgram, next, &owner->dgrams, sibling) {
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
-		rdsib_dgram_strip(dgram);
-		dgram->flags = RDSIB_REC_SKIP;
-		dgram->owner = NULL;
-		tx->unowned++;
-	}
-	if (queue) {
-		list_for_each_entry_safe(dgram, next, &queue->dgrams, link) {
-			if (dgram->owner != owner)
-				continue;
-			rdsib_tally_add(&tally, rdsib_tally_of(dgram));
-			queue_unlink(tx, queue, dgram);
-			if (dgram->op)
-				dgram->op->dgram = NULL;
-			rdsib_dgram_free(dgram);
+		tx_forget(tx, dgram);
+		if (dgram->seq != RDSIB_NO_SEQ) {
+			rdsib_dgram_strip(dgram);
+			dgram->flags = RDSIB_REC_SKIP;
+			dgram->owner = NULL;
+			tx_remember(tx, dgram);
+			continue;
 		}
-		queue_retire(tx, queue);
+		queue_unlink(tx, queue, dgram);
+		if (dgram->op)
+			dgram->op->dgram = NULL;
+		rdsib_dgram_free(dgram);
 	}
-	tx->owned -= tally.count;
+	if (queue)
+		queue_retire(tx, queue);
 	return tally;
 }
 
@@ -345,7 +356,7 @@ static struct rdsib_dgram *tx_finish(struct rdsib_tx *tx, struct list_head *done
 		tx_advance(tx);
 	tx->acked_seq++;
 	tx->acked_cost += rdsib_cost(dgram->len);
-	--*tx_counter(tx, dgram);
+	tx_forget(tx, dgram);
 	list_move_tail(&dgram->link, done);
 	return dgram;
 }
@@ -415,6 +426,7 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
 	if (dgram && dgram->owner) {
 		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport, false);
+		dgram->seq = RDSIB_NO_SEQ;
 		list_move(&dgram->link, &queue->dgrams);
 		queue_account(tx, queue, RECORD_SIZE + dgram->len);
 	} else if (dgram) {

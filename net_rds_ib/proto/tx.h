@@ -81,7 +81,7 @@ void rdsib_tx_destroy(struct rdsib_tx *tx);
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
 void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 		      struct list_head *done);
-struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, const void *owner, u16 port);
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port);
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
 void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);
 enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,

@@ -30,6 +30,8 @@ void end_start(struct end *end)
 	}
 	rdsib_state_init(&end->state, &timing, &end->routes.route[0].pair, 1, SZ_64K);
 	INIT_LIST_HEAD(&end->ops);
+	for (u32 port = 0; port < END_PORTS; port++)
+		INIT_LIST_HEAD(&end->owners[port].dgrams);
 }
 
 void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route)
@@ -74,7 +76,7 @@ void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
 	if (!dgram)
 		return;
 	dgram->dport = port;
-	dgram->owner = end;
+	dgram->owner = &end->owners[port];
 	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
 	if (rdsib_dgram_append(dgram, zeros, len, 0) || (opcode && rdsib_ops_prepare(&end->state)) ||
 	    rdsib_state_send(&end->state, dgram, end->now)) {

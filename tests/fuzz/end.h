@@ -23,6 +23,7 @@ struct end {
 	struct end_path paths[END_PATHS];
 	struct rdsib_stall stalls[END_PORTS];
 	bool stopped[END_PORTS];
+	struct rdsib_owner owners[END_PORTS];
 	struct list_head ops;
 	enum rdsib_pace pace;
 	u32 moves;

@@ -232,7 +232,7 @@ static void own_step(struct end *end, enum step step, u8 arg)
 		return end_send(end, port, 1, (arg >> 4) % RDSIB_NR_OPCODES);
 	case CANCEL:
 		rdsib_ops_cancel(&end->state, &end->ops, end->now);
-		rdsib_tx_cancel(&end->state.tx, end, port);
+		rdsib_tx_cancel(&end->state.tx, &end->owners[port], port);
 		return;
 	case READER:
 		return toggle_reader(end, port);

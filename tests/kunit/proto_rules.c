@@ -21,6 +21,7 @@ struct fixture {
 	struct kunit *test;
 	struct rdsib_state state;
 	struct rdsib_path_state path;
+	struct rdsib_owner owner;
 	u32 delivered;
 	u8 frame[SZ_1K];
 };
@@ -33,6 +34,7 @@ static int set_up(struct kunit *test)
 	if (!fix)
 		return -ENOMEM;
 	fix->test = test;
+	INIT_LIST_HEAD(&fix->owner.dgrams);
 	rdsib_state_init(&fix->state, &timing, &pair, OWN_ID, WINDOW);
 	test->priv = fix;
 	return 0;
@@ -391,7 +393,7 @@ static int queue(struct fixture *fix, u16 port, u32 len, bool starve)
 	KUNIT_ASSERT_EQ(fix->test, dgram->max_vec, 0);
 	memset(dgram->data, 0, len);
 	dgram->dport = port;
-	dgram->owner = fix;
+	dgram->owner = &fix->owner;
 	if (starve)
 		fail_next_alloc();
 	err = rdsib_state_send(&fix->state, dgram, NOW);

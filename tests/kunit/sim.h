@@ -177,7 +177,7 @@ struct sim_ledger {
  * @queued_seq: all before this are on their sockets
  * @widest: the largest window of this session
  * @overshoot: cost delivered since the window became 0
- * @owners: only their addresses matter
+ * @owners: senders, for each port
  * @ports: that datagrams go to
  * @crowded: @crowd is stalled
  * @ledger: outlives the session
@@ -191,7 +191,7 @@ struct sim_end {
 	u64 queued_seq;
 	u32 widest;
 	u32 overshoot;
-	u8 owners[SIM_OWNERS];
+	struct rdsib_owner owners[SIM_OWNERS][SIM_PORTS];
 	struct sim_port ports[SIM_PORTS];
 	bool crowded;
 	struct sim_ledger ledger;

@@ -28,7 +28,7 @@ void sim_send(struct sim_end *end, u32 port, u32 len)
 	}
 	dgram->sport = ledger->count;
 	dgram->dport = sim_port_numbers[port];
-	dgram->owner = &end->owners[owner];
+	dgram->owner = &end->owners[owner][port];
 	dgram->ack_now = sim_one_in(sim, 8);
 	sim_maybe_starve(sim);
 	err = rdsib_state_send(&end->state, dgram, sim->now);
@@ -72,7 +72,7 @@ static void act_cancel(struct sim_end *end)
 
 	sim_trace(end, "cancels for port %u", sim_port_numbers[port]);
 	sim_check_cancelled(end, owner, port,
-			    rdsib_tx_cancel(&end->state.tx, &end->owners[owner],
+			    rdsib_tx_cancel(&end->state.tx, &end->owners[owner][port],
 					    sim_port_numbers[port]));
 }
 

@@ -44,6 +44,8 @@ void sim_end_start(struct sim_end *end)
 	end->state.last_pair = end->state.pair;
 	end->state.stalls.gen = first_serial(sim);
 	end->state.addrs_gen = first_serial(sim);
+	for (i = 0; i < SIM_OWNERS * SIM_PORTS; i++)
+		INIT_LIST_HEAD(&end->owners[i / SIM_PORTS][i % SIM_PORTS].dgrams);
 	end->queued_seq = 0;
 	end->widest = sim->window;
 	end->crowded = false;
