@@ -9,8 +9,11 @@
 #include "core/port.h"
 #include "diag/counters.h"
 
-/* Answers to pings, and bounces, that may wait for one peer. */
+/* Answers to pings, and bounces, that may wait in one session: always, and at most. */
+#define MIN_REPLIES	16
 #define MAX_REPLIES	4096
+
+static atomic_t nr_replies;
 
 /**
  * struct rdsib_session_stall - a port that has stalled a session
@@ -73,6 +76,23 @@ static enum rdsib_reason run_queue(struct rdsib_session *session, struct rdsib_p
 	return RDSIB_R_NONE;
 }
 
+/* Brings the node's total up to date. Under the session's lock, if anyone else can reach it. */
+void rdsib_session_count_replies(struct rdsib_session *session, u32 count)
+{
+	if (count != session->replies)
+		atomic_add(count - session->replies, &nr_replies);
+	session->replies = count;
+}
+
+static bool session_may_reply(struct rdsib_session *session)
+{
+	u64 most = rdsib_budget_soft_limit() / 8 / RDSIB_DGRAM_OVERHEAD;
+	u32 count = session->state.tx.unowned;
+
+	rdsib_session_count_replies(session, count);
+	return count < MIN_REPLIES || (count < MAX_REPLIES && atomic_read(&nr_replies) < most);
+}
+
 /* Sends an empty datagram back to where @dgram came from. */
 static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags)
 {
@@ -85,8 +105,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 		reply->dport = dgram->sport;
 		reply->flags = flags;
 		now = rdsib_session_lock(session);
-		sent = session->state.tx.unowned < MAX_REPLIES &&
-		       !rdsib_state_send(&session->state, reply, now);
+		sent = session_may_reply(session) && !rdsib_state_send(&session->state, reply, now);
 		/* The frame that carries the reply can wait for the acknowledgment. */
 		spin_unlock(&session->lock);
 	}
@@ -178,8 +197,9 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 
 		if (!session->spare)
 			session->spare = kmalloc(sizeof(*session->spare), GFP_KERNEL);
-		if (!session->spare || (!rx->partial && rdsib_budget_overdrawn()))
+		if (!session->spare)
 			return RDSIB_R_NO_MEMORY;
+		rx->full = rdsib_budget_overdrawn();
 		reason = rdsib_rx_take(rx, in, &run, GFP_KERNEL | __GFP_NOWARN);
 		reason = run_deliver(session, &run) ?: reason;
 	}

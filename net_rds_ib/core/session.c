@@ -110,7 +110,7 @@ void rdsib_session_tick(struct work_struct *work)
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_path_state *path;
 	u8 replan = session->replan;
-	bool connected;
+	bool cut_off;
 
 	if (unlikely(replan)) {
 		session->replan = 0;
@@ -122,9 +122,10 @@ void rdsib_session_tick(struct work_struct *work)
 	rdsib_liveness_tick(state, now);
 	rdsib_for_each_path(path, state)
 		rdsib_path_time(rdsib_to_path(path), now);
-	connected = state->active;
+	cut_off = !state->reply;
+	rdsib_session_count_replies(session, state->tx.unowned);
 	rdsib_state_set_window(state, rdsib_budget_window());
-	if ((connected && rdsib_budget_pressure()) || state->window != rdsib_budget_window())
+	if ((state->active && rdsib_budget_pressure()) || state->window != rdsib_budget_window())
 		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
 	if (session->replan)
 		rdsib_state_wake_at(state, now + 1);
@@ -133,7 +134,7 @@ void rdsib_session_tick(struct work_struct *work)
 
 	if (rdsib_remote_finish(session))
 		rdsib_session_unlock(session, rdsib_session_lock(session));
-	if (!connected)
+	if (cut_off)
 		rdsib_session_drop_partial(session);
 }
 

@@ -46,6 +46,7 @@ struct rdsib_session_key {
  * @routes: what paths could be made
  * @peer_gen: of the addresses that @routes were made from
  * @tick_at: when @tick is set to run
+ * @replies: its part of the node's count of answers that wait
  * @replan: RDSIB_REPLAN*
  * @last_reason: why the latest path ended
  * @last_failed: and the peer's end of it
@@ -78,6 +79,7 @@ struct rdsib_session {
 	struct rdsib_routes routes;
 	u32 peer_gen;
 	u64 tick_at;
+	u32 replies;
 	u8 replan;
 	enum rdsib_reason last_reason;
 	struct in6_addr last_failed;
@@ -145,6 +147,7 @@ static inline void rdsib_session_put(struct rdsib_session *session)
 /* deliver.c: frames that arrive */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
 			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
 void rdsib_session_drop_partial(struct rdsib_session *session);
 
 /* plan.c: which addresses to use */

@@ -39,6 +39,7 @@ static void session_destroy(struct rdsib_session *session)
 	nr_sessions--;
 	cancel_delayed_work_sync(&session->tick);
 	rdsib_session_drop_partial(session);
+	rdsib_session_count_replies(session, 0);
 	rdsib_state_destroy(&session->state);
 	rdsib_peer_put(session->peer);
 	mutex_destroy(&session->deliver);

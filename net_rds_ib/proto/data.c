@@ -169,6 +169,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		/* What we said on the old path may not have arrived. */
 		state->peer_epoch = in->epoch;
 		state->reply = path;
+		state->partial_since = state->partial_since ? now : 0;
 		path->frame_due = true;
 	}
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)

@@ -192,7 +192,8 @@ static void tick_progress(struct rdsib_state *state, u64 now)
 	if (state->partial_since && rdsib_state_reached(state, state->partial_since + timeout, now))
 		rdsib_state_path_down(state, state->reply, RDSIB_R_UNFINISHED, false, now);
 
-	if (acked != state->acked || list_empty(&state->tx.unacked)) {
+	/* A peer at its memory limit may be holding our frames. */
+	if (acked != state->acked || list_empty(&state->tx.unacked) || state->tx.stalls.all) {
 		state->acked = acked;
 		state->acked_since = now;
 	} else if (rdsib_state_healthy(state, now) &&

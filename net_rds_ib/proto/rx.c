@@ -117,7 +117,7 @@ static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib
 	if (rec->offset != rx->offset)
 		return RDSIB_R_BAD_FRAGMENT;
 	if (!dgram) {
-		dgram = rdsib_dgram_alloc(rec->total, gfp);
+		dgram = rx->full ? NULL : rdsib_dgram_alloc(rec->total, gfp);
 		if (!dgram)
 			return RDSIB_R_NO_MEMORY;
 		dgram->sport = rec->sport;

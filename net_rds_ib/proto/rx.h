@@ -17,6 +17,7 @@
  * @partial: what has arrived of @next_seq, or NULL
  * @offset: where in @partial the next fragment must start
  * @epoch: that @partial was sent in
+ * @full: set by the caller: @partial may be finished, but no other datagram begun
  */
 struct rdsib_rx {
 	u64 next_seq;
@@ -24,6 +25,7 @@ struct rdsib_rx {
 	struct rdsib_dgram *partial;
 	u32 offset;
 	u32 epoch;
+	bool full;
 };
 
 /**

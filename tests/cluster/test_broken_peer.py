@@ -139,9 +139,11 @@ class FakePeer:
     def check_ping_flood(self, deadline_ms):
         """Leaves progress_timeout_ms at deadline_ms."""
         def lose_patience():
-            await_counter(self.target, "drop_kernel_reply", 1000)
+            # Of 6,000: more than the limit of one session alone would drop.
+            await_counter(self.target, "drop_kernel_reply", 3000)
             sysctl(self.target, progress_timeout_ms=deadline_ms)
 
+        sysctl(self.target, memory_limit_kb=8192)
         self.commit("ping-flood", {"ended_unacknowledged": 1}, lose_patience)
 
     def check_half_open_limit(self):

@@ -431,6 +431,75 @@ static void half_sent_datagram_survives_restart_without_memory(struct kunit *tes
 	KUNIT_EXPECT_EQ(test, fix->state.tx.owned, 2);
 }
 
+/* Of a datagram of two bytes. Returns where the frame now ends. */
+static u32 put_half(struct fixture *fix, u32 pos, u32 offset)
+{
+	struct rdsib_wire_record *rec = (void *)fix->frame + pos;
+
+	*rec = (struct rdsib_wire_record) {
+		.len = cpu_to_be16(1), .total = cpu_to_be32(2), .offset = cpu_to_be32(offset),
+	};
+	return pos + sizeof(*rec) + 1;
+}
+
+static struct fixture *reach_half_a_datagram(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+	struct rdsib_wire_data *hdr = new_frame(fix, RDSIB_T_DATA);
+
+	hdr->epoch = cpu_to_be32(1);
+	EXPECT_REASON(test, feed_data(fix, put_half(fix, sizeof(*hdr), 0)), RDSIB_R_NONE);
+	return fix;
+}
+
+static void full_node_finishes_but_does_not_begin(struct kunit *test)
+{
+	struct fixture *fix = reach_half_a_datagram(test);
+	u32 len = put_half(fix, put_half(fix, sizeof(struct rdsib_wire_data), 1), 0);
+
+	fix->state.rx.full = true;
+	EXPECT_REASON(test, feed_data(fix, len), RDSIB_R_NO_MEMORY);
+	KUNIT_EXPECT_EQ(test, fix->delivered, 1);
+	KUNIT_EXPECT_NULL(test, fix->state.rx.partial);
+}
+
+/* With a peer that is heard all the time. */
+static enum rdsib_reason tick_at(struct fixture *fix, u64 now)
+{
+	rdsib_liveness_heard(&fix->state, &fix->path, now);
+	fix->state.used = now;
+	rdsib_liveness_tick(&fix->state, now);
+	return fix->path.reason;
+}
+
+static void each_epoch_has_time_to_finish(struct kunit *test)
+{
+	struct fixture *fix = reach_half_a_datagram(test);
+	struct rdsib_wire_data *hdr = new_frame(fix, RDSIB_T_DATA);
+	u64 later = NOW + timing.progress - 1;
+	struct rdsib_inbound in;
+
+	EXPECT_REASON(test, tick_at(fix, later), RDSIB_R_NONE);
+	hdr->epoch = cpu_to_be32(2);
+	in = inbound(fix, sizeof(*hdr));
+	EXPECT_REASON(test, rdsib_data_receive(&fix->state, &fix->path, &in, later), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, later + timing.progress - 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, later + timing.progress), RDSIB_R_UNFINISHED);
+}
+
+static void only_a_full_peer_may_withhold_acknowledgments(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+
+	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
+	emit(fix, RDSIB_T_DATA);
+	fix->state.tx.stalls.all = true;
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress), RDSIB_R_NONE);
+	fix->state.tx.stalls.all = false;
+	EXPECT_REASON(test, tick_at(fix, NOW + 2 * timing.progress - 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, NOW + 2 * timing.progress), RDSIB_R_UNACKNOWLEDGED);
+}
+
 static void ports_take_turns_in_runs(struct kunit *test)
 {
 	struct fixture *fix = reach(test, RDSIB_UP);
@@ -470,6 +539,9 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(stalled_port_gets_no_later_window),
 	KUNIT_CASE(half_sent_datagram_cannot_be_acknowledged),
 	KUNIT_CASE(half_sent_datagram_survives_restart_without_memory),
+	KUNIT_CASE(full_node_finishes_but_does_not_begin),
+	KUNIT_CASE(each_epoch_has_time_to_finish),
+	KUNIT_CASE(only_a_full_peer_may_withhold_acknowledgments),
 	KUNIT_CASE(ports_take_turns_in_runs),
 	KUNIT_CASE(only_another_port_needs_promptness),
 	{}
