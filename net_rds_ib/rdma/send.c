@@ -29,9 +29,10 @@ void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
 /* How eagerly the owner should send records. */
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
 {
-	if (!ep->sq.deep && ep->sq.bytes >= MAX_POSTED)
-		return RDSIB_PACE_NONE;
-	return ep->sq.awaited ? RDSIB_PACE_FULL : RDSIB_PACE_ANY;
+	/* However much is posted, only a completion could end a wait. */
+	if (!ep->sq.awaited)
+		return RDSIB_PACE_ANY;
+	return !ep->sq.deep && ep->sq.bytes >= MAX_POSTED ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
 }
 
 /* For work other than frames. It leaves a slot for the frame that tells of it. */

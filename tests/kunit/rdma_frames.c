@@ -235,6 +235,30 @@ static void pace_slows_and_destroy_releases_pages(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
 }
 
+static void nothing_waits_for_unsignalled_frames(struct kunit *test)
+{
+	struct page *page = payload_page(test);
+	struct fixture *f = test->priv;
+	struct fixture_end *end = &f->dialer;
+	struct rdsib_frame frame;
+	int i;
+
+	fixture_connect(test);
+	make_busy(test);
+	await_reaped(test, end);
+	rdsib_ep_set_deep(end->ep, true);
+	queue_frame(test, end, 8, true);
+	for (i = 0; i < 3; i++) {
+		begin(test, end, &frame);
+		put_page_ref(end, &frame, page, 0, LARGE);
+		commit(end, &frame, false);
+	}
+	post(end);
+	FIXTURE_AWAIT(test, !READ_ONCE(end->ep->sq.awaited));
+	rdsib_ep_set_deep(end->ep, false);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_ANY);
+}
+
 static void held_frame_is_offered_again(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -436,6 +460,7 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
 	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
 	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
+	KUNIT_CASE_SLOW(nothing_waits_for_unsignalled_frames),
 	KUNIT_CASE_SLOW(held_frame_is_offered_again),
 	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
 	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
