@@ -5,6 +5,7 @@
  */
 #include <linux/moduleparam.h>
 
+#include "core/allow.h"
 #include "core/path.h"
 #include "core/peer.h"
 #include "rdma/listener.h"
@@ -55,6 +56,9 @@ static enum rdsib_reason accept_into(struct rdsib_session *session, struct rdsib
 {
 	struct rdsib_path *path = accept_find_attempt(session, call);
 
+	/* The list may have changed since it was checked, and its walk have passed. */
+	if (!rdsib_addr_allowed(&call->pair.remote) || !rdsib_addr_allowed(&call->session.remote))
+		return RDSIB_R_FORBIDDEN;
 	if (path && (path->state.phase != RDSIB_CONNECTING || path->ep[call->kind]))
 		return RDSIB_R_STALE;
 	if (!path) {

@@ -248,8 +248,11 @@ void rdsib_sessions_exit(void)
 	struct rdsib_session *session, *next;
 
 	cancel_delayed_work_sync(&catch_up_work);
+	/* The module's parameters can still be written, and that walks the sessions. */
+	mutex_lock(&table_lock);
 	list_for_each_entry_safe(session, next, &all_sessions, link)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);
+	mutex_unlock(&table_lock);
 	rhashtable_destroy(&sessions);
 }

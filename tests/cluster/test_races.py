@@ -53,6 +53,8 @@ def test_rmmod(cluster, rounds):
                 '*"in use"*|*unavailable*) ;; *) echo "$error" >&2; exit 1;; '
                 "esac; done")
     keep_asking(a)
+    shell(a, "while :; do echo >/sys/module/rds_ib/parameters/allow; "
+          "/run/busybox usleep 20000; done 2>/dev/null")
     traffic = End(b, to=a.address(), deadline=FOR_EVER, **LIGHT)
     for connected in [True, False] * rounds:
         End(a, to=b.address(), to_port=1, size="16K", count=5,
