@@ -196,10 +196,10 @@ static void tick_progress(struct rdsib_state *state, u64 now)
 	if (acked != state->acked || list_empty(&state->tx.unacked) || state->tx.stalls.all) {
 		state->acked = acked;
 		state->acked_since = now;
-	} else if (rdsib_state_healthy(state, now) &&
-		   state->active->heard >= max(state->acked_since, state->waiting_since) + timeout) {
-		rdsib_state_path_down(state, state->active, RDSIB_R_UNACKNOWLEDGED, false, now);
 	}
+	if (rdsib_state_healthy(state, now) &&
+	    state->active->heard >= max(state->acked_since, state->waiting_since) + timeout)
+		rdsib_state_path_down(state, state->active, RDSIB_R_UNACKNOWLEDGED, false, now);
 }
 
 static bool session_idle(struct rdsib_state *state, u64 now)

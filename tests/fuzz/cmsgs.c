@@ -92,7 +92,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 	msg.msg_control = (void *)memory;
 	msg.msg_controllen = memory_len;
 	msg.msg_flags = *data & ASKS_ZEROCOPY ? MSG_ZEROCOPY : 0;
-	rs.sk = *data & MAY_ZEROCOPY;
+	rs.sk = *data & MAY_ZEROCOPY ? SOCK_ZEROCOPY : 0;
 	dgram.len = !(*data & EMPTY);
 	fail_nth = *data >> FAIL_SHIFT;
 

@@ -78,7 +78,8 @@ void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
 	dgram->dport = port;
 	dgram->owner = &end->owners[port];
 	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
-	if (rdsib_dgram_append(dgram, zeros, len, 0) || (opcode && rdsib_ops_prepare(&end->state)) ||
+	if (rdsib_dgram_append(dgram, zeros, len, 0) ||
+	    (opcode && rdsib_ops_prepare(&end->state)) ||
 	    rdsib_state_send(&end->state, dgram, end->now)) {
 		free(dgram->op);
 		rdsib_dgram_free(dgram);
@@ -229,7 +230,8 @@ void end_flush(struct end *end)
 	state->events = 0;
 	assert(!state->active || state->active->phase == RDSIB_UP);
 	assert(!state->reply || state->reply->phase == RDSIB_UP);
-	assert(state->tx.acked_seq <= state->tx.sent_seq && state->tx.sent_seq <= state->tx.next_seq);
+	assert(state->tx.acked_seq <= state->tx.sent_seq);
+	assert(state->tx.sent_seq <= state->tx.next_seq);
 }
 
 /* Whatever the peer has done, everything must come back. */

@@ -12,9 +12,11 @@
 
 #include <linux/bitmap.h>
 #include <linux/err.h>
+#include <linux/kconfig.h>
 #include <linux/kernel.h>
 #include <linux/list.h>
 #include <linux/log2.h>
+#include <linux/overflow.h>
 #include <linux/sizes.h>
 
 #define U8_MAX		((u8)~0U)
@@ -22,7 +24,6 @@
 #define U32_MAX		(~0U)
 #define U64_MAX		((u64)~0ULL)
 #define PAGE_SIZE	4096UL
-#define IS_ENABLED(option)	0
 
 /* Only the sanitizers' own failures matter, so every flag is the same. */
 #define GFP_ATOMIC	0
@@ -33,18 +34,18 @@
 #define min3(a, b, c)	min_t(u64, min_t(u64, a, b), c)
 #define lower_32_bits(n)	((u32)(n))
 #define upper_32_bits(n)	((u32)((n) >> 32))
-#define struct_size(p, member, count)	(sizeof(*(p)) + (count) * sizeof(*(p)->member))
 #define DECLARE_FLEX_ARRAY(type, name)	struct { struct { } before_##name; type name[]; }
+/* There is one thread. */
 #define smp_store_release(p, value)	(*(p) = (value))
 #define test_and_set_bit	__test_and_set_bit
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 
-typedef s64 ktime_t;
-typedef struct { int refs; } refcount_t;
-typedef int spinlock_t;
+#define ktime_t		s64
+#define refcount_t	int
+#define spinlock_t	int
 
-#define refcount_inc(r)			((r)->refs++)
-#define refcount_dec_and_test(r)	(!--(r)->refs)
+#define refcount_inc(r)			(++*(r))
+#define refcount_dec_and_test(r)	(!--*(r))
 
 struct rcu_head { };
 struct iov_iter;
@@ -81,9 +82,13 @@ void put_page(struct page *page);
 #define page_to_pfn(page)	((unsigned long)(page)->data)
 #define kmap_local_page		page_address
 #define kunmap_local(at)	((void)(at))
-/* Nothing here has a program's memory. */
-#define copy_from_iter(to, len, iter)	((void)(to), abort(), 0)
-#define copy_to_iter(from, len, iter)	(abort(), 0)
+#define copy_from_iter		no_program
+#define copy_to_iter		no_program
+
+static inline size_t no_program(const void *at, size_t len, struct iov_iter *iter)
+{
+	abort();
+}
 
 #define ipv4_is_loopback(ip)		(ntohl(ip) >> 24 == IN_LOOPBACKNET)
 #define ipv4_is_lbcast(ip)		((ip) == INADDR_BROADCAST)

@@ -11,7 +11,7 @@
 #include "proto/dgram.h"
 
 struct rdsib_sock {
-	bool sk;	/* SO_ZEROCOPY is set */
+	u8 sk;	/* its flags */
 	bool recverr;
 	struct rdsib_sender *sender;
 	struct rdsib_port {
@@ -19,7 +19,8 @@ struct rdsib_sock {
 	} *port;
 };
 
-#define sock_flag(sk, flag)	(*(sk))
+#define SOCK_ZEROCOPY		1
+#define sock_flag(sk, flag)	(*(sk) & (flag))
 #define u64_to_user_ptr(addr)	(addr)
 #define kvfree(memory)		free((void *)(memory))
 #define ERR_CAST(error)		((void *)(error))
@@ -27,13 +28,25 @@ struct rdsib_sock {
 /* The C library's forms check more than the kernel's, and would hide a missing check. */
 #undef CMSG_DATA
 #define CMSG_DATA(cmsg)		((void *)((cmsg) + 1))
-#define CMSG_LEFT(msg, cmsg)	\
-	((ssize_t)(msg)->msg_controllen - ((void *)(cmsg) - (msg)->msg_control))
-#define CMSG_OK(msg, cmsg)	\
-	((cmsg)->cmsg_len >= sizeof(struct cmsghdr) && (cmsg)->cmsg_len <= CMSG_LEFT(msg, cmsg))
-#define for_each_cmsghdr(cmsg, msg)							\
-	for (cmsg = (msg)->msg_control; CMSG_LEFT(msg, cmsg) >= (ssize_t)sizeof(*cmsg);	\
-	     cmsg = (void *)cmsg + CMSG_ALIGN(cmsg->cmsg_len))
+#define CMSG_OK			cmsg_ok
+#define for_each_cmsghdr(cmsg, msg)	\
+	for (bool first = true; cmsg_step(msg, &(cmsg), first); first = false)
+
+static inline ssize_t cmsg_left(const struct msghdr *msg, const void *at)
+{
+	return msg->msg_control + msg->msg_controllen - at;
+}
+
+static inline bool cmsg_ok(const struct msghdr *msg, const struct cmsghdr *cmsg)
+{
+	return cmsg->cmsg_len >= sizeof(*cmsg) && cmsg->cmsg_len <= cmsg_left(msg, cmsg);
+}
+
+static inline bool cmsg_step(const struct msghdr *msg, struct cmsghdr **cmsg, bool first)
+{
+	*cmsg = first ? msg->msg_control : (void *)*cmsg + CMSG_ALIGN((*cmsg)->cmsg_len);
+	return cmsg_left(msg, *cmsg) >= (ssize_t)sizeof(**cmsg);
+}
 
 void *vmemdup_user(u64 addr, size_t len);
 int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);

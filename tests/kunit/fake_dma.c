@@ -89,7 +89,7 @@ bool fake_dma_access(u64 addr, void *bytes, u32 len, bool write)
 		struct mapping *mapping = mapping_find(addr, NULL);
 		u32 at, piece;
 
-		if (!mapping || !fake_check(!mapping->with_cpu, "the CPU has not given memory back") ||
+		if (!mapping || !fake_check(!mapping->with_cpu, "the CPU still has the memory") ||
 		    !fake_check(mapping->dir != (write ? DMA_TO_DEVICE : DMA_FROM_DEVICE),
 				"memory is mapped the other way"))
 			return false;
@@ -106,8 +106,9 @@ bool fake_dma_access(u64 addr, void *bytes, u32 len, bool write)
 	return true;
 }
 
-WRAP(dma_addr_t, dma_map_page_attrs, struct device *dev, struct page *page, size_t offset,
-     size_t size, enum dma_data_direction dir, unsigned long attrs)
+WRAP(dma_map_page_attrs);
+dma_addr_t __wrap_dma_map_page_attrs(struct device *dev, struct page *page, size_t offset,
+				     size_t size, enum dma_data_direction dir, unsigned long attrs)
 {
 	if (!is_fake(dev))
 		return __real_dma_map_page_attrs(dev, page, offset, size, dir, attrs);
@@ -115,8 +116,9 @@ WRAP(dma_addr_t, dma_map_page_attrs, struct device *dev, struct page *page, size
 	return mapping_add(page, offset, size, dir, NULL, false);
 }
 
-WRAP(void, dma_unmap_page_attrs, struct device *dev, dma_addr_t addr, size_t size,
-     enum dma_data_direction dir, unsigned long attrs)
+WRAP(dma_unmap_page_attrs);
+void __wrap_dma_unmap_page_attrs(struct device *dev, dma_addr_t addr, size_t size,
+				 enum dma_data_direction dir, unsigned long attrs)
 {
 	if (!is_fake(dev))
 		return __real_dma_unmap_page_attrs(dev, addr, size, dir, attrs);
@@ -124,16 +126,18 @@ WRAP(void, dma_unmap_page_attrs, struct device *dev, dma_addr_t addr, size_t siz
 	mapping_remove(mapping_find(addr, NULL), size, dir);
 }
 
-WRAP(void, __dma_sync_single_for_cpu, struct device *dev, dma_addr_t addr, size_t size,
-     enum dma_data_direction dir)
+WRAP(__dma_sync_single_for_cpu);
+void __wrap___dma_sync_single_for_cpu(struct device *dev, dma_addr_t addr, size_t size,
+				      enum dma_data_direction dir)
 {
 	if (!is_fake(dev))
 		return __real___dma_sync_single_for_cpu(dev, addr, size, dir);
 	mapping_sync(addr, size, dir, true);
 }
 
-WRAP(void, __dma_sync_single_for_device, struct device *dev, dma_addr_t addr, size_t size,
-     enum dma_data_direction dir)
+WRAP(__dma_sync_single_for_device);
+void __wrap___dma_sync_single_for_device(struct device *dev, dma_addr_t addr, size_t size,
+					 enum dma_data_direction dir)
 {
 	if (!is_fake(dev))
 		return __real___dma_sync_single_for_device(dev, addr, size, dir);
@@ -149,8 +153,9 @@ static void table_unmap(struct scatterlist *first, int count, enum dma_data_dire
 		mapping_remove(mapping_find(0, sg), sg->length, dir);
 }
 
-WRAP(int, dma_map_sgtable, struct device *dev, struct sg_table *table, enum dma_data_direction dir,
-     unsigned long attrs)
+WRAP(dma_map_sgtable);
+int __wrap_dma_map_sgtable(struct device *dev, struct sg_table *table, enum dma_data_direction dir,
+			   unsigned long attrs)
 {
 	struct scatterlist *sg, *out = NULL;
 	int i, count = 0;
@@ -180,8 +185,9 @@ WRAP(int, dma_map_sgtable, struct device *dev, struct sg_table *table, enum dma_
 	return 0;
 }
 
-WRAP(void, dma_unmap_sg_attrs, struct device *dev, struct scatterlist *sg, int count,
-     enum dma_data_direction dir, unsigned long attrs)
+WRAP(dma_unmap_sg_attrs);
+void __wrap_dma_unmap_sg_attrs(struct device *dev, struct scatterlist *sg, int count,
+			       enum dma_data_direction dir, unsigned long attrs)
 {
 	if (!is_fake(dev))
 		return __real_dma_unmap_sg_attrs(dev, sg, count, dir, attrs);

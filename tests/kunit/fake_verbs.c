@@ -3,7 +3,6 @@
 #include "fake.h"
 
 #define MAX_TRANSFER	RDSIB_MAX_PART
-#define ring_at(ring, n) (&(ring)[(n) % ARRAY_SIZE(ring)])
 
 struct fake *the_fake;
 
@@ -73,7 +72,8 @@ static void key_access(u32 rkey, u64 addr, u8 *bytes, u32 len, bool write)
 	for (at = addr - (key->iova & PAGE_MASK); len; ) {
 		u32 piece = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
 
-		fake_dma_access(key->pages[at / PAGE_SIZE] + offset_in_page(at), bytes, piece, write);
+		fake_dma_access(key->pages[at / PAGE_SIZE] + offset_in_page(at), bytes, piece,
+				write);
 		at += piece;
 		bytes += piece;
 		len -= piece;
@@ -84,8 +84,8 @@ static void qp_complete(struct fake_qp *qp, struct ib_wc wc, u32 frees)
 {
 	if (!fake_check(qp->completed - qp->polled < RDSIB_CQ_DEPTH, "a completion queue is full"))
 		return;
-	*ring_at(qp->frees, qp->completed) = frees;
-	*ring_at(qp->wcs, qp->completed++) = wc;
+	qp->frees[qp->completed % RDSIB_CQ_DEPTH] = frees;
+	qp->wcs[qp->completed++ % RDSIB_CQ_DEPTH] = wc;
 	if (qp->armed)
 		irq_work_queue(&qp->irq);
 	qp->armed = false;
@@ -105,7 +105,7 @@ static u32 wr_access(const struct fake_wr *wr, u8 *bytes, bool write)
 static void qp_receive(struct fake_qp *qp, const struct ib_send_wr *wr, u8 *bytes, u32 len)
 {
 	struct ib_wc wc = { .wr_id = RDSIB_WR_RECV, .opcode = IB_WC_RECV, .byte_len = len };
-	const struct ib_sge *sge = ring_at(qp->receives, qp->filled);
+	const struct ib_sge *sge = &qp->receives[qp->filled % RDSIB_RQ_DEPTH];
 	struct fake_key *key;
 
 	if (!fake_check(qp->filled++ != qp->offered && len <= sge->length, "no receive fits"))
@@ -151,14 +151,14 @@ static void qp_work(struct work_struct *work)
 	if (!qp->peer)
 		return;
 	while (qp->acked != qp->done) {
-		const struct fake_wr *wr = ring_at(qp->sends, qp->acked++);
+		const struct fake_wr *wr = &qp->sends[qp->acked++ % RDSIB_SQ_DEPTH];
 
 		wr_access(wr, NULL, wr->wr.opcode == IB_WR_RDMA_READ);
 		if (wr->wr.send_flags & IB_SEND_SIGNALED)
 			qp_complete(qp, (struct ib_wc) { .wr_id = wr->wr.wr_id }, qp->acked);
 	}
 	for (; qp->done != qp->posted; qp->done++)
-		qp_perform(qp, ring_at(qp->sends, qp->done));
+		qp_perform(qp, &qp->sends[qp->done % RDSIB_SQ_DEPTH]);
 	if (qp->acked != qp->done)
 		schedule_delayed_work(&qp->work, 2);
 }
@@ -197,10 +197,10 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	guard(spinlock_irqsave)(&the_fake->lock);
 	for (; wr; wr = wr->next) {
 		if (the_fake->fail_post ||
-		    !fake_check(qp->posted - qp->freed < qp->ep->sq.depth, "a send queue is full") ||
+		    !fake_check(qp->posted - qp->freed < qp->ep->sq.depth, "too many sends") ||
 		    !fake_check(wr->num_sge <= RDSIB_MIN_SGE, "a gather list is too long"))
 			return -ENOMEM;
-		wr_copy(ring_at(qp->sends, qp->posted++), wr);
+		wr_copy(&qp->sends[qp->posted++ % RDSIB_SQ_DEPTH], wr);
 	}
 	schedule_delayed_work(&qp->work, 1);
 	return 0;
@@ -213,9 +213,9 @@ static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct
 	guard(spinlock_irqsave)(&the_fake->lock);
 	for (; wr; wr = wr->next) {
 		if (the_fake->fail_post ||
-		    !fake_check(qp->offered - qp->filled < RDSIB_RQ_DEPTH, "a receive queue is full"))
+		    !fake_check(qp->offered - qp->filled < RDSIB_RQ_DEPTH, "too many receives"))
 			return -ENOMEM;
-		*ring_at(qp->receives, qp->offered++) = *wr->sg_list;
+		qp->receives[qp->offered++ % RDSIB_RQ_DEPTH] = *wr->sg_list;
 	}
 	return 0;
 }
@@ -227,8 +227,8 @@ static int poll_cq(struct ib_cq *cq, int most, struct ib_wc *wcs)
 
 	guard(spinlock_irqsave)(&the_fake->lock);
 	for (count = 0; count < most && qp->polled != qp->completed; count++) {
-		qp->freed = max(qp->freed, *ring_at(qp->frees, qp->polled));
-		wcs[count] = *ring_at(qp->wcs, qp->polled++);
+		qp->freed = max(qp->freed, qp->frees[qp->polled % RDSIB_CQ_DEPTH]);
+		wcs[count] = qp->wcs[qp->polled++ % RDSIB_CQ_DEPTH];
 	}
 	return count;
 }

@@ -79,210 +79,240 @@ static int injected_get(char *buffer, const struct kernel_param *param)
 static const struct kernel_param_ops injected_ops = { .get = injected_get };
 module_param_cb(injected, &injected_ops, NULL, 0444);
 
-WRAP(struct workqueue_struct *, alloc_workqueue, const char *name, unsigned int flags, int max, ...)
+WRAP(alloc_workqueue);
+struct workqueue_struct *__wrap_alloc_workqueue(const char *name, unsigned int flags, int max, ...)
 {
 	if (fails("alloc_workqueue"))
 		return NULL;
 	return __real_alloc_workqueue("%s", flags, max, name);
 }
 
-WRAP(void *, __kmalloc_noprof, size_t size, gfp_t gfp)
+WRAP(__kmalloc_noprof);
+void *__wrap___kmalloc_noprof(size_t size, gfp_t gfp)
 {
 	if (fails("__kmalloc_noprof"))
 		return NULL;
 	return __real___kmalloc_noprof(size, gfp);
 }
 
-WRAP(void *, __kmalloc_node_noprof, size_t size, gfp_t gfp, int node)
+WRAP(__kmalloc_node_noprof);
+void *__wrap___kmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 {
 	if (fails("__kmalloc_node_noprof"))
 		return NULL;
 	return __real___kmalloc_node_noprof(size, gfp, node);
 }
 
-WRAP(void *, __kmalloc_cache_noprof, struct kmem_cache *cache, gfp_t gfp, size_t size)
+WRAP(__kmalloc_cache_noprof);
+void *__wrap___kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t gfp, size_t size)
 {
 	if (fails("__kmalloc_cache_noprof"))
 		return NULL;
 	return __real___kmalloc_cache_noprof(cache, gfp, size);
 }
 
-WRAP(void *, __kvmalloc_node_noprof, size_t size, gfp_t gfp, int node)
+WRAP(__kvmalloc_node_noprof);
+void *__wrap___kvmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 {
 	if (fails("__kvmalloc_node_noprof"))
 		return NULL;
 	return __real___kvmalloc_node_noprof(size, gfp, node);
 }
 
-WRAP(struct page *, __alloc_pages_noprof, gfp_t gfp, unsigned int order, int node, nodemask_t *mask)
+WRAP(__alloc_pages_noprof);
+struct page *__wrap___alloc_pages_noprof(gfp_t gfp, unsigned int order, int node, nodemask_t *mask)
 {
 	if (fails("__alloc_pages_noprof"))
 		return NULL;
 	return __real___alloc_pages_noprof(gfp, order, node, mask);
 }
 
-WRAP(unsigned long *, bitmap_zalloc, unsigned int bits, gfp_t gfp)
+WRAP(bitmap_zalloc);
+unsigned long *__wrap_bitmap_zalloc(unsigned int bits, gfp_t gfp)
 {
 	if (fails("bitmap_zalloc"))
 		return NULL;
 	return __real_bitmap_zalloc(bits, gfp);
 }
 
-WRAP(void __percpu *, pcpu_alloc_noprof, size_t size, size_t align, bool reserved, gfp_t gfp)
+WRAP(pcpu_alloc_noprof);
+void __percpu *__wrap_pcpu_alloc_noprof(size_t size, size_t align, bool reserved, gfp_t gfp)
 {
 	if (fails("pcpu_alloc_noprof"))
 		return NULL;
 	return __real_pcpu_alloc_noprof(size, align, reserved, gfp);
 }
 
-WRAP(int, __percpu_counter_init_many, struct percpu_counter *counter, s64 amount, gfp_t gfp,
-     u32 count, struct lock_class_key *key)
+WRAP(__percpu_counter_init_many);
+int __wrap___percpu_counter_init_many(struct percpu_counter *counter, s64 amount, gfp_t gfp,
+				      u32 count, struct lock_class_key *key)
 {
 	if (fails("__percpu_counter_init_many"))
 		return -ENOMEM;
 	return __real___percpu_counter_init_many(counter, amount, gfp, count, key);
 }
 
-WRAP(int, rhashtable_init_noprof, struct rhashtable *table, const struct rhashtable_params *params)
+WRAP(rhashtable_init_noprof);
+int __wrap_rhashtable_init_noprof(struct rhashtable *table, const struct rhashtable_params *params)
 {
 	if (fails("rhashtable_init_noprof"))
 		return -ENOMEM;
 	return __real_rhashtable_init_noprof(table, params);
 }
 
-WRAP(struct ctl_table_header *, register_net_sysctl_sz, struct net *net, const char *path,
-     struct ctl_table *table, size_t size)
+WRAP(register_net_sysctl_sz);
+struct ctl_table_header *__wrap_register_net_sysctl_sz(struct net *net, const char *path,
+						       struct ctl_table *table, size_t size)
 {
 	if (fails("register_net_sysctl_sz"))
 		return NULL;
 	return __real_register_net_sysctl_sz(net, path, table, size);
 }
 
-WRAP(int, register_netdevice_notifier, struct notifier_block *block)
+WRAP(register_netdevice_notifier);
+int __wrap_register_netdevice_notifier(struct notifier_block *block)
 {
 	if (fails("register_netdevice_notifier"))
 		return -ENOMEM;
 	return __real_register_netdevice_notifier(block);
 }
 
-WRAP(int, genl_register_family, struct genl_family *family)
+WRAP(genl_register_family);
+int __wrap_genl_register_family(struct genl_family *family)
 {
 	if (fails("genl_register_family"))
 		return -ENOMEM;
 	return __real_genl_register_family(family);
 }
 
-WRAP(int, proto_register, struct proto *proto, int slab)
+WRAP(proto_register);
+int __wrap_proto_register(struct proto *proto, int slab)
 {
 	if (fails("proto_register"))
 		return -ENOMEM;
 	return __real_proto_register(proto, slab);
 }
 
-WRAP(int, sock_register, const struct net_proto_family *family)
+WRAP(sock_register);
+int __wrap_sock_register(const struct net_proto_family *family)
 {
 	if (fails("sock_register"))
 		return -ENOMEM;
 	return __real_sock_register(family);
 }
 
-WRAP(int, ib_register_client, struct ib_client *client)
+WRAP(ib_register_client);
+int __wrap_ib_register_client(struct ib_client *client)
 {
 	if (fails("ib_register_client"))
 		return -ENOMEM;
 	return __real_ib_register_client(client);
 }
 
-WRAP(struct ib_pd *, __ib_alloc_pd, struct ib_device *device, unsigned int flags,
-     const char *caller)
+WRAP(__ib_alloc_pd);
+struct ib_pd *__wrap___ib_alloc_pd(struct ib_device *device, unsigned int flags, const char *caller)
 {
 	if (fails("__ib_alloc_pd"))
 		return ERR_PTR(-ENOMEM);
 	return __real___ib_alloc_pd(device, flags, caller);
 }
 
-WRAP(struct ib_cq *, __ib_create_cq, struct ib_device *device, ib_comp_handler done,
-     event_handler event, void *context, const struct ib_cq_init_attr *attr, const char *caller)
+WRAP(__ib_create_cq);
+struct ib_cq *__wrap___ib_create_cq(struct ib_device *device, ib_comp_handler done,
+				    event_handler event, void *context,
+				    const struct ib_cq_init_attr *attr, const char *caller)
 {
 	if (fails("__ib_create_cq"))
 		return ERR_PTR(-ENOMEM);
 	return __real___ib_create_cq(device, done, event, context, attr, caller);
 }
 
-WRAP(struct ib_mr *, ib_alloc_mr, struct ib_pd *pd, enum ib_mr_type type, u32 pages)
+WRAP(ib_alloc_mr);
+struct ib_mr *__wrap_ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 {
 	if (fails("ib_alloc_mr"))
 		return ERR_PTR(-ENOMEM);
 	return __real_ib_alloc_mr(pd, type, pages);
 }
 
-WRAP(int, ib_map_mr_sg, struct ib_mr *mr, struct scatterlist *sg, int count, unsigned int *offset,
-     unsigned int page_size)
+WRAP(ib_map_mr_sg);
+int __wrap_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int count, unsigned int *offset,
+			unsigned int page_size)
 {
 	if (fails("ib_map_mr_sg"))
 		return -ENOMEM;
 	return __real_ib_map_mr_sg(mr, sg, count, offset, page_size);
 }
 
-WRAP(struct rdma_cm_id *, __rdma_create_kernel_id, struct net *net, rdma_cm_event_handler handler,
-     void *context, enum rdma_ucm_port_space space, enum ib_qp_type type, const char *caller)
+WRAP(__rdma_create_kernel_id);
+struct rdma_cm_id *__wrap___rdma_create_kernel_id(struct net *net, rdma_cm_event_handler handler,
+						  void *context, enum rdma_ucm_port_space space,
+						  enum ib_qp_type type, const char *caller)
 {
 	if (fails("__rdma_create_kernel_id"))
 		return ERR_PTR(-ENOMEM);
 	return __real___rdma_create_kernel_id(net, handler, context, space, type, caller);
 }
 
-WRAP(int, rdma_bind_addr, struct rdma_cm_id *id, struct sockaddr *addr)
+WRAP(rdma_bind_addr);
+int __wrap_rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
 	if (fails("rdma_bind_addr"))
 		return -ENOMEM;
 	return __real_rdma_bind_addr(id, addr);
 }
 
-WRAP(int, rdma_listen, struct rdma_cm_id *id, int backlog)
+WRAP(rdma_listen);
+int __wrap_rdma_listen(struct rdma_cm_id *id, int backlog)
 {
 	if (fails("rdma_listen"))
 		return -ENOMEM;
 	return __real_rdma_listen(id, backlog);
 }
 
-WRAP(int, rdma_resolve_addr, struct rdma_cm_id *id, struct sockaddr *src,
-     const struct sockaddr *dst, unsigned long timeout)
+WRAP(rdma_resolve_addr);
+int __wrap_rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src,
+			     const struct sockaddr *dst, unsigned long timeout)
 {
 	if (fails("rdma_resolve_addr"))
 		return -ENOMEM;
 	return __real_rdma_resolve_addr(id, src, dst, timeout);
 }
 
-WRAP(int, rdma_resolve_route, struct rdma_cm_id *id, unsigned long timeout)
+WRAP(rdma_resolve_route);
+int __wrap_rdma_resolve_route(struct rdma_cm_id *id, unsigned long timeout)
 {
 	if (fails("rdma_resolve_route"))
 		return -ENOMEM;
 	return __real_rdma_resolve_route(id, timeout);
 }
 
-WRAP(int, rdma_set_ack_timeout, struct rdma_cm_id *id, u8 timeout)
+WRAP(rdma_set_ack_timeout);
+int __wrap_rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
 {
 	if (fails("rdma_set_ack_timeout"))
 		return -EINVAL;
 	return __real_rdma_set_ack_timeout(id, timeout);
 }
 
-WRAP(int, rdma_create_qp, struct rdma_cm_id *id, struct ib_pd *pd, struct ib_qp_init_attr *attr)
+WRAP(rdma_create_qp);
+int __wrap_rdma_create_qp(struct rdma_cm_id *id, struct ib_pd *pd, struct ib_qp_init_attr *attr)
 {
 	if (fails("rdma_create_qp"))
 		return -ENOMEM;
 	return __real_rdma_create_qp(id, pd, attr);
 }
 
-WRAP(int, rdma_connect, struct rdma_cm_id *id, struct rdma_conn_param *param)
+WRAP(rdma_connect);
+int __wrap_rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	if (fails("rdma_connect"))
 		return -ENOMEM;
 	return __real_rdma_connect(id, param);
 }
 
-WRAP(int, rdma_accept, struct rdma_cm_id *id, struct rdma_conn_param *param)
+WRAP(rdma_accept);
+int __wrap_rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	if (fails("rdma_accept"))
 		return -ENOMEM;

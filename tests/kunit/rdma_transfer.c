@@ -29,6 +29,11 @@ struct memory {
 	struct rdsib_span span;
 };
 
+static u8 *byte_at(struct memory *memory, u32 at)
+{
+	return bvec_virt(&memory->vec[at / PAGE_SIZE]) + at % PAGE_SIZE;
+}
+
 /* The pages are taken backwards, so that no two follow each other. */
 static struct memory *memory_create(struct kunit *test, u32 at, u32 len, bool filled)
 {
@@ -41,7 +46,7 @@ static struct memory *memory_create(struct kunit *test, u32 at, u32 len, bool fi
 	for (i = 0; i < PAGES; i++)
 		bvec_set_virt(&memory->vec[i], bytes + (PAGES - 1 - i) * PAGE_SIZE, PAGE_SIZE);
 	for (i = at; filled && i < at + len; i++)
-		((u8 *)bvec_virt(&memory->vec[i / PAGE_SIZE]))[i % PAGE_SIZE] = fixture_byte(0, i - at);
+		*byte_at(memory, i) = fixture_byte(0, i - at);
 	memory->span = (struct rdsib_span) { memory->vec, at, len };
 	return memory;
 }
@@ -52,9 +57,9 @@ static u32 memory_errors(struct memory *memory)
 
 	for (i = 0; i < PAGES * PAGE_SIZE; i++) {
 		u32 at = i - memory->span.skip;
+		u8 wanted = at < memory->span.len ? fixture_byte(0, at) : GUARD;
 
-		errors += ((u8 *)bvec_virt(&memory->vec[i / PAGE_SIZE]))[i % PAGE_SIZE] !=
-			  (at < memory->span.len ? fixture_byte(0, at) : GUARD);
+		errors += *byte_at(memory, i) != wanted;
 	}
 	return errors;
 }

@@ -6,9 +6,6 @@
 #ifndef RDSIB_TESTS_WRAP_H
 #define RDSIB_TESTS_WRAP_H
 
-#define WRAP(type, name, ...)			\
-	type __real_##name(__VA_ARGS__);	\
-	type __wrap_##name(__VA_ARGS__);	\
-	type __wrap_##name(__VA_ARGS__)
+#define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 
 #endif

@@ -85,5 +85,6 @@ int main(int argc, char **argv)
 		printf("%u %s\n", turn, strerrorname_np(errno));
 		return EXIT_SUCCESS;
 	}
-	errx(EXIT_USAGE, "usage: rds-overreach LOCAL datagram|region|operation|notices|regions|pins");
+	errx(EXIT_USAGE,
+	     "usage: rds-overreach LOCAL datagram|region|operation|notices|regions|pins");
 }

@@ -382,8 +382,14 @@ static void unknown_operation(struct scene *scene)
 
 static void huge_part(struct scene *scene)
 {
-	send_part(scene, (struct part){ .round = htobe32(1), .opcode = OP_READ,
-					.total = htobe32(MAX_DGRAM), .len = htobe32(MAX_PART + 1) });
+	struct part part = {
+		.round = htobe32(1),
+		.opcode = OP_READ,
+		.total = htobe32(MAX_DGRAM),
+		.len = htobe32(MAX_PART + 1),
+	};
+
+	send_part(scene, part);
 }
 
 static void part_gap(struct scene *scene)
@@ -403,8 +409,14 @@ static void unasked_result(struct scene *scene)
 
 static void guessed_handle(struct scene *scene)
 {
-	send_part(scene, (struct part){ .round = htobe32(1), .opcode = OP_ADD,
-					.handle = htobe32(1), .total = htobe32(sizeof(u64)) });
+	struct part part = {
+		.round = htobe32(1),
+		.opcode = OP_ADD,
+		.handle = htobe32(1),
+		.total = htobe32(sizeof(u64)),
+	};
+
+	send_part(scene, part);
 	AWAIT(scene->good.refusals);
 }
 
