@@ -192,6 +192,8 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
         sysctl(target, half_open_timeout_ms=deadline_ms)
         peer.check(BAD_REQUESTS)
         lifetimes = peer.check(UNFINISHED) + peer.check_half_open_limit()
+        peer.commit("crossed-attempts", {"ended_bad_hello": 1,
+                                         "ended_connect_timeout": 1})
         peer.check(BAD_FRAMES)
         peer.check_harmless()
         peer.check_request_flood()

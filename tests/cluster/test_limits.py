@@ -207,6 +207,7 @@ def test_each_refusal_is_counted(cluster):
         said = node.run([tool("rds-overreach"), node.address(), limit]).stdout
         assert (limit, said) == (limit, f"{allowed} {error}\n")
         assert counter(node, f"refused_{name}") == before + 1
+        assert not counter(node, "memory_keys")
     assert not counter(node, "pinned_pages")
 
 

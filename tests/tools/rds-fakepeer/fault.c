@@ -103,6 +103,22 @@ static void one_endpoint(struct scene *scene)
 	path_request(lone_endpoint(scene), CONTROL);
 }
 
+/* If they were taken for one path, the hello would be answered. */
+static void crossed_attempts(struct scene *scene)
+{
+	struct path *path = lone_endpoint(scene);
+
+	path_create_ep(path, DATA);
+	path_request(path, CONTROL);
+	path->request.attempt = ~path->request.attempt;
+	path_request(path, DATA);
+	AWAIT(path->ep[CONTROL]->connected);
+	path_send_hello(path);
+	path_await_end(path);
+	if (path->greeted)
+		errx(EXIT_FAILURE, "endpoints of two attempts were paired");
+}
+
 static void no_hello(struct scene *scene)
 {
 	connected_attempt(scene);
@@ -429,6 +445,7 @@ const struct fault faults[] = {
 	{ "foreign-destination", foreign_destination, false },
 	{ "repeated-request", repeated_request, false },
 	{ "one-endpoint", one_endpoint, false },
+	{ "crossed-attempts", crossed_attempts, false },
 	{ "no-hello", no_hello, false },
 	{ "only-hello", only_hello, false },
 	{ "many-half-open", many_half_open, false },
