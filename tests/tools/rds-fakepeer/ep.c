@@ -120,8 +120,11 @@ static void take_event(const struct rdma_cm_event *event)
 		ep->connected = true;
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		if (param->private_data_len >= sizeof(*reject) &&
-		    be32toh(reject->magic) == WIRE_MAGIC && reject->reason)
+		/* So ends a connection whose last message of set-up the peer has not yet read. */
+		if (ep->connected)
+			end(ep, RDSIB_R_DISCONNECTED);
+		else if (param->private_data_len >= sizeof(*reject) &&
+			 be32toh(reject->magic) == WIRE_MAGIC && reject->reason)
 			end(ep, reject->reason);
 		else
 			end(ep, RDSIB_R_REJECTED);
