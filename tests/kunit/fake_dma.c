@@ -70,16 +70,17 @@ static void mapping_sync(u64 addr, size_t size, enum dma_data_direction dir, boo
 {
 	struct mapping *mapping;
 
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	mapping = mapping_find(addr, NULL);
-	if (!mapping || !fake_check(addr == mapping->addr && size <= mapping->size &&
-				    dir == mapping->dir, "a sync differs from its map"))
-		return;
-	mapping->with_cpu = for_cpu;
-	if (for_cpu && dir != DMA_TO_DEVICE)
-		memcpy(mapping->cpu, mapping->bounce, size);
-	else if (!for_cpu && dir != DMA_FROM_DEVICE)
-		memcpy(mapping->bounce, mapping->cpu, size);
+	if (mapping && fake_check(addr == mapping->addr && size <= mapping->size &&
+				  dir == mapping->dir, "a sync differs from its map")) {
+		mapping->with_cpu = for_cpu;
+		if (for_cpu && dir != DMA_TO_DEVICE)
+			memcpy(mapping->cpu, mapping->bounce, size);
+		else if (!for_cpu && dir != DMA_FROM_DEVICE)
+			memcpy(mapping->bounce, mapping->cpu, size);
+	}
+	spin_unlock(&the_fake->lock);
 }
 
 /* The device reads or writes memory. With no @bytes, it only might. */
@@ -106,27 +107,29 @@ bool fake_dma_access(u64 addr, void *bytes, u32 len, bool write)
 	return true;
 }
 
-WRAP(dma_map_page_attrs);
 dma_addr_t __wrap_dma_map_page_attrs(struct device *dev, struct page *page, size_t offset,
 				     size_t size, enum dma_data_direction dir, unsigned long attrs)
 {
+	dma_addr_t addr;
+
 	if (!is_fake(dev))
 		return __real_dma_map_page_attrs(dev, page, offset, size, dir, attrs);
-	guard(spinlock_irqsave)(&the_fake->lock);
-	return mapping_add(page, offset, size, dir, NULL, false);
+	spin_lock(&the_fake->lock);
+	addr = mapping_add(page, offset, size, dir, NULL, false);
+	spin_unlock(&the_fake->lock);
+	return addr;
 }
 
-WRAP(dma_unmap_page_attrs);
 void __wrap_dma_unmap_page_attrs(struct device *dev, dma_addr_t addr, size_t size,
 				 enum dma_data_direction dir, unsigned long attrs)
 {
 	if (!is_fake(dev))
 		return __real_dma_unmap_page_attrs(dev, addr, size, dir, attrs);
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	mapping_remove(mapping_find(addr, NULL), size, dir);
+	spin_unlock(&the_fake->lock);
 }
 
-WRAP(__dma_sync_single_for_cpu);
 void __wrap___dma_sync_single_for_cpu(struct device *dev, dma_addr_t addr, size_t size,
 				      enum dma_data_direction dir)
 {
@@ -135,7 +138,6 @@ void __wrap___dma_sync_single_for_cpu(struct device *dev, dma_addr_t addr, size_
 	mapping_sync(addr, size, dir, true);
 }
 
-WRAP(__dma_sync_single_for_device);
 void __wrap___dma_sync_single_for_device(struct device *dev, dma_addr_t addr, size_t size,
 					 enum dma_data_direction dir)
 {
@@ -153,7 +155,6 @@ static void table_unmap(struct scatterlist *first, int count, enum dma_data_dire
 		mapping_remove(mapping_find(0, sg), sg->length, dir);
 }
 
-WRAP(dma_map_sgtable);
 int __wrap_dma_map_sgtable(struct device *dev, struct sg_table *table, enum dma_data_direction dir,
 			   unsigned long attrs)
 {
@@ -162,7 +163,7 @@ int __wrap_dma_map_sgtable(struct device *dev, struct sg_table *table, enum dma_
 
 	if (!is_fake(dev))
 		return __real_dma_map_sgtable(dev, table, dir, attrs);
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	for_each_sgtable_sg(table, sg, i) {
 		bool joins = the_fake->merges && out && !sg->offset &&
 			     PAGE_ALIGNED(the_fake->next_addr) &&
@@ -172,6 +173,7 @@ int __wrap_dma_map_sgtable(struct device *dev, struct sg_table *table, enum dma_
 		fake_check(sg->length <= FAKE_MAX_SEGMENT, "a segment is too long");
 		if (addr == DMA_MAPPING_ERROR) {
 			table_unmap(table->sgl, i, dir);
+			spin_unlock(&the_fake->lock);
 			return -ENOMEM;
 		}
 		if (!joins) {
@@ -181,16 +183,17 @@ int __wrap_dma_map_sgtable(struct device *dev, struct sg_table *table, enum dma_
 		}
 		sg_dma_len(out) += sg->length;
 	}
+	spin_unlock(&the_fake->lock);
 	table->nents = count;
 	return 0;
 }
 
-WRAP(dma_unmap_sg_attrs);
 void __wrap_dma_unmap_sg_attrs(struct device *dev, struct scatterlist *sg, int count,
 			       enum dma_data_direction dir, unsigned long attrs)
 {
 	if (!is_fake(dev))
 		return __real_dma_unmap_sg_attrs(dev, sg, count, dir, attrs);
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	table_unmap(sg, count, dir);
+	spin_unlock(&the_fake->lock);
 }

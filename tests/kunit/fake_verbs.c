@@ -143,13 +143,8 @@ static void qp_perform(struct fake_qp *qp, const struct fake_wr *wr)
 }
 
 /* Until its acknowledgment, a request may have to be sent again. */
-static void qp_work(struct work_struct *work)
+static void qp_advance(struct fake_qp *qp)
 {
-	struct fake_qp *qp = to_qp(work, work.work);
-
-	guard(spinlock_irqsave)(&the_fake->lock);
-	if (!qp->peer)
-		return;
 	while (qp->acked != qp->done) {
 		const struct fake_wr *wr = &qp->sends[qp->acked++ % RDSIB_SQ_DEPTH];
 
@@ -161,6 +156,16 @@ static void qp_work(struct work_struct *work)
 		qp_perform(qp, &qp->sends[qp->done % RDSIB_SQ_DEPTH]);
 	if (qp->acked != qp->done)
 		schedule_delayed_work(&qp->work, 2);
+}
+
+static void qp_work(struct work_struct *work)
+{
+	struct fake_qp *qp = to_qp(work, work.work);
+
+	spin_lock(&the_fake->lock);
+	if (qp->peer)
+		qp_advance(qp);
+	spin_unlock(&the_fake->lock);
 }
 
 static void qp_interrupt(struct irq_work *irq)
@@ -194,30 +199,32 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 {
 	struct fake_qp *qp = to_qp(ib, qp);
 
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	for (; wr; wr = wr->next) {
 		if (the_fake->fail_post ||
 		    !fake_check(qp->posted - qp->freed < qp->ep->sq.depth, "too many sends") ||
 		    !fake_check(wr->num_sge <= RDSIB_MIN_SGE, "a gather list is too long"))
-			return -ENOMEM;
+			break;
 		wr_copy(&qp->sends[qp->posted++ % RDSIB_SQ_DEPTH], wr);
 	}
+	spin_unlock(&the_fake->lock);
 	schedule_delayed_work(&qp->work, 1);
-	return 0;
+	return wr ? -ENOMEM : 0;
 }
 
 static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad)
 {
 	struct fake_qp *qp = to_qp(ib, qp);
 
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	for (; wr; wr = wr->next) {
 		if (the_fake->fail_post ||
 		    !fake_check(qp->offered - qp->filled < RDSIB_RQ_DEPTH, "too many receives"))
-			return -ENOMEM;
+			break;
 		qp->receives[qp->offered++ % RDSIB_RQ_DEPTH] = *wr->sg_list;
 	}
-	return 0;
+	spin_unlock(&the_fake->lock);
+	return wr ? -ENOMEM : 0;
 }
 
 static int poll_cq(struct ib_cq *cq, int most, struct ib_wc *wcs)
@@ -225,21 +232,25 @@ static int poll_cq(struct ib_cq *cq, int most, struct ib_wc *wcs)
 	struct fake_qp *qp = to_qp(cq, cq);
 	int count;
 
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	for (count = 0; count < most && qp->polled != qp->completed; count++) {
 		qp->freed = max(qp->freed, qp->frees[qp->polled % RDSIB_CQ_DEPTH]);
 		wcs[count] = qp->wcs[qp->polled++ % RDSIB_CQ_DEPTH];
 	}
+	spin_unlock(&the_fake->lock);
 	return count;
 }
 
 static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 {
 	struct fake_qp *qp = to_qp(cq, cq);
+	bool missed;
 
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	qp->armed = true;
-	return flags & IB_CQ_REPORT_MISSED_EVENTS && qp->polled != qp->completed;
+	missed = qp->polled != qp->completed;
+	spin_unlock(&the_fake->lock);
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && missed;
 }
 
 static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
@@ -248,16 +259,18 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 
 	if (!key)
 		return ERR_PTR(-ENOMEM);
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	key->mr.rkey = ++the_fake->last_key << 8;
 	list_add(&key->link, &the_fake->keys);
+	spin_unlock(&the_fake->lock);
 	return &key->mr;
 }
 
 static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 {
-	guard(spinlock_irqsave)(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	list_del(&to_key(mr)->link);
+	spin_unlock(&the_fake->lock);
 	kfree(to_key(mr));
 	return 0;
 }
@@ -371,11 +384,11 @@ void fake_disconnect(struct rdsib_ep *ep)
 {
 	struct fake_qp *qp = to_qp(ep->qp, qp);
 
-	spin_lock_irq(&the_fake->lock);
+	spin_lock(&the_fake->lock);
 	if (qp->peer)
 		qp->peer->peer = NULL;
 	qp->peer = NULL;
-	spin_unlock_irq(&the_fake->lock);
+	spin_unlock(&the_fake->lock);
 	cancel_delayed_work_sync(&qp->work);
 	irq_work_sync(&qp->irq);
 	kvfree(qp->wire);

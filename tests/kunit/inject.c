@@ -9,11 +9,7 @@
  */
 #include <linux/jhash.h>
 #include <linux/module.h>
-#include <linux/rhashtable.h>
 #include <linux/stacktrace.h>
-#include <net/genetlink.h>
-#include <net/sock.h>
-#include <rdma/rdma_cm.h>
 
 #include "wrap.h"
 
@@ -79,7 +75,6 @@ static int injected_get(char *buffer, const struct kernel_param *param)
 static const struct kernel_param_ops injected_ops = { .get = injected_get };
 module_param_cb(injected, &injected_ops, NULL, 0444);
 
-WRAP(alloc_workqueue);
 struct workqueue_struct *__wrap_alloc_workqueue(const char *name, unsigned int flags, int max, ...)
 {
 	if (fails("alloc_workqueue"))
@@ -87,7 +82,6 @@ struct workqueue_struct *__wrap_alloc_workqueue(const char *name, unsigned int f
 	return __real_alloc_workqueue("%s", flags, max, name);
 }
 
-WRAP(__kmalloc_noprof);
 void *__wrap___kmalloc_noprof(size_t size, gfp_t gfp)
 {
 	if (fails("__kmalloc_noprof"))
@@ -95,7 +89,6 @@ void *__wrap___kmalloc_noprof(size_t size, gfp_t gfp)
 	return __real___kmalloc_noprof(size, gfp);
 }
 
-WRAP(__kmalloc_node_noprof);
 void *__wrap___kmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 {
 	if (fails("__kmalloc_node_noprof"))
@@ -103,7 +96,6 @@ void *__wrap___kmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 	return __real___kmalloc_node_noprof(size, gfp, node);
 }
 
-WRAP(__kmalloc_cache_noprof);
 void *__wrap___kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t gfp, size_t size)
 {
 	if (fails("__kmalloc_cache_noprof"))
@@ -111,7 +103,6 @@ void *__wrap___kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t gfp, size_t 
 	return __real___kmalloc_cache_noprof(cache, gfp, size);
 }
 
-WRAP(__kvmalloc_node_noprof);
 void *__wrap___kvmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 {
 	if (fails("__kvmalloc_node_noprof"))
@@ -119,7 +110,6 @@ void *__wrap___kvmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 	return __real___kvmalloc_node_noprof(size, gfp, node);
 }
 
-WRAP(__alloc_pages_noprof);
 struct page *__wrap___alloc_pages_noprof(gfp_t gfp, unsigned int order, int node, nodemask_t *mask)
 {
 	if (fails("__alloc_pages_noprof"))
@@ -127,7 +117,6 @@ struct page *__wrap___alloc_pages_noprof(gfp_t gfp, unsigned int order, int node
 	return __real___alloc_pages_noprof(gfp, order, node, mask);
 }
 
-WRAP(bitmap_zalloc);
 unsigned long *__wrap_bitmap_zalloc(unsigned int bits, gfp_t gfp)
 {
 	if (fails("bitmap_zalloc"))
@@ -135,7 +124,6 @@ unsigned long *__wrap_bitmap_zalloc(unsigned int bits, gfp_t gfp)
 	return __real_bitmap_zalloc(bits, gfp);
 }
 
-WRAP(pcpu_alloc_noprof);
 void __percpu *__wrap_pcpu_alloc_noprof(size_t size, size_t align, bool reserved, gfp_t gfp)
 {
 	if (fails("pcpu_alloc_noprof"))
@@ -143,7 +131,6 @@ void __percpu *__wrap_pcpu_alloc_noprof(size_t size, size_t align, bool reserved
 	return __real_pcpu_alloc_noprof(size, align, reserved, gfp);
 }
 
-WRAP(__percpu_counter_init_many);
 int __wrap___percpu_counter_init_many(struct percpu_counter *counter, s64 amount, gfp_t gfp,
 				      u32 count, struct lock_class_key *key)
 {
@@ -152,7 +139,6 @@ int __wrap___percpu_counter_init_many(struct percpu_counter *counter, s64 amount
 	return __real___percpu_counter_init_many(counter, amount, gfp, count, key);
 }
 
-WRAP(rhashtable_init_noprof);
 int __wrap_rhashtable_init_noprof(struct rhashtable *table, const struct rhashtable_params *params)
 {
 	if (fails("rhashtable_init_noprof"))
@@ -160,7 +146,6 @@ int __wrap_rhashtable_init_noprof(struct rhashtable *table, const struct rhashta
 	return __real_rhashtable_init_noprof(table, params);
 }
 
-WRAP(register_net_sysctl_sz);
 struct ctl_table_header *__wrap_register_net_sysctl_sz(struct net *net, const char *path,
 						       struct ctl_table *table, size_t size)
 {
@@ -169,7 +154,6 @@ struct ctl_table_header *__wrap_register_net_sysctl_sz(struct net *net, const ch
 	return __real_register_net_sysctl_sz(net, path, table, size);
 }
 
-WRAP(register_netdevice_notifier);
 int __wrap_register_netdevice_notifier(struct notifier_block *block)
 {
 	if (fails("register_netdevice_notifier"))
@@ -177,7 +161,6 @@ int __wrap_register_netdevice_notifier(struct notifier_block *block)
 	return __real_register_netdevice_notifier(block);
 }
 
-WRAP(genl_register_family);
 int __wrap_genl_register_family(struct genl_family *family)
 {
 	if (fails("genl_register_family"))
@@ -185,7 +168,6 @@ int __wrap_genl_register_family(struct genl_family *family)
 	return __real_genl_register_family(family);
 }
 
-WRAP(proto_register);
 int __wrap_proto_register(struct proto *proto, int slab)
 {
 	if (fails("proto_register"))
@@ -193,7 +175,6 @@ int __wrap_proto_register(struct proto *proto, int slab)
 	return __real_proto_register(proto, slab);
 }
 
-WRAP(sock_register);
 int __wrap_sock_register(const struct net_proto_family *family)
 {
 	if (fails("sock_register"))
@@ -201,7 +182,6 @@ int __wrap_sock_register(const struct net_proto_family *family)
 	return __real_sock_register(family);
 }
 
-WRAP(ib_register_client);
 int __wrap_ib_register_client(struct ib_client *client)
 {
 	if (fails("ib_register_client"))
@@ -209,7 +189,6 @@ int __wrap_ib_register_client(struct ib_client *client)
 	return __real_ib_register_client(client);
 }
 
-WRAP(__ib_alloc_pd);
 struct ib_pd *__wrap___ib_alloc_pd(struct ib_device *device, unsigned int flags, const char *caller)
 {
 	if (fails("__ib_alloc_pd"))
@@ -217,7 +196,6 @@ struct ib_pd *__wrap___ib_alloc_pd(struct ib_device *device, unsigned int flags,
 	return __real___ib_alloc_pd(device, flags, caller);
 }
 
-WRAP(__ib_create_cq);
 struct ib_cq *__wrap___ib_create_cq(struct ib_device *device, ib_comp_handler done,
 				    event_handler event, void *context,
 				    const struct ib_cq_init_attr *attr, const char *caller)
@@ -227,7 +205,6 @@ struct ib_cq *__wrap___ib_create_cq(struct ib_device *device, ib_comp_handler do
 	return __real___ib_create_cq(device, done, event, context, attr, caller);
 }
 
-WRAP(ib_alloc_mr);
 struct ib_mr *__wrap_ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 {
 	if (fails("ib_alloc_mr"))
@@ -235,7 +212,6 @@ struct ib_mr *__wrap_ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pag
 	return __real_ib_alloc_mr(pd, type, pages);
 }
 
-WRAP(ib_map_mr_sg);
 int __wrap_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int count, unsigned int *offset,
 			unsigned int page_size)
 {
@@ -244,7 +220,6 @@ int __wrap_ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int count, uns
 	return __real_ib_map_mr_sg(mr, sg, count, offset, page_size);
 }
 
-WRAP(__rdma_create_kernel_id);
 struct rdma_cm_id *__wrap___rdma_create_kernel_id(struct net *net, rdma_cm_event_handler handler,
 						  void *context, enum rdma_ucm_port_space space,
 						  enum ib_qp_type type, const char *caller)
@@ -254,7 +229,6 @@ struct rdma_cm_id *__wrap___rdma_create_kernel_id(struct net *net, rdma_cm_event
 	return __real___rdma_create_kernel_id(net, handler, context, space, type, caller);
 }
 
-WRAP(rdma_bind_addr);
 int __wrap_rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
 	if (fails("rdma_bind_addr"))
@@ -262,7 +236,6 @@ int __wrap_rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 	return __real_rdma_bind_addr(id, addr);
 }
 
-WRAP(rdma_listen);
 int __wrap_rdma_listen(struct rdma_cm_id *id, int backlog)
 {
 	if (fails("rdma_listen"))
@@ -270,7 +243,6 @@ int __wrap_rdma_listen(struct rdma_cm_id *id, int backlog)
 	return __real_rdma_listen(id, backlog);
 }
 
-WRAP(rdma_resolve_addr);
 int __wrap_rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src,
 			     const struct sockaddr *dst, unsigned long timeout)
 {
@@ -279,7 +251,6 @@ int __wrap_rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src,
 	return __real_rdma_resolve_addr(id, src, dst, timeout);
 }
 
-WRAP(rdma_resolve_route);
 int __wrap_rdma_resolve_route(struct rdma_cm_id *id, unsigned long timeout)
 {
 	if (fails("rdma_resolve_route"))
@@ -287,7 +258,6 @@ int __wrap_rdma_resolve_route(struct rdma_cm_id *id, unsigned long timeout)
 	return __real_rdma_resolve_route(id, timeout);
 }
 
-WRAP(rdma_set_ack_timeout);
 int __wrap_rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
 {
 	if (fails("rdma_set_ack_timeout"))
@@ -295,7 +265,6 @@ int __wrap_rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
 	return __real_rdma_set_ack_timeout(id, timeout);
 }
 
-WRAP(rdma_create_qp);
 int __wrap_rdma_create_qp(struct rdma_cm_id *id, struct ib_pd *pd, struct ib_qp_init_attr *attr)
 {
 	if (fails("rdma_create_qp"))
@@ -303,7 +272,6 @@ int __wrap_rdma_create_qp(struct rdma_cm_id *id, struct ib_pd *pd, struct ib_qp_
 	return __real_rdma_create_qp(id, pd, attr);
 }
 
-WRAP(rdma_connect);
 int __wrap_rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	if (fails("rdma_connect"))
@@ -311,7 +279,6 @@ int __wrap_rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *param)
 	return __real_rdma_connect(id, param);
 }
 
-WRAP(rdma_accept);
 int __wrap_rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *param)
 {
 	if (fails("rdma_accept"))

@@ -6,6 +6,8 @@
 
 #define FAILURES_SHOWN	3
 #define REACHED_MIN	5
+/* insmod sleeps through each case, and a long one would pass for a hung task. */
+#define BATCH		100
 
 static uint sim_seed;
 module_param(sim_seed, uint, 0444);
@@ -27,11 +29,22 @@ static const char *const case_names[SIM_NR_CASES] = {
 	NAME(GATHERED),
 };
 
+static u32 reached[SIM_NR_CASES];
+
+/* Each parameter is the first seed of a batch. */
+static const void *next_batch(const void *previous, char *name)
+{
+	uintptr_t seed = previous ? (uintptr_t)previous + BATCH : sim_seed ?: 1;
+
+	snprintf(name, KUNIT_PARAM_DESC_SIZE, "from seed %lu", seed);
+	return seed <= (sim_seed ?: sim_schedules) ? (const void *)seed : NULL;
+}
+
 static void guarantees_hold(struct kunit *test)
 {
-	u32 seed = sim_seed ?: 1, last = sim_seed ?: sim_schedules, failures = 0, i;
+	u32 seed = (uintptr_t)test->param_value, failures = 0, i;
+	u32 last = sim_seed ?: min(seed + BATCH - 1, sim_schedules);
 	struct sim *sim = sim_create();
-	ktime_t start = ktime_get();
 
 	KUNIT_ASSERT_NOT_NULL(test, sim);
 	sim->trace = sim_seed;
@@ -44,18 +57,17 @@ static void guarantees_hold(struct kunit *test)
 		}
 		cond_resched();
 	}
-	if (!failures && !sim_seed) {
-		kunit_info(test, "%u schedules in %lld ms\n", last,
-			   ktime_ms_delta(ktime_get(), start));
-		for (i = 0; i < SIM_NR_CASES; i++)
-			KUNIT_EXPECT_GE_MSG(test, sim->reached[i], REACHED_MIN,
+	for (i = 0; i < SIM_NR_CASES; i++) {
+		reached[i] += sim->reached[i];
+		if (last == sim_schedules && !sim_seed)
+			KUNIT_EXPECT_GE_MSG(test, reached[i], REACHED_MIN,
 					    "too few schedules reach '%s'", case_names[i]);
 	}
 	sim_destroy(sim);
 }
 
 static struct kunit_case sim_cases[] = {
-	KUNIT_CASE_SLOW(guarantees_hold),
+	KUNIT_CASE_PARAM_ATTR(guarantees_hold, next_batch, { .speed = KUNIT_SPEED_SLOW }),
 	{}
 };
 
