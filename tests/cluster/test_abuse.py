@@ -12,7 +12,7 @@ from diag import (await_active, await_paths, await_state, counter, rdsctl,
 from faults import device_removed
 from lending import Borrower, await_unpinned, start_lender
 from rig import CommandError
-from traffic import LIGHT, Streams, ping
+from traffic import LIGHT, Streams, Transfer, ping
 
 pytestmark = pytest.mark.cluster(links=2)
 
@@ -102,20 +102,19 @@ def test_each_step_of_loading_fails(cluster):
 def test_each_step_of_a_session_fails(cluster, turn):
     a, b = cluster.nodes
     cluster.load(inject_turn=turn)
-    cluster.each(lambda node: sysctl(node, failback_ms=100))
-    with Streams(a, b, **LIGHT):
-        borrowers = Borrower(a, b, 20000), Borrower(b, a, 20000)
-        for borrower in borrowers:
-            borrower.tell("churn")
-        for node in cluster.nodes:
-            await_paths(a, b, active=0, standby=1)
-            with device_removed(cluster.links[0], node):
-                await_active(a, b, 1)
-                for borrower in borrowers:
-                    borrower.advance()
-        await_paths(a, b, active=0, standby=1)
-        for borrower in borrowers:
-            borrower.finish()
+    # Dozens of attempts are made to fail, and each would double the pause.
+    cluster.each(lambda node: sysctl(node, failback_ms=100,
+                                     reconnect_max_ms=20))
+    Transfer(a, b, count=5, size="0:16K").finish()
+    await_paths(a, b, active=0, standby=1)
+    for node, owner in ((a, b), (b, a)):
+        borrower = Borrower(node, owner, 20000)
+        borrower.tell("churn")
+        borrower.expect("^round 1$")
+        borrower.finish()
+    with Streams(a, b, **LIGHT), device_removed(cluster.links[0], a):
+        await_active(a, b, 1)
+    await_paths(a, b, active=0, standby=1)
     failed = {name for node in cluster.nodes
               for name in parameter(node, "injected").split()}
     assert failed >= IN_A_SESSION

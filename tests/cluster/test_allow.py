@@ -5,7 +5,7 @@ import pytest
 
 from diag import await_counter, await_paths, counter, sessions, tool
 from rig import CommandError
-from traffic import LIGHT, Streams, Transfer, ping
+from traffic import Streams, Transfer, ping
 
 pytestmark = pytest.mark.cluster(links=2, module="none")
 
@@ -42,7 +42,7 @@ def test_stranger_is_kept_out_from_the_start(cluster):
 def test_paths_follow_the_list(cluster):
     a, b = cluster.nodes
     cluster.load()
-    with Streams(a, b, **LIGHT):
+    with Streams(a, b, rate=10):
         await_paths(a, b, active=0, standby=1)
         allow(a, "192.0.2.0/24")
         await_paths(a, b, active=0)

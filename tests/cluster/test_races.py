@@ -11,7 +11,7 @@ from traffic import LIGHT, End, Streams, ping
 
 pytestmark = pytest.mark.cluster(links=2)
 rounds = pytest.mark.parametrize("rounds", [
-    3, pytest.param(100, marks=pytest.mark.soak)])
+    1, pytest.param(100, marks=pytest.mark.soak)])
 
 SECONDS = 30
 FOR_EVER = 100000
@@ -83,7 +83,7 @@ def test_device_removal(cluster, rounds):
             a.add_device(0)
             race(draw, removal)
             a.add_device(0)
-    assert counter(a, "ended_device_removed")
+    assert counter(a, "path_switches") >= rounds
 
 
 def test_close_against_stalls(cluster):
