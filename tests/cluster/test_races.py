@@ -10,9 +10,8 @@ from diag import await_paths, await_state, counter, paths, sysctl, tool
 from traffic import LIGHT, End, Streams, ping
 
 pytestmark = pytest.mark.cluster(links=2)
-rounds = pytest.mark.parametrize("rounds", [
-    1, pytest.param(100, marks=pytest.mark.soak)])
 
+ROUNDS = 100
 SECONDS = 30
 FOR_EVER = 100000
 
@@ -43,8 +42,8 @@ def fail_over(node, peer):
     return node, f"{rdsctl_line('failover', peer.address())} || :"
 
 
-@rounds
-def test_rmmod(cluster, rounds):
+@pytest.mark.soak
+def test_rmmod(cluster):
     """The peer's traffic never stops. Closed sockets make our own."""
     a, b = cluster.nodes
     draw = random.Random(1)
@@ -56,7 +55,7 @@ def test_rmmod(cluster, rounds):
     shell(a, "while :; do echo >/sys/module/rds_ib/parameters/allow; "
           "/run/busybox usleep 20000; done 2>/dev/null")
     traffic = End(b, to=a.address(), deadline=FOR_EVER, **LIGHT)
-    for connected in [True, False] * rounds:
+    for connected in [True, False] * ROUNDS:
         End(a, to=b.address(), to_port=1, size="16K", count=5,
             close=True).finish()
         if connected:
@@ -65,11 +64,11 @@ def test_rmmod(cluster, rounds):
         a.load()
     ping(a, b)
     assert traffic.process.status is None
-    assert counter(b, "peer_restarts") >= rounds
+    assert counter(b, "peer_restarts") >= ROUNDS
 
 
-@rounds
-def test_device_removal(cluster, rounds):
+@pytest.mark.soak
+def test_device_removal(cluster):
     """The second removal of a round comes while paths are being rebuilt."""
     a, b = cluster.nodes
     draw = random.Random(1)
@@ -77,19 +76,19 @@ def test_device_removal(cluster, rounds):
     removal = a, f"rdma link delete {a.device(0)}"
     keep_asking(a)
     with Streams(a, b, deadline=FOR_EVER, **LIGHT):
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             await_paths(a, b, active=0, standby=1)
             race(draw, removal, fail_over(a, b))
             a.add_device(0)
             race(draw, removal)
             a.add_device(0)
-    assert counter(a, "path_switches") >= rounds
+    assert counter(a, "path_switches") >= ROUNDS
 
 
 def test_close_against_stalls(cluster):
     """A sender that sleeps on a stall of a closed port would never end."""
     a, b = cluster.nodes
-    ports, closes = 3, 100
+    ports, closes = 3, ROUNDS
     command = [tool("rds-stall-cycle"), ports]
     reader = b.start([*command, b.address(), "--close", closes])
     reader.expect("^ready$")
@@ -97,7 +96,7 @@ def test_close_against_stalls(cluster):
     reader.wait(300)
     sender.close_stdin()
     sender.wait()
-    assert counter(b, "port_stalls") >= closes
+    assert counter(b, "port_stalls") >= ports * closes
     assert counter(b, "port_stalls") == counter(b, "port_unstalls")
     await_state(b, lambda: not counter(b, "recv_queued_bytes"),
                 "the closed ports' datagrams to be freed")

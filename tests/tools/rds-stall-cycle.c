@@ -138,17 +138,23 @@ static void close_all(unsigned int count, const char *local, unsigned int rounds
 {
 	u64 data[WORDS];
 
+	for (unsigned int i = 0; i < count; i++)
+		sock_set_limit(ports[i].fd, SO_RCVBUF, 1);
 	puts("ready");
 	for (unsigned int turn = 0; turn < rounds * count; turn++) {
+		union addr name = addr_parse(local, FIRST_PORT + turn % count);
 		struct port *p = &ports[turn % count];
 
-		sock_set_limit(p->fd, SO_RCVBUF, 1);
 		sock_poll(p->fd, POLLIN, -1);
 		while (rand() % 8 && recv(p->fd, data, sizeof(data), MSG_DONTWAIT) >= 0)
 			p->count++;
 		usleep(rand() % 2 * (rand() % REST_US));
 		close(p->fd);
-		p->fd = sock_bound(addr_parse(local, FIRST_PORT + turn % count));
+		/* The limit comes first, so that the first datagram stalls the port. */
+		p->fd = sock_open();
+		sock_set_limit(p->fd, SO_RCVBUF, 1);
+		if (bind(p->fd, &name.sa, addr_len(&name)))
+			err(EXIT_FAILURE, "bind");
 	}
 }
 
