@@ -59,6 +59,19 @@ void rdsib_ep_free(struct rdsib_ep *ep)
 	kfree(ep);
 }
 
+/* An attempt can begin just after an outage, before the routes show it. It gets the same reason. */
+static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
+{
+	int err = rdma_bind_addr(ep->id, src) ?: rdsib_ep_bind_device(ep);
+
+	if (err == -EADDRNOTAVAIL)
+		return RDSIB_R_ADDR_REMOVED;
+	if (err)
+		return err == -ENODEV ? RDSIB_R_DEVICE_REMOVED : RDSIB_R_SETUP_FAILED;
+	rdsib_device_watch(ep);
+	return rdsib_link_lost(ep->ifindex) ? RDSIB_R_CARRIER_LOST : RDSIB_R_NONE;
+}
+
 /**
  * rdsib_ep_dial() - start to connect
  * @call: what to ask for
@@ -73,6 +86,7 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 {
 	struct rdsib_ep *ep = rdsib_ep_alloc(call, RDSIB_EP_FIND_ADDR);
 	struct sockaddr_in6 src, dst;
+	enum rdsib_reason reason;
 
 	if (!ep)
 		return NULL;
@@ -86,13 +100,11 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 	rdma_set_service_type(ep->id, call->tos);
 	rdsib_addr_to_sockaddr(&call->pair.local, 0, &src);
 	rdsib_addr_to_sockaddr(&call->pair.remote, port, &dst);
-	if (rdma_bind_addr(ep->id, (struct sockaddr *)&src) || rdsib_ep_bind_device(ep)) {
-		rdsib_ep_fail(ep, RDSIB_R_UNRESOLVED);
-		return ep;
-	}
-	rdsib_device_watch(ep);
-	if (rdma_resolve_addr(ep->id, NULL, (struct sockaddr *)&dst, RESOLVE_TIMEOUT_MS))
-		rdsib_ep_fail(ep, RDSIB_R_UNRESOLVED);
+	reason = ep_bind(ep, (struct sockaddr *)&src);
+	if (!reason && rdma_resolve_addr(ep->id, NULL, (struct sockaddr *)&dst, RESOLVE_TIMEOUT_MS))
+		reason = RDSIB_R_UNRESOLVED;
+	if (reason)
+		rdsib_ep_fail(ep, reason);
 	return ep;
 }
 

@@ -98,7 +98,7 @@ static void local_address_is_not_ours(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	f->call.pair.local = f->call.session.remote;
-	KUNIT_EXPECT_EQ(test, dial_until_failure(test, FIXTURE_PORT), RDSIB_R_UNRESOLVED);
+	KUNIT_EXPECT_EQ(test, dial_until_failure(test, FIXTURE_PORT), RDSIB_R_ADDR_REMOVED);
 }
 
 static void dial_fails_halfway(struct kunit *test)
