@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from . import leaks
 from .console import Console
 from .errors import KernelError, RigError
 from .machine import Hardware, Machine, Nic
@@ -242,10 +243,13 @@ class Node:
         old_enough = time.monotonic() + KMEMLEAK_MIN_AGE + 0.1
         self.run(f"echo scan >{KMEMLEAK}", 300)
         time.sleep(max(old_enough - time.monotonic(), 0))
-        leaks = self.run(f"echo scan >{KMEMLEAK} && cat {KMEMLEAK}", 300)
-        if leaks.stdout:
-            self.run(f"echo clear >{KMEMLEAK}", 300)
-            raise KernelError(f"{self.name}: kmemleak:\n{leaks.stdout[:8000]}")
+        found = self.run(f"echo scan >{KMEMLEAK} && cat {KMEMLEAK}", 300)
+        if not found.stdout:
+            return
+        self.run(f"echo clear >{KMEMLEAK}", 300)
+        if reports := "".join(leaks.unexplained(found.stdout)):
+            raise KernelError(f"{self.name}: kmemleak:\n{reports[:8000]}")
+        print(f"{self.name}: iw_cm has leaked a connect request")
 
     def instructions(self) -> int:
         """Executed since the boot. Needs a cluster with icount=True."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from rig import (ROOT, Cluster, CommandError, GuestError, KernelError,
-                 guest_path, kunit)
+                 guest_path, kunit, leaks)
 from rig.build import build_canary
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "scripts")}
@@ -103,6 +103,22 @@ def test_warns(cluster):
         assert {case: outcome.passed for case, outcome in outcomes.items()} \
             == {"fine": True, "wrong": False, "skipped": False,
                 "table": False, "noisy": False}
+
+    def test_only_a_dropped_request_is_excused(self):
+        def report(*stack):
+            return "unreferenced object 0x1 (size 64):\n" + "".join(
+                f"    {name}+0x28/0x30\n" for name in (
+                    "kmemleak_alloc", "__kmalloc_cache_noprof", *stack))
+
+        copy = report("kmemdup_noprof", "cm_event_handler", "siw_cm_upcall",
+                      "siw_proc_mpareq.part.0", "siw_cm_work_handler")
+        endpoint = report("siw_cep_alloc", "siw_cm_work_handler")
+        work = report("siw_cm_work_handler", "process_one_work")
+        ours = report("rdsib_ep_alloc", "siw_cm_work_handler")
+        assert leaks.unexplained(endpoint + 4 * work + copy) == []
+        assert leaks.unexplained(endpoint + work) == [endpoint, work]
+        assert leaks.unexplained(2 * endpoint + copy + ours) == [
+            endpoint, ours]
 
     def test_nothing_outlives_a_killed_runner(self, tmp_path):
         script = ("import rig; c = rig.Cluster(nodes=1, module='none'); "
