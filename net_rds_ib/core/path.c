@@ -2,7 +2,7 @@
 /*
  * The life of a path. Errors come from many places, and all end in
  * rdsib_state_path_down(), where the first one wins and traffic moves at once.
- * The slow part, destroying the endpoints, follows in the path's own work item.
+ * The slow part, destroying the endpoints, follows in a work item of its own.
  */
 #include <linux/random.h>
 
@@ -12,12 +12,15 @@
 #include "diag/event.h"
 #include "diag/sysctl.h"
 
-#define BYE_TIMEOUT	(HZ / 5)
+#define BYE_MS		200
 #define IDLE_RTT_HEARTBEATS	8
 /* An attempt that has not found the peer's address by then stands aside at its gate. */
 #define ASIDE_MS	50
+/* How many paths that nothing waits for are destroyed at once. */
+#define MAX_TEARDOWNS	4
 
 static struct workqueue_struct *path_wq;
+static struct workqueue_struct *teardown_wq;
 static atomic_t nr_paths;
 static atomic_t nr_half_open;
 static DECLARE_WAIT_QUEUE_HEAD(paths_gone);
@@ -140,16 +143,16 @@ void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe 
 				    U32_MAX);
 }
 
-static void path_destroy(struct rdsib_path *path)
+static void path_destroy(struct work_struct *work)
 {
+	struct rdsib_path *path = container_of(work, struct rdsib_path, teardown);
 	struct rdsib_session *session = path->session;
-	u64 now = rdsib_session_lock(session);
-	bool bye = rdsib_path_say_bye(path, now);
+	u64 now = rdsib_now();
 	int kind;
 
-	rdsib_session_unlock(session, now);
-	if (bye)
-		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL], BYE_TIMEOUT);
+	if (now < path->deadline)
+		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL],
+				   rdsib_delay_until(path->deadline, now));
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		if (path->ep[kind])
 			rdsib_ep_destroy(path->ep[kind], path->state.reason);
@@ -161,12 +164,30 @@ static void path_destroy(struct rdsib_path *path)
 	rdsib_session_unlock(session, now);
 
 	/* Neither the endpoints nor the session can queue the work any more. */
-	cancel_delayed_work(&path->work);
+	cancel_delayed_work_sync(&path->work);
 	atomic_sub(path->half_open, &nr_half_open);
 	kfree(path);
 	rdsib_session_put(session);
 	if (atomic_dec_and_test(&nr_paths))
 		wake_up(&paths_gone);
+}
+
+/*
+ * A link can take thousands of paths with it. Destroying them all at once would
+ * leave no worker, and no processor time, for those that must switch or connect.
+ * But operations wait for the end of a path, and so does the retry of an attempt.
+ */
+static void path_end(struct rdsib_path *path, u64 now)
+{
+	const struct rdsib_state *state = &path->session->state;
+	bool awaited = !path->state.was_up || state->ops || state->jobs;
+
+	lockdep_assert_held(&path->session->lock);
+	if (path->ended)
+		return;
+	path->ended = true;
+	path->deadline = rdsib_path_say_bye(path, now) ? now + BYE_MS : 0;
+	queue_work(awaited ? path_wq : teardown_wq, &path->teardown);
 }
 
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)
@@ -291,7 +312,7 @@ static void path_work(struct work_struct *work)
 	struct rdsib_session *session = path->session;
 	struct rdsib_path_state *state = &path->state;
 	enum rdsib_reason reason = RDSIB_R_NONE;
-	bool by_peer = false, down;
+	bool by_peer = false;
 	u64 now;
 
 	if (READ_ONCE(state->phase) != RDSIB_DOWN) {
@@ -305,10 +326,9 @@ static void path_work(struct work_struct *work)
 		reason = path_check_attempt(path, states, now);
 	if (reason)
 		rdsib_state_path_down(&session->state, state, reason, by_peer, now);
-	down = state->phase == RDSIB_DOWN;
+	if (state->phase == RDSIB_DOWN)
+		path_end(path, now);
 	rdsib_session_unlock(session, now);
-	if (down)
-		path_destroy(path);
 }
 
 static struct rdsib_path *path_create(struct rdsib_session *session, const struct rdsib_pair *pair,
@@ -329,6 +349,7 @@ static struct rdsib_path *path_create(struct rdsib_session *session, const struc
 		return NULL;
 	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
 	INIT_DELAYED_WORK(&path->work, path_work);
+	INIT_WORK(&path->teardown, path_destroy);
 	path->session = session;
 	rdsib_session_hold(session);
 	atomic_inc(&nr_paths);
@@ -390,7 +411,13 @@ int rdsib_paths_init(void)
 {
 	rdsib_gates_init();
 	path_wq = alloc_workqueue("rds_ib_path", WQ_UNBOUND, 0);
-	return path_wq ? 0 : -ENOMEM;
+	if (!path_wq)
+		return -ENOMEM;
+	teardown_wq = alloc_workqueue("rds_ib_teardown", WQ_UNBOUND, MAX_TEARDOWNS);
+	if (teardown_wq)
+		return 0;
+	destroy_workqueue(path_wq);
+	return -ENOMEM;
 }
 
 static int session_close(struct rdsib_session *session, void *arg)
@@ -409,5 +436,6 @@ void rdsib_paths_exit(void)
 	rdsib_sessions_walk(session_close, NULL);
 	wait_event(paths_gone, !atomic_read(&nr_paths));
 	rdsib_gates_exit();
+	destroy_workqueue(teardown_wq);
 	destroy_workqueue(path_wq);
 }

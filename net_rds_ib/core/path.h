@@ -11,11 +11,13 @@
  * @state: the protocol's part
  * @session: held
  * @attempt: ties the two endpoints together
- * @work: alone creates, connects and destroys the endpoints, and frees the path
+ * @work: alone creates and connects the endpoints
+ * @teardown: then destroys them, and frees the path
+ * @ended: @teardown is queued, and @work leaves the endpoints alone
  * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
  * @progress: the state of whichever endpoint has come furthest
  * @patience: how long each step of dialing may take, in ms
- * @deadline: for the present step, until the path is up
+ * @deadline: for the present step, until the path is up; once @ended, for the goodbye
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
  * @gate: that it was dialed through; NULL once it has left for good
@@ -32,6 +34,8 @@ struct rdsib_path {
 	struct rdsib_session *session;
 	u64 attempt;
 	struct delayed_work work;
+	struct work_struct teardown;
+	bool ended;
 	struct rdsib_ep *ep[RDSIB_NR_EPS];
 	enum rdsib_ep_state progress;
 	u32 patience;

@@ -42,7 +42,7 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	if (path->was_up && now >= path->born + PROVEN_MS)
 		route->failures = 0;
 	else if (route->failures == U8_MAX)
-		route->failures -= 2;	/* keeps the cycle in rdsib_route_patience() going */
+		route->failures -= 11;	/* keeps the cycles in rdsib_route_patience() going */
 	else
 		route->failures++;
 	route->reason = path->reason;
@@ -60,6 +60,9 @@ u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_rou
 {
 	if (!rdsib_route_peer_recent(state, now))
 		return 3 * PATIENCE_MS;
+	/* Nothing waits for this path, and a node under load must get its standby too. */
+	if (rdsib_state_healthy(state, now))
+		return PATIENCE_MS << route->failures % 4;
 	return route->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
 

@@ -95,6 +95,22 @@ static void retries_never_end(struct kunit *test)
 	KUNIT_EXPECT_GE_MSG(test, longest, 800, "a slow peer would never get through");
 }
 
+static void standby_outwaits_a_loaded_peer(struct kunit *test)
+{
+	struct fixture *fix = make(test, 2);
+	u32 i;
+
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	rdsib_state_path_up(&fix->state, &fix->paths[0], fix->now);
+	for (i = 0; i < 600; i++) {
+		KUNIT_ASSERT_EQ(test, dial(fix, false), 1);
+		fix->state.heard = fix->now;
+		KUNIT_ASSERT_EQ(test, 400 << i % 4,
+				rdsib_route_patience(&fix->state, &fix->routes.route[1], fix->now));
+		end_attempt(fix, 1, RDSIB_R_CONNECT_TIMEOUT, 0);
+	}
+}
+
 static const struct pause {
 	const char *name;
 	enum rdsib_reason reason;
@@ -216,6 +232,7 @@ static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
 
 static struct kunit_case route_cases[] = {
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
+	KUNIT_CASE(standby_outwaits_a_loaded_peer),
 	KUNIT_CASE_PARAM(reason_sets_the_pause, pauses_gen_params),
 	KUNIT_CASE_PARAM(whether_to_dial, motives_gen_params),
 	KUNIT_CASE(preferred_route_gets_a_head_start),
