@@ -15,6 +15,13 @@ u16 rdsib_listen_port __read_mostly = RDSIB_DEFAULT_PORT;
 module_param_named(port, rdsib_listen_port, ushort, 0444);
 MODULE_PARM_DESC(port, "RDMA port to listen on and connect to; the same on every node (18640)");
 
+/* A younger one has probably just crossed the peer's, which asks again if it has not. */
+static bool request_is_overdue(const struct rdsib_path *path, u64 now)
+{
+	return path->progress == RDSIB_EP_REQUESTED &&
+	       now >= path->deadline - path->patience + RDSIB_RACE_BACKOFF_MS / 2;
+}
+
 /* Settles the race if we are dialing the same addresses. Returns false if the request loses. */
 static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_call *call, u64 now)
 {
@@ -31,8 +38,7 @@ static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_c
 			return true;
 		}
 		/* The peer is evidently there now, but may have missed our request. */
-		if (call->kind == RDSIB_EP_DATA &&
-		    rdsib_to_path(own)->progress == RDSIB_EP_REQUESTED)
+		if (call->kind == RDSIB_EP_DATA && request_is_overdue(rdsib_to_path(own), now))
 			rdsib_state_path_down(state, own, RDSIB_R_REPLACED, false, now);
 		return false;
 	}

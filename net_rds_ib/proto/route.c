@@ -11,7 +11,6 @@
 #define NEEDED_BACKOFF_MS	500	/* data waits */
 /* A path that has lasted this long shows that its route works. */
 #define PROVEN_MS		2000
-#define RACE_BACKOFF_MS		300	/* the winner's own attempt is on its way */
 #define PATIENCE_MS		400
 /* How long a route waits so that a better one, or the other end, can go first. */
 #define DEFER_MS		200
@@ -74,7 +73,7 @@ static u32 route_backoff(const struct rdsib_route *route, const struct rdsib_tim
 	u32 delay;
 
 	if (route->reason == RDSIB_R_RACE)
-		delay = RACE_BACKOFF_MS;
+		delay = RDSIB_RACE_BACKOFF_MS;
 	else if (route->reason == RDSIB_R_VERSION || route->reason == RDSIB_R_LIMIT ||
 		 rdsib_reason_is_violation(route->reason))
 		delay = longest;	/* asking again at once would change nothing */

@@ -6,6 +6,8 @@
 #include "proto/state.h"
 
 #define RDSIB_MAX_ROUTES	4
+/* The longest pause after losing a race, while the winner's own attempt is on its way. */
+#define RDSIB_RACE_BACKOFF_MS	300
 
 /**
  * struct rdsib_route - a pair of addresses that a path could join
