@@ -86,6 +86,9 @@ def parse_arguments() -> argparse.Namespace:
              "(%(default)s)")
     add("--seconds", type=duration, default=0.6, metavar="S",
         help="in each of those rounds (%(default)s)")
+    add("--cpus", type=positive, default=hosts.cpus_with_a_core_each(),
+        metavar="N", help="of each guest in the speed and remote cases "
+                          "(2 if there is a core for each, otherwise 1)")
     add("--instruction-rounds", type=positive, default=1, metavar="N",
         help="of each count of instructions (%(default)s)")
     add("--failover-rounds", type=positive, default=1, metavar="N",
@@ -142,9 +145,9 @@ def measure_guests(results: Results, group: str,
                    args: argparse.Namespace) -> None:
     cases, sides = args.cases[group], args.sides
     build_programs()
-    results.setting = hosts.describe_guests()
+    results.setting = hosts.describe_guests(args.cpus)
     if group in ON_REAL_HOSTS:
-        with hosts.boot(links=1) as cluster:
+        with hosts.boot(links=1, cpus=args.cpus) as cluster:
             time_cases(results, group, args, cluster.nodes)
     elif group == "instructions":
         instructions.run(results, cases, sides, args.instruction_rounds)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Where the figures are measured."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -25,21 +26,30 @@ class Host(Protocol):
     def unload(self) -> None: ...
 
 
-def shape(links: int, icount: bool = False) -> dict[str, Any]:
+def cpus_with_a_core_each() -> int:
+    """For each of two guests, and no more than 2.
+
+    CPUs that share a core wait for the host's scheduler at every wake-up and
+    contended lock, and that is then what the clock measures.
+    """
+    return 2 if len(os.sched_getaffinity(0)) >= 4 else 1
+
+
+def shape(links: int, icount: bool = False, cpus: int = 2) -> dict[str, Any]:
     """With icount, CPUs take turns, and one would spin for the other."""
-    return {"kernel": KERNEL, "nodes": 2, "cpus": 1 if icount else 2,
+    return {"kernel": KERNEL, "nodes": 2, "cpus": 1 if icount else cpus,
             "links": links, "icount": icount}
 
 
-def boot(links: int, icount: bool = False) -> Cluster:
-    return Cluster(module="none", **shape(links, icount))
+def boot(links: int, icount: bool = False, cpus: int = 2) -> Cluster:
+    return Cluster(module="none", **shape(links, icount, cpus))
 
 
-def describe_guests() -> str:
+def describe_guests(timed_cpus: int) -> str:
     kind = "emulated" if accelerator(KERNEL) == "tcg" else "KVM"
     return (f"soft-RoCE, not adapters, between two {kind} guests with "
-            f"Debian's {KERNEL} kernel and 2 CPUs each (1 where instructions "
-            "are counted)")
+            f"Debian's {KERNEL} kernel (CPUs in each: {timed_cpus} for speed, "
+            "1 for instructions, otherwise 2)")
 
 
 def describe(hosts: Sequence[Host]) -> str:
