@@ -7,7 +7,6 @@
 #include "core/session.h"
 
 #define MAX_NETWORKS	64
-#define V4_PREFIX	96
 #define SEPARATORS	", \t\r\n"
 
 /**
@@ -28,12 +27,6 @@ struct networks {
 /* NULL allows every address. Written under the lock of the module's parameters. */
 static struct networks __rcu *allowed;
 
-static bool network_has(const struct network *net, const struct rdsib_addr *addr)
-{
-	return rdsib_addr_is_v4(&net->addr) == rdsib_addr_is_v4(addr) &&
-	       ipv6_prefix_equal(&net->addr.ip, &addr->ip, net->prefix);
-}
-
 bool rdsib_addr_allowed(const struct rdsib_addr *addr)
 {
 	const struct networks *list;
@@ -44,7 +37,7 @@ bool rdsib_addr_allowed(const struct rdsib_addr *addr)
 	list = rcu_dereference(allowed);
 	found = !list;
 	for (i = 0; !found && i < list->count; i++)
-		found = network_has(&list->net[i], addr);
+		found = rdsib_addr_within(addr, &list->net[i].addr, list->net[i].prefix);
 	rcu_read_unlock();
 	return found;
 }
@@ -58,7 +51,7 @@ static bool network_parse(struct network *net, char *text)
 
 	if (in4_pton(ip, -1, (u8 *)&v4, '\0', NULL) && !strchr(ip, ':')) {
 		rdsib_addr_set_v4(&net->addr, v4);
-		skipped = V4_PREFIX;
+		skipped = RDSIB_V4_PREFIX;
 	} else if (!in6_pton(ip, -1, net->addr.ip.s6_addr, '\0', NULL) ||
 		   rdsib_addr_is_v4(&net->addr)) {
 		return false;
@@ -119,11 +112,12 @@ static int allow_get(char *buffer, const struct kernel_param *param)
 
 	for (i = 0; list && i < list->count; i++) {
 		const struct network *net = &list->net[i];
+		u8 skipped = rdsib_addr_is_v4(&net->addr) ? RDSIB_V4_PREFIX : 0;
 		struct sockaddr_in6 name;
 
 		rdsib_addr_to_sockaddr(&net->addr, 0, &name);
 		len += sysfs_emit_at(buffer, len, "%s%pISc/%u", i ? "," : "", &name,
-				     net->prefix - (rdsib_addr_is_v4(&net->addr) ? V4_PREFIX : 0));
+				     net->prefix - skipped);
 	}
 	return len + sysfs_emit_at(buffer, len, "\n");
 }

@@ -46,12 +46,6 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 	plan->routes.count++;
 }
 
-static bool on_link(const struct rdsib_local *local, const struct rdsib_addr *remote)
-{
-	return rdsib_addr_is_v4(&local->addr) == rdsib_addr_is_v4(remote) &&
-	       ipv6_prefix_equal(&local->addr.ip, &remote->ip, local->prefix);
-}
-
 static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 may_share)
 {
 	const struct rdsib_locals *locals = plan->locals;
@@ -66,7 +60,7 @@ static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 m
 		if (rdsib_addr_equal(&local->addr, &plan->routes.route[0].pair.local))
 			fallback = local;
 		if (given ? !rdsib_addr_equal(&local->addr, &alias->local) :
-			    !on_link(local, &alias->addr))
+			    !rdsib_addr_within(&alias->addr, &local->addr, local->prefix))
 			continue;
 		pair.local = local->addr;
 		plan_add(plan, &pair, local, may_share);

@@ -5,6 +5,9 @@
 #include <linux/in.h>
 #include <net/ipv6.h>
 
+/* The bits before an IPv4 address in its mapped form. */
+#define RDSIB_V4_PREFIX	96
+
 /**
  * struct rdsib_addr - an IPv4 or IPv6 address
  * @ip: the address; IPv4 is kept in its mapped form
@@ -36,6 +39,14 @@ static inline void rdsib_addr_set_v4(struct rdsib_addr *addr, __be32 ip)
 {
 	ipv6_addr_set_v4mapped(ip, &addr->ip);
 	addr->scope = 0;
+}
+
+/* @prefix counts from the start of @network's 128 bits. */
+static inline bool rdsib_addr_within(const struct rdsib_addr *addr,
+				     const struct rdsib_addr *network, u8 prefix)
+{
+	return rdsib_addr_is_v4(addr) == rdsib_addr_is_v4(network) &&
+	       ipv6_prefix_equal(&addr->ip, &network->ip, prefix);
 }
 
 static inline bool rdsib_addr_is_link_local(const struct rdsib_addr *addr)

@@ -134,7 +134,7 @@ static void locals_add_v4(struct rdsib_locals *locals, u32 room, struct net_devi
 		return;
 	in_dev_for_each_ifa_rcu(ifa, in_dev) {
 		rdsib_addr_set_v4(&addr, ifa->ifa_local);
-		locals_add(locals, room, dev, &addr, 96 + ifa->ifa_prefixlen);
+		locals_add(locals, room, dev, &addr, RDSIB_V4_PREFIX + ifa->ifa_prefixlen);
 	}
 }
 

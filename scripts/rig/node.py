@@ -2,6 +2,7 @@
 """One guest: its commands, addresses, devices, module and health."""
 
 import itertools
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +21,7 @@ IPV6_NETWORKS = ("2001:db8::", "2001:db8:1::")
 BOOT_TIMEOUT = 300
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 KMEMLEAK_MIN_AGE = 5
+PAGE = 4096
 
 
 def guest_path(path: Path | str) -> str:
@@ -250,6 +252,16 @@ class Node:
         if reports := "".join(leaks.unexplained(found.stdout)):
             raise KernelError(f"{self.name}: kmemleak:\n{reports[:8000]}")
         print(f"{self.name}: iw_cm has leaked a connect request")
+
+    def kernel_memory(self) -> int:
+        """Bytes that are neither free nor a program's, plus a constant."""
+        text = self.run(["/run/busybox", "sh", "-c",
+                         "echo 1 >/proc/sys/vm/stat_refresh;"
+                         "exec /run/busybox cat /proc/vmstat /proc/zoneinfo"]
+                        ).stdout
+        # "count:" is the free pages that a CPU keeps to itself.
+        others = r"(?m)^(?:nr_(?:free|anon|file)_pages| +count:) +(\d+)$"
+        return -PAGE * sum(map(int, re.findall(others, text)))
 
     def instructions(self) -> int:
         """Executed since the boot. Needs a cluster with icount=True."""

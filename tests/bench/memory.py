@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The kernel memory of an idle session, on guests with two links."""
 
-import re
 import time
 from collections.abc import Sequence
 
@@ -22,23 +21,10 @@ ADDED = {OURS: 32, IN_TREE: 8}
 SETTLE = 4
 
 
-def kernel_kib(node: Node) -> int:
-    """All memory that is neither free, nor a program's, nor a file's."""
-    text = node.run(["/run/busybox", "sh", "-c",
-                     "echo 1 >/proc/sys/vm/stat_refresh && "
-                     "/run/busybox cat /proc/meminfo /proc/zoneinfo"]).stdout
-    kib = {name: int(value) for name, value
-           in re.findall(r"(?m)^(\w+): +(\d+) kB$", text)}
-    # MemFree lacks the free pages that each CPU keeps at hand.
-    at_hand = 4 * sum(map(int, re.findall(r"(?m)^ +count: +(\d+)$", text)))
-    return kib["MemTotal"] - at_hand - sum(
-        kib[name] for name in ("MemFree", "AnonPages", "Cached", "Buffers"))
-
-
 def at_rest(cluster: Cluster) -> list[int]:
-    """The KiB of each node."""
+    """The KiB of each node, plus a constant."""
     time.sleep(SETTLE)
-    return cluster.each(kernel_kib)
+    return [size >> 10 for size in cluster.each(Node.kernel_memory)]
 
 
 def grow(cluster: Cluster, side: Side, held: Crowd, sessions: int) -> None:

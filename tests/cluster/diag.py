@@ -6,6 +6,7 @@ import json
 from rig import GuestError, build_programs, wait_until
 
 WORKING = ("active", "standby")
+PARAMETERS = "/sys/module/rds_ib/parameters"
 
 
 def tool(name):
@@ -33,6 +34,11 @@ def sysctl(node, **settings):
     node.run(["/run/busybox", "sysctl", "-w",
               *(f"net.rds_ib.{name}={value}"
                 for name, value in settings.items())])
+
+
+def parameter(node, name):
+    file = f"{PARAMETERS}/{name}"
+    return node.run(["/run/busybox", "cat", file]).stdout.strip()
 
 
 def netlink(node, *arguments):

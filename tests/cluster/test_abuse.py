@@ -7,8 +7,8 @@ import os
 
 import pytest
 
-from diag import (await_active, await_paths, await_state, counter, rdsctl,
-                  sysctl, tool)
+from diag import (await_active, await_paths, await_state, counter, parameter,
+                  rdsctl, sysctl, tool)
 from faults import device_removed
 from lending import Borrower, await_unpinned, start_lender
 from rig import CommandError
@@ -19,7 +19,6 @@ pytestmark = pytest.mark.cluster(links=2)
 NOBODY = "192.0.2.200"
 DEBUG = "/sys/kernel/debug"
 ALLOCATORS = ("failslab", "fail_page_alloc")
-PARAMETERS = "/sys/module/rds_ib/parameters"
 # What a session's work items call; see tests/kunit/inject.c.
 IN_A_SESSION = {
     "__kmalloc_noprof", "__kmalloc_cache_noprof", "__kmalloc_node_noprof",
@@ -67,10 +66,6 @@ def test_each_allocation_of_a_call_fails(cluster):
     assert all(refusals.values()), refusals
     lender.kill()
     await_unpinned(a, b)
-
-
-def parameter(node, name):
-    return node.run(["/run/busybox", "cat", f"{PARAMETERS}/{name}"]).stdout
 
 
 @pytest.mark.cluster(module="none")

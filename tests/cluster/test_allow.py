@@ -3,23 +3,20 @@
 
 import pytest
 
-from diag import await_counter, await_paths, counter, sessions, tool
+from diag import (PARAMETERS, await_counter, await_paths, counter, parameter,
+                  sessions, tool)
 from rig import CommandError
 from traffic import Streams, Transfer, ping
 
 pytestmark = pytest.mark.cluster(links=2, module="none")
 
-FILE = "/sys/module/rds_ib/parameters/allow"
+FILE = f"{PARAMETERS}/allow"
 MOST = 64
 
 
 def allow(node, text, check=True):
     return node.run(["/run/busybox", "dd", f"of={FILE}", "bs=4k"],
                     stdin=text + "\n", check=check)
-
-
-def allowed(node):
-    return node.run(["/run/busybox", "cat", FILE]).stdout.strip()
 
 
 def test_stranger_is_kept_out_from_the_start(cluster):
@@ -56,11 +53,11 @@ def test_list_is_read_whole_or_not_at_all(cluster):
     with pytest.raises(CommandError, match="Invalid param"):
         node.load(allow="192.0.2.0/33")
     node.load()
-    assert allowed(node) == ""
+    assert parameter(node, "allow") == ""
     longest = ",".join(f"2001:db8:ffff:ffff:ffff:ffff:ffff:{0xff00 + n:x}/128"
                        for n in range(MOST))
     allow(node, longest)
-    assert allowed(node) == longest
+    assert parameter(node, "allow") == longest
     assert "No space" in allow(node, longest + ",::1", check=False).stderr
 
     allow(node, " 192.0.2.7,\t2001:DB8::/64, 198.51.100.0/24,\r")
@@ -69,4 +66,4 @@ def test_list_is_read_whole_or_not_at_all(cluster):
                 "192.0.2.1:80", "192.0.2.1;192.0.2.2", "fe80::1%eth0", "node"):
         refusal = allow(node, f"203.0.113.1,{bad}", check=False)
         assert "Invalid argument" in refusal.stderr, bad
-    assert allowed(node) == "192.0.2.7/32,2001:db8::/64,198.51.100.0/24"
+    assert parameter(node, "allow") == "192.0.2.7/32,2001:db8::/64,198.51.100.0/24"

@@ -27,24 +27,13 @@ NOBODY = "192.0.2.200", PORT
 USER, OTHER_USER = 1000, 1001
 
 
-def kernel_memory(node):
-    """Bytes that are neither free nor a program's, plus a constant."""
-    text = node.run(["/run/busybox", "sh", "-c",
-                     "echo 1 >/proc/sys/vm/stat_refresh;"
-                     "exec /run/busybox cat /proc/vmstat /proc/zoneinfo"]
-                    ).stdout
-    # "count:" is the free pages that a CPU keeps to itself.
-    others = r"(?m)^(?:nr_(?:free|anon|file)_pages| +count:) +(\d+)$"
-    return -PAGE * sum(map(int, re.findall(others, text)))
-
-
 def await_acknowledgements(sender):
     await_state(sender.node, lambda: not sender.ask("unacked")["count"],
                 "acknowledgements")
 
 
 def check_held(reader, before, what):
-    held = kernel_memory(reader.node) - before
+    held = reader.node.kernel_memory() - before
     queued = counter(reader.node, "recv_queued_bytes")
     print(f"{what}: the kernel grew by {held // KIB} KiB, "
           f"with {queued // KIB} KiB queued")
@@ -60,7 +49,7 @@ def test_memory_of_stopped_reader(cluster, size, sockets):
     sender = Puppet(a, limit=4 * MIB, sockets=sockets)
     ping(a, b)
     await_paths(a, b, active=0, standby=1)
-    before = kernel_memory(b)
+    before = b.kernel_memory()
 
     # Several windows are ready to go before the reader's node can object.
     sent = 3 * MIB // (size + OVERHEAD) + 2
@@ -83,7 +72,7 @@ def test_memory_of_stopped_local_reader(cluster, address):
     for size in SIZES:
         reader = Puppet(a, PORT, RECEIVE_LIMIT, address=address)
         sender = Puppet(a, limit=MIB, sockets=50, address=address)
-        before = kernel_memory(a)
+        before = a.kernel_memory()
         sent = sender.fill(reader.endpoint, size)
         check_held(reader, before, f"{size} B on {address}")
         reader.read(sent)

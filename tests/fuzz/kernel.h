@@ -98,6 +98,7 @@ static inline size_t no_program(const void *at, size_t len, struct iov_iter *ite
 #define ipv6_addr_is_multicast		IN6_IS_ADDR_MULTICAST
 #define ipv6_addr_v4mapped		IN6_IS_ADDR_V4MAPPED
 #define ipv6_addr_cmp(a, b)		memcmp(a, b, sizeof(struct in6_addr))
+bool ipv6_prefix_equal(const struct in6_addr *a, const struct in6_addr *b, unsigned int bits);
 #define ipv6_addr_set_v4mapped(ip, to)	\
 	(*(to) = (struct in6_addr) { .s6_addr32 = { 0, 0, htonl(0xffff), ip } })
 
