@@ -84,7 +84,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=positive, default=8, metavar="N",
         help="of each speed case; a multiple of 4 is fair to every side "
              "(%(default)s)")
-    add("--seconds", type=duration, default=0.6, metavar="S",
+    add("--seconds", type=duration, default=1.0, metavar="S",
         help="in each of those rounds (%(default)s)")
     add("--cpus", type=positive, default=hosts.cpus_with_a_core_each(),
         metavar="N", help="of each guest in the speed and remote cases "

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What many sockets and sessions cost our module, on guests with one link."""
+"""What many sockets, sessions and datagrams cost our module, on one link."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import crowd
 import instructions
@@ -13,6 +15,7 @@ import locks
 import memory
 from crowd import Crowd
 from hosts import boot
+from load import DeliveryError
 from results import Results
 from rig import Cluster, Process, wait_until
 from sides import OURS, loaded
@@ -20,6 +23,8 @@ from targets import Metric, Target, absolute
 
 FEW_SOCKETS, SOCKETS = 10, 10_000
 FEW_SESSIONS, SOME_SESSIONS, SESSIONS = 1, 256, 1024
+# Datagrams of 64 bytes. The first is about what a default buffer takes.
+SHALLOW, DEEP = 4000, 40_000
 BUSY_SIZE = 8 << 10
 # In seconds.
 PROGRESS_INTERVAL = 0.05
@@ -32,6 +37,9 @@ def ours(name: str, unit: str, must: Target = ()) -> Metric:
 
 SOCKET_COST = ours("cost-10000-sockets", "x that with 10", absolute(1.2))
 SESSION_COST = ours("cost-1024-sessions", "x that with 1", absolute(1.2))
+QUEUE_COST = ours("cost-40000-queued", "x that with 4,000", absolute(1.2))
+QUEUE_MEMORY = ours("memory-40000-queued", "x linear from 4,000",
+                    absolute(1.2))
 LINEAR = ours("memory-1024-sessions", "x linear from 256", absolute(1.2))
 AFTER_BURST = ours("memory-after-burst", "x idle", absolute(1.05))
 RECONNECT = ours("reconnect-1024-sessions", "ms", absolute(1000 * GIVE_UP))
@@ -39,7 +47,7 @@ RECONNECT = ours("reconnect-1024-sessions", "ms", absolute(1000 * GIVE_UP))
 BUSY_PAUSE = ours("pause-beside-reconnect", "ms", absolute(1500))
 SHARED_LOCKS = ours("locks-shared-by-sessions", "% of those taken")
 
-COUNTED = (SOCKET_COST, SESSION_COST)
+COUNTED = (SOCKET_COST, SESSION_COST, QUEUE_COST, QUEUE_MEMORY)
 TIMED = (LINEAR, AFTER_BURST, RECONNECT, BUSY_PAUSE)
 CASES = (*COUNTED, *TIMED, SHARED_LOCKS)
 
@@ -84,6 +92,44 @@ def session_cost(cluster: Cluster) -> float:
     """The heartbeats of the idle sessions are part of the cost."""
     with room_for_sessions(cluster) as held:
         return cost_ratio(cluster, held.open_sessions, FEW_SESSIONS, SESSIONS)
+
+
+def queue_depth(cluster: Cluster) -> Figures:
+    """The datagrams wait for a frozen peer, which then reads them all."""
+    source, sink = cluster.nodes
+    target = f"{sink.address()} {load.PORT}"
+
+    def ask(program: Process, line: str) -> Any:
+        program.write(line + "\n")
+        return json.loads(program.readline(crowd.TIMEOUT))
+
+    def for_each_datagram(count: int) -> tuple[float, float]:
+        """Instructions, and the sender's bytes."""
+        held = -source.kernel_memory()
+        work = -cluster.instructions()
+        sink.freeze()
+        if error := ask(sender, f"offer {target} 64 {count}")["error"]:
+            raise DeliveryError(f"a deep queue met {error}")
+        work += cluster.instructions()
+        held += source.kernel_memory()
+        work -= cluster.instructions()
+        sink.thaw()
+        ask(reader, f"read {count}")
+        work += cluster.instructions()
+        return work / count, held / count
+
+    with loaded(OURS, cluster.nodes):
+        reader, sender = (node.start([load.tool("rds-stall")])
+                          for node in (sink, source))
+        ask(reader, f"open {target} {64 * load.BUFFER} 1")
+        ask(sender, f"open {source.address()} 0 {64 * load.BUFFER} 1")
+        ask(sender, f"send {target} 64 {SHALLOW}")
+        ask(reader, f"read {SHALLOW}")
+        shallow, deep = map(for_each_datagram, (SHALLOW, DEEP))
+        reader.kill()
+        sender.kill()
+    yield QUEUE_COST, deep[0] / shallow[0]
+    yield QUEUE_MEMORY, deep[1] / shallow[1]
 
 
 def weigh(cluster: Cluster, held: Crowd) -> Figures:
@@ -164,6 +210,8 @@ def figures(metrics: set[Metric]) -> Figures:
                 yield SOCKET_COST, socket_cost(cluster)
             if SESSION_COST in metrics:
                 yield SESSION_COST, session_cost(cluster)
+            if metrics & {QUEUE_COST, QUEUE_MEMORY}:
+                yield from queue_depth(cluster)
     if metrics & set(TIMED):
         with boot(links=1) as cluster, room_for_sessions(cluster) as held:
             if metrics & {LINEAR, AFTER_BURST}:

@@ -19,9 +19,10 @@ TRIGGER = "hist:name=locks:keys=lock,caller.sym:size=32768"
 ENTRY = re.compile(r"lock: +(\d+), caller: \[\w+\] "
                    r"(\S+ \[rds_ib\]|percpu_counter_add_batch"
                    r"|__percpu_counter_sum) *\} hitcount: +(\d+)")
-RUNS = {"64 B round trips": (pair.ROUND_TRIP, 200),
-        "64 B stream": (pair.STREAM_64, 5000),
-        "64 KiB stream": (pair.STREAM_64K, 200)}
+# Long, because a run starts by taking its buffers from the device's pools.
+RUNS = {"64 B round trips": (pair.ROUND_TRIP, 2000),
+        "64 B stream": (pair.STREAM_64, 50_000),
+        "64 KiB stream": (pair.STREAM_64K, 1000)}
 
 # How often each function took each lock, by its address.
 Takings = Counter[tuple[str, str]]
@@ -54,7 +55,7 @@ def read_takings(node: Node) -> Takings:
 
 
 def profile(cluster: Cluster, ends: pair.Pair, count: int) -> Takings:
-    ends.run(count=count)
+    ends.run(count=count // 10)
     set_triggers(cluster, "")
     ends.run(count=count)
     takings = sum(cluster.each(read_takings), Takings())

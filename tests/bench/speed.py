@@ -16,7 +16,7 @@ from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
 from targets import Metric, absolute, times
 
 # The part of a run's time that is spent beforehand, unmeasured.
-WARM_UP = 0.2
+WARM_UP = 0.5
 # A 99th percentile of fewer would be the maximum.
 LEAST_TRIPS = 100
 # Clear of the ports of several tasks, and of the stalled one.
