@@ -172,22 +172,33 @@ static void path_destroy(struct work_struct *work)
 		wake_up(&paths_gone);
 }
 
+/* Whether a retry, a program or the administrator waits for a dead path to be destroyed. */
+static bool path_is_awaited(const struct rdsib_path *path)
+{
+	const struct rdsib_path_state *state = &path->state;
+
+	if (!state->was_up || path->half_open)
+		return true;
+	if (rdsib_ops_out_on(path->session->state.ops, state) ||
+	    rdsib_ep_holds_pages(path->ep[RDSIB_EP_DATA]))
+		return true;
+	return !state->by_peer && (state->reason == RDSIB_R_DRAINED ||
+				   state->reason == RDSIB_R_DEVICE_REMOVED ||
+				   state->reason == RDSIB_R_CLOSING);
+}
+
 /*
  * A link can take thousands of paths with it. Destroying them all at once would
  * leave no worker, and no processor time, for those that must switch or connect.
- * But operations wait for the end of a path, and so does the retry of an attempt.
  */
 static void path_end(struct rdsib_path *path, u64 now)
 {
-	const struct rdsib_state *state = &path->session->state;
-	bool awaited = !path->state.was_up || state->ops || state->jobs;
-
 	lockdep_assert_held(&path->session->lock);
 	if (path->ended)
 		return;
 	path->ended = true;
 	path->deadline = rdsib_path_say_bye(path, now) ? now + BYE_MS : 0;
-	queue_work(awaited ? path_wq : teardown_wq, &path->teardown);
+	queue_work(path_is_awaited(path) ? path_wq : teardown_wq, &path->teardown);
 }
 
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)

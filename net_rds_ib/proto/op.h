@@ -100,6 +100,13 @@ static inline bool rdsib_ops_due(const struct rdsib_ops *ops, const struct rdsib
 	return unlikely(ops) && ops->path == path && ops->sent != ops->ready;
 }
 
+/* Whether parts wait for their results, or for the end of @path. */
+static inline bool rdsib_ops_out_on(const struct rdsib_ops *ops,
+				    const struct rdsib_path_state *path)
+{
+	return ops && ops->path == path && ops->oldest != ops->ready;
+}
+
 /* For the caller */
 int rdsib_ops_prepare(struct rdsib_state *state);
 void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);

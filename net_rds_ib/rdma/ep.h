@@ -84,6 +84,9 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep);
 void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout);
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 
+/* Receiving: from &rdsib_ep_ops.receive, with no lock */
+void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
+
 /* Sending */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep);
@@ -91,7 +94,7 @@ int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
-void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
+bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
 int rdsib_ep_open(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 		  struct rdsib_target *target);
 void rdsib_ep_close(struct rdsib_ep *ep);

@@ -227,6 +227,19 @@ void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 		rdsib_pool_put_list(&ep->sq.spare);
 }
 
+/* Whether a move, or a frame that is not reaped, keeps a program from having its pages back. */
+bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
+{
+	const struct rdsib_send *send;
+	u32 i;
+
+	list_for_each_entry(send, &ep->sq.posted, buf.link)
+		for (i = 0; i < send->nr_refs; i++)
+			if (send->refs[i].loan)
+				return true;
+	return !list_empty(&ep->moves);
+}
+
 /* Waits for the last signalled frame. The owner has stopped sending. */
 void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout)
 {
