@@ -136,6 +136,25 @@ void rdsib_path_time(struct rdsib_path *path, u64 now)
 		state->probe_due = true;
 }
 
+/* An attempt that began beside a working path loses its long patience with that path. */
+void rdsib_path_hurry(struct rdsib_path *path, u64 now)
+{
+	struct rdsib_session *session = path->session;
+	struct rdsib_route *route;
+	u32 patience;
+
+	if (!path->state.dialed || path->state.phase != RDSIB_CONNECTING ||
+	    rdsib_state_healthy(&session->state, now))
+		return;
+	route = rdsib_route_find(&session->routes, &path->state.pair);
+	patience = route ? rdsib_route_patience(&session->state, route, now) : U32_MAX;
+	if (patience >= path->patience)
+		return;
+	path->deadline -= path->patience - patience;
+	path->patience = patience;
+	path_kick(path);
+}
+
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer)
 {
 	if (path->timed && be64_to_cpu(answer->cookie) == path->timed)

@@ -65,6 +65,7 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
 void rdsib_path_time(struct rdsib_path *path, u64 now);
+void rdsib_path_hurry(struct rdsib_path *path, u64 now);
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer);
 bool rdsib_paths_backlog_full(void);
 int rdsib_paths_init(void);

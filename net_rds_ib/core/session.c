@@ -120,8 +120,10 @@ void rdsib_session_tick(struct work_struct *work)
 	}
 	session->tick_at = RDSIB_NEVER;
 	rdsib_liveness_tick(state, now);
-	rdsib_for_each_path(path, state)
+	rdsib_for_each_path(path, state) {
 		rdsib_path_time(rdsib_to_path(path), now);
+		rdsib_path_hurry(rdsib_to_path(path), now);
+	}
 	cut_off = !state->reply;
 	rdsib_session_count_replies(session, state->tx.unowned);
 	rdsib_state_set_window(state, rdsib_budget_window());

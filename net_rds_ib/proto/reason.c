@@ -26,6 +26,13 @@ bool rdsib_reason_is_routine(enum rdsib_reason reason)
 	       reason == RDSIB_R_DRAINED || reason == RDSIB_R_FORCED;
 }
 
+/* One end has lost what the path stood on, and its list of addresses is about to change. */
+bool rdsib_reason_is_outage(enum rdsib_reason reason)
+{
+	return reason == RDSIB_R_CARRIER_LOST || reason == RDSIB_R_ADDR_REMOVED ||
+	       reason == RDSIB_R_DEVICE_REMOVED;
+}
+
 /* One end broke the protocol. */
 bool rdsib_reason_is_violation(enum rdsib_reason reason)
 {

@@ -13,6 +13,7 @@ enum rdsib_reason {
 const char *rdsib_reason_name(enum rdsib_reason reason);
 enum rdsib_reason rdsib_reason_from_wire(u8 code, enum rdsib_reason fallback);
 bool rdsib_reason_is_routine(enum rdsib_reason reason);
+bool rdsib_reason_is_outage(enum rdsib_reason reason);
 bool rdsib_reason_is_violation(enum rdsib_reason reason);
 bool rdsib_reason_can_say(enum rdsib_reason reason);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A session wants its preferred path and one standby. For a peer that was heard
- * recently, an attempt and the pause after it take under a second together, so
- * that a link which comes back without any event is found quickly.
+ * A session wants its preferred path and one standby. While data waits for a peer
+ * that was heard recently, and no path works, an attempt and the pause after it take
+ * under a second together, so that a link which comes back without any event is found.
  */
 #include "proto/route.h"
 
@@ -11,6 +11,8 @@
 #define NEEDED_BACKOFF_MS	500	/* data waits */
 /* A path that has lasted this long shows that its route works. */
 #define PROVEN_MS		2000
+/* After an outage, a new plan of the routes comes first. It ends the pause. */
+#define OUTAGE_BACKOFF_MS	500
 #define PATIENCE_MS		400
 /* How long a route waits so that a better one, or the other end, can go first. */
 #define DEFER_MS		200
@@ -45,6 +47,7 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	else
 		route->failures++;
 	route->reason = path->reason;
+	route->struck = path->was_up && rdsib_reason_is_outage(path->reason);
 	route->failed = now;
 	route->jitter = jitter;
 }
@@ -74,6 +77,8 @@ static u32 route_backoff(const struct rdsib_route *route, const struct rdsib_tim
 
 	if (route->reason == RDSIB_R_RACE)
 		delay = RDSIB_RACE_BACKOFF_MS;
+	else if (route->struck)
+		delay = OUTAGE_BACKOFF_MS;
 	else if (route->reason == RDSIB_R_VERSION || route->reason == RDSIB_R_LIMIT ||
 		 rdsib_reason_is_violation(route->reason))
 		delay = longest;	/* asking again at once would change nothing */

@@ -14,6 +14,7 @@
  * @pair: the addresses
  * @usable: our end is up, and the administrator allows theirs
  * @shares: it has a port in common with a better route
+ * @struck: an outage ended the last path over it
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when
@@ -23,6 +24,7 @@ struct rdsib_route {
 	struct rdsib_pair pair;
 	bool usable;
 	bool shares;
+	bool struck;
 	u8 failures;
 	u8 jitter;
 	enum rdsib_reason reason;

@@ -64,7 +64,8 @@ static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
 {
 	int err = rdma_bind_addr(ep->id, src) ?: rdsib_ep_bind_device(ep);
 
-	if (err == -EADDRNOTAVAIL)
+	/* That error can also mean that no port is free. */
+	if (err == -EADDRNOTAVAIL && !rdsib_addr_is_local(&ep->call.pair.local))
 		return RDSIB_R_ADDR_REMOVED;
 	if (err)
 		return err == -ENODEV ? RDSIB_R_DEVICE_REMOVED : RDSIB_R_SETUP_FAILED;

@@ -111,6 +111,21 @@ static void standby_outwaits_a_loaded_peer(struct kunit *test)
 	}
 }
 
+static void outage_is_not_dialed_into(struct kunit *test)
+{
+	struct fixture *fix = make(test, 1);
+	u64 ended;
+
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	rdsib_state_path_up(&fix->state, &fix->paths[0], fix->now);
+	ended = fix->now += 10000;
+	fix->state.heard = ended;
+	end_attempt(fix, 0, RDSIB_R_CARRIER_LOST, U8_MAX);
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_GE(test, fix->now, ended + 250);
+	KUNIT_EXPECT_LE(test, fix->now, ended + 500);
+}
+
 static const struct pause {
 	const char *name;
 	enum rdsib_reason reason;
@@ -233,6 +248,7 @@ static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
 static struct kunit_case route_cases[] = {
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE(standby_outwaits_a_loaded_peer),
+	KUNIT_CASE(outage_is_not_dialed_into),
 	KUNIT_CASE_PARAM(reason_sets_the_pause, pauses_gen_params),
 	KUNIT_CASE_PARAM(whether_to_dial, motives_gen_params),
 	KUNIT_CASE(preferred_route_gets_a_head_start),
