@@ -25,6 +25,7 @@ struct rdsib_ep;
  * @refs: one for the list and one for each endpoint; removal waits for them
  * @unused: completed by the last of @refs
  * @drained: the administrator wants no endpoint on it
+ * @stuck_until: until these jiffies, rdsib_rxe_settle() does not wait
  * @next_vector: spreads completion queues over the vectors
  * @max_sge: gather entries of a data endpoint; odd, and at least 3
  * @max_read_sge: as many of them as an RDMA read may have, except on iWARP
@@ -41,6 +42,7 @@ struct rdsib_device {
 	refcount_t refs;
 	struct completion unused;
 	bool drained;
+	atomic64_t stuck_until;
 	atomic_t next_vector;
 	u8 max_sge;
 	u8 max_read_sge;

@@ -197,7 +197,7 @@ static int ep_request(struct rdsib_ep *ep)
 	err = ep_create_queues(ep);
 	if (err)
 		return err;
-	rdsib_local_settle(ep->id, &ep->call.pair.local);
+	rdsib_rxe_settle(ep);
 	return rdma_connect(ep->id, &param);
 }
 
@@ -213,7 +213,7 @@ static int ep_accept(struct rdsib_ep *ep)
 
 	if (err)
 		return err;
-	rdsib_local_settle(ep->id, &ep->call.pair.local);
+	rdsib_rxe_settle(ep);
 	rdma_lock_handler(ep->id);
 	err = rdma_accept(ep->id, &param);
 	rdma_unlock_handler(ep->id);
@@ -319,7 +319,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
-	rdsib_local_settle(ep->id, &ep->call.pair.local);
+	rdsib_rxe_settle(ep);
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)

@@ -207,6 +207,9 @@ int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
 void rdsib_rq_release(struct rdsib_ep *ep);
 
+/* rxe.c */
+void rdsib_rxe_settle(const struct rdsib_ep *ep);
+
 /* send.c */
 bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count);
 void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal);

@@ -5,11 +5,8 @@
  * from the notifier; every event also brings a new snapshot of the addresses.
  */
 #include <linux/inetdevice.h>
-#include <linux/rtnetlink.h>
 #include <net/addrconf.h>
-#include <net/bonding.h>
 #include <net/route.h>
-#include <rdma/ib_cache.h>
 #include <rdma/rdma_cm.h>
 
 #include "proto/wire.h"
@@ -18,8 +15,6 @@
 
 #define LINK_PORT_BITS	8
 #define RESCAN_RETRY	(HZ / 10)
-/* The stack may put off a change of carrier for a second. */
-#define SETTLE_TIMEOUT	(3 * HZ / 2)
 
 static struct rdsib_locals no_locals = { .gen = 1 };
 static struct rdsib_locals __rcu *snapshot = RCU_INITIALIZER(&no_locals);
@@ -271,77 +266,6 @@ bool rdsib_link_lost(int ifindex)
 	lost = dev && !netif_carrier_ok(dev);
 	rcu_read_unlock();
 	return lost;
-}
-
-static int interface_changing(struct net_device *dev, struct netdev_nested_priv *priv)
-{
-	struct net_device *active = NULL;
-
-	if (netif_is_bond_master(dev))
-		active = bond_option_active_slave_get_rcu(netdev_priv(dev));
-	/* A bond notices a lost carrier only at its next poll. */
-	if (active && !netif_carrier_ok(active))
-		return true;
-	return netif_device_present(dev) &&
-	       (test_bit(__LINK_STATE_LINKWATCH_PENDING, &dev->state) ||
-		(!netif_carrier_ok(dev) && rtnl_is_locked()));
-}
-
-/* A bond or a VLAN fails while an interface below it does. */
-static bool link_changing(int ifindex)
-{
-	struct netdev_nested_priv unused = {};
-	struct net_device *dev;
-	bool changing;
-
-	rcu_read_lock();
-	dev = dev_get_by_index_rcu(&init_net, ifindex);
-	changing = dev && (interface_changing(dev, NULL) ||
-			   netdev_walk_all_lower_dev_rcu(dev, interface_changing, &unused));
-	rcu_read_unlock();
-	return changing;
-}
-
-/* An IPv4 address leaves its interface first, and counts as local while its route remains. */
-static bool address_assigned(const struct rdsib_addr *addr)
-{
-	if (rdsib_addr_is_v4(addr))
-		return inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr), RT_SCOPE_HOST);
-	return rdsib_addr_is_local(addr);
-}
-
-/* The address is gone, and the RDMA core has yet to withdraw the GID that was made of it. */
-static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
-{
-	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
-	bool valid;
-
-	if (!gid || address_assigned(addr))
-		return false;
-	rcu_read_lock();
-	valid = !IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));
-	rcu_read_unlock();
-	return valid;
-}
-
-/*
- * Waits until the stack has dealt with a change of carrier, or with the removal of
- * @addr, which @id is bound to. Halfway through either, it fails every transmission.
- * On soft-RoCE one such failure of a connection manager's message kills that
- * manager's queue pair, and with it the device, until it is added again.
- *
- * The RTNL is not taken, because its holder may be removing a device and waiting for us.
- */
-void rdsib_local_settle(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
-{
-	unsigned long deadline = jiffies + SETTLE_TIMEOUT;
-	int ifindex = id->route.addr.dev_addr.bound_dev_if;
-
-	if (!id->device || id->device->ops.driver_id != RDMA_DRIVER_RXE)
-		return;
-	while ((link_changing(ifindex) || address_leaving(id, addr)) &&
-	       time_before(jiffies, deadline))
-		schedule_timeout_uninterruptible(1);
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)

@@ -5,8 +5,6 @@
 
 #include "proto/addr.h"
 
-struct rdma_cm_id;
-
 /**
  * struct rdsib_local - an address with an RDMA device behind it
  * @addr: the address
@@ -49,6 +47,5 @@ int rdsib_local_check(const struct rdsib_addr *addr);
 bool rdsib_addr_is_local(const struct rdsib_addr *addr);
 u32 rdsib_local_changes(void);
 bool rdsib_link_lost(int ifindex);
-void rdsib_local_settle(const struct rdma_cm_id *id, const struct rdsib_addr *addr);
 
 #endif
