@@ -169,7 +169,11 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		/* What we said on the old path may not have arrived. */
 		state->peer_epoch = in->epoch;
 		state->reply = path;
-		state->partial_since = state->partial_since ? now : 0;
+		/* The datagram starts again, but new epochs must not put off its end for ever. */
+		if (state->partial_since && !state->partial_moved) {
+			state->partial_since = now;
+			state->partial_moved = true;
+		}
 		path->frame_due = true;
 	}
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
@@ -226,10 +230,12 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 	state->used = now;
 	if (state->reply)
 		linger(state, &state->reply->warm_until, now);
-	if (!state->rx.partial || !state->reply)
+	if (!state->rx.partial || !state->reply) {
 		state->partial_since = 0;
-	else if (!state->partial_since || state->delivered != state->rx.next_seq)
+	} else if (!state->partial_since || state->delivered != state->rx.next_seq) {
 		state->partial_since = now;
+		state->partial_moved = false;
+	}
 	if (state->delivered == state->rx.next_seq)
 		return;
 	state->delivered = state->rx.next_seq;

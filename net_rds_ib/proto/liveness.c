@@ -210,6 +210,10 @@ static bool session_idle(struct rdsib_state *state, u64 now)
 		state->used = now;
 		return false;
 	}
+	/* A tick that comes late must not disconnect ahead of the acknowledgment. */
+	if (state->ack_at && state->reply &&
+	    rdsib_credits_can_send(&state->reply->credits[RDSIB_EP_DATA]))
+		state->used = now;
 	return rdsib_state_reached(state, state->used + READ_ONCE(state->timing->idle), now);
 }
 

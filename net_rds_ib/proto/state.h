@@ -162,6 +162,7 @@ struct rdsib_path_state {
  * @acked: &rdsib_tx.acked_seq at the last tick
  * @acked_since: the last tick that found it moved, or nothing to acknowledge
  * @partial_since: when the first fragment of datagram @delivered came by @reply, or 0
+ * @partial_moved: a new epoch has renewed @partial_since
  * @silent_since: start of the silence that &rdsib_path_state.answers counts in
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
@@ -207,6 +208,7 @@ struct rdsib_state {
 	u64 acked;
 	u64 acked_since;
 	u64 partial_since;
+	bool partial_moved;
 	u64 silent_since;
 	u64 probed;
 	u64 failed_back;

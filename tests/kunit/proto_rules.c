@@ -472,19 +472,42 @@ static enum rdsib_reason tick_at(struct fixture *fix, u64 now)
 	return fix->path.reason;
 }
 
-static void each_epoch_has_time_to_finish(struct kunit *test)
+static void begin_epoch(struct fixture *fix, u32 epoch, u64 now)
 {
-	struct fixture *fix = reach_half_a_datagram(test);
 	struct rdsib_wire_data *hdr = new_frame(fix, RDSIB_T_DATA);
-	u64 later = NOW + timing.progress - 1;
 	struct rdsib_inbound in;
 
-	EXPECT_REASON(test, tick_at(fix, later), RDSIB_R_NONE);
-	hdr->epoch = cpu_to_be32(2);
+	EXPECT_REASON(fix->test, tick_at(fix, now), RDSIB_R_NONE);
+	hdr->epoch = cpu_to_be32(epoch);
 	in = inbound(fix, sizeof(*hdr));
-	EXPECT_REASON(test, rdsib_data_receive(&fix->state, &fix->path, &in, later), RDSIB_R_NONE);
-	EXPECT_REASON(test, tick_at(fix, later + timing.progress - 1), RDSIB_R_NONE);
+	EXPECT_REASON(fix->test, rdsib_data_receive(&fix->state, &fix->path, &in, now),
+		      RDSIB_R_NONE);
+}
+
+static void one_more_epoch_has_time_to_finish(struct kunit *test)
+{
+	struct fixture *fix = reach_half_a_datagram(test);
+	u64 later = NOW + timing.progress - 1;
+
+	begin_epoch(fix, 2, later);
+	begin_epoch(fix, 3, later + timing.progress - 1);
 	EXPECT_REASON(test, tick_at(fix, later + timing.progress), RDSIB_R_UNFINISHED);
+}
+
+static void idle_end_acknowledges_first(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+	struct rdsib_state *state = &fix->state;
+
+	state->reply = &fix->path;
+	state->ack_at = NOW + timing.ack_delay;
+	rdsib_credit_push(&fix->path.credits[RDSIB_EP_DATA].held, 3, 0);
+	rdsib_liveness_tick(state, NOW + timing.idle);
+	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NONE);
+	emit(fix, RDSIB_T_DATA);
+	rdsib_liveness_heard(state, &fix->path, NOW + 2 * timing.idle);
+	rdsib_liveness_tick(state, NOW + 2 * timing.idle);
+	EXPECT_REASON(test, fix->path.reason, RDSIB_R_IDLE);
 }
 
 static void only_a_full_peer_may_withhold_acknowledgments(struct kunit *test)
@@ -540,7 +563,8 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(half_sent_datagram_cannot_be_acknowledged),
 	KUNIT_CASE(half_sent_datagram_survives_restart_without_memory),
 	KUNIT_CASE(full_node_finishes_but_does_not_begin),
-	KUNIT_CASE(each_epoch_has_time_to_finish),
+	KUNIT_CASE(one_more_epoch_has_time_to_finish),
+	KUNIT_CASE(idle_end_acknowledges_first),
 	KUNIT_CASE(only_a_full_peer_may_withhold_acknowledgments),
 	KUNIT_CASE(ports_take_turns_in_runs),
 	KUNIT_CASE(only_another_port_needs_promptness),
