@@ -128,7 +128,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 
 	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
 	err = flow->transport->attach(flow);
-	if (err && sender_prune(sender, false))
+	if (err && err != -EACCES && sender_prune(sender, false))
 		err = flow->transport->attach(flow);
 	if (err) {
 		kfree(flow);

@@ -70,8 +70,8 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	rdsib_count_reject(reason);
 	if (!rdsib_reason_is_routine(reason))
-		pr_info_ratelimited("rejected a request from %pIS: %s\n", &id->route.addr.dst_addr,
-				    rdsib_reason_name(reason));
+		pr_info_ratelimited("rejected a request from %pISc: %s\n",
+				    &id->route.addr.dst_addr, rdsib_reason_name(reason));
 	rdsib_cm_reject(id, reason);
 	return -ECONNREFUSED;
 }
