@@ -3,11 +3,9 @@
 #ifndef RDSIB_COMPAT_H
 #define RDSIB_COMPAT_H
 
-#include <linux/memcontrol.h>
 #include <linux/sysctl.h>
 #include <linux/timer.h>
 #include <linux/uio.h>
-#include <net/sock.h>
 
 /* Tables lost their empty last entry when they gained a size. */
 #ifdef register_sysctl
@@ -26,37 +24,6 @@
 #else
 #define rdsib_iter_is_user(iter) iter_is_iovec(iter)
 #define iter_iov_addr(iter) (iov_iter_iovec(iter).iov_base)
-#endif
-
-#ifdef CONFIG_MEMCG
-static inline bool rdsib_sk_has_memcg(const struct sock *sk)
-{
-	return mem_cgroup_sockets_enabled && sk->sk_memcg;
-}
-
-/* Whether the socket's cgroup, or one above it, is past a limit. */
-static inline bool rdsib_sk_memcg_full(const struct sock *sk)
-{
-	const struct page_counter *counter;
-
-	if (!sk->sk_memcg)
-		return false;
-	for (counter = &sk->sk_memcg->memory; counter; counter = counter->parent)
-		if (atomic_long_read(&counter->usage) >
-		    min(READ_ONCE(counter->max), READ_ONCE(counter->high) ?: ULONG_MAX))
-			return true;
-	return false;
-}
-#else
-static inline bool rdsib_sk_has_memcg(const struct sock *sk)
-{
-	return false;
-}
-
-static inline bool rdsib_sk_memcg_full(const struct sock *sk)
-{
-	return false;
-}
 #endif
 
 #endif

@@ -4,7 +4,9 @@
  * accounting of a struct sock. A private one is used for that, because on the
  * program's own, SO_RESERVE_MEM could change the charge behind our back.
  */
-#include "compat.h"
+#include <linux/memcontrol.h>
+#include <net/sock.h>
+
 #include "core/cgroup.h"
 
 /* A busy queue may keep this much charged beyond its need, to save calls. */
@@ -23,11 +25,42 @@ static struct proto account_proto = {
 	.sysctl_mem = no_limits,
 };
 
+#ifdef CONFIG_MEMCG
+static bool sk_has_memcg(const struct sock *sk)
+{
+	return mem_cgroup_sockets_enabled && sk->sk_memcg;
+}
+
+/* Whether the socket's cgroup, or one above it, is past a limit. */
+static bool sk_memcg_full(const struct sock *sk)
+{
+	const struct page_counter *counter;
+
+	if (!sk->sk_memcg)
+		return false;
+	for (counter = &sk->sk_memcg->memory; counter; counter = counter->parent)
+		if (atomic_long_read(&counter->usage) >
+		    min(READ_ONCE(counter->max), READ_ONCE(counter->high) ?: ULONG_MAX))
+			return true;
+	return false;
+}
+#else
+static bool sk_has_memcg(const struct sock *sk)
+{
+	return false;
+}
+
+static bool sk_memcg_full(const struct sock *sk)
+{
+	return false;
+}
+#endif
+
 /* From the task that has just created @sk. */
 int rdsib_charge_init(struct rdsib_charge *charge, const struct sock *sk)
 {
 	*charge = (struct rdsib_charge) {};
-	if (!rdsib_sk_has_memcg(sk))
+	if (!sk_has_memcg(sk))
 		return 0;
 	charge->account = sk_alloc(&init_net, AF_RDS, GFP_KERNEL_ACCOUNT, &account_proto, 1);
 	return charge->account ? 0 : -ENOMEM;
@@ -55,7 +88,7 @@ bool rdsib_charge_set(struct rdsib_charge *charge, size_t bytes)
 	if (!__sk_mem_schedule(charge->account, need - charge->bytes, SK_MEM_RECV))
 		return true;
 	charge->bytes = need;
-	return rdsib_sk_memcg_full(charge->account);
+	return sk_memcg_full(charge->account);
 }
 
 void rdsib_charge_destroy(struct rdsib_charge *charge)

@@ -133,7 +133,7 @@ void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally)
 
 	if (!sender->sk) {
 		if (!sender->queued.count)
-			rdsib_sender_drained(sender);
+			rdsib_sender_reap_now(sender);
 	} else if (sender->wake) {
 		sender->wake = false;
 		sender->sk->sk_write_space(sender->sk);

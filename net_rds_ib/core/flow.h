@@ -166,7 +166,7 @@ u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling);
 void rdsib_sender_forget(struct rdsib_sender *sender, u64 ports, bool only_polled);
 void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports);
 
-/* For flow.c: the last datagram of a closed sender is gone. */
-void rdsib_sender_drained(struct rdsib_sender *sender);
+/* For a closed sender: drop what is left, and free it. */
+void rdsib_sender_reap_now(struct rdsib_sender *sender);
 
 #endif

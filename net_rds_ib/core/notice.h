@@ -14,7 +14,7 @@ enum rdsib_notice_kind {
 /**
  * struct rdsib_notices - the notices of one socket; outlives it while any is to come
  * @refs: one for the socket, and one for each notice, posted or not
- * @lock: guards the rest; a leaf
+ * @lock: guards the rest; only the socket's wake-up nests in it
  * @sk: the socket, or NULL once it is closed
  * @posted: by kind, oldest first. Only the socket's one current reader removes any.
  */
@@ -48,7 +48,7 @@ struct rdsib_notice *rdsib_notices_peek(struct rdsib_notices *notices, enum rdsi
 					struct rdsib_notice *after);
 void rdsib_notices_consume(struct rdsib_notices *notices, enum rdsib_notice_kind kind, u32 count);
 
-static inline bool rdsib_notices_wait(const struct rdsib_notices *notices,
+static inline bool rdsib_notices_have(const struct rdsib_notices *notices,
 				      enum rdsib_notice_kind kind)
 {
 	return !list_empty(&notices->posted[kind]);

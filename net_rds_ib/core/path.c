@@ -124,15 +124,15 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 }
 
 /* A path that hears from the peer needs no heartbeat, but its round-trip time should be fresh. */
-void rdsib_path_time(struct rdsib_path *path, u64 now)
+void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now)
 {
 	u64 age = READ_ONCE(rdsib_tunables.timing.heartbeat);
 	struct rdsib_path_state *state = &path->state;
 
-	if (path->timed && !state->warm_until)
+	if (path->probe_cookie && !state->warm_until)
 		age *= IDLE_RTT_HEARTBEATS;
 	if (state->phase == RDSIB_UP && !state->probed &&
-	    now >= max(path->timed, state->born) + age)
+	    now >= max(path->probe_cookie, state->born) + age)
 		state->probe_due = true;
 }
 
@@ -157,9 +157,10 @@ void rdsib_path_hurry(struct rdsib_path *path, u64 now)
 
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer)
 {
-	if (path->timed && be64_to_cpu(answer->cookie) == path->timed)
-		path->rtt = clamp_t(u64, div_u64(ktime_get_ns() - path->probed, NSEC_PER_USEC), 1,
-				    U32_MAX);
+	u64 ns = ktime_get_ns() - path->probe_ns;
+
+	if (path->probe_cookie && be64_to_cpu(answer->cookie) == path->probe_cookie)
+		path->rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
 }
 
 static void path_destroy(struct work_struct *work)
@@ -455,7 +456,7 @@ static int session_close(struct rdsib_session *session, void *arg)
 	u64 now = rdsib_session_lock(session);
 
 	session->dead = true;
-	rdsib_state_part(&session->state, RDSIB_R_CLOSING, false, now);
+	rdsib_state_quit(&session->state, RDSIB_R_CLOSING, false, now);
 	rdsib_session_unlock(session, now);
 	return 0;
 }

@@ -23,11 +23,12 @@
  * @gate: that it was dialed through; NULL once it has left for good
  * @in_gate: it counts there
  * @device: its name, once both endpoints are there
- * @probed: when the last probe was sent, in ns
- * @timed: and by the protocol's clock, which is its cookie
+ * @probe_ns: when the last probe was sent, in ns
+ * @probe_cookie: and by the protocol's clock, which is its cookie
  * @rtt: of the last probe that was answered, in microseconds; or 0
  *
- * What changes is guarded by the session's lock.
+ * What changes is guarded by the session's lock. But @work sets the @ep of a
+ * dialed path, and reads any, without it.
  */
 struct rdsib_path {
 	struct rdsib_path_state state;
@@ -45,8 +46,8 @@ struct rdsib_path {
 	struct rdsib_gate *gate;
 	bool in_gate;
 	char device[RDSIB_DEVICE_NAME_SIZE];
-	u64 probed;
-	u64 timed;
+	u64 probe_ns;
+	u64 probe_cookie;
 	u32 rtt;
 };
 
@@ -64,7 +65,7 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
 				       const struct rdsib_call *call, u64 now);
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
-void rdsib_path_time(struct rdsib_path *path, u64 now);
+void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now);
 void rdsib_path_hurry(struct rdsib_path *path, u64 now);
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer);
 bool rdsib_paths_backlog_full(void);

@@ -255,7 +255,7 @@ static bool sender_empty(struct rdsib_sender *sender)
 	return empty;
 }
 
-void rdsib_sender_drained(struct rdsib_sender *sender)
+void rdsib_sender_reap_now(struct rdsib_sender *sender)
 {
 	mod_delayed_work(reaper_wq, &sender->reaper, 0);
 }
@@ -391,7 +391,7 @@ void rdsib_senders_exit(void)
 
 	spin_lock(&orphans_lock);
 	list_for_each_entry(sender, &orphans, orphan)
-		rdsib_sender_drained(sender);
+		rdsib_sender_reap_now(sender);
 	spin_unlock(&orphans_lock);
 	wait_event(orphans_wait, orphans_gone());
 	destroy_workqueue(reaper_wq);

@@ -2,7 +2,8 @@
 /*
  * Runs the protocol of a session. Whoever changes its state does so between
  * rdsib_session_lock() and rdsib_session_unlock(), and the latter carries out
- * whatever the protocol then wants. No caller decides that for itself.
+ * whatever the protocol then wants. A bare spin_unlock() is for one who has armed
+ * the tick, or who will unlock properly later, as the poller does after its batch.
  */
 #include "core/budget.h"
 #include "core/flow.h"
@@ -121,7 +122,7 @@ void rdsib_session_tick(struct work_struct *work)
 	session->tick_at = RDSIB_NEVER;
 	rdsib_liveness_tick(state, now);
 	rdsib_for_each_path(path, state) {
-		rdsib_path_time(rdsib_to_path(path), now);
+		rdsib_path_refresh_rtt(rdsib_to_path(path), now);
 		rdsib_path_hurry(rdsib_to_path(path), now);
 	}
 	cut_off = !state->reply;

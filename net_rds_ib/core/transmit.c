@@ -30,8 +30,8 @@ static bool send_control(struct rdsib_path *path, enum rdsib_frame_type type, u6
 	if (type == RDSIB_T_ADDRS)
 		rdsib_plan_advertise(path->session, &frame);
 	if (type == RDSIB_T_PROBE) {
-		path->probed = ktime_get_ns();
-		path->timed = now;
+		path->probe_ns = ktime_get_ns();
+		path->probe_cookie = now;
 	}
 	trace_rds_ib_frame_send(&path->state.pair, frame.buf, frame.len);
 	rdsib_ep_commit(path->ep[RDSIB_EP_CONTROL], &frame);

@@ -128,7 +128,7 @@ static void receive_bye(struct rdsib_state *state, struct rdsib_path_state *path
 
 	/* Only a path that has proved itself may speak for the others. */
 	if (path->phase == RDSIB_UP && (reason == RDSIB_R_IDLE || reason == RDSIB_R_CLOSING))
-		rdsib_state_part(state, reason, true, now);
+		rdsib_state_quit(state, reason, true, now);
 	else
 		rdsib_state_path_down(state, path, reason, true, now);
 }

@@ -131,7 +131,7 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 	if (!reason && in->invalidated && !in->key_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
-	/* The carrier keeps a key that has come back until a later frame completes. */
+	/* The endpoint keeps a key that has come back until a later frame completes. */
 	linger(state, &path->warm_until, now);
 	return reason;
 }

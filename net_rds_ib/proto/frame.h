@@ -13,6 +13,12 @@
 
 struct rdsib_loan;
 
+enum rdsib_pace {
+	RDSIB_PACE_ANY,		/* send whatever is queued */
+	RDSIB_PACE_FULL,	/* a completion is coming: only a full frame is worth sending */
+	RDSIB_PACE_NONE,	/* the device has enough: no records */
+};
+
 /**
  * struct rdsib_frame - a frame being built
  * @buf: holds headers and small payloads; at least 1 KiB
@@ -99,7 +105,7 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  *	references to that; otherwise NULL
  * @invalidated: its arrival has invalidated @key
  * @key: see @invalidated
- * @key_returned: @key was that of the oldest part, and the carrier may use it again
+ * @key_returned: @key was that of the oldest part, and the endpoint may use it again
  * @pos: next byte to read; 0 until the header has been applied. A frame held
  *	for lack of memory resumes here.
  * @epoch: of its records
@@ -108,7 +114,7 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  * @share: memory to charge for each byte of @page that is kept, in 256ths;
  *	0 to copy instead
  *
- * The carrier sets the first five and zeroes the rest.
+ * The endpoint sets the first five and zeroes the rest.
  */
 struct rdsib_inbound {
 	const void *data;

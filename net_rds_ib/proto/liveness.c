@@ -243,5 +243,5 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 	if (rdsib_state_pending(state))
 		tick_silence(state, now);
 	else if (session_idle(state, now))
-		rdsib_state_part(state, RDSIB_R_IDLE, false, now);
+		rdsib_state_quit(state, RDSIB_R_IDLE, false, now);
 }

@@ -166,7 +166,7 @@ bool rdsib_state_fail_over(struct rdsib_state *state, u64 now)
 }
 
 /* Closes every path on purpose. */
-void rdsib_state_part(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
+void rdsib_state_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
 {
 	struct rdsib_path_state *path;
 

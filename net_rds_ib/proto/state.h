@@ -262,18 +262,12 @@ void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *pat
 void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *path,
 			   enum rdsib_reason reason, bool by_peer, u64 now);
 bool rdsib_state_fail_over(struct rdsib_state *state, u64 now);
-void rdsib_state_part(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
+void rdsib_state_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
 void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_path_state *path,
 				       u64 peer_id, u64 now);
 
 /* data.c: frames on the data endpoint */
-enum rdsib_pace {
-	RDSIB_PACE_ANY,		/* send whatever is queued */
-	RDSIB_PACE_FULL,	/* a completion is coming: only a full frame is worth sending */
-	RDSIB_PACE_NONE,	/* the device has enough: no records */
-};
-
 bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
 		    enum rdsib_pace pace, u64 now);
 void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,

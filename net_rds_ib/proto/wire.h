@@ -86,7 +86,7 @@ enum rdsib_frame_type {
 
 #define RDSIB_F_ACK_NOW	BIT(0)	/* the sender's buffer is filling */
 #define RDSIB_F_MORE	BIT(1)	/* a larger buffer would have been filled too */
-#define RDSIB_F_BURN	BIT(2)	/* spend the credits that you hold */
+#define RDSIB_F_BURN	BIT(2)	/* spend the large credits that you hold */
 
 /* Starts every frame. Bit n of @large is set if the nth new credit is large. */
 struct rdsib_wire_head {

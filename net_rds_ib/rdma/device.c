@@ -206,11 +206,11 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),
-			DMA_TO_DEVICE, U32_MAX);
+			DMA_TO_DEVICE);
 	rdsib_pool_init(&device->small, ib, BIT(RDSIB_SMALL_SHIFT), sizeof(struct rdsib_buf),
-			DMA_FROM_DEVICE, U32_MAX);
+			DMA_FROM_DEVICE);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
-			DMA_FROM_DEVICE, U32_MAX);
+			DMA_FROM_DEVICE);
 	rdsib_keys_init(&device->keys, pd);
 	return device;
 }

@@ -7,7 +7,9 @@
 #ifndef RDSIB_RDMA_EP_H
 #define RDSIB_RDMA_EP_H
 
-#include "proto/state.h"
+#include "proto/access.h"
+#include "proto/addr.h"
+#include "proto/frame.h"
 
 /* Small receives that an endpoint starts with, and keeps while it is not busy. */
 #define RDSIB_EP_RECEIVES	6
@@ -95,9 +97,9 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
-int rdsib_ep_open(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+int rdsib_ep_lend(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 		  struct rdsib_target *target);
-void rdsib_ep_close(struct rdsib_ep *ep);
+void rdsib_ep_reclaim(struct rdsib_ep *ep);
 int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
 		  bool inward);
 bool rdsib_ep_moved(struct rdsib_ep *ep);

@@ -5,6 +5,8 @@
 
 #include <rdma/rdma_cm.h>
 
+#include "proto/dgram.h"
+#include "proto/job.h"
 #include "rdma/device.h"
 #include "rdma/ep.h"
 

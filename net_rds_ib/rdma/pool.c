@@ -81,14 +81,14 @@ static void pool_trim(struct work_struct *work)
 }
 
 void rdsib_pool_init(struct rdsib_pool *pool, struct ib_device *device, u32 size, u32 desc_size,
-		     enum dma_data_direction dir, u32 max_taken)
+		     enum dma_data_direction dir)
 {
 	*pool = (struct rdsib_pool) {
 		.device = device,
 		.size = size,
 		.desc_size = desc_size,
 		.dir = dir,
-		.max_taken = max_taken,
+		.max_taken = U32_MAX,
 	};
 	spin_lock_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->free);

@@ -69,7 +69,7 @@ static inline bool rdsib_pool_set_limit(struct rdsib_pool *pool, u32 max_taken)
 }
 
 void rdsib_pool_init(struct rdsib_pool *pool, struct ib_device *device, u32 size, u32 desc_size,
-		     enum dma_data_direction dir, u32 max_taken);
+		     enum dma_data_direction dir);
 void rdsib_pool_destroy(struct rdsib_pool *pool);
 struct rdsib_buf *rdsib_pool_get(struct rdsib_pool *pool, gfp_t gfp);
 void rdsib_pool_put(struct rdsib_buf *buf);

@@ -165,7 +165,7 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	if (err)
 		return err;
 	/* If these cannot be copied, they stay for the next call. */
-	if (unlikely(rdsib_notices_wait(rs->sender->notices, RDSIB_NOTICE_REPAID)))
+	if (unlikely(rdsib_notices_have(rs->sender->notices, RDSIB_NOTICE_REPAID)))
 		recv_repaid(rs->sender->notices, msg, flags);
 	if (len < dgram->len)
 		msg->msg_flags |= MSG_TRUNC;
@@ -199,7 +199,7 @@ static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, i
 	struct rdsib_notices *notices = rs->sender->notices;
 	int ret;
 
-	if (unlikely(rdsib_notices_wait(notices, RDSIB_NOTICE_STATUS)))
+	if (unlikely(rdsib_notices_have(notices, RDSIB_NOTICE_STATUS)))
 		return recv_statuses(notices, msg, flags);
 	ret = recv_dgram(rs, msg, size, flags);
 	return ret == -EAGAIN && last_try ? recv_repaid(notices, msg, flags) : ret;
@@ -209,8 +209,8 @@ static bool recv_has_any(struct rdsib_sock *rs, bool or_repaid)
 {
 	const struct rdsib_notices *notices = rs->sender->notices;
 
-	return rdsib_port_readable(rs->port) || rdsib_notices_wait(notices, RDSIB_NOTICE_STATUS) ||
-	       (or_repaid && rdsib_notices_wait(notices, RDSIB_NOTICE_REPAID));
+	return rdsib_port_readable(rs->port) || rdsib_notices_have(notices, RDSIB_NOTICE_STATUS) ||
+	       (or_repaid && rdsib_notices_have(notices, RDSIB_NOTICE_REPAID));
 }
 
 static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,

@@ -155,8 +155,7 @@ static int pool_init(struct kunit *test)
 
 	if (!f)
 		return err;
-	rdsib_pool_init(&pool, f->device->ib, PAGE_SIZE, sizeof(struct rdsib_buf), DMA_FROM_DEVICE,
-			U32_MAX);
+	rdsib_pool_init(&pool, f->device->ib, PAGE_SIZE, sizeof(struct rdsib_buf), DMA_FROM_DEVICE);
 	return err;
 }
 

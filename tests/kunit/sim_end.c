@@ -165,7 +165,7 @@ void sim_end_flush(struct sim_end *end)
 /* The session is gone: with a word to the peer if @tell, as in a crash otherwise. */
 void sim_end_stop(struct sim_end *end, bool tell)
 {
-	rdsib_state_part(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
+	rdsib_state_quit(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
 	remove_down_paths(end, tell);
 	rdsib_dgram_free_list(&end->state.done);
 	rdsib_state_destroy(&end->state);

@@ -67,7 +67,7 @@ enum {
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
 	RDS_IB_A_DEVICE,	/* string: name of an RDMA device */
 	RDS_IB_A_RTT,		/* u32: round trip of the latest probe, in microseconds */
-	RDS_IB_A_IN_FLIGHT,	/* u32: those of QUEUED that have been sent */
+	RDS_IB_A_IN_FLIGHT,	/* u32: sent and not acknowledged, also the kernel's own */
 	RDS_IB_A_WINDOW,	/* u64: bytes that the peer lets us send beyond those */
 	RDS_IB_A_STALLED,	/* u8: a socket's port is; or a session's peer has all stalled */
 	RDS_IB_A_BLOCKED,	/* nest: a stalled PORT of the peer; in a socket, with REMOTE */
