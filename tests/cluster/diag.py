@@ -36,6 +36,12 @@ def sysctl(node, **settings):
                 for name, value in settings.items())])
 
 
+def without_probes(cluster):
+    """Only events move traffic, and not a guest that the host holds up."""
+    cluster.each(lambda node: sysctl(node, probe_interval_ms=10000,
+                                     heartbeat_ms=3600000))
+
+
 def parameter(node, name):
     file = f"{PARAMETERS}/{name}"
     return node.run(["/run/busybox", "cat", file]).stdout.strip()
@@ -94,6 +100,14 @@ def await_paths(a, b, active, standby=None, tos=0):
     for node, peer in ((a, b), (b, a)):
         await_state(node, lambda: paths(node, peer, tos) == wanted,
                     f"the paths {wanted}")
+
+
+def await_settled(a, b):
+    """Wait for both paths, and for the end of every other attempt."""
+    await_paths(a, b, active=0, standby=1)
+    for node, peer in ((a, b), (b, a)):
+        await_state(node, lambda: len(session(node, peer)["paths"]) == 2,
+                    "the other attempts to end")
 
 
 def await_active(a, b, link):

@@ -12,8 +12,8 @@ from collections import Counter
 
 import pytest
 
-from diag import (await_counter, await_paths, await_state, counter, counters,
-                  sysctl, tool)
+from diag import (await_counter, await_paths, await_settled, await_state,
+                  counter, counters, sysctl, tool)
 from rig import ROOT
 from traffic import LIGHT, Streams, start_echo
 
@@ -186,7 +186,7 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
     target.load()
     healthy.load()
     with Streams(healthy, target, **LIGHT):
-        await_paths(healthy, target, active=0, standby=1)
+        await_settled(healthy, target)
         before = Counter(counters(healthy))
         peer = FakePeer(cluster, other=healthy.address())
         sysctl(target, half_open_timeout_ms=deadline_ms)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from diag import (await_active, await_paths, await_state, counter, counters,
-                  paths, sysctl)
+                  paths, sysctl, without_probes)
 from faults import (address_removed, both_carriers_lost, carrier_lost,
                     device_removed, one_way_loss, random_loss, silent_loss)
 from traffic import BUSY, LIGHT, Streams
@@ -101,6 +101,7 @@ def test_random_loss_on_both_links(cluster):
 def test_flapping_link_is_not_trusted(cluster):
     a, b = cluster.nodes
     hold = 3
+    without_probes(cluster)
     cluster.each(lambda node: sysctl(node, failback_ms=hold * 1000))
     with Streams(a, b, rate=100):
         await_paths(a, b, active=0, standby=1)

@@ -3,12 +3,14 @@
 
 import pytest
 
-from diag import (await_active, await_counter, await_paths, await_state,
-                  counter, counters, endings, paths, sysctl)
+from diag import (await_active, await_counter, await_paths, await_settled,
+                  await_state, counter, counters, endings, paths, sysctl,
+                  without_probes)
 from faults import (address_removed, carrier_lost, device_removed,
                     one_way_loss, random_loss, silent_loss)
 from lending import Borrower, await_unpinned, kernel_pins, start_lender
 from rig import build_programs
+from traffic import ping
 
 pytestmark = pytest.mark.cluster(links=2)
 stock = pytest.mark.cluster(kernel="6.12")
@@ -30,13 +32,17 @@ def assert_clean(cluster):
 @pytest.mark.parametrize("provider", ["rxe", on(siw, "siw")])
 def test_conformance(cluster, provider):
     a, b = cluster.nodes
+    without_probes(cluster)
+    ping(a, b)
+    await_settled(a, b)
+    before = endings(a)
     lender = start_lender(b)
     command = ["env", f"RDS_LENDER={b.address()}",
                build_programs() / "guest/conformance"]
     a.run([*command, "transfer.out_of_bounds", "atomic.*"], timeout=300)
     assert counter(b, "parts_refused") and a.device() == f"{provider}0"
     # A bad cookie has cost no connection.
-    assert set(endings(a)) <= {"race_lost", "replaced"}
+    assert endings(a) == before
     a.run([*command, "transfer.[!o]*", "transfer.odd_sizes.own",
            "zerocopy.sizes", "zerocopy.pieces"], timeout=300)
     assert counter(a, "send_zerocopy")

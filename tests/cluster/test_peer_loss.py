@@ -3,8 +3,8 @@
 
 import pytest
 
-from diag import (await_counter, await_paths, await_state, counter, paths,
-                  session)
+from diag import (await_counter, await_paths, await_settled, await_state,
+                  counter, paths, session)
 from traffic import FAULTS, End, Streams
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
@@ -75,7 +75,7 @@ def test_dead_node_disturbs_no_other(cluster):
     with Streams(a, b, **load) as streams:
         for others in doomed:
             others.advance()
-        await_paths(a, b, active=0, standby=1)
+        await_settled(a, b)
         before = session(a, b)["reason"], session(b, a)["reason"]
         timeouts = [counter(node, "ended_connect_timeout") for node in (a, b)]
         c.power_off()

@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from diag import (await_active, await_paths, await_state, counter, counters,
-                  endings, paths, rdsctl, sysctl, tool)
+from diag import (await_active, await_paths, await_settled, await_state,
+                  counter, counters, endings, paths, rdsctl, sysctl, tool,
+                  without_probes)
 from faults import carrier_lost, device_removed
 from puppet import LIMIT, PORT, SIZE, Puppet
 from traffic import LIGHT, Streams, connect
@@ -45,7 +46,7 @@ def test_session_with_its_paths(cluster):
     # The peer's heartbeats make this node's own needless.
     sysctl(b, heartbeat_ms=500)
     connect(a, b)
-    await_paths(a, b, active=0, standby=1)
+    await_settled(a, b)
     await_state(a, lambda: all(path["rtt_us"] for path in rdsctl(a, "paths")),
                 "round-trip times")
     assert columns(rdsctl(a), "local", "peer", "tos", "state", "active",
@@ -67,8 +68,9 @@ def test_session_with_its_paths(cluster):
 
 def test_tables_are_aligned(cluster):
     a, b = cluster.nodes
+    without_probes(cluster)
     connect(a, b)
-    await_paths(a, b, active=0, standby=1)
+    await_settled(a, b)
     heading, *lines = a.run([tool("rdsctl"), "paths"]).stdout.splitlines()
     assert heading.lower().split() == list(rdsctl(a, "paths")[0])
     assert {line[heading.index("DEVICE"):].split()[0] for line in lines} == {
@@ -78,8 +80,9 @@ def test_tables_are_aligned(cluster):
 
 def test_dead_link_is_found(cluster):
     a, b = cluster.nodes
+    without_probes(cluster)
     connect(a, b)
-    await_paths(a, b, active=0, standby=1)
+    await_settled(a, b)
     monitor = Monitor(a)
     with carrier_lost(cluster.links[0], a):
         monitor.expect(event="path_down", device="rxe0", peer=b.address(),
@@ -144,7 +147,7 @@ def test_long_dump_is_whole_while_sockets_come_and_go(cluster):
 def test_counters_and_metrics(cluster):
     a, b = cluster.nodes
     connect(a, b)
-    await_paths(a, b, active=0, standby=1)
+    await_settled(a, b)
     listed = {row["name"]: row["value"] for row in rdsctl(a, "counters")}
     assert listed.keys() == counters(a).keys()
     assert listed["send_datagrams"] == 1
@@ -178,6 +181,7 @@ def test_ping(cluster):
 
 def test_forced_failover(cluster):
     a, b = cluster.nodes
+    without_probes(cluster)
     assert failure(a, "failover", "all")[0] == REFUSED
     cluster.each(lambda node: sysctl(node, failback_ms=3600000))
     with Streams(a, b, **LIGHT) as streams:
@@ -194,6 +198,7 @@ def test_forced_failover(cluster):
 @pytest.mark.parametrize("end", [0, 1], ids=["dialer", "listener"])
 def test_drain_loses_nothing(cluster, end):
     a, b = cluster.nodes
+    without_probes(cluster)
     node = cluster.nodes[end]
     cluster.each(lambda node: sysctl(node, failback_ms=100))
     monitor = Monitor(node)

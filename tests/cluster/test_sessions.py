@@ -239,6 +239,9 @@ def test_unloading_tells_the_peer(cluster):
     ping(a, b)
     await_state(b, lambda: counter(b, "frames_received") > 1
                 and session(b, a)["queued"] == 0, "the acknowledgement")
+    await_state(b, lambda: len(session(b, a)["paths"]) == 1,
+                "the other attempts to end")
+    before = endings(b)
     a.unload()
     await_disconnected(b)
-    assert endings(b) == {"closing": 1}
+    assert endings(b) == {**before, "closing": 1}

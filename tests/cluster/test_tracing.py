@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from diag import await_paths, await_state, rdsctl, session
+from diag import (await_counter, await_paths, await_state, rdsctl, session,
+                  without_probes)
 from faults import carrier_lost
 from lending import Borrower
 from puppet import PORT, Puppet
@@ -64,6 +65,7 @@ def dissect(capture, *fields):
 
 def test_dissector(cluster, tmp_path):
     a, b = cluster.nodes
+    without_probes(cluster)
     capture, size = tmp_path / "link0.pcap", 777
     with a.capture(capture):
         reader, sender = Puppet(b, PORT), Puppet(a, PORT + 1)
@@ -76,19 +78,21 @@ def test_dissector(cluster, tmp_path):
         borrower.advance()
         borrower.finish()
         rdsctl(a, "failover", "all")
-        await_state(b, lambda: rdsctl(b)[0]["last_failure"], "the goodbye")
+        await_counter(b, "ended_forced")
 
-    packets = dissect(capture, "type", "ack", "connect.kind", "connect.dst",
-                      "connect.version", "record.sport", "record.dport",
-                      "record.total", "stall.port", "addrs.ip", "bye.reason",
-                      "part.opcode", "part.total", "result.refused")
+    packets = dissect(capture, "type", "ack", "connect.kind", "connect.src",
+                      "connect.dst", "connect.version", "record.sport",
+                      "record.dport", "record.total", "stall.port", "addrs.ip",
+                      "bye.reason", "part.opcode", "part.total",
+                      "result.refused")
 
     def seen(field, **where):
         return {value for packet in packets if where.items() <= packet.items()
                 for value in packet[field].split(",") if value}
 
     assert seen("connect.kind") == {"0", "1"}
-    assert seen("connect.dst") == {f"::ffff:{b.address()}"}
+    assert seen("connect.dst", **{"connect.src": f"::ffff:{a.address()}"}) == {
+        f"::ffff:{b.address()}"}
     assert seen("connect.version") == {"1"}
     assert seen("type") >= {DATA, HELLO, BYE, STALL, ADDRS}
     assert f"::ffff:{b.address(1)}" in seen("addrs.ip", type=ADDRS)

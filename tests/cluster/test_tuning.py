@@ -155,6 +155,8 @@ def test_changes_under_load_lose_nothing(cluster):
                 sysctl(node, **{name: row[end or choose.randint(1, 2)]
                                 for name, row in ranges.items()})
             streams.advance()
+        # Needless switches have multiplied the wait for the preferred path.
+        defaults["failback_ms"] = 100
         cluster.each(lambda node: sysctl(node, **defaults))
         await_paths(a, b, active=0, standby=1)
         with carrier_lost(cluster.links[0], a):
