@@ -80,7 +80,7 @@ void rdsib_rxe_settle(const struct rdsib_ep *ep)
 		return;
 	while (link_changing(ep->ifindex) || address_leaving(ep->id, &ep->call.pair.local)) {
 		/* Some states only look like a change. Endpoints must not each wait them out. */
-		if (get_jiffies_64() >= start + SETTLE_TIMEOUT) {
+		if (time_after_eq64(get_jiffies_64(), start + SETTLE_TIMEOUT)) {
 			atomic64_set(&device->stuck_until, get_jiffies_64() + SETTLE_TIMEOUT);
 			return;
 		}

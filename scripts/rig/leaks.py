@@ -10,10 +10,12 @@ from collections import Counter
 # a listener, iw_cm frees that copy.
 DROPPED_REQUEST = ("kmemdup_noprof", "cm_event_handler", "siw_cm_upcall",
                    "siw_proc_mpareq")
-# What siw has allocated for each, by the functions in its stack.
-PARTS = {("siw_cep_alloc", "siw_cm_work_handler"): 1,
-         ("siw_recv_mpa_rr", "siw_cm_work_handler"): 1,
-         ("siw_cm_work_handler", "process_one_work"): 4}
+# What is allocated for each, by the functions in its stack.
+PARTS: dict[tuple[str, ...], int] = {
+    DROPPED_REQUEST: 1,
+    ("siw_cep_alloc", "siw_cm_work_handler"): 1,
+    ("siw_recv_mpa_rr", "siw_cm_work_handler"): 1,
+    ("siw_cm_work_handler", "process_one_work"): 4}
 ALLOCATOR = re.compile(r"kmemleak_alloc|__kmalloc")
 
 
@@ -28,8 +30,8 @@ def unexplained(text: str) -> list[str]:
     reports = re.split(r"(?m)^(?=unreferenced object)", text)
     dropped = sum(callers(report)[:len(DROPPED_REQUEST)] == DROPPED_REQUEST
                   for report in reports)
-    excuses = Counter({stack: count * dropped for stack, count
-                       in {DROPPED_REQUEST: 1, **PARTS}.items()})
+    excuses = Counter({stack: count * dropped
+                       for stack, count in PARTS.items()})
     left = []
     for report in filter(None, reports):
         stack = next((stack for stack in +excuses

@@ -66,4 +66,5 @@ def test_list_is_read_whole_or_not_at_all(cluster):
                 "192.0.2.1:80", "192.0.2.1;192.0.2.2", "fe80::1%eth0", "node"):
         refusal = allow(node, f"203.0.113.1,{bad}", check=False)
         assert "Invalid argument" in refusal.stderr, bad
-    assert parameter(node, "allow") == "192.0.2.7/32,2001:db8::/64,198.51.100.0/24"
+    assert parameter(node, "allow") == (
+        "192.0.2.7/32,2001:db8::/64,198.51.100.0/24")
