@@ -34,12 +34,13 @@ def test_careless_programs(cluster, calls):
     a, b = cluster.nodes
     seed = int(os.environ.get("SOAK_SEED", 1))
     cluster.each(lambda node: sysctl(node, orphan_timeout_ms=1000))
-    with Streams(a, b, **LIGHT):
+    seconds = 120 + calls // 20
+    with Streams(a, b, deadline=2 * seconds, **LIGHT):
         programs = [node.start([tool("rds-careless"), 2 * seed + node.index,
                                 calls, node.address(), peer.address(), NOBODY])
                     for node, peer in ((a, b), (b, a))]
         for program in programs:
-            succeeded = json.loads(program.wait(120 + calls / 20).stdout)
+            succeeded = json.loads(program.wait(seconds).stdout)
             assert all(succeeded.values()), succeeded
     await_unpinned(a, b)
     for node in cluster.nodes:
