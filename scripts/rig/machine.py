@@ -42,10 +42,13 @@ class Nic:
     switch_port: Path
 
 
+# QEMU 7.2's cmpxchg16b can fill the flags with an earlier operand.
+EMULATED_CPU = ["-cpu", "qemu64,-cx16"]
 ACCEL_OPTIONS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
-    "tcg": ["-accel", "tcg,thread=multi"],
-    "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on"],
+    "tcg": ["-accel", "tcg,thread=multi", *EMULATED_CPU],
+    "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on",
+               *EMULATED_CPU],
 }
 
 
