@@ -13,6 +13,9 @@
 #define MIN_REPLIES	16
 #define MAX_REPLIES	4096
 
+/* A socket that has sent and received in turn this often has its session to itself. */
+#define TALK_TURNS	8
+
 static atomic_t nr_replies;
 
 /**
@@ -135,6 +138,31 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 	rdsib_dgram_free_list(&run->dgrams);
 }
 
+void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent)
+{
+	struct rdsib_talk *talk = &session->talk;
+	bool goes_on = READ_ONCE(talk->port) == port && READ_ONCE(talk->sent) != sent;
+
+	WRITE_ONCE(talk->turns, goes_on ? min(READ_ONCE(talk->turns) + 1, TALK_TURNS) : 0);
+	WRITE_ONCE(talk->port, port);
+	WRITE_ONCE(talk->sent, sent);
+}
+
+/*
+ * A reader polls at its own priority, so it may do that only while nobody else
+ * depends on the session. Each poll must be earned by a datagram. Under RCU.
+ */
+struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session)
+{
+	struct rdsib_port *port;
+
+	if (READ_ONCE(session->talk.turns) != TALK_TURNS)
+		return NULL;
+	WRITE_ONCE(session->talk.turns, TALK_TURNS - 1);
+	port = rdsib_port_find(&session->key.pair.local, READ_ONCE(session->talk.port));
+	return port ? &port->standin : NULL;
+}
+
 static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib_run *run)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
@@ -143,6 +171,7 @@ static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib
 	rdsib_count_add(DUPLICATES, run->duplicates);
 	if (!run->tally.count)
 		return reason;
+	rdsib_session_note_talk(session, run->port, false);
 	rcu_read_lock();
 	port = rdsib_port_find(&session->key.pair.local, run->port);
 	if (port) {

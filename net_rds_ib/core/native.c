@@ -51,6 +51,7 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	struct rdsib_op *op = dgram->op;
 	int err = unlikely(op) ? rdsib_ops_prepare(&session->state) : 0;
 
+	rdsib_session_note_talk(session, dgram->sport, true);
 	err = err ?: rdsib_state_send(&session->state, dgram, now);
 	if (unlikely(op) && !err) {
 		if (op->partner)

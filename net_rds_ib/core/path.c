@@ -32,6 +32,13 @@ static void path_kick(void *owner)
 	mod_delayed_work(path_wq, &path->work, 0);
 }
 
+static struct rdsib_standin *path_find_standin(void *owner, enum rdsib_ep_kind kind)
+{
+	struct rdsib_path *path = owner;
+
+	return kind == RDSIB_EP_DATA ? rdsib_session_find_standin(path->session) : NULL;
+}
+
 static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct rdsib_path *path = owner;
@@ -62,6 +69,7 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 
 static const struct rdsib_ep_ops path_ops = {
 	.event = path_kick,
+	.find_standin = path_find_standin,
 	.receive = path_receive,
 	.polled = path_polled,
 };

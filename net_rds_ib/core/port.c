@@ -47,6 +47,7 @@ struct rdsib_port *rdsib_port_create(struct sock *sk)
 	}
 	port->sk = sk;
 	rdsib_regions_init(&port->regions);
+	rdsib_standin_init(&port->standin);
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->queue);
 	INIT_LIST_HEAD(&port->waiters);

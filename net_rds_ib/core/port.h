@@ -9,6 +9,7 @@
 #include "core/cgroup.h"
 #include "core/region.h"
 #include "proto/rx.h"
+#include "rdma/standin.h"
 
 struct rdsib_port_key {
 	struct rdsib_addr addr;
@@ -23,6 +24,7 @@ struct rdsib_port_key {
  * @stamp: record when datagrams arrive, even without %SO_TIMESTAMP
  * @report: the socket wants to hear of datagrams that will never arrive
  * @regions: what the socket has registered
+ * @standin: where a reader sleeps that may poll for itself
  * @lock: guards the rest. Taken before a session's or a sender's lock.
  * @sk: the socket, or NULL once it is closed
  * @queue: the datagrams. Only the socket's one current reader removes any.
@@ -39,6 +41,7 @@ struct rdsib_port {
 	bool stamp;
 	bool report;
 	struct rdsib_regions regions;
+	struct rdsib_standin standin;
 	spinlock_t lock; /* see above */
 	struct sock *sk;
 	struct list_head queue;

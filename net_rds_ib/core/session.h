@@ -8,6 +8,7 @@
 #include "proto/route.h"
 
 struct rdsib_gate;
+struct rdsib_standin;
 struct rdsib_user;
 
 struct rdsib_session_key {
@@ -18,6 +19,18 @@ struct rdsib_session_key {
 /* Why the routes of a session must be worked out again. */
 #define RDSIB_REPLAN		BIT(0)
 #define RDSIB_REPLAN_LEARNED	BIT(1)	/* the peer has just described its addresses */
+
+/**
+ * struct rdsib_talk - whether a session carries just one socket's requests and replies
+ * @port: the last local port to send or receive
+ * @sent: which of the two it did
+ * @turns: how often it has changed between them, less its reader's polls
+ */
+struct rdsib_talk {
+	u16 port;
+	bool sent;
+	u8 turns;
+};
 
 /**
  * struct rdsib_session - all state between two addresses at one type of service
@@ -36,6 +49,7 @@ struct rdsib_session_key {
  * @turn: in the queue of @gate
  * @tick: does all that is timed, and starts new paths
  * @unstall: woken when the peer's stalls change
+ * @talk: only a hint, so not locked
  * @deliver: held by the one context that delivers. Taken before any spinlock.
  *	Guards @state.rx and the next two.
  * @spare: memory for the next stall, so that recording one cannot fail
@@ -70,6 +84,7 @@ struct rdsib_session {
 	struct list_head turn;
 	struct delayed_work tick;
 	wait_queue_head_t unstall;
+	struct rdsib_talk talk;
 	struct mutex deliver; /* see above */
 	struct rdsib_session_stall *spare;
 	u32 partial_bytes;
@@ -147,6 +162,8 @@ static inline void rdsib_session_put(struct rdsib_session *session)
 /* deliver.c: frames that arrive */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
 			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent);
+struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session);
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
 void rdsib_session_drop_partial(struct rdsib_session *session);
 

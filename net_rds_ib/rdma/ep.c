@@ -21,6 +21,7 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 
 	if (!ep)
 		return NULL;
+	refcount_set(&ep->refs, 1);
 	ep->call = *call;
 	ep->state = state;
 	ep->max_reads_in = MAX_READS;
@@ -51,12 +52,18 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep)
 	return 0;
 }
 
+void rdsib_ep_put(struct rdsib_ep *ep)
+{
+	if (refcount_dec_and_test(&ep->refs))
+		kfree(ep);
+}
+
 /* For an endpoint that has no id or verbs objects, or no longer. */
 void rdsib_ep_free(struct rdsib_ep *ep)
 {
 	if (ep->device)
 		rdsib_device_put(ep->device);
-	kfree(ep);
+	rdsib_ep_put(ep);
 }
 
 /* An attempt can begin just after an outage, before the routes show it. It gets the same reason. */

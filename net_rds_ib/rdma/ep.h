@@ -15,10 +15,13 @@
 #define RDSIB_EP_RECEIVES	6
 
 struct rdsib_ep;
+struct rdsib_standin;
 
 /**
  * struct rdsib_ep_ops - how an endpoint reaches its owner
  * @event: rdsib_ep_advance() has something to do. Any context; must not sleep.
+ * @find_standin: a completion has come. Returns where its likely reader sleeps, or NULL.
+ *	Any context, under RCU.
  * @receive: a frame arrived. Returns false to have it offered again later, with
  *	those behind it. From the poller; may sleep.
  * @polled: the poller has finished a batch, and posted @count more receives, of
@@ -27,6 +30,7 @@ struct rdsib_ep;
  */
 struct rdsib_ep_ops {
 	void (*event)(void *owner);
+	struct rdsib_standin *(*find_standin)(void *owner, enum rdsib_ep_kind kind);
 	bool (*receive)(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
 	void (*polled)(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large);
 };

@@ -9,6 +9,7 @@
 #include "proto/job.h"
 #include "rdma/device.h"
 #include "rdma/ep.h"
+#include "rdma/standin.h"
 
 #define RDSIB_SQ_DEPTH		31
 #define RDSIB_RQ_DEPTH		16
@@ -133,6 +134,8 @@ struct rdsib_rq {
 
 /**
  * struct rdsib_ep - one rdma_cm_id and its queue pair
+ * @refs: one for the owner, and one for each stand-in that has been called and is
+ *	not done. Those keep only this memory.
  * @ops: see ep.h
  * @owner: passed to @ops
  * @call: the request that we send or were sent
@@ -150,6 +153,8 @@ struct rdsib_rq {
  * @cq: for both queues
  * @qp: the queue pair
  * @poller: drains @cq
+ * @polling: held by @poller, or by a stand-in for it
+ * @backstop: queues @poller if a stand-in is late
  * @sent: woken when sends complete or @failure is set
  * @sq: the send queue
  * @rq: the receive queue
@@ -161,6 +166,7 @@ struct rdsib_rq {
  * connects or destroys is called from the owner's one context.
  */
 struct rdsib_ep {
+	refcount_t refs;
 	const struct rdsib_ep_ops *ops;
 	void *owner;
 	struct rdsib_call call;
@@ -178,6 +184,8 @@ struct rdsib_ep {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 	struct delayed_work poller;
+	struct mutex polling; /* see above */
+	struct timer_list backstop;
 	wait_queue_head_t sent;
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
@@ -189,6 +197,7 @@ struct rdsib_ep {
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
+void rdsib_ep_put(struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
 void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason);
@@ -203,6 +212,8 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
 
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
+void rdsib_poller_run(struct rdsib_ep *ep);
+void rdsib_poller_queue(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep);
 int rdsib_poller_start(struct rdsib_ep *ep);
@@ -221,6 +232,10 @@ static inline bool rdsib_sq_is_reaped(const struct rdsib_ep *ep, u32 number)
 {
 	return (s32)(ep->sq.reaped - number) >= 0;
 }
+
+/* standin.c */
+bool rdsib_standin_call(struct rdsib_ep *ep);
+void rdsib_standin_check(struct timer_list *timer);
 
 /* transfer.c */
 void rdsib_transfers_reap(struct rdsib_ep *ep);

@@ -205,15 +205,12 @@ static bool poller_find_keys(struct rdsib_ep *ep)
 	return true;
 }
 
-static void poller_run(struct work_struct *work)
+static void poller_batch(struct rdsib_ep *ep)
 {
-	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller.work);
 	u32 count = 0, large = 0;
 	bool more, retry;
 	LIST_HEAD(used);
 
-	if (test_bit(RDSIB_EP_STOPPED, &ep->events))
-		return;
 	more = poll_completions(ep);
 	retry = !rq_consume(ep, &used);
 	if (likely(!ep->rq.broken)) {
@@ -232,24 +229,46 @@ static void poller_run(struct work_struct *work)
 		queue_delayed_work(poller_wq, &ep->poller, RETRY_DELAY);
 }
 
+/* From the work item or a stand-in. For the latter, @ep may have been destroyed. */
+void rdsib_poller_run(struct rdsib_ep *ep)
+{
+	mutex_lock(&ep->polling);
+	if (!test_bit(RDSIB_EP_STOPPED, &ep->events))
+		poller_batch(ep);
+	mutex_unlock(&ep->polling);
+}
+
+static void poller_work(struct work_struct *work)
+{
+	rdsib_poller_run(container_of(work, struct rdsib_ep, poller.work));
+}
+
+void rdsib_poller_queue(struct rdsib_ep *ep)
+{
+	queue_delayed_work(poller_wq, &ep->poller, 0);
+}
+
 /* The completion handler: may run in an interrupt, or under the provider's locks. */
 void rdsib_poller_wake(struct ib_cq *cq, void *context)
 {
 	struct rdsib_ep *ep = context;
 
-	queue_delayed_work(poller_wq, &ep->poller, 0);
+	if (!rdsib_standin_call(ep))
+		rdsib_poller_queue(ep);
 }
 
 /* Making a key sleeps, and whoever needs one holds a spinlock. */
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep)
 {
 	if (!test_and_set_bit(RDSIB_EP_WANTS_KEYS, &ep->events))
-		queue_delayed_work(poller_wq, &ep->poller, 0);
+		rdsib_poller_queue(ep);
 }
 
 void rdsib_poller_init(struct rdsib_ep *ep)
 {
-	INIT_DELAYED_WORK(&ep->poller, poller_run);
+	mutex_init(&ep->polling);
+	INIT_DELAYED_WORK(&ep->poller, poller_work);
+	timer_setup(&ep->backstop, rdsib_standin_check, 0);
 	INIT_LIST_HEAD(&ep->rq.lent);
 }
 
@@ -268,7 +287,10 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 
 void rdsib_poller_stop(struct rdsib_ep *ep)
 {
+	mutex_lock(&ep->polling);
 	set_bit(RDSIB_EP_STOPPED, &ep->events);
+	mutex_unlock(&ep->polling);
+	timer_delete_sync(&ep->backstop);
 	cancel_delayed_work_sync(&ep->poller);
 }
 
@@ -277,7 +299,7 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 {
 	if (ep->state != RDSIB_EP_CONNECTED)
 		return;
-	queue_delayed_work(poller_wq, &ep->poller, 0);
+	rdsib_poller_queue(ep);
 	flush_delayed_work(&ep->poller);
 }
 

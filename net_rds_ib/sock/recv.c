@@ -239,11 +239,28 @@ static bool recv_ready(struct rdsib_sock *rs)
 	       (READ_ONCE(rs->cong_monitor) && rdsib_sender_unstalled(rs->sender, false));
 }
 
+/* Sleeps once. Whoever calls must look again, and may find nothing. */
+static void recv_sleep(struct rdsib_sock *rs, long timeout)
+{
+	bool standing_in = false;
+	DEFINE_WAIT(wait);
+
+	prepare_to_wait(sk_sleep(&rs->sk), &wait, TASK_INTERRUPTIBLE);
+	if (!recv_ready(rs)) {
+		standing_in = rdsib_standin_enter(&rs->port->standin);
+		schedule_timeout(timeout);
+	}
+	finish_wait(sk_sleep(&rs->sk), &wait);
+	if (standing_in)
+		rdsib_standin_leave(&rs->port->standin);
+}
+
 int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)
 {
 	struct sock *sk = sock->sk;
 	struct rdsib_sock *rs = rdsib_sk(sk);
-	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT), left;
+	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
+	unsigned long start = jiffies;
 	int ret;
 
 	if (flags & MSG_OOB)
@@ -252,10 +269,13 @@ int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flag
 		return recv_report(sk, msg);
 
 	while ((ret = recv_try(rs, msg, size, flags, !timeout)) == -EAGAIN && timeout) {
-		left = wait_event_interruptible_timeout(*sk_sleep(sk), recv_ready(rs), timeout);
-		if (left <= 0)
-			return left ? sock_intr_errno(timeout) : -ETIMEDOUT;
-		timeout = left;
+		unsigned long waited = timeout == MAX_SCHEDULE_TIMEOUT ? 0 : jiffies - start;
+
+		if (waited >= timeout)
+			return -ETIMEDOUT;
+		if (signal_pending(current))
+			return sock_intr_errno(timeout);
+		recv_sleep(rs, timeout - waited);
 	}
 	return ret;
 }

@@ -15,6 +15,13 @@ static void end_event(void *owner)
 	wake_up(&end->wait);
 }
 
+static struct rdsib_standin *end_find_standin(void *owner, enum rdsib_ep_kind kind)
+{
+	struct fixture_end *end = owner;
+
+	return &end->standin;
+}
+
 static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct fixture_end *end = owner;
@@ -60,6 +67,7 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 
 static const struct rdsib_ep_ops end_ops = {
 	.event = end_event,
+	.find_standin = end_find_standin,
 	.receive = end_receive,
 	.polled = end_polled,
 };
@@ -83,6 +91,7 @@ static enum rdsib_reason fixture_offer(struct rdsib_listener *listener, struct r
 static void end_init(struct fixture_end *end)
 {
 	init_waitqueue_head(&end->wait);
+	rdsib_standin_init(&end->standin);
 	spin_lock_init(&end->lock);
 	end->posted = RDSIB_EP_RECEIVES;
 }

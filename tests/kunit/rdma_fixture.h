@@ -23,6 +23,7 @@
  * @ep: the endpoint, or NULL
  * @wait: woken when @events moves
  * @events: calls of &rdsib_ep_ops.event
+ * @standin: for a case that polls
  * @lock: the owner's lock around sending
  * @sent: frames committed
  * @hold: refuse frames
@@ -45,6 +46,7 @@ struct fixture_end {
 	struct rdsib_ep *ep;
 	wait_queue_head_t wait;
 	atomic_t events;
+	struct rdsib_standin standin;
 	spinlock_t lock; /* see above */
 	u32 sent;
 	bool hold;
