@@ -260,7 +260,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 
 	if (unlikely(in->key_returned)) {
 		in->key_returned = false;
-		rdsib_ep_reclaim(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
+		rdsib_ep_conceal(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
 	}
 	if (!reason && in->pos < in->len) {
 		/* Room first: a reader woken below may answer at once. */

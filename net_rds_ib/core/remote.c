@@ -5,7 +5,7 @@
 #include "core/region.h"
 #include "diag/counters.h"
 
-/* Returns as rdsib_ep_lend() does. */
+/* Returns as rdsib_ep_expose() does. */
 static int remote_start_job(struct rdsib_path *path, const struct rdsib_job *job, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -54,8 +54,8 @@ static int remote_open_parts(struct rdsib_path *path)
 	int err;
 
 	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
-		err = rdsib_ep_lend(path->ep[RDSIB_EP_DATA], part->span,
-				    part->op->access.opcode == RDSIB_OP_READ, &part->target);
+		err = rdsib_ep_expose(path->ep[RDSIB_EP_DATA], part->span,
+				      part->op->access.opcode == RDSIB_OP_READ, &part->target);
 		if (err)
 			return err;
 		rdsib_ops_opened(state->ops);

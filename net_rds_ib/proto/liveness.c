@@ -158,8 +158,7 @@ static void tick_left_behind(struct rdsib_state *state, u64 now)
 	struct rdsib_path_state *path = state->ops->path;
 	u32 interval = READ_ONCE(state->timing->probe);
 
-	if (state->ops->oldest == state->ops->ready || path == state->active ||
-	    path->phase != RDSIB_UP)
+	if (!rdsib_ops_out_on(state->ops, path) || path == state->active || path->phase != RDSIB_UP)
 		return;
 	if (rdsib_state_reached(state, path->heard + interval, now))
 		path_probe(state, path, now);

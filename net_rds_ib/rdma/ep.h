@@ -101,9 +101,9 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
-int rdsib_ep_lend(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
-		  struct rdsib_target *target);
-void rdsib_ep_reclaim(struct rdsib_ep *ep);
+int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+		    struct rdsib_target *target);
+void rdsib_ep_conceal(struct rdsib_ep *ep);
 int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
 		  bool inward);
 bool rdsib_ep_moved(struct rdsib_ep *ep);

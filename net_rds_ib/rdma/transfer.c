@@ -135,7 +135,7 @@ static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsi
 }
 
 /**
- * rdsib_ep_lend() - let the peer read or write memory, from the next frame on
+ * rdsib_ep_expose() - let the peer read or write memory, from the next frame on
  * @ep: a data endpoint
  * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
  * @writable: the peer may write it, and not read it
@@ -143,8 +143,8 @@ static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsi
  *
  * Return: 0; -EBUSY if &rdsib_ep_ops.polled will say when to try again; or -ENOMEM.
  */
-int rdsib_ep_lend(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
-		  struct rdsib_target *target)
+int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+		    struct rdsib_target *target)
 {
 	struct rdsib_transfer *transfer;
 
@@ -164,7 +164,7 @@ int rdsib_ep_lend(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
  * again. A software device may not be done with it until later work completes:
  * soft-RoCE can repeat the registration, and soft-iWARP finishes a read that has begun.
  */
-void rdsib_ep_reclaim(struct rdsib_ep *ep)
+void rdsib_ep_conceal(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), link);
 	struct sg_page_iter iter;
@@ -271,7 +271,7 @@ static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_sp
  * @target: the peer's memory
  * @inward: @span is written
  *
- * Return: as rdsib_ep_lend(), or -EOPNOTSUPP if the peer allows no reads.
+ * Return: as rdsib_ep_expose(), or -EOPNOTSUPP if the peer allows no reads.
  */
 int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
 		  bool inward)

@@ -10,11 +10,12 @@ import pytest
 from diag import (await_counter, await_paths, await_state, counter, rdsctl,
                   sysctl, tool)
 from puppet import PORT, Puppet
+from rig.node import PAGE
 from traffic import ping
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
 
-KIB, MIB, PAGE = 1 << 10, 1 << 20, 4096
+KIB, MIB = 1 << 10, 1 << 20
 RECEIVE_LIMIT = 128 * KIB
 # What SO_RCVBUF reads back.
 RECEIVE_BUFFER = 2 * RECEIVE_LIMIT

@@ -97,7 +97,7 @@ static void send_frame(struct kunit *test, struct fixture_end *end, u32 key)
 static int try_open(struct fixture *f, struct memory *memory, bool writable,
 		    struct rdsib_target *target)
 {
-	return LOCKED(&f->dialer, rdsib_ep_lend(f->dialer.ep, memory->span, writable, target));
+	return LOCKED(&f->dialer, rdsib_ep_expose(f->dialer.ep, memory->span, writable, target));
 }
 
 static int try_move(struct fixture *f, struct memory *memory, struct rdsib_target target,
@@ -134,7 +134,7 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 	FIXTURE_AWAIT(test, READ_ONCE(f->dialer.received));
 	KUNIT_EXPECT_EQ(test, f->dialer.invalidations, 1);
 	spin_lock(&f->dialer.lock);
-	rdsib_ep_reclaim(f->dialer.ep);
+	rdsib_ep_conceal(f->dialer.ep);
 	spin_unlock(&f->dialer.lock);
 	KUNIT_EXPECT_EQ(test, memory_errors(opened), 0);
 	KUNIT_EXPECT_EQ(test, memory_errors(moved), 0);
