@@ -97,9 +97,10 @@ static bool session_may_reply(struct rdsib_session *session)
 }
 
 /* Sends an empty datagram back to where @dgram came from. */
-static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags)
+static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags,
+			  gfp_t gfp)
 {
-	struct rdsib_dgram *reply = rdsib_dgram_alloc(0, GFP_KERNEL);
+	struct rdsib_dgram *reply = rdsib_dgram_alloc(0, gfp);
 	bool sent = false;
 	u64 now;
 
@@ -119,7 +120,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 }
 
 /* For datagrams that no socket takes. Replies are never replied to. */
-static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
+static void run_answer(struct rdsib_session *session, struct rdsib_run *run, gfp_t gfp)
 {
 	struct rdsib_dgram *dgram;
 
@@ -128,12 +129,12 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 			continue;
 		if (!dgram->dport) {
 			rdsib_count(PINGS);
-			session_reply(session, dgram, 0);
+			session_reply(session, dgram, 0, gfp);
 			continue;
 		}
 		rdsib_count(DROP_UNBOUND);
 		if (dgram->flags & RDSIB_REC_REPORT)
-			session_reply(session, dgram, RDSIB_REC_BOUNCE);
+			session_reply(session, dgram, RDSIB_REC_BOUNCE, gfp);
 	}
 	rdsib_dgram_free_list(&run->dgrams);
 }
@@ -149,21 +150,22 @@ void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent)
 }
 
 /*
- * A reader polls at its own priority, so it may do that only while nobody else
- * depends on the session. Each poll must be earned by a datagram. Under RCU.
+ * A reader may be slow to run, so it is called only if the completion is probably its
+ * own, and each call must be earned by a datagram. Ending operations sleeps. Under RCU.
  */
 struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session)
 {
 	struct rdsib_port *port;
 
-	if (READ_ONCE(session->talk.turns) != TALK_TURNS)
+	if (READ_ONCE(session->talk.turns) != TALK_TURNS || READ_ONCE(session->state.ops))
 		return NULL;
 	WRITE_ONCE(session->talk.turns, TALK_TURNS - 1);
 	port = rdsib_port_find(&session->key.pair.local, READ_ONCE(session->talk.port));
 	return port ? &port->standin : NULL;
 }
 
-static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib_run *run)
+static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib_run *run,
+				     gfp_t gfp)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	struct rdsib_port *port;
@@ -184,7 +186,7 @@ static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib
 	}
 	rcu_read_unlock();
 	if (!list_empty(&run->dgrams))
-		run_answer(session, run);
+		run_answer(session, run, gfp);
 	return reason;
 }
 
@@ -216,7 +218,8 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 	mutex_unlock(&session->deliver);
 }
 
-static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in)
+static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in,
+					 gfp_t gfp)
 {
 	struct rdsib_rx *rx = &session->state.rx;
 	enum rdsib_reason reason = rdsib_rx_scan(rx, in);
@@ -225,12 +228,12 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 		struct rdsib_run run;
 
 		if (!session->spare)
-			session->spare = kmalloc(sizeof(*session->spare), GFP_KERNEL);
+			session->spare = kmalloc(sizeof(*session->spare), gfp);
 		if (!session->spare)
 			return RDSIB_R_NO_MEMORY;
 		rx->full = rdsib_budget_overdrawn();
-		reason = rdsib_rx_take(rx, in, &run, GFP_KERNEL | __GFP_NOWARN);
-		reason = run_deliver(session, &run) ?: reason;
+		reason = rdsib_rx_take(rx, in, &run, gfp);
+		reason = run_deliver(session, &run, gfp) ?: reason;
 	}
 	return reason;
 }
@@ -251,7 +254,7 @@ static bool receive_finish(struct rdsib_session *session, struct rdsib_path_stat
 }
 
 static bool receive_data(struct rdsib_session *session, struct rdsib_path_state *path,
-			 struct rdsib_inbound *in)
+			 struct rdsib_inbound *in, gfp_t gfp)
 {
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
@@ -267,7 +270,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 		list_splice_init(&state->done, &done);
 		spin_unlock(&session->lock);
 		rdsib_flows_release(&done);
-		reason = deliver_records(session, in);
+		reason = deliver_records(session, in, gfp);
 		partial_recharge(session);
 
 		now = rdsib_session_lock(session);
@@ -320,10 +323,14 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 	return taken;
 }
 
-/* Returns false if memory is short: the frame is not acknowledged, and must be offered again. */
+/*
+ * Returns false if memory is short, or it would have to sleep: the frame is not
+ * acknowledged, and must be offered again. Control frames always come with @may_sleep.
+ */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+			   enum rdsib_ep_kind kind, struct rdsib_inbound *in, bool may_sleep)
 {
+	gfp_t gfp = (may_sleep ? GFP_KERNEL : GFP_NOWAIT) | __GFP_NOWARN;
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
 
@@ -332,11 +339,14 @@ bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_stat
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);
 
-	mutex_lock(&session->deliver);
+	if (may_sleep)
+		mutex_lock(&session->deliver);
+	else if (!mutex_trylock(&session->deliver))
+		return false;
 	if (kind == RDSIB_EP_CONTROL)
 		taken = receive_control(session, path, in);
 	else
-		taken = receive_data(session, path, in);
+		taken = receive_data(session, path, in, gfp);
 	mutex_unlock(&session->deliver);
 	return taken;
 }

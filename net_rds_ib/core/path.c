@@ -39,10 +39,11 @@ static struct rdsib_standin *path_find_standin(void *owner, enum rdsib_ep_kind k
 	return kind == RDSIB_EP_DATA ? rdsib_session_find_standin(path->session) : NULL;
 }
 
-static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
+			 bool may_sleep)
 {
 	struct rdsib_path *path = owner;
-	bool taken = rdsib_session_receive(path->session, &path->state, kind, in);
+	bool taken = rdsib_session_receive(path->session, &path->state, kind, in, may_sleep);
 
 	if (kind != RDSIB_EP_DATA)
 		return taken;
@@ -51,14 +52,17 @@ static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbo
 	return taken;
 }
 
-static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
+static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep)
 {
 	struct rdsib_path *path = owner;
 	u64 now;
 
-	if (kind == RDSIB_EP_DATA)
+	if (kind == RDSIB_EP_DATA && may_sleep)
 		rdsib_remote_finish(path->session);
 	now = rdsib_session_lock(path->session);
+	/* The tick finishes operations too. */
+	if (!may_sleep && unlikely(path->session->state.ops))
+		rdsib_state_wake_at(&path->session->state, now);
 	if (path->state.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);

@@ -161,7 +161,7 @@ static inline void rdsib_session_put(struct rdsib_session *session)
 
 /* deliver.c: frames that arrive */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+			   enum rdsib_ep_kind kind, struct rdsib_inbound *in, bool may_sleep);
 void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent);
 struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session);
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count);

@@ -52,10 +52,14 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep)
 	return 0;
 }
 
+/* May sleep. */
 void rdsib_ep_put(struct rdsib_ep *ep)
 {
-	if (refcount_dec_and_test(&ep->refs))
-		kfree(ep);
+	if (!refcount_dec_and_test(&ep->refs))
+		return;
+	/* Completions and stand-ins could queue the poller until now, though it did nothing. */
+	rdsib_poller_stop(ep);
+	kfree(ep);
 }
 
 /* For an endpoint that has no id or verbs objects, or no longer. */
@@ -302,11 +306,9 @@ void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason)
 	rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
-/* The queues are gone. */
+/* The poller is stopped, and the queues are gone. */
 void rdsib_ep_release(struct rdsib_ep *ep)
 {
-	/* Completions could queue the poller until now, though it did nothing. */
-	rdsib_poller_stop(ep);
 	rdsib_rq_release(ep);
 	rdsib_sq_release(ep);
 	rdsib_transfers_release(ep);

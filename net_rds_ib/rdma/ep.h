@@ -23,7 +23,7 @@ struct rdsib_standin;
  * @find_standin: a completion has come. Returns where its likely reader sleeps, or NULL.
  *	Any context, under RCU.
  * @receive: a frame arrived. Returns false to have it offered again later, with
- *	those behind it. From the poller; may sleep.
+ *	those behind it. From the poller, which may sleep, or a stand-in, which may not.
  * @polled: the poller has finished a batch, and posted @count more receives, of
  *	which bit n of @large marks the nth as large. The owner should call
  *	rdsib_ep_reap() and send what it can.
@@ -31,8 +31,9 @@ struct rdsib_standin;
 struct rdsib_ep_ops {
 	void (*event)(void *owner);
 	struct rdsib_standin *(*find_standin)(void *owner, enum rdsib_ep_kind kind);
-	bool (*receive)(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
-	void (*polled)(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large);
+	bool (*receive)(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
+			bool may_sleep);
+	void (*polled)(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep);
 };
 
 enum rdsib_ep_state {

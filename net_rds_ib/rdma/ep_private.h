@@ -212,7 +212,7 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
 
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
-void rdsib_poller_run(struct rdsib_ep *ep);
+void rdsib_poller_stand_in(struct rdsib_ep *ep);
 void rdsib_poller_queue(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep);

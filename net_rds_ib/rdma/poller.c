@@ -67,7 +67,7 @@ static bool poll_completions(struct rdsib_ep *ep)
 }
 
 /* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
-static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
+static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sleep)
 {
 	struct rdsib_rq *rq = &ep->rq;
 
@@ -83,7 +83,7 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
 						   DMA_FROM_DEVICE);
 		}
-		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
+		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in, may_sleep))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
 		list_add_tail(&buf->link, used);
@@ -142,7 +142,7 @@ static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *use
 }
 
 /* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
-static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
+static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used, gfp_t gfp)
 {
 	struct rdsib_rq *rq = &ep->rq;
 	u32 depth = rq->posted - rq->consumed;
@@ -155,19 +155,19 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 	/* Only while large buffers are posted is a frame sure to come that ends this. */
 	rq_keep_lent(rq, buf ? MAX_LENT : 0);
 	if (!buf && depth < RDSIB_EP_RECEIVES)
-		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
+		buf = rq_get_buf(rq, &ep->device->small, used, gfp);
 	return buf;
 }
 
 /* Tops up the receive queue. Returns how many were posted, and in @large which are. */
-static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
+static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
 {
 	struct rdsib_rq *rq = &ep->rq;
 	struct rdsib_buf *buf;
 	u32 count = 0;
 
 	*large = 0;
-	while ((buf = rq_next_buf(ep, used))) {
+	while ((buf = rq_next_buf(ep, used, gfp))) {
 		ib_dma_sync_single_for_device(ep->device->ib, buf->dma, buf->pool->size,
 					      DMA_FROM_DEVICE);
 		rq->sges[count] = (struct ib_sge) {
@@ -205,42 +205,57 @@ static bool poller_find_keys(struct rdsib_ep *ep)
 	return true;
 }
 
-static void poller_batch(struct rdsib_ep *ep)
+static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 {
 	u32 count = 0, large = 0;
 	bool more, retry;
 	LIST_HEAD(used);
 
+	lockdep_assert_held(&ep->polling);
+	if (test_bit(RDSIB_EP_STOPPED, &ep->events))
+		return;
 	more = poll_completions(ep);
-	retry = !rq_consume(ep, &used);
+	retry = !rq_consume(ep, &used, may_sleep);
 	if (likely(!ep->rq.broken)) {
-		count = rq_refill(ep, &used, &large);
+		count = rq_refill(ep, &used, &large, may_sleep ? GFP_KERNEL : GFP_NOWAIT);
 		retry |= ep->rq.posted - ep->rq.consumed < RDSIB_EP_RECEIVES;
 	}
 	rdsib_pool_put_list(&used);
-	retry |= !poller_find_keys(ep);
-	ep->ops->polled(ep->owner, ep->call.kind, count, large);
+	retry |= may_sleep && !poller_find_keys(ep);
+	ep->ops->polled(ep->owner, ep->call.kind, count, large, may_sleep);
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
 
 	if (more || ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
 		queue_delayed_work(poller_wq, &ep->poller, 0);
 	else if (retry)
-		queue_delayed_work(poller_wq, &ep->poller, RETRY_DELAY);
-}
-
-/* From the work item or a stand-in. For the latter, @ep may have been destroyed. */
-void rdsib_poller_run(struct rdsib_ep *ep)
-{
-	mutex_lock(&ep->polling);
-	if (!test_bit(RDSIB_EP_STOPPED, &ep->events))
-		poller_batch(ep);
-	mutex_unlock(&ep->polling);
+		queue_delayed_work(poller_wq, &ep->poller, may_sleep ? RETRY_DELAY : 0);
 }
 
 static void poller_work(struct work_struct *work)
 {
-	rdsib_poller_run(container_of(work, struct rdsib_ep, poller.work));
+	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller.work);
+
+	mutex_lock(&ep->polling);
+	poller_batch(ep, true);
+	mutex_unlock(&ep->polling);
+}
+
+/*
+ * A program's task may have any priority or quota, so it never gives up the CPU
+ * while others could be waiting for it. What needs a wait is left to the work item.
+ * @ep is referenced, but may have been destroyed.
+ */
+void rdsib_poller_stand_in(struct rdsib_ep *ep)
+{
+	local_bh_disable();
+	if (mutex_trylock(&ep->polling)) {
+		poller_batch(ep, false);
+		mutex_unlock(&ep->polling);
+	} else {
+		rdsib_poller_queue(ep);
+	}
+	local_bh_enable();
 }
 
 void rdsib_poller_queue(struct rdsib_ep *ep)
@@ -278,7 +293,7 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 	LIST_HEAD(none);
 	u32 large;
 
-	if (rq_refill(ep, &none, &large) != RDSIB_EP_RECEIVES)
+	if (rq_refill(ep, &none, &large, GFP_KERNEL) != RDSIB_EP_RECEIVES)
 		return -ENOMEM;
 	if (ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
 		rdsib_poller_wake(ep->cq, ep);

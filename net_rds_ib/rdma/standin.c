@@ -37,7 +37,7 @@ void rdsib_standin_leave(struct rdsib_standin *standin)
 	if (!ep)
 		return;
 	rdsib_count(READER_POLLS);
-	rdsib_poller_run(ep);
+	rdsib_poller_stand_in(ep);
 	rdsib_ep_put(ep);
 }
 
@@ -60,8 +60,9 @@ bool rdsib_standin_call(struct rdsib_ep *ep)
 		spin_unlock_irqrestore(&standin->lock, flags);
 	}
 	if (task) {
-		/* Its barrier pairs with the one in rdsib_standin_check(). */
 		wake_up_process(task);
+		/* Orders the reference before the timer. Pairs with rdsib_standin_check(). */
+		smp_mb();
 		timer_reduce(&ep->backstop, jiffies + PATIENCE);
 	}
 	rcu_read_unlock();

@@ -22,12 +22,14 @@ static struct rdsib_standin *end_find_standin(void *owner, enum rdsib_ep_kind ki
 	return &end->standin;
 }
 
-static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
+			bool may_sleep)
 {
 	struct fixture_end *end = owner;
 	const u8 *bytes = in->data;
 	u32 at = 0;
 
+	WARN_ON_ONCE(may_sleep != preemptible());
 	if (READ_ONCE(end->hold)) {
 		in->pos = HELD_AT;
 		WRITE_ONCE(end->refused, end->refused + 1);
@@ -49,7 +51,7 @@ static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbou
 	return true;
 }
 
-static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
+static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep)
 {
 	struct fixture_end *end = owner;
 	u32 completions = end->ep->sq.completed + end->received;

@@ -430,6 +430,21 @@ static void standin_polls_in_place_of_the_work(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, refcount_read(&end->ep->refs), 1);
 }
 
+static void standin_does_not_wait_for_the_work(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct fixture_end *end = &f->acceptor;
+
+	fixture_connect(test);
+	KUNIT_ASSERT_TRUE(test, rdsib_standin_enter(&end->standin));
+	send_frames(test, &f->dialer, 1, 16, true);
+	FIXTURE_AWAIT(test, READ_ONCE(end->standin.ep));
+	mutex_lock(&end->ep->polling);
+	rdsib_standin_leave(&end->standin);
+	mutex_unlock(&end->ep->polling);
+	FIXTURE_AWAIT(test, READ_ONCE(end->received));
+}
+
 static void late_standin_holds_nothing_up(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -506,6 +521,7 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(empty_send_pool_costs_no_connection),
 	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
 	KUNIT_CASE_SLOW(standin_polls_in_place_of_the_work),
+	KUNIT_CASE_SLOW(standin_does_not_wait_for_the_work),
 	KUNIT_CASE_SLOW(late_standin_holds_nothing_up),
 	KUNIT_CASE_SLOW(frame_longer_than_its_buffer_is_not_delivered),
 	{}
