@@ -292,7 +292,7 @@ static bool flow_still_blocks(const struct rdsib_flow *flow)
 	return until ? time_before(jiffies, until) : !flow_has_room(flow);
 }
 
-/* POLLOUT. If false, the socket is woken when that may have changed. */
+/* POLLOUT. If false, room or the deadline wakes the socket. A stall alone does not. */
 bool rdsib_sender_writable(struct rdsib_sender *sender)
 {
 	bool writable;

@@ -134,7 +134,7 @@ class FakePeer:
         bursts = (time.monotonic() - began) // LOG_SECONDS + 2
         self.target.sync_console()
         lines = self.target.console.text(start).count("rejected a request")
-        assert lines <= bursts * LOG_LINES < FLOOD_REQUESTS
+        assert 0 < lines <= bursts * LOG_LINES < FLOOD_REQUESTS
 
     def check_ping_flood(self, deadline_ms):
         """Leaves progress_timeout_ms at deadline_ms."""

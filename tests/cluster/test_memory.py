@@ -41,6 +41,7 @@ def test_conformance(cluster, provider):
                build_programs() / "guest/conformance"]
     a.run([*command, "transfer.out_of_bounds", "atomic.*"], timeout=300)
     assert counter(b, "parts_refused") and a.device() == f"{provider}0"
+    assert counter(a, "drop_operation_failed")
     # A bad cookie has cost no connection.
     assert endings(a) == before
     a.run([*command, "transfer.[!o]*", "transfer.odd_sizes.own",
@@ -136,7 +137,6 @@ def test_peer_restarts(cluster):
     for link in cluster.links:
         link.restore()
     assert borrower.reap() == {"dropped": 1, "remote": 2}
-    assert counter(a, "drop_operation_failed") == 0
     assert_clean(cluster)
 
 

@@ -65,6 +65,7 @@ def test_rmmod(cluster):
     ping(a, b)
     assert traffic.process.status is None
     assert counter(b, "peer_restarts") >= ROUNDS
+    assert counter(b, "ended_forced")
 
 
 @pytest.mark.soak

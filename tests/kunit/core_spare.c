@@ -112,6 +112,7 @@ static void unneeded_spares_go(struct kunit *test)
 	put_one(test);
 	put_one(test);
 	trim(&fix->spares);
+	KUNIT_EXPECT_EQ(test, fix->spares.count, 2);
 	trim(&fix->spares);
 	KUNIT_EXPECT_EQ(test, fix->spares.count, 0);
 }

@@ -83,7 +83,7 @@ static void latency(void)
 	CHECK_EQ(got.rx_traces, want.rx_traces);
 	CHECK_EQ(got.rx_trace_pos[0], want.rx_trace_pos[0]);
 	CHECK_EQ(got.rx_trace_pos[1], want.rx_trace_pos[1]);
-	CHECK_IN(got.rx_trace[0], 0, PATIENCE_MS * NS_PER_MS);
+	CHECK_IN(got.rx_trace[0], 1, PATIENCE_MS * NS_PER_MS);
 	CHECK_EQ(got.rx_trace_pos[2], 0);
 	CHECK_EQ(got.rx_trace[2], 0);
 }
