@@ -11,7 +11,7 @@
 #
 #	// LDLIBS: -lmnl
 
-O ?= ../build/user
+O ?= ../build/programs
 override O := $(abspath $(O))
 
 CFLAGS ?= -O2 -g

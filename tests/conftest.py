@@ -29,7 +29,7 @@ def shape_of(item):
     if item is None or "cluster" not in item.fixturenames:
         return None
     return {name: value for name, value in options_of(item).items()
-            if name not in ("module", "parameters")}
+            if name != "module"}
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +43,7 @@ def keeper(pytestconfig):
 def cluster(request, keeper):
     """Guests with a freshly loaded module. The cluster mark changes them:
 
-    @pytest.mark.cluster(nodes=3, links=2, parameters={"name": 1})
+    @pytest.mark.cluster(nodes=3, links=2)
     @pytest.mark.cluster(kernel="6.12", module="none")
     """
     item = request.node
@@ -57,7 +57,7 @@ def cluster(request, keeper):
     cluster = keeper.lend(shape, item.name)
     request.addfinalizer(take_back)
     if (module := options.get("module", "ours")) != "none":
-        cluster.load(module, **options.get("parameters", {}))
+        cluster.load(module)
     return cluster
 
 

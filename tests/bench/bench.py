@@ -37,7 +37,7 @@ GROUPS = {"speed": list(speed.CASES),
           "failover": list(failover.CASES),
           "growth": list(growth.CASES)}
 # The others need a guest's counter of instructions, or faults.
-ON_REAL_HOSTS = {"speed": speed.CASES, "remote": remote.CASES}
+TIMED = {"speed": speed.CASES, "remote": remote.CASES}
 
 HOSTS_HELP = """\
 The speed and remote cases can run on two machines with adapters. Each needs a
@@ -82,7 +82,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sides", nargs="+", choices=sides, default=sides, metavar="SIDE",
         help=f"of {', '.join(sides)} (all)")
     add("--rounds", type=positive, default=8, metavar="N",
-        help="of each speed case; a multiple of 4 is fair to every side "
+        help="of each timed case; a multiple of 4 is fair to every side "
              "(%(default)s)")
     add("--seconds", type=duration, default=1.0, metavar="S",
         help="in each of those rounds (%(default)s)")
@@ -111,7 +111,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     args.sides = [side for side in SIDES if side.name in args.sides]
-    groups = list(ON_REAL_HOSTS) if args.hosts else list(GROUPS)
+    groups = list(TIMED) if args.hosts else list(GROUPS)
     args.cases = choose(args.cases or groups, args.sides)
     if set(args.cases) - set(groups):
         parser.error("only the speed and remote cases run on real hosts")
@@ -136,7 +136,7 @@ def choose(words: Sequence[str],
 
 def time_cases(results: Results, group: str, args: argparse.Namespace,
                nodes: Sequence[hosts.Host]) -> None:
-    cases = {metric: ON_REAL_HOSTS[group][metric]
+    cases = {metric: TIMED[group][metric]
              for metric in args.cases[group]}
     speed.run(results, cases, args.sides, nodes, args.rounds, args.seconds)
 
@@ -146,7 +146,7 @@ def measure_guests(results: Results, group: str,
     cases, sides = args.cases[group], args.sides
     build_programs()
     results.setting = hosts.describe_guests(args.cpus)
-    if group in ON_REAL_HOSTS:
+    if group in TIMED:
         with hosts.boot(links=1, cpus=args.cpus) as cluster:
             time_cases(results, group, args, cluster.nodes)
     elif group == "instructions":

@@ -52,9 +52,9 @@ def netlink(node, *arguments):
     return [json.loads(line) for line in output.splitlines()]
 
 
-def rdsctl(node, *arguments, **how):
+def rdsctl(node, *arguments):
     """What rdsctl -j prints, if anything."""
-    output = node.run([tool("rdsctl"), "-j", *arguments], **how).stdout
+    output = node.run([tool("rdsctl"), "-j", *arguments]).stdout
     return json.loads(output) if output else None
 
 

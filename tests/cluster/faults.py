@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Faults of one link, each lasting for a with block.
+"""Faults of one link, each lasting for a with block, and a node's reload.
 
-All take the link and the node at whose end the fault is, if it has an end.
+A fault takes the link, and the node at whose end it is, if it has an end.
 """
 
 from contextlib import contextmanager
@@ -50,3 +50,9 @@ def address_removed(link, node):
     yield
     node.add_address(link.index)
     link.mend()
+
+
+def reload(node):
+    node.kill_all()
+    node.unload()
+    node.load()

@@ -3,7 +3,7 @@
 
 import json
 
-from diag import tool
+from diag import await_state, tool
 
 PORT = 4000
 LIMIT = 16 << 10
@@ -52,6 +52,10 @@ class Puppet:
     def fill(self, endpoint, size=SIZE):
         """Send until the port has stalled. Returns how many that took."""
         return self.ask("fill", *endpoint, size)["sent"]
+
+    def await_acknowledgements(self):
+        await_state(self.node, lambda: not self.ask("unacked")["count"],
+                    "acknowledgements")
 
     def read(self, count):
         """Receive datagrams, in order. Returns the number of the last."""

@@ -79,7 +79,7 @@ CALLING_BACK = {"ended_no_listener", "ended_race_lost",
                 "ended_connect_timeout"}
 
 
-def endings(counts):
+def ends_and_rejects(counts):
     return {name: count for name, count in counts.items()
             if name.startswith(("ended_", "reject_"))}
 
@@ -95,6 +95,7 @@ class FakePeer:
                                    self.target.address(), ECHO_PORT, other])
         start_echo(self.target, ECHO_PORT)
         self._counts = Counter(counters(self.target))
+        self._console_start = self.target.console.position()
 
     def commit(self, fault, expected, meanwhile=lambda: None):
         """Checks the endings that were counted. Returns those the peer saw."""
@@ -102,7 +103,7 @@ class FakePeer:
         meanwhile()
         ends = json.loads(self._process.readline())
         before, self._counts = self._counts, Counter(counters(self.target))
-        counted = Counter(endings(self._counts - before))
+        counted = Counter(ends_and_rejects(self._counts - before))
         assert not Counter(expected) - counted, (fault, counted)
         # ended_closing is its own goodbye, on a path that the fault spared.
         assert set(counted - Counter(expected)) <= {
@@ -133,8 +134,11 @@ class FakePeer:
         self.commit("request-flood", {"reject_forbidden": FLOOD_REQUESTS})
         bursts = (time.monotonic() - began) // LOG_SECONDS + 2
         self.target.sync_console()
-        lines = self.target.console.text(start).count("rejected a request")
-        assert 0 < lines <= bursts * LOG_LINES < FLOOD_REQUESTS
+        line = "rejected a request"
+        # Earlier faults may have used up the burst that the flood falls in.
+        assert line in self.target.console.text(self._console_start)
+        lines = self.target.console.text(start).count(line)
+        assert lines <= bursts * LOG_LINES < FLOOD_REQUESTS
 
     def check_ping_flood(self, deadline_ms):
         """Leaves progress_timeout_ms at deadline_ms."""
@@ -204,7 +208,7 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
     assert deadline_ms - 10 <= min(lifetimes)
     assert max(lifetimes) < 2 * deadline_ms
     moved = Counter(counters(healthy)) - before
-    assert not endings(moved)
+    assert not ends_and_rejects(moved)
     assert not (moved["paths_established"] or moved["peer_restarts"])
     await_paths(healthy, target, active=0, standby=1)
     await_state(target, lambda: not counter(target, "recv_queued_bytes"),

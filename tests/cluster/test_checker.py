@@ -5,16 +5,16 @@ import json
 
 import pytest
 
-from rig import build_programs
+from diag import tool
+from traffic import faults_in
 
 pytestmark = pytest.mark.cluster(kernel="6.12")
 
 COUNT = 200
-FAULTS = ("lost", "repeated", "reordered", "damaged")
 
 
 def start(node, size, *options):
-    process = node.start([build_programs() / "tools" / "rds-stream",
+    process = node.start([tool("rds-stream"),
                           "--bind", node.address(), "--size", size, *options])
     process.expect("^ready$")
     return process
@@ -25,10 +25,6 @@ def report_of(process):
     report = json.loads(result.stdout.splitlines()[-1])
     assert (result.status == 0) == report["ok"]
     return report
-
-
-def faults_in(report):
-    return {name: report[name] for name in FAULTS if report[name]}
 
 
 def transfer(cluster, size, *sender_options):

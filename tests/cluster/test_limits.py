@@ -28,18 +28,12 @@ NOBODY = "192.0.2.200", PORT
 USER, OTHER_USER = 1000, 1001
 
 
-def await_acknowledgements(sender):
-    await_state(sender.node, lambda: not sender.ask("unacked")["count"],
-                "acknowledgements")
-
-
 def check_held(reader, before, what):
     held = reader.node.kernel_memory() - before
     queued = counter(reader.node, "recv_queued_bytes")
     print(f"{what}: the kernel grew by {held // KIB} KiB, "
           f"with {queued // KIB} KiB queued")
     assert held <= RECEIVE_BUFFER + PER_SESSION
-    return held, queued
 
 
 @pytest.mark.parametrize("size, sockets", [*((size, 1) for size in SIZES),
@@ -59,7 +53,7 @@ def test_memory_of_stopped_reader(cluster, size, sockets):
     b.thaw()
     await_counter(b, "port_stalls")
     sent += sender.fill(reader.endpoint, size)
-    await_acknowledgements(sender)
+    sender.await_acknowledgements()
 
     check_held(reader, before, f"{size} B from {sockets} sockets")
     assert counter(b, "recv_datagrams") < sent
@@ -94,7 +88,7 @@ def test_node_limit_stalls_every_port_and_loses_nothing(cluster):
     # or a limit that is lowered, takes the node further.
     sysctl(b, memory_limit_kb=limit // KIB)
     sent = remote.fill(readers[1].endpoint, size)
-    await_acknowledgements(remote)
+    remote.await_acknowledgements()
     for port in range(PORT + 2, PORT + 40):
         if counter(b, "node_stalls"):
             break
@@ -247,7 +241,7 @@ def test_full_cgroup_stalls_port_and_loses_nothing(cluster, cgroup):
            f"echo {used + room} >{cgroup}/memory.max"])
 
     sent = sender.fill(reader.endpoint, size)
-    await_acknowledgements(sender)
+    sender.await_acknowledgements()
     assert counter(b, "recv_queued_bytes") <= used + room + PER_SESSION
     assert reader.read(sent) == sent
     assert sender.poll() == POLLIN

@@ -16,14 +16,14 @@ WITHOUT_NET_ADMIN = ["setpriv", "--bounding-set", "-net_admin"]
 PEER, REMOTE, LOCAL = "192.0.2.2", "198.51.100.2", "198.51.100.1"
 
 
-def connect(a, b):
+def connect_with_standby(a, b):
     ping(a, b)
     await_paths(a, b, active=0, standby=1)
 
 
 def test_standby_needs_no_configuration(cluster):
     a, b = cluster.nodes
-    connect(a, b)
+    connect_with_standby(a, b)
     assert {(path["local"], path["remote"]) for path in session(a, b)["paths"]
             } == {(a.address(link), b.address(link)) for link in range(2)}
     assert {(entry["peer"], entry["remote"], entry["policy"])
@@ -40,7 +40,7 @@ def test_standby_needs_no_configuration(cluster):
 def test_fault_has_its_reason(cluster, fault, here, there):
     a, b = cluster.nodes
     cluster.each(lambda node: sysctl(node, heartbeat_ms=60000))
-    connect(a, b)
+    connect_with_standby(a, b)
     with fault(cluster.links[0], a):
         await_active(a, b, 1)
         assert endings(a).get(here) == 1
@@ -51,7 +51,7 @@ def test_removed_device_says_goodbye(cluster):
     """The standby is silent, or its new address list could come first."""
     a, b = cluster.nodes
     cluster.each(lambda node: sysctl(node, heartbeat_ms=60000))
-    connect(a, b)
+    connect_with_standby(a, b)
     cluster.links[1].drop()
     with device_removed(cluster.links[0], a):
         for node in cluster.nodes:
@@ -65,7 +65,7 @@ def test_heartbeat_finds_a_dead_standby(cluster):
     a, b = cluster.nodes
     cluster.each(lambda node: sysctl(node, heartbeat_ms=200,
                                      probe_timeout_ms=1000))
-    connect(a, b)
+    connect_with_standby(a, b)
     with silent_loss(cluster.links[1], a):
         for node in cluster.nodes:
             await_counter(node, "ended_probe_timeout")
@@ -95,7 +95,7 @@ def test_start_by_the_path_table(cluster, fault):
 @pytest.mark.parametrize("tos", [0, 8], ids=["same_session", "new_session"])
 def test_start_by_addresses_learned_earlier(cluster, tos):
     a, b = cluster.nodes
-    connect(a, b)
+    connect_with_standby(a, b)
     sysctl(a, idle_timeout_ms=500)
     await_paths(a, b, active=None)
     with silent_loss(cluster.links[0], a), \

@@ -5,24 +5,15 @@ import pytest
 
 from diag import (await_counter, await_paths, await_settled, await_state,
                   counter, paths, session)
-from traffic import FAULTS, End, Streams
+from faults import reload
+from traffic import End, Streams, faults_in
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
-
-
-def reload(node):
-    node.kill_all()
-    node.unload()
-    node.load()
 
 
 def reboot(node):
     node.reboot()
     node.load()
-
-
-def faults_in(report):
-    return {name: report[name] for name in FAULTS if report[name]}
 
 
 @pytest.mark.parametrize("restart", [reload, reboot])

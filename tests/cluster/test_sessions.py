@@ -156,13 +156,13 @@ def test_broken_connection_is_rebuilt(cluster):
     link = cluster.links[0]
     with Streams(a, b, **BUSY) as streams:
         for node in (a, b):
-            broken = counter(node, "paths_established")
+            before = counter(node, "paths_established")
             with one_way_loss(link, node), carrier_lost(link, node):
                 await_state(node, lambda: not any(
                     path["state"] in ("active", "silent")
                     for path in sessions(node)[0]["paths"]), "the path to end")
             streams.advance()
-            assert counter(node, "paths_established") > broken
+            assert counter(node, "paths_established") > before
     assert counter(a, "sessions_created") == 1
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from diag import (await_counter, await_paths, await_state, counter, counters,
                   paths, tool)
+from faults import reload
 from puppet import LIMIT, PORT, SIZE, Puppet
 from rig import build_programs
 from traffic import connect, ping
@@ -36,8 +37,7 @@ class Stall:
         refusals = counter(self.a, "send_stalled")
         self.sleeper.begin("send", *self.target, SIZE, 1)
         await_counter(self.a, "send_stalled", refusals + 1)
-        await_state(self.a, lambda: not self.poller.ask("unacked")["count"],
-                    "acknowledgements")
+        self.poller.await_acknowledgements()
 
     def assert_holds(self):
         """The ping proves that the session works, and has the latest news."""
@@ -75,12 +75,6 @@ def restore(cluster):
         link.mend()
 
 
-def restart(node):
-    node.kill_all()
-    node.unload()
-    node.load()
-
-
 @stock
 def test_stall_survives_failover_and_reconnect(cluster):
     stall = Stall(cluster)
@@ -116,7 +110,7 @@ def test_unstall_while_disconnected(cluster):
 def test_restart_of_reader_ends_stall(cluster):
     stall = Stall(cluster)
     cut_off(cluster)
-    restart(stall.b)
+    reload(stall.b)
     reader = Puppet(stall.b, PORT, limit=16 * LIMIT)
     restore(cluster)
     stall.assert_woken()
@@ -130,10 +124,9 @@ def test_restarted_sender_is_stalled_again(cluster):
     reader = Puppet(b, PORT)
     first = Puppet(a, PORT + 1)
     first.fill(reader.endpoint)
-    await_state(a, lambda: not first.ask("unacked")["count"],
-                "acknowledgements")
+    first.await_acknowledgements()
     queued = counter(b, "recv_datagrams")
-    restart(a)
+    reload(a)
     second = Puppet(a, PORT + 2)
     reader.read(queued + second.fill(reader.endpoint))
     assert second.poll() == POLLIN
@@ -262,7 +255,7 @@ def test_error_queue_counts_what_a_restart_lost(cluster):
         link.drop()
     assert sender.offer((b.address(), PORT), 5) == (5, "")
     cut_off(cluster)
-    restart(b)
+    reload(b)
     reader = Puppet(b, PORT)
     restore(cluster)
 

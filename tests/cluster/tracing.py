@@ -5,7 +5,7 @@ import re
 
 from diag import await_state
 
-ROOT = "/sys/kernel/tracing"
+TRACEFS = "/sys/kernel/tracing"
 LINE = re.compile(r"(?m) (\d+\.\d+): rds_ib_(\w+): (.*)$")
 
 
@@ -13,15 +13,15 @@ class Trace:
     def __init__(self, node, *events):
         self.node = node
         node.run(["/run/busybox", "sh", "-ec", "; ".join([
-            f": >{ROOT}/trace",
-            *(f"echo 1 >{ROOT}/events/rds_ib/rds_ib_{event}/enable"
+            f": >{TRACEFS}/trace",
+            *(f"echo 1 >{TRACEFS}/events/rds_ib/rds_ib_{event}/enable"
               for event in events)])])
 
     def times(self, event, pattern):
         """When, in the guest's milliseconds, such a line was written."""
-        text = self.node.run(["/run/busybox", "cat", f"{ROOT}/trace"]).stdout
+        done = self.node.run(["/run/busybox", "cat", f"{TRACEFS}/trace"])
         return [1000 * float(time) for time, name, rest
-                in LINE.findall(text.replace("::ffff:", ""))
+                in LINE.findall(done.stdout.replace("::ffff:", ""))
                 if name == event and re.search(pattern, rest)]
 
     def expect(self, event, pattern, count=1):

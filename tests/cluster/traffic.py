@@ -33,6 +33,10 @@ def start_echo(node, port=4000):
     return echo
 
 
+def faults_in(report):
+    return {name: report[name] for name in FAULTS if report[name]}
+
+
 class End:
     """One rds-stream, with its sockets bound."""
 
@@ -68,7 +72,7 @@ class End:
         """Wait for the end, which must be a flawless one."""
         report = self.report(timeout)
         assert report["outcome"] == "complete", report
-        assert not any(report[fault] for fault in FAULTS), report
+        assert not faults_in(report), report
         return report
 
 

@@ -23,7 +23,6 @@ struct rdsib_sock {
 #define sock_flag(sk, flag)	(*(sk) & (flag))
 #define u64_to_user_ptr(addr)	(addr)
 #define kvfree(memory)		free((void *)(memory))
-#define ERR_CAST(error)		((void *)(error))
 
 /* The C library's forms check more than the kernel's, and would hide a missing check. */
 #undef CMSG_DATA

@@ -260,7 +260,8 @@ int main(int argc, char **argv)
 	char line[64];
 	int on = 1;
 
-	require(argc == 4, usage);
+	if (argc != 4)
+		errx(EXIT_USAGE, "%s", usage);
 	setvbuf(stdin, NULL, _IONBF, 0);
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	pattern_init(MAX_DATAGRAM);

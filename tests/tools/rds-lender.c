@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* rds-lender ADDR: lends regions on LENDER_PORT until it is killed. See lib/lender.h. */
+#include <err.h>
 #include <stdio.h>
 
 #include "lib/lender.h"
@@ -10,7 +11,8 @@ int main(int argc, char **argv)
 {
 	int fd;
 
-	require(argc == 2, "usage: rds-lender ADDR");
+	if (argc != 2)
+		errx(EXIT_USAGE, "usage: rds-lender ADDR");
 	pattern_init(MAX_DATAGRAM);
 	fd = sock_bound(addr_parse(argv[1], LENDER_PORT));
 	sock_set_limits(fd, 4 * MAX_DATAGRAM);

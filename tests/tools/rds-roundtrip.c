@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* rds-roundtrip: time checked round trips to an "rds-probe echo", one at a time. */
+/* rds-roundtrip: count checked round trips to an "rds-probe echo", one at a time. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,7 @@
 #include "lib/sock.h"
 #include "lib/util.h"
 
-#define WARM_UP_TRIPS	20
-#define MAX_TRIPS	4000000
+#define LEAST_TRIPS	20
 #define REPLY_TIMEOUT	(10 * NS_PER_S)
 
 struct client {
@@ -34,47 +33,24 @@ static void round_trip(struct client *c)
 		errx(EXIT_FAILURE, "a reply differs from its request");
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	const u64 *x = a, *y = b;
-
-	return (*x > *y) - (*x < *y);
-}
-
 int main(int argc, char **argv)
 {
-	u64 *times, duration, start, now;
 	struct client c = {};
-	size_t n = 0;
+	u64 end;
 
 	if (argc != 6)
 		errx(EXIT_USAGE, "usage: rds-roundtrip LOCAL PEER PORT SIZE SECONDS");
 	c.peer = addr_parse(argv[2], parse_number(argv[3], UINT16_MAX));
 	c.size = parse_number(argv[4], MAX_DATAGRAM);
-	duration = parse_seconds(argv[5]);
+	end = now_ns() + parse_seconds(argv[5]);
 	c.reply = zalloc(c.size + 1);
 	c.fd = sock_bound(addr_parse(argv[1], 0));
 	sock_set_limits(c.fd, MAX_DATAGRAM);
 	sock_set_timeout(c.fd, SO_RCVTIMEO, REPLY_TIMEOUT);
-	times = zalloc(MAX_TRIPS * sizeof(*times));
 	pattern_init(c.size);
 
-	while (c.trips < WARM_UP_TRIPS)
+	while (c.trips < LEAST_TRIPS || now_ns() < end)
 		round_trip(&c);
-
-	start = now_ns();
-	now = start;
-	do {
-		u64 before = now;
-
-		round_trip(&c);
-		now = now_ns();
-		times[n++] = now - before;
-	} while (now - start < duration && n < MAX_TRIPS);
-
-	qsort(times, n, sizeof(*times), compare_times);
-	printf("{\"trips\": %zu, \"mean_us\": %.1f, \"median_us\": %.1f, \"p99_us\": %.1f}\n",
-	       n, (double)(now - start) / n / NS_PER_US, (double)times[n / 2] / NS_PER_US,
-	       (double)times[n * 99 / 100] / NS_PER_US);
+	printf("{\"trips\": %llu}\n", c.trips);
 	return EXIT_SUCCESS;
 }

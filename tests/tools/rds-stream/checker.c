@@ -105,10 +105,8 @@ enum datagram_role checker_feed(struct checker *c, const void *data, size_t len)
 
 	if (role == ROLE_DONE)
 		return role;
-	if (role == ROLE_DATA) {
+	if (role == ROLE_DATA)
 		c->tally.received++;
-		c->tally.bytes += len;
-	}
 
 	if (!labelled) {
 		feed_unlabelled(c, data, len);

@@ -11,7 +11,6 @@
 /**
  * struct tally - what a checker has seen
  * @received: data datagrams, good or bad
- * @bytes: their length
  * @lost: sequence numbers that were passed over and have not turned up since
  * @gaps: times that sequence numbers were passed over
  * @repeated: datagrams that had arrived before
@@ -21,7 +20,6 @@
  */
 struct tally {
 	u64 received;
-	u64 bytes;
 	u64 lost;
 	u64 gaps;
 	u64 repeated;

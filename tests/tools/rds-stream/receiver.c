@@ -10,12 +10,8 @@ static void note_arrival(struct arrivals *a)
 {
 	u64 now = clock_ns(STREAM_CLOCK);
 
-	if (!a->first) {
-		a->first = now;
-	} else if (now - a->last > a->longest_pause) {
+	if (a->last && now - a->last > a->longest_pause)
 		a->longest_pause = now - a->last;
-		a->pause_end = now;
-	}
 	a->last = now;
 }
 

@@ -13,7 +13,6 @@ struct totals {
 static void add_tally(struct tally *sum, const struct tally *t)
 {
 	sum->received += t->received;
-	sum->bytes += t->bytes;
 	sum->lost += t->lost;
 	sum->gaps += t->gaps;
 	sum->repeated += t->repeated;
@@ -24,14 +23,8 @@ static void add_tally(struct tally *sum, const struct tally *t)
 
 static void add_arrivals(struct arrivals *sum, const struct arrivals *a)
 {
-	if (a->first && (!sum->first || a->first < sum->first))
-		sum->first = a->first;
-	if (a->last > sum->last)
-		sum->last = a->last;
-	if (a->longest_pause > sum->longest_pause) {
+	if (a->longest_pause > sum->longest_pause)
 		sum->longest_pause = a->longest_pause;
-		sum->pause_end = a->pause_end;
-	}
 }
 
 static struct totals collect(const struct options *o, struct stream *streams)
@@ -65,18 +58,6 @@ static void print_count(const char *name, u64 value)
 	printf(", \"%s\": %llu", name, value);
 }
 
-static void print_real(const char *name, double value)
-{
-	printf(", \"%s\": %.3f", name, value);
-}
-
-static double seconds_since_epoch(u64 stream_time)
-{
-	u64 age = clock_ns(STREAM_CLOCK) - stream_time;
-
-	return (double)(clock_ns(CLOCK_REALTIME_COARSE) - age) / NS_PER_S;
-}
-
 /* Returns whether the run was free of faults. */
 bool report_final(const struct options *o, struct stream *streams, enum outcome outcome)
 {
@@ -88,7 +69,6 @@ bool report_final(const struct options *o, struct stream *streams, enum outcome 
 	struct totals sum = collect(o, streams);
 	const struct arrivals *a = &sum.arrivals;
 	const struct tally *t = &sum.tally;
-	double seconds = (double)(a->last - a->first) / NS_PER_S;
 	bool gaps = t->lost || t->restarts || outcome == OUTCOME_INTERRUPTED;
 	bool ok = !t->repeated && !t->reordered && !t->damaged &&
 		  outcome != OUTCOME_DEADLINE && (!gaps || o->expect_gaps);
@@ -96,18 +76,13 @@ bool report_final(const struct options *o, struct stream *streams, enum outcome 
 	printf("{\"ok\": %s, \"outcome\": \"%s\"", ok ? "true" : "false", outcomes[outcome]);
 	print_count("sent", sum.sent);
 	print_count("received", t->received);
-	print_count("bytes", t->bytes);
 	print_count("lost", t->lost);
 	print_count("repeated", t->repeated);
 	print_count("reordered", t->reordered);
 	print_count("damaged", t->damaged);
 	print_count("gaps", t->gaps);
 	print_count("restarts", t->restarts);
-	print_real("pause_ms", (double)a->longest_pause / NS_PER_MS);
-	print_real("pause_end", a->pause_end ? seconds_since_epoch(a->pause_end) : 0);
-	print_real("seconds", seconds);
-	print_real("datagrams_per_s", seconds ? t->received / seconds : 0);
-	print_real("bytes_per_s", seconds ? t->bytes / seconds : 0);
+	printf(", \"pause_ms\": %.3f", (double)a->longest_pause / NS_PER_MS);
 	puts("}");
 	return ok;
 }

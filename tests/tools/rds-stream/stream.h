@@ -15,10 +15,8 @@
 
 /* The times of data arrivals, on STREAM_CLOCK. */
 struct arrivals {
-	u64 first;
 	u64 last;
 	u64 longest_pause;
-	u64 pause_end;
 };
 
 struct stream {
