@@ -6,7 +6,7 @@ from functools import partial
 
 from pair import Work
 from sides import BARE_RC, OURS, RDS_SIDES
-from speed import Cases, Turn, byte_rate
+from speed import Cases, Turn, byte_rate, sliced_byte_rate
 from targets import Metric, times
 
 # For each size, the blocks that are outstanding.
@@ -32,7 +32,7 @@ CASES: Cases = {
     **{Metric(f"{access}-{name}-{'once' if once else 'kept'}", "MB/s",
               times(1.3) + times(0.85, BARE_RC), higher_is_better=True,
               sides=(*RDS_SIDES, BARE_RC)):
-       partial(byte_rate, blocks(access, size, depth, once))
+       sliced_byte_rate(blocks(access, size, depth, once))
        for access in ("read", "write")
        for name, (size, depth) in BLOCKS.items() for once in (False, True)},
     **{Metric(f"zerocopy-{name}", "x the rate with a copy",

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import geometric_mean
 
 import load
 import pair
 from hosts import Host
-from pair import Pair, Work
+from pair import Pair, Run, Work
 from results import Results
 from rig import Node
 from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
@@ -45,6 +46,38 @@ class Turn:
             yield ends
 
 
+@dataclass(frozen=True)
+class Sliced:
+    """A case that is too close to its target for the host's drift.
+
+    Each side's turn alternates with bare RC, in that many slices each.
+    """
+
+    work: Work
+    figure: Callable[[Run], float]
+    slices: int
+
+    def __call__(self, turn: Turn) -> float:
+        with turn.warm(self.work) as ends:
+            return self.figure(ends.run(turn.seconds))
+
+    def beside_bare(self, turn: Turn) -> tuple[float, float]:
+        """The side's figure, and that of bare RC at the same time."""
+        bare = replace(turn, side=BARE_RC)
+        with (turn.warm(self.work) as own,
+              bare.warm(self.work, SECOND_PORT) as other):
+            figures: dict[Pair, list[float]] = {own: [], other: []}
+            for index in range(self.slices):
+                for ends in (other, own) if index % 2 else (own, other):
+                    run = ends.run(turn.seconds / self.slices)
+                    figures[ends].append(self.figure(run))
+        return geometric_mean(figures[own]), geometric_mean(figures[other])
+
+
+def sliced_byte_rate(work: Work) -> Sliced:
+    return Sliced(work, lambda run: run.rate * work.size / 1e6, 3)
+
+
 def first_after_load(turn: Turn) -> float:
     """Until its reply, so that one clock will do.
 
@@ -69,11 +102,6 @@ def first_datagram(turn: Turn) -> float:
                                      server.address6())) as ends:
             ends.run(count=LEAST_TRIPS // 5)
     return first_after_load(turn)
-
-
-def round_trip(turn: Turn) -> float:
-    with turn.warm(pair.ROUND_TRIP) as ends:
-        return ends.run(turn.seconds).median_us
 
 
 def message_rate(work: Work, turn: Turn) -> float:
@@ -123,7 +151,7 @@ CASES: Cases = {
            sides=(*RDS_SIDES, BARE_RC)):
         first_datagram,
     Metric("roundtrip-64", "us", times(0.95), times(0.85)):
-        round_trip,
+        Sliced(pair.ROUND_TRIP, lambda run: run.median_us, 16),
     Metric("stream-64", "datagrams/s", times(5), times(10),
            higher_is_better=True):
         partial(message_rate, pair.STREAM_64),
@@ -133,7 +161,7 @@ CASES: Cases = {
     large_stream("stream-64k"):
         partial(byte_rate, pair.STREAM_64K),
     large_stream("stream-1m"):
-        partial(byte_rate, pair.STREAM_1M),
+        sliced_byte_rate(pair.STREAM_1M),
     Metric("request-reply", "requests/s", times(1.5), times(3),
            higher_is_better=True):
         partial(message_rate, pair.REQUESTS),
@@ -149,14 +177,40 @@ CASES: Cases = {
 }
 
 
+def take_turns(measure: Callable[[Turn], float],
+               order: Sequence[Turn]) -> dict[Side, float]:
+    figures = {}
+    for turn in order:
+        with loaded(turn.side, (turn.client, turn.server)):
+            figures[turn.side] = measure(turn)
+    return figures
+
+
+def take_sliced_turns(case: Sliced,
+                      order: Sequence[Turn]) -> dict[Side, float]:
+    """Every figure is scaled to the round's mean for bare RC."""
+    figures = {}
+    for turn in order:
+        if turn.side != BARE_RC:
+            with loaded(turn.side, (turn.client, turn.server)):
+                figures[turn.side] = case.beside_bare(turn)
+    level = geometric_mean(bare for _, bare in figures.values())
+    return {BARE_RC: level, **{side: own / bare * level
+                               for side, (own, bare) in figures.items()}}
+
+
 def run(results: Results, cases: Cases, sides: Sequence[Side],
         hosts: Sequence[Host], rounds: int, seconds: float) -> None:
     """The samples of one ratio are seconds apart, as a host's speed drifts."""
     client, server = hosts
     for index in range(rounds):
-        for metric, measure in cases.items():
+        for metric, case in cases.items():
             chosen = [side for side in sides if side in metric.sides]
-            for side in turns(chosen, index):
-                with loaded(side, hosts):
-                    results.add(metric, side,
-                                measure(Turn(side, client, server, seconds)))
+            order = [Turn(side, client, server, seconds)
+                     for side in turns(chosen, index)]
+            if isinstance(case, Sliced) and {BARE_RC} < set(chosen):
+                figures = take_sliced_turns(case, order)
+            else:
+                figures = take_turns(case, order)
+            for side, figure in figures.items():
+                results.add(metric, side, figure)
