@@ -11,6 +11,7 @@ from rig import Cluster, Node
 from sides import OURS, loaded
 
 TRACING = "/sys/kernel/tracing"
+SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 FUNCTIONS = ("_raw_spin_lock", "_raw_spin_lock_bh", "_raw_spin_lock_irq",
              "_raw_spin_lock_irqsave", "mutex_lock",
              "mutex_lock_interruptible")
@@ -34,10 +35,16 @@ def shell(node: Node, lines: list[str]) -> str:
 
 
 def add_probes(cluster: Cluster) -> None:
-    """They stay until the guests are thrown away."""
+    """They stay armed until the guests are thrown away.
+
+    Arming patches code, which an emulated second CPU must not be running.
+    """
     cluster.each(lambda node: shell(node, [
-        f"echo 'p:locks/{name} {name} lock=$arg1:u64 caller=$stack0:u64'"
-        " >>kprobe_events" for name in FUNCTIONS]))
+        f"echo 0 >{SECOND_CPU}",
+        *(f"echo 'p:locks/{name} {name} lock=$arg1:u64 caller=$stack0:u64'"
+          " >>kprobe_events" for name in FUNCTIONS),
+        "echo 0 >tracing_on", "echo 1 >events/locks/enable",
+        f"echo 1 >{SECOND_CPU}"]))
 
 
 def set_triggers(cluster: Cluster, prefix: str) -> None:
