@@ -37,6 +37,7 @@
 #define DECLARE_FLEX_ARRAY(type, name)	struct { struct { } before_##name; type name[]; }
 /* There is one thread. */
 #define smp_store_release(p, value)	(*(p) = (value))
+#define test_and_set_bit	__test_and_set_bit
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 
 #define ktime_t		s64
