@@ -100,10 +100,12 @@ static bool session_may_reply(struct rdsib_session *session)
 static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags,
 			  gfp_t gfp)
 {
-	struct rdsib_dgram *reply = rdsib_dgram_alloc(0, gfp);
+	struct rdsib_dgram *reply;
 	bool sent = false;
 	u64 now;
 
+	/* The frame cannot be held for another try, so reserves make up for reclaim. */
+	reply = rdsib_dgram_alloc(0, gfpflags_allow_blocking(gfp) ? gfp : gfp | GFP_ATOMIC);
 	if (reply) {
 		reply->sport = dgram->dport;
 		reply->dport = dgram->sport;
