@@ -155,6 +155,7 @@ struct rdsib_rq {
  * @poller: drains @cq
  * @polling: held by @poller, or by a stand-in for it
  * @backstop: queues @poller if a stand-in is late
+ * @cpu: that took the interrupt for which a stand-in was last called
  * @sent: woken when sends complete or @failure is set
  * @sq: the send queue
  * @rq: the receive queue
@@ -186,6 +187,7 @@ struct rdsib_ep {
 	struct delayed_work poller;
 	struct mutex polling; /* see above */
 	struct timer_list backstop;
+	int cpu;
 	wait_queue_head_t sent;
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
@@ -213,7 +215,7 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
 void rdsib_poller_stand_in(struct rdsib_ep *ep);
-void rdsib_poller_queue(struct rdsib_ep *ep);
+void rdsib_poller_take_over(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep);
 int rdsib_poller_start(struct rdsib_ep *ep);

@@ -226,10 +226,13 @@ static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
 
-	if (more || ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
-		queue_delayed_work(poller_wq, &ep->poller, 0);
-	else if (retry)
-		queue_delayed_work(poller_wq, &ep->poller, may_sleep ? RETRY_DELAY : 0);
+	more = more || ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0;
+	if (!more && !retry)
+		return;
+	if (may_sleep)
+		queue_delayed_work(poller_wq, &ep->poller, more ? 0 : RETRY_DELAY);
+	else
+		rdsib_poller_take_over(ep);
 }
 
 static void poller_work(struct work_struct *work)
@@ -253,12 +256,21 @@ void rdsib_poller_stand_in(struct rdsib_ep *ep)
 		poller_batch(ep, false);
 		mutex_unlock(&ep->polling);
 	} else {
-		rdsib_poller_queue(ep);
+		rdsib_poller_take_over(ep);
 	}
 	local_bh_enable();
 }
 
-void rdsib_poller_queue(struct rdsib_ep *ep)
+/*
+ * Has the work item go on from a stand-in, where it would have run without one.
+ * On the stand-in's own CPU it could wait behind a real-time task.
+ */
+void rdsib_poller_take_over(struct rdsib_ep *ep)
+{
+	queue_delayed_work_on(READ_ONCE(ep->cpu), poller_wq, &ep->poller, 0);
+}
+
+static void poller_queue(struct rdsib_ep *ep)
 {
 	queue_delayed_work(poller_wq, &ep->poller, 0);
 }
@@ -269,18 +281,19 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 	struct rdsib_ep *ep = context;
 
 	if (!rdsib_standin_call(ep))
-		rdsib_poller_queue(ep);
+		poller_queue(ep);
 }
 
 /* Making a key sleeps, and whoever needs one holds a spinlock. */
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep)
 {
 	if (!test_and_set_bit(RDSIB_EP_WANTS_KEYS, &ep->events))
-		rdsib_poller_queue(ep);
+		poller_queue(ep);
 }
 
 void rdsib_poller_init(struct rdsib_ep *ep)
 {
+	ep->cpu = raw_smp_processor_id();
 	mutex_init(&ep->polling);
 	INIT_DELAYED_WORK(&ep->poller, poller_work);
 	timer_setup(&ep->backstop, rdsib_standin_check, 0);
@@ -314,7 +327,7 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 {
 	if (ep->state != RDSIB_EP_CONNECTED)
 		return;
-	rdsib_poller_queue(ep);
+	poller_queue(ep);
 	flush_delayed_work(&ep->poller);
 }
 

@@ -54,6 +54,7 @@ bool rdsib_standin_call(struct rdsib_ep *ep)
 		spin_lock_irqsave(&standin->lock, flags);
 		task = standin->ep ? NULL : standin->task;
 		if (task) {
+			WRITE_ONCE(ep->cpu, smp_processor_id());
 			refcount_inc(&ep->refs);
 			standin->ep = ep;
 		}
@@ -77,5 +78,5 @@ void rdsib_standin_check(struct timer_list *timer)
 	/* Either a caller sees that the timer is not pending, or this sees its reference. */
 	smp_mb();
 	if (refcount_read(&ep->refs) > 1)
-		rdsib_poller_queue(ep);
+		rdsib_poller_take_over(ep);
 }

@@ -61,6 +61,7 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 		rdsib_ep_reap(end->ep, false);
 	spin_unlock(&end->lock);
 	end->longest_batch = max(end->longest_batch, completions - end->completions);
+	end->cpu = raw_smp_processor_id();
 	end->posted_large += hweight32(large);
 	/* These two publish the above to FIXTURE_AWAIT(). */
 	smp_store_release(&end->completions, completions);

@@ -41,6 +41,7 @@
  * @posted_large: of which were large
  * @completions: signalled frames and receives seen by the end of the last batch
  * @longest_batch: the most that @completions has moved at once
+ * @cpu: that ran the last batch
  */
 struct fixture_end {
 	struct rdsib_ep *ep;
@@ -64,6 +65,7 @@ struct fixture_end {
 	u32 posted_large;
 	u32 completions;
 	u32 longest_batch;
+	int cpu;
 };
 
 /**

@@ -445,6 +445,25 @@ static void standin_does_not_wait_for_the_work(struct kunit *test)
 	FIXTURE_AWAIT(test, READ_ONCE(end->received));
 }
 
+static void work_takes_over_on_the_cpu_of_the_interrupt(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct fixture_end *end = &f->acceptor;
+	int cpu;
+
+	fixture_connect(test);
+	flush_delayed_work(&end->ep->poller);
+	for_each_online_cpu(cpu) {
+		WRITE_ONCE(end->ep->cpu, cpu);
+		end->cpu = -1;
+		mutex_lock(&end->ep->polling);
+		rdsib_poller_stand_in(end->ep);
+		mutex_unlock(&end->ep->polling);
+		flush_delayed_work(&end->ep->poller);
+		KUNIT_EXPECT_EQ(test, end->cpu, cpu);
+	}
+}
+
 static void late_standin_holds_nothing_up(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -522,6 +541,7 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
 	KUNIT_CASE_SLOW(standin_polls_in_place_of_the_work),
 	KUNIT_CASE_SLOW(standin_does_not_wait_for_the_work),
+	KUNIT_CASE_SLOW(work_takes_over_on_the_cpu_of_the_interrupt),
 	KUNIT_CASE_SLOW(late_standin_holds_nothing_up),
 	KUNIT_CASE_SLOW(frame_longer_than_its_buffer_is_not_delivered),
 	{}
