@@ -110,7 +110,7 @@ def message_rate(work: Work, turn: Turn) -> float:
 
 
 def byte_rate(work: Work, turn: Turn) -> float:
-    return message_rate(work, turn) * work.size / 1e6
+    return sliced_byte_rate(work)(turn)
 
 
 def tail_beside_stream(turn: Turn) -> float:
