@@ -25,16 +25,27 @@ def rdsctl_line(*words):
 
 
 def keep_asking(node):
-    return shell(node, "while :; do for what in paths sockets pools; do "
-                 f"{rdsctl_line()} $what; done; done >/dev/null 2>&1")
+    """Returns after its first answer. Later calls may find no module."""
+    asking = shell(node, "while :; do for what in paths sockets pools; do "
+                   f"{rdsctl_line()} $what >/dev/null 2>&1 && echo answered; "
+                   "echo >/sys/module/rds_ib/parameters/allow; done; done")
+    asking.expect("^answered$")
+    return asking
 
 
 def race(draw, *contestants):
-    """Each is a node and a script. They start within a third of a second."""
+    """Each is a node and a script. They start within a third of a second.
+
+    The first one's administrator is busy meanwhile, but not between races,
+    where that would only slow the test.
+    """
+    asking = keep_asking(contestants[0][0])
     processes = [shell(node, f"/run/busybox usleep {draw.randrange(300000)}; "
                        + script) for node, script in contestants]
     for process in processes:
         process.wait(SECONDS)
+    assert asking.status is None, asking.stderr
+    asking.kill()
 
 
 def fail_over(node, peer):
@@ -51,9 +62,6 @@ def test_rmmod(cluster):
     rmmod = a, ("until error=$(rmmod rds_ib 2>&1); do case $error in "
                 '*"in use"*|*unavailable*) ;; *) echo "$error" >&2; exit 1;; '
                 "esac; done")
-    keep_asking(a)
-    shell(a, "while :; do echo >/sys/module/rds_ib/parameters/allow; "
-          "/run/busybox usleep 20000; done 2>/dev/null")
     traffic = End(b, to=a.address(), deadline=FOR_EVER, **LIGHT)
     for connected in [True, False] * ROUNDS:
         End(a, to=b.address(), to_port=1, size="16K", count=5,
@@ -75,7 +83,6 @@ def test_device_removal(cluster):
     draw = random.Random(1)
     cluster.each(lambda node: sysctl(node, failback_ms=100))
     removal = a, f"rdma link delete {a.device(0)}"
-    keep_asking(a)
     with Streams(a, b, deadline=FOR_EVER, **LIGHT):
         for _ in range(ROUNDS):
             await_paths(a, b, active=0, standby=1)
