@@ -103,7 +103,10 @@ def test_each_step_of_a_session_fails(cluster, turn):
                                      reconnect_max_ms=20))
     Transfer(a, b, count=5, size="0:16K").finish()
     await_paths(a, b, active=0, standby=1)
-    for node, owner in ((a, b), (b, a)):
+    # The poller makes and maps a key only when none is free.
+    for node, owner in ((a, b), (b, a)) * turn:
+        await_state(node, lambda: not counter(node, "memory_keys"),
+                    "the idle keys to go")
         borrower = Borrower(node, owner, 20000)
         borrower.tell("churn")
         borrower.expect("^round 1$")
@@ -113,5 +116,5 @@ def test_each_step_of_a_session_fails(cluster, turn):
     await_paths(a, b, active=0, standby=1)
     failed = {name for node in cluster.nodes
               for name in parameter(node, "injected").split()}
-    assert failed >= IN_A_SESSION
+    assert not sorted(IN_A_SESSION - failed)
     await_unpinned(a, b)
