@@ -170,7 +170,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		state->peer_epoch = in->epoch;
 		state->reply = path;
 		/* The datagram starts again, but new epochs must not put off its end for ever. */
-		if (state->partial_since && !state->partial_moved) {
+		if (state->rx.partial && (!state->partial_since || !state->partial_moved)) {
 			state->partial_since = now;
 			state->partial_moved = true;
 		}

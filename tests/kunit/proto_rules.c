@@ -494,6 +494,17 @@ static void one_more_epoch_has_time_to_finish(struct kunit *test)
 	EXPECT_REASON(test, tick_at(fix, later + timing.progress), RDSIB_R_UNFINISHED);
 }
 
+static void half_a_datagram_has_a_deadline_on_the_next_path(struct kunit *test)
+{
+	struct fixture *fix = reach_half_a_datagram(test);
+
+	begin_epoch(fix, 2, NOW);
+	rdsib_state_path_down(&fix->state, &fix->path, RDSIB_R_DISCONNECTED, true, NOW);
+	rdsib_state_remove_path(&fix->state, &fix->path);
+	begin_epoch(reach(test, RDSIB_UP), 3, NOW);
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress), RDSIB_R_UNFINISHED);
+}
+
 static void idle_end_acknowledges_first(struct kunit *test)
 {
 	struct fixture *fix = reach(test, RDSIB_UP);
@@ -564,6 +575,7 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(half_sent_datagram_survives_restart_without_memory),
 	KUNIT_CASE(full_node_finishes_but_does_not_begin),
 	KUNIT_CASE(one_more_epoch_has_time_to_finish),
+	KUNIT_CASE(half_a_datagram_has_a_deadline_on_the_next_path),
 	KUNIT_CASE(idle_end_acknowledges_first),
 	KUNIT_CASE(only_a_full_peer_may_withhold_acknowledgments),
 	KUNIT_CASE(ports_take_turns_in_runs),
