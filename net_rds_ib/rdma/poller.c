@@ -66,6 +66,16 @@ static bool poll_completions(struct rdsib_ep *ep)
 	return true;
 }
 
+/* Asks for an interrupt. Returns true if completions came first, and so bring none. */
+static bool poller_arm(struct rdsib_ep *ep)
+{
+	int missed = ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
+
+	if (unlikely(missed < 0))
+		rdsib_ep_fail(ep, RDSIB_R_CQ_ERROR);
+	return missed > 0;
+}
+
 /* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
 static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sleep)
 {
@@ -226,7 +236,7 @@ static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
 
-	more = more || ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0;
+	more = more || poller_arm(ep);
 	if (!more && !retry)
 		return;
 	if (may_sleep)
@@ -308,7 +318,7 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 
 	if (rq_refill(ep, &none, &large, GFP_KERNEL) != RDSIB_EP_RECEIVES)
 		return -ENOMEM;
-	if (ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
+	if (poller_arm(ep))
 		rdsib_poller_wake(ep->cq, ep);
 	return 0;
 }

@@ -26,8 +26,11 @@
  * @keys: that exist
  * @last_key: the latest made
  * @merges: join neighbours in a table, as an IOMMU does
+ * @slow_read: later work completes before a read, as on soft-iWARP
  * @fail_map: if not 0, the mapping that fails, counted from now
  * @fail_post: every post fails
+ * @fail_poll: and every poll
+ * @fail_arm: and every request for an interrupt
  * @complaint: the first rule that was broken, or NULL
  */
 struct fake {
@@ -41,8 +44,11 @@ struct fake {
 	struct list_head keys;
 	u32 last_key;
 	bool merges;
+	bool slow_read;
 	u32 fail_map;
 	bool fail_post;
+	bool fail_poll;
+	bool fail_arm;
 	const char *complaint;
 };
 

@@ -74,6 +74,8 @@ static void mapping_sync(u64 addr, size_t size, enum dma_data_direction dir, boo
 	mapping = mapping_find(addr, NULL);
 	if (mapping && fake_check(addr == mapping->addr && size <= mapping->size &&
 				  dir == mapping->dir, "a sync differs from its map")) {
+		fake_check(for_cpu || dir != DMA_TO_DEVICE || mapping->with_cpu,
+			   "the CPU wrote while the device had the memory");
 		mapping->with_cpu = for_cpu;
 		if (for_cpu && dir != DMA_TO_DEVICE)
 			memcpy(mapping->cpu, mapping->bounce, size);

@@ -24,7 +24,7 @@ struct fake_wr {
 		struct ib_rdma_wr rdma;
 		struct ib_reg_wr reg;
 	};
-	struct ib_sge sges[RDSIB_MIN_SGE];
+	struct ib_sge sges[RDSIB_MAX_SGE];
 };
 
 /* A send is @posted, then @done, then @acked. Its slot is @freed by polling a completion. */
@@ -42,6 +42,7 @@ struct fake_qp {
 	struct ib_wc wcs[RDSIB_CQ_DEPTH];
 	u32 frees[RDSIB_CQ_DEPTH];
 	u32 completed, polled;
+	u64 overtaken;
 	bool armed;
 	u8 *wire;
 };
@@ -145,11 +146,17 @@ static void qp_perform(struct fake_qp *qp, const struct fake_wr *wr)
 /* Until its acknowledgment, a request may have to be sent again. */
 static void qp_advance(struct fake_qp *qp)
 {
+	if (qp->overtaken && !READ_ONCE(the_fake->slow_read)) {
+		qp_complete(qp, (struct ib_wc) { .wr_id = qp->overtaken }, qp->freed);
+		qp->overtaken = 0;
+	}
 	while (qp->acked != qp->done) {
 		const struct fake_wr *wr = &qp->sends[qp->acked++ % RDSIB_SQ_DEPTH];
 
 		wr_access(wr, NULL, wr->wr.opcode == IB_WR_RDMA_READ);
-		if (wr->wr.send_flags & IB_SEND_SIGNALED)
+		if (wr->wr.opcode == IB_WR_RDMA_READ && READ_ONCE(the_fake->slow_read))
+			qp->overtaken = wr->wr.wr_id;
+		else if (wr->wr.send_flags & IB_SEND_SIGNALED)
 			qp_complete(qp, (struct ib_wc) { .wr_id = wr->wr.wr_id }, qp->acked);
 	}
 	for (; qp->done != qp->posted; qp->done++)
@@ -195,6 +202,13 @@ static void wr_copy(struct fake_wr *copy, const struct ib_send_wr *wr)
 	}
 }
 
+static int wr_max_sge(const struct ib_send_wr *wr)
+{
+	const struct ib_device_attr *attrs = &the_fake->ib.attrs;
+
+	return wr->opcode == IB_WR_RDMA_READ ? attrs->max_sge_rd : attrs->max_send_sge;
+}
+
 static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct ib_send_wr **bad)
 {
 	struct fake_qp *qp = to_qp(ib, qp);
@@ -203,7 +217,7 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 	for (; wr; wr = wr->next) {
 		if (the_fake->fail_post ||
 		    !fake_check(qp->posted - qp->freed < qp->ep->sq.depth, "too many sends") ||
-		    !fake_check(wr->num_sge <= RDSIB_MIN_SGE, "a gather list is too long"))
+		    !fake_check(wr->num_sge <= wr_max_sge(wr), "a gather list is too long"))
 			break;
 		wr_copy(&qp->sends[qp->posted++ % RDSIB_SQ_DEPTH], wr);
 	}
@@ -232,6 +246,8 @@ static int poll_cq(struct ib_cq *cq, int most, struct ib_wc *wcs)
 	struct fake_qp *qp = to_qp(cq, cq);
 	int count;
 
+	if (READ_ONCE(the_fake->fail_poll))
+		return -EIO;
 	spin_lock(&the_fake->lock);
 	for (count = 0; count < most && qp->polled != qp->completed; count++) {
 		qp->freed = max(qp->freed, qp->frees[qp->polled % RDSIB_CQ_DEPTH]);
@@ -246,6 +262,8 @@ static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 	struct fake_qp *qp = to_qp(cq, cq);
 	bool missed;
 
+	if (READ_ONCE(the_fake->fail_arm))
+		return -EIO;
 	spin_lock(&the_fake->lock);
 	qp->armed = true;
 	missed = qp->polled != qp->completed;

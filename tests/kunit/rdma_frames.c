@@ -525,6 +525,26 @@ static void failed_posts_end_the_endpoint(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fixture_failure(&f->dialer), RDSIB_R_POST_FAILED);
 }
 
+static void expect_cq_error(struct kunit *test, bool *fault)
+{
+	struct fixture *f = test->priv;
+
+	fixture_connect(test);
+	WRITE_ONCE(*fault, true);
+	rdsib_poller_wake(f->acceptor.ep->cq, f->acceptor.ep);
+	KUNIT_EXPECT_EQ(test, fixture_await_failure(test, &f->acceptor), RDSIB_R_CQ_ERROR);
+}
+
+static void failed_poll_ends_the_endpoint(struct kunit *test)
+{
+	expect_cq_error(test, &the_fake->fail_poll);
+}
+
+static void failed_arming_ends_the_endpoint(struct kunit *test)
+{
+	expect_cq_error(test, &the_fake->fail_arm);
+}
+
 static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(frames_arrive_whole_and_in_order),
 	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
@@ -569,6 +589,8 @@ static struct kunit_case fake_cases[] = {
 	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
 	KUNIT_CASE_SLOW(failed_mapping_ends_the_endpoint),
 	KUNIT_CASE_SLOW(failed_posts_end_the_endpoint),
+	KUNIT_CASE_SLOW(failed_poll_ends_the_endpoint),
+	KUNIT_CASE_SLOW(failed_arming_ends_the_endpoint),
 	{}
 };
 

@@ -13,6 +13,8 @@ static const struct shape {
 	u32 len;
 	bool inward;
 	bool merges;
+	bool contiguous;
+	bool long_sends;
 } shapes[] = {
 	{ "one byte out", PAGE_SIZE - 1, 0, 1 },
 	{ "across a page, in", PAGE_SIZE - 3, 5, 10, true },
@@ -20,6 +22,8 @@ static const struct shape {
 	{ "largest, in", PAGE_SIZE - 1, 1, RDSIB_MAX_PART, true },
 	{ "merged, out", 7, 100, 9 * PAGE_SIZE, false, true },
 	{ "merged, in", 100, 7, 9 * PAGE_SIZE, true, true },
+	{ "longer than a segment", 3, 9, 9 * PAGE_SIZE, .contiguous = true },
+	{ "a read gathers less than a send", 0, 0, 9 * PAGE_SIZE, true, .long_sends = true },
 };
 
 KUNIT_ARRAY_PARAM_DESC(shapes, shapes, name);
@@ -34,17 +38,20 @@ static u8 *byte_at(struct memory *memory, u32 at)
 	return bvec_virt(&memory->vec[at / PAGE_SIZE]) + at % PAGE_SIZE;
 }
 
-/* The pages are taken backwards, so that no two follow each other. */
+/* Unless the shape is contiguous, pages are taken backwards, so that none follows another. */
 static struct memory *memory_create(struct kunit *test, u32 at, u32 len, bool filled)
 {
 	struct memory *memory = kunit_kzalloc(test, sizeof(*memory), GFP_KERNEL);
 	u8 *bytes = kunit_kmalloc(test, PAGES * PAGE_SIZE, GFP_KERNEL);
+	const struct shape *shape = test->param_value;
+	bool forwards = shape && shape->contiguous;
 	u32 i;
 
 	KUNIT_ASSERT_TRUE(test, memory && bytes);
 	memset(bytes, GUARD, PAGES * PAGE_SIZE);
 	for (i = 0; i < PAGES; i++)
-		bvec_set_virt(&memory->vec[i], bytes + (PAGES - 1 - i) * PAGE_SIZE, PAGE_SIZE);
+		bvec_set_virt(&memory->vec[i], bytes + (forwards ? i : PAGES - 1 - i) * PAGE_SIZE,
+			      PAGE_SIZE);
 	for (i = at; filled && i < at + len; i++)
 		*byte_at(memory, i) = fixture_byte(0, i - at);
 	memory->span = (struct rdsib_span) { memory->vec, at, len };
@@ -126,6 +133,10 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 	struct rdsib_target target;
 
 	the_fake->merges = shape->merges;
+	if (shape->long_sends) {
+		the_fake->ib.attrs.max_send_sge = RDSIB_MAX_SGE;
+		f->device->max_sge = RDSIB_MAX_SGE;
+	}
 	fixture_connect(test);
 	target = open_memory(test, opened, !shape->inward);
 	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, shape->inward), 0);
@@ -140,6 +151,29 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, memory_errors(moved), 0);
 	send_frame(test, &f->dialer, 0);
 	FIXTURE_AWAIT(test, !READ_ONCE(f->device->keys.taken));
+}
+
+static void overtaken_read_is_not_complete(struct kunit *test)
+{
+	struct memory *opened = memory_create(test, 0, 1, true);
+	struct memory *moved = memory_create(test, 0, 1, false);
+	struct fixture *f = test->priv;
+	struct rdsib_target target;
+	struct rdsib_ep *ep;
+
+	the_fake->slow_read = true;
+	fixture_connect(test);
+	ep = f->acceptor.ep;
+	target = open_memory(test, opened, false);
+	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, true), 0);
+	send_frame(test, &f->acceptor, 0);
+	FIXTURE_AWAIT(test, READ_ONCE(ep->sq.reaped) == ep->sq.committed);
+	KUNIT_ASSERT_FALSE(test, LOCKED(&f->acceptor, rdsib_ep_moved(ep)));
+
+	WRITE_ONCE(the_fake->slow_read, false);
+	send_frame(test, &f->acceptor, 0);
+	FIXTURE_AWAIT(test, LOCKED(&f->acceptor, rdsib_ep_moved(ep)));
+	KUNIT_EXPECT_EQ(test, memory_errors(moved), 0);
 }
 
 /* The case ends with moves posted and a key valid, for the teardown to undo. */
@@ -198,6 +232,7 @@ static void failed_mapping_changes_nothing(struct kunit *test)
 static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE_PARAM_ATTR(bytes_arrive_and_the_key_returns, shapes_gen_params,
 			      { .speed = KUNIT_SPEED_SLOW }),
+	KUNIT_CASE_SLOW(overtaken_read_is_not_complete),
 	KUNIT_CASE_SLOW(moves_leave_room_for_a_frame),
 	KUNIT_CASE_SLOW(keys_are_left_for_others),
 	KUNIT_CASE_SLOW(failed_mapping_changes_nothing),
