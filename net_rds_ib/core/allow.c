@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A module parameter and not a sysctl, so that it is in force before the listener starts. */
 #include <linux/inet.h>
-#include <linux/moduleparam.h>
+#include <linux/module.h>
 
 #include "core/allow.h"
 #include "core/session.h"
+#include "diag/counters.h"
 
 #define MAX_NETWORKS	64
 #define SEPARATORS	", \t\r\n"
@@ -63,6 +64,16 @@ static bool network_parse(struct network *net, char *text)
 	return true;
 }
 
+/* The counters exist only while the module runs, and the list can be set before and after. */
+static int networks_refuse(void)
+{
+	if (READ_ONCE(THIS_MODULE->state) == MODULE_STATE_LIVE && try_module_get(THIS_MODULE)) {
+		rdsib_count(REFUSED_NETWORKS);
+		module_put(THIS_MODULE);
+	}
+	return -ENOSPC;
+}
+
 static int networks_parse(struct networks *list, char *text)
 {
 	char *word;
@@ -71,7 +82,7 @@ static int networks_parse(struct networks *list, char *text)
 		if (!*word)
 			continue;
 		if (list->count == MAX_NETWORKS)
-			return -ENOSPC;
+			return networks_refuse();
 		if (!network_parse(&list->net[list->count++], word))
 			return -EINVAL;
 	}

@@ -52,6 +52,8 @@ def test_list_is_read_whole_or_not_at_all(cluster):
     node = cluster.nodes[0]
     with pytest.raises(CommandError, match="Invalid param"):
         node.load(allow="192.0.2.0/33")
+    with pytest.raises(CommandError, match="No space"):
+        node.load(allow=",".join(["::1"] * (MOST + 1)))
     node.load()
     assert parameter(node, "allow") == ""
     longest = ",".join(f"2001:db8:ffff:ffff:ffff:ffff:ffff:{0xff00 + n:x}/128"
@@ -59,6 +61,7 @@ def test_list_is_read_whole_or_not_at_all(cluster):
     allow(node, longest)
     assert parameter(node, "allow") == longest
     assert "No space" in allow(node, longest + ",::1", check=False).stderr
+    assert counter(node, "refused_networks") == 1
 
     allow(node, " 192.0.2.7,\t2001:DB8::/64, 198.51.100.0/24,\r")
     for bad in ("192.0.2", "192.0.2.256", "192.0.2.0/", "192.0.2.0/-1", "/24",

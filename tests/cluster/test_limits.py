@@ -181,16 +181,21 @@ def test_session_quota_returns_when_orphans_expire(cluster):
 def test_each_refusal_is_counted(cluster):
     node = cluster.nodes[0]
     for limit, allowed, error, name in [
-            ("datagram", 1, "EMSGSIZE", "size"),
-            ("region", 1, "EMSGSIZE", "size"),
-            ("operation", 1, "EMSGSIZE", "size"),
-            ("notices", 65536, "ENOSPC", "notices"),
-            ("regions", 65536, "ENOSPC", "regions"),
-            ("pins", 10, "ENOMEM", "pins")]:
-        before = counter(node, f"refused_{name}")
-        said = node.run([tool("rds-overreach"), node.address(), limit]).stdout
+            ("datagram", 1, "EMSGSIZE", "refused_size"),
+            ("region", 1, "EMSGSIZE", "refused_size"),
+            ("operation", 1, "EMSGSIZE", "refused_size"),
+            ("notices", 65536, "ENOSPC", "refused_notices"),
+            ("regions", 65536, "ENOSPC", "refused_regions"),
+            ("pins", 10, "ENOMEM", "refused_pins"),
+            # The send limit holds two of these datagrams.
+            ("port", 2, "EAGAIN", "send_no_room"),
+            ("socket", 16 * 2 + 1, "EAGAIN", "send_no_room"),
+            ("destinations", 16384, "EAGAIN", "send_no_room")]:
+        before = counter(node, name)
+        said = node.run([tool("rds-overreach"), node.address(), NOBODY[0],
+                         limit]).stdout
         assert (limit, said) == (limit, f"{allowed} {error}\n")
-        assert counter(node, f"refused_{name}") == before + 1
+        assert counter(node, name) == before + 1
         assert not counter(node, "memory_keys")
     assert not counter(node, "pinned_pages")
 

@@ -16,10 +16,33 @@
 #define PAGE		4096
 
 static _Alignas(PAGE) u8 memory[2 * MAX_DATAGRAM];
+static union addr silent;
 
 static int datagram(int fd, u32 turn)
 {
 	return sock_send(fd, memory, MAX_DATAGRAM + turn, 0, addr_with_port(sock_name(fd), 2));
+}
+
+static int queue(int fd, size_t len, u16 port)
+{
+	return sock_send(fd, memory, len, MSG_DONTWAIT, addr_with_port(silent, port));
+}
+
+static int port_backlog(int fd, u32 turn)
+{
+	(void)turn;
+	return queue(fd, MAX_DATAGRAM, 1);
+}
+
+/* An idle destination takes one datagram in any case, so each is given two. */
+static int socket_backlog(int fd, u32 turn)
+{
+	return queue(fd, MAX_DATAGRAM, 1 + turn / 2);
+}
+
+static int destinations(int fd, u32 turn)
+{
+	return queue(fd, 0, 1 + turn);
 }
 
 static int region_size(int fd, u32 turn)
@@ -68,16 +91,18 @@ static const struct limit {
 } limits[] = {
 	{ "datagram", datagram }, { "region", region_size }, { "operation", operation_size },
 	{ "notices", notices }, { "regions", regions }, { "pins", pins },
+	{ "port", port_backlog }, { "socket", socket_backlog }, { "destinations", destinations },
 };
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; argc == 3 && i < ARRAY_SIZE(limits); i++) {
+	for (size_t i = 0; argc == 4 && i < ARRAY_SIZE(limits); i++) {
 		u32 turn = 0;
 		int fd;
 
-		if (strcmp(argv[2], limits[i].name))
+		if (strcmp(argv[3], limits[i].name))
 			continue;
+		silent = addr_parse(argv[2], 0);
 		fd = sock_bound(addr_parse(argv[1], 0));
 		sock_set_limits(fd, sizeof(memory));
 		while (turn < GIVE_UP && limits[i].step(fd, turn) >= 0)
@@ -85,6 +110,9 @@ int main(int argc, char **argv)
 		printf("%u %s\n", turn, strerrorname_np(errno));
 		return EXIT_SUCCESS;
 	}
-	errx(EXIT_USAGE,
-	     "usage: rds-overreach LOCAL datagram|region|operation|notices|regions|pins");
+	fputs("usage: rds-overreach LOCAL SILENT LIMIT\n"
+	      "SILENT is an address that nobody has. Limits:\n", stderr);
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		fprintf(stderr, "  %s\n", limits[i].name);
+	return EXIT_USAGE;
 }
