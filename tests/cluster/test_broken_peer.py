@@ -14,13 +14,15 @@ import pytest
 
 from diag import (await_counter, await_paths, await_settled, await_state,
                   counter, counters, sysctl, tool)
+from puppet import Puppet
 from rig import ROOT
 from traffic import LIGHT, Streams, start_echo
 
 ECHO_PORT = 5000
-# What rds-fakepeer's many-half-open makes, and how many of them may stay.
-ATTEMPTS = 8
+# What rds-fakepeer's many-half-open and many-paths make, and what may stay.
+ATTEMPTS = 13
 MAX_HALF_OPEN = 3
+MAX_PATHS = 12
 
 # The reason that the peer is given for each fault, and the counter that moves.
 # A goodbye needs a credit, so a peer that has granted none is just cut off.
@@ -56,7 +58,8 @@ BAD_FRAMES = {
     "short-stall": ("bad_stall", "ended_bad_stall"),
     **{fault: (reason, f"ended_{reason}") for reason, faults in {
         "bad_frame": ("data-on-control", "control-on-data",
-                      "records-without-epoch", "missing-parts"),
+                      "records-without-epoch", "missing-parts",
+                      "immediate-data"),
         "bad_credit": ("size-without-credit",),
         "bad_fragment": ("unknown-record-flag", "changed-total"),
         "bad_stall": ("stall-without-generation", "sweep-gap"),
@@ -71,6 +74,8 @@ NO_PROGRESS = {
 # An honest peer can send these too, so they are ignored or refused.
 HARMLESS = ("old-epoch", "old-generation", "guessed-handle")
 FLOOD_REQUESTS = 200
+FLOOD_PINGS = 6000
+MAX_ANSWERS = 4096
 # What the kernel lets one place log.
 LOG_LINES, LOG_SECONDS = 10, 5
 # The module calls back a peer whose path it has ended, or whose goodbye has
@@ -140,27 +145,34 @@ class FakePeer:
         lines = self.target.console.text(start).count(line)
         assert lines <= bursts * LOG_LINES < FLOOD_REQUESTS
 
-    def check_ping_flood(self, deadline_ms):
-        """Leaves progress_timeout_ms at deadline_ms."""
+    def flood_with_pings(self, deadline_ms):
+        """Returns how many got no answer. Sets progress_timeout_ms."""
         def lose_patience():
-            # Of 6,000: more than the limit of one session alone would drop.
-            await_counter(self.target, "drop_kernel_reply", 3000)
+            await_counter(self.target, "recv_pings", FLOOD_PINGS)
             sysctl(self.target, progress_timeout_ms=deadline_ms)
 
-        sysctl(self.target, memory_limit_kb=8192)
         self.commit("ping-flood", {"ended_unacknowledged": 1}, lose_patience)
+        return counter(self.target, "drop_kernel_reply")
 
-    def check_half_open_limit(self):
+    def check_ignored_stall(self):
+        reader = Puppet(self.target, ECHO_PORT + 1)
+        self.check({"ignored-stall": ("bad_stall", "ended_bad_stall")})
+        assert 0 < counter(self.target, "recv_queued_bytes") <= 4 << 20
+        reader.close()
+
+    def check_attempts(self, fault, most):
         """Returns how long each connection that was let in lasted, in ms."""
-        refused = ATTEMPTS - MAX_HALF_OPEN
-        sysctl(self.target, max_half_open=MAX_HALF_OPEN)
-        ends = self.commit("many-half-open", {
-            "ended_connect_timeout": MAX_HALF_OPEN,
-            "reject_backlog_full": refused})
+        refused = ATTEMPTS - most
+        ends = self.commit(fault, {"ended_connect_timeout": most,
+                                   "reject_backlog_full": refused})
         assert Counter(end["reason"] for end in ends) == {
-            "disconnected": MAX_HALF_OPEN, "backlog_full": refused}
+            "disconnected": most, "backlog_full": refused}
         assert self.commit("none", {}) == []
         return [end["ms"] for end in ends if end["reason"] == "disconnected"]
+
+    def check_half_open_limit(self):
+        sysctl(self.target, max_half_open=MAX_HALF_OPEN)
+        return self.check_attempts("many-half-open", MAX_HALF_OPEN)
 
 
 def test_every_violation_has_a_fault():
@@ -170,16 +182,19 @@ def test_every_violation_has_a_fault():
 
 
 @pytest.mark.cluster(module="none")
-def test_bad_requests_and_half_open_limit(cluster):
+def test_bad_requests_and_limits(cluster):
     peer = FakePeer(cluster)
     peer.check(BAD_REQUESTS)
+    peer.check_attempts("many-paths", MAX_PATHS)
     peer.check_half_open_limit()
+    assert peer.flood_with_pings(1000) == FLOOD_PINGS - MAX_ANSWERS
 
 
 @pytest.mark.cluster(module="none")
 def test_bad_frames(cluster):
     peer = FakePeer(cluster)
     peer.check(BAD_FRAMES)
+    peer.check_ignored_stall()
     peer.check_harmless()
 
 
@@ -199,9 +214,12 @@ def test_deadlines_and_a_healthy_session_beside(cluster):
         peer.commit("crossed-attempts", {"ended_bad_hello": 1,
                                          "ended_connect_timeout": 1})
         peer.check(BAD_FRAMES)
+        peer.check_ignored_stall()
         peer.check_harmless()
         peer.check_request_flood()
-        peer.check_ping_flood(deadline_ms)
+        # The node's limit now comes before that of the session.
+        sysctl(target, memory_limit_kb=8192)
+        assert peer.flood_with_pings(deadline_ms) >= FLOOD_PINGS // 2
         lifetimes += peer.check(NO_PROGRESS)
 
     # The module counts in ticks of its clock, so it can be one early.

@@ -246,3 +246,13 @@ void ep_send(struct ep *ep, const void *frame, u32 len)
 	sge.addr = (uintptr_t)head;
 	must_verb(ibv_post_send(ep->id->qp, &wr, &bad), "ibv_post_send");
 }
+
+/* An RDMA write of no bytes needs no key, and uses up a receive without filling it. */
+void ep_write_immediate(struct ep *ep)
+{
+	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE_WITH_IMM }, *bad;
+
+	AWAIT(ep_can_send(ep));
+	ep->held--;
+	must_verb(ibv_post_send(ep->id->qp, &wr, &bad), "ibv_post_send");
+}

@@ -44,5 +44,6 @@ void ep_destroy_newest(void);
 void ep_request(struct ep *ep, const void *data, u8 len);
 bool ep_can_send(const struct ep *ep);
 void ep_send(struct ep *ep, const void *frame, u32 len);
+void ep_write_immediate(struct ep *ep);
 
 #endif

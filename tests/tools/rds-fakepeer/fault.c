@@ -8,6 +8,8 @@
 
 #define FLOOD_REQUESTS	200
 #define FLOOD_PINGS	6000
+/* Empty datagrams that fit the default window. */
+#define IN_FLIGHT	3000
 
 static struct path *new_attempt(struct scene *scene)
 {
@@ -129,13 +131,23 @@ static void only_hello(struct scene *scene)
 	path_greet(connected_attempt(scene));
 }
 
+static void request_many(struct scene *scene, int sessions)
+{
+	for (int i = 0; i < MAX_ATTEMPTS; i++)
+		lone_endpoint(scene)->request.tos = 1 + i % sessions;
+	for (int i = 0; i < MAX_ATTEMPTS; i++)
+		path_request(&scene->attempts[i], CONTROL);
+}
+
 /* Each for a session of its own, so that only the node's limit can refuse it. */
 static void many_half_open(struct scene *scene)
 {
-	for (int i = 0; i < MAX_ATTEMPTS; i++)
-		lone_endpoint(scene)->request.tos = i;
-	for (int i = 0; i < MAX_ATTEMPTS; i++)
-		path_request(&scene->attempts[i], CONTROL);
+	request_many(scene, MAX_ATTEMPTS);
+}
+
+static void many_paths(struct scene *scene)
+{
+	request_many(scene, 1);
 }
 
 /* Hellos */
@@ -328,20 +340,46 @@ static void old_epoch(struct scene *scene)
 	path->epoch++;
 }
 
-/* Within the window, but the answers are never taken. */
+/* Sends a frame of empty datagrams, within the window. False if the path has ended. */
+static bool send_empty(struct path *path, u16 port)
+{
+	union data_frame frame;
+
+	AWAIT(path_ended(path) ||
+	      (path->next_seq - path->acked < IN_FLIGHT && ep_can_send(path->ep[DATA])));
+	if (path_ended(path))
+		return false;
+	path_fill_header(path, &frame);
+	for (int i = 0; i < FRAME_RECORDS; i++) {
+		frame.data.records[i].sport = htobe16(OWN_PORT);
+		frame.data.records[i].dport = htobe16(port);
+	}
+	ep_send(path->ep[DATA], &frame, sizeof(frame));
+	path->next_seq += FRAME_RECORDS;
+	return true;
+}
+
+/* The answers are never taken. */
 static void ping_flood(struct scene *scene)
 {
 	struct path *path = second_session(scene);
-	union data_frame frame;
 
 	path->deaf = true;
-	for (; path->next_seq < FLOOD_PINGS; path->next_seq += FRAME_RECORDS) {
-		AWAIT(path->next_seq - path->acked < FLOOD_PINGS / 2);
-		path_fill_header(path, &frame);
-		for (int i = 0; i < FRAME_RECORDS; i++)
-			frame.data.records[i].sport = htobe16(OWN_PORT);
-		ep_send(path->ep[DATA], &frame, sizeof(frame));
-	}
+	while (path->next_seq < FLOOD_PINGS && send_empty(path, 0))
+		;
+}
+
+static void ignored_stall(struct scene *scene)
+{
+	struct path *path = &scene->good;
+
+	while (send_empty(path, addr_port(&path->config->peer) + 1))
+		;
+}
+
+static void immediate_data(struct scene *scene)
+{
+	ep_write_immediate(scene->good.ep[DATA]);
 }
 
 static void short_frame(struct scene *scene)
@@ -449,6 +487,7 @@ const struct fault faults[] = {
 	{ "no-hello", no_hello, false },
 	{ "only-hello", only_hello, false },
 	{ "many-half-open", many_half_open, false },
+	{ "many-paths", many_paths, false },
 	{ "hello-without-id", hello_without_id, false },
 	{ "data-before-hello", data_before_hello, false },
 	{ "request-flood", request_flood, false },
@@ -464,6 +503,8 @@ const struct fault faults[] = {
 	{ "unsorted-stall", unsorted_stall, true },
 	{ "short-stall", short_stall, true },
 	{ "short-frame", short_frame, true },
+	{ "immediate-data", immediate_data, true },
+	{ "ignored-stall", ignored_stall, true },
 	{ "long-record", long_record, true },
 	{ "too-many-credits", too_many_credits, true },
 	{ "ack-of-unsent", ack_of_unsent, true },

@@ -4,7 +4,8 @@
 
 #include "path.h"
 
-#define MAX_ATTEMPTS	8
+/* One more than a session takes from its peer. */
+#define MAX_ATTEMPTS	13
 
 /* A working path, and the further attempts that a fault makes beside it. */
 struct scene {

@@ -17,6 +17,7 @@ static const char usage[] =
 "its request to its end. If the fault was on other connections than the first,\n"
 "or does no harm, that one must still echo.\n"
 "OTHER is an address of neither node, which some faults claim.\n"
+"For ignored-stall, the port after PORT needs a socket that does not read.\n"
 "\n"
 "Faults:\n";
 

@@ -149,7 +149,7 @@ void path_request(struct path *path, enum ep_kind kind)
 	ep_request(path->ep[kind], &path->request, sizeof(path->request));
 }
 
-static enum rdsib_reason path_ended(const struct path *path)
+enum rdsib_reason path_ended(const struct path *path)
 {
 	return path->bye ?: path->ep[CONTROL]->ended ?: path->ep[DATA]->ended;
 }

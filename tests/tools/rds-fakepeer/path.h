@@ -48,6 +48,7 @@ u32 path_fill_datagram(const struct path *path, union data_frame *frame);
 void path_echo(struct path *path);
 void path_probe(struct path *path);
 void path_close(struct path *path);
+enum rdsib_reason path_ended(const struct path *path);
 enum rdsib_reason path_await_end(struct path *path);
 
 #endif
