@@ -42,6 +42,7 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 	plan->links[count].remote = remote_link;
 	plan->routes.route[count].pair = *pair;
 	plan->routes.route[count].usable = local && local->up;
+	plan->routes.route[count].peer_down = learned && learned->down;
 	plan->routes.route[count].shares = may_share;
 	plan->routes.count++;
 }

@@ -47,7 +47,7 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	else
 		route->failures++;
 	route->reason = path->reason;
-	route->struck = path->was_up && rdsib_reason_is_outage(path->reason);
+	route->struck = (path->was_up || path->by_peer) && rdsib_reason_is_outage(path->reason);
 	route->failed = now;
 	route->jitter = jitter;
 }
@@ -156,6 +156,10 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 	/* With no hurry, one end goes first and there is no race to settle. */
 	if (survey->healthy && !rdsib_pair_leads(&route->pair))
 		due = max(due, max(routes->changed, route->failed) + DEFER_MS);
+	/* The peer will say when it is back, and may be in the middle of removing the device. */
+	if (survey->healthy && route->peer_down)
+		due = max(due, max(routes->changed, route->failed) +
+			       READ_ONCE(state->timing->backoff_max));
 	if (standby && !survey->up && survey->preferred_attempt && !routes->route[0].failures)
 		due = max(due, survey->preferred_attempt + DEFER_MS);
 	return due;

@@ -13,8 +13,9 @@
  * struct rdsib_route - a pair of addresses that a path could join
  * @pair: the addresses
  * @usable: our end is up, and the administrator allows theirs
+ * @peer_down: the peer last said that theirs is down
  * @shares: it has a port in common with a better route
- * @struck: an outage ended the last path over it
+ * @struck: an outage ended the last path over it, or made the peer refuse one
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when
@@ -23,6 +24,7 @@
 struct rdsib_route {
 	struct rdsib_pair pair;
 	bool usable;
+	bool peer_down;
 	bool shares;
 	bool struck;
 	u8 failures;

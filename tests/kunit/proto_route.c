@@ -126,6 +126,38 @@ static void outage_is_not_dialed_into(struct kunit *test)
 	KUNIT_EXPECT_LE(test, fix->now, ended + 500);
 }
 
+/* A request that arrives as the device goes can crash the peer's kernel. */
+static void peer_is_left_to_remove_its_device(struct kunit *test)
+{
+	struct fixture *fix = make(test, 1);
+	u64 ended;
+
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	ended = fix->now;
+	rdsib_state_path_down(&fix->state, &fix->paths[0], RDSIB_R_DEVICE_REMOVED, true, ended);
+	end_attempt(fix, 0, RDSIB_R_DEVICE_REMOVED, 0);
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_EQ(test, fix->now, ended + 500);
+}
+
+static void peer_is_believed_while_it_is_heard(struct kunit *test)
+{
+	struct fixture *fix = make(test, 2);
+
+	fix->routes.route[0].peer_down = true;
+	fix->routes.changed = fix->now;
+	rdsib_state_add_path(&fix->state, &fix->paths[1], &fix->routes.route[1].pair, true, 4,
+			     fix->now);
+	rdsib_state_path_up(&fix->state, &fix->paths[1], fix->now);
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_EQ(test, fix->now, START + fix->timing.backoff_max);
+
+	end_attempt(fix, 0, RDSIB_R_NO_LISTENER, 0);
+	end_attempt(fix, 1, RDSIB_R_CARRIER_LOST, 0);
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_EQ(test, fix->now, START + fix->timing.backoff_max + fix->timing.backoff_min);
+}
+
 static const struct pause {
 	const char *name;
 	enum rdsib_reason reason;
@@ -249,6 +281,8 @@ static struct kunit_case route_cases[] = {
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE(standby_outwaits_a_loaded_peer),
 	KUNIT_CASE(outage_is_not_dialed_into),
+	KUNIT_CASE(peer_is_left_to_remove_its_device),
+	KUNIT_CASE(peer_is_believed_while_it_is_heard),
 	KUNIT_CASE_PARAM(reason_sets_the_pause, pauses_gen_params),
 	KUNIT_CASE_PARAM(whether_to_dial, motives_gen_params),
 	KUNIT_CASE(preferred_route_gets_a_head_start),
