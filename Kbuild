@@ -7,15 +7,15 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/proto/, \
-	control.o data.o dgram.o job.o liveness.o op.o reason.o route.o rx.o stall.o state.o tx.o \
-	wire.o)
+	control.o data.o dgram.o job.o liveness.o op.o pass.o reason.o route.o rx.o stall.o \
+	state.o tx.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
 	device.o ep.o event.o key.o listener.o local.o poller.o pool.o rxe.o send.o standin.o \
 	transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
 	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o notice.o \
-	operation.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o sender.o \
-	session.o spare.o table.o transmit.o zerocopy.o)
+	operation.o pass.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o \
+	sender.o session.o spare.o table.o transmit.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	cmsg.o family.o memory.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/diag/, \

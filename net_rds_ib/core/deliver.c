@@ -267,6 +267,10 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 		in->key_returned = false;
 		rdsib_ep_conceal(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
 	}
+	if (unlikely(in->pass_returned)) {
+		rdsib_path_end_pass(rdsib_to_path(path), in->pass_returned);
+		in->pass_returned = NULL;
+	}
 	if (!reason && in->pos < in->len) {
 		/* Room first: a reader woken below may answer at once. */
 		list_splice_init(&state->done, &done);

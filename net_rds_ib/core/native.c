@@ -2,7 +2,8 @@
 /* The transport that carries a flow in a session. */
 #include "core/allow.h"
 #include "core/flow.h"
-#include "core/session.h"
+#include "core/path.h"
+#include "core/region.h"
 #include "diag/counters.h"
 
 static int native_attach(struct rdsib_flow *flow)
@@ -58,6 +59,9 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 			native_add_op(flow, op->partner);
 		native_add_op(flow, op);
 	}
+	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) && !err && session->state.active)
+		rdsib_path_give_pass(rdsib_to_path(session->state.active),
+				     rdsib_cookie_handle(dgram->cookie), true, now);
 	rdsib_session_unlock(session, now);
 	return err;
 }

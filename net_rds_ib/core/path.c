@@ -55,20 +55,26 @@ static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbo
 static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep)
 {
 	struct rdsib_path *path = owner;
-	u64 now;
+	struct rdsib_session *session = path->session;
+	struct rdsib_state *state = &session->state;
+	u64 now = rdsib_session_lock(session);
 
-	if (kind == RDSIB_EP_DATA && may_sleep)
-		rdsib_remote_finish(path->session);
-	now = rdsib_session_lock(path->session);
-	/* The tick finishes operations too. */
-	if (!may_sleep && unlikely(path->session->state.ops))
-		rdsib_state_wake_at(&path->session->state, now);
 	if (path->state.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
-	if (kind == RDSIB_EP_DATA && unlikely(path->session->state.jobs))
+	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->jobs))
 		rdsib_remote_reap(path, now);
-	rdsib_session_unlock(path->session, now);
+	if (kind == RDSIB_EP_DATA && unlikely(state->ops) && !list_empty(&state->ops->done)) {
+		if (may_sleep) {
+			spin_unlock(&session->lock);
+			rdsib_remote_finish(session);
+			now = rdsib_session_lock(session);
+		} else {
+			/* The tick finishes operations too. */
+			rdsib_state_wake_at(state, now);
+		}
+	}
+	rdsib_session_unlock(session, now);
 }
 
 static const struct rdsib_ep_ops path_ops = {
@@ -195,7 +201,8 @@ static void path_destroy(struct work_struct *work)
 	rdsib_state_wake_at(&session->state, now);
 	rdsib_session_unlock(session, now);
 
-	/* Neither the endpoints nor the session can queue the work any more. */
+	/* No endpoint, session or region can queue these any more. */
+	cancel_work_sync(&path->recall);
 	cancel_delayed_work_sync(&path->work);
 	atomic_sub(path->half_open, &nr_half_open);
 	kfree(path);
@@ -393,6 +400,7 @@ static struct rdsib_path *path_create(struct rdsib_session *session, const struc
 	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
 	INIT_DELAYED_WORK(&path->work, path_work);
 	INIT_WORK(&path->teardown, path_destroy);
+	INIT_WORK(&path->recall, rdsib_path_recall_passes);
 	path->session = session;
 	rdsib_session_hold(session);
 	atomic_inc(&nr_paths);

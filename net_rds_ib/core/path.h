@@ -6,6 +6,8 @@
 #include "rdma/ep.h"
 #include "rdma/rdma.h"
 
+struct rdsib_region_pass;
+
 /**
  * struct rdsib_path - one attempt to connect, and the connection if it succeeds
  * @state: the protocol's part
@@ -13,6 +15,7 @@
  * @attempt: ties the two endpoints together
  * @work: alone creates and connects the endpoints
  * @teardown: then destroys them, and frees the path
+ * @recall: recalls the passes to regions that have been freed
  * @ended: @teardown is queued, and @work leaves the endpoints alone
  * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
  * @progress: the state of whichever endpoint has come furthest
@@ -36,6 +39,7 @@ struct rdsib_path {
 	u64 attempt;
 	struct delayed_work work;
 	struct work_struct teardown;
+	struct work_struct recall;
 	bool ended;
 	struct rdsib_ep *ep[RDSIB_NR_EPS];
 	enum rdsib_ep_state progress;
@@ -75,6 +79,11 @@ void rdsib_paths_exit(void);
 /* transmit.c */
 void rdsib_path_transmit(struct rdsib_path *path, u64 now);
 bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
+
+/* pass.c */
+void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, bool offered, u64 now);
+void rdsib_path_recall_passes(struct work_struct *work);
+void rdsib_path_end_pass(struct rdsib_path *path, struct rdsib_region_pass *hold);
 
 /* remote.c */
 bool rdsib_remote_start(struct rdsib_path *path, u64 now);

@@ -9,6 +9,8 @@
 #include "diag/counters.h"
 
 #define MAX_REGIONS	65536
+/* A pass for a single use costs two more frames, which only a long read makes up for. */
+#define ONCE_PASS_FROM	SZ_256K
 
 /**
  * struct rdsib_region - registered memory
@@ -24,10 +26,13 @@
  * @work: destroys it where nobody can wait for that
  * @rcu: frees it
  * @lock: guards the rest; a leaf
- * @users: moves and copies under way, and one until the region is taken from its socket
- * @dead: it has been, and admits nobody
+ * @users: moves, copies and passes, and one until the region is taken from its socket
+ * @passes: &struct rdsib_region_pass
+ * @nr_passes: their number
+ * @served: a peer has used it
+ * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
- * @written: one of @users may be a write
+ * @written: one of its moves or copies may be a write
  * @claimed: with @once: only @who is admitted
  * @who: see &rdsib_visitor.who
  * @last_id: with @once: later parts are not admitted
@@ -46,6 +51,9 @@ struct rdsib_region {
 	struct rcu_head rcu;
 	spinlock_t lock; /* see above */
 	u32 users;
+	struct list_head passes;
+	u32 nr_passes;
+	bool served;
 	bool dead;
 	bool awaited;
 	bool written;
@@ -107,6 +115,7 @@ static struct rdsib_region *region_pin(u64 start, u64 len)
 	region->users = 1;
 	region->last_id = U64_MAX;
 	spin_lock_init(&region->lock);
+	INIT_LIST_HEAD(&region->passes);
 	INIT_WORK(&region->work, region_destroy_work);
 	return region;
 }
@@ -188,6 +197,8 @@ bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle)
 /* The caller takes over the socket's use of @region. */
 static void region_unpublish(struct rdsib_region *region)
 {
+	struct rdsib_region_pass *hold;
+
 	lockdep_assert_held(&region->owner->lock);
 	rhashtable_remove_fast(&table, &region->hash, region_params);
 	list_del(&region->link);
@@ -195,18 +206,16 @@ static void region_unpublish(struct rdsib_region *region)
 	rdsib_count_add(REGIONS, -1);
 	spin_lock(&region->lock);
 	region->dead = true;
+	list_for_each_entry(hold, &region->passes, link)
+		queue_work(system_highpri_wq, hold->recall);
 	spin_unlock(&region->lock);
 }
 
-/* Any context but an interrupt. */
-void rdsib_region_put(struct rdsib_region *region)
+static void region_put_and_unlock(struct rdsib_region *region) __releases(&region->lock)
 {
-	bool last, awaited;
+	bool last = !--region->users, awaited = region->awaited;
 
-	spin_lock(&region->lock);
-	last = !--region->users;
-	region->written &= region->users > 1;
-	awaited = region->awaited;
+	region->written &= region->users > 1 + region->nr_passes;
 	spin_unlock(&region->lock);
 	if (last && awaited) {
 		/* Pairs with the check in region_end(). Only the address is used. */
@@ -215,6 +224,13 @@ void rdsib_region_put(struct rdsib_region *region)
 	} else if (last) {
 		queue_work(region_wq, &region->work);
 	}
+}
+
+/* Any context but an interrupt. */
+void rdsib_region_put(struct rdsib_region *region)
+{
+	spin_lock(&region->lock);
+	region_put_and_unlock(region);
 }
 
 static bool region_unused(struct rdsib_region *region)
@@ -227,7 +243,7 @@ static bool region_unused(struct rdsib_region *region)
 	return unused;
 }
 
-/* Waits until nothing can land in an unpublished region. Every move has a deadline. */
+/* Waits until nothing can land in an unpublished region. Moves and passes have deadlines. */
 static void region_end(struct rdsib_region *region)
 {
 	spin_lock(&region->lock);
@@ -306,12 +322,9 @@ void rdsib_regions_flush(void)
 
 static bool region_covers(const struct rdsib_region *region, const struct rdsib_access *access)
 {
-	u32 first = region->first;
-
 	if (rdsib_opcode_atomic(access->opcode) && !IS_ALIGNED(access->offset, sizeof(u64)))
 		return false;
-	return access->offset >= first && access->total <= region->len &&
-	       access->offset - first <= region->len - access->total;
+	return rdsib_access_within(access, region->first, region->len);
 }
 
 static bool region_admits(struct rdsib_region *region, const struct rdsib_access *access,
@@ -352,6 +365,75 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 	span->skip = access->offset - region->first;
 	span->len = access->total;
 	return region;
+}
+
+/* A kept region must have been used before, for freeing it will wait for the pass. */
+static bool region_merits_pass(struct rdsib_region *region, bool offered)
+{
+	bool served = region->served;
+
+	region->served |= !offered;
+	if (region->dead)
+		return false;
+	if (region->once)
+		return offered && !region->claimed && region->len >= ONCE_PASS_FROM;
+	return !offered && served;
+}
+
+/*
+ * A hold on the region @handle if that merits a pass, or NULL. The peer has just
+ * been admitted to it or, with @offered, is being sent its cookie. Does not sleep.
+ */
+struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, bool offered,
+						struct work_struct *recall)
+{
+	struct rdsib_region_pass *hold = NULL;
+	struct rdsib_region *region;
+
+	rcu_read_lock();
+	region = rhashtable_lookup(&table, &handle, region_params);
+	if (!region)
+		goto out;
+	spin_lock(&region->lock);
+	if (region_merits_pass(region, offered))
+		hold = kmalloc(sizeof(*hold), GFP_ATOMIC | __GFP_NOWARN);
+	if (hold) {
+		*hold = (struct rdsib_region_pass) {
+			.region = region,
+			.recall = recall,
+			.span = { region->pins->vec, 0, region->len },
+			.pass = { handle, region->first, region->len, region->once },
+		};
+		list_add(&hold->link, &region->passes);
+		region->nr_passes++;
+		region->users++;
+	}
+	spin_unlock(&region->lock);
+out:
+	rcu_read_unlock();
+	return hold;
+}
+
+bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold)
+{
+	bool dead;
+
+	spin_lock(&hold->region->lock);
+	dead = hold->region->dead;
+	spin_unlock(&hold->region->lock);
+	return dead;
+}
+
+/* No device reaches the region by this pass any more. Its work is not queued again. */
+void rdsib_region_put_pass(struct rdsib_region_pass *hold)
+{
+	struct rdsib_region *region = hold->region;
+
+	spin_lock(&region->lock);
+	list_del(&hold->link);
+	region->nr_passes--;
+	region_put_and_unlock(region);
+	kfree(hold);
 }
 
 /*

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Memory that a program has registered. A region has no key and belongs to no
- * device: peers name it by its handle, and this node checks and moves each part.
+ * Memory that a program has registered. A region belongs to no device: peers name
+ * it by its handle, and this node checks and moves each part, or gives them a pass.
  */
 #ifndef RDSIB_CORE_REGION_H
 #define RDSIB_CORE_REGION_H
 
 #include <linux/spinlock.h>
 
-#include "proto/access.h"
 #include "proto/addr.h"
+#include "proto/pass.h"
 
 struct rdsib_region;
+struct rdsib_transfer;
+struct work_struct;
 
 /**
  * struct rdsib_regions - the regions of one socket
@@ -35,6 +37,24 @@ struct rdsib_visitor {
 	const struct rdsib_addr *addr;
 	u64 who;
 	u64 id;
+};
+
+/**
+ * struct rdsib_region_pass - the hold that a pass has on its region
+ * @region: used
+ * @link: in its list
+ * @recall: queued when it is freed
+ * @span: all of it
+ * @pass: describes it
+ * @transfer: the caller's, at first NULL
+ */
+struct rdsib_region_pass {
+	struct rdsib_region *region;
+	struct list_head link;
+	struct work_struct *recall;
+	struct rdsib_span span;
+	struct rdsib_pass pass;
+	struct rdsib_transfer *transfer;
 };
 
 static inline u32 rdsib_cookie_handle(u64 cookie)
@@ -63,6 +83,10 @@ void rdsib_regions_flush(void);
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_visitor *visitor, struct rdsib_span *span);
 void rdsib_region_put(struct rdsib_region *region);
+struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, bool offered,
+						struct work_struct *recall);
+bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold);
+void rdsib_region_put_pass(struct rdsib_region_pass *hold);
 u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);
 void rdsib_region_spend(struct rdsib_regions *regions, u32 handle);
 

@@ -24,6 +24,8 @@ static int remote_start_job(struct rdsib_path *path, const struct rdsib_job *job
 			rdsib_region_put(region);
 		else
 			rdsib_jobs_move(state, region, now);
+		if (!err && !job->at)
+			rdsib_path_give_pass(path, access->handle, false, now);
 	} else if (region) {
 		rdsib_jobs_settle(state->jobs, false, rdsib_region_atomic(access, span));
 		rdsib_region_put(region);
@@ -50,12 +52,17 @@ static int remote_start_jobs(struct rdsib_path *path, u64 now)
 static int remote_open_parts(struct rdsib_path *path)
 {
 	struct rdsib_state *state = &path->session->state;
+	struct rdsib_ep *ep = path->ep[RDSIB_EP_DATA];
 	struct rdsib_part *part;
 	int err;
 
 	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
-		err = rdsib_ep_expose(path->ep[RDSIB_EP_DATA], part->span,
-				      part->op->access.opcode == RDSIB_OP_READ, &part->target);
+		bool inward = part->op->access.opcode == RDSIB_OP_READ;
+
+		if (part->pass)
+			err = rdsib_ep_use_pass(ep, part->span, part->target, inward);
+		else
+			err = rdsib_ep_expose(ep, part->span, inward, &part->target);
 		if (err)
 			return err;
 		rdsib_ops_opened(state->ops);
@@ -75,10 +82,17 @@ bool rdsib_remote_start(struct rdsib_path *path, u64 now)
 void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
+	enum rdsib_moved moved;
 
 	lockdep_assert_held(&path->session->lock);
-	while (rdsib_ep_moved(path->ep[RDSIB_EP_DATA])) {
-		rdsib_region_put(rdsib_jobs_moved(state->jobs, &path->state, true));
+	while ((moved = rdsib_ep_moved(path->ep[RDSIB_EP_DATA]))) {
+		if (moved == RDSIB_MOVED_DIRECTLY) {
+			rdsib_ops_moved(state->ops);
+			rdsib_count(PARTS_DIRECT);
+			state->used = now;
+		} else {
+			rdsib_region_put(rdsib_jobs_moved(state->jobs, &path->state, true));
+		}
 		rdsib_liveness_heard(state, &path->state, now);
 	}
 }
@@ -87,9 +101,12 @@ void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 void rdsib_remote_abort(struct rdsib_path *path)
 {
 	struct rdsib_jobs *jobs = path->session->state.jobs;
+	struct rdsib_region_pass *hold;
 	struct rdsib_region *region;
 
 	lockdep_assert_held(&path->session->lock);
+	while ((hold = rdsib_passes_abort(&path->state)))
+		rdsib_region_put_pass(hold);
 	while (jobs && (region = rdsib_jobs_moved(jobs, &path->state, false)))
 		rdsib_region_put(region);
 }

@@ -6,7 +6,13 @@
 #include <linux/bvec.h>
 #include <linux/mm.h>
 
+#include "proto/frame.h"
 #include "proto/wire.h"
+
+/* A frame waits behind at most this much RDMA from each of jobs and operations, and one part. */
+#define RDSIB_MAX_MOVING	SZ_2M
+/* Freeing a region waits for its moves and passes, so a peer must not be able to draw one out. */
+#define RDSIB_MOVE_MS		10000
 
 /**
  * struct rdsib_access - one use of a region
@@ -40,6 +46,13 @@ static inline bool rdsib_opcode_moves(enum rdsib_opcode opcode)
 static inline bool rdsib_opcode_atomic(enum rdsib_opcode opcode)
 {
 	return opcode == RDSIB_OP_ADD || opcode == RDSIB_OP_SWAP;
+}
+
+/* Whether all that @access names is in a region of @len bytes, which starts at offset @first. */
+static inline bool rdsib_access_within(const struct rdsib_access *access, u32 first, u32 len)
+{
+	return access->offset >= first && access->total <= len &&
+	       access->offset - first <= len - access->total;
 }
 
 /* What an atomic makes of a word that holds @old. */
@@ -109,5 +122,16 @@ struct rdsib_target {
 	u64 addr;
 	u32 key;
 };
+
+/*
+ * Whether @in, which names @addr, gives back @target and no other. Only a peer
+ * that has been told the address knows it, so the key was valid.
+ */
+static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in, struct rdsib_target target,
+					 u64 addr)
+{
+	return in->invalidated && in->key == target.key && addr == target.addr &&
+	       !in->key_returned && !in->pass_returned;
+}
 
 #endif

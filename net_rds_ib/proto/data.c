@@ -52,7 +52,8 @@ bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_sta
 		return false;
 	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
-	       rdsib_ops_due(state->ops, path) || rdsib_jobs_due(state->jobs, path);
+	       rdsib_ops_due(state->ops, path) || rdsib_jobs_due(state->jobs, path) ||
+	       rdsib_passes_due(path->passes);
 }
 
 /* Acknowledges all that is delivered, and grants window beyond it. */
@@ -92,6 +93,8 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 		hdr->parts = rdsib_ops_fill(state->ops, frame);
 	if (rdsib_jobs_due(state->jobs, path))
 		hdr->results = rdsib_jobs_fill(state->jobs, frame);
+	if (rdsib_passes_due(path->passes))
+		hdr->passes = rdsib_passes_fill(path->passes, frame);
 
 	records = frame->len;
 	if (path == state->active) {
@@ -112,13 +115,14 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	}
 }
 
-/* Applies the parts and results of a frame whose length has been checked. */
+/* Applies the parts, results and passes of a frame whose length has been checked. */
 static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_path_state *path,
 					 struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	const struct rdsib_wire_part *parts = in->data + sizeof(*hdr);
 	const struct rdsib_wire_result *results = (const void *)(parts + hdr->parts);
+	const struct rdsib_wire_pass *passes = (const void *)(results + hdr->results);
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
@@ -128,7 +132,9 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 		reason = rdsib_jobs_receive(state, path, &parts[i], now);
 	for (i = 0; i < hdr->results && !reason; i++)
 		reason = rdsib_ops_receive(state->ops, path, &results[i], in);
-	if (!reason && in->invalidated && !in->key_returned)
+	for (i = 0; i < hdr->passes && !reason; i++)
+		reason = rdsib_passes_receive(path->passes, &passes[i], in);
+	if (!reason && in->invalidated && !in->key_returned && !in->pass_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
 	/* The endpoint keeps a key that has come back until a later frame completes. */
@@ -148,10 +154,12 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA)
 		return RDSIB_R_BAD_FRAME;
 	records = sizeof(*hdr) + hdr->parts * sizeof(struct rdsib_wire_part) +
-		  hdr->results * sizeof(struct rdsib_wire_result);
+		  hdr->results * sizeof(struct rdsib_wire_result) +
+		  hdr->passes * sizeof(struct rdsib_wire_pass);
 	if (in->len < records || (in->len > records && !hdr->epoch))
 		return RDSIB_R_BAD_FRAME;
-	if (unlikely(hdr->parts) && rdsib_jobs_prepare(state))
+	if ((unlikely(hdr->parts) && rdsib_jobs_prepare(state)) ||
+	    (unlikely(hdr->passes) && rdsib_passes_prepare(path)))
 		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
 		 rdsib_tx_grant(&state->tx, &hdr->grant, &state->done);

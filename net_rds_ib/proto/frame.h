@@ -106,6 +106,7 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  * @invalidated: its arrival has invalidated @key
  * @key: see @invalidated
  * @key_returned: @key was that of the oldest part, and the endpoint may use it again
+ * @pass_returned: or it was that of the pass with this context
  * @pos: next byte to read; 0 until the header has been applied. A frame held
  *	for lack of memory resumes here.
  * @epoch: of its records
@@ -123,6 +124,7 @@ struct rdsib_inbound {
 	bool invalidated;
 	u32 key;
 	bool key_returned;
+	void *pass_returned;
 	u32 pos;
 	u32 epoch;
 	u64 seq;

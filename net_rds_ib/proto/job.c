@@ -3,10 +3,6 @@
 
 #include "proto/state.h"
 
-/* A frame waits behind at most this much, and one part. */
-#define MAX_MOVING	SZ_2M
-/* Freeing a region waits for its moves, so a peer must not be able to draw one out. */
-#define MOVE_MS		10000
 #define COMPLETION_MS	100
 
 #define jobs_move(jobs, n) (&(jobs)->moves[(n) % RDSIB_MAX_MOVES])
@@ -74,6 +70,22 @@ static void jobs_begin_round(struct rdsib_state *state, struct rdsib_path_state 
 	jobs->received = id;
 }
 
+/* The peer does not say which path it has lost, but only one with passes can matter. */
+static void jobs_stop_strays(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, state) {
+		struct rdsib_passes *passes = path->passes;
+
+		if (path == state->jobs->path || !passes || !passes->given || passes->awaited)
+			continue;
+		passes->awaited = true;
+		state->jobs->strays++;
+		rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
+	}
+}
+
 enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
 				     const struct rdsib_wire_part *msg, u64 now)
 {
@@ -90,6 +102,8 @@ enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_pat
 	if (path != jobs->path || job.id != jobs->received ||
 	    jobs->received - jobs->answered == RDSIB_MAX_PARTS)
 		return RDSIB_R_BAD_OPERATION;
+	if (msg->flags & RDSIB_PART_STRAYED)
+		jobs_stop_strays(state, now);
 
 	/* The data of a read may have been lost with its result. */
 	slot = rdsib_job_of(jobs, jobs->received++);
@@ -112,7 +126,7 @@ struct rdsib_job *rdsib_jobs_next(struct rdsib_jobs *jobs, const struct rdsib_pa
 {
 	u32 moves = jobs_moves(jobs);
 
-	if (path != jobs->path || (moves && jobs->mover != path))
+	if (path != jobs->path || jobs->strays || (moves && jobs->mover != path))
 		return NULL;
 	for (; jobs->started != jobs->received; jobs->started++) {
 		struct rdsib_job *job = rdsib_job_of(jobs, jobs->started);
@@ -122,7 +136,7 @@ struct rdsib_job *rdsib_jobs_next(struct rdsib_jobs *jobs, const struct rdsib_pa
 		/* An atomic may be what tells others that the moves before it are over. */
 		if (rdsib_opcode_atomic(job->access.opcode))
 			return moves ? NULL : job;
-		return moves < RDSIB_MAX_MOVES && jobs->moving < MAX_MOVING ? job : NULL;
+		return moves < RDSIB_MAX_MOVES && jobs->moving < RDSIB_MAX_MOVING ? job : NULL;
 	}
 	return NULL;
 }
@@ -144,7 +158,7 @@ void rdsib_jobs_move(struct rdsib_state *state, void *region, u64 now)
 	struct rdsib_job *job = rdsib_job_of(jobs, jobs->started++);
 	struct rdsib_move *move = jobs_move(jobs, jobs->moves_begun++);
 
-	*move = (struct rdsib_move) { region, job->id, job->len, now + MOVE_MS };
+	*move = (struct rdsib_move) { region, job->id, job->len, now + RDSIB_MOVE_MS };
 	jobs->mover = jobs->path;
 	jobs->moving += job->len;
 	job->done = job->access.opcode == RDSIB_OP_READ;
@@ -193,6 +207,14 @@ u8 rdsib_jobs_fill(struct rdsib_jobs *jobs, struct rdsib_frame *frame)
 		count++;
 	}
 	return count;
+}
+
+void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state *path)
+{
+	if (jobs->path == path)
+		jobs->path = NULL;
+	if (path->passes && path->passes->awaited)
+		jobs->strays--;
 }
 
 /* The peer is new, and so are its ids. The paths of its earlier life are down. */

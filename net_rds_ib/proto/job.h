@@ -47,6 +47,7 @@ struct rdsib_job {
  * @answered: id of the first job whose result is not sent
  * @started: and that is not started
  * @received: and that has not arrived
+ * @strays: paths on which a write of the peer's could still land. No job starts before their end.
  * @mover: the path that has the moves, if there are any
  * @moves_begun: how many ever were
  * @moves_ended: and how many of them are over
@@ -60,6 +61,7 @@ struct rdsib_jobs {
 	u64 answered;
 	u64 started;
 	u64 received;
+	u32 strays;
 	struct rdsib_path_state *mover;
 	u32 moves_begun;
 	u32 moves_ended;
@@ -93,6 +95,7 @@ int rdsib_jobs_prepare(struct rdsib_state *state);
 enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
 				     const struct rdsib_wire_part *msg, u64 now);
 u8 rdsib_jobs_fill(struct rdsib_jobs *jobs, struct rdsib_frame *frame);
+void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state *path);
 void rdsib_jobs_restart(struct rdsib_jobs *jobs);
 void rdsib_jobs_tick(struct rdsib_state *state, u64 now);
 

@@ -229,6 +229,8 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 		if (path->preferred && path != state->active)
 			tick_failback(state, path, now);
 		tick_heartbeat(state, path, now);
+		if (path->passes)
+			rdsib_passes_tick(state, path, now);
 	}
 	if (state->ops) {
 		rdsib_ops_tick(state, now);

@@ -114,9 +114,52 @@ static bool part_has_key(const struct rdsib_part *part)
 	return part->op && rdsib_opcode_moves(part->op->access.opcode);
 }
 
+static bool part_spends(const struct rdsib_part *part)
+{
+	const struct rdsib_access *access = &part->op->access;
+
+	return access->spends && part->at + part->span.len == access->total;
+}
+
+/* Returns the pass for the region of @part, whether or not that can use it; or NULL. */
+static struct rdsib_held_pass *part_find_pass(const struct rdsib_ops *ops,
+					      const struct rdsib_part *part)
+{
+	return part->op ? rdsib_passes_find(ops->path, part->op->access.handle) : NULL;
+}
+
 /*
- * The next part whose memory must be opened on @path, or NULL. The caller sets
- * its @target and calls rdsib_ops_opened(), or tries again later.
+ * Decides whether @part is direct, and returns false if it must wait. A change of
+ * kind waits for all answers. Only a long run of parts with passes is worth that.
+ */
+static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
+{
+	struct rdsib_held_pass *held = part_find_pass(ops, part);
+	bool direct = held && !part->tried && rdsib_pass_allows(held, &part->op->access);
+
+	if (ops->oldest == ops->ready) {
+		/* The peer has not seen the ids of direct parts. */
+		if (ops->direct && !direct)
+			ops->round = rdsib_serial_next(ops->round);
+		ops->direct = direct;
+	} else if (ops->direct ? !direct || ops->moving >= RDSIB_MAX_MOVING :
+				 direct && ops->missed >= RDSIB_MAX_PARTS) {
+		return false;
+	}
+	ops->missed = direct && !ops->direct ? ops->missed + 1 : 0;
+	part->too_late |= held && held->spent && !part->tried;
+	part->pass = ops->direct ? held : NULL;
+	if (part->pass) {
+		part->target = held->pass.target;
+		part->target.addr += part->op->access.offset - held->pass.first + part->at;
+	}
+	return true;
+}
+
+/*
+ * The next part to start on @path, or NULL. If it has a @pass, the caller moves
+ * it to or from @target. Otherwise it opens its memory and sets @target. It then
+ * calls rdsib_ops_opened(), or tries again later.
  */
 struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path)
 {
@@ -130,15 +173,46 @@ struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_s
 		ops->path = path;
 		ops->round = rdsib_serial_next(ops->round);
 	}
-	for (; ops->ready != ops->next || ops_cut(ops); ops->ready++)
-		if (part_has_key(ops_part(ops, ops->ready)))
-			return ops_part(ops, ops->ready);
+	while (ops->ready != ops->next || ops_cut(ops)) {
+		struct rdsib_part *part = ops_part(ops, ops->ready);
+
+		if (!part_choose(ops, part))
+			break;
+		if (part_has_key(part))
+			return part;
+		rdsib_ops_opened(ops);
+	}
 	return NULL;
 }
 
 void rdsib_ops_opened(struct rdsib_ops *ops)
 {
-	ops->ready++;
+	struct rdsib_part *part = ops_part(ops, ops->ready++);
+	struct rdsib_held_pass *held = part_find_pass(ops, part);
+
+	if (held && held->pass.once && part_spends(part)) {
+		held->closed = true;
+		held->spent |= ops->direct;
+	}
+	part->tried = true;
+	if (!part->pass)
+		return;
+	part->pass->users++;
+	part->strayed = part->op->access.opcode == RDSIB_OP_WRITE;
+	part->op->sent = true;
+	ops->moving += part->span.len;
+	ops->sent++;
+}
+
+/* The oldest part was direct, and is complete. */
+void rdsib_ops_moved(struct rdsib_ops *ops)
+{
+	struct rdsib_part *part = ops_part(ops, ops->oldest++);
+
+	rdsib_passes_put(ops->path->passes, part->pass);
+	ops->moving -= part->span.len;
+	part->op->parts--;
+	op_retire(ops, part->op);
 }
 
 static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *msg)
@@ -146,9 +220,10 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 	const struct rdsib_access *access = &part->op->access;
 
 	msg->opcode = access->opcode;
-	if (access->spends && part->at + part->span.len == access->total)
-		msg->flags = RDSIB_PART_SPENDS;
-	msg->handle = cpu_to_be32(access->handle);
+	if (part_spends(part))
+		msg->flags |= RDSIB_PART_SPENDS;
+	/* No region has handle 0. */
+	msg->handle = cpu_to_be32(part->too_late ? 0 : access->handle);
 	msg->total = cpu_to_be32(access->total);
 	msg->offset = cpu_to_be64(access->offset);
 	if (part_has_key(part)) {
@@ -176,6 +251,7 @@ u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame)
 		msg = memset(rdsib_frame_put(frame, sizeof(*msg)), 0, sizeof(*msg));
 		msg->id = cpu_to_be64(ops->sent);
 		msg->round = cpu_to_be32(ops->round);
+		msg->flags = part->strayed ? RDSIB_PART_STRAYED : 0;
 		if (part->op) {
 			part_write(part, msg);
 			part->op->sent = true;
@@ -209,14 +285,12 @@ enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_pa
 	struct rdsib_part *part;
 	struct rdsib_op *op;
 
-	if (!ops || path != ops->path || ops->oldest == ops->sent ||
+	if (!ops || path != ops->path || ops->direct || ops->oldest == ops->sent ||
 	    be64_to_cpu(result->id) != ops->oldest)
 		return RDSIB_R_BAD_OPERATION;
 	part = ops_part(ops, ops->oldest);
 	if (part_has_key(part)) {
-		/* Only a peer that has seen the part knows the address, so the key was valid. */
-		if (!in->invalidated || in->key != part->target.key || in->key_returned ||
-		    be64_to_cpu(result->value) != part->target.addr)
+		if (!rdsib_inbound_returns(in, part->target, be64_to_cpu(result->value)))
 			return RDSIB_R_BAD_OPERATION;
 		in->key_returned = true;
 	}
@@ -238,6 +312,7 @@ void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *p
 	if (ops->path != path)
 		return;
 	ops->path = NULL;
+	ops->moving = 0;
 	ops->sent = ops->oldest;
 	ops->ready = ops->oldest;
 	ops_sweep(ops);

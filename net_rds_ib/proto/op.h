@@ -2,10 +2,12 @@
 /*
  * Operations on the peer's regions. Each is cut into parts. For a part that
  * moves data we open our own memory with a key, the peer does the RDMA, and the
- * frame with its result invalidates the key.
+ * frame with its result invalidates the key. Or the part is direct: we hold a pass
+ * to the region, do the RDMA ourselves, and its completion is the answer.
  *
  * Parts are out on one path at a time. They go to another only when all are
  * answered or that path is destroyed, so nothing late can reach their memory.
+ * Those that are out are all direct or none is, so they are answered in order.
  */
 #ifndef RDSIB_PROTO_OP_H
 #define RDSIB_PROTO_OP_H
@@ -13,6 +15,7 @@
 #include "proto/access.h"
 #include "proto/frame.h"
 
+struct rdsib_held_pass;
 struct rdsib_path_state;
 struct rdsib_state;
 
@@ -62,13 +65,21 @@ struct rdsib_op {
  * @op: the operation, or NULL if that was given up
  * @at: where in it the part starts
  * @span: its local memory
- * @target: which the caller has opened
+ * @target: which the caller has opened or, with @pass, its place in the region
+ * @pass: that makes it direct, or NULL
+ * @tried: it has been out before, and only the peer knows what came of that
+ * @strayed: it was then a direct write
+ * @too_late: its region is spent, which the peer may not know yet
  */
 struct rdsib_part {
 	struct rdsib_op *op;
 	u32 at;
 	struct rdsib_span span;
 	struct rdsib_target target;
+	struct rdsib_held_pass *pass;
+	bool tried;
+	bool strayed;
+	bool too_late;
 };
 
 /**
@@ -76,7 +87,10 @@ struct rdsib_part {
  * @queue: those that are not done, in order
  * @done: for the caller to end. No key covers their memory.
  * @path: that the parts before @ready went out on, or NULL
- * @round: raised whenever @path is set
+ * @round: raised whenever @path is set, and after direct parts
+ * @direct: the last part that went out was direct
+ * @moving: bytes in the direct parts that are out
+ * @missed: parts in a row that could have been direct, but for those ahead of them
  * @oldest: id of the first part that is not answered
  * @sent: and not sent
  * @ready: and not ready to be sent
@@ -88,6 +102,9 @@ struct rdsib_ops {
 	struct list_head done;
 	struct rdsib_path_state *path;
 	u32 round;
+	bool direct;
+	u32 moving;
+	u32 missed;
 	u64 oldest;
 	u64 sent;
 	u64 ready;
@@ -112,6 +129,7 @@ int rdsib_ops_prepare(struct rdsib_state *state);
 void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);
 struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path);
 void rdsib_ops_opened(struct rdsib_ops *ops);
+void rdsib_ops_moved(struct rdsib_ops *ops);
 void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now);
 
 /* For the rest of the protocol */

@@ -84,14 +84,16 @@ void rdsib_state_add_path(struct rdsib_state *state, struct rdsib_path_state *pa
 	list_add_tail(&path->link, &state->paths);
 }
 
-/* The endpoints of @path are destroyed, and rdsib_jobs_moved() has ended its moves. */
+/* The endpoints of @path are destroyed, and the caller has ended its moves and passes. */
 void rdsib_state_remove_path(struct rdsib_state *state, struct rdsib_path_state *path)
 {
 	list_del(&path->link);
 	if (state->ops)
 		rdsib_ops_path_gone(state->ops, path);
-	if (state->jobs && state->jobs->path == path)
-		state->jobs->path = NULL;
+	if (state->jobs)
+		rdsib_jobs_path_gone(state->jobs, path);
+	kfree(path->passes);
+	path->passes = NULL;
 }
 
 /* Both endpoints exist, and rdsib_credits_learn() has been called for each. */

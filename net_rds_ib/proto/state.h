@@ -16,6 +16,7 @@
 #include "proto/credit.h"
 #include "proto/job.h"
 #include "proto/op.h"
+#include "proto/pass.h"
 #include "proto/rx.h"
 #include "proto/tx.h"
 
@@ -78,6 +79,7 @@ enum rdsib_phase {
  * @frame_due: send a data frame, even an empty one
  * @burn_due: ask for our large buffers back
  * @limit_sent: the end of the last window sent on this path
+ * @passes: given and held, or NULL before the first
  * @heard: when a frame last arrived
  * @probed: when the unanswered probe was sent, or 0
  * @outlived: when another path was heard with that probe overdue, or 0
@@ -110,6 +112,7 @@ struct rdsib_path_state {
 	bool frame_due;
 	bool burn_due;
 	u64 limit_sent;
+	struct rdsib_passes *passes;
 
 	u64 heard;
 	u64 probed;

@@ -29,6 +29,7 @@
 #define RDSIB_MAX_REGION	SZ_1M	/* and the most that an operation moves */
 #define RDSIB_MAX_PART		SZ_256K
 #define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
+#define RDSIB_MAX_PASSES	32	/* that one end of a path has given */
 
 enum rdsib_ep_kind {
 	RDSIB_EP_CONTROL,
@@ -103,7 +104,7 @@ struct rdsib_wire_grant {
 	__be32 stall_gen;
 } __packed;
 
-/* Followed by @parts parts, @results results, and records. */
+/* Followed by @parts parts, @results results, @passes messages about passes, and records. */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
 	struct rdsib_wire_grant grant;
@@ -111,7 +112,8 @@ struct rdsib_wire_data {
 	__be32 epoch;
 	u8 parts;
 	u8 results;
-	__be16 reserved;
+	u8 passes;
+	u8 reserved;
 } __packed;
 
 enum rdsib_opcode {
@@ -124,6 +126,7 @@ enum rdsib_opcode {
 };
 
 #define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
+#define RDSIB_PART_STRAYED	BIT(1)	/* it was written with a pass, on a path that has gone */
 
 /* A piece of an operation on the @total bytes at @offset of a region. */
 struct rdsib_wire_part {
@@ -156,6 +159,27 @@ struct rdsib_wire_result {
 	__be64 value;
 	u8 refused;
 	u8 reserved[7];
+} __packed;
+
+enum rdsib_pass_action {
+	RDSIB_PASS_GIVE = 1,
+	RDSIB_PASS_RECALL,
+	RDSIB_PASS_RETURN,
+};
+
+#define RDSIB_PASS_ONCE		BIT(0)
+
+struct rdsib_wire_pass {
+	u8 action;
+	u8 slot;
+	u8 flags;
+	u8 reserved;
+	__be32 handle;
+	__be32 first;
+	__be32 len;
+	__be64 addr;
+	__be32 key;
+	__be32 reserved2;
 } __packed;
 
 #define RDSIB_REC_SKIP		BIT(0)	/* cancelled: count it, deliver nothing */

@@ -5,6 +5,8 @@
 #include "rdma/local.h"
 
 #define SEND_BUF_SIZE		SZ_8K
+#define MAX_KEYS		16384
+#define MAX_PASSES		4096
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
 
@@ -127,6 +129,13 @@ static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_poo
 	};
 }
 
+static struct rdsib_pool_info keys_info(const char *name, const struct rdsib_keys *keys)
+{
+	return (struct rdsib_pool_info) {
+		name, (keys->pages - 1) * PAGE_SIZE, READ_ONCE(keys->taken), READ_ONCE(keys->count)
+	};
+}
+
 /* Calls @visit, which must not sleep, for each device until it returns other than 0. */
 int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg)
 {
@@ -143,8 +152,8 @@ int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *
 				pool_info("send", &device->send),
 				pool_info("small", &device->small),
 				pool_info("large", &device->large),
-				{ "keys", RDSIB_MAX_PART, READ_ONCE(device->keys.taken),
-				  READ_ONCE(device->keys.count) },
+				keys_info("keys", &device->keys),
+				keys_info("passes", &device->passes),
 			},
 		};
 
@@ -211,13 +220,20 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 			DMA_FROM_DEVICE);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE);
-	rdsib_keys_init(&device->keys, pd);
+	/* Other users of the device need keys too. */
+	rdsib_keys_init(&device->keys, pd, RDSIB_KEY_PAGES, min(ib->attrs.max_mr / 2, MAX_KEYS));
+	rdsib_keys_init(&device->passes, pd, RDSIB_PASS_PAGES,
+			min(ib->attrs.max_mr / 8, MAX_PASSES));
+	/* On iWARP, the completion of a write does not say that the peer has it. */
+	device->gives_passes = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
+			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_PASS_PAGES;
 	return device;
 }
 
 /* No endpoint is left. */
 void rdsib_device_destroy(struct rdsib_device *device)
 {
+	rdsib_keys_destroy(&device->passes);
 	rdsib_keys_destroy(&device->keys);
 	rdsib_pool_destroy(&device->large);
 	rdsib_pool_destroy(&device->small);

@@ -32,7 +32,9 @@ struct rdsib_ep;
  * @send: buffers for frames to send
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
- * @keys: for operations that are under way
+ * @keys: for parts that are under way
+ * @passes: keys for whole regions
+ * @gives_passes: nothing is known that would make a pass unsafe
  */
 struct rdsib_device {
 	struct list_head link;
@@ -50,6 +52,8 @@ struct rdsib_device {
 	struct rdsib_pool small;
 	struct rdsib_pool large;
 	struct rdsib_keys keys;
+	struct rdsib_keys passes;
+	bool gives_passes;
 };
 
 /**

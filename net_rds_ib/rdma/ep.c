@@ -31,6 +31,7 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	INIT_LIST_HEAD(&ep->sq.posted);
 	INIT_LIST_HEAD(&ep->sq.spare);
 	INIT_LIST_HEAD(&ep->opened);
+	INIT_LIST_HEAD(&ep->passes);
 	INIT_LIST_HEAD(&ep->closed);
 	INIT_LIST_HEAD(&ep->moves);
 	init_waitqueue_head(&ep->sent);

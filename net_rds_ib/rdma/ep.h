@@ -15,6 +15,8 @@
 #define RDSIB_EP_RECEIVES	6
 
 struct rdsib_ep;
+struct rdsib_pass;
+struct rdsib_transfer;
 struct rdsib_standin;
 
 /**
@@ -42,6 +44,13 @@ enum rdsib_ep_state {
 	RDSIB_EP_REQUESTED,	/* dialing: waiting for an answer */
 	RDSIB_EP_INCOMING,	/* a request that we have not answered */
 	RDSIB_EP_CONNECTED,
+};
+
+/* Which call had queued a move that is complete. */
+enum rdsib_moved {
+	RDSIB_MOVED_NOTHING,
+	RDSIB_MOVED_FOR_PEER,	/* rdsib_ep_move() */
+	RDSIB_MOVED_DIRECTLY,	/* rdsib_ep_use_pass() */
 };
 
 /**
@@ -107,6 +116,12 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 void rdsib_ep_conceal(struct rdsib_ep *ep);
 int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
 		  bool inward);
-bool rdsib_ep_moved(struct rdsib_ep *ep);
+int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+		      bool inward);
+enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep);
+bool rdsib_ep_gives_passes(const struct rdsib_ep *ep);
+struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,
+					  struct rdsib_pass *pass);
+void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
 
 #endif

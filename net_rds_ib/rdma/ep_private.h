@@ -32,6 +32,7 @@ enum {
 	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
 	RDSIB_EP_FLUSHED,
 	RDSIB_EP_WANTS_KEYS,	/* the poller should make some */
+	RDSIB_EP_WANTS_PASSES,	/* likewise */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
 };
 
@@ -160,6 +161,7 @@ struct rdsib_rq {
  * @sq: the send queue
  * @rq: the receive queue
  * @opened: memory that the peer may reach, oldest first; under the owner's lock
+ * @passes: regions that it may reach, likewise
  * @closed: memory that it has given back, likewise
  * @moves: RDMA that is posted, likewise
  *
@@ -192,6 +194,7 @@ struct rdsib_ep {
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
 	struct list_head opened;
+	struct list_head passes;
 	struct list_head closed;
 	struct list_head moves;
 };
@@ -217,7 +220,7 @@ void rdsib_poller_init(struct rdsib_ep *ep);
 void rdsib_poller_stand_in(struct rdsib_ep *ep);
 void rdsib_poller_take_over(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
-void rdsib_poller_ask_for_keys(struct rdsib_ep *ep);
+void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys);
 int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
 void rdsib_rq_release(struct rdsib_ep *ep);

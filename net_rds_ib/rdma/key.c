@@ -4,7 +4,6 @@
 #include "diag/counters.h"
 #include "rdma/key.h"
 
-#define MAX_KEYS	16384
 #define KEYS_KEEP	(2 * HZ)
 #define KEYS_AT_ONCE	4
 
@@ -42,11 +41,9 @@ static void keys_trim(struct work_struct *work)
 	keys_free(&old);
 }
 
-void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd)
+void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd, u32 pages, u32 max)
 {
-	*keys = (struct rdsib_keys) { .pd = pd };
-	/* Other users of the device need some too. */
-	keys->max = min(pd->device->attrs.max_mr / 2, MAX_KEYS);
+	*keys = (struct rdsib_keys) { .pd = pd, .pages = pages, .max = max };
 	spin_lock_init(&keys->lock);
 	INIT_LIST_HEAD(&keys->free);
 	INIT_DELAYED_WORK(&keys->trim, keys_trim);
@@ -69,13 +66,14 @@ static void keys_add(struct rdsib_keys *keys, struct rdsib_key *key)
 		queue_delayed_work(system_unbound_wq, &keys->trim, KEYS_KEEP);
 }
 
-static struct rdsib_key *key_alloc_mr(struct ib_pd *pd)
+static struct rdsib_key *key_alloc_mr(struct rdsib_keys *keys)
 {
 	struct rdsib_key *key = kzalloc(sizeof(*key), GFP_KERNEL);
 
 	if (!key)
 		return NULL;
-	key->wr.mr = ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, RDSIB_KEY_PAGES);
+	key->pool = keys;
+	key->wr.mr = ib_alloc_mr(keys->pd, IB_MR_TYPE_MEM_REG, keys->pages);
 	if (IS_ERR(key->wr.mr)) {
 		kfree(key);
 		return NULL;
@@ -102,7 +100,7 @@ bool rdsib_keys_grow(struct rdsib_keys *keys)
 	     wanted && keys->count < keys->max; wanted--) {
 		keys->count++;
 		spin_unlock(&keys->lock);
-		key = key_alloc_mr(keys->pd);
+		key = key_alloc_mr(keys);
 		spin_lock(&keys->lock);
 		if (key)
 			keys_add(keys, key);
@@ -149,8 +147,10 @@ int rdsib_key_map(struct rdsib_key *key, struct sg_table *table, int access)
 }
 
 /* For a key that is invalid. */
-void rdsib_key_put(struct rdsib_keys *keys, struct rdsib_key *key)
+void rdsib_key_put(struct rdsib_key *key)
 {
+	struct rdsib_keys *keys = key->pool;
+
 	spin_lock(&keys->lock);
 	keys->taken--;
 	keys_add(keys, key);
@@ -158,8 +158,10 @@ void rdsib_key_put(struct rdsib_keys *keys, struct rdsib_key *key)
 }
 
 /* For a key that may still be valid. Sleeps. */
-void rdsib_key_destroy(struct rdsib_keys *keys, struct rdsib_key *key)
+void rdsib_key_destroy(struct rdsib_key *key)
 {
+	struct rdsib_keys *keys = key->pool;
+
 	key_free(key);
 	spin_lock(&keys->lock);
 	keys->taken--;

@@ -207,6 +207,11 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gf
 /* While this fails the wish stays set, so that asking again does not spin. */
 static bool poller_find_keys(struct rdsib_ep *ep)
 {
+	/* Nothing waits for a pass. */
+	if (unlikely(test_bit(RDSIB_EP_WANTS_PASSES, &ep->events))) {
+		rdsib_keys_grow(&ep->device->passes);
+		clear_bit(RDSIB_EP_WANTS_PASSES, &ep->events);
+	}
 	if (likely(!test_bit(RDSIB_EP_WANTS_KEYS, &ep->events)))
 		return true;
 	if (!rdsib_keys_grow(&ep->device->keys))
@@ -295,9 +300,11 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 }
 
 /* Making a key sleeps, and whoever needs one holds a spinlock. */
-void rdsib_poller_ask_for_keys(struct rdsib_ep *ep)
+void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys)
 {
-	if (!test_and_set_bit(RDSIB_EP_WANTS_KEYS, &ep->events))
+	int wish = keys == &ep->device->keys ? RDSIB_EP_WANTS_KEYS : RDSIB_EP_WANTS_PASSES;
+
+	if (!test_and_set_bit(wish, &ep->events))
 		poller_queue(ep);
 }
 

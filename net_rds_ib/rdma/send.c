@@ -227,7 +227,7 @@ void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 		rdsib_pool_put_list(&ep->sq.spare);
 }
 
-/* Whether a move, or a frame that is not reaped, keeps a program from having its pages back. */
+/* Whether a move, a pass or a frame that is not reaped, keeps a program from its pages. */
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 {
 	const struct rdsib_send *send;
@@ -237,7 +237,7 @@ bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 		for (i = 0; i < send->nr_refs; i++)
 			if (send->refs[i].loan)
 				return true;
-	return !list_empty(&ep->moves);
+	return !list_empty(&ep->moves) || !list_empty(&ep->passes);
 }
 
 /* Waits for the last signalled frame. The owner has stopped sending. */

@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * RDMA on an endpoint: memory that we open to the peer, and moves between a
- * region and memory that the peer has opened. Either is mapped only for as long
+ * RDMA on an endpoint: memory that we open to the peer, and moves between our
+ * memory and memory that the peer has opened. Either is mapped only for as long
  * as it lasts, so neither a region nor an operation belongs to a device.
  */
+#include "proto/pass.h"
 #include "rdma/ep_private.h"
 
 /**
  * struct rdsib_transfer - a span that is mapped for the device
- * @link: in &rdsib_ep.opened, &rdsib_ep.closed or &rdsib_ep.moves
+ * @link: in &rdsib_ep.opened, &rdsib_ep.passes, &rdsib_ep.closed or &rdsib_ep.moves
  * @dir: of the mapping
+ * @attrs: likewise
  * @table: the mapping
  * @key: that covers it, or NULL
  * @holds_pages: it has a reference on each page
+ * @direct: moves: it uses a pass
  * @last: moves and closed ones: the work request that must complete first
  * @wrs: moves: the work requests
  * @sges: and their gather lists
@@ -21,9 +24,11 @@
 struct rdsib_transfer {
 	struct list_head link;
 	enum dma_data_direction dir;
+	unsigned long attrs;
 	struct sg_table table;
 	struct rdsib_key *key;
 	bool holds_pages;
+	bool direct;
 	u32 last;
 	struct ib_rdma_wr *wrs;
 	struct ib_sge *sges;
@@ -58,7 +63,8 @@ static u32 span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
 
 /* With room for @nr_wrs work requests. NULL for lack of memory. */
 static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_span span,
-					      enum dma_data_direction dir, u32 nr_wrs)
+					      enum dma_data_direction dir, unsigned long attrs,
+					      u32 nr_wrs)
 {
 	u32 count = span_runs(ep, span), nr_sges = nr_wrs ? count : 0, i;
 	struct rdsib_transfer *transfer;
@@ -68,8 +74,10 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 	if (!transfer)
 		return NULL;
 	transfer->dir = dir;
+	transfer->attrs = attrs;
 	transfer->key = NULL;
 	transfer->holds_pages = false;
+	transfer->direct = false;
 	transfer->wrs = (void *)(transfer->sg + count);
 	transfer->sges = (void *)(transfer->wrs + nr_wrs);
 	transfer->table = (struct sg_table) { .sgl = transfer->sg, .orig_nents = count };
@@ -79,7 +87,8 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 
 		sg_set_page(&transfer->sg[i], piece.bv_page, piece.bv_len, piece.bv_offset);
 	}
-	if (!ib_dma_map_sgtable_attrs(ep->device->ib, &transfer->table, dir, DMA_ATTR_NO_WARN))
+	if (!ib_dma_map_sgtable_attrs(ep->device->ib, &transfer->table, dir,
+				      attrs | DMA_ATTR_NO_WARN))
 		return transfer;
 	kfree(transfer);
 	return NULL;
@@ -88,7 +97,8 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 static void transfer_unmap(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
 	if (transfer->table.nents)
-		ib_dma_unmap_sgtable_attrs(ep->device->ib, &transfer->table, transfer->dir, 0);
+		ib_dma_unmap_sgtable_attrs(ep->device->ib, &transfer->table, transfer->dir,
+					   transfer->attrs);
 	transfer->table.nents = 0;
 }
 
@@ -98,7 +108,7 @@ static void transfer_destroy(struct rdsib_ep *ep, struct rdsib_transfer *transfe
 	struct sg_page_iter iter;
 
 	if (transfer->key)
-		rdsib_key_put(&ep->device->keys, transfer->key);
+		rdsib_key_put(transfer->key);
 	transfer_unmap(ep, transfer);
 	if (transfer->holds_pages)
 		for_each_sgtable_page(&transfer->table, &iter, 0)
@@ -106,23 +116,26 @@ static void transfer_destroy(struct rdsib_ep *ep, struct rdsib_transfer *transfe
 	kfree(transfer);
 }
 
-/* Like transfer_create(), and queues the registration of a key. Returns an error pointer. */
-static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
-						bool writable, u32 nr_wrs)
+/* Like transfer_create(), with a key that is ready to be registered. Returns an error pointer. */
+static struct rdsib_transfer *transfer_with_key(struct rdsib_ep *ep, struct rdsib_keys *keys,
+						struct rdsib_span span, enum dma_data_direction dir,
+						u32 nr_wrs)
 {
-	int access = writable ? IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE :
-				IB_ACCESS_REMOTE_READ;
-	bool for_peer = nr_wrs;	/* only a move has work requests of its own */
-	struct rdsib_key *key = rdsib_key_get(&ep->device->keys, for_peer);
+	int access = (dir == DMA_TO_DEVICE ? 0 : IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) |
+		     (dir == DMA_FROM_DEVICE ? 0 : IB_ACCESS_REMOTE_READ);
+	bool pass = keys == &ep->device->passes;
+	/* Only a move has work requests of its own. */
+	struct rdsib_key *key = rdsib_key_get(keys, pass || nr_wrs);
 	struct rdsib_transfer *transfer;
 
 	if (!key) {
-		rdsib_poller_ask_for_keys(ep);
+		rdsib_poller_ask_for_keys(ep, keys);
 		return ERR_PTR(-EBUSY);
 	}
-	transfer = transfer_create(ep, span, writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	/* The program goes on using a region, so no stale copy may be written back to it. */
+	transfer = transfer_create(ep, span, dir, pass ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
 	if (!transfer) {
-		rdsib_key_put(&ep->device->keys, key);
+		rdsib_key_put(key);
 		return ERR_PTR(-ENOMEM);
 	}
 	transfer->key = key;
@@ -130,8 +143,25 @@ static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsi
 		transfer_destroy(ep, transfer);
 		return ERR_PTR(-ENOMEM);
 	}
-	rdsib_sq_add(ep, &key->wr.wr, false);
 	return transfer;
+}
+
+/* For a part: queues the registration too. */
+static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+						bool writable, u32 nr_wrs)
+{
+	struct rdsib_transfer *transfer;
+
+	transfer = transfer_with_key(ep, &ep->device->keys, span,
+				     writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	if (!IS_ERR(transfer))
+		rdsib_sq_add(ep, &transfer->key->wr.wr, false);
+	return transfer;
+}
+
+static struct rdsib_target transfer_target(const struct rdsib_transfer *transfer)
+{
+	return (struct rdsib_target) { transfer->key->wr.mr->iova, transfer->key->wr.key };
 }
 
 /**
@@ -153,20 +183,18 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 	transfer = transfer_register(ep, span, writable, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
-	target->addr = transfer->key->wr.mr->iova;
-	target->key = transfer->key->wr.key;
+	*target = transfer_target(transfer);
 	list_add_tail(&transfer->link, &ep->opened);
 	return 0;
 }
 
 /*
- * The peer has invalidated the key of the oldest open memory, which is the CPU's
+ * The peer has invalidated the key of @transfer, whose memory is the CPU's
  * again. A software device may not be done with it until later work completes:
  * soft-RoCE can repeat the registration, and soft-iWARP finishes a read that has begun.
  */
-void rdsib_ep_conceal(struct rdsib_ep *ep)
+static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
-	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), link);
 	struct sg_page_iter iter;
 
 	rdsib_key_shrink(transfer->key);
@@ -178,6 +206,69 @@ void rdsib_ep_conceal(struct rdsib_ep *ep)
 			get_page(sg_page_iter_page(&iter));
 	transfer->last = ep->sq.committed + 1;
 	list_move_tail(&transfer->link, &ep->closed);
+}
+
+/* The peer has invalidated the oldest key from rdsib_ep_expose(). */
+void rdsib_ep_conceal(struct rdsib_ep *ep)
+{
+	transfer_close(ep, list_first_entry(&ep->opened, struct rdsib_transfer, link));
+}
+
+bool rdsib_ep_gives_passes(const struct rdsib_ep *ep)
+{
+	return READ_ONCE(ep->device->gives_passes);
+}
+
+static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_transfer *transfer)
+{
+	struct ib_device *ib = ep->device->ib;
+	struct scatterlist *sg;
+	u32 i;
+
+	if (ib_uses_virt_dma(ib))
+		return false;
+	for_each_sgtable_dma_sg(&transfer->table, sg, i)
+		if (dma_need_sync(ib->dma_device, sg_dma_address(sg)))
+			return true;
+	return false;
+}
+
+/**
+ * rdsib_ep_open_pass() - let the peer reach a region, from the next frame on
+ * @ep: a data endpoint that gives passes
+ * @span: all of the region
+ * @pass: its @target is set
+ *
+ * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
+ *
+ * Return: what rdsib_ep_close_pass() needs, or NULL if it cannot be done now.
+ */
+struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,
+					  struct rdsib_pass *pass)
+{
+	struct rdsib_transfer *transfer;
+
+	if (!rdsib_sq_has_room(ep, 1))
+		return NULL;
+	transfer = transfer_with_key(ep, &ep->device->passes, span,
+				     pass->once ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL, 0);
+	if (IS_ERR(transfer))
+		return NULL;
+	if (transfer_needs_sync(ep, transfer)) {
+		WRITE_ONCE(ep->device->gives_passes, false);
+		transfer_destroy(ep, transfer);
+		return NULL;
+	}
+	rdsib_sq_add(ep, &transfer->key->wr.wr, false);
+	pass->target = transfer_target(transfer);
+	list_add_tail(&transfer->link, &ep->passes);
+	return transfer;
+}
+
+/* The peer has invalidated its key. */
+void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+{
+	transfer_close(ep, transfer);
 }
 
 /* The send queue has been reaped. */
@@ -244,7 +335,7 @@ static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_sp
 
 	if (!rdsib_sq_has_room(ep, nr_wrs))
 		return ERR_PTR(-EBUSY);
-	transfer = transfer_create(ep, span, inward ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	transfer = transfer_create(ep, span, inward ? DMA_FROM_DEVICE : DMA_TO_DEVICE, 0, nr_wrs);
 	if (!transfer)
 		return ERR_PTR(-ENOMEM);
 	for_each_sgtable_dma_sg(&transfer->table, sg, i) {
@@ -267,7 +358,7 @@ static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_sp
 /**
  * rdsib_ep_move() - queue RDMA between our memory and the peer's, ahead of the next frame
  * @ep: a data endpoint
- * @span: at most %RDSIB_MAX_PART bytes of a region
+ * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
  * @target: the peer's memory
  * @inward: @span is written
  *
@@ -291,22 +382,39 @@ int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_targ
 	return 0;
 }
 
+/* Like rdsib_ep_move(), for an operation of ours. Returns as rdsib_ep_expose() does. */
+int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+		      bool inward)
+{
+	int err = rdsib_ep_move(ep, span, target, inward);
+
+	if (!err)
+		list_last_entry(&ep->moves, struct rdsib_transfer, link)->direct = true;
+	if (err != -EOPNOTSUPP)
+		return err;
+	/* The peer gave a pass on a connection that cannot use it. */
+	rdsib_ep_fail(ep, RDSIB_R_BAD_OPERATION);
+	return -EBUSY;
+}
+
 /* After rdsib_ep_reap(): whether the oldest move was complete. If so, it is now gone. */
-bool rdsib_ep_moved(struct rdsib_ep *ep)
+enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer;
+	enum rdsib_moved moved;
 
 	transfer = list_first_entry_or_null(&ep->moves, typeof(*transfer), link);
 	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
-		return false;
+		return RDSIB_MOVED_NOTHING;
 	if (transfer->dir == DMA_FROM_DEVICE) {
 		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
-			return false;
+			return RDSIB_MOVED_NOTHING;
 		ep->sq.reads_taken++;
 	}
+	moved = transfer->direct ? RDSIB_MOVED_DIRECTLY : RDSIB_MOVED_FOR_PEER;
 	list_del(&transfer->link);
 	transfer_destroy(ep, transfer);
-	return true;
+	return moved;
 }
 
 /* The queue pair is gone, and nobody knows which keys it left valid. */
@@ -314,11 +422,12 @@ void rdsib_transfers_release(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;
 
+	list_splice(&ep->passes, &ep->opened);
 	list_splice(&ep->closed, &ep->opened);
 	list_splice(&ep->moves, &ep->opened);
 	list_for_each_entry_safe(transfer, next, &ep->opened, link) {
 		if (transfer->key)
-			rdsib_key_destroy(&ep->device->keys, transfer->key);
+			rdsib_key_destroy(transfer->key);
 		transfer->key = NULL;
 		transfer_destroy(ep, transfer);
 	}

@@ -12,6 +12,7 @@ local DATA, HELLO, BYE, PROBE, ANSWER, STALL, ADDRS = 1, 3, 4, 5, 6, 7, 8
 local TYPES = { "DATA", "CREDIT", "HELLO", "BYE", "PROBE", "ANSWER", "STALL", "ADDRS" }
 local LEAST_LEN = { 40, 8, 40, 16, 16, 16, 20, 16 }
 local OPCODES = { [0] = "nothing", "read", "write", "add", "swap" }
+local ACTIONS = { "give", "recall", "return" }
 local REASONS = {
 	"version", "backlog_full", "race_lost", "closing", "malformed", "limit", "forbidden",
 	"idle", "replaced", "peer_restarted", "stale", "no_memory", "device_removed",
@@ -71,7 +72,9 @@ local L = {
 		{ "type", 1, TYPES }, { "flags", 1, HEX }, { "credits", 1 }, { "", 1 },
 		{ "large", 4, HEX } }),
 	grant = layout("", { { "ack", 8 }, { "window", 4 }, { "stall_gen", 4 } }),
-	data = layout("", { { "seq", 8 }, { "epoch", 4 }, { "parts", 1 }, { "results", 1 }, { "", 2 } }),
+	data = layout("", {
+		{ "seq", 8 }, { "epoch", 4 }, { "parts", 1 }, { "results", 1 }, { "passes", 1 },
+		{ "", 1 } }),
 	part = layout("part.", {
 		{ "id", 8 }, { "round", 4 }, { "opcode", 1, OPCODES }, { "flags", 1, HEX }, { "", 2 },
 		{ "handle", 4, HEX }, { "total", 4 }, { "offset", 8, HEX } }),
@@ -81,6 +84,10 @@ local L = {
 		{ "value", 8, HEX }, { "mask", 8, HEX }, { "compare", 8, HEX },
 		{ "compare_mask", 8, HEX } }),
 	result = layout("result.", { { "id", 8 }, { "value", 8, HEX }, { "refused", 1 }, { "", 7 } }),
+	pass = layout("pass.", {
+		{ "action", 1, ACTIONS }, { "slot", 1 }, { "flags", 1, HEX }, { "", 1 },
+		{ "handle", 4, HEX }, { "first", 4, HEX }, { "len", 4 }, { "addr", 8, HEX },
+		{ "key", 4, HEX }, { "", 4 } }),
 	record = layout("record.", {
 		{ "sport", 2 }, { "dport", 2 }, { "flags", 2, HEX }, { "len", 2 }, { "total", 4 },
 		{ "offset", 4 } }),
@@ -150,6 +157,7 @@ local function add_data(tree, tvb, at)
 		at = add(branch, tvb, add(branch, tvb, at, L.part), opcode > 2 and L.atomic or L.buffer)
 	end
 	at = add_many(tree, tvb, at, L.result, tvb(37, 1):uint())
+	at = add_many(tree, tvb, at, L.pass, tvb(38, 1):uint())
 	while at and at + 16 <= tvb:len() do
 		at = add_record(tree, tvb, at, notes)
 	end

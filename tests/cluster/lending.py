@@ -3,7 +3,7 @@
 
 import json
 
-from diag import await_state, counters, describe, tool
+from diag import await_counter, await_state, counter, counters, describe, tool
 from rig import GuestError
 
 LEVELS = ("pinned_pages", "regions")
@@ -30,6 +30,10 @@ def await_unpinned(*nodes):
         await_state(node, lambda: not kernel_pins(node)
                     and not any(map(counters(node).get, LEVELS)),
                     "every page to be released")
+
+
+def await_direct_parts(node, more):
+    await_counter(node, "parts_direct", counter(node, "parts_direct") + more)
 
 
 class Borrower:
@@ -65,6 +69,11 @@ class Borrower:
     def advance(self):
         """While it churns: wait for a round that begins after this call."""
         self.expect(f"^round {self.process.stdout.count('round') + 2}$")
+
+    def advance_directly(self):
+        """The same, once a part has used a pass since this call."""
+        await_direct_parts(self.nodes[0], 1)
+        self.advance()
 
     def finish(self):
         self.process.close_stdin()

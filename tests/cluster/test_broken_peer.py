@@ -64,7 +64,8 @@ BAD_FRAMES = {
         "bad_fragment": ("unknown-record-flag", "changed-total"),
         "bad_stall": ("stall-without-generation", "sweep-gap"),
         "bad_operation": ("part-without-round", "unknown-operation",
-                          "huge-part", "part-gap", "unasked-result"),
+                          "huge-part", "part-gap", "unasked-result",
+                          "pass-without-slot", "unasked-return"),
     }.items() for fault in faults},
 }
 NO_PROGRESS = {

@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Remote memory between two nodes, and through their faults."""
 
+import json
+
 import pytest
 
 from diag import (await_active, await_counter, await_paths, await_settled,
                   await_state, counter, counters, endings, paths, sysctl,
-                  without_probes)
+                  tool, without_probes)
 from faults import (address_removed, carrier_lost, device_removed,
                     one_way_loss, random_loss, silent_loss)
-from lending import Borrower, await_unpinned, kernel_pins, start_lender
+from lending import (Borrower, await_direct_parts, await_unpinned, kernel_pins,
+                     start_lender)
 from rig import build_programs
 from traffic import ping
 
@@ -47,6 +50,7 @@ def test_conformance(cluster, provider):
     a.run([*command, "transfer.[!o]*", "transfer.odd_sizes.own",
            "zerocopy.sizes", "zerocopy.pieces"], timeout=300)
     assert counter(a, "send_zerocopy")
+    assert bool(counter(a, "parts_direct")) == (provider == "rxe")
     lender.kill()
     assert_clean(cluster)
 
@@ -66,6 +70,8 @@ def test_operations_outlast_faults(cluster, size, faults):
         borrower.tell("churn")
     for fault, end in faults:
         await_paths(a, b, active=0, standby=1)
+        if a.device() == "rxe0":
+            borrowers[end].advance_directly()
         with fault(cluster.links[0], cluster.nodes[end]):
             await_active(a, b, 1)
             for borrower in borrowers:
@@ -122,6 +128,49 @@ def test_cancel_with_keys_out(cluster):
     b.thaw()
     borrower.finish()
     assert_clean(cluster)
+
+
+@stock
+@pytest.mark.parametrize("work", [
+    ["--write=65536", "--depth", 16],
+    [f"--read={LARGE}", "--depth", 3, "--once"]], ids=["writes", "reads"])
+def test_direct_parts_outlast_faults(cluster, work):
+    """Some are always under way, and rds-bench checks every block."""
+    a, b = cluster.nodes
+    cluster.each(lambda node: sysctl(node, failback_ms=100))
+    command = [tool("rds-bench"), "--over", "rds", "--port", 4000, *work]
+    server = a.start([*command, "--bind", a.address()])
+    server.expect("^ready$")
+    client = b.start([*command, "--bind", b.address(), "--to", a.address()])
+    client.expect("^ready$")
+    client.write("1e9 1\n")
+    for fault, node in ((one_way_loss, a), (one_way_loss, b),
+                        (device_removed, b)):
+        await_paths(a, b, active=0, standby=1)
+        await_direct_parts(a, 50)
+        with fault(cluster.links[0], node):
+            await_active(a, b, 1)
+            await_direct_parts(a, 50)
+    client.write("\n")
+    assert json.loads(client.readline())["messages"]
+    assert server.status is None, server.stderr
+    assert not counter(a, "operations_failed")
+    client.kill()
+    server.kill()
+    assert_clean(cluster)
+
+
+@stock
+def test_region_is_freed_without_its_pass(cluster):
+    a, b = cluster.nodes
+    borrower = Borrower(a, b, SMALL)
+    borrower.tell("churn")
+    borrower.advance_directly()
+    a.freeze()
+    borrower.lender.kill()
+    assert not kernel_pins(b)
+    await_state(b, lambda: not counter(b, "memory_keys"), "the keys to go")
+    a.thaw()
 
 
 def test_peer_restarts(cluster):

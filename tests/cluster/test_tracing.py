@@ -9,7 +9,7 @@ import pytest
 from diag import (await_counter, await_paths, await_state, rdsctl, session,
                   without_probes)
 from faults import carrier_lost
-from lending import Borrower
+from lending import Borrower, await_unpinned
 from puppet import PORT, Puppet
 from rig import ROOT
 from tracing import Trace
@@ -75,8 +75,9 @@ def test_dissector(cluster, tmp_path):
         await_state(a, lambda: not session(a, b)["queued"], "the last ack")
         borrower = Borrower(a, b, 4096)
         borrower.tell("churn")
-        borrower.advance()
+        borrower.advance_directly()
         borrower.finish()
+        await_unpinned(b)
         rdsctl(a, "failover", "all")
         await_counter(b, "ended_forced")
 
@@ -84,7 +85,7 @@ def test_dissector(cluster, tmp_path):
                       "connect.dst", "connect.version", "record.sport",
                       "record.dport", "record.total", "stall.port", "addrs.ip",
                       "bye.reason", "part.opcode", "part.total",
-                      "result.refused")
+                      "result.refused", "pass.action", "pass.len")
 
     def seen(field, **where):
         return {value for packet in packets if where.items() <= packet.items()
@@ -105,6 +106,8 @@ def test_dissector(cluster, tmp_path):
     assert seen("bye.reason") == {str(reasons().index("forced") + 1)}
     assert seen("part.opcode") >= {"1", "2"}
     assert seen("result.refused") == {"0"}
+    assert seen("pass.action") == {"1", "2", "3"}
+    assert seen("pass.len") == {"4096"}
 
 
 def reasons():

@@ -52,6 +52,9 @@ void end_remove_path(struct end *end, struct end_path *path)
 	rdsib_route_ended(&end->routes, &path->state, 0, end->now);
 	while (end->state.jobs && rdsib_jobs_moved(end->state.jobs, &path->state, false))
 		end->moves--;
+	while (rdsib_passes_abort(&path->state))
+		path->passes--;
+	assert(!path->passes);
 	rdsib_state_remove_path(&end->state, &path->state);
 	path->live = false;
 }
@@ -64,6 +67,7 @@ static struct rdsib_op *op_create(enum rdsib_opcode opcode, struct rdsib_dgram *
 		new->vec[i].bv_len = sizeof(u64);
 	new->op.access.opcode = opcode;
 	new->op.access.total = sizeof(u64) * (rdsib_opcode_moves(opcode) ? OP_PIECES : 1);
+	new->op.access.spends = dgram->dport & 1;
 	new->op.vec = new->vec;
 	new->op.dgram = dgram;
 	return &new->op;
@@ -128,6 +132,10 @@ static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
 		assert(path->keys-- && in->key == path->key++);
 		in->key_returned = false;
 	}
+	if (in->pass_returned) {
+		assert(in->pass_returned == path && path->passes--);
+		in->pass_returned = NULL;
+	}
 	if (reason || in->pos == in->len)
 		return reason;
 	reason = rdsib_rx_scan(&state->rx, in);
@@ -156,6 +164,16 @@ void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind
 		rdsib_credit_push(&path->state.credits[kind].owed, 1, !!in->page);
 }
 
+static void give_pass(struct end *end, struct end_path *path, u32 handle)
+{
+	struct rdsib_pass pass = { .handle = handle };
+
+	if (!rdsib_passes_may_give(&path->state, handle) || rdsib_passes_prepare(&path->state))
+		return;
+	rdsib_passes_give(&end->state, &path->state, &pass, path, end->now);
+	assert(++path->passes <= RDSIB_MAX_PASSES);
+}
+
 /* A region exists if its handle is even. */
 static void start_remote(struct end *end, struct end_path *path)
 {
@@ -172,9 +190,14 @@ static void start_remote(struct end *end, struct end_path *path)
 		assert((u64)job->at + job->len <= job->access.total);
 		rdsib_jobs_move(state, end, end->now);
 		assert(++end->moves <= RDSIB_MAX_MOVES);
+		give_pass(end, path, job->access.handle);
 	}
 	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
-		part->target = (struct rdsib_target) { .key = path->key + path->keys++ };
+		assert(part->pass ? !path->keys : !path->direct);
+		if (part->pass)
+			path->direct++;
+		else
+			part->target = (struct rdsib_target) { .key = path->key + path->keys++ };
 		rdsib_ops_opened(state->ops);
 	}
 }

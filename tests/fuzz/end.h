@@ -9,12 +9,17 @@
 #define END_PORTS	4
 #define END_RECEIVES	6
 
-/* @keys are open, and @key is the oldest. A path that is down stays until it is removed. */
+/*
+ * @keys are open, and @key is the oldest. @direct parts are out, and @passes given.
+ * A path that is down stays until it is removed.
+ */
 struct end_path {
 	struct rdsib_path_state state;
 	bool live;
 	u32 key;
 	u32 keys;
+	u32 direct;
+	u32 passes;
 };
 
 struct end {

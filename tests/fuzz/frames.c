@@ -89,6 +89,7 @@ static void put_part(struct end *end, u32 index)
 	part->id = cpu_to_be64(near(jobs ? jobs->received + index : index));
 	part->round = cpu_to_be32(near(jobs && jobs->round ? jobs->round : 1));
 	part->opcode = take(1) % 8;
+	part->flags = near(0);
 	part->handle = cpu_to_be32(near(0));
 	part->total = cpu_to_be32(near(sizeof(u64)));
 	part->buffer.at = cpu_to_be32(near(0));
@@ -102,6 +103,20 @@ static void put_result(struct end *end, u32 index)
 	result->id = cpu_to_be64(near(end->state.ops ? end->state.ops->oldest + index : 0));
 	result->value = cpu_to_be64(near(0));
 	result->refused = near(0);
+}
+
+static void put_pass(void)
+{
+	struct rdsib_wire_pass *pass = put(sizeof(*pass));
+	u8 bits = take(1);
+
+	pass->action = bits % 4;
+	pass->flags = bits >> 2;
+	pass->slot = near(0);
+	pass->handle = cpu_to_be32(near(0));
+	pass->first = cpu_to_be32(near(0));
+	pass->len = cpu_to_be32(near(SZ_32));
+	pass->addr = cpu_to_be64(near(0));
 }
 
 /* @offset and @total say where the datagram has got to, and are moved on. */
@@ -143,6 +158,8 @@ static void put_data(struct end *end, struct end_path *path)
 		put_part(end, hdr->parts);
 	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
 		put_result(end, hdr->results);
+	for (u8 passes = take(1) % 4; hdr->passes < passes; hdr->passes++)
+		put_pass();
 	for (counts %= 8; counts; counts--)
 		put_record(&offset, &total);
 }
@@ -213,6 +230,9 @@ static void path_step(struct end *end, struct end_path *path, enum step step)
 		end_add_path(end, path, bits & 1, bits >> 1 & 1);
 	} else if (step == REMOVE) {
 		end_remove_path(end, path);
+	} else if (step == MOVED && path->direct) {
+		path->direct--;
+		rdsib_ops_moved(end->state.ops);
 	} else if (step == MOVED) {
 		if (end->state.jobs && rdsib_jobs_moved(end->state.jobs, &path->state, true))
 			end->moves--;

@@ -148,6 +148,11 @@ void __wrap___dma_sync_single_for_device(struct device *dev, dma_addr_t addr, si
 	mapping_sync(addr, size, dir, false);
 }
 
+bool __wrap___dma_need_sync(struct device *dev, dma_addr_t addr)
+{
+	return is_fake(dev) || __real___dma_need_sync(dev, addr);
+}
+
 static void table_unmap(struct scatterlist *first, int count, enum dma_data_direction dir)
 {
 	struct scatterlist *sg;
@@ -195,6 +200,8 @@ void __wrap_dma_unmap_sg_attrs(struct device *dev, struct scatterlist *sg, int c
 {
 	if (!is_fake(dev))
 		return __real_dma_unmap_sg_attrs(dev, sg, count, dir, attrs);
+	fake_check(dir != DMA_BIDIRECTIONAL || attrs & DMA_ATTR_SKIP_CPU_SYNC,
+		   "a stale copy is written back to a region");
 	spin_lock(&the_fake->lock);
 	table_unmap(sg, count, dir);
 	spin_unlock(&the_fake->lock);

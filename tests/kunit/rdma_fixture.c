@@ -163,7 +163,8 @@ void fixture_exit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, device->send.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->small.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->large.taken, 0);
-	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt), device->keys.count);
+	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt),
+			device->keys.count + device->passes.count);
 	rdsib_device_put(device);
 	/* A scan of the local addresses holds the device for a moment. */
 	FIXTURE_AWAIT(test, refcount_read(&device->refs) == 1);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Keys and moves on the fake adapter. The dialer opens its memory, and the acceptor moves. */
 #include "fake.h"
+#include "proto/pass.h"
 #include "rdma_fixture.h"
 
 #define PAGES	RDSIB_KEY_PAGES
@@ -229,6 +230,21 @@ static void failed_mapping_changes_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->dialer.ep->sq.committed + f->acceptor.ep->sq.committed, 0);
 }
 
+static void bounced_memory_gets_no_pass(struct kunit *test)
+{
+	struct memory *memory = memory_create(test, 0, PAGE_SIZE, true);
+	struct fixture *f = test->priv;
+	struct rdsib_pass pass = {};
+
+	fixture_connect(test);
+	f->device->gives_passes = true;
+	KUNIT_ASSERT_TRUE(test, rdsib_keys_grow(&f->device->passes));
+	KUNIT_EXPECT_TRUE(test, LOCKED(&f->dialer,
+				       !rdsib_ep_open_pass(f->dialer.ep, memory->span, &pass)));
+	KUNIT_EXPECT_FALSE(test, rdsib_ep_gives_passes(f->dialer.ep));
+	KUNIT_EXPECT_EQ(test, f->device->passes.taken + f->dialer.ep->sq.committed, 0);
+}
+
 static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE_PARAM_ATTR(bytes_arrive_and_the_key_returns, shapes_gen_params,
 			      { .speed = KUNIT_SPEED_SLOW }),
@@ -236,6 +252,7 @@ static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE_SLOW(moves_leave_room_for_a_frame),
 	KUNIT_CASE_SLOW(keys_are_left_for_others),
 	KUNIT_CASE_SLOW(failed_mapping_changes_nothing),
+	KUNIT_CASE_SLOW(bounced_memory_gets_no_pass),
 	{}
 };
 

@@ -52,6 +52,7 @@ extern typeof(__dma_sync_single_for_cpu) __real___dma_sync_single_for_cpu,
 	__wrap___dma_sync_single_for_cpu;
 extern typeof(__dma_sync_single_for_device) __real___dma_sync_single_for_device,
 	__wrap___dma_sync_single_for_device;
+extern typeof(__dma_need_sync) __real___dma_need_sync, __wrap___dma_need_sync;
 extern typeof(dma_map_sgtable) __real_dma_map_sgtable, __wrap_dma_map_sgtable;
 extern typeof(dma_unmap_sg_attrs) __real_dma_unmap_sg_attrs, __wrap_dma_unmap_sg_attrs;
 

@@ -461,6 +461,27 @@ static void unasked_result(struct scene *scene)
 	ep_send(scene->good.ep[DATA], &frame, len + sizeof(struct result));
 }
 
+static void send_pass(struct scene *scene, enum pass_action action, u8 slot)
+{
+	struct pass pass = { .action = action, .slot = slot };
+	union data_frame frame;
+	u32 len = path_fill_header(&scene->good, &frame);
+
+	frame.data.passes = 1;
+	memcpy(frame.room + len, &pass, sizeof(pass));
+	ep_send(scene->good.ep[DATA], &frame, len + sizeof(pass));
+}
+
+static void pass_without_slot(struct scene *scene)
+{
+	send_pass(scene, PASS_GIVE, MAX_PASSES);
+}
+
+static void unasked_return(struct scene *scene)
+{
+	send_pass(scene, PASS_RETURN, 0);
+}
+
 static void guessed_handle(struct scene *scene)
 {
 	struct part part = {
@@ -527,6 +548,8 @@ const struct fault faults[] = {
 	{ "huge-part", huge_part, true },
 	{ "part-gap", part_gap, true },
 	{ "unasked-result", unasked_result, true },
+	{ "pass-without-slot", pass_without_slot, true },
+	{ "unasked-return", unasked_return, true },
 	{ "never-acknowledges", never_acknowledges, true },
 	{ "never-finishes", never_finishes, true },
 	{}

@@ -22,6 +22,7 @@ enum rdsib_reason {
 #define MAX_CREDITS	32
 #define MAX_ADDRS	32
 #define MAX_PART	(256 << 10)
+#define MAX_PASSES	32
 #define RECORD_SKIP	1
 
 enum ep_kind { CONTROL, DATA, NR_KINDS };
@@ -29,6 +30,8 @@ enum ep_kind { CONTROL, DATA, NR_KINDS };
 enum frame_type { T_DATA = 1, T_CREDIT, T_HELLO, T_BYE, T_PROBE, T_ANSWER, T_STALL, T_ADDRS };
 
 enum opcode { OP_NOTHING, OP_READ, OP_WRITE, OP_ADD, OP_SWAP };
+
+enum pass_action { PASS_GIVE = 1, PASS_RECALL, PASS_RETURN };
 
 struct buffers {
 	u8 small_shift;
@@ -110,7 +113,13 @@ struct result {
 	u8 reserved[7];
 };
 
-/* Parts, results, or the payload of a record take the place of the records after them. */
+struct pass {
+	u8 action;
+	u8 slot;
+	u8 rest[30];
+};
+
+/* Parts, results, passes, or the payload of a record take the place of records. */
 struct data {
 	struct head head;
 	struct grant grant;
@@ -118,7 +127,8 @@ struct data {
 	__be32 epoch;
 	u8 parts;
 	u8 results;
-	__be16 reserved;
+	u8 passes;
+	u8 reserved;
 	struct record records[];
 };
 
