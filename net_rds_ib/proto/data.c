@@ -91,10 +91,11 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	rdsib_data_grant(state, path, &hdr->grant);
 	if (rdsib_ops_due(state->ops, path))
 		hdr->parts = rdsib_ops_fill(state->ops, frame);
-	if (rdsib_jobs_due(state->jobs, path))
-		hdr->results = rdsib_jobs_fill(state->jobs, frame);
+	/* A return has a deadline, so it comes first for the frame's one invalidation. */
 	if (rdsib_passes_due(path->passes))
 		hdr->passes = rdsib_passes_fill(path->passes, frame);
+	if (rdsib_jobs_due(state->jobs, path))
+		hdr->results = rdsib_jobs_fill(state->jobs, frame);
 
 	records = frame->len;
 	if (path == state->active) {
@@ -115,14 +116,14 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	}
 }
 
-/* Applies the parts, results and passes of a frame whose length has been checked. */
+/* Applies the parts, passes and results of a frame whose length has been checked. */
 static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_path_state *path,
 					 struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	const struct rdsib_wire_part *parts = in->data + sizeof(*hdr);
-	const struct rdsib_wire_result *results = (const void *)(parts + hdr->parts);
-	const struct rdsib_wire_pass *passes = (const void *)(results + hdr->results);
+	const struct rdsib_wire_pass *passes = (const void *)(parts + hdr->parts);
+	const struct rdsib_wire_result *results = (const void *)(passes + hdr->passes);
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
@@ -130,10 +131,10 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 		return reason;
 	for (i = 0; i < hdr->parts && !reason; i++)
 		reason = rdsib_jobs_receive(state, path, &parts[i], now);
-	for (i = 0; i < hdr->results && !reason; i++)
-		reason = rdsib_ops_receive(state->ops, path, &results[i], in);
 	for (i = 0; i < hdr->passes && !reason; i++)
 		reason = rdsib_passes_receive(path->passes, &passes[i], in);
+	for (i = 0; i < hdr->results && !reason; i++)
+		reason = rdsib_ops_receive(state->ops, path, &results[i], in);
 	if (!reason && in->invalidated && !in->key_returned && !in->pass_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;

@@ -70,20 +70,26 @@ static void jobs_begin_round(struct rdsib_state *state, struct rdsib_path_state 
 	jobs->received = id;
 }
 
-/* The peer does not say which path it has lost, but only one with passes can matter. */
+/* If the peer could write with a pass on @path, makes jobs wait for its end and returns true. */
+static bool jobs_await_path(struct rdsib_jobs *jobs, struct rdsib_path_state *path)
+{
+	struct rdsib_passes *passes = path->passes;
+
+	if (!passes || !passes->given || passes->awaited)
+		return false;
+	passes->awaited = true;
+	jobs->strays++;
+	return true;
+}
+
+/* The peer does not say which path it has lost. */
 static void jobs_stop_strays(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_path_state *path;
 
-	rdsib_for_each_path(path, state) {
-		struct rdsib_passes *passes = path->passes;
-
-		if (path == state->jobs->path || !passes || !passes->given || passes->awaited)
-			continue;
-		passes->awaited = true;
-		state->jobs->strays++;
-		rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
-	}
+	rdsib_for_each_path(path, state)
+		if (path != state->jobs->path && jobs_await_path(state->jobs, path))
+			rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }
 
 enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
@@ -218,8 +224,13 @@ void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state
 }
 
 /* The peer is new, and so are its ids. The paths of its earlier life are down. */
-void rdsib_jobs_restart(struct rdsib_jobs *jobs)
+void rdsib_jobs_restart(struct rdsib_state *state)
 {
+	struct rdsib_jobs *jobs = state->jobs;
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, state)
+		jobs_await_path(jobs, path);
 	jobs->path = NULL;
 	jobs->round = 0;
 	memset(jobs->jobs, 0, sizeof(jobs->jobs));

@@ -96,7 +96,7 @@ enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_pat
 				     const struct rdsib_wire_part *msg, u64 now);
 u8 rdsib_jobs_fill(struct rdsib_jobs *jobs, struct rdsib_frame *frame);
 void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state *path);
-void rdsib_jobs_restart(struct rdsib_jobs *jobs);
+void rdsib_jobs_restart(struct rdsib_state *state);
 void rdsib_jobs_tick(struct rdsib_state *state, u64 now);
 
 #endif

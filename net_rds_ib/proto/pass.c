@@ -8,10 +8,6 @@
 
 static_assert(RDSIB_MAX_PASSES == 32);
 
-#define for_each_slot(slot, mask) \
-	for (unsigned long rest__ = (mask), slot; rest__ && (slot = __ffs(rest__), true); \
-	     rest__ &= rest__ - 1)
-
 /* Call before rdsib_passes_give() or rdsib_passes_receive(). */
 int rdsib_passes_prepare(struct rdsib_path_state *path)
 {
@@ -24,12 +20,11 @@ int rdsib_passes_prepare(struct rdsib_path_state *path)
 bool rdsib_passes_may_give(const struct rdsib_path_state *path, u32 handle)
 {
 	const struct rdsib_passes *passes = path->passes;
+	unsigned long given = passes ? passes->given : 0, slot;
 
-	if (!passes)
-		return true;
-	if (passes->given == U32_MAX)
+	if (given == U32_MAX)
 		return false;
-	for_each_slot(slot, passes->given)
+	for_each_set_bit(slot, &given, RDSIB_MAX_PASSES)
 		if (passes->ours[slot].pass.handle == handle)
 			return false;
 	return true;
@@ -58,8 +53,9 @@ void rdsib_passes_recall(struct rdsib_state *state, struct rdsib_path_state *pat
 			 bool (*is_void)(void *context), u64 now)
 {
 	struct rdsib_passes *passes = path->passes;
+	unsigned long out = passes ? passes->given & ~passes->recalled : 0, slot;
 
-	for_each_slot(slot, passes ? passes->given & ~passes->recalled : 0) {
+	for_each_set_bit(slot, &out, RDSIB_MAX_PASSES) {
 		struct rdsib_given_pass *given = &passes->ours[slot];
 
 		if (is_void && !is_void(given->context))
@@ -90,8 +86,9 @@ void *rdsib_passes_abort(struct rdsib_path_state *path)
 struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path, u32 handle)
 {
 	struct rdsib_passes *passes = path->passes;
+	unsigned long held = passes ? passes->held : 0, slot;
 
-	for_each_slot(slot, passes ? passes->held : 0)
+	for_each_set_bit(slot, &held, RDSIB_MAX_PASSES)
 		if (passes->theirs[slot].pass.handle == handle)
 			return &passes->theirs[slot];
 	return NULL;
@@ -218,12 +215,13 @@ enum rdsib_reason rdsib_passes_receive(struct rdsib_passes *passes,
 void rdsib_passes_tick(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
 {
 	struct rdsib_passes *passes = path->passes;
+	unsigned long recalled = passes->recalled, slot;
 
 	if (passes->given)
 		state->used = now;
 	if (passes->given != passes->recalled && rdsib_state_reached(state, passes->expires, now))
 		rdsib_passes_recall(state, path, NULL, now);
-	for_each_slot(slot, passes->recalled)
+	for_each_set_bit(slot, &recalled, RDSIB_MAX_PASSES)
 		if (rdsib_state_reached(state, passes->ours[slot].deadline, now))
 			rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }

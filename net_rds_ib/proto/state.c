@@ -216,7 +216,7 @@ static void state_restart(struct rdsib_state *state)
 	if (state->ops)
 		rdsib_ops_restart(state->ops);
 	if (state->jobs)
-		rdsib_jobs_restart(state->jobs);
+		rdsib_jobs_restart(state);
 	state->peer_epoch = 0;
 	state->delivered = 0;
 	state->delivered_cost = 0;

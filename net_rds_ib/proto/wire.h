@@ -104,7 +104,7 @@ struct rdsib_wire_grant {
 	__be32 stall_gen;
 } __packed;
 
-/* Followed by @parts parts, @results results, @passes messages about passes, and records. */
+/* Followed by @parts parts, @passes messages about passes, @results results, and records. */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
 	struct rdsib_wire_grant grant;

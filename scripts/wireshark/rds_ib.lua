@@ -156,8 +156,8 @@ local function add_data(tree, tvb, at)
 		table.insert(notes, OPCODES[opcode] or "unknown part")
 		at = add(branch, tvb, add(branch, tvb, at, L.part), opcode > 2 and L.atomic or L.buffer)
 	end
-	at = add_many(tree, tvb, at, L.result, tvb(37, 1):uint())
 	at = add_many(tree, tvb, at, L.pass, tvb(38, 1):uint())
+	at = add_many(tree, tvb, at, L.result, tvb(37, 1):uint())
 	while at and at + 16 <= tvb:len() do
 		at = add_record(tree, tvb, at, notes)
 	end

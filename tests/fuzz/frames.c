@@ -156,10 +156,10 @@ static void put_data(struct end *end, struct end_path *path)
 	hdr->epoch = cpu_to_be32(near(end->state.peer_epoch + (end->state.reply != &path->state)));
 	for (; hdr->parts < counts >> 5; hdr->parts++)
 		put_part(end, hdr->parts);
-	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
-		put_result(end, hdr->results);
 	for (u8 passes = take(1) % 4; hdr->passes < passes; hdr->passes++)
 		put_pass();
+	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
+		put_result(end, hdr->results);
 	for (counts %= 8; counts; counts--)
 		put_record(&offset, &total);
 }

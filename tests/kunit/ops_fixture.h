@@ -83,7 +83,8 @@ static inline void tear_down(struct kunit *test)
 	rdsib_state_destroy(&fix->owner.state);
 }
 
-static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opcode, u32 handle, u32 pages)
+static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opcode, u32 handle,
+				     u32 pages)
 {
 	struct rdsib_op *op = kunit_kzalloc(fix->test, sizeof(*op), GFP_KERNEL);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Passes, and the parts that use them. Only region 1 ever has one. */
+/* Passes, and the parts that use them. The owner's region 1 has one. */
 #include "ops_fixture.h"
 
 #define FIRST	SZ_1M
@@ -176,6 +176,42 @@ static void stray_write_ends_its_path_first(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 }
 
+static void writes_of_an_earlier_life_end_first(struct kunit *test)
+{
+	struct fixture *fix = give(test, false);
+
+	rdsib_jobs_restart(&fix->owner.state);
+	lose_link(&fix->asker, 0);
+	start_inside(fix, RDSIB_OP_WRITE, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
+	lose_link(&fix->owner, 0);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+}
+
+static void return_goes_ahead_of_results(struct kunit *test)
+{
+	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, RDSIB_MIN_SHIFT, RDSIB_MIN_CREDITS };
+	struct rdsib_wire_data *hdr = kunit_kzalloc(test, SZ_1K, GFP_KERNEL);
+	struct fixture *fix = give(test, false);
+	struct rdsib_path_state *path = fix->owner.paths;
+	struct rdsib_pass pass = { .handle = 2 };
+	struct rdsib_frame frame;
+
+	/* The owner has a result to send, and a pass of the asker's to return. */
+	KUNIT_ASSERT_NOT_NULL(test, hdr);
+	start(fix, RDSIB_OP_READ, 3, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	rdsib_passes_give(&fix->asker.state, fix->asker.paths, &pass, fix, NOW);
+	rdsib_passes_recall(&fix->asker.state, fix->asker.paths, NULL, NOW);
+	carry(fix, &fix->asker, &fix->owner);
+
+	rdsib_credits_learn(&path->credits[RDSIB_EP_DATA], &buffers);
+	rdsib_frame_init(&frame, hdr, SZ_1K, 1);
+	rdsib_data_build(&fix->owner.state, path, RDSIB_PACE_ANY, &frame, NOW);
+	KUNIT_EXPECT_EQ(test, hdr->passes, 1);
+	KUNIT_EXPECT_EQ(test, hdr->results, 0);
+}
+
 /* The owner may have performed it, or be doing so. */
 static void repeated_part_is_not_direct(struct kunit *test)
 {
@@ -246,7 +282,8 @@ static void message_rules(struct kunit *test)
 		.invalidated = message->invalidated, .key = message->invalidated ?: KEY,
 	};
 	struct rdsib_wire_pass msg = {
-		.action = message->action, .slot = message->slot, .addr = cpu_to_be64(message->addr),
+		.action = message->action, .slot = message->slot,
+		.addr = cpu_to_be64(message->addr),
 	};
 	bool returns = message->action == RDSIB_PASS_RETURN;
 	struct fixture *fix = give(test, false);
@@ -278,6 +315,8 @@ static struct kunit_case pass_cases[] = {
 	KUNIT_CASE(pass_returns_after_its_parts),
 	KUNIT_CASE(pass_expires_and_has_a_deadline),
 	KUNIT_CASE(stray_write_ends_its_path_first),
+	KUNIT_CASE(writes_of_an_earlier_life_end_first),
+	KUNIT_CASE(return_goes_ahead_of_results),
 	KUNIT_CASE(repeated_part_is_not_direct),
 	KUNIT_CASE(spent_region_serves_nothing_more),
 	KUNIT_CASE(direct_part_takes_no_result),
