@@ -5,10 +5,13 @@
 #include "rdma/local.h"
 
 #define SEND_BUF_SIZE		SZ_8K
+/* Scattered pages cost a work request, and an acknowledgment, for each so many. */
+#define MAX_MOVE_SGE		32
 #define MAX_KEYS		16384
 #define MAX_PASSES		4096
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
+static_assert(RDSIB_MAX_SGE <= MAX_MOVE_SGE);
 
 /*
  * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
@@ -211,7 +214,9 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	device->ib = ib;
 	device->pd = pd;
 	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
-	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE, device->max_sge);
+	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_MOVE_SGE);
+	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
+				       device->max_write_sge);
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),

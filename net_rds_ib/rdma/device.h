@@ -27,8 +27,9 @@ struct rdsib_ep;
  * @drained: the administrator wants no endpoint on it
  * @stuck_until: until these jiffies, rdsib_rxe_settle() does not wait
  * @next_vector: spreads completion queues over the vectors
- * @max_sge: gather entries of a data endpoint; odd, and at least 3
- * @max_read_sge: as many of them as an RDMA read may have, except on iWARP
+ * @max_sge: gather entries of a frame; odd, and at least 3
+ * @max_write_sge: of an RDMA write, and so of a data endpoint
+ * @max_read_sge: of an RDMA read, except on iWARP
  * @send: buffers for frames to send
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
@@ -47,6 +48,7 @@ struct rdsib_device {
 	atomic64_t stuck_until;
 	atomic_t next_vector;
 	u8 max_sge;
+	u8 max_write_sge;
 	u8 max_read_sge;
 	struct rdsib_pool send;
 	struct rdsib_pool small;

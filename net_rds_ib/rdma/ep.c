@@ -133,7 +133,7 @@ void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *o
 
 static u32 ep_max_sge(const struct rdsib_ep *ep)
 {
-	return ep->call.kind == RDSIB_EP_DATA ? ep->device->max_sge : 1;
+	return ep->call.kind == RDSIB_EP_DATA ? ep->device->max_write_sge : 1;
 }
 
 static u32 ep_rq_depth(const struct rdsib_ep *ep)

@@ -327,7 +327,7 @@ static struct rdsib_transfer *move_into_key(struct rdsib_ep *ep, struct rdsib_sp
 static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_span span,
 					    struct rdsib_target target, bool inward)
 {
-	u32 most = inward ? ep->device->max_read_sge : ep->device->max_sge;
+	u32 most = inward ? ep->device->max_read_sge : ep->device->max_write_sge;
 	u32 nr_wrs = DIV_ROUND_UP(span_runs(ep, span), most), i;
 	struct rdsib_transfer *transfer;
 	struct ib_send_wr *wr = NULL;

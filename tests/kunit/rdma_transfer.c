@@ -136,7 +136,7 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 	the_fake->merges = shape->merges;
 	if (shape->long_sends) {
 		the_fake->ib.attrs.max_send_sge = RDSIB_MAX_SGE;
-		f->device->max_sge = RDSIB_MAX_SGE;
+		f->device->max_write_sge = RDSIB_MAX_SGE;
 	}
 	fixture_connect(test);
 	target = open_memory(test, opened, !shape->inward);
