@@ -50,7 +50,7 @@ static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned 
 	return rdsib_sock_register(rs, &args, &cookie);
 }
 
-/* A freed region is always out of reach at once, so RDS_RDMA_INVALIDATE adds nothing. */
+/* On return the region is out of reach, so RDS_RDMA_INVALIDATE adds nothing. */
 static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_free_mr_args args;
