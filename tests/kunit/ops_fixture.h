@@ -29,6 +29,7 @@ struct fixture {
 	struct list_head ops;
 	u32 keys;
 	u64 word;
+	struct rdsib_frame frame;
 };
 
 struct parts {
@@ -106,7 +107,6 @@ static inline struct parts *emit(struct fixture *fix, int link)
 	struct parts *parts = kunit_kzalloc(fix->test, sizeof(*parts), GFP_KERNEL);
 	struct rdsib_path_state *path = &fix->asker.paths[link];
 	struct rdsib_state *state = &fix->asker.state;
-	struct rdsib_frame frame;
 	struct rdsib_part *part;
 
 	KUNIT_ASSERT_NOT_NULL(fix->test, parts);
@@ -117,9 +117,9 @@ static inline struct parts *emit(struct fixture *fix, int link)
 			part->target.key = ++fix->keys;
 		rdsib_ops_opened(state->ops);
 	}
-	rdsib_frame_init(&frame, parts->part, sizeof(parts->part), 1);
+	rdsib_frame_init(&fix->frame, parts->part, sizeof(parts->part), 1);
 	if (rdsib_ops_due(state->ops, path))
-		parts->count = rdsib_ops_fill(state->ops, &frame);
+		parts->count = rdsib_ops_fill(state->ops, &fix->frame);
 	return parts;
 }
 
@@ -169,12 +169,11 @@ static inline void answer(struct fixture *fix, int link)
 	while (rdsib_jobs_due(jobs, &fix->owner.paths[link])) {
 		struct rdsib_wire_result result;
 		struct rdsib_inbound in = {};
-		struct rdsib_frame frame;
 
-		rdsib_frame_init(&frame, &result, sizeof(result), 1);
-		KUNIT_ASSERT_EQ(fix->test, rdsib_jobs_fill(jobs, &frame), 1);
-		in.invalidated = frame.invalidates;
-		in.key = frame.invalidates ? frame.key : 0;
+		rdsib_frame_init(&fix->frame, &result, sizeof(result), 1);
+		KUNIT_ASSERT_EQ(fix->test, rdsib_jobs_fill(jobs, &fix->frame), 1);
+		in.invalidated = fix->frame.invalidates;
+		in.key = in.invalidated ? fix->frame.key : 0;
 		EXPECT_REASON(fix->test, rdsib_ops_receive(fix->asker.state.ops,
 							   &fix->asker.paths[link], &result, &in),
 			      RDSIB_R_NONE);

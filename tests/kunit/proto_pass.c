@@ -11,14 +11,13 @@ static void *carry(struct fixture *fix, struct end *from, struct end *to)
 {
 	struct rdsib_wire_pass msgs[2];
 	struct rdsib_inbound in = {};
-	struct rdsib_frame frame;
 	u32 count, i;
 
 	KUNIT_ASSERT_TRUE(fix->test, rdsib_passes_due(from->paths->passes));
-	rdsib_frame_init(&frame, msgs, sizeof(msgs), 1);
-	count = rdsib_passes_fill(from->paths->passes, &frame);
-	in.invalidated = frame.invalidates;
-	in.key = frame.invalidates ? frame.key : 0;
+	rdsib_frame_init(&fix->frame, msgs, sizeof(msgs), 1);
+	count = rdsib_passes_fill(from->paths->passes, &fix->frame);
+	in.invalidated = fix->frame.invalidates;
+	in.key = in.invalidated ? fix->frame.key : 0;
 	for (i = 0; i < count; i++)
 		EXPECT_REASON(fix->test, rdsib_passes_receive(to->paths->passes, &msgs[i], &in),
 			      RDSIB_R_NONE);
@@ -195,7 +194,6 @@ static void return_goes_ahead_of_results(struct kunit *test)
 	struct fixture *fix = give(test, false);
 	struct rdsib_path_state *path = fix->owner.paths;
 	struct rdsib_pass pass = { .handle = 2 };
-	struct rdsib_frame frame;
 
 	/* The owner has a result to send, and a pass of the asker's to return. */
 	KUNIT_ASSERT_NOT_NULL(test, hdr);
@@ -206,8 +204,8 @@ static void return_goes_ahead_of_results(struct kunit *test)
 	carry(fix, &fix->asker, &fix->owner);
 
 	rdsib_credits_learn(&path->credits[RDSIB_EP_DATA], &buffers);
-	rdsib_frame_init(&frame, hdr, SZ_1K, 1);
-	rdsib_data_build(&fix->owner.state, path, RDSIB_PACE_ANY, &frame, NOW);
+	rdsib_frame_init(&fix->frame, hdr, SZ_1K, 1);
+	rdsib_data_build(&fix->owner.state, path, RDSIB_PACE_ANY, &fix->frame, NOW);
 	KUNIT_EXPECT_EQ(test, hdr->passes, 1);
 	KUNIT_EXPECT_EQ(test, hdr->results, 0);
 }
