@@ -21,5 +21,14 @@ rds_ib-y += $(addprefix net_rds_ib/sock/, \
 rds_ib-y += $(addprefix net_rds_ib/diag/, \
 	admin.o counters.o dump.o event.o info.o netlink.o sysctl.o)
 
+# The protocol of Linux's own RDS. CONFIG_RDS_IB_V3=n leaves it out.
+CONFIG_RDS_IB_V3 ?= y
+ifeq ($(CONFIG_RDS_IB_V3),y)
+ccflags-y += -DCONFIG_RDS_IB_V3
+rds_ib-y += net_rds_ib/rdma/lease.o
+rds_ib-y += $(addprefix net_rds_ib/v3/, \
+	accept.o conn.o link.o move.o offer.o receive.o send.o traffic.o wire.o)
+endif
+
 # Installed sources have no tests.
 -include $(src)/tests/kunit/Kbuild

@@ -14,6 +14,12 @@
 #define RDSIB_SYSCTL_END {}
 #endif
 
+/* The table that a handler is given became const. */
+typedef int rdsib_const_handler(const struct ctl_table *, int, void *, size_t *, loff_t *);
+#define RDSIB_CTL_TABLE typeof(*__builtin_choose_expr(				\
+	__builtin_types_compatible_p(proc_handler, rdsib_const_handler),	\
+	(const struct ctl_table *)NULL, (struct ctl_table *)NULL))
+
 #ifndef timer_container_of
 #define timer_container_of from_timer
 #endif

@@ -9,6 +9,7 @@
 #include "diag/sysctl.h"
 #include "rdma/rdma.h"
 #include "sock/sock.h"
+#include "v3/v3.h"
 
 /* Each part needs only those above it, and they stop in reverse. */
 static const struct {
@@ -29,6 +30,7 @@ static const struct {
 	{ rdsib_paths_init, rdsib_paths_exit },
 	{ rdsib_senders_init, rdsib_senders_exit },
 	{ rdsib_accept_init, rdsib_accept_exit },
+	{ rdsib_v3_init, rdsib_v3_exit },
 	{ rdsib_netlink_init, rdsib_netlink_exit },
 	/* Last, because nothing could take an open socket back. */
 	{ rdsib_family_init, rdsib_family_exit },

@@ -166,8 +166,17 @@ struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session)
 	return port ? &port->standin : NULL;
 }
 
-static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib_run *run,
-				     gfp_t gfp)
+/* Call before each run is made. False for lack of memory. */
+bool rdsib_session_prepare_run(struct rdsib_session *session, gfp_t gfp)
+{
+	if (!session->spare)
+		session->spare = kmalloc(sizeof(*session->spare), gfp);
+	session->state.rx.full = rdsib_budget_overdrawn();
+	return session->spare;
+}
+
+enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run,
+					    gfp_t gfp)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	struct rdsib_port *port;
@@ -193,7 +202,7 @@ static enum rdsib_reason run_deliver(struct rdsib_session *session, struct rdsib
 }
 
 /* A datagram is charged whole from its first fragment, so it can always be finished. */
-static void partial_recharge(struct rdsib_session *session)
+void rdsib_session_charge_partial(struct rdsib_session *session)
 {
 	struct rdsib_dgram *partial = session->state.rx.partial;
 	u32 bytes = partial ? partial->len : 0;
@@ -212,11 +221,11 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 
 	mutex_lock(&session->deliver);
 	spin_lock(&session->lock);
-	cut_off = !session->state.reply;
+	cut_off = !session->state.reply && !session->state.foreign;
 	spin_unlock(&session->lock);
 	if (cut_off)
 		rdsib_rx_drop_partial(&session->state.rx);
-	partial_recharge(session);
+	rdsib_session_charge_partial(session);
 	mutex_unlock(&session->deliver);
 }
 
@@ -229,15 +238,21 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 	while (!reason && in->pos < in->len) {
 		struct rdsib_run run;
 
-		if (!session->spare)
-			session->spare = kmalloc(sizeof(*session->spare), gfp);
-		if (!session->spare)
+		if (!rdsib_session_prepare_run(session, gfp))
 			return RDSIB_R_NO_MEMORY;
-		rx->full = rdsib_budget_overdrawn();
 		reason = rdsib_rx_take(rx, in, &run, gfp);
-		reason = run_deliver(session, &run, gfp) ?: reason;
+		reason = rdsib_session_deliver_run(session, &run, gfp) ?: reason;
 	}
 	return reason;
+}
+
+/* Under the session's lock, after a delivery. */
+void rdsib_session_follow_budget(struct rdsib_session *session, u64 now)
+{
+	if (likely(session->state.window == rdsib_budget_window()))
+		return;
+	rdsib_state_set_window(&session->state, rdsib_budget_window());
+	rdsib_state_wake_at(&session->state, now);
 }
 
 /* Drops the lock. Sending waits for the end of the poller's batch, unless the frame was bad. */
@@ -277,14 +292,11 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 		spin_unlock(&session->lock);
 		rdsib_flows_release(&done);
 		reason = deliver_records(session, in, gfp);
-		partial_recharge(session);
+		rdsib_session_charge_partial(session);
 
 		now = rdsib_session_lock(session);
 		rdsib_data_delivered(state, in, now);
-		if (unlikely(state->window != rdsib_budget_window())) {
-			rdsib_state_set_window(state, rdsib_budget_window());
-			rdsib_state_wake_at(state, now);
-		}
+		rdsib_session_follow_budget(session, now);
 	}
 	if (reason != RDSIB_R_NO_MEMORY)
 		rdsib_count(FRAMES_RECEIVED);
@@ -323,7 +335,7 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 		rdsib_path_answered(rdsib_to_path(path), probe);
 	taken = receive_finish(session, path, reason, now);
 	if (events & RDSIB_EV_RESTARTED)
-		partial_recharge(session);
+		rdsib_session_charge_partial(session);
 	if (events & RDSIB_EV_ADDRS)
 		receive_addrs(session, path, in);
 	return taken;
@@ -336,7 +348,6 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
 			   enum rdsib_ep_kind kind, struct rdsib_inbound *in, bool may_sleep)
 {
-	gfp_t gfp = (may_sleep ? GFP_KERNEL : GFP_NOWAIT) | __GFP_NOWARN;
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
 
@@ -345,14 +356,12 @@ bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_stat
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);
 
-	if (may_sleep)
-		mutex_lock(&session->deliver);
-	else if (!mutex_trylock(&session->deliver))
+	if (!rdsib_session_begin_delivery(session, may_sleep))
 		return false;
 	if (kind == RDSIB_EP_CONTROL)
 		taken = receive_control(session, path, in);
 	else
-		taken = receive_data(session, path, in, gfp);
+		taken = receive_data(session, path, in, rdsib_delivery_gfp(may_sleep));
 	mutex_unlock(&session->deliver);
 	return taken;
 }

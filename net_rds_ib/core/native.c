@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The transport that carries a flow in a session. */
+/* The transport that carries a flow in a session, whichever protocol its peer speaks. */
 #include "core/allow.h"
 #include "core/flow.h"
 #include "core/path.h"
@@ -61,7 +61,7 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	}
 	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) && !err && session->state.active)
 		rdsib_path_give_pass(rdsib_to_path(session->state.active),
-				     rdsib_cookie_handle(dgram->cookie), true, now);
+				     rdsib_cookie_handle(dgram->cookie), RDSIB_PASS_OFFERED, now);
 	rdsib_session_unlock(session, now);
 	return err;
 }

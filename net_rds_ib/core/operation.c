@@ -156,6 +156,7 @@ void rdsib_operation_report(struct rdsib_op *op)
 		[RDSIB_REFUSED] = RDS_RDMA_REMOTE_ERROR,
 		[RDSIB_CANCELLED] = RDS_RDMA_CANCELED,
 		[RDSIB_LOST] = RDS_RDMA_DROPPED,
+		[RDSIB_UNSUPPORTED] = RDS_RDMA_OTHER_ERROR,
 	};
 	struct rdsib_operation *operation = rdsib_to_operation(op);
 

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Gives the peer passes to our regions, and takes them back. */
 #include "core/path.h"
-#include "core/region.h"
 #include "diag/counters.h"
 
-/*
- * Gives a pass to the region @handle if it merits one, and nothing is lacking. The
- * peer has just used the region or, with @offered, is about to be sent its cookie.
- */
-void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, bool offered, u64 now)
+/* Gives a pass to the region @handle if it merits one, and nothing is lacking. */
+void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, enum rdsib_pass_cause cause, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = path->ep[RDSIB_EP_DATA];
@@ -17,8 +13,8 @@ void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, bool offered, u64
 	lockdep_assert_held(&path->session->lock);
 	if (!rdsib_ep_gives_passes(ep) || !rdsib_passes_may_give(&path->state, handle))
 		return;
-	hold = rdsib_region_get_pass(handle, offered, &path->recall);
-	if (!hold)
+	hold = rdsib_region_get_pass(handle, cause, &path->recall);
+	if (IS_ERR(hold))
 		return;
 	if (!rdsib_passes_prepare(&path->state))
 		hold->transfer = rdsib_ep_open_pass(ep, hold->span, &hold->pass);

@@ -11,6 +11,7 @@
 #include "diag/counters.h"
 #include "diag/event.h"
 #include "diag/sysctl.h"
+#include "v3/v3.h"
 
 #define BYE_MS		200
 #define IDLE_RTT_HEARTBEATS	8
@@ -64,16 +65,8 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
 	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->jobs))
 		rdsib_remote_reap(path, now);
-	if (kind == RDSIB_EP_DATA && unlikely(state->ops) && !list_empty(&state->ops->done)) {
-		if (may_sleep) {
-			spin_unlock(&session->lock);
-			rdsib_remote_finish(session);
-			now = rdsib_session_lock(session);
-		} else {
-			/* The tick finishes operations too. */
-			rdsib_state_wake_at(state, now);
-		}
-	}
+	if (kind == RDSIB_EP_DATA && unlikely(state->ops))
+		now = rdsib_remote_conclude(session, may_sleep, now);
 	rdsib_session_unlock(session, now);
 }
 
@@ -84,20 +77,54 @@ static const struct rdsib_ep_ops path_ops = {
 	.polled = path_polled,
 };
 
-static void path_log_end(const struct rdsib_path *path, const struct rdsib_route *route)
+static enum rds_ib_path_state path_state(const struct rdsib_state *state,
+					 const struct rdsib_path_state *path)
+{
+	if (path->phase < RDSIB_UP)
+		return RDS_IB_PATH_CONNECTING;
+	if (path->phase == RDSIB_DOWN)
+		return RDS_IB_PATH_CLOSING;
+	if (!rdsib_path_healthy(path, rdsib_now()))
+		return RDS_IB_PATH_SILENT;
+	return path == state->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
+}
+
+/* Under the session's lock. */
+struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 {
 	const struct rdsib_path_state *state = &path->state;
+
+	return (struct rdsib_path_view) {
+		.pair = &state->pair,
+		.state = path_state(&path->session->state, state),
+		/* It may have been renamed. */
+		.device = state->phase == RDSIB_UP ?
+			  rdsib_ep_device_name(path->ep[RDSIB_EP_CONTROL]) : path->device,
+		.rtt = path->rtt,
+		.reason = state->reason,
+		.by_peer = state->by_peer,
+	};
+}
+
+void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_reason reason,
+			bool by_peer)
+{
 	struct sockaddr_in6 local, remote;
 
-	/* Of a series of failed attempts, only the first is news. */
-	if (rdsib_reason_is_routine(state->reason) ||
-	    (state->dialed && !state->was_up && route && route->failures > 1))
+	if (rdsib_reason_is_routine(reason))
 		return;
-	rdsib_addr_to_sockaddr(&state->pair.local, 0, &local);
-	rdsib_addr_to_sockaddr(&state->pair.remote, 0, &remote);
+	rdsib_addr_to_sockaddr(&pair->local, 0, &local);
+	rdsib_addr_to_sockaddr(&pair->remote, 0, &remote);
 	pr_info_ratelimited("path from %pISc to %pISc %s: %s%s\n", &local, &remote,
-			    state->was_up ? "lost" : "not established",
-			    rdsib_reason_name(state->reason), state->by_peer ? " (peer)" : "");
+			    was_up ? "lost" : "not established", rdsib_reason_name(reason),
+			    by_peer ? " (peer)" : "");
+}
+
+static void path_log_end(const struct rdsib_path_state *path, const struct rdsib_route *route)
+{
+	/* Of a series of failed attempts, only the first is news. */
+	if (!path->dialed || path->was_up || !route || route->failures <= 1)
+		rdsib_log_path_end(&path->pair, path->was_up, path->reason, path->by_peer);
 }
 
 static void path_stand_aside(struct rdsib_path *path)
@@ -118,11 +145,13 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_session *session = path->session;
 	struct rdsib_path_state *state = &path->state;
+	struct rdsib_path_view view;
 
 	if (state->phase < RDSIB_UP || state->phase == path->noted)
 		return;
 	path->noted = state->phase;
-	rdsib_event_path(path);
+	view = rdsib_path_view(path);
+	rdsib_event_path(session, &view);
 	path_leave_gate(path);
 	if (state->phase == RDSIB_UP) {
 		rdsib_count(PATHS_UP);
@@ -137,7 +166,9 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	rdsib_count_ended(state->reason);
 	session->last_reason = state->reason;
 	session->last_failed = state->pair.remote.ip;
-	path_log_end(path, rdsib_route_find(&session->routes, &state->pair));
+	path_log_end(state, rdsib_route_find(&session->routes, &state->pair));
+	if (state->reason == RDSIB_R_NO_LISTENER && state->preferred && !state->by_peer)
+		rdsib_v3_fall_back(session, now);
 	path_kick(path);
 }
 
@@ -423,6 +454,12 @@ bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
 	rdsib_count(DIALED);
 	path_kick(path);
 	return true;
+}
+
+/* For incoming connections that are no paths. */
+void rdsib_paths_count_half_open(int more)
+{
+	atomic_add(more, &nr_half_open);
 }
 
 bool rdsib_paths_backlog_full(void)

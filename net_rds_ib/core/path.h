@@ -2,11 +2,12 @@
 #ifndef RDSIB_CORE_PATH_H
 #define RDSIB_CORE_PATH_H
 
+#include <uapi/linux/rds_ib.h>
+
+#include "core/region.h"
 #include "core/session.h"
 #include "rdma/ep.h"
 #include "rdma/rdma.h"
-
-struct rdsib_region_pass;
 
 /**
  * struct rdsib_path - one attempt to connect, and the connection if it succeeds
@@ -55,6 +56,24 @@ struct rdsib_path {
 	u32 rtt;
 };
 
+/**
+ * struct rdsib_path_view - a path in either protocol, as an administrator sees it
+ * @pair: its addresses
+ * @state: how it is doing
+ * @device: its name; empty if that is not known yet
+ * @rtt: in microseconds, or 0
+ * @reason: why it is down
+ * @by_peer: @reason is the peer's
+ */
+struct rdsib_path_view {
+	const struct rdsib_pair *pair;
+	enum rds_ib_path_state state;
+	const char *device;
+	u32 rtt;
+	enum rdsib_reason reason;
+	bool by_peer;
+};
+
 #define rdsib_to_path(ptr) container_of(ptr, struct rdsib_path, state)
 
 /* Paths of one session, in any phase. */
@@ -72,6 +91,10 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
 void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now);
 void rdsib_path_hurry(struct rdsib_path *path, u64 now);
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer);
+struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path);
+void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_reason reason,
+			bool by_peer);
+void rdsib_paths_count_half_open(int more);
 bool rdsib_paths_backlog_full(void);
 int rdsib_paths_init(void);
 void rdsib_paths_exit(void);
@@ -81,7 +104,8 @@ void rdsib_path_transmit(struct rdsib_path *path, u64 now);
 bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
 
 /* pass.c */
-void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, bool offered, u64 now);
+void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, enum rdsib_pass_cause cause,
+			  u64 now);
 void rdsib_path_recall_passes(struct work_struct *work);
 void rdsib_path_end_pass(struct rdsib_path *path, struct rdsib_region_pass *hold);
 
@@ -90,6 +114,8 @@ bool rdsib_remote_start(struct rdsib_path *path, u64 now);
 void rdsib_remote_reap(struct rdsib_path *path, u64 now);
 void rdsib_remote_abort(struct rdsib_path *path);
 bool rdsib_remote_finish(struct rdsib_session *session);
+u64 rdsib_remote_conclude(struct rdsib_session *session, bool may_sleep, u64 now)
+	__must_hold(&session->lock);
 
 /* accept.c */
 int rdsib_accept_init(void);

@@ -3,6 +3,7 @@
 #include "core/peer.h"
 #include "core/session.h"
 #include "rdma/local.h"
+#include "v3/v3.h"
 
 /**
  * struct plan - routes being chosen
@@ -116,6 +117,7 @@ static enum rdsib_reason plan_verdict(struct plan *plan, const struct rdsib_stat
 void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 {
 	struct rdsib_aliases *aliases = rdsib_peer_aliases(session->peer);
+	const struct rdsib_addr *peer = &session->key.pair.remote;
 	struct rdsib_state *state = &session->state;
 	struct plan plan = { .aliases = aliases };
 	struct rdsib_path_state *path;
@@ -143,6 +145,7 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 		if (reason)
 			rdsib_state_path_down(state, path, reason, false, now);
 	}
+	rdsib_v3_review(session, rdsib_aliases_allow(aliases, peer, peer), now);
 	rdsib_session_unlock(session, now);
 	kfree(aliases);
 }

@@ -368,26 +368,25 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 }
 
 /* A kept region must have been used before, for freeing it will wait for the pass. */
-static bool region_merits_pass(struct rdsib_region *region, bool offered)
+static bool region_merits_pass(struct rdsib_region *region, enum rdsib_pass_cause cause)
 {
-	bool served = region->served;
+	bool served = region->served, offered = cause != RDSIB_PASS_USED;
 
 	region->served |= !offered;
 	if (region->dead)
 		return false;
+	if (cause == RDSIB_PASS_NEEDED)
+		return true;
 	if (region->once)
 		return offered && !region->claimed && region->len >= ONCE_PASS_FROM;
 	return !offered && served;
 }
 
-/*
- * A hold on the region @handle if that merits a pass, or NULL. The peer has just
- * been admitted to it or, with @offered, is being sent its cookie. Does not sleep.
- */
-struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, bool offered,
+/* A hold on the region @handle, -ENOENT unless that merits a pass, or -ENOMEM. Does not sleep. */
+struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_cause cause,
 						struct work_struct *recall)
 {
-	struct rdsib_region_pass *hold = NULL;
+	struct rdsib_region_pass *hold = ERR_PTR(-ENOENT);
 	struct rdsib_region *region;
 
 	rcu_read_lock();
@@ -395,9 +394,9 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, bool offered,
 	if (!region)
 		goto out;
 	spin_lock(&region->lock);
-	if (region_merits_pass(region, offered))
-		hold = kmalloc(sizeof(*hold), GFP_ATOMIC | __GFP_NOWARN);
-	if (hold) {
+	if (region_merits_pass(region, cause))
+		hold = kmalloc(sizeof(*hold), GFP_ATOMIC | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
+	if (!IS_ERR(hold)) {
 		*hold = (struct rdsib_region_pass) {
 			.region = region,
 			.recall = recall,

@@ -57,6 +57,13 @@ struct rdsib_region_pass {
 	struct rdsib_transfer *transfer;
 };
 
+/* The occasion for a pass. */
+enum rdsib_pass_cause {
+	RDSIB_PASS_USED,	/* the peer has just been admitted to the region */
+	RDSIB_PASS_OFFERED,	/* it is being sent the cookie */
+	RDSIB_PASS_NEEDED,	/* likewise, and it has no other way to the region */
+};
+
 static inline u32 rdsib_cookie_handle(u64 cookie)
 {
 	return lower_32_bits(cookie);
@@ -83,7 +90,7 @@ void rdsib_regions_flush(void);
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_visitor *visitor, struct rdsib_span *span);
 void rdsib_region_put(struct rdsib_region *region);
-struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, bool offered,
+struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_cause cause,
 						struct work_struct *recall);
 bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold);
 void rdsib_region_put_pass(struct rdsib_region_pass *hold);

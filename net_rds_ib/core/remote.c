@@ -25,7 +25,7 @@ static int remote_start_job(struct rdsib_path *path, const struct rdsib_job *job
 		else
 			rdsib_jobs_move(state, region, now);
 		if (!err && !job->at)
-			rdsib_path_give_pass(path, access->handle, false, now);
+			rdsib_path_give_pass(path, access->handle, RDSIB_PASS_USED, now);
 	} else if (region) {
 		rdsib_jobs_settle(state->jobs, false, rdsib_region_atomic(access, span));
 		rdsib_region_put(region);
@@ -148,4 +148,20 @@ bool rdsib_remote_finish(struct rdsib_session *session)
 		rdsib_session_put(session);
 	}
 	return true;
+}
+
+/* For a poller that has finished a batch. May drop the session's lock. Returns the time. */
+u64 rdsib_remote_conclude(struct rdsib_session *session, bool may_sleep, u64 now)
+	__must_hold(&session->lock)
+{
+	if (list_empty(&session->state.ops->done))
+		return now;
+	if (!may_sleep) {
+		/* The tick finishes operations too. */
+		rdsib_state_wake_at(&session->state, now);
+		return now;
+	}
+	spin_unlock(&session->lock);
+	rdsib_remote_finish(session);
+	return rdsib_session_lock(session);
 }

@@ -11,6 +11,7 @@
 #include "core/path.h"
 #include "diag/counters.h"
 #include "diag/event.h"
+#include "v3/v3.h"
 
 /* How often a session with a reduced window looks whether memory has been freed. */
 #define PRESSURE_POLL_MS	50
@@ -59,6 +60,8 @@ void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&se
 
 	rdsib_for_each_path(path, state)
 		rdsib_path_transmit(rdsib_to_path(path), now);
+	if (unlikely(state->foreign))
+		rdsib_v3_transmit(session, now);
 	if (unlikely(events)) {
 		state->events = 0;
 		session_note_events(session, events, now);
@@ -88,7 +91,7 @@ void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
 	struct rdsib_route *route;
 	struct rdsib_gate *gate;
 
-	if (session->dead)
+	if (session->dead || session->state.foreign || rdsib_v3_is_dialing(session))
 		return;
 	while ((route = rdsib_route_next(&session->routes, &session->state, needed, now))) {
 		gate = rdsib_gate_enter(session, its_turn, now);
@@ -121,14 +124,16 @@ void rdsib_session_tick(struct work_struct *work)
 	}
 	session->tick_at = RDSIB_NEVER;
 	rdsib_liveness_tick(state, now);
+	rdsib_v3_tick(session, now);
 	rdsib_for_each_path(path, state) {
 		rdsib_path_refresh_rtt(rdsib_to_path(path), now);
 		rdsib_path_hurry(rdsib_to_path(path), now);
 	}
-	cut_off = !state->reply;
+	cut_off = !state->reply && !state->foreign;
 	rdsib_session_count_replies(session, state->tx.unowned);
 	rdsib_state_set_window(state, rdsib_budget_window());
-	if ((state->active && rdsib_budget_pressure()) || state->window != rdsib_budget_window())
+	if (((state->active || state->foreign) && rdsib_budget_pressure()) ||
+	    state->window != rdsib_budget_window())
 		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
 	if (session->replan)
 		rdsib_state_wake_at(state, now + 1);

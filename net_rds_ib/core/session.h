@@ -10,6 +10,7 @@
 struct rdsib_gate;
 struct rdsib_standin;
 struct rdsib_user;
+struct rdsib_v3;
 
 struct rdsib_session_key {
 	struct rdsib_pair pair;
@@ -57,6 +58,7 @@ struct rdsib_talk {
  * @finish: held while operations are ended, so that their statuses stay in order
  * @lock: guards the rest, and sending on the endpoints
  * @state: the protocol
+ * @v3: for a peer that may run Linux's own RDS, or NULL
  * @routes: what paths could be made
  * @peer_gen: of the addresses that @routes were made from
  * @tick_at: when @tick is set to run
@@ -91,6 +93,7 @@ struct rdsib_session {
 	struct mutex finish; /* see above */
 	spinlock_t lock; /* see above */
 	struct rdsib_state state;
+	struct rdsib_v3 *v3;
 	struct rdsib_routes routes;
 	u32 peer_gen;
 	u64 tick_at;
@@ -166,6 +169,27 @@ void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent)
 struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session);
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
 void rdsib_session_drop_partial(struct rdsib_session *session);
+
+/* deliver.c: the steps of that, for the frames of any protocol */
+bool rdsib_session_prepare_run(struct rdsib_session *session, gfp_t gfp);
+enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run,
+					    gfp_t gfp);
+void rdsib_session_charge_partial(struct rdsib_session *session);
+void rdsib_session_follow_budget(struct rdsib_session *session, u64 now);
+
+/* Takes @session->deliver, unless that would need a sleep that is not allowed. */
+static inline bool rdsib_session_begin_delivery(struct rdsib_session *session, bool may_sleep)
+{
+	if (!may_sleep)
+		return mutex_trylock(&session->deliver);
+	mutex_lock(&session->deliver);
+	return true;
+}
+
+static inline gfp_t rdsib_delivery_gfp(bool may_sleep)
+{
+	return (may_sleep ? GFP_KERNEL : GFP_NOWAIT) | __GFP_NOWARN;
+}
 
 /* plan.c: which addresses to use */
 void rdsib_plan_routes(struct rdsib_session *session, u8 why);

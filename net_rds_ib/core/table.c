@@ -11,6 +11,7 @@
 #include "core/session.h"
 #include "diag/counters.h"
 #include "diag/sysctl.h"
+#include "v3/v3.h"
 
 /* Sessions that are tried for eviction before a new one is refused. */
 #define EVICT_TRIES	256
@@ -40,6 +41,7 @@ static void session_destroy(struct rdsib_session *session)
 	cancel_delayed_work_sync(&session->tick);
 	rdsib_session_drop_partial(session);
 	rdsib_session_count_replies(session, 0);
+	rdsib_v3_destroy(session);
 	rdsib_state_destroy(&session->state);
 	rdsib_peer_put(session->peer);
 	mutex_destroy(&session->deliver);

@@ -7,6 +7,7 @@
 #include "diag/netlink.h"
 #include "rdma/rdma.h"
 #include "sock/sock.h"
+#include "v3/v3.h"
 
 /**
  * struct dump - one call of a dump
@@ -81,18 +82,6 @@ static int put_pair(struct sk_buff *skb, const struct rdsib_pair *pair)
 	       nla_put_in6_addr(skb, RDS_IB_A_REMOTE, &pair->remote.ip);
 }
 
-static enum rds_ib_path_state path_state(const struct rdsib_state *state,
-					 const struct rdsib_path_state *path)
-{
-	if (path->phase < RDSIB_UP)
-		return RDS_IB_PATH_CONNECTING;
-	if (path->phase == RDSIB_DOWN)
-		return RDS_IB_PATH_CLOSING;
-	if (!rdsib_path_healthy(path, rdsib_now()))
-		return RDS_IB_PATH_SILENT;
-	return path == state->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
-}
-
 int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session)
 {
 	const struct rdsib_pair *pair = &session->key.pair;
@@ -102,18 +91,12 @@ int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *sessi
 	       nla_put_u8(skb, RDS_IB_A_TOS, session->key.tos);
 }
 
-/* Under the session's lock. */
-int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path *path)
+int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path)
 {
 	struct nlattr *nest = nla_nest_start(skb, RDS_IB_A_PATH);
-	const char *device = path->device;
 
-	/* It may have been renamed. */
-	if (path->state.phase == RDSIB_UP)
-		device = rdsib_ep_device_name(path->ep[RDSIB_EP_CONTROL]);
-	if (!nest || put_pair(skb, &path->state.pair) ||
-	    nla_put_u8(skb, RDS_IB_A_STATE, path_state(&path->session->state, &path->state)) ||
-	    (*device && nla_put_string(skb, RDS_IB_A_DEVICE, device)) ||
+	if (!nest || put_pair(skb, path->pair) || nla_put_u8(skb, RDS_IB_A_STATE, path->state) ||
+	    (*path->device && nla_put_string(skb, RDS_IB_A_DEVICE, path->device)) ||
 	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)))
 		return -EMSGSIZE;
 	return nest_end(skb, nest, 0);
@@ -149,6 +132,7 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	const struct rdsib_state *state = &session->state;
 	const struct rdsib_tx *tx = &state->tx;
 	const struct rdsib_path_state *path;
+	struct rdsib_path_view view;
 
 	if (rdsib_put_session_key(skb, session) || put_u64(skb, RDS_IB_A_NEXT_TX, tx->next_seq) ||
 	    put_u64(skb, RDS_IB_A_NEXT_RX, state->delivered) ||
@@ -158,12 +142,16 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	    nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(session->last_reason)) ||
 	    (session->last_reason &&
 	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->last_failed)) ||
+	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, rdsib_v3_is_spoken(session) ?
+		       RDS_IB_PROTOCOL_RDSV3 : RDS_IB_PROTOCOL_NATIVE) ||
 	    put_peer_stalls(skb, &tx->stalls))
 		return -EMSGSIZE;
-	rdsib_for_each_path(path, state)
-		if (rdsib_put_path(skb, rdsib_to_path(path)))
+	rdsib_for_each_path(path, state) {
+		view = rdsib_path_view(rdsib_to_path(path));
+		if (rdsib_put_path(skb, &view))
 			return -EMSGSIZE;
-	return 0;
+	}
+	return rdsib_v3_view(session, &view) ? rdsib_put_path(skb, &view) : 0;
 }
 
 static int dump_session(struct rdsib_session *session, void *arg)

@@ -9,7 +9,7 @@
 
 /* With @path, which may be NULL. */
 static void event_in_session(enum rds_ib_event type, const struct rdsib_session *session,
-			     const struct rdsib_path_state *path)
+			     const struct rdsib_path_view *path)
 {
 	struct sk_buff *skb = rdsib_netlink_event_begin(type);
 	int err;
@@ -18,7 +18,7 @@ static void event_in_session(enum rds_ib_event type, const struct rdsib_session 
 		return;
 	err = rdsib_put_session_key(skb, session);
 	if (path)
-		err = err ?: rdsib_put_path(skb, rdsib_to_path(path));
+		err = err ?: rdsib_put_path(skb, path);
 	if (type == RDS_IB_EVENT_PATH_DOWN)
 		err = err ?:
 		      nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(path->reason)) ?:
@@ -27,14 +27,13 @@ static void event_in_session(enum rds_ib_event type, const struct rdsib_session 
 }
 
 /* @path has come up or gone down. */
-void rdsib_event_path(const struct rdsib_path *path)
+void rdsib_event_path(const struct rdsib_session *session, const struct rdsib_path_view *path)
 {
-	const struct rdsib_path_state *state = &path->state;
-	bool up = state->phase == RDSIB_UP;
+	bool up = path->state != RDS_IB_PATH_CLOSING;
 
-	trace_rds_ib_path(&state->pair, path->session->key.tos,
-			  up ? "up" : rdsib_reason_name(state->reason), state->by_peer);
-	event_in_session(up ? RDS_IB_EVENT_PATH_UP : RDS_IB_EVENT_PATH_DOWN, path->session, state);
+	trace_rds_ib_path(path->pair, session->key.tos, up ? "up" : rdsib_reason_name(path->reason),
+			  path->by_peer);
+	event_in_session(up ? RDS_IB_EVENT_PATH_UP : RDS_IB_EVENT_PATH_DOWN, session, path);
 }
 
 /* @events are RDSIB_EV_*. */
@@ -42,6 +41,7 @@ void rdsib_event_session(const struct rdsib_session *session, u32 events)
 {
 	const struct rdsib_state *state = &session->state;
 	const struct rdsib_peer_stalls *stalls = &state->tx.stalls;
+	struct rdsib_path_view view;
 	u8 tos = session->key.tos;
 
 	if (events & RDSIB_EV_RESTARTED) {
@@ -50,7 +50,9 @@ void rdsib_event_session(const struct rdsib_session *session, u32 events)
 	}
 	if (events & RDSIB_EV_SWITCHED) {
 		trace_rds_ib_failover(&state->last_pair, tos, "active", state->epoch);
-		event_in_session(RDS_IB_EVENT_FAILOVER, session, state->active);
+		if (state->active)
+			view = rdsib_path_view(rdsib_to_path(state->active));
+		event_in_session(RDS_IB_EVENT_FAILOVER, session, state->active ? &view : NULL);
 	}
 	if (events & RDSIB_EV_STALLS)
 		trace_rds_ib_peer_stalls(&state->pair, tos,

@@ -5,12 +5,12 @@
 
 #include <uapi/linux/rds_ib.h>
 
-struct rdsib_path;
+struct rdsib_path_view;
 struct rdsib_port;
 struct rdsib_session;
 
 /* Under the lock of the session or port. */
-void rdsib_event_path(const struct rdsib_path *path);
+void rdsib_event_path(const struct rdsib_session *session, const struct rdsib_path_view *path);
 void rdsib_event_session(const struct rdsib_session *session, u32 events);
 void rdsib_event_port(const struct rdsib_port *port);
 

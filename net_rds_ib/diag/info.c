@@ -8,6 +8,7 @@
 #include "diag/counters.h"
 #include "diag/info.h"
 #include "sock/sock.h"
+#include "v3/v3.h"
 
 /**
  * struct table - a table being written
@@ -96,7 +97,7 @@ static void add_connection(struct table *table, struct rdsib_session *session)
 	void *row = table_row(table, &state->pair.local);
 	u8 flags = 0;
 
-	if (state->active)
+	if (state->active || state->foreign)
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
 	else if (state->tx.owned || !list_empty(&state->paths))
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
@@ -142,6 +143,8 @@ static void add_rdma_connection(struct table *table, struct rdsib_session *sessi
 		return;
 	if (session->state.active)
 		rdsib_ep_describe(rdsib_to_path(session->state.active)->ep[RDSIB_EP_DATA], &ep);
+	else if (session->state.foreign)
+		rdsib_ep_describe(rdsib_v3_ep(session), &ep);
 	if (table->v6)
 		FILL_RDMA_ROW(struct rds6_info_rdma_connection, row, pair->local.ip,
 			      pair->remote.ip, &ep, session->key.tos);

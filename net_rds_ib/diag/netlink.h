@@ -6,7 +6,7 @@
 #include <net/genetlink.h>
 #include <uapi/linux/rds_ib.h>
 
-struct rdsib_path;
+struct rdsib_path_view;
 struct rdsib_port_key;
 struct rdsib_session;
 
@@ -21,7 +21,7 @@ void rdsib_netlink_event_end(struct sk_buff *skb, int err);
 
 /* dump.c: what anyone may read */
 int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session);
-int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path *path);
+int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path);
 int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key);
 int rdsib_dump_start(struct netlink_callback *cb);
 int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb);

@@ -37,7 +37,8 @@ static bool op_all_cut(const struct rdsib_op *op)
 	return op->outcome || op->cut == op->access.total;
 }
 
-static void op_retire(struct rdsib_ops *ops, struct rdsib_op *op)
+/* Moves @op to those that are done, if it is. */
+void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op)
 {
 	if (op->parts || !op_all_cut(op))
 		return;
@@ -64,7 +65,7 @@ static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *ear
 }
 
 /* The operation to cut a part from, or NULL. Each before it has a part out, so they are few. */
-static struct rdsib_op *ops_uncut(struct rdsib_ops *ops)
+struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops)
 {
 	struct rdsib_op *op, *earlier;
 
@@ -80,7 +81,8 @@ static struct rdsib_op *ops_uncut(struct rdsib_ops *ops)
 	return NULL;
 }
 
-static u32 op_cut_span(struct rdsib_op *op)
+/* Moves @op->vec past as much as one key covers, and says how much that is. */
+u32 rdsib_op_cut_span(struct rdsib_op *op)
 {
 	u32 rest = op->access.total - op->cut, len = op->vec->bv_len;
 
@@ -98,11 +100,12 @@ static bool ops_cut(struct rdsib_ops *ops)
 
 	if (ops->next - ops->oldest == RDSIB_MAX_PARTS)
 		return false;
-	op = ops_uncut(ops);
+	op = rdsib_ops_uncut(ops);
 	if (!op)
 		return false;
 	*part = (struct rdsib_part) { .op = op, .at = op->cut, .span.vec = op->vec };
-	part->span.len = rdsib_opcode_moves(op->access.opcode) ? op_cut_span(op) : op->access.total;
+	part->span.len = rdsib_opcode_moves(op->access.opcode) ? rdsib_op_cut_span(op) :
+								 op->access.total;
 	op->cut += part->span.len;
 	op->parts++;
 	ops->next++;
@@ -212,7 +215,7 @@ void rdsib_ops_moved(struct rdsib_ops *ops)
 	rdsib_passes_put(ops->path->passes, part->pass);
 	ops->moving -= part->span.len;
 	part->op->parts--;
-	op_retire(ops, part->op);
+	rdsib_ops_retire(ops, part->op);
 }
 
 static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *msg)
@@ -271,7 +274,7 @@ static void ops_sweep(struct rdsib_ops *ops)
 
 		if (part->op && part->op->outcome) {
 			part->op->parts--;
-			op_retire(ops, part->op);
+			rdsib_ops_retire(ops, part->op);
 			part->op = NULL;
 		}
 	}
@@ -302,7 +305,7 @@ enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_pa
 		op->outcome = RDSIB_REFUSED;
 	op->value = be64_to_cpu(result->value);
 	op->parts--;
-	op_retire(ops, op);
+	rdsib_ops_retire(ops, op);
 	return RDSIB_R_NONE;
 }
 
@@ -329,7 +332,7 @@ void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64
 		list_del_init(&op->sibling);
 		op->outcome = op->outcome ?: RDSIB_CANCELLED;
 		op->give_up = now + HURRY_MS;
-		op_retire(state->ops, op);
+		rdsib_ops_retire(state->ops, op);
 	}
 	ops_sweep(state->ops);
 	rdsib_state_wake_at(state, now);
@@ -343,9 +346,18 @@ void rdsib_ops_restart(struct rdsib_ops *ops)
 	list_for_each_entry_safe(op, next, &ops->queue, link) {
 		if (op->sent && !op->outcome)
 			op->outcome = RDSIB_LOST;
-		op_retire(ops, op);
+		rdsib_ops_retire(ops, op);
 	}
 	ops_sweep(ops);
+}
+
+/* Before rdsib_ops_restart(): also those that the peer has not seen are not to be tried. */
+void rdsib_ops_lose_all(struct rdsib_ops *ops)
+{
+	struct rdsib_op *op;
+
+	list_for_each_entry(op, &ops->queue, link)
+		op->outcome = op->outcome ?: RDSIB_LOST;
 }
 
 void rdsib_ops_tick(struct rdsib_state *state, u64 now)

@@ -24,6 +24,7 @@ enum rdsib_outcome {
 	RDSIB_REFUSED,
 	RDSIB_CANCELLED,
 	RDSIB_LOST,		/* the peer lost the session */
+	RDSIB_UNSUPPORTED,	/* by the peer's protocol */
 };
 
 /**
@@ -140,5 +141,11 @@ enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_pa
 void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path);
 void rdsib_ops_restart(struct rdsib_ops *ops);
 void rdsib_ops_tick(struct rdsib_state *state, u64 now);
+
+/* For a protocol that keeps track of parts by itself */
+struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops);
+u32 rdsib_op_cut_span(struct rdsib_op *op);
+void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op);
+void rdsib_ops_lose_all(struct rdsib_ops *ops);
 
 #endif

@@ -75,13 +75,25 @@ void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *s
 	msg->last = cpu_to_be16((u16)(sweep->next - 1));
 }
 
+/* False for lack of memory. */
+bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer)
+{
+	unsigned long *map;
+
+	if (peer->map)
+		return true;
+	map = bitmap_zalloc(RDSIB_NR_PORTS, GFP_ATOMIC | __GFP_NOWARN);
+	/* Lockless readers must see it zeroed; they depend on the pointer. */
+	smp_store_release(&peer->map, map);
+	return map;
+}
+
 /* Checks a message and makes room for it. Changes nothing that a retry would notice. */
 enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
 				      const struct rdsib_wire_stall *msg, u32 len)
 {
 	u32 count = be16_to_cpu(msg->count), floor = be16_to_cpu(msg->first);
 	u32 last = be16_to_cpu(msg->last), i;
-	unsigned long *map;
 
 	if (len < struct_size(msg, ports, count) || floor > last || !msg->gen)
 		return RDSIB_R_BAD_STALL;
@@ -92,15 +104,7 @@ enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
 			return RDSIB_R_BAD_STALL;
 		floor = port + 1;
 	}
-	if (!count || peer->map)
-		return RDSIB_R_NONE;
-
-	map = bitmap_zalloc(RDSIB_NR_PORTS, GFP_ATOMIC | __GFP_NOWARN);
-	if (!map)
-		return RDSIB_R_NO_MEMORY;
-	/* Lockless readers must see it zeroed; they depend on the pointer. */
-	smp_store_release(&peer->map, map);
-	return RDSIB_R_NONE;
+	return !count || rdsib_stall_make_map(peer) ? RDSIB_R_NONE : RDSIB_R_NO_MEMORY;
 }
 
 /* A port that stays stalled is never seen clear, not even by a lockless reader. */

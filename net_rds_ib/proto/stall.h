@@ -87,6 +87,7 @@ void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall)
 void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all);
 void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *sweep,
 		       struct rdsib_frame *frame, struct rdsib_wire_stall *msg);
+bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer);
 enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
 				      const struct rdsib_wire_stall *msg, u32 len);
 enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib_sweep *sweep,

@@ -35,7 +35,10 @@ void rdsib_state_await(struct rdsib_state *state, u64 now)
 	if (rdsib_state_pending(state))
 		return;
 	state->waiting_since = now;
-	rdsib_state_wake_at(state, state->active ? now + READ_ONCE(state->timing->probe) : now);
+	if (state->active)
+		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
+	else if (!state->foreign)
+		rdsib_state_wake_at(state, now);
 }
 
 /* Takes @dgram, unless it returns -ENOMEM. */
@@ -43,7 +46,7 @@ int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 n
 {
 	rdsib_state_await(state, now);
 	/* The first datagram with an owner makes the caller connect, and the second, hurry. */
-	if (!state->active && state->tx.owned <= 1)
+	if (!state->active && !state->foreign && state->tx.owned <= 1)
 		rdsib_state_wake_at(state, now);
 	state->used = now;
 	if (dgram->max_vec)
@@ -203,7 +206,8 @@ void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *pat
 	rdsib_state_wake_at(state, now);
 }
 
-static void state_restart(struct rdsib_state *state)
+/* The peer has lost the session. The caller must also exclude delivery. */
+void rdsib_state_restart(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_path_state *path;
 
@@ -223,7 +227,9 @@ static void state_restart(struct rdsib_state *state)
 	state->limit = 0;
 	state->ack_at = 0;
 	state->peer_addrs_gen = 0;
+	state->foreign = false;
 	state->events |= RDSIB_EV_RESTARTED | RDSIB_EV_STALLS;
+	rdsib_state_wake_at(state, now);
 }
 
 /*
@@ -242,8 +248,7 @@ enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_p
 	if (state->peer_id) {
 		if (path->born <= state->learned)
 			return RDSIB_R_STALE;
-		state_restart(state);
-		rdsib_state_wake_at(state, now);
+		rdsib_state_restart(state, now);
 	}
 	state->peer_id = peer_id;
 	state->learned = now;

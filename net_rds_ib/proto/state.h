@@ -171,6 +171,7 @@ struct rdsib_path_state {
  * @failed_back: when traffic last returned to the preferred path
  * @flaps: how often in a row it had to leave again soon after
  * @parted: the paths were closed on purpose, so do not rebuild them unasked
+ * @foreign: a connection in another protocol carries the datagrams, and no path is up
  * @events: RDSIB_EV_*
  * @done: datagrams that are acknowledged or lost
  * @deadline: when rdsib_liveness_tick() next has work, apart from @ack_at
@@ -217,6 +218,7 @@ struct rdsib_state {
 	u64 failed_back;
 	u32 flaps;
 	bool parted;
+	bool foreign;
 
 	u32 events;
 	struct list_head done;
@@ -267,6 +269,7 @@ void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *p
 bool rdsib_state_fail_over(struct rdsib_state *state, u64 now);
 void rdsib_state_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
 void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
+void rdsib_state_restart(struct rdsib_state *state, u64 now);
 enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_path_state *path,
 				       u64 peer_id, u64 now);
 

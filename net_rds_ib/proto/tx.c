@@ -444,3 +444,50 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 	tx->offer_gen = 0;
 	rdsib_tx_stalls_changed(tx);
 }
+
+/* Puts the cursor at the datagram to send next, and returns that; or NULL. */
+struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
+{
+	struct rdsib_dgram *dgram = tx_peek(tx);
+
+	if (dgram && !tx->cursor)
+		tx_number(tx, dgram);
+	return dgram;
+}
+
+/* Appends the next @len bytes at the cursor to @frame, whose buffer has room for them all. */
+void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len)
+{
+	const struct rdsib_dgram *dgram = tx->cursor;
+	u32 at = tx->offset;
+
+	tx->offset += len;
+	if (!dgram->max_vec) {
+		memcpy(rdsib_frame_put(frame, len), dgram->data + at, len);
+		return;
+	}
+	while (at < tx->offset) {
+		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
+
+		vec.bv_len = min(vec.bv_len, tx->offset - at);
+		if (vec.bv_len < COPY_BREAK || frame->gather < rdsib_frame_ref_cost(frame))
+			tx_copy(frame, &vec);
+		else
+			rdsib_frame_put_ref(frame, vec, dgram->loan);
+		at += vec.bv_len;
+	}
+}
+
+/* The datagram at the cursor has been sent. */
+void rdsib_tx_pass(struct rdsib_tx *tx)
+{
+	tx_advance(tx);
+}
+
+/* All before @end, which have been sent, go to @done. @window more may then be numbered. */
+void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done)
+{
+	while (tx->acked_seq < end)
+		tx_finish(tx, done);
+	tx->limit = tx->acked_cost + window;
+}

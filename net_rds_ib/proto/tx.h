@@ -90,4 +90,10 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
 void rdsib_tx_rewind(struct rdsib_tx *tx);
 void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
 
+/* For a protocol with frames of its own */
+struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx);
+void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len);
+void rdsib_tx_pass(struct rdsib_tx *tx);
+void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done);
+
 #endif

@@ -11,7 +11,7 @@
 #define MAX_PASSES		4096
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
-static_assert(RDSIB_MAX_SGE <= MAX_MOVE_SGE);
+static_assert(RDSIB_MAX_SGE <= MAX_MOVE_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_SIZE);
 
 /*
  * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
@@ -157,6 +157,7 @@ int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *
 				pool_info("large", &device->large),
 				keys_info("keys", &device->keys),
 				keys_info("passes", &device->passes),
+				pool_info("fragments", &device->fragments),
 			},
 		};
 
@@ -225,6 +226,9 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 			DMA_FROM_DEVICE);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE);
+	rdsib_pool_init(&device->fragments, ib, RDSIB_V3_FRAME_SIZE, sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE);
+	INIT_LIST_HEAD(&device->leases);
 	/* Other users of the device need keys too. */
 	rdsib_keys_init(&device->keys, pd, RDSIB_KEY_PAGES, min(ib->attrs.max_mr / 2, MAX_KEYS));
 	rdsib_keys_init(&device->passes, pd, RDSIB_PASS_PAGES,
@@ -238,8 +242,11 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 /* No endpoint is left. */
 void rdsib_device_destroy(struct rdsib_device *device)
 {
+	if (IS_ENABLED(CONFIG_RDS_IB_V3))
+		rdsib_leases_revoke(device);
 	rdsib_keys_destroy(&device->passes);
 	rdsib_keys_destroy(&device->keys);
+	rdsib_pool_destroy(&device->fragments);
 	rdsib_pool_destroy(&device->large);
 	rdsib_pool_destroy(&device->small);
 	rdsib_pool_destroy(&device->send);

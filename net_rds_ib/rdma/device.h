@@ -33,8 +33,10 @@ struct rdsib_ep;
  * @send: buffers for frames to send
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
+ * @fragments: receive buffers for RDSv3
  * @keys: for parts that are under way
  * @passes: keys for whole regions
+ * @leases: see lease.c
  * @gives_passes: nothing is known that would make a pass unsafe
  */
 struct rdsib_device {
@@ -53,8 +55,10 @@ struct rdsib_device {
 	struct rdsib_pool send;
 	struct rdsib_pool small;
 	struct rdsib_pool large;
+	struct rdsib_pool fragments;
 	struct rdsib_keys keys;
 	struct rdsib_keys passes;
+	struct list_head leases;
 	bool gives_passes;
 };
 

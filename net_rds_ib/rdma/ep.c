@@ -14,10 +14,14 @@
 #define ACK_TIMEOUT		16
 #define RETRY_COUNT		6
 #define MAX_READS		16
+/* 1.07 s, for Linux's requests allow one retry. */
+#define V3_ACCEPT_ACK_TIMEOUT	18
+#define RETRY_FOR_EVER		7
 
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state)
 {
-	struct rdsib_ep *ep = kzalloc(sizeof(*ep), GFP_KERNEL);
+	u32 slots = rdsib_call_is_v3(call) ? RDSIB_V3_MAX_RECEIVES : RDSIB_RQ_DEPTH;
+	struct rdsib_ep *ep = kzalloc(struct_size(ep, ring, slots), GFP_KERNEL);
 
 	if (!ep)
 		return NULL;
@@ -27,6 +31,12 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	ep->max_reads_in = MAX_READS;
 	ep->max_reads_out = MAX_READS;
 	ep->sq.depth = call->kind == RDSIB_EP_DATA ? RDSIB_SQ_DEPTH : RDSIB_CONTROL_SQ_DEPTH;
+	ep->rq.least = RDSIB_EP_RECEIVES;
+	ep->rq.mask = slots - 1;
+	if (rdsib_call_is_v3(call)) {
+		ep->sq.depth = RDSIB_V3_SQ_DEPTH;
+		ep->rq.least = RDSIB_V3_RECEIVES;
+	}
 	INIT_LIST_HEAD(&ep->watch);
 	INIT_LIST_HEAD(&ep->sq.posted);
 	INIT_LIST_HEAD(&ep->sq.spare);
@@ -138,7 +148,7 @@ static u32 ep_max_sge(const struct rdsib_ep *ep)
 
 static u32 ep_rq_depth(const struct rdsib_ep *ep)
 {
-	return ep->call.kind == RDSIB_EP_DATA ? RDSIB_RQ_DEPTH : RDSIB_EP_RECEIVES;
+	return ep->call.kind == RDSIB_EP_DATA ? ep->rq.mask + 1 : ep->rq.least;
 }
 
 /* What this leaves behind when it fails halfway, rdsib_ep_destroy() removes. */
@@ -146,8 +156,8 @@ static int ep_create_queues(struct rdsib_ep *ep)
 {
 	struct rdsib_device *device = ep->device;
 	struct ib_cq_init_attr cq_attr = {
-		.cqe = ep->call.kind == RDSIB_EP_DATA ? RDSIB_CQ_DEPTH :
-							ep->sq.depth + ep_rq_depth(ep),
+		.cqe = ep->sq.depth + ep_rq_depth(ep) +
+		       (ep->call.kind == RDSIB_EP_DATA ? RDSIB_MAX_MOVES : 0),
 	};
 	struct ib_qp_init_attr qp_attr = {
 		.event_handler = rdsib_async_handler,
@@ -180,14 +190,43 @@ static int ep_create_queues(struct rdsib_ep *ep)
 
 static struct rdma_conn_param ep_conn_param(const struct rdsib_ep *ep, const void *data, u8 len)
 {
-	/* Credits rule out a missing receive, so there are no retries for one. */
+	/* Native credits rule out a missing receive, so there are no retries for one. */
 	return (struct rdma_conn_param) {
 		.private_data = data,
 		.private_data_len = len,
 		.responder_resources = ep->max_reads_in,
 		.initiator_depth = ep->max_reads_out,
 		.retry_count = RETRY_COUNT,
+		.rnr_retry_count = rdsib_call_is_v3(&ep->call) ? RETRY_FOR_EVER : 0,
 	};
+}
+
+/* Makes the queues, and then the request or the reply that @data is for. */
+static int ep_connect(struct rdsib_ep *ep, const void *data, u8 len)
+{
+	struct rdma_conn_param param = ep_conn_param(ep, data, len);
+	int err = ep_create_queues(ep);
+
+	if (err)
+		return err;
+	rdsib_rxe_settle(ep);
+	if (ep->state != RDSIB_EP_INCOMING)
+		return rdma_connect(ep->id, &param);
+	rdma_lock_handler(ep->id);
+	err = rdma_accept(ep->id, &param);
+	rdma_unlock_handler(ep->id);
+	return err;
+}
+
+static int ep_connect_v3(struct rdsib_ep *ep)
+{
+	struct rdsib_v3_terms terms = { ep->call.v3.version, RDSIB_V3_RECEIVES };
+	u8 data[RDSIB_V3_CONNECT_SIZE];
+	u8 len = rdsib_v3_fill_connect(data, &ep->call.pair, ep->call.tos, terms,
+				       ep->state != RDSIB_EP_INCOMING);
+
+	/* Linux seldom goes by credits. By default it would wait 655 ms for a receive. */
+	return rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) ?: ep_connect(ep, data, len);
 }
 
 static int ep_request(struct rdsib_ep *ep)
@@ -201,16 +240,12 @@ static int ep_request(struct rdsib_ep *ep)
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
 		.attempt = cpu_to_be64(ep->call.attempt),
 	};
-	struct rdma_conn_param param = ep_conn_param(ep, &request, sizeof(request));
-	int err;
 
+	if (rdsib_call_is_v3(&ep->call))
+		return ep_connect_v3(ep);
 	memcpy(request.src, &ep->call.session.local.ip, sizeof(request.src));
 	memcpy(request.dst, &ep->call.session.remote.ip, sizeof(request.dst));
-	err = ep_create_queues(ep);
-	if (err)
-		return err;
-	rdsib_rxe_settle(ep);
-	return rdma_connect(ep->id, &param);
+	return ep_connect(ep, &request, sizeof(request));
 }
 
 static int ep_accept(struct rdsib_ep *ep)
@@ -220,16 +255,10 @@ static int ep_accept(struct rdsib_ep *ep)
 		.version = RDSIB_VERSION,
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
 	};
-	struct rdma_conn_param param = ep_conn_param(ep, &reply, sizeof(reply));
-	int err = rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ?: ep_create_queues(ep);
 
-	if (err)
-		return err;
-	rdsib_rxe_settle(ep);
-	rdma_lock_handler(ep->id);
-	err = rdma_accept(ep->id, &param);
-	rdma_unlock_handler(ep->id);
-	return err;
+	if (rdsib_call_is_v3(&ep->call))
+		return rdma_set_ack_timeout(ep->id, V3_ACCEPT_ACK_TIMEOUT) ?: ep_connect_v3(ep);
+	return rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ?: ep_connect(ep, &reply, sizeof(reply));
 }
 
 /* Takes the next step that the recorded events allow. Returns the state reached. */
@@ -278,6 +307,12 @@ const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep
 	return &ep->peer_buffers;
 }
 
+/* Likewise. */
+u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep)
+{
+	return ep->call.v3.credits;
+}
+
 /* For a connected endpoint. Does not sleep. */
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info)
 {
@@ -299,12 +334,15 @@ const char *rdsib_ep_device_name(const struct rdsib_ep *ep)
 	return ep->device->ib->name;
 }
 
-void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason)
+void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3)
 {
-	struct rdsib_wire_reject reject;
+	struct rdsib_v3_wire_reject reject = {};
 
-	rdsib_wire_fill_reject(&reject, reason);
-	rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
+	rdsib_wire_fill_reject(&reject.native, reason);
+	if (v3)
+		rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
+	else
+		rdma_reject(id, &reject.native, sizeof(reject.native), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
 /* The poller is stopped, and the queues are gone. */
@@ -333,7 +371,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)
-		rdsib_cm_reject(ep->id, reason);
+		rdsib_cm_reject(ep->id, reason, rdsib_call_is_v3(&ep->call));
 	else if (ep->state == RDSIB_EP_CONNECTED)
 		rdma_disconnect(ep->id);
 	rdma_destroy_id(ep->id);

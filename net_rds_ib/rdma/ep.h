@@ -10,11 +10,13 @@
 #include "proto/access.h"
 #include "proto/addr.h"
 #include "proto/frame.h"
+#include "v3/wire.h"
 
 /* Small receives that an endpoint starts with, and keeps while it is not busy. */
 #define RDSIB_EP_RECEIVES	6
 
 struct rdsib_ep;
+struct rdsib_lease;
 struct rdsib_pass;
 struct rdsib_transfer;
 struct rdsib_standin;
@@ -60,6 +62,7 @@ enum rdsib_moved {
  * @attempt: the same in both requests of a path
  * @kind: which of the two this is
  * @tos: type of service of the session
+ * @v3: with a version, it is in RDSv3: @session is @pair, and @kind is %RDSIB_EP_DATA
  */
 struct rdsib_call {
 	struct rdsib_pair pair;
@@ -67,6 +70,7 @@ struct rdsib_call {
 	u64 attempt;
 	enum rdsib_ep_kind kind;
 	u8 tos;
+	struct rdsib_v3_terms v3;
 };
 
 /**
@@ -123,5 +127,14 @@ bool rdsib_ep_gives_passes(const struct rdsib_ep *ep);
 struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,
 					  struct rdsib_pass *pass);
 void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
+
+/* Only for RDSv3. All but the first two and the last are as under "Sending". */
+u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep);
+bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
+void rdsib_ep_solicit(struct rdsib_ep *ep);
+struct rdsib_lease *rdsib_ep_lease(struct rdsib_ep *ep, struct rdsib_span span, u32 addr, u32 *key);
+bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
+bool rdsib_lease_serves(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
+void rdsib_lease_end(struct rdsib_lease *lease);
 
 #endif

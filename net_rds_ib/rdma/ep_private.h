@@ -16,6 +16,8 @@
 /* A read that later work has overtaken no longer counts in the send queue. */
 #define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_MOVES)
 #define RDSIB_CONTROL_SQ_DEPTH	7
+/* Its frames are small. */
+#define RDSIB_V3_SQ_DEPTH	127
 #define RDSIB_MIN_SGE		3
 #define RDSIB_MAX_SGE		(2 * RDSIB_FRAME_MAX_RUNS + 1)
 
@@ -31,6 +33,7 @@ enum {
 	RDSIB_EP_ESTABLISHED,
 	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
 	RDSIB_EP_FLUSHED,
+	RDSIB_EP_REFUSED,	/* the peer's adapter has refused a move */
 	RDSIB_EP_WANTS_KEYS,	/* the poller should make some */
 	RDSIB_EP_WANTS_PASSES,	/* likewise */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
@@ -101,26 +104,37 @@ struct rdsib_sq {
 };
 
 /**
+ * struct rdsib_receive - a receive that is posted, or complete
+ * @buf: its memory
+ * @len: of the frame
+ * @key: that the frame has @invalidated
+ * @invalidated: see @key
+ */
+struct rdsib_receive {
+	struct rdsib_buf *buf;
+	u32 len;
+	u32 key;
+	bool invalidated;
+};
+
+/**
  * struct rdsib_rq - the receive queue, which belongs to the poller
- * @ring: posted buffers, and completed ones that the owner has not taken
- * @posted: number of buffers ever put in @ring
+ * @least: receives that it always has
+ * @mask: one less than the most that it can have, which is a power of two
+ * @posted: number of buffers ever put in &rdsib_ep.ring
  * @completed: and ever filled
  * @consumed: and ever taken by the owner
  * @in: the frame at @consumed, if it was held
  * @lent: large buffers that datagrams point into, oldest first, to be posted again
  * @nr_lent: length of @lent
  * @busy: post many large buffers; written by the owner
- * @broken: completions no longer match @ring, so nothing more is received
+ * @broken: completions no longer match the ring, so nothing more is received
  * @wrs: room to build one chain of receives
  * @sges: for @wrs
  */
 struct rdsib_rq {
-	struct {
-		struct rdsib_buf *buf;
-		u32 len;
-		u32 key;
-		bool invalidated;
-	} ring[RDSIB_RQ_DEPTH];
+	u32 least;
+	u32 mask;
 	u32 posted;
 	u32 completed;
 	u32 consumed;
@@ -164,6 +178,7 @@ struct rdsib_rq {
  * @passes: regions that it may reach, likewise
  * @closed: memory that it has given back, likewise
  * @moves: RDMA that is posted, likewise
+ * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
  *
  * Handlers only record events and call @ops->event. Every verb that creates,
  * connects or destroys is called from the owner's one context.
@@ -197,7 +212,13 @@ struct rdsib_ep {
 	struct list_head passes;
 	struct list_head closed;
 	struct list_head moves;
+	struct rdsib_receive ring[];
 };
+
+static inline bool rdsib_call_is_v3(const struct rdsib_call *call)
+{
+	return IS_ENABLED(CONFIG_RDS_IB_V3) && unlikely(call->v3.version);
+}
 
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
@@ -205,7 +226,7 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep);
 void rdsib_ep_put(struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
-void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason);
+void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3);
 
 /* event.c */
 void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure);
@@ -214,6 +235,9 @@ void rdsib_async_handler(struct ib_event *event, void *context);
 enum rdsib_reason rdsib_async_reason(enum ib_event_type type);
 enum rdsib_reason rdsib_status_reason(enum ib_wc_status status);
 void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
+
+/* lease.c */
+void rdsib_leases_revoke(struct rdsib_device *device);
 
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);

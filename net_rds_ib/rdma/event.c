@@ -26,32 +26,44 @@ static void ep_record(struct rdsib_ep *ep, int bit)
 		ep->ops->event(ep->owner);
 }
 
-static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static unsigned int cm_reject_failure(struct rdsib_ep *ep, struct rdma_cm_event *event)
 {
 	const void *data;
 	u8 len;
 
 	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 		return RDSIB_R_NO_LISTENER;
-	data = rdma_consumer_reject_data(id, event, &len);
+	data = rdma_consumer_reject_data(ep->id, event, &len);
+	if (rdsib_call_is_v3(&ep->call))
+		return rdsib_v3_reject_reason(data, len) | RDSIB_EP_BY_PEER;
 	return rdsib_wire_reject_reason(data, len) | RDSIB_EP_BY_PEER;
+}
+
+static enum rdsib_reason cm_read_reply(struct rdsib_ep *ep, const void *data, u8 len)
+{
+	const struct rdsib_wire_reply *reply = data;
+	enum rdsib_reason reason;
+
+	if (rdsib_call_is_v3(&ep->call))
+		return rdsib_v3_check_reply(data, len, &ep->call.pair, &ep->call.v3);
+	reason = rdsib_wire_check_reply(reply, len);
+	if (!reason)
+		ep->peer_buffers = reply->buffers;
+	return reason;
 }
 
 static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *param)
 {
-	const struct rdsib_wire_reply *reply = param->private_data;
 	enum rdsib_reason reason;
 
 	/* Only the dialing end waits for this: data may come first at the other. */
 	if (READ_ONCE(ep->state) != RDSIB_EP_REQUESTED)
 		return;
-	reason = rdsib_wire_check_reply(reply, param->private_data_len);
-	if (reason) {
+	reason = cm_read_reply(ep, param->private_data, param->private_data_len);
+	if (reason)
 		rdsib_ep_fail(ep, reason);
-		return;
-	}
-	ep->peer_buffers = reply->buffers;
-	ep_record(ep, RDSIB_EP_ESTABLISHED);
+	else
+		ep_record(ep, RDSIB_EP_ESTABLISHED);
 }
 
 /* Always returns 0: the id is destroyed by the endpoint's owner, never here. */
@@ -87,7 +99,7 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rdsib_ep_fail(ep, RDSIB_R_UNREACHABLE);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		rdsib_ep_fail(ep, cm_reject_failure(id, event));
+		rdsib_ep_fail(ep, cm_reject_failure(ep, event));
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		rdsib_ep_fail(ep, RDSIB_R_DISCONNECTED | RDSIB_EP_BY_PEER);
@@ -173,12 +185,20 @@ enum rdsib_reason rdsib_status_reason(enum ib_wc_status status)
 /* A flush is the echo of some other failure, whose own event may still be coming. */
 void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 {
+	if (status == IB_WC_REM_ACCESS_ERR)
+		set_bit(RDSIB_EP_REFUSED, &ep->events);
 	if (status == IB_WC_WR_FLUSH_ERR) {
 		rdsib_count(FLUSHED);
 		ep_record(ep, RDSIB_EP_FLUSHED);
 	} else {
 		rdsib_ep_fail(ep, rdsib_status_reason(status));
 	}
+}
+
+/* Whether a move had a bad key or range, even if the disconnect for that came first. */
+bool rdsib_ep_was_refused(const struct rdsib_ep *ep)
+{
+	return test_bit(RDSIB_EP_REFUSED, &ep->events);
 }
 
 /**

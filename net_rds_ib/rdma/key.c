@@ -85,7 +85,7 @@ static struct rdsib_key *key_alloc_mr(struct rdsib_keys *keys)
 /* If our own operations could take every key, two nodes might each wait for the other. */
 static bool keys_may_take(const struct rdsib_keys *keys, bool for_peer)
 {
-	return !list_empty(&keys->free) && (for_peer || keys->taken < keys->max - keys->max / 4);
+	return !list_empty(&keys->free) && (for_peer || !rdsib_keys_are_scarce(keys));
 }
 
 /* Makes a few keys if there is none to be had. Says whether there now is. Sleeps. */

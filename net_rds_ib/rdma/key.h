@@ -53,6 +53,12 @@ static inline void rdsib_key_shrink(struct rdsib_key *key)
 	key->wr.mr->length = 0;
 }
 
+/* The last quarter is kept for serving peers. */
+static inline bool rdsib_keys_are_scarce(const struct rdsib_keys *keys)
+{
+	return READ_ONCE(keys->taken) >= keys->max - keys->max / 4;
+}
+
 void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd, u32 pages, u32 max);
 void rdsib_keys_destroy(struct rdsib_keys *keys);
 bool rdsib_keys_grow(struct rdsib_keys *keys);

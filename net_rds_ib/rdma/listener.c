@@ -19,14 +19,24 @@ static void listener_read_pair(const struct rdma_cm_id *id, struct rdsib_pair *p
 		pair->remote.scope = addr->dev_addr.bound_dev_if;
 }
 
-static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
-					const struct rdma_conn_param *param,
-					struct rdsib_call *call)
+static enum rdsib_reason read_v3_call(const struct rdma_cm_id *id,
+				      const struct rdma_conn_param *param, struct rdsib_call *call)
+{
+	/* Linux has no RDS on iWARP, where a missing receive would end the connection. */
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		return RDSIB_R_FORBIDDEN;
+	call->session = call->pair;
+	call->kind = RDSIB_EP_DATA;
+	return rdsib_v3_check_request(param->private_data, param->private_data_len, &call->pair,
+				      &call->tos, &call->v3);
+}
+
+static enum rdsib_reason read_call(const struct rdma_cm_id *id, const struct rdma_conn_param *param,
+				   struct rdsib_call *call)
 {
 	const struct rdsib_wire_request *request = param->private_data;
 	int ifindex = id->route.addr.dev_addr.bound_dev_if;
 	enum rdsib_reason reason;
-	struct rdsib_ep *ep;
 
 	reason = rdsib_wire_check_request(request, param->private_data_len);
 	if (reason)
@@ -38,12 +48,26 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 	call->attempt = be64_to_cpu(request->attempt);
 	call->kind = request->kind;
 	call->tos = request->tos;
+	return RDSIB_R_NONE;
+}
 
+static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
+					const struct rdma_conn_param *param,
+					struct rdsib_call *call)
+{
+	const struct rdsib_wire_request *request = param->private_data;
+	bool v3 = IS_ENABLED(CONFIG_RDS_IB_V3) && listener->v3;
+	enum rdsib_reason reason = v3 ? read_v3_call(id, param, call) : read_call(id, param, call);
+	struct rdsib_ep *ep;
+
+	if (reason)
+		return reason;
 	ep = rdsib_ep_alloc(call, RDSIB_EP_INCOMING);
 	if (!ep)
 		return RDSIB_R_NO_MEMORY;
 	ep->id = id;
-	ep->peer_buffers = request->buffers;
+	if (!v3)
+		ep->peer_buffers = request->buffers;
 	ep->max_reads_in = min(ep->max_reads_in, param->responder_resources);
 	ep->max_reads_out = min(ep->max_reads_out, param->initiator_depth);
 	if (rdsib_ep_bind_device(ep))
@@ -58,13 +82,14 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 /* A result other than 0 makes the stack destroy the id of a request that nobody adopted. */
 static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
+	struct rdsib_listener *listener = id->context;
 	struct rdsib_call call = {};
 	enum rdsib_reason reason;
 
 	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return 0;
 	listener_read_pair(id, &call.pair);
-	reason = listener_offer(id->context, id, &event->param.conn, &call);
+	reason = listener_offer(listener, id, &event->param.conn, &call);
 	if (!reason)
 		return 0;
 
@@ -72,7 +97,7 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (!rdsib_reason_is_routine(reason))
 		pr_info_ratelimited("rejected a request from %pISc: %s\n",
 				    &id->route.addr.dst_addr, rdsib_reason_name(reason));
-	rdsib_cm_reject(id, reason);
+	rdsib_cm_reject(id, reason, listener->v3);
 	return -ECONNREFUSED;
 }
 
@@ -93,12 +118,15 @@ static int listener_open(struct rdsib_listener *listener, int index, void *addr)
 /* @listener is zeroed but for its callback. */
 int rdsib_listener_start(struct rdsib_listener *listener, u16 port)
 {
-	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
+	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6 };
 	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(port) };
 	int err = listener_open(listener, 0, &any4);
 
-	if (!err && ipv6_mod_enabled())
+	if (!err && ipv6_mod_enabled()) {
+		port = listener->v3 ? RDSIB_V3_PORT6 : port;
+		any6.sin6_port = htons(port);
 		err = listener_open(listener, 1, &any6);
+	}
 	if (err) {
 		pr_err("cannot listen on RDMA port %u: %pe\n", port, ERR_PTR(err));
 		rdsib_listener_stop(listener);

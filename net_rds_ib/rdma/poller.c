@@ -15,7 +15,7 @@ static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_
 
 static struct workqueue_struct *poller_wq;
 
-#define rq_slot(rq, n) (&(rq)->ring[(n) % RDSIB_RQ_DEPTH])
+#define rq_slot(ep, n) (&(ep)->ring[(n) & (ep)->rq.mask])
 
 /* Software iWARP completes a send while an earlier read still waits for its data. */
 static void note_sent(struct rdsib_sq *sq, u64 wr_id)
@@ -40,9 +40,11 @@ static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
 		rq->broken = true;
 		rdsib_ep_fail(ep, RDSIB_R_BAD_FRAME);
 	} else if (likely(!rq->broken)) {
-		rq_slot(rq, rq->completed)->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
-		rq_slot(rq, rq->completed)->key = wc->ex.invalidate_rkey;
-		rq_slot(rq, rq->completed++)->len = wc->byte_len;
+		struct rdsib_receive *slot = rq_slot(ep, rq->completed++);
+
+		slot->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
+		slot->key = wc->ex.invalidate_rkey;
+		slot->len = wc->byte_len;
 	}
 }
 
@@ -82,12 +84,13 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sle
 	struct rdsib_rq *rq = &ep->rq;
 
 	for (; rq->consumed != rq->completed; rq->consumed++) {
-		struct rdsib_buf *buf = rq_slot(rq, rq->consumed)->buf;
+		const struct rdsib_receive *slot = rq_slot(ep, rq->consumed);
+		struct rdsib_buf *buf = slot->buf;
 
 		if (!rq->in.data) {
-			rq->in.len = rq_slot(rq, rq->consumed)->len;
-			rq->in.invalidated = rq_slot(rq, rq->consumed)->invalidated;
-			rq->in.key = rq_slot(rq, rq->consumed)->key;
+			rq->in.len = slot->len;
+			rq->in.invalidated = slot->invalidated;
+			rq->in.key = slot->key;
 			rq->in.data = page_address(buf->page);
 			rq->in.page = buf->pool == &ep->device->large ? buf->page : NULL;
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
@@ -151,6 +154,20 @@ static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *use
 	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
 }
 
+/* RDSv3 has one size of buffer, and a busy endpoint has more of them. */
+static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used, gfp_t gfp)
+{
+	struct rdsib_pool *pool = &ep->device->fragments;
+	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
+	struct rdsib_rq *rq = &ep->rq;
+
+	if (rq->posted - rq->consumed < rq->least)
+		return rq_get_buf(rq, pool, used, gfp);
+	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= limit)
+		return NULL;
+	return rq_get_buf(rq, pool, used, GFP_NOWAIT);
+}
+
 /* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
 static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used, gfp_t gfp)
 {
@@ -158,26 +175,26 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 	u32 depth = rq->posted - rq->consumed;
 	struct rdsib_buf *buf = NULL;
 
-	if (depth == RDSIB_RQ_DEPTH)
+	if (depth > rq->mask)
 		return NULL;
+	if (rdsib_call_is_v3(&ep->call))
+		return rq_next_fragment(ep, used, gfp);
 	if (READ_ONCE(rq->busy))
 		buf = rq_get_large(ep, used);
 	/* Only while large buffers are posted is a frame sure to come that ends this. */
 	rq_keep_lent(rq, buf ? MAX_LENT : 0);
-	if (!buf && depth < RDSIB_EP_RECEIVES)
+	if (!buf && depth < rq->least)
 		buf = rq_get_buf(rq, &ep->device->small, used, gfp);
 	return buf;
 }
 
-/* Tops up the receive queue. Returns how many were posted, and in @large which are. */
-static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
+static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
 {
 	struct rdsib_rq *rq = &ep->rq;
 	struct rdsib_buf *buf;
 	u32 count = 0;
 
-	*large = 0;
-	while ((buf = rq_next_buf(ep, used, gfp))) {
+	while (count < ARRAY_SIZE(rq->wrs) && (buf = rq_next_buf(ep, used, gfp))) {
 		ib_dma_sync_single_for_device(ep->device->ib, buf->dma, buf->pool->size,
 					      DMA_FROM_DEVICE);
 		rq->sges[count] = (struct ib_sge) {
@@ -191,7 +208,7 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gf
 			.sg_list = &rq->sges[count],
 			.num_sge = 1,
 		};
-		rq_slot(rq, rq->posted++)->buf = buf;
+		rq_slot(ep, rq->posted++)->buf = buf;
 		*large |= (buf->pool == &ep->device->large) << count++;
 	}
 	if (!count)
@@ -204,12 +221,29 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gf
 	return 0;
 }
 
+/* Tops up the receive queue. Returns how many were posted, and in @large which are. */
+static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
+{
+	u32 count = 0, chain;
+
+	*large = 0;
+	do {
+		chain = rq_post_chain(ep, used, large, gfp);
+		count += chain;
+	} while (chain == ARRAY_SIZE(ep->rq.wrs) && rdsib_call_is_v3(&ep->call));
+	return count;
+}
+
 /* While this fails the wish stays set, so that asking again does not spin. */
 static bool poller_find_keys(struct rdsib_ep *ep)
 {
-	/* Nothing waits for a pass. */
+	struct rdsib_keys *passes = &ep->device->passes;
+
+	/* Nothing waits for a pass, but a datagram does for a lease. */
 	if (unlikely(test_bit(RDSIB_EP_WANTS_PASSES, &ep->events))) {
-		rdsib_keys_grow(&ep->device->passes);
+		if (!rdsib_keys_grow(passes) && rdsib_call_is_v3(&ep->call) &&
+		    !rdsib_keys_are_scarce(passes))
+			return false;
 		clear_bit(RDSIB_EP_WANTS_PASSES, &ep->events);
 	}
 	if (likely(!test_bit(RDSIB_EP_WANTS_KEYS, &ep->events)))
@@ -233,7 +267,7 @@ static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 	retry = !rq_consume(ep, &used, may_sleep);
 	if (likely(!ep->rq.broken)) {
 		count = rq_refill(ep, &used, &large, may_sleep ? GFP_KERNEL : GFP_NOWAIT);
-		retry |= ep->rq.posted - ep->rq.consumed < RDSIB_EP_RECEIVES;
+		retry |= ep->rq.posted - ep->rq.consumed < ep->rq.least;
 	}
 	rdsib_pool_put_list(&used);
 	retry |= may_sleep && !poller_find_keys(ep);
@@ -323,7 +357,7 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 	LIST_HEAD(none);
 	u32 large;
 
-	if (rq_refill(ep, &none, &large, GFP_KERNEL) != RDSIB_EP_RECEIVES)
+	if (rq_refill(ep, &none, &large, GFP_KERNEL) != ep->rq.least)
 		return -ENOMEM;
 	if (poller_arm(ep))
 		rdsib_poller_wake(ep->cq, ep);
@@ -348,7 +382,7 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 	flush_delayed_work(&ep->poller);
 }
 
-/* Only a busy endpoint posts large buffers. */
+/* Only a busy endpoint posts large buffers, or many. */
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
 {
 	WRITE_ONCE(ep->rq.busy, busy);
@@ -360,7 +394,7 @@ void rdsib_rq_release(struct rdsib_ep *ep)
 	struct rdsib_rq *rq = &ep->rq;
 
 	for (; rq->consumed != rq->posted; rq->consumed++)
-		rdsib_pool_put(rq_slot(rq, rq->consumed)->buf);
+		rdsib_pool_put(rq_slot(ep, rq->consumed)->buf);
 	rq_keep_lent(rq, 0);
 }
 

@@ -32,7 +32,7 @@ struct rdsib_device_info {
 	const char *name;
 	bool drained;
 	u32 endpoints;
-	struct rdsib_pool_info pools[5];
+	struct rdsib_pool_info pools[6];
 };
 
 int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg);

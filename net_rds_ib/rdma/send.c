@@ -189,6 +189,13 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	list_move_tail(&send->buf.link, &sq->posted);
 }
 
+/* Has the frame just committed interrupt a peer that waits for such frames only. */
+void rdsib_ep_solicit(struct rdsib_ep *ep)
+{
+	if (!ep->sq.broken)
+		to_send(ep->sq.posted.prev)->wr.send_flags |= IB_SEND_SOLICITED;
+}
+
 /* Posts all that is queued with one call. */
 void rdsib_ep_post(struct rdsib_ep *ep)
 {
@@ -211,7 +218,7 @@ static void sq_reap(struct rdsib_ep *ep, u32 end)
 		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
 			break;
 		send_unmap(ep, send);
-		sq->awaited -= !!send->wr.send_flags;
+		sq->awaited -= !!(send->wr.send_flags & IB_SEND_SIGNALED);
 		sq->bytes -= send->len;
 		list_move(&send->buf.link, &sq->spare);
 	}

@@ -5,35 +5,7 @@
  * as it lasts, so neither a region nor an operation belongs to a device.
  */
 #include "proto/pass.h"
-#include "rdma/ep_private.h"
-
-/**
- * struct rdsib_transfer - a span that is mapped for the device
- * @link: in &rdsib_ep.opened, &rdsib_ep.passes, &rdsib_ep.closed or &rdsib_ep.moves
- * @dir: of the mapping
- * @attrs: likewise
- * @table: the mapping
- * @key: that covers it, or NULL
- * @holds_pages: it has a reference on each page
- * @direct: moves: it uses a pass
- * @last: moves and closed ones: the work request that must complete first
- * @wrs: moves: the work requests
- * @sges: and their gather lists
- * @sg: for @table
- */
-struct rdsib_transfer {
-	struct list_head link;
-	enum dma_data_direction dir;
-	unsigned long attrs;
-	struct sg_table table;
-	struct rdsib_key *key;
-	bool holds_pages;
-	bool direct;
-	u32 last;
-	struct ib_rdma_wr *wrs;
-	struct ib_sge *sges;
-	struct scatterlist sg[];
-};
+#include "rdma/transfer.h"
 
 /* Takes pieces off @span for as long as they are physically contiguous. */
 static struct bio_vec span_take_run(const struct rdsib_ep *ep, struct rdsib_span *span)
@@ -94,22 +66,22 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 	return NULL;
 }
 
-static void transfer_unmap(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+static void transfer_unmap(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
 	if (transfer->table.nents)
-		ib_dma_unmap_sgtable_attrs(ep->device->ib, &transfer->table, transfer->dir,
+		ib_dma_unmap_sgtable_attrs(device->ib, &transfer->table, transfer->dir,
 					   transfer->attrs);
 	transfer->table.nents = 0;
 }
 
 /* Its key, if it has one, is invalid. */
-static void transfer_destroy(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
 	struct sg_page_iter iter;
 
 	if (transfer->key)
 		rdsib_key_put(transfer->key);
-	transfer_unmap(ep, transfer);
+	transfer_unmap(device, transfer);
 	if (transfer->holds_pages)
 		for_each_sgtable_page(&transfer->table, &iter, 0)
 			put_page(sg_page_iter_page(&iter));
@@ -140,7 +112,7 @@ static struct rdsib_transfer *transfer_with_key(struct rdsib_ep *ep, struct rdsi
 	}
 	transfer->key = key;
 	if (rdsib_key_map(key, &transfer->table, access)) {
-		transfer_destroy(ep, transfer);
+		transfer_destroy(ep->device, transfer);
 		return ERR_PTR(-ENOMEM);
 	}
 	return transfer;
@@ -198,7 +170,7 @@ static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 	struct sg_page_iter iter;
 
 	rdsib_key_shrink(transfer->key);
-	transfer_unmap(ep, transfer);
+	transfer_unmap(ep->device, transfer);
 	transfer->holds_pages = transfer->dir == DMA_TO_DEVICE &&
 				rdma_protocol_iwarp(ep->device->ib, ep->port);
 	if (transfer->holds_pages)
@@ -233,13 +205,30 @@ static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_tr
 	return false;
 }
 
+/*
+ * Like transfer_with_key(), for a whole region, and with room to queue the registration.
+ * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
+ */
+struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
+					     enum dma_data_direction dir)
+{
+	struct rdsib_transfer *transfer;
+
+	if (!rdsib_sq_has_room(ep, 1))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_with_key(ep, &ep->device->passes, span, dir, 0);
+	if (IS_ERR(transfer) || !transfer_needs_sync(ep, transfer))
+		return transfer;
+	WRITE_ONCE(ep->device->gives_passes, false);
+	transfer_destroy(ep->device, transfer);
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
 /**
  * rdsib_ep_open_pass() - let the peer reach a region, from the next frame on
  * @ep: a data endpoint that gives passes
  * @span: all of the region
  * @pass: its @target is set
- *
- * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
  *
  * Return: what rdsib_ep_close_pass() needs, or NULL if it cannot be done now.
  */
@@ -248,17 +237,9 @@ struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span
 {
 	struct rdsib_transfer *transfer;
 
-	if (!rdsib_sq_has_room(ep, 1))
-		return NULL;
-	transfer = transfer_with_key(ep, &ep->device->passes, span,
-				     pass->once ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL, 0);
+	transfer = rdsib_transfer_region(ep, span, pass->once ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL);
 	if (IS_ERR(transfer))
 		return NULL;
-	if (transfer_needs_sync(ep, transfer)) {
-		WRITE_ONCE(ep->device->gives_passes, false);
-		transfer_destroy(ep, transfer);
-		return NULL;
-	}
 	rdsib_sq_add(ep, &transfer->key->wr.wr, false);
 	pass->target = transfer_target(transfer);
 	list_add_tail(&transfer->link, &ep->passes);
@@ -280,7 +261,7 @@ void rdsib_transfers_reap(struct rdsib_ep *ep)
 		if (!rdsib_sq_is_reaped(ep, transfer->last))
 			break;
 		list_del(&transfer->link);
-		transfer_destroy(ep, transfer);
+		transfer_destroy(ep->device, transfer);
 	}
 }
 
@@ -413,8 +394,17 @@ enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep)
 	}
 	moved = transfer->direct ? RDSIB_MOVED_DIRECTLY : RDSIB_MOVED_FOR_PEER;
 	list_del(&transfer->link);
-	transfer_destroy(ep, transfer);
+	transfer_destroy(ep->device, transfer);
 	return moved;
+}
+
+/* Destroys a transfer whose key may be valid. Sleeps. */
+void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	if (transfer->key)
+		rdsib_key_destroy(transfer->key);
+	transfer->key = NULL;
+	transfer_destroy(device, transfer);
 }
 
 /* The queue pair is gone, and nobody knows which keys it left valid. */
@@ -425,10 +415,6 @@ void rdsib_transfers_release(struct rdsib_ep *ep)
 	list_splice(&ep->passes, &ep->opened);
 	list_splice(&ep->closed, &ep->opened);
 	list_splice(&ep->moves, &ep->opened);
-	list_for_each_entry_safe(transfer, next, &ep->opened, link) {
-		if (transfer->key)
-			rdsib_key_destroy(transfer->key);
-		transfer->key = NULL;
-		transfer_destroy(ep, transfer);
-	}
+	list_for_each_entry_safe(transfer, next, &ep->opened, link)
+		rdsib_transfer_revoke(ep->device, transfer);
 }

@@ -34,6 +34,16 @@ static const char *session_state(const struct record *session, struct records pa
 	return record_number(session, RDS_IB_A_QUEUED) ? "down" : "idle";
 }
 
+static const char *session_protocol(const struct record *session)
+{
+	static const char * const names[] = {
+		[RDS_IB_PROTOCOL_NATIVE] = "native",
+		[RDS_IB_PROTOCOL_RDSV3] = "rdsv3",
+	};
+
+	return name_of(record_number(session, RDS_IB_A_PROTOCOL), names, ARRAY_SIZE(names));
+}
+
 static void put_key(const struct record *session)
 {
 	cell_take("local", record_addr(session, RDS_IB_A_LOCAL));
@@ -62,6 +72,7 @@ static void put_session(const struct record *session)
 		list_number(record_number(port, RDS_IB_A_PORT));
 	cell_text("last_failure", strcmp(reason, "none") ? reason : NULL);
 	cell_take("failed_to", record_addr(session, RDS_IB_A_FAILED));
+	cell_text("protocol", session_protocol(session));
 	row_end();
 	free(paths.all);
 	free(blocked.all);

@@ -93,6 +93,7 @@ enum {
 	RDS_IB_A_EVENT,		/* u8: enum rds_ib_event */
 	RDS_IB_A_BY_PEER,	/* u8: REASON is the peer's */
 	RDS_IB_A_FAILED,	/* address: the REMOTE of the path that a session's REASON is for */
+	RDS_IB_A_PROTOCOL,	/* u8: enum rds_ib_protocol, of a session's last connection */
 
 	__RDS_IB_A_MAX
 };
@@ -103,6 +104,11 @@ enum rds_ib_policy {
 	RDS_IB_POLICY_ALLOW,	/* REMOTE belongs to PEER, and may carry its sessions */
 	RDS_IB_POLICY_FORBID,	/* REMOTE must not carry sessions with PEER */
 	RDS_IB_POLICY_LEARNED,	/* only in dumps: PEER named REMOTE as its own */
+};
+
+enum rds_ib_protocol {
+	RDS_IB_PROTOCOL_NATIVE,
+	RDS_IB_PROTOCOL_RDSV3,	/* that of Linux's own RDS */
 };
 
 enum rds_ib_path_state {

@@ -9,15 +9,15 @@
 #include "ep.h"
 
 #define MAX_EPS		16
-#define BUF_SIZE	(1 << EP_BUF_SHIFT)
+/* Room for a frame of RDSv3 that is too long. */
+#define BUF_SIZE	4200
 /* As many as there can be credits, so a slot has been received before it is used again. */
 #define SEND_SLOTS	MAX_CREDITS
-#define SEND_SIZE	1024
 #define RESOLVE_MS	5000
 
 struct ep_buffers {
 	u8 recv[EP_RECEIVES][BUF_SIZE];
-	u8 send[SEND_SLOTS][SEND_SIZE];
+	u8 send[SEND_SLOTS][BUF_SIZE];
 };
 
 static union addr local_addr, peer_addr;
@@ -29,6 +29,7 @@ static struct ibv_mr *mr;
 static struct ep_buffers *buffers;
 static struct ep eps[MAX_EPS];
 static u32 nr_eps;
+static bool all_v3;
 
 static void must(bool done, const char *what)
 {
@@ -43,10 +44,11 @@ static void must_verb(int error, const char *what)
 	must(!error, what);
 }
 
-void eps_init(union addr local, union addr peer)
+void eps_init(union addr local, union addr peer, bool v3)
 {
 	struct rdma_cm_id *id;
 
+	all_v3 = v3;
 	local_addr = local;
 	peer_addr = peer;
 	events = rdma_create_event_channel();
@@ -67,7 +69,7 @@ void eps_init(union addr local, union addr peer)
 /* A receive's wr_id is its buffer; a send's is 0. */
 static void post_receive(struct ep *ep, void *buf)
 {
-	struct ibv_sge sge = { (uintptr_t)buf, BUF_SIZE, mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)buf, all_v3 ? BUF_SIZE : 1 << EP_BUF_SHIFT, mr->lkey };
 	struct ibv_recv_wr wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 }, *bad;
 
 	must_verb(ibv_post_recv(ep->id->qp, &wr, &bad), "ibv_post_recv");
@@ -80,8 +82,13 @@ static void take_completion(const struct ibv_wc *wc)
 	struct ep *ep;
 
 	/* An error ends the connection, which the connection manager then reports. */
-	if (wc->status != IBV_WC_SUCCESS || !head)
+	if (wc->status != IBV_WC_SUCCESS)
 		return;
+	if (!head) {
+		for (ep = eps; ep < eps + nr_eps; ep++)
+			ep->completed += ep->id->qp && ep->id->qp->qp_num == wc->qp_num;
+		return;
+	}
 	ep = &eps[((u8 *)head - (u8 *)buffers) / sizeof(*buffers)];
 	if (wc->byte_len < sizeof(*head) || !ep->receive)
 		errx(EXIT_FAILURE, "an unexpected frame of %u bytes", wc->byte_len);
@@ -101,7 +108,8 @@ static void end(struct ep *ep, enum rdsib_reason reason)
 static void take_event(const struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
-	const struct reject *reject = param->private_data;
+	size_t skip = all_v3 ? sizeof(u32) : 0;
+	const struct reject *reject = param->private_data + skip;
 	const struct reply *reply = param->private_data;
 	struct ep *ep = event->id->context;
 
@@ -113,9 +121,11 @@ static void take_event(const struct rdma_cm_event *event)
 		ep->routed = true;
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		if (param->private_data_len < sizeof(*reply) ||
-		    be32toh(reply->magic) != WIRE_MAGIC || reply->version != WIRE_VERSION)
+		if (param->private_data_len < sizeof(ep->reply) ||
+		    (!all_v3 && (be32toh(reply->magic) != WIRE_MAGIC ||
+				 reply->version != WIRE_VERSION)))
 			errx(EXIT_FAILURE, "a malformed reply");
+		memcpy(ep->reply, reply, sizeof(ep->reply));
 		ep->held += reply->buffers.credits;
 		ep->connected = true;
 		break;
@@ -123,7 +133,8 @@ static void take_event(const struct rdma_cm_event *event)
 		/* So ends a connection whose last message of set-up the peer has not yet read. */
 		if (ep->connected)
 			end(ep, RDSIB_R_DISCONNECTED);
-		else if (param->private_data_len >= sizeof(*reject) &&
+		else if (param->private_data_len >= skip + sizeof(*reject) &&
+			 !memcmp(param->private_data, &(u32){ 0 }, skip) &&
 			 be32toh(reject->magic) == WIRE_MAGIC && reject->reason)
 			end(ep, reject->reason);
 		else
@@ -210,13 +221,14 @@ struct ep *ep_create(void)
 	return ep;
 }
 
-/* Does not wait for the answer. No retries for a missing receive: credits must rule it out. */
+/* Does not wait for the answer. Native credits must rule out a missing receive. */
 void ep_request(struct ep *ep, const void *data, u8 len)
 {
 	struct rdma_conn_param param = {
 		.private_data = data,
 		.private_data_len = len,
 		.retry_count = 6,
+		.rnr_retry_count = all_v3 ? 7 : 0,
 	};
 
 	ep->requested_at = now_ns();
@@ -226,7 +238,7 @@ void ep_request(struct ep *ep, const void *data, u8 len)
 /* The last credit is only for a frame that returns one. */
 bool ep_can_send(const struct ep *ep)
 {
-	return ep->held > !ep->owed;
+	return all_v3 ? ep->sent - ep->completed < SEND_SLOTS : ep->held > !ep->owed;
 }
 
 /* Adds the credits that are owed to those that the frame's head already names. */
@@ -236,11 +248,11 @@ void ep_send(struct ep *ep, const void *frame, u32 len)
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND }, *bad;
 	struct head *head;
 
-	if (len > SEND_SIZE)
+	if (len > BUF_SIZE)
 		errx(EXIT_FAILURE, "a frame of %u bytes is too long", len);
 	AWAIT(ep_can_send(ep));
 	head = memcpy(ep->buffers->send[ep->sent++ % SEND_SLOTS], frame, len);
-	head->credits += ep->owed;
+	head->credits += all_v3 ? 0 : ep->owed;
 	ep->owed = 0;
 	ep->held--;
 	sge.addr = (uintptr_t)head;
@@ -254,5 +266,6 @@ void ep_write_immediate(struct ep *ep)
 
 	AWAIT(ep_can_send(ep));
 	ep->held--;
+	ep->sent++;
 	must_verb(ibv_post_send(ep->id->qp, &wr, &bad), "ibv_post_send");
 }

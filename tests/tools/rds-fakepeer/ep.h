@@ -18,6 +18,7 @@ struct ep {
 	struct ep_buffers *buffers;
 	void (*receive)(struct ep *ep, const void *frame, u32 len);
 	void *owner;
+	u8 reply[56];			/* its private data */
 	bool routed;
 	bool connected;
 	enum rdsib_reason ended;	/* by a reject or a disconnect */
@@ -26,6 +27,7 @@ struct ep {
 	u32 held;			/* credits that we may spend */
 	u32 owed;			/* and that we have yet to grant */
 	u32 sent;
+	u32 completed;
 };
 
 #define AWAIT(condition) do {					\
@@ -35,7 +37,7 @@ struct ep {
 		eps_serve(deadline__, #condition);		\
 } while (0)
 
-void eps_init(union addr local, union addr peer);
+void eps_init(union addr local, union addr peer, bool v3);
 void eps_serve(u64 deadline, const char *awaited);
 void eps_destroy(void);
 

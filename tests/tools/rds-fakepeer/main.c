@@ -6,9 +6,10 @@
 #include <string.h>
 
 #include "fault.h"
+#include "v3.h"
 
 static const char usage[] =
-"usage: rds-fakepeer LOCAL PEER PORT OTHER\n"
+"usage: rds-fakepeer LOCAL PEER PORT OTHER [rdsv3]\n"
 "\n"
 "Reads names of faults from standard input, one to a line. For each, it connects\n"
 "from LOCAL to the module on PEER and has the socket on PORT echo a datagram\n"
@@ -18,6 +19,7 @@ static const char usage[] =
 "or does no harm, that one must still echo.\n"
 "OTHER is an address of neither node, which some faults claim.\n"
 "For ignored-stall, the port after PORT needs a socket that does not read.\n"
+"With rdsv3 it speaks that protocol over IPv4, and has the faults in v3.c.\n"
 "\n"
 "Faults:\n";
 
@@ -27,14 +29,30 @@ static const char * const reason_names[] = {
 #include "../../../net_rds_ib/proto/reason_list.h"
 };
 
-static void report_end(struct path *path, const char *separator)
+static void report(const struct ep *ep, enum rdsib_reason reason, const char *separator)
 {
-	enum rdsib_reason reason = path_await_end(path);
-	const struct ep *ep = path->ep[CONTROL];
-
 	printf("%s{\"reason\": \"%s\", \"ms\": %llu}", separator,
 	       reason < RDSIB_NR_REASONS ? reason_names[reason] : "unknown",
 	       (ep->ended_at - ep->requested_at) / NS_PER_MS);
+}
+
+static void report_end(struct path *path, const char *separator)
+{
+	report(path->ep[CONTROL], path_await_end(path), separator);
+}
+
+static void play_v3(const struct config *config, const char *name)
+{
+	struct ep *ep = v3_commit(config, name);
+
+	putchar('[');
+	if (ep) {
+		AWAIT(ep->ended);
+		report(ep, ep->ended, "");
+	}
+	eps_destroy();
+	puts("]");
+	fflush(stdout);
 }
 
 static void play(const struct config *config, const struct fault *fault)
@@ -63,11 +81,12 @@ static void play(const struct config *config, const struct fault *fault)
 
 int main(int argc, char **argv)
 {
+	bool v3 = argc == 6 && !strcmp(argv[5], "rdsv3");
 	const struct fault *fault;
 	struct config config;
 	char name[64];
 
-	if (argc != 5) {
+	if (argc != 5 + v3) {
 		fputs(usage, stderr);
 		for (fault = faults; fault->name; fault++)
 			fprintf(stderr, "  %s\n", fault->name);
@@ -76,10 +95,14 @@ int main(int argc, char **argv)
 	config.local = addr_parse(argv[1], 0);
 	config.peer = addr_parse(argv[2], parse_number(argv[3], UINT16_MAX));
 	config.other = addr_parse(argv[4], 0);
-	eps_init(config.local, addr_with_port(config.peer, WIRE_PORT));
+	eps_init(config.local, addr_with_port(config.peer, v3 ? V3_PORT : WIRE_PORT), v3);
 
 	while (fgets(name, sizeof(name), stdin)) {
 		name[strcspn(name, "\n")] = '\0';
+		if (v3) {
+			play_v3(&config, name);
+			continue;
+		}
 		for (fault = faults; fault->name && strcmp(fault->name, name); fault++)
 			;
 		if (!fault->name)

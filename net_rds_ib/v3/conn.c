@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The start of a connection, and its timers. */
+#include "v3/conn.h"
+
+/* The caller must also exclude delivery. */
+void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now)
+{
+	struct rb_node *node;
+
+	if (state->peer_id) {
+		/* Their cookies are no keys, and Linux hangs up on a bad one. */
+		if (state->ops)
+			rdsib_ops_lose_all(state->ops);
+		rdsib_state_restart(state, now);
+	}
+	state->id = era->id;
+	state->peer_id = era->peer_id;
+	state->learned = now;
+	/* Linux dials again by itself. */
+	state->parted = true;
+	/* There is no window, so the limit of a stall is what its port may still take. */
+	state->limit = RDSIB_V3_OVERSHOOT;
+	for (node = rb_first(&state->stalls.ports); node; node = rb_next(node))
+		rb_entry(node, struct rdsib_stall, node)->limit = state->limit;
+}
+
+/*
+ * The peer's first frame has come. @conn is zeroed, but for what rdsib_v3_posted()
+ * has done. The caller must also exclude delivery.
+ */
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 base, u32 credits,
+		    u64 now)
+{
+	conn->base = base;
+	conn->credits = credits;
+	conn->metered = credits;
+	/* The peer remembers the last map that it saw, even through our restart. */
+	conn->map_due = true;
+	conn->spoke = now;
+	state->foreign = true;
+	rdsib_tx_rewind(&state->tx);
+	rdsib_tx_acknowledge(&state->tx, 0, RDSIB_MAX_WINDOW, &state->done);
+	rdsib_rx_drop_partial(&state->rx);
+	rdsib_state_wake_at(state, now);
+}
+
+/* A peer that goes by credits is never owed more than there are receives. */
+void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count)
+{
+	conn->owed = min_t(u32, conn->owed + count, RDSIB_V3_MAX_RECEIVES);
+}
+
+/*
+ * Linux acknowledges only when it is asked to, or has something to send. Asking
+ * with each datagram would cost a request and its reply two more frames.
+ */
+void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
+{
+	u64 position = rdsib_v3_position(&state->tx);
+
+	if (conn->ask_at || max(conn->asked, state->tx.acked_seq) >= position)
+		return;
+	conn->watched = position;
+	conn->ask_at = now + READ_ONCE(state->timing->ack_delay);
+	rdsib_state_wake_at(state, conn->ask_at);
+}
+
+static bool overdue(const struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 since, u64 now)
+{
+	u32 timeout = READ_ONCE(state->timing->progress);
+
+	return since && rdsib_state_reached(state, max(since, conn->held) + timeout, now);
+}
+
+/* Follows rdsib_liveness_tick(). Returns why the connection must end, if it must. */
+enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+					u64 now)
+{
+	u32 heartbeat = READ_ONCE(state->timing->heartbeat);
+	const struct rdsib_tx *tx = &state->tx;
+
+	if (conn->ask_at && rdsib_state_reached(state, conn->ask_at, now)) {
+		conn->ask_at = 0;
+		conn->ask_due |= max(conn->asked, tx->acked_seq) < conn->watched;
+		rdsib_v3_watch(conn, state, now);
+	}
+	if (conn->ack_at && rdsib_state_reached(state, conn->ack_at, now))
+		conn->ack_due = true;
+	/* Nobody answers a heartbeat, but the adapter notices if it is not taken. */
+	if (rdsib_state_reached(state, conn->spoke + heartbeat, now)) {
+		conn->ack_due = true;
+		rdsib_state_wake_at(state, now + heartbeat);
+	}
+
+	if (!rdsib_tx_pending(tx))
+		conn->waiting_since = 0;
+	else if (!conn->waiting_since || conn->acked != tx->acked_seq)
+		conn->waiting_since = now;
+	conn->acked = tx->acked_seq;
+	if (overdue(conn, state, conn->begun, now))
+		return RDSIB_R_UNFINISHED;
+	return overdue(conn, state, conn->waiting_since, now) ? RDSIB_R_UNACKNOWLEDGED :
+								RDSIB_R_NONE;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * One RDSv3 connection as a plain state machine, under the rules of proto/state.h.
+ * It works on the session's own queues, numbers and stalls. So datagrams that wait
+ * need not know which protocol will carry them.
+ */
+#ifndef RDSIB_V3_CONN_H
+#define RDSIB_V3_CONN_H
+
+#include "proto/state.h"
+#include "v3/wire.h"
+
+/* What a stalled port still takes from a session. Linux sends all that it had queued. */
+#define RDSIB_V3_OVERSHOOT	SZ_8M
+
+/**
+ * struct rdsib_v3_era - a stretch of a session's life in which its peer speaks RDSv3
+ * @peer_id: stands for the id that such a peer lacks; 0 before the first era
+ * @id: our own, so that a native peer sees a restart afterwards
+ * @base: the number on the wire of the era's first datagram. Linux does not notice that
+ *	we restart, so this must be above 1 and every number that it has had from us.
+ */
+struct rdsib_v3_era {
+	u64 peer_id;
+	u64 id;
+	u64 base;
+};
+
+enum rdsib_v3_due {
+	RDSIB_V3_NOTHING,
+	RDSIB_V3_MAP,		/* a fragment of our stalls */
+	RDSIB_V3_DATA,		/* a fragment of &rdsib_tx.cursor */
+	RDSIB_V3_ASK,		/* a message that has no effect but to be acknowledged */
+	RDSIB_V3_ACK,		/* a header alone */
+	RDSIB_V3_HANG_UP,	/* a datagram was cancelled halfway, and nothing can say so */
+};
+
+/**
+ * struct rdsib_v3_conn - the protocol's view of a connection
+ * @base: of the era
+ * @metered: the peer has granted credits, so both ends go by them
+ * @credits: what it has granted, less the frames sent
+ * @owed: receives that it has not been told of
+ * @withheld: its last grant was as large as one can be, so it may have more
+ * @begged: we have asked for those
+ * @map_due: send our stalls, even if they have not changed
+ * @map_gen: of the stalls last sent
+ * @map_sent: how much of them, or 0 if all
+ * @ack: the peer's last message on this connection, or 0. Those of an earlier one
+ *	may be from an earlier life of the peer.
+ * @ack_due: send a frame, even an empty one
+ * @ack_at: when @ack must go, or 0 if it has gone
+ * @asked: an acknowledgment has been asked for all datagrams before this
+ * @ask_due: ask for another
+ * @ask_at: when to do so unless all before @watched are acknowledged, or 0
+ * @watched: see @ask_at
+ * @spoke: when the last frame was sent
+ * @acked: &rdsib_tx.acked_seq at the last tick
+ * @waiting_since: the first tick that found it unmoved while datagrams waited, or 0
+ * @begun: when the first fragment of an unfinished message came, or 0
+ * @held: when we last failed to take a frame, and so to see those behind it
+ * @first: the header of that first fragment
+ * @offset: where the next fragment starts
+ * @repeat: the message has been delivered before
+ *
+ * The last three belong to the context that delivers, as &rdsib_state.rx does.
+ */
+struct rdsib_v3_conn {
+	u64 base;
+
+	bool metered;
+	s64 credits;
+	u32 owed;
+	bool withheld;
+	bool begged;
+
+	bool map_due;
+	u32 map_gen;
+	u32 map_sent;
+
+	u64 ack;
+	bool ack_due;
+	u64 ack_at;
+	u64 asked;
+	bool ask_due;
+	u64 ask_at;
+	u64 watched;
+
+	u64 spoke;
+	u64 acked;
+	u64 waiting_since;
+	u64 begun;
+	u64 held;
+
+	struct rdsib_v3_header first;
+	u32 offset;
+	bool repeat;
+};
+
+static inline bool rdsib_v3_era_lasts(const struct rdsib_v3_era *era,
+				      const struct rdsib_state *state)
+{
+	return era->peer_id && era->peer_id == state->peer_id;
+}
+
+/* All datagrams before this one have been sent on the present connection, or need not be. */
+static inline u64 rdsib_v3_position(const struct rdsib_tx *tx)
+{
+	return tx->cursor ? tx->cursor->seq : tx->next_seq;
+}
+
+/* conn.c */
+void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now);
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 base, u32 credits,
+		    u64 now);
+void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count);
+void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
+enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+					u64 now);
+
+/* send.c */
+enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+			       enum rdsib_pace pace, u64 now);
+void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum rdsib_v3_due due,
+		    u64 offer, struct rdsib_frame *frame, u64 now);
+
+/* receive.c */
+enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in);
+enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				   struct rdsib_inbound *in, bool tight, u64 now);
+bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in);
+enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
+				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp);
+void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
+
+#endif

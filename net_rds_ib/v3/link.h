@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the parts of this folder that run the protocol share. */
+#ifndef RDSIB_V3_LINK_H
+#define RDSIB_V3_LINK_H
+
+#include "v3/conn.h"
+#include "v3/v3.h"
+
+/* Parts of operations that a link has posted at once. */
+#define RDSIB_V3_MAX_MOVES	RDSIB_MAX_MOVES
+
+/**
+ * struct rdsib_v3 - a session's part in RDSv3; it lives as long as the session
+ * @session: whose lock guards all here, and in its links
+ * @era: the latest
+ * @link: that is up, or NULL. It carries the session while &rdsib_state.foreign is set.
+ * @attempt: a link that is not up yet, or NULL
+ * @mover: the link that has moves posted, even if it is down; or NULL
+ * @offers: regions that have a key for the peer, the latest first
+ * @recall: takes back the keys of regions that have been freed
+ */
+struct rdsib_v3 {
+	struct rdsib_session *session;
+	struct rdsib_v3_era era;
+	struct rdsib_v3_link *link;
+	struct rdsib_v3_link *attempt;
+	struct rdsib_v3_link *mover;
+	struct list_head offers;
+	struct work_struct recall;
+};
+
+/**
+ * struct rdsib_v3_link - a path in RDSv3, which has one endpoint
+ * @session: held
+ * @work: alone connects and destroys @ep, and then frees the link
+ * @ep: the endpoint, or NULL
+ * @phase: any but %RDSIB_GREETED. The peer's first frame stands for its hello.
+ * @reason: why it is down
+ * @by_peer: @reason is the peer's
+ * @dialed: we made the request
+ * @half_open: counted against the limit of that name
+ * @born: when it was created
+ * @up_since: when it came up, or 0
+ * @conn: the protocol
+ * @warm_until: until then, it keeps its send buffers
+ * @streak: frames that the poller has taken in its present batch
+ * @moves: the operation of each move that is posted, by number
+ * @moves_posted: how many ever were
+ * @moves_done: and have completed
+ * @registering: offers whose registration has not completed, oldest first
+ * @worked: when a move or a registration last completed, or the first was posted
+ */
+struct rdsib_v3_link {
+	struct rdsib_session *session;
+	struct delayed_work work;
+	struct rdsib_ep *ep;
+	enum rdsib_phase phase;
+	enum rdsib_reason reason;
+	bool by_peer;
+	bool dialed;
+	bool half_open;
+	u64 born;
+	u64 up_since;
+	struct rdsib_v3_conn conn;
+	u64 warm_until;
+	u32 streak;
+	struct rdsib_op *moves[RDSIB_V3_MAX_MOVES];
+	u32 moves_posted;
+	u32 moves_done;
+	struct list_head registering;
+	u64 worked;
+};
+
+/* Whether a program's memory waits for the adapter. */
+static inline bool rdsib_v3_link_works(const struct rdsib_v3_link *link)
+{
+	return link->moves_posted != link->moves_done || !list_empty(&link->registering);
+}
+
+/* accept.c */
+bool rdsib_v3_enabled(void);
+
+/* link.c; under the session's lock, but for the last four */
+bool rdsib_v3_native_is_up(const struct rdsib_session *session);
+enum rdsib_reason rdsib_v3_link_incoming(struct rdsib_session *session, struct rdsib_ep *ep,
+					 u64 now);
+enum rdsib_reason rdsib_v3_link_up(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_link_down(struct rdsib_v3_link *link, enum rdsib_reason reason, bool by_peer,
+			u64 now);
+void rdsib_v3_hold(struct rdsib_session *session);
+void rdsib_v3_put(struct rdsib_session *session);
+int rdsib_v3_links_init(void);
+void rdsib_v3_links_exit(void);
+
+/* traffic.c */
+struct rdsib_standin *rdsib_v3_link_standin(void *owner, enum rdsib_ep_kind kind);
+bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
+			   bool may_sleep);
+void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large,
+			  bool may_sleep);
+
+/* move.c; under the session's lock */
+void rdsib_v3_begin_work(struct rdsib_v3_link *link, u64 now);
+int rdsib_v3_moves_start(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_moves_reap(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_moves_abort(struct rdsib_v3_link *link, bool refused);
+bool rdsib_v3_work_is_overdue(struct rdsib_v3_link *link, u64 now);
+
+/* offer.c; under the session's lock, but for the last */
+int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
+u32 rdsib_v3_offer_handle(const struct rdsib_v3 *v3, u32 key);
+void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
+void rdsib_v3_offers_recall(struct work_struct *work);
+
+#endif

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Frames that arrive. The context that delivers calls rdsib_v3_check_frame() once and
+ * then rdsib_v3_receive(). If the frame is part of a datagram, rdsib_v3_take() follows
+ * without the session's lock. Once that has brought &rdsib_v3_conn.offset back to 0,
+ * and its run is queued, rdsib_v3_delivered() acknowledges.
+ */
+#include <linux/bitmap.h>
+#include <linux/slab.h>
+
+#include "v3/conn.h"
+
+#define HEADER_SIZE	sizeof(struct rdsib_v3_header)
+/* Linux keeps one map for all our sessions with it, so another may have undone a stall. */
+#define REMIND_EVERY	SZ_256K
+
+enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in)
+{
+	if (in->len < HEADER_SIZE || in->invalidated || !rdsib_v3_intact(in->data))
+		return RDSIB_R_BAD_FRAME;
+	return RDSIB_R_NONE;
+}
+
+static bool header_is_alone(const struct rdsib_inbound *in)
+{
+	const struct rdsib_v3_header *hdr = in->data;
+
+	return !hdr->sport && !hdr->dport && in->len == HEADER_SIZE;
+}
+
+static bool fragment_fits(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in)
+{
+	const struct rdsib_v3_header *hdr = in->data, *first = &conn->first;
+	u32 total = be32_to_cpu(hdr->total);
+
+	if (conn->offset && (hdr->seq != first->seq || hdr->total != first->total ||
+			     hdr->sport != first->sport || hdr->dport != first->dport))
+		return false;
+	if (!conn->offset && hdr->flags & RDSIB_V3_F_MAP && total != RDSIB_V3_MAP_SIZE)
+		return false;
+	return total <= RDSIB_MAX_DGRAM &&
+	       in->len - HEADER_SIZE == min_t(u32, total - conn->offset, RDSIB_V3_FRAGMENT);
+}
+
+static enum rdsib_reason apply_ack(const struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				   u64 ack)
+{
+	struct rdsib_tx *tx = &state->tx;
+
+	if (ack < conn->base)
+		return RDSIB_R_NONE;
+	if (ack - conn->base >= tx->sent_seq)
+		return RDSIB_R_BAD_ACK;
+	/* What is being sent again must be finished. */
+	rdsib_tx_acknowledge(tx, min(ack - conn->base + 1, rdsib_v3_position(tx)), RDSIB_MAX_WINDOW,
+			     &state->done);
+	return RDSIB_R_NONE;
+}
+
+/* @whole: the frame would have carried all that the peer could grant. */
+static void apply_credits(struct rdsib_v3_conn *conn, u8 credits, bool whole)
+{
+	conn->credits += credits;
+	conn->metered |= credits != 0;
+	if (credits || whole) {
+		conn->withheld = credits == RDSIB_V3_MAX_GRANT;
+		conn->begged = false;
+	}
+}
+
+static enum rdsib_reason apply_header(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				      const struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_v3_header *hdr = in->data;
+	bool alone = header_is_alone(in);
+
+	if (!alone && !fragment_fits(conn, in))
+		return RDSIB_R_BAD_FRAGMENT;
+	apply_credits(conn, hdr->credits, alone || !conn->offset);
+	if (!alone && !conn->offset) {
+		conn->first = *hdr;
+		conn->repeat = hdr->flags & RDSIB_V3_F_RESENT &&
+			       be64_to_cpu(hdr->seq) < state->rx.next_seq;
+		conn->begun = now;
+		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->progress));
+	}
+	return apply_ack(conn, state, be64_to_cpu(hdr->ack));
+}
+
+/* Returns whether that ended the message. */
+static bool fragment_done(struct rdsib_v3_conn *conn, const struct rdsib_inbound *in)
+{
+	conn->offset += in->len - HEADER_SIZE;
+	if (conn->offset == be32_to_cpu(conn->first.total))
+		conn->offset = 0;
+	return !conn->offset;
+}
+
+/* Word by word, so that a port which stays stalled is never seen clear. */
+static void copy_map(unsigned long *map, const u8 *bytes)
+{
+	u32 i, j;
+
+	for (i = 0; i < RDSIB_V3_FRAGMENT / sizeof(*map); i++) {
+		unsigned long word = 0;
+
+		for (j = 0; j < sizeof(word); j++)
+			word |= (unsigned long)*bytes++ << 8 * j;
+		WRITE_ONCE(map[i], word);
+	}
+}
+
+static enum rdsib_reason apply_map(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				   const struct rdsib_inbound *in)
+{
+	struct rdsib_peer_stalls *stalls = &state->tx.stalls;
+	const u8 *bytes = in->data + HEADER_SIZE;
+
+	if (memchr_inv(bytes, 0, RDSIB_V3_FRAGMENT) && !rdsib_stall_make_map(stalls))
+		return RDSIB_R_NO_MEMORY;
+	if (stalls->map) {
+		copy_map(stalls->map + conn->offset / sizeof(*stalls->map), bytes);
+		stalls->any = !bitmap_empty(stalls->map, RDSIB_NR_PORTS);
+		rdsib_tx_stalls_changed(&state->tx);
+		state->events |= RDSIB_EV_STALLS;
+	}
+	if (fragment_done(conn, in))
+		conn->begun = 0;
+	return RDSIB_R_NONE;
+}
+
+/* Whether the datagram that starts now must wait, and with it all that is behind it. */
+static bool must_hold(const struct rdsib_v3_conn *conn, const struct rdsib_state *state, bool tight)
+{
+	const struct rdsib_stall *stall;
+
+	stall = rdsib_stall_find(&state->stalls, be16_to_cpu(conn->first.dport));
+	return stall && (tight || stall->limit <= rdsib_cost(be32_to_cpu(conn->first.total)));
+}
+
+/**
+ * rdsib_v3_receive() - apply all of a frame but a datagram's payload
+ * @conn: the connection
+ * @state: its session
+ * @in: the frame
+ * @tight: the node is short of memory, so stalled ports take nothing more
+ * @now: the time
+ *
+ * Return: why the connection must end, or RDSIB_R_NO_MEMORY to have the frame held.
+ */
+enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				   struct rdsib_inbound *in, bool tight, u64 now)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+
+	if (in->pos)
+		conn->held = now;
+	else
+		reason = apply_header(conn, state, in, now);
+	in->pos = HEADER_SIZE;
+	if (reason || header_is_alone(in))
+		return reason;
+	if (conn->first.flags & RDSIB_V3_F_MAP)
+		return apply_map(conn, state, in);
+	if (!conn->repeat && !state->rx.partial && must_hold(conn, state, tight))
+		return RDSIB_R_NO_MEMORY;
+	return RDSIB_R_NONE;
+}
+
+/* For a frame that rdsib_v3_receive() has passed. */
+bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in)
+{
+	return !header_is_alone(in) && !(conn->first.flags & RDSIB_V3_F_MAP);
+}
+
+static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t gfp)
+{
+	struct rdsib_dgram *dgram = rdsib_dgram_alloc(be32_to_cpu(hdr->total), gfp);
+
+	if (dgram) {
+		dgram->sport = be16_to_cpu(hdr->sport);
+		dgram->dport = be16_to_cpu(hdr->dport);
+		dgram->flags = rdsib_v3_get_cookie(hdr, &dgram->cookie);
+	}
+	return dgram;
+}
+
+/* @run is given the datagram if this ends it. A spent region is still named by its key. */
+enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
+				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp)
+{
+	struct rdsib_dgram *dgram = rx->partial;
+	u32 done;
+
+	memset(run, 0, sizeof(*run));
+	INIT_LIST_HEAD(&run->dgrams);
+	if (conn->repeat) {
+		run->duplicates = fragment_done(conn, in);
+		return RDSIB_R_NONE;
+	}
+	if (!dgram && !rx->full)
+		dgram = dgram_begin(&conn->first, gfp);
+	if (!dgram)
+		return RDSIB_R_NO_MEMORY;
+	rx->partial = dgram;
+	/* More than the header if an earlier try ran out of memory. */
+	done = HEADER_SIZE + dgram->filled - conn->offset;
+	if (rdsib_dgram_append(dgram, in->data + done, in->len - done, gfp))
+		return RDSIB_R_NO_MEMORY;
+	if (!fragment_done(conn, in))
+		return RDSIB_R_NONE;
+
+	rx->partial = NULL;
+	/* A lower number that is not marked as sent before shows that the peer has restarted. */
+	rx->next_seq = be64_to_cpu(conn->first.seq) + 1;
+	list_add(&dgram->link, &run->dgrams);
+	run->tally = rdsib_tally_of(dgram);
+	run->port = dgram->dport;
+	run->flags = dgram->flags;
+	return RDSIB_R_NONE;
+}
+
+static void charge_stall(struct rdsib_v3_conn *conn, struct rdsib_state *state)
+{
+	u32 cost = rdsib_cost(be32_to_cpu(conn->first.total));
+	struct rdsib_stall *stall;
+	u32 left;
+
+	stall = rdsib_stall_find(&state->stalls, be16_to_cpu(conn->first.dport));
+	if (!stall)
+		return;
+	/* At 0 the next delivery would pass for an overrun of the native window. */
+	left = stall->limit - min_t(u64, stall->limit - 1, cost);
+	conn->map_due |= (left - 1) / REMIND_EVERY != (stall->limit - 1) / REMIND_EVERY;
+	stall->limit = left;
+}
+
+/* The datagram is on its socket, or was before, and any stall is recorded. */
+void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
+{
+	if (!conn->repeat)
+		charge_stall(conn, state);
+	state->delivered = state->rx.next_seq;
+	conn->begun = 0;
+	conn->ack = be64_to_cpu(conn->first.seq);
+	conn->ack_due |= !!(conn->first.flags & RDSIB_V3_F_ACK_NOW);
+	if (!conn->ack_at) {
+		conn->ack_at = now + READ_ONCE(state->timing->ack_delay);
+		rdsib_state_wake_at(state, conn->ack_at);
+	}
+}

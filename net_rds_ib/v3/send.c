@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Which frame to send next, and what goes in it. A message is never interrupted by another. */
+#include "v3/conn.h"
+
+#define MAX_FRAGMENTS	(RDSIB_MAX_DGRAM / RDSIB_V3_FRAGMENT)
+
+/* The last credit is spent only on a frame that returns some. */
+static bool has_credit(const struct rdsib_v3_conn *conn)
+{
+	return !conn->metered || conn->credits > !conn->owed;
+}
+
+/*
+ * Linux grants what did not fit in one header only with its next, and cannot be asked
+ * for one in the middle of a message. So none is begun that might get stuck there.
+ */
+static bool must_beg(const struct rdsib_v3_conn *conn)
+{
+	return conn->withheld && conn->credits <= MAX_FRAGMENTS + 2;
+}
+
+static bool pace_allows(const struct rdsib_tx *tx, enum rdsib_pace pace)
+{
+	if (pace == RDSIB_PACE_NONE)
+		return false;
+	return rdsib_tx_backlog(tx) >= (pace == RDSIB_PACE_ANY ? 1 : RDSIB_V3_FRAGMENT);
+}
+
+/* Between ports 0 and 1 it would be the handshake of RDS over TCP, at which Linux can warn. */
+static bool dgram_is_withheld(const struct rdsib_dgram *dgram)
+{
+	return dgram->flags & (RDSIB_REC_SKIP | RDSIB_REC_BOUNCE) || dgram->sport + dgram->dport == 1;
+}
+
+/* Numbers may have gaps, so what Linux must not see is simply left out. */
+static bool find_dgram(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
+{
+	struct rdsib_dgram *dgram;
+
+	while ((dgram = rdsib_tx_take(&state->tx)) && dgram_is_withheld(dgram)) {
+		rdsib_tx_pass(&state->tx);
+		rdsib_v3_watch(conn, state, now);
+	}
+	return dgram;
+}
+
+static enum rdsib_v3_due next_message(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+				      enum rdsib_pace pace, u64 now)
+{
+	struct rdsib_tx *tx = &state->tx;
+
+	if (conn->map_sent)
+		return RDSIB_V3_MAP;
+	if (tx->offset)
+		return pace_allows(tx, pace) ? RDSIB_V3_DATA : RDSIB_V3_NOTHING;
+	if (must_beg(conn))
+		return conn->begged ? RDSIB_V3_NOTHING : RDSIB_V3_ASK;
+	if (conn->map_due || conn->map_gen != state->stalls.gen)
+		return RDSIB_V3_MAP;
+	if (pace_allows(tx, pace) && find_dgram(conn, state, now))
+		return RDSIB_V3_DATA;
+	return conn->ask_due ? RDSIB_V3_ASK : RDSIB_V3_NOTHING;
+}
+
+/* May give a datagram its number. */
+enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state,
+			       enum rdsib_pace pace, u64 now)
+{
+	enum rdsib_v3_due due;
+
+	if (state->tx.offset && state->tx.cursor->flags & RDSIB_REC_SKIP)
+		return RDSIB_V3_HANG_UP;
+	if (!has_credit(conn))
+		return RDSIB_V3_NOTHING;
+	due = next_message(conn, state, pace, now);
+	if (!due && (conn->ack_due || (conn->metered && conn->owed >= RDSIB_V3_RECEIVES / 2)))
+		return RDSIB_V3_ACK;
+	return due;
+}
+
+static void build_map(struct rdsib_v3_conn *conn, const struct rdsib_own_stalls *stalls,
+		      struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
+{
+	u8 *bytes = rdsib_frame_put(frame, RDSIB_V3_FRAGMENT);
+	struct rb_node *node;
+
+	if (!conn->map_sent) {
+		conn->map_due = false;
+		conn->map_gen = stalls->gen;
+	}
+	hdr->total = cpu_to_be32(RDSIB_V3_MAP_SIZE);
+	hdr->flags = RDSIB_V3_F_MAP;
+	memset(bytes, stalls->all ? 0xff : 0, RDSIB_V3_FRAGMENT);
+	for (node = rb_first(&stalls->ports); node; node = rb_next(node)) {
+		u16 port = rb_entry(node, struct rdsib_stall, node)->port;
+		u32 at = port / 8 - conn->map_sent;
+
+		if (at < RDSIB_V3_FRAGMENT)
+			bytes[at] |= BIT(port % 8);
+	}
+	conn->map_sent = (conn->map_sent + RDSIB_V3_FRAGMENT) % RDSIB_V3_MAP_SIZE;
+}
+
+static void ask_with(struct rdsib_v3_conn *conn, struct rdsib_v3_header *hdr, u64 end)
+{
+	hdr->flags |= RDSIB_V3_F_ACK_NOW;
+	conn->asked = end;
+	conn->ask_due = false;
+}
+
+/* A repeat of the last number, for no port. Without a payload it would pass for a header alone. */
+static void build_ask(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx,
+		      struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
+{
+	hdr->seq = cpu_to_be64(conn->base + rdsib_v3_position(tx) - 1);
+	hdr->total = cpu_to_be32(1);
+	hdr->flags = RDSIB_V3_F_RESENT;
+	ask_with(conn, hdr, rdsib_v3_position(tx));
+	conn->begged = true;
+	*(u8 *)rdsib_frame_put(frame, 1) = 0;
+}
+
+/* Only the flags and extensions of a first fragment are read. */
+static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx, u64 offer,
+			   struct rdsib_v3_header *hdr)
+{
+	const struct rdsib_dgram *dgram = tx->cursor;
+
+	if (dgram->seq < tx->sent_seq)
+		hdr->flags = RDSIB_V3_F_RESENT;
+	if (dgram->ack_now || conn->ask_due || tx->cost - tx->acked_cost > RDSIB_MAX_WINDOW / 2)
+		ask_with(conn, hdr, dgram->seq + 1);
+	if (offer)
+		rdsib_v3_put_cookie(hdr, RDSIB_REC_OFFERS, offer);
+	else if (dgram->flags & RDSIB_REC_SPENDS)
+		rdsib_v3_put_cookie(hdr, RDSIB_REC_SPENDS, dgram->cookie);
+}
+
+static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offer,
+		       struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
+{
+	const struct rdsib_dgram *dgram = tx->cursor;
+
+	hdr->seq = cpu_to_be64(conn->base + dgram->seq);
+	hdr->total = cpu_to_be32(dgram->len);
+	hdr->sport = cpu_to_be16(dgram->sport);
+	hdr->dport = cpu_to_be16(dgram->dport);
+	if (!tx->offset)
+		describe_dgram(conn, tx, offer, hdr);
+	rdsib_tx_put_exactly(tx, frame, min_t(u32, dgram->len - tx->offset, RDSIB_V3_FRAGMENT));
+	if (tx->offset == dgram->len)
+		rdsib_tx_pass(tx);
+}
+
+/**
+ * rdsib_v3_build() - write the frame that rdsib_v3_due() asked for; it counts as sent
+ * @conn: the connection
+ * @state: its session
+ * @due: what that call returned
+ * @offer: the cookie by which the peer can reach the region that the datagram offers, or 0
+ * @frame: empty, with a buffer of %RDSIB_V3_FRAME_SIZE or more
+ * @now: the time
+ */
+void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum rdsib_v3_due due,
+		    u64 offer, struct rdsib_frame *frame, u64 now)
+{
+	struct rdsib_v3_header *hdr = memset(rdsib_frame_put(frame, sizeof(*hdr)), 0, sizeof(*hdr));
+
+	if (due == RDSIB_V3_MAP) {
+		build_map(conn, &state->stalls, hdr, frame);
+	} else if (due == RDSIB_V3_ASK) {
+		build_ask(conn, &state->tx, hdr, frame);
+	} else if (due == RDSIB_V3_DATA) {
+		build_data(conn, &state->tx, offer, hdr, frame);
+		rdsib_v3_watch(conn, state, now);
+	}
+	if (conn->metered) {
+		hdr->credits = min_t(u32, conn->owed, RDSIB_V3_MAX_GRANT);
+		conn->owed -= hdr->credits;
+	}
+	hdr->ack = cpu_to_be64(conn->ack);
+	rdsib_v3_seal(hdr);
+	conn->credits--;
+	conn->ack_due = false;
+	conn->ack_at = 0;
+	conn->spoke = now;
+}

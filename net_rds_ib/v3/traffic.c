@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Frames between a link's endpoint and its protocol. */
+#include "core/budget.h"
+#include "core/flow.h"
+#include "diag/counters.h"
+#include "v3/link.h"
+
+#define NO_BUFFER_RETRY_MS	10
+#define LINGER_MS		1000
+/* This many frames in one batch are a sign that more receives are needed. */
+#define BUSY_STREAK		4
+/* Linux looks at its receives, and posts more, only when a frame asks it to. */
+#define SOLICIT_EVERY		16
+
+struct rdsib_standin *rdsib_v3_link_standin(void *owner, enum rdsib_ep_kind kind)
+{
+	struct rdsib_v3_link *link = owner;
+
+	return rdsib_session_find_standin(link->session);
+}
+
+/* Returns 0, or why the next frame must wait as rdsib_ep_begin() does. */
+static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
+{
+	const struct rdsib_tx *tx = &link->session->state.tx;
+
+	if (likely(!(tx->cursor->flags & RDSIB_REC_OFFERS)) || tx->offset)
+		return 0;
+	*offer = tx->cursor->cookie;
+	return rdsib_v3_offer(link, offer, now);
+}
+
+/* Returns as rdsib_ep_begin() does. */
+static int send_frames(struct rdsib_v3_link *link, u64 now)
+{
+	struct rdsib_state *state = &link->session->state;
+	enum rdsib_pace pace = rdsib_ep_pace(link->ep);
+	struct rdsib_v3_conn *conn = &link->conn;
+	enum rdsib_v3_due due = rdsib_v3_due(conn, state, pace, now);
+	struct rdsib_frame frame;
+	int err = 0, blocked = 0;
+	u32 count = 0;
+
+	while (due && due != RDSIB_V3_HANG_UP) {
+		bool data = due == RDSIB_V3_DATA;
+		bool stream = data && rdsib_v3_position(&state->tx) != state->tx.acked_seq;
+		u64 offer = 0;
+
+		blocked = data ? find_offer(link, &offer, now) : blocked;
+		if (data && blocked) {
+			pace = RDSIB_PACE_NONE;
+			due = rdsib_v3_due(conn, state, pace, now);
+			continue;
+		}
+		err = rdsib_ep_begin(link->ep, &frame);
+		if (err)
+			break;
+		rdsib_v3_build(conn, state, due, offer, &frame, now);
+		if (data)
+			link->warm_until = now + LINGER_MS;
+		due = rdsib_v3_due(conn, state, pace, now);
+		/* As on a native path: for a stream to gather behind, or to free the buffers. */
+		frame.signal = !due && ((stream && pace == RDSIB_PACE_ANY) || now >= link->warm_until);
+		rdsib_ep_commit(link->ep, &frame);
+		if (++count % SOLICIT_EVERY == 0)
+			rdsib_ep_solicit(link->ep);
+	}
+	if (count)
+		rdsib_ep_solicit(link->ep);
+	rdsib_count_add(V3_FRAMES_SENT, count);
+	if (due == RDSIB_V3_HANG_UP)
+		rdsib_v3_link_down(link, RDSIB_R_ABANDONED, false, now);
+	return err ?: blocked;
+}
+
+/* Sends all that is due, for a session that a link carries. */
+void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
+{
+	struct rdsib_v3_link *link = session->v3->link;
+	int moves = session->state.ops ? rdsib_v3_moves_start(link, now) : 0;
+
+	if (send_frames(link, now) == -ENOMEM || moves == -ENOMEM)
+		rdsib_state_wake_at(&session->state, now + NO_BUFFER_RETRY_MS);
+	rdsib_ep_post(link->ep);
+}
+
+/* The peer names a region that it has used by its key, and sockets know only handles. */
+static void translate_spending(struct rdsib_session *session, struct rdsib_run *run)
+{
+	struct rdsib_dgram *dgram = list_first_entry(&run->dgrams, struct rdsib_dgram, link);
+
+	spin_lock(&session->lock);
+	dgram->cookie = rdsib_v3_offer_handle(session->v3, dgram->cookie);
+	spin_unlock(&session->lock);
+}
+
+/* Without the session's lock. */
+static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct rdsib_inbound *in,
+				       gfp_t gfp)
+{
+	struct rdsib_session *session = link->session;
+	enum rdsib_reason reason;
+	struct rdsib_run run;
+
+	if (!rdsib_session_prepare_run(session, gfp))
+		return RDSIB_R_NO_MEMORY;
+	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, gfp);
+	if (unlikely(run.flags & RDSIB_REC_SPENDS))
+		translate_spending(session, &run);
+	return rdsib_session_deliver_run(session, &run, gfp) ?: reason;
+}
+
+static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_inbound *in, u64 now)
+{
+	enum rdsib_reason reason = in->pos ? RDSIB_R_NONE : rdsib_v3_check_frame(in);
+
+	if (!reason && unlikely(link->phase == RDSIB_OPEN))
+		reason = rdsib_v3_link_up(link, now);
+	return reason ?: rdsib_v3_receive(&link->conn, &link->session->state, in,
+					  rdsib_budget_pressure(), now);
+}
+
+static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in, gfp_t gfp)
+{
+	struct rdsib_session *session = link->session;
+	struct rdsib_state *state = &session->state;
+	u64 now = rdsib_session_lock(session);
+	enum rdsib_reason reason;
+	LIST_HEAD(done);
+
+	if (unlikely(link->phase == RDSIB_CONNECTING))
+		reason = RDSIB_R_NO_MEMORY;
+	else if (unlikely(link->phase == RDSIB_DOWN || (link->up_since && !state->foreign)))
+		reason = RDSIB_R_RESTARTED;
+	else
+		reason = read_header(link, in, now);
+
+	if (!reason && rdsib_v3_is_data(&link->conn, in)) {
+		/* Room first: a reader woken below may answer at once. */
+		list_splice_init(&state->done, &done);
+		spin_unlock(&session->lock);
+		rdsib_flows_release(&done);
+		reason = take_fragment(link, in, gfp);
+		now = rdsib_session_lock(session);
+		if (!reason && !link->conn.offset)
+			rdsib_v3_delivered(&link->conn, state, now);
+		rdsib_session_follow_budget(session, now);
+	}
+	if (reason && reason != RDSIB_R_NO_MEMORY)
+		rdsib_v3_link_down(link, reason, false, now);
+	/* The poller unlocks properly after its batch. */
+	spin_unlock(&session->lock);
+	rdsib_session_charge_partial(session);
+	return reason != RDSIB_R_NO_MEMORY;
+}
+
+bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
+			   bool may_sleep)
+{
+	struct rdsib_v3_link *link = owner;
+	bool taken;
+
+	if (!rdsib_session_begin_delivery(link->session, may_sleep))
+		return false;
+	taken = receive_frame(link, in, rdsib_delivery_gfp(may_sleep));
+	mutex_unlock(&link->session->deliver);
+	rdsib_counter_add(taken ? RDSIB_C_V3_FRAMES_RECEIVED : RDSIB_C_FRAMES_HELD, 1);
+	/* A posted receive cannot be taken back, so lone frames use up those of a burst. */
+	if (taken)
+		rdsib_ep_set_busy(link->ep, ++link->streak >= BUSY_STREAK || link->conn.offset);
+	return taken;
+}
+
+void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large,
+			  bool may_sleep)
+{
+	struct rdsib_v3_link *link = owner;
+	struct rdsib_session *session = link->session;
+	u64 now = rdsib_session_lock(session);
+
+	link->streak = 0;
+	rdsib_v3_posted(&link->conn, count);
+	rdsib_ep_reap(link->ep, now < link->warm_until);
+	if (unlikely(rdsib_v3_link_works(link))) {
+		rdsib_v3_offers_reap(link, now);
+		rdsib_v3_moves_reap(link, now);
+	}
+	if (unlikely(session->state.ops))
+		now = rdsib_remote_conclude(session, may_sleep, now);
+	rdsib_session_unlock(session, now);
+}
