@@ -3,7 +3,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debug
-FUZZ ?= connect frames cmsgs table
+FUZZ ?= connect frames rdsv3 cmsgs table
 MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
 LINT :=
@@ -71,7 +71,8 @@ clean:
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -prune -exec rm -r {} +
 
 define HELP
-make                  rds_ib.ko for the running kernel, or for KDIR=<headers>
+make                  rds_ib.ko for the running kernel, or for KDIR=<headers>;
+                      CONFIG_RDS_IB_V3=n leaves out the protocol of Linux's RDS
 make rdsctl           build/rdsctl/rdsctl; needs libmnl
 make install          both, and a file for modprobe.d; PREFIX=/usr/local, DESTDIR=
 make install-dkms     the same, with the module rebuilt for each new kernel

@@ -7,7 +7,7 @@
 set -euo pipefail
 
 root=$(dirname "$(dirname "$(readlink -f "$0")")")
-name=${1:?usage: $0 connect|frames|cmsgs|table [OPTION...]}
+name=${1:?usage: $0 connect|frames|rdsv3|cmsgs|table [OPTION...]}
 out=$root/build/fuzz
 shift
 

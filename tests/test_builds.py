@@ -15,12 +15,13 @@ pytestmark = pytest.mark.soak
 ELF_MACHINE, AARCH64 = 18, 183
 
 
-def compile_for(kernel):
+def compile_for(kernel, *settings):
     build.kernel_dir(kernel)
     # The compiler warns only when it runs.
     shutil.rmtree(build.BUILD / kernel, ignore_errors=True)
-    result = subprocess.run([ROOT / "scripts/module.sh", kernel, "-s", "W=1"],
-                            capture_output=True, text=True, timeout=1500)
+    result = subprocess.run(
+        [ROOT / "scripts/module.sh", kernel, "-s", "W=1", *settings],
+        capture_output=True, text=True, timeout=1500)
     assert (result.returncode, result.stderr) == (0, "")
     return Path(result.stdout.strip())
 
@@ -47,3 +48,12 @@ def test_without_ipv6():
     missing = exports_that_need_ipv6()
     assert imports(build.build_module("6.12")) & missing
     assert not imports(compile_for("no-ipv6")) & missing
+
+
+def test_without_rdsv3():
+    def names(module):
+        return host.output("nm", module)
+
+    assert "rdsib_v3_" in names(build.build_module("6.12"))
+    assert "rdsib_v3_" not in names(compile_for("no-ipv6",
+                                                "CONFIG_RDS_IB_V3=n"))

@@ -9,9 +9,11 @@ from rig import ROOT
 
 # The runs, and functions that they must reach or the harness proves little.
 FUZZERS = {
-    "connect": (500000, ["use_buffers"]),
+    "connect": (500000, ["use_buffers", "use_terms"]),
     "frames": (60000, ["rdsib_dgram_append", "rdsib_jobs_fill", "tx_finish",
                        "rdsib_ops_receive", "rdsib_tx_restart"]),
+    "rdsv3": (60000, ["copy_map", "build_ask", "tx_finish", "charge_stall",
+                      "rdsib_v3_get_cookie"]),
     "cmsgs": (500000, ["rdsib_operation_create", "rdsib_sock_register"]),
     "table": (100000, ["addr_parse"]),
 }

@@ -38,6 +38,7 @@ class Node:
                  module_file: Callable[[], Path]) -> None:
         self.index = index
         self.name = f"node{index}"
+        self.kernel = hardware.kernel
         self.console = Console(directory / f"{self.name}.console")
         self.module: str | None = None
         self._hardware = hardware

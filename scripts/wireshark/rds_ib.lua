@@ -23,7 +23,7 @@ local REASONS = {
 	"local_error", "remote_error", "qp_fatal", "qp_request_error", "qp_access_error",
 	"cq_error", "post_failed", "bad_frame", "bad_hello", "bad_credit", "bad_ack",
 	"bad_sequence", "bad_fragment", "bad_window", "bad_stall", "bad_operation", "abandoned",
-	"drained", "forced", "unacknowledged", "unfinished",
+	"drained", "forced", "unacknowledged", "unfinished", "use_native",
 }
 -- The packets that start a SEND: first, only, and only with invalidate.
 local STARTS_SEND = { [0] = true, [4] = true, [23] = true }

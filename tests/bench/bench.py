@@ -18,6 +18,7 @@ import failover
 import growth
 import hosts
 import instructions
+import interop
 import memory
 import plot
 import remote
@@ -32,16 +33,18 @@ from targets import Metric
 
 GROUPS = {"speed": list(speed.CASES),
           "remote": list(remote.CASES),
+          "mixed": list(interop.CASES),
           "instructions": list(instructions.CASES),
           "memory": [memory.IDLE_SESSION],
           "failover": list(failover.CASES),
           "growth": list(growth.CASES)}
 # The others need a guest's counter of instructions, or faults.
-TIMED = {"speed": speed.CASES, "remote": remote.CASES}
+TIMED = {"speed": speed.CASES, "remote": remote.CASES, "mixed": interop.CASES}
 
 HOSTS_HELP = """\
-The speed and remote cases can run on two machines with adapters. Each needs a
-login as root that asks nothing, no RDS module loaded, and a checkout in which
+The speed, remote and mixed cases can run on two machines with adapters. Each
+needs a login as root that asks nothing, no RDS module loaded, and a checkout
+in which
     make && make -C tests O=../build/programs
 has run. That takes the headers of the kernel, libibverbs, librdmacm and
 libmnl. The benchmark loads and unloads rds_ib and rds_rdma there, and uses
@@ -87,7 +90,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=duration, default=1.0, metavar="S",
         help="in each of those rounds (%(default)s)")
     add("--cpus", type=positive, default=hosts.cpus_with_a_core_each(),
-        metavar="N", help="of each guest in the speed and remote cases "
+        metavar="N", help="of each guest in the cases that are timed "
                           "(2 if there is a core for each, otherwise 1)")
     add("--instruction-rounds", type=positive, default=1, metavar="N",
         help="of each count of instructions (%(default)s)")
@@ -114,7 +117,7 @@ def parse_arguments() -> argparse.Namespace:
     groups = list(TIMED) if args.hosts else list(GROUPS)
     args.cases = choose(args.cases or groups, args.sides)
     if set(args.cases) - set(groups):
-        parser.error("only the speed and remote cases run on real hosts")
+        parser.error("only the speed, remote and mixed cases run on hosts")
     if args.json.suffix != ".json":
         parser.error("--json takes a name that ends with .json")
     if not args.no_plot and not shutil.which("gnuplot"):

@@ -19,6 +19,7 @@ OURS = Side("rds_ib", "rds", "ours")
 IN_TREE = Side("in-tree", "rds", "in-tree")
 BARE_RC = Side("bare-rc", "rc")
 TCP = Side("tcp", "tcp")
+CLIENT, SERVER = 0, 1
 RDS_SIDES = (OURS, IN_TREE)
 SIDES = (OURS, IN_TREE, BARE_RC, TCP)
 
@@ -37,11 +38,15 @@ def turns(sides: Sequence[Side], round_index: int) -> list[Side]:
 
 
 @contextmanager
-def loaded(side: Side, hosts: Sequence[Host]) -> Iterator[None]:
-    """With a fresh copy of the side's module, if it has one."""
+def loaded(side: Side, hosts: Sequence[Host],
+           linux_end: int | None = None) -> Iterator[None]:
+    """With a fresh copy of the side's module, if it has one.
+
+    The host at the index linux_end gets the in-tree module in any case.
+    """
     if side.module != "none":
-        for host in hosts:
-            host.load(side.module)
+        for index, host in enumerate(hosts):
+            host.load(IN_TREE.module if index == linux_end else side.module)
     yield
     for host in hosts:
         host.unload()

@@ -178,21 +178,22 @@ CASES: Cases = {
 
 
 def take_turns(measure: Callable[[Turn], float],
-               order: Sequence[Turn]) -> dict[Side, float]:
+               order: Sequence[Turn],
+               linux_end: int | None) -> dict[Side, float]:
     figures = {}
     for turn in order:
-        with loaded(turn.side, (turn.client, turn.server)):
+        with loaded(turn.side, (turn.client, turn.server), linux_end):
             figures[turn.side] = measure(turn)
     return figures
 
 
-def take_sliced_turns(case: Sliced,
-                      order: Sequence[Turn]) -> dict[Side, float]:
+def take_sliced_turns(case: Sliced, order: Sequence[Turn],
+                      linux_end: int | None) -> dict[Side, float]:
     """Every figure is scaled to the round's mean for bare RC."""
     figures = {}
     for turn in order:
         if turn.side != BARE_RC:
-            with loaded(turn.side, (turn.client, turn.server)):
+            with loaded(turn.side, (turn.client, turn.server), linux_end):
                 figures[turn.side] = case.beside_bare(turn)
     level = geometric_mean(bare for _, bare in figures.values())
     return {BARE_RC: level, **{side: own / bare * level
@@ -209,8 +210,8 @@ def run(results: Results, cases: Cases, sides: Sequence[Side],
             order = [Turn(side, client, server, seconds)
                      for side in turns(chosen, index)]
             if isinstance(case, Sliced) and {BARE_RC} < set(chosen):
-                figures = take_sliced_turns(case, order)
+                figures = take_sliced_turns(case, order, metric.linux_end)
             else:
-                figures = take_turns(case, order)
+                figures = take_turns(case, order, metric.linux_end)
             for side, figure in figures.items():
                 results.add(metric, side, figure)

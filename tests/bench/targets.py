@@ -32,7 +32,10 @@ def times(limit: float, side: Side = IN_TREE) -> Target:
 
 @dataclass(frozen=True)
 class Metric:
-    """With every_round, the worst round is judged and not the median."""
+    """With every_round, the worst round is judged and not the median.
+
+    With linux_end, our module is at the other end only.
+    """
 
     name: str
     unit: str
@@ -41,3 +44,4 @@ class Metric:
     higher_is_better: bool = False
     sides: tuple[Side, ...] = SIDES
     every_round: bool = False
+    linux_end: int | None = None

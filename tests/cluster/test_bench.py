@@ -151,7 +151,7 @@ def test_remote_memory_loads(cluster, transport, option):
     ("--hosts node0 node1 --ssh-config /nonexistent",
      "invalid login_and_address value"),
     ("--hosts node0=192.0.2.1 node1=192.0.2.2 --ssh-config /nonexistent "
-     "--cases failover", "only the speed and remote cases"),
+     "--cases failover", "only the speed, remote and mixed cases"),
 ])
 def test_bad_options(options, complaint):
     done = bench(*options.split())

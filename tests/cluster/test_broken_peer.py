@@ -16,7 +16,7 @@ from diag import (await_counter, await_paths, await_settled, await_state,
                   counter, counters, sysctl, tool)
 from puppet import Puppet
 from rig import ROOT
-from traffic import LIGHT, Streams, start_echo
+from traffic import LIGHT, Streams, connect, start_echo
 
 ECHO_PORT = 5000
 # What rds-fakepeer's many-half-open and many-paths make, and what may stay.
@@ -74,6 +74,29 @@ NO_PROGRESS = {
 }
 # An honest peer can send these too, so they are ignored or refused.
 HARMLESS = ("old-epoch", "old-generation", "guessed-handle")
+V3_FAULTS = {
+    "no-private-data": ("malformed", "reject_malformed"),
+    "foreign-source": ("malformed", "reject_malformed"),
+    "wrong-version": ("version", "reject_version"),
+    "no-common-minor": ("version", "reject_version"),
+    "marked": ("use_native", "reject_use_native"),
+    # RDSv3 has no goodbye.
+    **{fault: ("disconnected", f"ended_{reason}") for reason, faults in {
+        "bad_frame": ("short-frame", "long-frame", "immediate-data",
+                      "bad-checksum"),
+        "bad_fragment": ("huge-datagram", "short-fragment", "long-fragment",
+                         "mixed-fragments", "short-map"),
+        "bad_ack": ("ack-of-unsent",),
+    }.items() for fault in faults},
+}
+V3_NO_PROGRESS = {
+    "plain-request": ("disconnected", "ended_hello_timeout"),
+    "never-finishes": ("disconnected", "ended_unfinished"),
+    "never-acknowledges": ("disconnected", "ended_unacknowledged"),
+}
+V3_HARMLESS = ("version-4.0", "version-4.1", "odd-extensions", "repeat",
+               "restart")
+V3_OVERSHOOT, V3_IGNORING_FRAMES = 8 << 20, 3072
 FLOOD_REQUESTS = 200
 FLOOD_PINGS = 6000
 MAX_ANSWERS = 4096
@@ -93,12 +116,16 @@ def ends_and_rejects(counts):
 class FakePeer:
     """rds-fakepeer on node 0, and the module on node 1 with its counters."""
 
-    def __init__(self, cluster, other="192.0.2.3"):
+    def __init__(self, cluster, other="192.0.2.3", v3=False):
         own, self.target = cluster.nodes[:2]
         if not self.target.module:
             self.target.load()
         self._process = own.start([tool("rds-fakepeer"), own.address(),
-                                   self.target.address(), ECHO_PORT, other])
+                                   self.target.address(), ECHO_PORT, other,
+                                   *["rdsv3"] * v3])
+        # How it ends a connection that has done no harm.
+        self._parting = {"ended_disconnected", "ended_replaced"} if v3 else {
+            "ended_closing"}
         start_echo(self.target, ECHO_PORT)
         self._counts = Counter(counters(self.target))
         self._console_start = self.target.console.position()
@@ -111,9 +138,8 @@ class FakePeer:
         before, self._counts = self._counts, Counter(counters(self.target))
         counted = Counter(ends_and_rejects(self._counts - before))
         assert not Counter(expected) - counted, (fault, counted)
-        # ended_closing is its own goodbye, on a path that the fault spared.
         assert set(counted - Counter(expected)) <= {
-            "ended_closing", *CALLING_BACK}, (fault, counted)
+            *self._parting, *CALLING_BACK}, (fault, counted)
         return ends
 
     def check(self, faults):
@@ -197,6 +223,52 @@ def test_bad_frames(cluster):
     peer.check(BAD_FRAMES)
     peer.check_ignored_stall()
     peer.check_harmless()
+
+
+@pytest.mark.cluster(module="none")
+def test_faults_in_rdsv3(cluster):
+    peer = FakePeer(cluster, v3=True)
+    peer.check(V3_FAULTS)
+    for fault in V3_HARMLESS:
+        assert peer.commit(fault, {}) == []
+    assert counter(peer.target, "recv_duplicates") == 1
+
+
+@pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")
+def test_rdsv3_limits_and_a_healthy_session_beside(cluster):
+    _, target, healthy = cluster.nodes
+    target.load()
+    healthy.load()
+
+    def read_late():
+        await_counter(target, "frames_held", 10)
+        assert counter(target, "recv_queued_bytes") < 2 * V3_OVERSHOOT
+        assert counter(target, "recv_queued_bytes") > V3_OVERSHOOT / 2
+        streams.advance()
+        reader.ask("skip", V3_IGNORING_FRAMES)
+
+    with Streams(healthy, target, **LIGHT) as streams:
+        await_settled(healthy, target)
+        before = Counter(counters(healthy))
+        peer = FakePeer(cluster, other=healthy.address(), v3=True)
+        peer.check(V3_FAULTS)
+        reader = Puppet(target, ECHO_PORT + 1)
+        assert peer.commit("ignored-stall", {}, read_late) == []
+        assert peer.flood_with_pings(1000) == FLOOD_PINGS - MAX_ANSWERS
+        sysctl(target, half_open_timeout_ms=1000)
+        peer.check(V3_NO_PROGRESS)
+    assert not ends_and_rejects(Counter(counters(healthy)) - before)
+    await_state(target, lambda: not counter(target, "recv_queued_bytes"),
+                "the unfinished datagram to be freed")
+
+
+@pytest.mark.cluster(module="none")
+def test_rdsv3_request_leaves_a_native_session_alone(cluster):
+    cluster.load()
+    connect(*cluster.nodes)
+    peer = FakePeer(cluster, v3=True)
+    peer.check({"plain-request": ("stale", "reject_stale")})
+    await_paths(*cluster.nodes, active=0)
 
 
 @pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")

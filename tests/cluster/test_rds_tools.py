@@ -2,12 +2,14 @@
 """Oracle's rds-tools, unmodified. RDS_TOOLS names the folder of the programs.
 """
 
+import itertools
 import os
 import re
 
 import pytest
 
 from diag import await_counter, await_state, counters, sessions
+from mixed import protocols
 from puppet import PORT, Puppet
 from rig import guest_path
 
@@ -15,6 +17,8 @@ pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
 
 WMEM_MAX = "net.core.wmem_max"
 RMEM_MAX = "net.core.rmem_max"
+# The TCP port that the two ends meet on is not free again at once.
+PORTS = itertools.count(5000, 100)
 STRESS = {
     "one_task": [],
     "several_tasks": ["-t", 4, "-d", 4],
@@ -83,11 +87,8 @@ def test_rds_info(cluster, options):
     expect("-t", rf"{here} +{PORT} +{there} +{PORT + 1} .* 333\n")
 
 
-@pytest.mark.parametrize("name", STRESS)
-def test_rds_stress(cluster, large_buffers, name):
-    a, b = cluster.nodes
-    # The TCP port that the two ends meet on is not free again at once.
-    port = 5000 + 100 * list(STRESS).index(name)
+def stress(a, b, options):
+    port = next(PORTS)
     passive = b.start([program("rds-stress"), "-r", b.address(), "-p", port])
     await_state(b, lambda: re.search(
         rf":{port:04X} 0+:0000 0A ",
@@ -95,11 +96,40 @@ def test_rds_stress(cluster, large_buffers, name):
         "rds-stress to listen")
     result = a.run([program("rds-stress"), "-r", a.address(), "-s",
                     b.address(), "-p", port, "-v", "-z", "-T", 2,
-                    *STRESS[name]])
+                    *options])
     average = re.search(r"(?m)^ *\d+ +(\d+) .*\(average\)$", result.stdout)
     assert average and int(average[1]) > 0, result.stdout
     assert not result.stderr
     assert not passive.wait().stderr
+
+
+@pytest.mark.parametrize("name", STRESS)
+def test_rds_stress(cluster, large_buffers, name):
+    a, b = cluster.nodes
+    stress(a, b, STRESS[name])
     assert [entry["tos"] for entry in sessions(a)] == [32 * (name == "tos")]
     for counts in cluster.each(counters):
         assert bool(counts["operations_succeeded"]) == name.startswith("rdma")
+
+
+@pytest.mark.parametrize("linux", [
+    pytest.param(kernel, marks=pytest.mark.cluster(
+        kernel=("6.12", kernel), links=1, module="none"))
+    for kernel in ("6.12", "6.1")])
+@pytest.mark.parametrize("active", [0, 1], ids=["ours", "linux"])
+@pytest.mark.parametrize("name", [
+    "several_tasks", "large_requests", "tos", "rdma_4096_once",
+    "rdma_65536_freed", "rdma_1048576_once"])
+def test_rds_stress_against_linux(cluster, large_buffers, linux, active, name):
+    ours, other = cluster.nodes
+    ours.load()
+    other.load("in-tree")
+    # Linux refuses a region until it has a connection.
+    other.run([program("rds-ping"), "-c", 1, "-I", other.address(),
+               ours.address()], check=False)
+    await_state(ours, lambda: protocols(ours), "a connection")
+    stress(cluster.nodes[active], cluster.nodes[not active], STRESS[name])
+    assert protocols(ours) == {other.address(): "rdsv3"}
+    counts = counters(ours)
+    assert bool(counts["operations_succeeded"]) == name.startswith("rdma")
+    assert counts["rdsv3_established"] == 1 + (name == "tos")

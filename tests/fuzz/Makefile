@@ -16,23 +16,26 @@ CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fw
 	-fno-sanitize=null,object-size,pointer-overflow
 KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
 
-EMPTY := $(addprefix $(O)/include/,net/ipv6.h core/flow.h sock/sock.h $(addprefix linux/, \
+EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h core/flow.h sock/sock.h $(addprefix linux/, \
 	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h uio.h))
 HEADERS := $(wildcard *.h $(MODULE)/*/*.h) $(EMPTY) Makefile
 LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
 
 .PHONY: all
-all: $(addprefix $(O)/,connect frames cmsgs table)
+all: $(addprefix $(O)/,connect frames rdsv3 cmsgs table)
 
 $(EMPTY):
 	@mkdir -p $(@D) && touch $@
 
-$(O)/connect: connect.c $(addprefix $(MODULE)/proto/,wire.c reason.c) $(HEADERS)
+$(O)/connect: connect.c kernel.c $(addprefix $(MODULE)/,proto/wire.c proto/reason.c v3/wire.c) \
+	$(HEADERS)
 $(O)/frames: frames.c end.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS)
+$(O)/rdsv3: rdsv3.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS) \
+	$(addprefix $(MODULE)/v3/,conn.c receive.c send.c wire.c)
 $(O)/cmsgs: cmsgs.c kernel.c $(MODULE)/sock/cmsg.c $(HEADERS)
 $(O)/cmsgs: KERNEL_FLAGS += -include socket.h
 $(O)/table: table.c $(addprefix ../../scripts/rdsctl/,rules.c rules.h util.c) $(HEADERS)
 $(O)/table: KERNEL_FLAGS := -I../../scripts/rdsctl -I../../include/uapi
 
-$(O)/connect $(O)/frames $(O)/cmsgs $(O)/table:
+$(O)/connect $(O)/frames $(O)/rdsv3 $(O)/cmsgs $(O)/table:
 	$(CC) $(CFLAGS) $(KERNEL_FLAGS) -o $@ $(filter %.c,$^)

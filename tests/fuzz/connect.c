@@ -2,6 +2,7 @@
 /* Private data of a request, a reply or a reject. What passes must be safe to use. */
 #include "proto/addr.h"
 #include "proto/credit.h"
+#include "v3/wire.h"
 
 static void use_buffers(const struct rdsib_wire_buffers *buffers)
 {
@@ -12,12 +13,35 @@ static void use_buffers(const struct rdsib_wire_buffers *buffers)
 	assert(credits.large_size <= SZ_1M && credits.held.count <= RDSIB_MAX_CREDITS);
 }
 
+static void use_terms(struct rdsib_v3_terms terms)
+{
+	assert(terms.version == 0x301 || terms.version == 0x400 || terms.version == 0x401);
+}
+
+static void check_v3(const u8 *data, size_t len, const struct rdsib_pair *pair)
+{
+	enum rdsib_reason reason = rdsib_v3_reject_reason(data, len);
+	struct rdsib_v3_terms terms;
+	u8 tos;
+
+	assert(reason && *rdsib_reason_name(reason));
+	if (!rdsib_v3_check_request(data, len, pair, &tos, &terms))
+		use_terms(terms);
+	if (!rdsib_v3_check_reply(data, len, pair, &terms))
+		use_terms(terms);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 {
 	const struct rdsib_wire_request *request = (const void *)data;
 	const struct rdsib_wire_reply *reply = (const void *)data;
 	enum rdsib_reason reason = rdsib_wire_reject_reason(data, len);
+	struct rdsib_pair pair = { .local.ip.s6_addr[0] = 0x20 };
 
+	check_v3(data, len, &pair);
+	rdsib_addr_set_v4(&pair.local, 1);
+	rdsib_addr_set_v4(&pair.remote, 0);
+	check_v3(data, len, &pair);
 	assert(reason && *rdsib_reason_name(reason));
 	if (!rdsib_wire_check_request(data, len)) {
 		use_buffers(&request->buffers);

@@ -5,29 +5,12 @@
  * bytes, or is built from numbers near the right ones, to get past the first checks.
  */
 #include "end.h"
+#include "input.h"
 
 #define LARGE_ORDER	4
 
-static const u8 *input, *input_end;
 static u8 frame[PAGE_SIZE << LARGE_ORDER];
 static u32 frame_len;
-
-static u32 take(u32 bytes)
-{
-	u32 value = 0;
-
-	while (bytes--)
-		value = value << 8 | (input < input_end ? *input++ : 0);
-	return value;
-}
-
-/* Usually @right. */
-static u64 near(u64 right)
-{
-	u8 how = take(1);
-
-	return how < 0xe0 ? right : how < 0xff ? right + how - 0xf0 : take(4);
-}
 
 static void *put(u32 len)
 {
@@ -276,8 +259,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 {
 	static struct end end;
 
-	input = data;
-	input_end = data + len;
+	input_begin(data, len);
 	fail_nth = 0;
 	end_start(&end);
 	while (input < input_end) {

@@ -31,3 +31,21 @@ void put_page(struct page *page)
 	free(page->data);
 	free(page);
 }
+
+__sum16 ip_fast_csum(const void *data, unsigned int words)
+{
+	const u16 *halves = data;
+	u32 sum = 0;
+
+	for (u32 i = 0; i < 2 * words; i++)
+		sum += halves[i];
+	return ~(sum % 0xffff ?: sum ? 0xffff : 0);
+}
+
+void *memchr_inv(const void *start, int value, size_t len)
+{
+	for (const u8 *at = start; len--; at++)
+		if (*at != value)
+			return (void *)at;
+	return NULL;
+}

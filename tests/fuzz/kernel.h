@@ -69,6 +69,8 @@ void *kmalloc(size_t size, gfp_t gfp);
 void *kzalloc(size_t size, gfp_t gfp);
 struct page *alloc_pages(gfp_t gfp, unsigned int order);
 void put_page(struct page *page);
+__sum16 ip_fast_csum(const void *data, unsigned int words);
+void *memchr_inv(const void *start, int value, size_t len);
 
 #define kfree			free
 #define kmalloc_size_roundup(size)	(size)

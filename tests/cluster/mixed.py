@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Pairs in which one node runs Linux's own RDS."""
+
+from diag import await_state, rdsctl, tool
+from lending import start_lender
+
+
+def protocols(node):
+    """For each peer with a connection, its protocol."""
+    return {entry["peer"]: entry["protocol"]
+            for entry in rdsctl(node, "sessions") if entry["state"] == "up"}
+
+
+def await_protocols(node, wanted):
+    wanted = {peer.address(): name for peer, name in wanted.items()}
+    await_state(node, lambda: protocols(node) == wanted, f"just {wanted}")
+
+
+def change_module(node, module):
+    node.kill_all()
+    node.unload()
+    node.load(module)
+
+
+class Visitor:
+    """rds-visitor, with a lender of its own on the other node."""
+
+    def __init__(self, node, owner):
+        self._lender = start_lender(owner)
+        self._process = node.start([tool("rds-visitor"), node.address(),
+                                    owner.address()])
+
+    def ask(self, line):
+        self._process.write(line + "\n")
+        return self._process.readline().strip()
+
+    def do(self, *lines):
+        for line in lines:
+            assert (line, self.ask(line)) == (line, "ok")
+
+    def finish(self):
+        self._process.close_stdin()
+        self._process.wait()
+        assert self._lender.status is None, self._lender.stderr
+        self._lender.kill()

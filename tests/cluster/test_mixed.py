@@ -1,0 +1,339 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Our module on node 0, and Linux's own on node 1."""
+
+import re
+
+import pytest
+
+from diag import (await_counter, await_state, counter, counters, endings,
+                  rdsctl, session, sysctl, tool)
+from faults import carrier_lost, device_removed, silent_loss
+from lending import await_unpinned
+from mixed import Visitor, await_protocols, change_module, protocols
+from puppet import PORT, Puppet
+from rig import Node
+from rig.qperf import qperf_server
+from traffic import BUSY, LIGHT, Streams, Transfer, connect, ping, start_echo
+
+pytestmark = pytest.mark.cluster(module="none")
+
+SIZES = (1, 4096, 70000, 1 << 20)
+FLOW_CONTROL = "net.rds.ib.flow_control"
+
+
+def against(linux, ours="6.12"):
+    return pytest.param(LIGHT if ours == "debug" else BUSY,
+                        marks=pytest.mark.cluster(kernel=(ours, linux)),
+                        id=f"{ours}-{linux}")
+
+
+both_versions = pytest.mark.parametrize(
+    "load", [against("6.12"), against("6.1")])
+under_kasan = pytest.mark.parametrize("load", [against("6.12", "debug")])
+everywhere = pytest.mark.parametrize(
+    "load", [against("6.12"), against("6.1"), against("6.12", "debug")])
+
+
+@pytest.fixture
+def pair(cluster, load):
+    ours, linux = cluster.nodes
+    ours.load()
+    linux.load("in-tree")
+    return ours, linux
+
+
+def assert_undisturbed(ours, connections=1):
+    counts = counters(ours)
+    assert counts["rdsv3_established"] == connections, counts
+    assert not counts["paths_established"] + counts["recv_duplicates"], counts
+
+
+@both_versions
+@pytest.mark.parametrize("address", [Node.address, Node.address6],
+                         ids=["ipv4", "ipv6"])
+@pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
+def test_streams(pair, address, first):
+    ours, linux = pair
+    Streams(pair[first], pair[not first], address, size="0:1M", sockets=2,
+            count=10).finish()
+    assert protocols(ours) == {address(linux): "rdsv3"}
+    assert counter(ours, "rdsv3_accepted") == first
+    Streams(*pair, address, size="0:4200", count=500).finish()
+    Streams(*pair, address, size="0", count=100).finish()
+    Streams(*pair, address, size="1M", count=3).finish()
+    assert_undisturbed(ours)
+
+
+@everywhere
+@pytest.mark.parametrize("address", [Node.address, Node.address6],
+                         ids=["ipv4", "ipv6"])
+def test_both_dial_at_once(cluster, pair, address):
+    """Each type of service is a session, and so a race, of its own."""
+    ours, linux = pair
+    for tos in (0, 8, 32):
+        ends = [Puppet(node, PORT + tos, address=address(node))
+                for node in pair]
+        for end in ends:
+            end.ask("tos", tos)
+        # Linux's request goes to a guest that has yet to read its own order.
+        ours.freeze()
+        ends[0].begin("offer", *ends[1].endpoint, 100, 5)
+        ends[1].offer(ends[0].endpoint, 5)
+        ours.thaw()
+        assert ends[0].answer()["sent"] == 5
+        assert [end.read(5) for end in ends] == [4, 4]
+    assert [entry["tos"] for entry in rdsctl(ours, "sessions")] == [0, 8, 32]
+
+
+@both_versions
+@pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
+def test_with_credits(pair, first):
+    ours, linux = pair
+    linux.run(["/run/busybox", "sysctl", "-w", f"{FLOW_CONTROL}=1"])
+    start = linux.console.position()
+    for size, count in (("1M", 8), ("0:200", 1500), ("0:1M", 8)):
+        Transfer(pair[first], pair[not first], count, size=size).finish()
+        Streams(*pair, size=size, count=count).finish()
+    assert "flow control" in linux.run("dmesg").stdout.splitlines()[-1], \
+        linux.console.text(start)
+    assert_undisturbed(ours)
+
+
+@everywhere
+def test_ping_and_late_acknowledgment(pair):
+    ours, linux = pair
+    ping(linux, ours)
+    connect(ours, linux)
+    assert counter(ours, "recv_pings") == 1
+    # Nothing answers this, so the acknowledgment must be asked for.
+    sender = Puppet(ours)
+    sender.offer((linux.address(), PORT))
+    sender.await_acknowledgements()
+    assert_undisturbed(ours)
+
+
+@both_versions
+@pytest.mark.parametrize("client", [0, 1], ids=["to_linux", "from_linux"])
+def test_qperf(pair, client):
+    server = pair[not client]
+    with qperf_server(server):
+        report = pair[client].run(
+            f"qperf {server.address()} -t 1 rds_lat rds_bw").stdout
+    figures = dict(re.findall(r"(latency|bw)\s*=\s*([\d.]+)", report))
+    assert float(figures["latency"]) > 0 and float(figures["bw"]) > 0
+
+
+@everywhere
+@pytest.mark.parametrize("side", [0, 1], ids=["ours", "linux"])
+@pytest.mark.parametrize("port", [PORT + 500, 60001])
+def test_stopped_reader(pair, side, port):
+    """The two ports are in different fragments of the map."""
+    reader, writer = Puppet(pair[side], port), Puppet(pair[not side])
+    total = 0
+    for _ in range(2):
+        sent = writer.fill(reader.endpoint)
+        Transfer(writer.node, reader.node).finish()
+        assert writer.offer(reader.endpoint) == (0, "ENOBUFS")
+        writer.begin("send", *reader.endpoint, 1024, 1)
+        total += sent + 1
+        assert reader.read(sent + 1) == total - 1
+        assert writer.answer()["sent"] == 1
+    assert_undisturbed(pair[0])
+
+
+@everywhere
+def test_stall_ends_with_our_reload(pair):
+    ours, linux = pair
+    writer = Puppet(linux)
+    writer.fill(Puppet(ours, PORT).endpoint)
+    change_module(ours, "ours")
+    assert writer.ask("send", ours.address(), PORT, 100, 1)["sent"] == 1
+
+
+@everywhere
+@pytest.mark.parametrize("fault", [carrier_lost, silent_loss, device_removed])
+def test_link_flap(cluster, pair, load, fault):
+    ours, linux = pair
+    with Streams(ours, linux, **load):
+        with fault(cluster.links[0], ours):
+            await_state(ours, lambda: not protocols(ours), "the link to end")
+    assert counter(ours, "rdsv3_established") > 1
+    assert not counter(ours, "peer_restarts")
+
+
+@everywhere
+@pytest.mark.parametrize("side", [0, 1], ids=["ours", "linux"])
+def test_reload(pair, side):
+    """The other end keeps its numbers, and has datagrams waiting."""
+    reloaded, other = pair[side], pair[not side]
+    Streams(*pair, count=50).finish()
+    module = reloaded.module
+    reloaded.unload()
+    writer = Puppet(other, PORT + 1)
+    writer.offer((reloaded.address(), PORT + 2))
+    reloaded.load(module)
+    writer.await_acknowledgements()
+    Streams(*pair, size="0:20K", count=20).finish()
+
+
+@under_kasan
+def test_first_datagrams_after_our_reload_survive_a_fault(cluster, pair):
+    """Sent again with low numbers, Linux would take them for repeats."""
+    ours, linux = pair
+    Streams(*pair, count=50).finish()
+    change_module(ours, "ours")
+    await_protocols(ours, {linux: "rdsv3"})
+    reader, writer = Puppet(linux, PORT), Puppet(ours)
+    with silent_loss(cluster.links[0], None):
+        writer.offer(reader.endpoint, 3)
+        await_state(ours, lambda: not protocols(ours), "the link to end")
+    assert reader.read(3) == 2
+
+
+@everywhere
+@pytest.mark.parametrize("owner", [0, 1], ids=["our_region", "its_region"])
+def test_reads_and_writes(pair, owner):
+    ours, _ = pair
+    visitor = Visitor(pair[not owner], pair[owner])
+    for size in SIZES[:3] if ours.kernel == "debug" else SIZES:
+        visitor.do(f"kept {size}", "read 1", f"write {min(size, 7)}",
+                   f"read {min(size, 40)}", "free", f"once {size}", "write 1",
+                   f"once {size}", "read 1")
+    if not owner:
+        visitor.do("dest 5000", "write 1", "read 1", "free")
+    # The lender has not freed those for one use.
+    await_unpinned(ours)
+    assert_undisturbed(ours)
+    visitor.finish()
+
+
+@everywhere
+def test_operations_that_linux_cannot_serve(pair):
+    visitor = Visitor(*pair)
+    visitor.do("kept 4096")
+    assert visitor.ask("add") == "other"
+    assert_undisturbed(pair[0])
+    assert visitor.ask("overrun") == "remote"
+    await_unpinned(pair[0])
+    # Linux makes no new connection while a region from the last one is left.
+    visitor.finish()
+    Visitor(*pair).do("kept 4096", "write 1")
+
+
+@under_kasan
+def test_key_lasts_as_long_as_its_region(cluster, pair):
+    ours, linux = pair
+    visitor = Visitor(linux, ours)
+    visitor.do("kept 9000", "write 1")
+    sysctl(ours, rdsv3=0)
+    await_protocols(ours, {})
+    sysctl(ours, rdsv3=1)
+    await_protocols(ours, {linux: "rdsv3"})
+    visitor.do("read 1", "free")
+    assert visitor.ask("write 1") == "remote"
+    # Nor does it hold up the removal of its device.
+    visitor.do("kept 9000")
+    with device_removed(cluster.links[0], ours):
+        assert not counter(ours, "memory_keys")
+    visitor.do("free", "kept 9000", "read 1")
+    visitor.finish()
+    await_unpinned(ours)
+
+
+@under_kasan
+def test_switched_off(pair):
+    ours, linux = pair
+    sysctl(ours, rdsv3=0)
+    ends = [Puppet(node, PORT) for node in pair]
+    for end, other in (ends, ends[::-1]):
+        end.offer(other.endpoint)
+    await_counter(ours, "reject_forbidden", 2)
+    await_counter(ours, "ended_no_listener", 2)
+    assert not counter(ours, "rdsv3_dialed") + counter(ours, "rdsv3_accepted")
+    sysctl(ours, rdsv3=1)
+    assert [end.read(1) for end in ends] == [0, 0]
+    ours.run("echo 198.51.100.0/24 >/sys/module/rds_ib/parameters/allow")
+    await_protocols(ours, {})
+    assert endings(ours)["forbidden"] == 1
+
+
+@under_kasan
+def test_peer_that_changes_protocol_has_lost_its_state(cluster, pair):
+    """What it had been sent is reported, and what waits goes on."""
+    ours, other = pair
+    writer = Puppet(ours)
+    writer.ask("recverr")
+    for restarts, (module, protocol) in enumerate(
+            (("ours", "native"), ("in-tree", "rdsv3")), 1):
+        connect(ours, other)
+        with silent_loss(cluster.links[0], None):
+            writer.offer((other.address(), PORT + 9), 3)
+            await_state(ours, lambda: session(ours, other)["queued"] == 3,
+                        "the datagrams to wait")
+            other.reboot()
+            await_protocols(ours, {})
+            other.load(module)
+            reader = Puppet(other, PORT + restarts)
+            writer.offer(reader.endpoint, 2)
+        assert reader.read(2) == 1
+        await_protocols(ours, {other: protocol})
+        assert counter(ours, "peer_restarts") == restarts
+        assert counter(ours, "drop_peer_restarted") == 3 * restarts
+        assert writer.ask("report")["error"] == "ECONNRESET"
+
+
+@pytest.mark.cluster(kernel="debug")
+def test_two_of_ours_never_speak_it(cluster):
+    """With different ports, each finds only the other's RDSv3 listener."""
+    a, b = cluster.nodes
+    a.load()
+    b.load(port=18641)
+    start_echo(b)
+    sender = Puppet(a)
+    sender.offer((b.address(), PORT))
+    await_counter(a, "ended_use_native", 2)
+    assert counter(b, "reject_use_native") and not rdsctl(b, "sessions")
+    change_module(b, "ours")
+    await_protocols(a, {b: "native"})
+    assert not counter(a, "rdsv3_established")
+
+
+@pytest.mark.parametrize("kernel", [
+    pytest.param(name, marks=pytest.mark.cluster(kernel=name, nodes=3))
+    for name in ("6.12", "6.1")])
+def test_rolling_upgrade(cluster, kernel):
+    """The steps of Documentation/moving.md, and then one node back."""
+    nodes = cluster.nodes
+    cluster.load("in-tree")
+
+    def start(a, b):
+        streams = Streams(a, b, port=PORT + a.index + b.index, **LIGHT)
+        streams.advance()
+        return streams
+
+    def move(node, module):
+        others = [other for other in nodes if other is not node]
+        bystanders = traffic[frozenset(others)]
+        for other in others:
+            traffic.pop(frozenset((node, other))).finish()
+        for step in (node.unload, lambda: node.load(module)):
+            step()
+            bystanders.advance()
+        for other in others:
+            node.run([tool("rds-probe"), "ping", node.address(),
+                      other.address(), 30])
+            traffic[frozenset((node, other))] = start(node, other)
+        bystanders.advance()
+        for ours in (each for each in nodes if each.module == "ours"):
+            await_protocols(ours, {
+                peer: "native" if peer.module == "ours" else "rdsv3"
+                for peer in nodes if peer is not ours})
+
+    traffic = {frozenset((a, b)): start(a, b)
+               for a in nodes for b in nodes[:a.index]}
+    for node in nodes:
+        move(node, "ours")
+    assert all(set(protocols(node).values()) == {"native"} for node in nodes)
+    move(nodes[1], "in-tree")
+    for streams in traffic.values():
+        streams.finish()
