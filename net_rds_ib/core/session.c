@@ -91,8 +91,9 @@ void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
 	struct rdsib_route *route;
 	struct rdsib_gate *gate;
 
-	if (session->dead || session->state.foreign || rdsib_v3_is_dialing(session))
+	if (session->dead || session->state.foreign)
 		return;
+	session->routes.route[0].taken = rdsib_v3_is_dialing(session);
 	while ((route = rdsib_route_next(&session->routes, &session->state, needed, now))) {
 		gate = rdsib_gate_enter(session, its_turn, now);
 		if (!gate)

@@ -148,7 +148,7 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 	/* A standby that shares a port is no reason to do without one that does not. */
 	if (!route->shares)
 		paths -= survey->sharing;
-	if (!route->usable || (standby && paths >= WANTED_PATHS))
+	if (!route->usable || route->taken || (standby && paths >= WANTED_PATHS))
 		return RDSIB_NEVER;
 	rdsib_for_each_path(path, state)
 		if (rdsib_pair_equal(&path->pair, &route->pair))

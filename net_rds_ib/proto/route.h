@@ -16,6 +16,7 @@
  * @peer_down: the peer last said that theirs is down
  * @shares: it has a port in common with a better route
  * @struck: an outage ended the last path over it, or made the peer refuse one
+ * @taken: an attempt in another protocol is under way over it
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when
@@ -27,6 +28,7 @@ struct rdsib_route {
 	bool peer_down;
 	bool shares;
 	bool struck;
+	bool taken;
 	u8 failures;
 	u8 jitter;
 	enum rdsib_reason reason;

@@ -53,10 +53,18 @@ static inline void rdsib_key_shrink(struct rdsib_key *key)
 	key->wr.mr->length = 0;
 }
 
-/* The last quarter is kept for serving peers. */
+/* The last quarter is kept for what peers cannot do without. */
 static inline bool rdsib_keys_are_scarce(const struct rdsib_keys *keys)
 {
 	return READ_ONCE(keys->taken) >= keys->max - keys->max / 4;
+}
+
+/* None is free, though there may be more. */
+static inline bool rdsib_keys_must_grow(const struct rdsib_keys *keys)
+{
+	u32 count = READ_ONCE(keys->count);
+
+	return READ_ONCE(keys->taken) >= count && count < keys->max;
 }
 
 void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd, u32 pages, u32 max);

@@ -37,7 +37,7 @@ struct rdsib_lease *rdsib_ep_lease(struct rdsib_ep *ep, struct rdsib_span span, 
 
 	if (!rdsib_ep_gives_passes(ep))
 		return ERR_PTR(-EOPNOTSUPP);
-	if (rdsib_keys_are_scarce(&ep->device->passes))
+	if (READ_ONCE(ep->device->passes.taken) >= ep->device->passes.max)
 		return ERR_PTR(-ENOSPC);
 	lease = kmalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
 	if (!lease)

@@ -241,8 +241,8 @@ static bool poller_find_keys(struct rdsib_ep *ep)
 
 	/* Nothing waits for a pass, but a datagram does for a lease. */
 	if (unlikely(test_bit(RDSIB_EP_WANTS_PASSES, &ep->events))) {
-		if (!rdsib_keys_grow(passes) && rdsib_call_is_v3(&ep->call) &&
-		    !rdsib_keys_are_scarce(passes))
+		rdsib_keys_grow(passes);
+		if (rdsib_call_is_v3(&ep->call) && rdsib_keys_must_grow(passes))
 			return false;
 		clear_bit(RDSIB_EP_WANTS_PASSES, &ep->events);
 	}

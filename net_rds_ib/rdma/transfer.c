@@ -237,6 +237,8 @@ struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span
 {
 	struct rdsib_transfer *transfer;
 
+	if (rdsib_keys_are_scarce(&ep->device->passes))
+		return NULL;
 	transfer = rdsib_transfer_region(ep, span, pass->once ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL);
 	if (IS_ERR(transfer))
 		return NULL;

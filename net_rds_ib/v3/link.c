@@ -14,6 +14,7 @@
 #define PROVEN_MS	2000
 
 static struct workqueue_struct *link_wq;
+static atomic_t nr_links;
 static atomic_t nr_holds;
 static DECLARE_WAIT_QUEUE_HEAD(holds_gone);
 
@@ -178,6 +179,7 @@ static void link_destroy(struct rdsib_v3_link *link)
 	cancel_delayed_work(&link->work);
 	link_leave_backlog(link);
 	kfree(link);
+	atomic_dec(&nr_links);
 	rdsib_v3_put(session);
 }
 
@@ -256,6 +258,16 @@ static struct rdsib_v3 *session_v3(struct rdsib_session *session)
 	return v3;
 }
 
+/* Linux keeps a connection for ever, and with it the session. Native peers need room too. */
+static bool links_are_full(const struct rdsib_v3 *v3)
+{
+	if ((v3 && (v3->link || v3->attempt)) ||
+	    atomic_read(&nr_links) < DIV_ROUND_UP(READ_ONCE(rdsib_tunables.max_sessions), 2))
+		return false;
+	rdsib_count(REFUSED_SESSIONS);
+	return true;
+}
+
 /* It takes the place of any other attempt. The caller must kick it. */
 static struct rdsib_v3_link *link_create(struct rdsib_session *session, u64 now)
 {
@@ -271,6 +283,7 @@ static struct rdsib_v3_link *link_create(struct rdsib_session *session, u64 now)
 	link->born = now;
 	INIT_DELAYED_WORK(&link->work, link_work);
 	INIT_LIST_HEAD(&link->registering);
+	atomic_inc(&nr_links);
 	rdsib_v3_hold(session);
 	return link;
 }
@@ -283,7 +296,8 @@ void rdsib_v3_fall_back(struct rdsib_session *session, u64 now)
 
 	/* A request would make Linux drop a connection that it has, or is making. */
 	if (!rdsib_v3_enabled() || !rdsib_session_needed(session) ||
-	    rdsib_v3_native_is_up(session) || (v3 && (v3->link || v3->attempt)))
+	    rdsib_v3_native_is_up(session) || (v3 && (v3->link || v3->attempt)) ||
+	    links_are_full(v3))
 		return;
 	link = link_create(session, now);
 	if (!link)
@@ -297,8 +311,11 @@ void rdsib_v3_fall_back(struct rdsib_session *session, u64 now)
 enum rdsib_reason rdsib_v3_link_incoming(struct rdsib_session *session, struct rdsib_ep *ep,
 					 u64 now)
 {
-	struct rdsib_v3_link *link = link_create(session, now);
+	struct rdsib_v3_link *link;
 
+	if (links_are_full(session->v3))
+		return RDSIB_R_LIMIT;
+	link = link_create(session, now);
 	if (!link)
 		return RDSIB_R_NO_MEMORY;
 	link->ep = ep;

@@ -106,11 +106,11 @@ void rdsib_v3_moves_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_moves_abort(struct rdsib_v3_link *link, bool refused);
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_link *link, u64 now);
 
-/* offer.c; under the session's lock, but for the last */
+/* offer.c; under the session's lock, but for the last two */
 int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
-u32 rdsib_v3_offer_handle(const struct rdsib_v3 *v3, u32 key);
 void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
+u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key);
 void rdsib_v3_offers_recall(struct work_struct *work);
 
 #endif

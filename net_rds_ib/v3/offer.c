@@ -4,6 +4,8 @@
  * so a region gets a key when its cookie is sent. The peer's program may keep that for
  * long, and so the key outlives the link, until the region is freed.
  */
+#include <linux/hashtable.h>
+
 #include "core/region.h"
 #include "diag/counters.h"
 #include "v3/link.h"
@@ -11,6 +13,7 @@
 /**
  * struct offer - a region that has a key for the peer
  * @link: in &rdsib_v3.offers
+ * @hash: in the table of keys
  * @registrar: the link that has yet to complete the registration, or NULL
  * @registering: in its list
  * @hold: on the region
@@ -20,6 +23,7 @@
  */
 struct offer {
 	struct list_head link;
+	struct hlist_node hash;
 	const struct rdsib_v3_link *registrar;
 	struct list_head registering;
 	struct rdsib_region_pass *hold;
@@ -27,6 +31,11 @@ struct offer {
 	u32 key;
 	bool doubtful;
 };
+
+/* The peer may name a key in any session, for its sender chooses the type of service. */
+static DEFINE_HASHTABLE(keys, 10);
+/* Guards that table. A leaf. */
+static DEFINE_SPINLOCK(keys_lock);
 
 /* One that is still being registered will do only on the queue that does that. */
 static bool offer_serves(const struct offer *offer, const struct rdsib_v3_link *link, u32 handle)
@@ -59,6 +68,9 @@ static struct offer *offer_create(struct rdsib_v3_link *link, u32 handle, u64 no
 	rdsib_v3_begin_work(link, now);
 	list_add_tail(&offer->registering, &link->registering);
 	list_add(&offer->link, &v3->offers);
+	spin_lock(&keys_lock);
+	hash_add(keys, &offer->hash, offer->key);
+	spin_unlock(&keys_lock);
 	rdsib_v3_hold(link->session);
 	return offer;
 
@@ -94,15 +106,18 @@ found:
 	return 0;
 }
 
-/* The handle of the region that @key was made for, or 0. */
-u32 rdsib_v3_offer_handle(const struct rdsib_v3 *v3, u32 key)
+/* The handle of the region that has @key on the device of @link, or 0. */
+u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key)
 {
 	const struct offer *offer;
+	u32 handle = 0;
 
-	list_for_each_entry(offer, &v3->offers, link)
-		if (offer->key == key)
-			return offer->hold->pass.handle;
-	return 0;
+	spin_lock(&keys_lock);
+	hash_for_each_possible(keys, offer, hash, key)
+		if (offer->key == key && rdsib_lease_serves(offer->lease, link->ep))
+			handle = offer->hold->pass.handle;
+	spin_unlock(&keys_lock);
+	return handle;
 }
 
 static void offer_settle(struct rdsib_v3_link *link, struct offer *offer)
@@ -150,6 +165,9 @@ void rdsib_v3_offers_recall(struct work_struct *work)
 	spin_unlock(&v3->session->lock);
 
 	list_for_each_entry_safe(offer, next, &ended, link) {
+		spin_lock(&keys_lock);
+		hash_del(&offer->hash);
+		spin_unlock(&keys_lock);
 		rdsib_lease_end(offer->lease);
 		rdsib_region_put_pass(offer->hold);
 		kfree(offer);

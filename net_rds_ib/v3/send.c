@@ -29,7 +29,8 @@ static bool pace_allows(const struct rdsib_tx *tx, enum rdsib_pace pace)
 /* Between ports 0 and 1 it would be the handshake of RDS over TCP, at which Linux can warn. */
 static bool dgram_is_withheld(const struct rdsib_dgram *dgram)
 {
-	return dgram->flags & (RDSIB_REC_SKIP | RDSIB_REC_BOUNCE) || dgram->sport + dgram->dport == 1;
+	return dgram->flags & (RDSIB_REC_SKIP | RDSIB_REC_BOUNCE) ||
+	       dgram->sport + dgram->dport == 1;
 }
 
 /* Numbers may have gaps, so what Linux must not see is simply left out. */

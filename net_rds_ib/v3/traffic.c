@@ -60,7 +60,8 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 			link->warm_until = now + LINGER_MS;
 		due = rdsib_v3_due(conn, state, pace, now);
 		/* As on a native path: for a stream to gather behind, or to free the buffers. */
-		frame.signal = !due && ((stream && pace == RDSIB_PACE_ANY) || now >= link->warm_until);
+		frame.signal = !due &&
+			       ((stream && pace == RDSIB_PACE_ANY) || now >= link->warm_until);
 		rdsib_ep_commit(link->ep, &frame);
 		if (++count % SOLICIT_EVERY == 0)
 			rdsib_ep_solicit(link->ep);
@@ -85,13 +86,11 @@ void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 }
 
 /* The peer names a region that it has used by its key, and sockets know only handles. */
-static void translate_spending(struct rdsib_session *session, struct rdsib_run *run)
+static void translate_spending(const struct rdsib_v3_link *link, struct rdsib_run *run)
 {
 	struct rdsib_dgram *dgram = list_first_entry(&run->dgrams, struct rdsib_dgram, link);
 
-	spin_lock(&session->lock);
-	dgram->cookie = rdsib_v3_offer_handle(session->v3, dgram->cookie);
-	spin_unlock(&session->lock);
+	dgram->cookie = rdsib_v3_offer_handle(link, dgram->cookie);
 }
 
 /* Without the session's lock. */
@@ -106,7 +105,7 @@ static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct 
 		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, gfp);
 	if (unlikely(run.flags & RDSIB_REC_SPENDS))
-		translate_spending(session, &run);
+		translate_spending(link, &run);
 	return rdsib_session_deliver_run(session, &run, gfp) ?: reason;
 }
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from diag import (await_counter, await_state, counter, counters, endings,
-                  rdsctl, session, sysctl, tool)
+                  parameter, rdsctl, session, sysctl, tool)
 from faults import carrier_lost, device_removed, silent_loss
 from lending import await_unpinned
 from mixed import Visitor, await_protocols, change_module, protocols
@@ -94,8 +94,8 @@ def test_with_credits(pair, first):
     for size, count in (("1M", 8), ("0:200", 1500), ("0:1M", 8)):
         Transfer(pair[first], pair[not first], count, size=size).finish()
         Streams(*pair, size=size, count=count).finish()
-    assert "flow control" in linux.run("dmesg").stdout.splitlines()[-1], \
-        linux.console.text(start)
+    linux.sync_console()
+    assert "3.1, flow control" in linux.console.text(start)
     assert_undisturbed(ours)
 
 
@@ -241,6 +241,52 @@ def test_key_lasts_as_long_as_its_region(cluster, pair):
 
 
 @under_kasan
+def test_one_use_region_is_spent_in_any_session(pair):
+    ours, linux = pair
+    Visitor(linux, ours).do("once 5000", "tos 8", "write 1")
+    await_unpinned(ours)
+
+
+@under_kasan
+def test_half_of_the_sessions_are_left_to_native_peers(pair):
+    ours, linux = pair
+    sysctl(ours, max_sessions=4)
+    reader = Puppet(linux, PORT)
+
+    def send(node, peer, tos):
+        sender = Puppet(node)
+        sender.ask("tos", tos)
+        sender.offer((peer.address(), PORT))
+
+    for tos in (8, 16):
+        send(ours, linux, tos)
+        reader.ask("skip", 1)
+    send(ours, linux, 24)
+    await_counter(ours, "refused_sessions")
+    send(linux, ours, 32)
+    await_counter(ours, "reject_limit")
+    assert_undisturbed(ours, 2)
+    sysctl(ours, max_sessions=8)
+    reader.ask("skip", 1)
+    await_counter(ours, "rdsv3_established", 4)
+
+
+@everywhere
+def test_cancel_in_the_middle_of_a_datagram(cluster, pair):
+    """The send queue holds half of it. What follows must arrive whole."""
+    ours, linux = pair
+    connect(ours, linux)
+    reader, writer = Puppet(linux, PORT), Puppet(ours, limit=1 << 20)
+    with silent_loss(cluster.links[0], None):
+        writer.offer((linux.address(), PORT + 1), size=1 << 20)
+        writer.offer(reader.endpoint, 2)
+        writer.ask("cancel", linux.address(), PORT + 1)
+    assert reader.read(2) == 1
+    assert counter(ours, "drop_cancelled") == 1
+    writer.await_acknowledgements()
+
+
+@under_kasan
 def test_switched_off(pair):
     ours, linux = pair
     sysctl(ours, rdsv3=0)
@@ -267,9 +313,9 @@ def test_peer_that_changes_protocol_has_lost_its_state(cluster, pair):
             (("ours", "native"), ("in-tree", "rdsv3")), 1):
         connect(ours, other)
         with silent_loss(cluster.links[0], None):
-            writer.offer((other.address(), PORT + 9), 3)
-            await_state(ours, lambda: session(ours, other)["queued"] == 3,
-                        "the datagrams to wait")
+            writer.offer((other.address(), PORT + 9))
+            await_state(ours, lambda: session(ours, other)["queued"],
+                        "the datagram to wait")
             other.reboot()
             await_protocols(ours, {})
             other.load(module)
@@ -278,8 +324,27 @@ def test_peer_that_changes_protocol_has_lost_its_state(cluster, pair):
         assert reader.read(2) == 1
         await_protocols(ours, {other: protocol})
         assert counter(ours, "peer_restarts") == restarts
-        assert counter(ours, "drop_peer_restarted") == 3 * restarts
+        assert counter(ours, "drop_peer_restarted") == restarts
         assert writer.ask("report")["error"] == "ECONNRESET"
+
+
+@under_kasan
+@pytest.mark.parametrize("turn", [1, 2])
+def test_each_step_fails(cluster, load, turn):
+    """See tests/kunit/inject.c."""
+    ours, linux = cluster.nodes
+    ours.load(inject_turn=turn)
+    sysctl(ours, reconnect_max_ms=20)
+    linux.load("in-tree")
+    with Streams(ours, linux, **load):
+        reader, writer = Puppet(linux, PORT + 1), Puppet(ours)
+        sent = writer.fill(reader.endpoint)
+        assert reader.read(sent) == sent - 1
+    visitor = Visitor(linux, ours)
+    visitor.do("once 9000", "write 1", "once 9000", "read 1")
+    assert {"rdma_create_qp", "ib_alloc_mr"} <= set(
+        parameter(ours, "injected").split())
+    await_unpinned(ours)
 
 
 @pytest.mark.cluster(kernel="debug")

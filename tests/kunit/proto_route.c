@@ -277,6 +277,15 @@ static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, dial(fix, true), 3);
 }
 
+static void another_protocol_holds_back_only_its_own_route(struct kunit *test)
+{
+	struct fixture *fix = make(test, 2);
+
+	fix->routes.route[0].taken = true;
+	KUNIT_EXPECT_EQ(test, dial(fix, true), 1);
+	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
+}
+
 static struct kunit_case route_cases[] = {
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE(standby_outwaits_a_loaded_peer),
@@ -289,6 +298,7 @@ static struct kunit_case route_cases[] = {
 	KUNIT_CASE(dead_routes_do_not_starve_the_last),
 	KUNIT_CASE(refusal_as_replaced_backs_off),
 	KUNIT_CASE(standby_on_a_shared_port_is_not_enough),
+	KUNIT_CASE(another_protocol_holds_back_only_its_own_route),
 	{}
 };
 

@@ -17,6 +17,7 @@ static const char usage[] =
 "  overrun               read beyond it\n"
 "  add                   an atomic\n"
 "  free                  have the lender free it\n"
+"  tos N                 go on from a new socket, at that type of service\n"
 "Exits with 1 if a byte is wrong after a success.\n";
 
 static const char * const statuses[] = {
@@ -107,6 +108,15 @@ static void free_region(void)
 		errx(EXIT_FAILURE, "the region is not freed");
 }
 
+static void open_socket(union addr addr, u8 tos)
+{
+	fd = sock_open();
+	sock_set_tos(fd, tos);
+	sock_set_limits(fd, 4 * MAX_DATAGRAM);
+	if (bind(fd, &addr.sa, addr_len(&addr)))
+		err(EXIT_FAILURE, "bind");
+}
+
 static int obey(const char *command, const char *number)
 {
 	if (!strcmp(command, "write"))
@@ -125,6 +135,8 @@ static int obey(const char *command, const char *number)
 		borrow(WISH_GET_MR_FOR_DEST, 0, number);
 	else if (!strcmp(command, "free"))
 		free_region();
+	else if (!strcmp(command, "tos"))
+		open_socket(addr_with_port(sock_name(fd), 0), parse_number(number, UINT8_MAX));
 	else
 		errx(EXIT_USAGE, "%s", usage);
 	return RDS_RDMA_SUCCESS;
@@ -141,8 +153,7 @@ int main(int argc, char **argv)
 	lender = addr_parse(argv[2], LENDER_PORT);
 	local = zalloc(MAX_DATAGRAM);
 	inbox = zalloc(MAX_DATAGRAM);
-	fd = sock_bound(addr_parse(argv[1], 0));
-	sock_set_limits(fd, 4 * MAX_DATAGRAM);
+	open_socket(addr_parse(argv[1], 0), 0);
 	while (fgets(line, sizeof(line), stdin)) {
 		const char *command = strtok(line, "\n ") ?: "";
 

@@ -63,6 +63,14 @@ static void do_recverr(char **args)
 	enable(RDS_IB_RECVERR);
 }
 
+static void do_cancel(char **args)
+{
+	union addr to = parse_endpoint(args);
+
+	if (setsockopt(sockets[0], SOL_RDS, RDS_CANCEL_SENT_TO, &to, addr_len(&to)))
+		err(EXIT_FAILURE, "RDS_CANCEL_SENT_TO");
+}
+
 static void do_tos(char **args)
 {
 	sock_set_tos(sockets[0], parse_number(args[0], UINT8_MAX));
@@ -103,6 +111,7 @@ static const struct command {
 	{ "offer", do_offer, 4, "ADDR PORT SIZE N: send from all sockets in turn, until an error" },
 	{ "fill", do_fill, 3, "ADDR PORT SIZE: send from each socket until ENOBUFS" },
 	{ "rotate", do_rotate, 7, "(ADDR PORT){3} N: on each of N POLLOUTs, try all three" },
+	{ "cancel", do_cancel, 2, "ADDR PORT: cancel what was sent there" },
 	{ "read", do_read, 1, "N: receive and check N datagrams" },
 	{ "skip", do_skip, 1, "N: receive N datagrams of any content" },
 	{ "poll", do_poll, 1, "MS: wait for POLLIN or POLLERR" },
