@@ -82,8 +82,9 @@ V3_FAULTS = {
     "marked": ("use_native", "reject_use_native"),
     # RDSv3 has no goodbye.
     **{fault: ("disconnected", f"ended_{reason}") for reason, faults in {
-        "bad_frame": ("short-frame", "long-frame", "immediate-data",
-                      "bad-checksum"),
+        "bad_frame": ("short-frame", "immediate-data", "bad-checksum"),
+        # Soft-RoCE does not report this overrun as an error of length.
+        "local_error": ("long-frame",),
         "bad_fragment": ("huge-datagram", "short-fragment", "long-fragment",
                          "mixed-fragments", "short-map"),
         "bad_ack": ("ack-of-unsent",),
@@ -254,9 +255,11 @@ def test_rdsv3_limits_and_a_healthy_session_beside(cluster):
         peer.check(V3_FAULTS)
         reader = Puppet(target, ECHO_PORT + 1)
         assert peer.commit("ignored-stall", {}, read_late) == []
-        assert peer.flood_with_pings(1000) == FLOOD_PINGS - MAX_ANSWERS
-        sysctl(target, half_open_timeout_ms=1000)
+        sysctl(target, half_open_timeout_ms=1000, progress_timeout_ms=1000)
         peer.check(V3_NO_PROGRESS)
+        # Last, for the answers would be sent again on every later connection.
+        sysctl(target, progress_timeout_ms=30000)
+        assert peer.flood_with_pings(1000) == FLOOD_PINGS - MAX_ANSWERS
     assert not ends_and_rejects(Counter(counters(healthy)) - before)
     await_state(target, lambda: not counter(target, "recv_queued_bytes"),
                 "the unfinished datagram to be freed")

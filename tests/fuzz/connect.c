@@ -13,7 +13,8 @@ static void use_buffers(const struct rdsib_wire_buffers *buffers)
 	assert(credits.large_size <= SZ_1M && credits.held.count <= RDSIB_MAX_CREDITS);
 }
 
-static void use_terms(struct rdsib_v3_terms terms)
+/* Not inlined, so that a run can show that it came here. */
+static noinline void use_terms(struct rdsib_v3_terms terms)
 {
 	assert(terms.version == 0x301 || terms.version == 0x400 || terms.version == 0x401);
 }

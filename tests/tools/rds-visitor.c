@@ -110,11 +110,9 @@ static void free_region(void)
 
 static void open_socket(union addr addr, u8 tos)
 {
-	fd = sock_open();
+	fd = sock_bound(addr);
 	sock_set_tos(fd, tos);
 	sock_set_limits(fd, 4 * MAX_DATAGRAM);
-	if (bind(fd, &addr.sa, addr_len(&addr)))
-		err(EXIT_FAILURE, "bind");
 }
 
 static int obey(const char *command, const char *number)
