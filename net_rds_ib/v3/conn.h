@@ -48,6 +48,7 @@ enum rdsib_v3_due {
  * @map_sent: how much of them, or 0 if all
  * @ack: the peer's last message on this connection, or 0. Those of an earlier one
  *	may be from an earlier life of the peer.
+ * @ack_wanted: the peer has asked for it once
  * @ack_due: send a frame, even an empty one
  * @ack_at: when @ack must go, or 0 if it has gone
  * @asked: an acknowledgment has been asked for all datagrams before this
@@ -79,6 +80,7 @@ struct rdsib_v3_conn {
 	u32 map_sent;
 
 	u64 ack;
+	bool ack_wanted;
 	bool ack_due;
 	u64 ack_at;
 	u64 asked;

@@ -13,6 +13,8 @@
 #define HEADER_SIZE	sizeof(struct rdsib_v3_header)
 /* Linux keeps one map for all our sessions with it, so another may have undone a stall. */
 #define REMIND_EVERY	SZ_256K
+/* Less than half of the smallest send limit. */
+#define FILLS_NO_BUFFER	SZ_1K
 
 enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in)
 {
@@ -243,7 +245,11 @@ void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u
 	state->delivered = state->rx.next_seq;
 	conn->begun = 0;
 	conn->ack = be64_to_cpu(conn->first.seq);
-	conn->ack_due |= !!(conn->first.flags & RDSIB_V3_F_ACK_NOW);
+	/* Linux asks every few datagrams, and with each while its buffer is half full. */
+	if (conn->first.flags & RDSIB_V3_F_ACK_NOW) {
+		conn->ack_due |= conn->ack_wanted || be32_to_cpu(conn->first.total) > FILLS_NO_BUFFER;
+		conn->ack_wanted = true;
+	}
 	if (!conn->ack_at) {
 		conn->ack_at = now + READ_ONCE(state->timing->ack_delay);
 		rdsib_state_wake_at(state, conn->ack_at);

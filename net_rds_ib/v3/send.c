@@ -182,6 +182,7 @@ void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum 
 	hdr->ack = cpu_to_be64(conn->ack);
 	rdsib_v3_seal(hdr);
 	conn->credits--;
+	conn->ack_wanted = false;
 	conn->ack_due = false;
 	conn->ack_at = 0;
 	conn->spoke = now;
