@@ -19,13 +19,6 @@ static bool must_beg(const struct rdsib_v3_conn *conn)
 	return conn->withheld && conn->credits <= MAX_FRAGMENTS + 2;
 }
 
-static bool pace_allows(const struct rdsib_tx *tx, enum rdsib_pace pace)
-{
-	if (pace == RDSIB_PACE_NONE)
-		return false;
-	return rdsib_tx_backlog(tx) >= (pace == RDSIB_PACE_ANY ? 1 : RDSIB_V3_FRAGMENT);
-}
-
 /* Between ports 0 and 1 it would be the handshake of RDS over TCP, at which Linux can warn. */
 static bool dgram_is_withheld(const struct rdsib_dgram *dgram)
 {
@@ -46,26 +39,24 @@ static bool find_dgram(struct rdsib_v3_conn *conn, struct rdsib_state *state, u6
 }
 
 static enum rdsib_v3_due next_message(struct rdsib_v3_conn *conn, struct rdsib_state *state,
-				      enum rdsib_pace pace, u64 now)
+				      bool data, u64 now)
 {
-	struct rdsib_tx *tx = &state->tx;
-
 	if (conn->map_sent)
 		return RDSIB_V3_MAP;
-	if (tx->offset)
-		return pace_allows(tx, pace) ? RDSIB_V3_DATA : RDSIB_V3_NOTHING;
+	if (state->tx.offset)
+		return RDSIB_V3_DATA;
 	if (must_beg(conn))
 		return conn->begged ? RDSIB_V3_NOTHING : RDSIB_V3_ASK;
 	if (conn->map_due || conn->map_gen != state->stalls.gen)
 		return RDSIB_V3_MAP;
-	if (pace_allows(tx, pace) && find_dgram(conn, state, now))
+	if (data && find_dgram(conn, state, now))
 		return RDSIB_V3_DATA;
 	return conn->ask_due ? RDSIB_V3_ASK : RDSIB_V3_NOTHING;
 }
 
-/* May give a datagram its number. */
-enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state,
-			       enum rdsib_pace pace, u64 now)
+/* With @data a datagram may begin, and is given its number. */
+enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state, bool data,
+			       u64 now)
 {
 	enum rdsib_v3_due due;
 
@@ -73,7 +64,7 @@ enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *s
 		return RDSIB_V3_HANG_UP;
 	if (!has_credit(conn))
 		return RDSIB_V3_NOTHING;
-	due = next_message(conn, state, pace, now);
+	due = next_message(conn, state, data, now);
 	if (!due && (conn->ack_due || (conn->metered && conn->owed >= RDSIB_V3_RECEIVES / 2)))
 		return RDSIB_V3_ACK;
 	return due;

@@ -30,38 +30,31 @@ static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
 	return rdsib_v3_offer(link, offer, now);
 }
 
-/* Returns as rdsib_ep_begin() does. */
+/* Datagrams cannot share a frame, so none waits for another. Returns as rdsib_ep_begin() does. */
 static int send_frames(struct rdsib_v3_link *link, u64 now)
 {
 	struct rdsib_state *state = &link->session->state;
-	enum rdsib_pace pace = rdsib_ep_pace(link->ep);
 	struct rdsib_v3_conn *conn = &link->conn;
-	enum rdsib_v3_due due = rdsib_v3_due(conn, state, pace, now);
 	struct rdsib_frame frame;
 	int err = 0, blocked = 0;
+	enum rdsib_v3_due due;
 	u32 count = 0;
 
-	while (due && due != RDSIB_V3_HANG_UP) {
-		bool data = due == RDSIB_V3_DATA;
-		bool stream = data && rdsib_v3_position(&state->tx) != state->tx.acked_seq;
+	while ((due = rdsib_v3_due(conn, state, !blocked, now)) && due != RDSIB_V3_HANG_UP) {
 		u64 offer = 0;
 
-		blocked = data ? find_offer(link, &offer, now) : blocked;
-		if (data && blocked) {
-			pace = RDSIB_PACE_NONE;
-			due = rdsib_v3_due(conn, state, pace, now);
-			continue;
+		if (due == RDSIB_V3_DATA) {
+			link->warm_until = now + LINGER_MS;
+			blocked = find_offer(link, &offer, now);
+			if (blocked)
+				continue;
 		}
 		err = rdsib_ep_begin(link->ep, &frame);
 		if (err)
 			break;
 		rdsib_v3_build(conn, state, due, offer, &frame, now);
-		if (data)
-			link->warm_until = now + LINGER_MS;
-		due = rdsib_v3_due(conn, state, pace, now);
-		/* As on a native path: for a stream to gather behind, or to free the buffers. */
-		frame.signal = !due &&
-			       ((stream && pace == RDSIB_PACE_ANY) || now >= link->warm_until);
+		/* The first heartbeat after the traffic frees its buffers. */
+		frame.signal = now >= link->warm_until;
 		rdsib_ep_commit(link->ep, &frame);
 		if (++count % SOLICIT_EVERY == 0)
 			rdsib_ep_solicit(link->ep);

@@ -56,12 +56,12 @@ static void check_frame(const struct rdsib_frame *frame)
 		end.last_seq = max_t(u64, end.last_seq, be64_to_cpu(hdr->seq));
 }
 
-static void flush(enum rdsib_pace pace, u32 most)
+static void flush(bool data, u32 most)
 {
 	struct rdsib_frame frame;
 	enum rdsib_v3_due due;
 
-	while (end.up && most-- && (due = rdsib_v3_due(&end.conn, &end.state, pace, end.now))) {
+	while (end.up && most-- && (due = rdsib_v3_due(&end.conn, &end.state, data, end.now))) {
 		if (due == RDSIB_V3_HANG_UP) {
 			hang_up();
 			break;
@@ -209,7 +209,7 @@ static void step(void)
 			assert(end.state.deadline > end.now && end.state.deadline != RDSIB_NEVER);
 		break;
 	case 12 ... 14:
-		flush(port % 3, take(1) % 8);
+		flush(port, take(1) % 8);
 		break;
 	}
 }
