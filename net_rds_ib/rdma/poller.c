@@ -15,7 +15,10 @@ static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_
 
 static struct workqueue_struct *poller_wq;
 
-#define rq_slot(ep, n) (&(ep)->ring[(n) & (ep)->rq.mask])
+static struct rdsib_receive *rq_slot(struct rdsib_ep *ep, u32 number)
+{
+	return &ep->ring[number & ep->rq.mask];
+}
 
 /* Software iWARP completes a send while an earlier read still waits for its data. */
 static void note_sent(struct rdsib_sq *sq, u64 wr_id)

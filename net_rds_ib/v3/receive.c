@@ -247,7 +247,8 @@ void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u
 	conn->ack = be64_to_cpu(conn->first.seq);
 	/* Linux asks every few datagrams, and with each while its buffer is half full. */
 	if (conn->first.flags & RDSIB_V3_F_ACK_NOW) {
-		conn->ack_due |= conn->ack_wanted || be32_to_cpu(conn->first.total) > FILLS_NO_BUFFER;
+		conn->ack_due |= conn->ack_wanted ||
+				 be32_to_cpu(conn->first.total) > FILLS_NO_BUFFER;
 		conn->ack_wanted = true;
 	}
 	if (!conn->ack_at) {

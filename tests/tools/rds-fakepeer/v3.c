@@ -304,7 +304,7 @@ static void repeat(void)
 	echo(hdr);
 	AWAIT(link.acked == be64toh(hdr.seq));
 	if (link.echoes != before + 2)
-		errx(EXIT_FAILURE, "a repeat was delivered");
+		errx(EXIT_FAILURE, "a datagram was delivered twice");
 }
 
 static void restart(void)
