@@ -43,12 +43,13 @@ class Nic:
 
 
 # QEMU 7.2's cmpxchg16b can fill the flags with an earlier operand.
-EMULATED_CPU = ["-cpu", "qemu64,-cx16"]
+EMULATED_CPU = "qemu64,-cx16"
 ACCEL_OPTIONS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
-    "tcg": ["-accel", "tcg,thread=multi", *EMULATED_CPU],
+    # The kernel patches its code when it has enough entropy: best at the boot.
+    "tcg": ["-accel", "tcg,thread=multi", "-cpu", f"{EMULATED_CPU},+rdrand"],
     "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on",
-               *EMULATED_CPU],
+               "-cpu", EMULATED_CPU],
 }
 
 

@@ -291,3 +291,10 @@ class TestCluster:
 
         a.run("ip link set eth0 mtu 1500")
         assert not cluster.reset()
+
+
+def test_entropy_comes_before_the_second_cpu():
+    """Later, the patch that it brings could meet a CPU with stale code."""
+    with Cluster("6.12", nodes=1, links=0, module="none") as cluster:
+        log = cluster.nodes[0].run("dmesg").stdout
+    assert log.index("crng init done") < log.index("Booting Node 0 Processor")
