@@ -54,6 +54,7 @@ def test_without_rdsv3():
     def names(module):
         return host.output("nm", module)
 
-    assert "rdsib_v3_" in names(build.build_module("6.12"))
-    assert "rdsib_v3_" not in names(compile_for("no-ipv6",
-                                                "CONFIG_RDS_IB_V3=n"))
+    assert "rdsib_v3_check_request" in names(build.build_module("6.12"))
+    without = names(compile_for("no-ipv6", "CONFIG_RDS_IB_V3=n"))
+    # These two are empty.
+    assert set(re.findall(r"rdsib_v3_(\w+)", without)) == {"init", "exit"}
