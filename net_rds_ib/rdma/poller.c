@@ -95,7 +95,7 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sle
 			rq->in.invalidated = slot->invalidated;
 			rq->in.key = slot->key;
 			rq->in.data = page_address(buf->page);
-			rq->in.page = buf->pool == &ep->device->large ? buf->page : NULL;
+			rq->in.page = buf->pool == &ep->device->small ? NULL : buf->page;
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
 						   DMA_FROM_DEVICE);
 		}
@@ -164,6 +164,8 @@ static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head 
 	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
 	struct rdsib_rq *rq = &ep->rq;
 
+	/* A datagram holds far more of them than would be worth keeping. */
+	rq_keep_lent(rq, 0);
 	if (rq->posted - rq->consumed < rq->least)
 		return rq_get_buf(rq, pool, used, gfp);
 	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= limit)

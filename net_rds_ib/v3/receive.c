@@ -15,6 +15,8 @@
 #define REMIND_EVERY	SZ_256K
 /* Less than half of the smallest send limit. */
 #define FILLS_NO_BUFFER	SZ_1K
+/* Shorter datagrams are copied out of their buffers, which are half empty. */
+#define ADOPT_FROM	SZ_64K
 
 enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in)
 {
@@ -187,12 +189,24 @@ static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t 
 	return dgram;
 }
 
+static int dgram_add_fragment(struct rdsib_dgram *dgram, u32 offset, const struct rdsib_inbound *in,
+			      gfp_t gfp)
+{
+	/* More than the header if an earlier try ran out of memory. */
+	u32 done = HEADER_SIZE + dgram->filled - offset;
+	struct bio_vec vec = { .bv_page = in->page, .bv_len = in->len - done, .bv_offset = done };
+
+	if (in->page && dgram->len >= ADOPT_FROM && vec.bv_len == RDSIB_V3_FRAGMENT &&
+	    rdsib_dgram_adopt(dgram, &vec, page_size(in->page)))
+		return 0;
+	return rdsib_dgram_append(dgram, in->data + done, vec.bv_len, gfp);
+}
+
 /* @run is given the datagram if this ends it. A spent region is still named by its key. */
 enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp)
 {
 	struct rdsib_dgram *dgram = rx->partial;
-	u32 done;
 
 	memset(run, 0, sizeof(*run));
 	INIT_LIST_HEAD(&run->dgrams);
@@ -205,9 +219,7 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 	if (!dgram)
 		return RDSIB_R_NO_MEMORY;
 	rx->partial = dgram;
-	/* More than the header if an earlier try ran out of memory. */
-	done = HEADER_SIZE + dgram->filled - conn->offset;
-	if (rdsib_dgram_append(dgram, in->data + done, in->len - done, gfp))
+	if (dgram_add_fragment(dgram, conn->offset, in, gfp))
 		return RDSIB_R_NO_MEMORY;
 	if (!fragment_done(conn, in))
 		return RDSIB_R_NONE;

@@ -105,7 +105,9 @@ static enum rdsib_reason receive(struct rdsib_inbound *in, bool tight)
 static void offer(u32 len)
 {
 	void *copy = memcpy(malloc(len), &inbound, len);
-	struct rdsib_inbound in = { copy, len };
+	struct page *page = memcpy(malloc(sizeof(*page)), &(struct page) { copy, SZ_8K, 1 },
+				   sizeof(*page));
+	struct rdsib_inbound in = { copy, len, page };
 	enum rdsib_reason reason = receive(&in, take(1) > 0xf0);
 
 	fail_nth = 0;
@@ -116,12 +118,12 @@ static void offer(u32 len)
 		hang_up();
 	else
 		rdsib_v3_posted(&end.conn, 1);
-	free(copy);
+	put_page(page);
 }
 
 static void peer_sends(void)
 {
-	static const u32 totals[] = { 0, 9, RDSIB_V3_FRAGMENT, RDSIB_V3_MAP_SIZE, MAX_LEN - 1 };
+	static const u32 totals[] = { 0, 9, RDSIB_V3_FRAGMENT, RDSIB_V3_MAP_SIZE, 9999, SZ_64K };
 	struct rdsib_v3_header *hdr = &inbound.hdr;
 	u32 rest, i;
 
