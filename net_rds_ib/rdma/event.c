@@ -26,14 +26,15 @@ static void ep_record(struct rdsib_ep *ep, int bit)
 		ep->ops->event(ep->owner);
 }
 
-static unsigned int cm_reject_failure(struct rdsib_ep *ep, struct rdma_cm_event *event)
+static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
+	const struct rdsib_ep *ep = id->context;
 	const void *data;
 	u8 len;
 
 	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 		return RDSIB_R_NO_LISTENER;
-	data = rdma_consumer_reject_data(ep->id, event, &len);
+	data = rdma_consumer_reject_data(id, event, &len);
 	if (rdsib_call_is_v3(&ep->call))
 		return rdsib_v3_reject_reason(data, len) | RDSIB_EP_BY_PEER;
 	return rdsib_wire_reject_reason(data, len) | RDSIB_EP_BY_PEER;
@@ -99,7 +100,7 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rdsib_ep_fail(ep, RDSIB_R_UNREACHABLE);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		rdsib_ep_fail(ep, cm_reject_failure(ep, event));
+		rdsib_ep_fail(ep, cm_reject_failure(id, event));
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		rdsib_ep_fail(ep, RDSIB_R_DISCONNECTED | RDSIB_EP_BY_PEER);
