@@ -33,7 +33,6 @@ enum {
 	RDSIB_EP_ESTABLISHED,
 	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
 	RDSIB_EP_FLUSHED,
-	RDSIB_EP_REFUSED,	/* the peer's adapter has refused a move */
 	RDSIB_EP_WANTS_KEYS,	/* the poller should make some */
 	RDSIB_EP_WANTS_PASSES,	/* likewise */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
@@ -157,6 +156,7 @@ struct rdsib_rq {
  * @state: changed only by rdsib_ep_advance()
  * @events: what the handlers have recorded
  * @failure: the first reason to give up, or 0
+ * @refused: the peer's adapter has refused a move; set by the poller
  * @id: the connection
  * @device: referenced; set once @id is bound to it
  * @watch: in the list that outages search
@@ -191,6 +191,7 @@ struct rdsib_ep {
 	enum rdsib_ep_state state;
 	unsigned long events;
 	atomic_t failure;
+	bool refused;
 	struct rdma_cm_id *id;
 	struct rdsib_device *device;
 	struct list_head watch;

@@ -187,7 +187,7 @@ enum rdsib_reason rdsib_status_reason(enum ib_wc_status status)
 void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 {
 	if (status == IB_WC_REM_ACCESS_ERR)
-		set_bit(RDSIB_EP_REFUSED, &ep->events);
+		WRITE_ONCE(ep->refused, true);
 	if (status == IB_WC_WR_FLUSH_ERR) {
 		rdsib_count(FLUSHED);
 		ep_record(ep, RDSIB_EP_FLUSHED);
@@ -199,7 +199,7 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 /* Whether a move had a bad key or range, even if the disconnect for that came first. */
 bool rdsib_ep_was_refused(const struct rdsib_ep *ep)
 {
-	return test_bit(RDSIB_EP_REFUSED, &ep->events);
+	return READ_ONCE(ep->refused);
 }
 
 /**
