@@ -16,12 +16,6 @@ def await_protocols(node, wanted):
     await_state(node, lambda: protocols(node) == wanted, f"just {wanted}")
 
 
-def change_module(node, module):
-    node.kill_all()
-    node.unload()
-    node.load(module)
-
-
 class Visitor:
     """rds-visitor, with a lender of its own on the other node."""
 

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from diag import (await_counter, await_state, counter, counters, endings,
-                  parameter, rdsctl, session, sysctl, tool)
-from faults import carrier_lost, device_removed, silent_loss
+                  parameter, rdsctl, session, sysctl)
+from faults import carrier_lost, device_removed, reload, silent_loss
 from lending import await_unpinned
-from mixed import Visitor, await_protocols, change_module, protocols
+from mixed import Visitor, await_protocols, protocols
 from puppet import PORT, Puppet
 from rig import Node
 from rig.qperf import qperf_server
@@ -146,7 +146,7 @@ def test_stall_ends_with_our_reload(pair):
     ours, linux = pair
     writer = Puppet(linux)
     writer.fill(Puppet(ours, PORT).endpoint)
-    change_module(ours, "ours")
+    reload(ours)
     assert writer.ask("send", ours.address(), PORT, 100, 1)["sent"] == 1
 
 
@@ -181,7 +181,7 @@ def test_first_datagrams_after_our_reload_survive_a_fault(cluster, pair):
     """Sent again with low numbers, Linux would take them for repeats."""
     ours, linux = pair
     Streams(*pair, count=50).finish()
-    change_module(ours, "ours")
+    reload(ours)
     await_protocols(ours, {linux: "rdsv3"})
     reader, writer = Puppet(linux, PORT), Puppet(ours)
     with silent_loss(cluster.links[0], None):
@@ -358,7 +358,7 @@ def test_two_of_ours_never_speak_it(cluster):
     sender.offer((b.address(), PORT))
     await_counter(a, "ended_use_native", 2)
     assert counter(b, "reject_use_native") and not rdsctl(b, "sessions")
-    change_module(b, "ours")
+    reload(b)
     await_protocols(a, {b: "native"})
     assert not counter(a, "rdsv3_established")
 
@@ -385,8 +385,7 @@ def test_rolling_upgrade(cluster, kernel):
             step()
             bystanders.advance()
         for other in others:
-            node.run([tool("rds-probe"), "ping", node.address(),
-                      other.address(), 30])
+            ping(node, other)
             traffic[frozenset((node, other))] = start(node, other)
         bystanders.advance()
         for ours in (each for each in nodes if each.module == "ours"):
