@@ -298,6 +298,8 @@ static void path_open(struct rdsib_path *path)
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind],
 				    rdsib_ep_peer_buffers(path->ep[kind]));
+	path->state.features = rdsib_ep_features(path->ep[RDSIB_EP_CONTROL]) &
+			       rdsib_ep_features(path->ep[RDSIB_EP_DATA]);
 	strscpy(path->device, rdsib_ep_device_name(path->ep[0]), sizeof(path->device));
 	rdsib_state_open_path(&path->state);
 }

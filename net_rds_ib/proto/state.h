@@ -67,6 +67,7 @@ enum rdsib_phase {
  * @dialed: this end made the requests
  * @preferred: @pair is the session's own
  * @was_up: it reached %RDSIB_UP
+ * @features: the feature bits that both ends have; valid from %RDSIB_OPEN on
  * @born: when it was created
  * @credits: of each endpoint
  * @hello_due: send a hello
@@ -98,6 +99,7 @@ struct rdsib_path_state {
 	bool dialed;
 	bool preferred;
 	bool was_up;
+	u32 features;
 	u64 born;
 	struct rdsib_credits credits[RDSIB_NR_EPS];
 

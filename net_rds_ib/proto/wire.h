@@ -31,6 +31,9 @@
 #define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
 #define RDSIB_MAX_PASSES	32	/* that one end of a path has given */
 
+/* The feature bits that this node offers in a request, and accepts in a reply. */
+#define RDSIB_FEATURES		0
+
 enum rdsib_ep_kind {
 	RDSIB_EP_CONTROL,
 	RDSIB_EP_DATA,

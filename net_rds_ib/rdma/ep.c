@@ -237,6 +237,7 @@ static int ep_request(struct rdsib_ep *ep)
 		.version_max = RDSIB_VERSION,
 		.kind = ep->call.kind,
 		.tos = ep->call.tos,
+		.features = cpu_to_be32(RDSIB_FEATURES),
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
 		.attempt = cpu_to_be64(ep->call.attempt),
 	};
@@ -253,6 +254,7 @@ static int ep_accept(struct rdsib_ep *ep)
 	struct rdsib_wire_reply reply = {
 		.magic = cpu_to_be32(RDSIB_MAGIC),
 		.version = RDSIB_VERSION,
+		.features = cpu_to_be32(ep->features),
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
 	};
 
@@ -307,7 +309,13 @@ const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep
 	return &ep->peer_buffers;
 }
 
-/* Likewise. */
+/* The feature bits that both ends have. Valid when rdsib_ep_peer_buffers() is. */
+u32 rdsib_ep_features(const struct rdsib_ep *ep)
+{
+	return ep->features;
+}
+
+/* Valid when rdsib_ep_peer_buffers() would be. */
 u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep)
 {
 	return ep->call.v3.credits;

@@ -98,6 +98,7 @@ void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *o
 enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep);
+u32 rdsib_ep_features(const struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);
 const char *rdsib_ep_device_name(const struct rdsib_ep *ep);
 void rdsib_ep_flush_receives(struct rdsib_ep *ep);

@@ -163,6 +163,7 @@ struct rdsib_rq {
  * @port: of @device
  * @ifindex: of the interface that has the local address
  * @peer_buffers: from the peer's request or reply
+ * @features: the feature bits in that which we have too
  * @max_reads_in: RDMA reads that the peer may have outstanding
  * @max_reads_out: and that we may
  * @cq: for both queues
@@ -198,6 +199,7 @@ struct rdsib_ep {
 	u32 port;
 	int ifindex;
 	struct rdsib_wire_buffers peer_buffers;
+	u32 features;
 	u8 max_reads_in;
 	u8 max_reads_out;
 	struct ib_cq *cq;

@@ -48,9 +48,11 @@ static enum rdsib_reason cm_read_reply(struct rdsib_ep *ep, const void *data, u8
 	if (rdsib_call_is_v3(&ep->call))
 		return rdsib_v3_check_reply(data, len, &ep->call.pair, &ep->call.v3);
 	reason = rdsib_wire_check_reply(reply, len);
-	if (!reason)
-		ep->peer_buffers = reply->buffers;
-	return reason;
+	if (reason)
+		return reason;
+	ep->peer_buffers = reply->buffers;
+	ep->features = be32_to_cpu(reply->features) & RDSIB_FEATURES;
+	return RDSIB_R_NONE;
 }
 
 static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *param)

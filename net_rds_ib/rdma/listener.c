@@ -66,8 +66,10 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 	if (!ep)
 		return RDSIB_R_NO_MEMORY;
 	ep->id = id;
-	if (!v3)
+	if (!v3) {
 		ep->peer_buffers = request->buffers;
+		ep->features = be32_to_cpu(request->features) & RDSIB_FEATURES;
+	}
 	ep->max_reads_in = min(ep->max_reads_in, param->responder_resources);
 	ep->max_reads_out = min(ep->max_reads_out, param->initiator_depth);
 	if (rdsib_ep_bind_device(ep))

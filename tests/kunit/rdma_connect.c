@@ -36,6 +36,27 @@ static void listener_learns_the_call(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->device->small.taken, 2 * RDSIB_EP_RECEIVES);
 }
 
+static void both_ends_agree_on_features(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	fixture_connect(test);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->acceptor.ep), RDSIB_FEATURES);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->dialer.ep), RDSIB_FEATURES);
+}
+
+static void dialer_has_only_the_features_of_the_reply(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	fixture_request(test);
+	f->acceptor.ep->features = ~RDSIB_FEATURES;
+	fixture_advance_to(test, &f->acceptor, RDSIB_EP_CONNECTED);
+	fixture_advance_to(test, &f->dialer, RDSIB_EP_CONNECTED);
+	KUNIT_EXPECT_EQ(test, f->dialer.ep->state, RDSIB_EP_CONNECTED);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->dialer.ep), 0);
+}
+
 static void reject_reasons_reach_the_dialer(struct kunit *test)
 {
 	static const enum rdsib_reason reasons[] = {
@@ -253,6 +274,8 @@ static void both_ends_know_where_they_are(struct kunit *test)
 
 static struct kunit_case connect_cases[] = {
 	KUNIT_CASE_SLOW(listener_learns_the_call),
+	KUNIT_CASE_SLOW(both_ends_agree_on_features),
+	KUNIT_CASE_SLOW(dialer_has_only_the_features_of_the_reply),
 	KUNIT_CASE_SLOW(reject_reasons_reach_the_dialer),
 	KUNIT_CASE_SLOW(malformed_request_is_not_offered),
 	KUNIT_CASE_SLOW(nobody_listens),
