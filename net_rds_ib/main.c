@@ -4,6 +4,7 @@
 #include "core/budget.h"
 #include "core/path.h"
 #include "core/peer.h"
+#include "core/user.h"
 #include "diag/counters.h"
 #include "diag/netlink.h"
 #include "diag/sysctl.h"
@@ -19,6 +20,7 @@ static const struct {
 	{ rdsib_counters_init, rdsib_counters_exit },
 	{ rdsib_sysctl_init, rdsib_sysctl_exit },
 	{ rdsib_budget_init, rdsib_budget_exit },
+	{ NULL, rdsib_users_exit },
 	{ rdsib_region_table_init, rdsib_region_table_exit },
 	{ rdsib_ports_init, rdsib_ports_exit },
 	{ rdsib_pollers_init, rdsib_pollers_exit },
@@ -28,9 +30,9 @@ static const struct {
 	{ rdsib_ticks_init, rdsib_ticks_exit },
 	{ rdsib_sessions_init, rdsib_sessions_exit },
 	{ rdsib_paths_init, rdsib_paths_exit },
-	{ rdsib_senders_init, rdsib_senders_exit },
 	{ rdsib_accept_init, rdsib_accept_exit },
 	{ rdsib_v3_init, rdsib_v3_exit },
+	{ rdsib_orphans_init, rdsib_orphans_exit },
 	{ rdsib_netlink_init, rdsib_netlink_exit },
 	/* Last, because nothing could take an open socket back. */
 	{ rdsib_family_init, rdsib_family_exit },

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/slab.h>
-
 #include "core/budget.h"
 #include "core/port.h"
 #include "diag/counters.h"
@@ -8,15 +6,11 @@
 
 #define SMALL_WINDOW	SZ_64K
 
-/* How far a CPU's part of a counter may drift before it touches the shared part. */
-static s32 batch __read_mostly;
+s32 rdsib_gauge_batch __read_mostly;
 static struct percpu_counter held;
 static enum rdsib_pressure pressure __read_mostly;
 static DEFINE_SPINLOCK(pressure_lock);
 static struct delayed_work pressure_work;
-
-static DEFINE_MUTEX(users_lock);
-static LIST_HEAD(users);
 
 static s64 hard_limit(void)
 {
@@ -28,21 +22,16 @@ u64 rdsib_budget_soft_limit(void)
 	return hard_limit() / 2;
 }
 
-static bool reaches(struct percpu_counter *counter, s64 limit)
-{
-	return __percpu_counter_compare(counter, limit, batch) >= 0;
-}
-
 /* The hard level is left only well below the limit, so that it does not flutter. */
 static enum rdsib_pressure pressure_now(enum rdsib_pressure was)
 {
 	s64 limit = hard_limit();
 
-	if (!reaches(&held, limit / 2))
+	if (!rdsib_gauge_reaches(&held, limit / 2))
 		return RDSIB_PRESSURE_NONE;
 	if (was == RDSIB_PRESSURE_HARD)
 		limit -= limit / 4;
-	return reaches(&held, limit) ? RDSIB_PRESSURE_HARD : RDSIB_PRESSURE_SOFT;
+	return rdsib_gauge_reaches(&held, limit) ? RDSIB_PRESSURE_HARD : RDSIB_PRESSURE_SOFT;
 }
 
 /*
@@ -71,7 +60,7 @@ void rdsib_budget_charge(s64 bytes)
 {
 	enum rdsib_pressure was = READ_ONCE(pressure);
 
-	percpu_counter_add_batch(&held, bytes, batch);
+	rdsib_gauge_add(&held, bytes);
 	rdsib_count_add(QUEUED_BYTES, bytes);
 	if (unlikely(pressure_now(was) != was))
 		pressure_update(NULL);
@@ -85,7 +74,8 @@ enum rdsib_pressure rdsib_budget_pressure(void)
 /* Windows granted before the limit was reached have carried the node far past it. */
 bool rdsib_budget_overdrawn(void)
 {
-	return READ_ONCE(pressure) == RDSIB_PRESSURE_HARD && reaches(&held, hard_limit() / 2 * 3);
+	return READ_ONCE(pressure) == RDSIB_PRESSURE_HARD &&
+	       rdsib_gauge_reaches(&held, hard_limit() / 2 * 3);
 }
 
 /* The window that a session should grant now. */
@@ -101,7 +91,8 @@ u32 rdsib_budget_window(void)
 int rdsib_budget_init(void)
 {
 	/* Within all CPUs' drift of a limit, each check must add up their parts. */
-	batch = clamp_t(s64, div_s64(hard_limit(), 16 * num_possible_cpus()), SZ_256K, SZ_16M);
+	rdsib_gauge_batch = clamp_t(s64, div_s64(hard_limit(), 16 * num_possible_cpus()), SZ_256K,
+				    SZ_16M);
 	INIT_DELAYED_WORK(&pressure_work, pressure_update);
 	return percpu_counter_init(&held, 0, GFP_KERNEL);
 }
@@ -109,78 +100,6 @@ int rdsib_budget_init(void)
 void rdsib_budget_exit(void)
 {
 	cancel_delayed_work_sync(&pressure_work);
-	WARN_ON_ONCE(percpu_counter_sum(&held) || !list_empty(&users));
+	WARN_ON_ONCE(percpu_counter_sum(&held));
 	percpu_counter_destroy(&held);
-}
-
-static struct rdsib_user *user_create(kuid_t uid)
-{
-	struct rdsib_user *user = kzalloc(sizeof(*user), GFP_KERNEL);
-
-	if (!user || percpu_counter_init(&user->bytes, 0, GFP_KERNEL)) {
-		kfree(user);
-		return NULL;
-	}
-	user->uid = uid;
-	refcount_set(&user->refs, 1);
-	list_add(&user->link, &users);
-	return user;
-}
-
-/* NULL for lack of memory. */
-struct rdsib_user *rdsib_user_get(kuid_t uid)
-{
-	struct rdsib_user *user;
-
-	mutex_lock(&users_lock);
-	list_for_each_entry(user, &users, link) {
-		if (uid_eq(user->uid, uid)) {
-			refcount_inc(&user->refs);
-			goto unlock;
-		}
-	}
-	user = user_create(uid);
-unlock:
-	mutex_unlock(&users_lock);
-	return user;
-}
-
-/* May sleep. */
-void rdsib_user_put(struct rdsib_user *user)
-{
-	if (!refcount_dec_and_mutex_lock(&user->refs, &users_lock))
-		return;
-	list_del(&user->link);
-	mutex_unlock(&users_lock);
-	WARN_ON_ONCE(percpu_counter_sum(&user->bytes));
-	percpu_counter_destroy(&user->bytes);
-	kfree(user);
-}
-
-bool rdsib_user_has_room(struct rdsib_user *user)
-{
-	return !reaches(&user->bytes, (s64)READ_ONCE(rdsib_tunables.user_memory) * SZ_1K);
-}
-
-void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
-{
-	percpu_counter_add_batch(&user->bytes, bytes, batch);
-}
-
-/* False if the user is at the quota. */
-bool rdsib_user_add_session(struct rdsib_user *user)
-{
-	if (atomic_inc_return(&user->sessions) > READ_ONCE(rdsib_tunables.user_sessions)) {
-		atomic_dec(&user->sessions);
-		return false;
-	}
-	refcount_inc(&user->refs);
-	return true;
-}
-
-/* May sleep. */
-void rdsib_user_remove_session(struct rdsib_user *user)
-{
-	atomic_dec(&user->sessions);
-	rdsib_user_put(user);
 }

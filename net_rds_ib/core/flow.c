@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * How much a socket may queue, and how its senders learn that they may go on.
- * The send buffer applies to each destination, so that a dead one blocks no other.
+ *
+ * Datagrams for a dead peer may stay for ever, so they must never hold the room that a
+ * live peer needs. The send buffer therefore applies to each destination. The limits of
+ * a whole socket bind only its unreachable destinations, and these cannot use the last
+ * part of the user's quota.
  */
 #include <linux/rds.h>
 
-#include "core/budget.h"
 #include "core/flow.h"
 #include "core/report.h"
+#include "core/user.h"
 #include "diag/counters.h"
 
 #define BUFFERS_PER_SOCKET	16
@@ -15,6 +19,8 @@
 #define MAX_ARMED_FLOWS		4096
 /* A datagram uses at least this much of the buffer, so that empty ones are bounded too. */
 #define MIN_CHARGE		64
+/* A peer's backlog may be this fraction of what is left of the reserve, in case it dies next. */
+#define RESERVE_PARTS		16
 /* Under 10 ms, even when the timer is a tick late. */
 #define RETRY_DELAY		(HZ / 200 ?: 1)
 
@@ -28,16 +34,37 @@ static size_t sender_limit(const struct rdsib_sender *sender)
 	return READ_ONCE(sender->sk->sk_sndbuf) / 2;
 }
 
-/* The datagram that crosses a limit is still accepted. */
-static bool flow_has_room(const struct rdsib_flow *flow)
+static bool sender_has_room(const struct rdsib_flow *flow)
 {
 	const struct rdsib_sender *sender = flow->sender;
-	size_t limit = sender_limit(sender);
 
 	if (!READ_ONCE(flow->queued.count))
 		return READ_ONCE(sender->nr_busy) < MAX_BUSY_FLOWS;
-	return tally_charge(&flow->queued) < limit &&
-	       tally_charge(&sender->queued) / BUFFERS_PER_SOCKET < limit;
+	return tally_charge(&sender->queued) / BUFFERS_PER_SOCKET < sender_limit(sender);
+}
+
+/* The datagram that crosses a limit is still accepted. */
+static bool flow_has_room(const struct rdsib_flow *flow)
+{
+	if (tally_charge(&flow->queued) >= sender_limit(flow->sender))
+		return false;
+	return likely(sender_has_room(flow)) || !flow->transport->outlook(flow).lost_at;
+}
+
+static bool flow_within_quota(const struct rdsib_flow *flow)
+{
+	struct rdsib_user *user = flow->sender->user;
+	struct rdsib_outlook outlook;
+	s64 backlog;
+
+	if (likely(rdsib_user_has_room(user)))
+		return true;
+	outlook = flow->transport->outlook(flow);
+	/* Nobody knows whether a peer is alive before it has been dialed. */
+	if (outlook.lost_at)
+		return outlook.unused && rdsib_user_has_left(user, rdsib_user_reserve() / 2);
+	backlog = max(outlook.backlog, READ_ONCE(flow->queued.truesize));
+	return rdsib_user_has_left(user, RESERVE_PARTS * backlog);
 }
 
 /* 0 if a datagram would be taken now; -ENOBUFS for a stall; -EAGAIN for lack of room. */
@@ -45,8 +72,7 @@ int rdsib_flow_ready(const struct rdsib_flow *flow)
 {
 	if (flow->transport->stalled(flow))
 		return -ENOBUFS;
-	if (flow->transport->keeps &&
-	    !(flow_has_room(flow) && rdsib_user_has_room(flow->sender->user)))
+	if (flow->transport->keeps && !(flow_has_room(flow) && flow_within_quota(flow)))
 		return -EAGAIN;
 	return 0;
 }
@@ -133,7 +159,7 @@ void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally)
 
 	if (!sender->sk) {
 		if (!sender->queued.count)
-			rdsib_sender_reap_now(sender);
+			rdsib_orphan_reap_now(sender);
 	} else if (sender->wake) {
 		sender->wake = false;
 		sender->sk->sk_write_space(sender->sk);
@@ -244,6 +270,33 @@ void rdsib_flow_disarm(struct rdsib_flow *flow)
 	spin_unlock_irq(&flow->unstall->lock);
 }
 
+static void flow_await_room(struct rdsib_flow *flow, bool refused)
+{
+	struct rdsib_sender *sender = flow->sender;
+	bool empty;
+
+	spin_lock(&sender->lock);
+	empty = !flow->queued.count;
+	if (!flow_has_room(flow)) {
+		rdsib_count(SEND_NO_ROOM);
+		sender->wake = true;
+		/* A connection makes room for an empty flow, and no acknowledgment tells of that. */
+		if (refused || empty)
+			flow_block(flow, sender->several);
+	} else if (!flow_within_quota(flow)) {
+		/* Any of the user's sockets may free the room, so there is nobody to ask. */
+		rdsib_count(SEND_OVER_QUOTA);
+		flow_block(flow, true);
+	} else {
+		sender->sk->sk_write_space(sender->sk);
+	}
+	spin_unlock(&sender->lock);
+
+	/* With nothing queued, the session would have no reason to dial. */
+	if (empty)
+		flow->transport->waiting(flow);
+}
+
 /**
  * rdsib_flow_await() - have the socket woken when a send is worth trying again
  * @flow: the destination
@@ -256,30 +309,16 @@ void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 {
 	struct rdsib_sender *sender = flow->sender;
 
-	if (error == -ENOBUFS) {
-		rdsib_count(SEND_STALLED);
-		/* Past the limit the news comes too early, which is better than never. */
-		if (refused && !READ_ONCE(flow->armed) &&
-		    READ_ONCE(sender->nr_armed) >= MAX_ARMED_FLOWS)
-			rdsib_sender_notify(sender, RDS_CONG_MONITOR_MASK(flow->port));
-		else
-			flow_arm(flow, refused);
+	if (error != -ENOBUFS) {
+		flow_await_room(flow, refused);
 		return;
 	}
-	spin_lock(&sender->lock);
-	if (!flow_has_room(flow)) {
-		rdsib_count(SEND_NO_ROOM);
-		sender->wake = true;
-		if (refused)
-			flow_block(flow, sender->several);
-	} else if (!rdsib_user_has_room(sender->user)) {
-		/* Any of the user's sockets may free the room, so there is nobody to ask. */
-		rdsib_count(SEND_OVER_QUOTA);
-		flow_block(flow, true);
-	} else {
-		sender->sk->sk_write_space(sender->sk);
-	}
-	spin_unlock(&sender->lock);
+	rdsib_count(SEND_STALLED);
+	/* Past the limit the news comes too early, which is better than never. */
+	if (refused && !READ_ONCE(flow->armed) && READ_ONCE(sender->nr_armed) >= MAX_ARMED_FLOWS)
+		rdsib_sender_notify(sender, RDS_CONG_MONITOR_MASK(flow->port));
+	else
+		flow_arm(flow, refused);
 }
 
 /* Without a deadline only the flow's own room counts, for nothing else brings a wake-up. */

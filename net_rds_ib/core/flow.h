@@ -11,6 +11,18 @@
 struct rdsib_flow;
 
 /**
+ * struct rdsib_outlook - how a flow's peer is doing
+ * @lost_at: since when it has had no working path, by rdsib_now(); or 0 if it has one
+ * @backlog: bytes that are on their way to it, other than behind a stall
+ * @unused: no socket has anything queued for it
+ */
+struct rdsib_outlook {
+	u64 lost_at;
+	size_t backlog;
+	bool unused;
+};
+
+/**
  * struct rdsib_transport - a way to carry datagrams
  * @keeps: datagrams stay charged to the flow until rdsib_flows_release()
  * @attach: prepare a new flow, and set its @unstall. May sleep.
@@ -19,7 +31,8 @@ struct rdsib_flow;
  * @send: take a datagram and its operations, or return -ENOBUFS (stalled) or -ENOMEM
  * @cancel: have the flow's operations fail soon. Unless @ops_only, also drop what
  *	it has queued, and say what that was. Only if @keeps.
- * @waiting: a sender has begun to wait on @unstall. May be NULL.
+ * @outlook: how the peer is doing. May be called under the sender's lock. Only if @keeps.
+ * @waiting: a sender waits for what only a connection can bring. May be NULL unless @keeps.
  */
 struct rdsib_transport {
 	bool keeps;
@@ -28,6 +41,7 @@ struct rdsib_transport {
 	bool (*stalled)(const struct rdsib_flow *flow);
 	int (*send)(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
 	struct rdsib_tally (*cancel)(struct rdsib_flow *flow, bool ops_only);
+	struct rdsib_outlook (*outlook)(const struct rdsib_flow *flow);
 	void (*waiting)(struct rdsib_flow *flow);
 };
 
@@ -86,6 +100,8 @@ struct rdsib_flow {
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
  * @reaper: frees a closed sender
+ * @closed: when the socket was, by rdsib_now()
+ * @patience: how long its datagrams then wait for an unreachable peer, in ms
  * @lock: guards the rest. Taken after a port's lock and before a session's.
  * @sk: the socket, or NULL once it is closed
  * @tos: type of service; fixed once @started
@@ -116,6 +132,8 @@ struct rdsib_sender {
 	struct timer_list retry;
 	struct list_head orphan;
 	struct delayed_work reaper;
+	u64 closed;
+	u32 patience;
 	spinlock_t lock; /* see above */
 	struct sock *sk;
 	u8 tos;
@@ -142,11 +160,13 @@ struct rdsib_sender {
 struct rdsib_sender *rdsib_sender_create(struct sock *sk);
 void rdsib_sender_close(struct rdsib_sender *sender, long linger);
 void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port);
+void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_addr *addr);
 int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos);
 struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				  u16 port);
-int rdsib_senders_init(void);
-void rdsib_senders_exit(void);
+size_t rdsib_flow_cancel(struct rdsib_flow *flow);
+bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing);
+void rdsib_sender_destroy(struct rdsib_sender *sender);
 
 static inline void rdsib_flow_put(struct rdsib_flow *flow)
 {
@@ -166,7 +186,10 @@ u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling);
 void rdsib_sender_forget(struct rdsib_sender *sender, u64 ports, bool only_polled);
 void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports);
 
-/* For a closed sender: drop what is left, and free it. */
-void rdsib_sender_reap_now(struct rdsib_sender *sender);
+/* orphan.c: senders whose socket is closed */
+void rdsib_orphan_adopt(struct rdsib_sender *sender);
+void rdsib_orphan_reap_now(struct rdsib_sender *sender);
+int rdsib_orphans_init(void);
+void rdsib_orphans_exit(void);
 
 #endif

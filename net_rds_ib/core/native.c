@@ -6,6 +6,9 @@
 #include "core/region.h"
 #include "diag/counters.h"
 
+/* How long a session goes on dialing for a sender that has been refused. */
+#define WANTED_MS	1000
+
 static int native_attach(struct rdsib_flow *flow)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -81,12 +84,27 @@ static struct rdsib_tally native_cancel(struct rdsib_flow *flow, bool ops_only)
 	return tally;
 }
 
-/* Only a connection can bring the unstall. */
+static struct rdsib_outlook native_outlook(const struct rdsib_flow *flow)
+{
+	struct rdsib_session *session = flow->context;
+	const struct rdsib_tx *tx = &session->state.tx;
+	u64 now = rdsib_session_lock(session);
+	struct rdsib_outlook outlook = {
+		.lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now,
+		.backlog = tx->cost - tx->acked_cost + tx->ready_bytes,
+		.unused = !tx->owned,
+	};
+
+	spin_unlock(&session->lock);
+	return outlook;
+}
+
 static void native_waiting(struct rdsib_flow *flow)
 {
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
 
+	session->wanted_until = now + WANTED_MS;
 	if (!session->state.active)
 		rdsib_state_wake_at(&session->state, now);
 	rdsib_session_unlock(session, now);
@@ -99,5 +117,6 @@ const struct rdsib_transport rdsib_native = {
 	.stalled = native_stalled,
 	.send = native_send,
 	.cancel = native_cancel,
+	.outlook = native_outlook,
 	.waiting = native_waiting,
 };

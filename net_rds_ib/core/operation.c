@@ -2,10 +2,10 @@
 #include <linux/highmem.h>
 #include <linux/wait_bit.h>
 
-#include "core/budget.h"
 #include "core/operation.h"
 #include "core/pin.h"
 #include "core/region.h"
+#include "core/user.h"
 #include "diag/counters.h"
 
 /* Each gap in the local memory starts a new part. Below this length, a copy is cheaper. */

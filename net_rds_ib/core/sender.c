@@ -1,27 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The life of senders and their flows. A closed sender holds no reference on the
- * socket or the module: it stays until its datagrams are delivered, its time is
- * up, or the module is unloaded.
- */
+/* The life of senders and their flows. */
 #include <linux/wait_bit.h>
 
 #include "compat.h"
-#include "core/budget.h"
 #include "core/flow.h"
+#include "core/user.h"
 #include "diag/counters.h"
-#include "diag/sysctl.h"
 #include "rdma/local.h"
 
 /* Idle flows are kept up to about this many, to spare their next send the set-up. */
 #define IDLE_FLOWS	1024
 /* How long a socket that closes lets its operations go on. */
 #define CLOSE_GRACE	(2 * HZ)
-
-static struct workqueue_struct *reaper_wq;
-static DEFINE_SPINLOCK(orphans_lock);
-static LIST_HEAD(orphans);
-static DECLARE_WAIT_QUEUE_HEAD(orphans_wait);
 
 static int flow_cmp(const struct rdsib_flow *flow, const struct rdsib_addr *addr, u16 port)
 {
@@ -87,7 +77,7 @@ static void flows_destroy(struct rb_root *flows)
 }
 
 /* Drops every idle flow, or if @closing every empty one. Says whether there was any. */
-static bool sender_prune(struct rdsib_sender *sender, bool closing)
+bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing)
 {
 	struct rb_root dead = RB_ROOT;
 	struct rb_node *node, *next;
@@ -128,7 +118,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 
 	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
 	err = flow->transport->attach(flow);
-	if (err && err != -EACCES && sender_prune(sender, false))
+	if (err && err != -EACCES && rdsib_sender_prune(sender, false))
 		err = flow->transport->attach(flow);
 	if (err) {
 		kfree(flow);
@@ -179,7 +169,7 @@ struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsi
 	if (likely(flow))
 		return flow;
 	if (READ_ONCE(sender->nr_flows) >= READ_ONCE(sender->prune_at))
-		sender_prune(sender, false);
+		rdsib_sender_prune(sender, false);
 	fresh = flow_create(sender, addr, port);
 	if (IS_ERR(fresh))
 		return fresh;
@@ -189,36 +179,43 @@ struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsi
 	return flow;
 }
 
-static size_t flow_cancel(struct rdsib_flow *flow)
+/* Drops what @flow has queued, and says how many datagrams that was. Under the sender's lock. */
+size_t rdsib_flow_cancel(struct rdsib_flow *flow)
 {
 	struct rdsib_tally tally;
 
-	if (!flow || !flow->queued.count)
+	if (!flow->queued.count)
 		return 0;
 	tally = flow->transport->cancel(flow, false);
 	rdsib_flow_uncharge(flow, tally);
 	return tally.count;
 }
 
-static size_t sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
-{
-	struct rb_node *node;
-	size_t count = 0;
-
-	spin_lock(&sender->lock);
-	if (addr)
-		count = flow_cancel(flow_find(sender, addr, port));
-	else
-		for (node = rb_first(&sender->flows); node; node = rb_next(node))
-			count += flow_cancel(rdsib_to_flow(node));
-	spin_unlock(&sender->lock);
-	return count;
-}
-
-/* Drops what is queued for one destination, or for all if @addr is NULL. */
+/* Drops what is queued for one destination. */
 void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
 {
-	rdsib_count_add(DROP_CANCELLED, sender_cancel(sender, addr, port));
+	struct rdsib_flow *flow;
+
+	spin_lock(&sender->lock);
+	flow = flow_find(sender, addr, port);
+	if (flow)
+		rdsib_count_add(DROP_CANCELLED, rdsib_flow_cancel(flow));
+	spin_unlock(&sender->lock);
+}
+
+/* Drops what is queued for every port of @addr, or for every host if that is NULL. */
+void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_addr *addr)
+{
+	struct rb_node *node;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		if (!addr || rdsib_addr_equal(&flow->addr, addr))
+			rdsib_count_add(DROP_CANCELLED, rdsib_flow_cancel(flow));
+	}
+	spin_unlock(&sender->lock);
 }
 
 int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
@@ -234,7 +231,8 @@ int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 	return err;
 }
 
-static void sender_destroy(struct rdsib_sender *sender)
+/* For a closed sender that has nothing queued. */
+void rdsib_sender_destroy(struct rdsib_sender *sender)
 {
 	flows_destroy(&sender->flows);
 	rdsib_spares_destroy(&sender->spares);
@@ -243,7 +241,7 @@ static void sender_destroy(struct rdsib_sender *sender)
 	kfree(sender);
 }
 
-/* If false, rdsib_flow_uncharge() will wake the socket or the reaper. */
+/* If false, rdsib_flow_uncharge() will wake the socket. */
 static bool sender_empty(struct rdsib_sender *sender)
 {
 	bool empty;
@@ -253,27 +251,6 @@ static bool sender_empty(struct rdsib_sender *sender)
 	sender->wake = true;
 	spin_unlock(&sender->lock);
 	return empty;
-}
-
-void rdsib_sender_reap_now(struct rdsib_sender *sender)
-{
-	mod_delayed_work(reaper_wq, &sender->reaper, 0);
-}
-
-static void sender_reap(struct work_struct *work)
-{
-	struct rdsib_sender *sender = container_of(work, struct rdsib_sender, reaper.work);
-
-	rdsib_count_add(DROP_ORPHAN, sender_cancel(sender, NULL, 0));
-	/* Acknowledged datagrams may still be on their way to rdsib_flows_release(). */
-	if (!sender_empty(sender))
-		return;
-	spin_lock(&orphans_lock);
-	list_del(&sender->orphan);
-	spin_unlock(&orphans_lock);
-	cancel_delayed_work(&sender->reaper);
-	sender_destroy(sender);
-	wake_up(&orphans_wait);
 }
 
 static void sender_retry(struct timer_list *timer)
@@ -300,7 +277,6 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 	rdsib_spares_init(&sender->spares, sender->user);
 	spin_lock_init(&sender->lock);
 	timer_setup(&sender->retry, sender_retry, 0);
-	INIT_DELAYED_WORK(&sender->reaper, sender_reap);
 	return sender;
 
 close_notices:
@@ -349,50 +325,14 @@ void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 	sender_end_operations(sender);
 	rdsib_notices_close(sender->notices);
 	timer_delete_sync(&sender->retry);
-	sender_prune(sender, true);
+	rdsib_sender_prune(sender, true);
 
 	spin_lock(&sender->lock);
 	sender->sk = NULL;
 	empty = !sender->queued.count;
-	if (!empty) {
-		sender->overhead = sizeof(*sender) + sender->nr_flows * sizeof(struct rdsib_flow);
-		rdsib_user_charge(sender->user, sender->overhead);
-		spin_lock(&orphans_lock);
-		list_add(&sender->orphan, &orphans);
-		spin_unlock(&orphans_lock);
-		queue_delayed_work(reaper_wq, &sender->reaper,
-				   msecs_to_jiffies(READ_ONCE(rdsib_tunables.orphan_timeout)));
-	}
+	if (!empty)
+		rdsib_orphan_adopt(sender);
 	spin_unlock(&sender->lock);
 	if (empty)
-		sender_destroy(sender);
-}
-
-int rdsib_senders_init(void)
-{
-	reaper_wq = alloc_workqueue("rds_ib_reap", WQ_UNBOUND, 0);
-	return reaper_wq ? 0 : -ENOMEM;
-}
-
-static bool orphans_gone(void)
-{
-	bool gone;
-
-	spin_lock(&orphans_lock);
-	gone = list_empty(&orphans);
-	spin_unlock(&orphans_lock);
-	return gone;
-}
-
-/* No socket is open. Drops what the closed ones still hold. */
-void rdsib_senders_exit(void)
-{
-	struct rdsib_sender *sender;
-
-	spin_lock(&orphans_lock);
-	list_for_each_entry(sender, &orphans, orphan)
-		rdsib_sender_reap_now(sender);
-	spin_unlock(&orphans_lock);
-	wait_event(orphans_wait, orphans_gone());
-	destroy_workqueue(reaper_wq);
+		rdsib_sender_destroy(sender);
 }

@@ -130,6 +130,7 @@ void rdsib_session_tick(struct work_struct *work)
 		rdsib_path_refresh_rtt(rdsib_to_path(path), now);
 		rdsib_path_hurry(rdsib_to_path(path), now);
 	}
+	session->lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now;
 	cut_off = !state->reply && !state->foreign;
 	rdsib_session_count_replies(session, state->tx.unowned);
 	rdsib_state_set_window(state, rdsib_budget_window());

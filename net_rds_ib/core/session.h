@@ -62,6 +62,8 @@ struct rdsib_talk {
  * @routes: what paths could be made
  * @peer_gen: of the addresses that @routes were made from
  * @tick_at: when @tick is set to run
+ * @lost_at: the first tick that found no working path, or 0 if the last one found any
+ * @wanted_until: until then, a sender that has queued nothing waits for a connection
  * @replies: its part of the node's count of answers that wait
  * @replan: RDSIB_REPLAN*
  * @last_reason: why the latest path ended
@@ -97,6 +99,8 @@ struct rdsib_session {
 	struct rdsib_routes routes;
 	u32 peer_gen;
 	u64 tick_at;
+	u64 lost_at;
+	u64 wanted_until;
 	u32 replies;
 	u8 replan;
 	enum rdsib_reason last_reason;
@@ -127,7 +131,14 @@ static inline u64 rdsib_session_lock(struct rdsib_session *session)
 /* Whether a datagram or a sender waits for the peer. Under the session's lock. */
 static inline bool rdsib_session_needed(struct rdsib_session *session)
 {
-	return session->state.tx.owned || wq_has_sleeper(&session->unstall);
+	return session->state.tx.owned || wq_has_sleeper(&session->unstall) ||
+	       rdsib_now() < session->wanted_until;
+}
+
+/* Whether datagrams have a working path, in either protocol. Under the session's lock. */
+static inline bool rdsib_session_works(const struct rdsib_session *session, u64 now)
+{
+	return session->state.foreign || rdsib_state_healthy(&session->state, now);
 }
 
 /* session.c: running the protocol */

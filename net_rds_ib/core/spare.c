@@ -4,8 +4,8 @@
  * allocating, clearing and charging each. Every large send removes one spare,
  * whether it fits or not, so spares never add to a socket's peak.
  */
-#include "core/budget.h"
 #include "core/spare.h"
+#include "core/user.h"
 
 #define TRIM_PERIOD	(HZ / 10)
 

@@ -9,6 +9,7 @@
 #include "core/budget.h"
 #include "core/peer.h"
 #include "core/session.h"
+#include "core/user.h"
 #include "diag/counters.h"
 #include "diag/sysctl.h"
 #include "v3/v3.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Netlink dumps: sessions, the path table, sockets, devices and counters. */
-#include "core/budget.h"
 #include "core/path.h"
 #include "core/peer.h"
+#include "core/user.h"
 #include "diag/counters.h"
 #include "diag/netlink.h"
 #include "rdma/rdma.h"

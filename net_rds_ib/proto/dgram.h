@@ -55,6 +55,7 @@ struct rdsib_owner {
  * @lost: outbound: the peer lost the session before acknowledging it
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
+ * @copies: inbound, on a socket: further datagrams just like it that it stands for
  * @op: outbound: the operation that it waits for, or NULL
  * @loan: outbound: holds the pages of @vec if they are the program's; or NULL
  * @cookie: valid with %RDSIB_REC_COOKIE
@@ -83,7 +84,10 @@ struct rdsib_dgram {
 	bool lost;
 	struct rdsib_addr from;
 	struct rdsib_owner *owner;
-	u64 seq;
+	union {
+		u64 seq;
+		u64 copies;
+	};
 	struct rdsib_op *op;
 	struct rdsib_loan *loan;
 	u64 cookie;

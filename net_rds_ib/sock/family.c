@@ -47,7 +47,7 @@ static int rdsib_release(struct socket *sock)
 	rdsib_port_close(rs->port);
 	if (sock_flag(sk, SOCK_LINGER)) {
 		if (!sk->sk_lingertime)
-			rdsib_sender_cancel(rs->sender, NULL, 0);
+			rdsib_sender_cancel_host(rs->sender, NULL);
 		else if (!(current->flags & PF_EXITING))
 			linger = min_t(unsigned long, sk->sk_lingertime, MAX_SCHEDULE_TIMEOUT);
 	}

@@ -19,7 +19,7 @@ static int set_flag(bool *flag, sockptr_t value, unsigned int len)
 }
 
 /* The length tells the family, for programs need not fill that in. */
-static int set_cancel(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
+static int set_cancel(struct rdsib_sock *rs, bool host, sockptr_t value, unsigned int len)
 {
 	bool v6 = len >= sizeof(struct sockaddr_in6);
 	struct sockaddr_in6 name = {};
@@ -28,8 +28,8 @@ static int set_cancel(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 
 	if (!rs->bound)
 		return -ENOTCONN;
-	if (!len) {
-		rdsib_sender_cancel(rs->sender, NULL, 0);
+	if (!len && !host) {
+		rdsib_sender_cancel_host(rs->sender, NULL);
 		return 0;
 	}
 	if (len < sizeof(struct sockaddr_in))
@@ -40,7 +40,10 @@ static int set_cancel(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 		name.sin6_family = AF_INET;
 	name.sin6_scope_id = name.sin6_scope_id ?: rs->sender->addr.scope;
 	port = rdsib_addr_from_sockaddr(&addr, &name);
-	rdsib_sender_cancel(rs->sender, &addr, port);
+	if (host)
+		rdsib_sender_cancel_host(rs->sender, &addr);
+	else
+		rdsib_sender_cancel(rs->sender, &addr, port);
 	return 0;
 }
 
@@ -99,7 +102,8 @@ static int set_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned
 
 	switch (name) {
 	case RDS_CANCEL_SENT_TO:
-		return set_cancel(rs, value, len);
+	case RDS_IB_CANCEL_HOST:
+		return set_cancel(rs, name == RDS_IB_CANCEL_HOST, value, len);
 	case RDS_CONG_MONITOR:
 		return set_flag(&rs->cong_monitor, value, len);
 	case RDS_RECVERR:

@@ -3,8 +3,8 @@
 #include <kunit/test.h>
 #include <linux/mm.h>
 
-#include "core/budget.h"
 #include "core/spare.h"
+#include "core/user.h"
 
 #define LEN	(3 * PAGE_SIZE + 5)
 #define TEST_UID	KUIDT_INIT(4242)

@@ -21,6 +21,13 @@
 #define RDS_IB_CMSG_ERROR	0x4900
 
 /*
+ * Socket option (SOL_RDS, a struct sockaddr_in or sockaddr_in6): drop what the socket
+ * has queued for any port of that address. The port in the argument is ignored.
+ * RDS_CANCEL_SENT_TO cannot do this, for its port 0 is the port that pings go to.
+ */
+#define RDS_IB_CANCEL_HOST	0x4901
+
+/*
  * Generic netlink. Every address is 16 bytes in network order, with IPv4 in its
  * mapped form. Changes need CAP_NET_ADMIN.
  */

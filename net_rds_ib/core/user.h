@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Each user's quotas for sending. */
+#ifndef RDSIB_CORE_USER_H
+#define RDSIB_CORE_USER_H
+
+#include <linux/percpu_counter.h>
+#include <linux/refcount.h>
+#include <linux/uidgid.h>
+
+/**
+ * struct rdsib_user - what one user holds
+ * @link: in the list of users
+ * @uid: who
+ * @refs: sockets, closed ones included, and sessions
+ * @sessions: charged to this user
+ * @bytes: memory in datagrams that are not acknowledged, and in spare ones
+ */
+struct rdsib_user {
+	struct list_head link;
+	kuid_t uid;
+	refcount_t refs;
+	atomic_t sessions;
+	struct percpu_counter bytes;
+};
+
+struct rdsib_user *rdsib_user_get(kuid_t uid);
+void rdsib_user_put(struct rdsib_user *user);
+s64 rdsib_user_reserve(void);
+bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes);
+void rdsib_user_charge(struct rdsib_user *user, s64 bytes);
+bool rdsib_user_add_session(struct rdsib_user *user);
+void rdsib_user_remove_session(struct rdsib_user *user);
+void rdsib_users_exit(void);
+
+/* Whether any of the quota is left outside the reserve. */
+static inline bool rdsib_user_has_room(struct rdsib_user *user)
+{
+	return rdsib_user_has_left(user, rdsib_user_reserve());
+}
+
+#endif
