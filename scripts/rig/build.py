@@ -3,17 +3,21 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from . import host
+from .errors import RigError
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE.parent
 ROOT = SCRIPTS.parent
 BUILD = ROOT / "build"
 KERNELS = ("6.12", "6.1", "debug")
+# The last release, from which a cluster must upgrade one node at a time.
+RELEASE = "481f062cc9408be6ccb78f15ce64fd1dc751a554"
 
 
 def is_stale(target: Path, sources: Iterable[Path]) -> bool:
@@ -37,6 +41,41 @@ def kernel_dir(kernel: str) -> Path:
 def build_module(kernel: str) -> Path:
     kernel_dir(kernel)
     return Path(host.output(SCRIPTS / "module.sh", kernel, timeout=2400))
+
+
+def _unpack_release(tree: Path) -> None:
+    archive = tree / "release.tar"
+    try:
+        host.output("git", "-C", ROOT, "archive", "-o", archive, RELEASE)
+    except (RigError, FileNotFoundError) as error:
+        raise RigError(
+            f"The released module is built from commit {RELEASE[:12]}, which "
+            f"git cannot find in {ROOT}. Use a clone with the whole history "
+            "(git fetch --unshallow).") from error
+    host.output("tar", "-C", tree, "-xf", archive)
+
+
+@cache
+def build_released(kernel: str) -> Path:
+    """The module of the last release, kept in the cache beside its kernel."""
+    directory = kernel_dir(kernel)
+    module = directory / f"released-{RELEASE[:12]}" / "rds_ib.ko"
+    with host.locked(module.parent):
+        if module.exists():
+            return module
+        install_packages("module")
+        with tempfile.TemporaryDirectory() as name:
+            tree = Path(name)
+            _unpack_release(tree)
+            host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C",
+                        directory / "build", f"M={tree}",
+                        f"-j{os.cpu_count()}", "modules", timeout=2400)
+            module.parent.mkdir(exist_ok=True)
+            fresh = module.with_suffix(".new")
+            host.output("strip", "--strip-debug", "-o", fresh,
+                        tree / module.name)
+            fresh.replace(module)
+    return module
 
 
 @cache

@@ -20,15 +20,15 @@ from .process import TIMEOUT
 from .switch import Switch
 
 T = TypeVar("T")
-MODULES = ("ours", "in-tree", "none")
+MODULES = ("ours", "released", "in-tree", "none")
 
 
 class Cluster:
     """Boots when it is created. Use it in a with block, or close() it.
 
     kernel is "6.12", "6.1" or "debug", or a list with one for each node.
-    module is "ours", "in-tree" or "none"; provider is "rxe", or "siw" on the
-    debug kernel. icount makes Node.instructions() work, and time unreal.
+    module is one of MODULES; provider is "rxe", or "siw" on the debug
+    kernel. icount makes Node.instructions() work, and time unreal.
     """
 
     def __init__(self, kernel: str | Sequence[str] = "6.12", nodes: int = 2,

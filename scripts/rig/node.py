@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import leaks
+from . import build, leaks
 from .console import Console
 from .errors import KernelError, RigError
 from .machine import Hardware, Machine, Nic
@@ -94,13 +94,16 @@ class Node:
 
     def load(self, module: str = "ours", timeout: float = TIMEOUT,
              **parameters: object) -> None:
-        """Load rds_ib.ko ("ours") or Linux's rds_rdma ("in-tree")."""
+        """Load this checkout's rds_ib.ko ("ours"), that of the last release
+        ("released"), or Linux's rds_rdma ("in-tree").
+        """
         settings = [f"{name}={value}" for name, value in parameters.items()]
         if module == "in-tree":
             self.run(["modprobe", "rds_rdma", *settings], timeout)
-        elif module == "ours":
-            self.run(["insmod", guest_path(self._module_file()), *settings],
-                     timeout)
+        elif module in ("ours", "released"):
+            file = (self._module_file() if module == "ours"
+                    else build.build_released(self.kernel))
+            self.run(["insmod", guest_path(file), *settings], timeout)
         else:
             raise ValueError(f"no such module: {module}")
         self.module = module
@@ -109,7 +112,7 @@ class Node:
         """Unload whichever module load() loaded, if any."""
         if self.module == "in-tree":
             self.run(["rmmod", "rds_rdma", "rds"], timeout)
-        elif self.module == "ours":
+        elif self.module:
             self.run(["rmmod", "rds_ib"], timeout)
         self.module = None
 
