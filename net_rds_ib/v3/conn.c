@@ -2,6 +2,9 @@
 /* The start of a connection, and its timers. */
 #include "v3/conn.h"
 
+/* The least time between two nudges that only settle the peer's numbers. */
+#define SETTLE_MS	100
+
 /* The caller must also exclude delivery. */
 void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now)
 {
@@ -28,10 +31,18 @@ void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *er
  * The peer's first frame has come. @conn is zeroed, but for what rdsib_v3_posted()
  * has done. The caller must also exclude delivery.
  */
-void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 base, u32 credits,
-		    u64 now)
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
+		    u32 credits, u64 now)
 {
-	conn->base = base;
+	conn->era = era;
+	/*
+	 * Linux may remember a higher number from an earlier holder of our address, and
+	 * would drop whatever we send again. A nudge that is not marked as a resend replaces
+	 * that number, and datagrams wait for its acknowledgment. If any is unacknowledged,
+	 * an earlier connection has done this, and doing it again could deliver one twice.
+	 */
+	conn->anchored = !rdsib_v3_all_acked(&state->tx);
+	conn->ask_due = !conn->anchored;
 	conn->credits = credits;
 	conn->metered = credits;
 	/* The peer remembers the last map that it saw, even through our restart. */
@@ -65,6 +76,19 @@ void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 n
 	rdsib_state_wake_at(state, conn->ask_at);
 }
 
+/*
+ * A restart of the peer shows only in a number below &rdsib_v3_era.oldest. That must
+ * therefore rise even while we send no datagrams, and soonest past the peer's first number.
+ */
+void rdsib_v3_settle_soon(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
+{
+	if (conn->settle_at || rdsib_v3_is_settled(conn))
+		return;
+	conn->settle_at = now + (conn->era->oldest > 1 ? SETTLE_MS :
+							 READ_ONCE(state->timing->ack_delay));
+	rdsib_state_wake_at(state, conn->settle_at);
+}
+
 static bool overdue(const struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 since, u64 now)
 {
 	u32 timeout = READ_ONCE(state->timing->progress);
@@ -83,6 +107,12 @@ enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib
 		conn->ask_at = 0;
 		conn->ask_due |= max(conn->asked, tx->acked_seq) < conn->watched;
 		rdsib_v3_watch(conn, state, now);
+	}
+	/* Whatever is unacknowledged brings another call of rdsib_v3_settle_soon(). */
+	if (conn->settle_at && rdsib_state_reached(state, conn->settle_at, now)) {
+		conn->settle_at = 0;
+		conn->ask_due |= !rdsib_v3_is_settled(conn) && !conn->witness &&
+				 rdsib_v3_all_acked(tx);
 	}
 	if (conn->ack_at && rdsib_state_reached(state, conn->ack_at, now))
 		conn->ack_due = true;

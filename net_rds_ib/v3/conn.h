@@ -17,13 +17,16 @@
  * struct rdsib_v3_era - a stretch of a session's life in which its peer speaks RDSv3
  * @peer_id: stands for the id that such a peer lacks; 0 before the first era
  * @id: our own, so that a native peer sees a restart afterwards
- * @base: the number on the wire of the era's first datagram. Linux does not notice that
- *	we restart, so this must be above 1 and every number that it has had from us.
+ * @base: added to a datagram's number on the wire; at least 1. It may rise while
+ *	nothing is unacknowledged, which frees a number for a nudge.
+ * @oldest: the peer is known to have let go of all its messages before this one, so it
+ *	can send a lower number only after a restart
  */
 struct rdsib_v3_era {
 	u64 peer_id;
 	u64 id;
 	u64 base;
+	u64 oldest;
 };
 
 enum rdsib_v3_due {
@@ -37,7 +40,9 @@ enum rdsib_v3_due {
 
 /**
  * struct rdsib_v3_conn - the protocol's view of a connection
- * @base: of the era
+ * @era: that it belongs to
+ * @anchored: the peer goes by our numbers, and by none from an earlier life of ours
+ * @resumed: a message other than a map has begun to arrive
  * @metered: the peer has granted credits, so both ends go by them
  * @credits: what it has granted, less the frames sent
  * @owed: receives that it has not been told of
@@ -55,6 +60,9 @@ enum rdsib_v3_due {
  * @ask_due: ask for another
  * @ask_at: when to do so unless all before @watched are acknowledged, or 0
  * @watched: see @ask_at
+ * @witness: the number of a message of ours that is not acknowledged yet, or 0
+ * @witnessed: the @ack that it carried, which the peer has seen once it acknowledges that
+ * @settle_at: when to send a nudge as the @witness, if no datagram has served; or 0
  * @spoke: when the last frame was sent
  * @acked: &rdsib_tx.acked_seq at the last tick
  * @waiting_since: the first tick that found it unmoved while datagrams waited, or 0
@@ -67,7 +75,9 @@ enum rdsib_v3_due {
  * The last three belong to the context that delivers, as &rdsib_state.rx does.
  */
 struct rdsib_v3_conn {
-	u64 base;
+	struct rdsib_v3_era *era;
+	bool anchored;
+	bool resumed;
 
 	bool metered;
 	s64 credits;
@@ -87,6 +97,9 @@ struct rdsib_v3_conn {
 	bool ask_due;
 	u64 ask_at;
 	u64 watched;
+	u64 witness;
+	u64 witnessed;
+	u64 settle_at;
 
 	u64 spoke;
 	u64 acked;
@@ -111,12 +124,25 @@ static inline u64 rdsib_v3_position(const struct rdsib_tx *tx)
 	return tx->cursor ? tx->cursor->seq : tx->next_seq;
 }
 
+/* Nothing that the peer may have received would be sent again. */
+static inline bool rdsib_v3_all_acked(const struct rdsib_tx *tx)
+{
+	return tx->acked_seq == tx->sent_seq;
+}
+
+/* The peer is known to have seen our last acknowledgment. */
+static inline bool rdsib_v3_is_settled(const struct rdsib_v3_conn *conn)
+{
+	return !conn->ack || conn->ack < conn->era->oldest;
+}
+
 /* conn.c */
 void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now);
-void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 base, u32 credits,
-		    u64 now);
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
+		    u32 credits, u64 now);
 void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count);
 void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
+void rdsib_v3_settle_soon(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
 enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib_state *state,
 					u64 now);
 

@@ -141,11 +141,11 @@ enum rdsib_reason rdsib_v3_link_up(struct rdsib_v3_link *link, u64 now)
 		v3->era = (struct rdsib_v3_era) {
 			.peer_id = get_random_u64() ?: 1,
 			.id = get_random_u64() ?: 1,
-			.base = ktime_get_real_ns() + 2,
+			.base = 1ULL + get_random_u32(),
 		};
 		rdsib_v3_begin_era(state, &v3->era, now);
 	}
-	rdsib_v3_start(&link->conn, state, v3->era.base, rdsib_ep_v3_credits(link->ep), now);
+	rdsib_v3_start(&link->conn, state, &v3->era, rdsib_ep_v3_credits(link->ep), now);
 	v3->attempt = NULL;
 	v3->link = link;
 	link->phase = RDSIB_UP;

@@ -46,19 +46,46 @@ static bool fragment_fits(const struct rdsib_v3_conn *conn, const struct rdsib_i
 	       in->len - HEADER_SIZE == min_t(u32, total - conn->offset, RDSIB_V3_FRAGMENT);
 }
 
-static enum rdsib_reason apply_ack(const struct rdsib_v3_conn *conn, struct rdsib_state *state,
-				   u64 ack)
+static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 ack,
+				   u64 now)
 {
+	struct rdsib_v3_era *era = conn->era;
 	struct rdsib_tx *tx = &state->tx;
 
-	if (ack < conn->base)
-		return RDSIB_R_NONE;
-	if (ack - conn->base >= tx->sent_seq)
-		return RDSIB_R_BAD_ACK;
+	/* Until the nudge is answered, a number that we never sent may be from an earlier life. */
+	if (ack >= era->base + tx->sent_seq)
+		return conn->anchored ? RDSIB_R_BAD_ACK : RDSIB_R_NONE;
+	if (conn->witness && ack >= conn->witness) {
+		era->oldest = max(era->oldest, conn->witnessed + 1);
+		conn->witness = 0;
+		conn->anchored = true;
+	}
 	/* What is being sent again must be finished. */
-	rdsib_tx_acknowledge(tx, min(ack - conn->base + 1, rdsib_v3_position(tx)), RDSIB_MAX_WINDOW,
-			     &state->done);
+	if (ack >= era->base)
+		rdsib_tx_acknowledge(tx, min(ack - era->base + 1, rdsib_v3_position(tx)),
+				     RDSIB_MAX_WINDOW, &state->done);
+	rdsib_v3_settle_soon(conn, state, now);
 	return RDSIB_R_NONE;
+}
+
+/*
+ * Decides whether the datagram that starts now is a repeat. A restart is recorded at
+ * once, because the datagram that shows it may be cut short and come again as a resend.
+ */
+static void apply_number(struct rdsib_v3_conn *conn, struct rdsib_state *state)
+{
+	bool resent = conn->first.flags & RDSIB_V3_F_RESENT;
+	u64 seq = be64_to_cpu(conn->first.seq);
+
+	if (seq < state->rx.next_seq && (!resent || (!conn->resumed && seq < conn->era->oldest))) {
+		state->rx.next_seq = seq;
+		state->events |= RDSIB_EV_RESTARTED;
+	}
+	/* The peer begins each connection with the oldest message that it has. */
+	if (!conn->resumed)
+		conn->era->oldest = seq;
+	conn->resumed = true;
+	conn->repeat = seq < state->rx.next_seq;
 }
 
 /* @whole: the frame would have carried all that the peer could grant. */
@@ -83,12 +110,12 @@ static enum rdsib_reason apply_header(struct rdsib_v3_conn *conn, struct rdsib_s
 	apply_credits(conn, hdr->credits, alone || !conn->offset);
 	if (!alone && !conn->offset) {
 		conn->first = *hdr;
-		conn->repeat = hdr->flags & RDSIB_V3_F_RESENT &&
-			       be64_to_cpu(hdr->seq) < state->rx.next_seq;
+		if (!(hdr->flags & RDSIB_V3_F_MAP))
+			apply_number(conn, state);
 		conn->begun = now;
 		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->progress));
 	}
-	return apply_ack(conn, state, be64_to_cpu(hdr->ack));
+	return apply_ack(conn, state, be64_to_cpu(hdr->ack), now);
 }
 
 /* Returns whether that ended the message. */
@@ -225,7 +252,6 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 		return RDSIB_R_NONE;
 
 	rx->partial = NULL;
-	/* A lower number that is not marked as sent before shows that the peer has restarted. */
 	rx->next_seq = be64_to_cpu(conn->first.seq) + 1;
 	list_add(&dgram->link, &run->dgrams);
 	run->tally = rdsib_tally_of(dgram);
@@ -257,6 +283,7 @@ void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u
 	state->delivered = state->rx.next_seq;
 	conn->begun = 0;
 	conn->ack = be64_to_cpu(conn->first.seq);
+	rdsib_v3_settle_soon(conn, state, now);
 	/* Linux asks every few datagrams, and with each while its buffer is half full. */
 	if (conn->first.flags & RDSIB_V3_F_ACK_NOW) {
 		conn->ack_due |= conn->ack_wanted ||

@@ -49,7 +49,7 @@ static enum rdsib_v3_due next_message(struct rdsib_v3_conn *conn, struct rdsib_s
 		return conn->begged ? RDSIB_V3_NOTHING : RDSIB_V3_ASK;
 	if (conn->map_due || conn->map_gen != state->stalls.gen)
 		return RDSIB_V3_MAP;
-	if (data && find_dgram(conn, state, now))
+	if (data && conn->anchored && find_dgram(conn, state, now))
 		return RDSIB_V3_DATA;
 	return conn->ask_due ? RDSIB_V3_ASK : RDSIB_V3_NOTHING;
 }
@@ -100,13 +100,30 @@ static void ask_with(struct rdsib_v3_conn *conn, struct rdsib_v3_header *hdr, u6
 	conn->ask_due = false;
 }
 
-/* A repeat of the last number, for no port. Without a payload it would pass for a header alone. */
+/* For a number that this connection has not carried before. */
+static void make_witness(struct rdsib_v3_conn *conn, const struct rdsib_v3_header *hdr)
+{
+	if (conn->witness)
+		return;
+	conn->witness = be64_to_cpu(hdr->seq);
+	conn->witnessed = conn->ack;
+}
+
+/*
+ * A nudge is for no port, and has the number before the next datagram's. Without a
+ * payload it would pass for a header alone.
+ */
 static void build_ask(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx,
 		      struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
 {
-	hdr->seq = cpu_to_be64(conn->base + rdsib_v3_position(tx) - 1);
+	bool fresh = rdsib_v3_all_acked(tx);
+
+	conn->era->base += fresh;
+	hdr->seq = cpu_to_be64(conn->era->base + rdsib_v3_position(tx) - 1);
 	hdr->total = cpu_to_be32(1);
-	hdr->flags = RDSIB_V3_F_RESENT;
+	hdr->flags = conn->anchored ? RDSIB_V3_F_RESENT : 0;
+	if (fresh)
+		make_witness(conn, hdr);
 	ask_with(conn, hdr, rdsib_v3_position(tx));
 	conn->begged = true;
 	*(u8 *)rdsib_frame_put(frame, 1) = 0;
@@ -118,6 +135,7 @@ static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx
 {
 	const struct rdsib_dgram *dgram = tx->cursor;
 
+	make_witness(conn, hdr);
 	if (dgram->seq < tx->sent_seq)
 		hdr->flags = RDSIB_V3_F_RESENT;
 	if (dgram->ack_now || conn->ask_due || tx->cost - tx->acked_cost > RDSIB_MAX_WINDOW / 2)
@@ -133,7 +151,7 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
 {
 	const struct rdsib_dgram *dgram = tx->cursor;
 
-	hdr->seq = cpu_to_be64(conn->base + dgram->seq);
+	hdr->seq = cpu_to_be64(conn->era->base + dgram->seq);
 	hdr->total = cpu_to_be32(dgram->len);
 	hdr->sport = cpu_to_be16(dgram->sport);
 	hdr->dport = cpu_to_be16(dgram->dport);

@@ -14,6 +14,7 @@ static const struct rdsib_timing timing = { .ack_delay = 10, .heartbeat = 200, .
 
 static struct {
 	struct rdsib_state state;
+	struct rdsib_v3_era era;
 	struct rdsib_v3_conn conn;
 	struct rdsib_stall stalls[PORTS];
 	bool stopped[PORTS];
@@ -137,7 +138,7 @@ static void peer_sends(void)
 		for (i = 0; i < sizeof(hdr->extensions); i++)
 			hdr->extensions[i] = hdr->flags & 0x80 ? take(1) : 0;
 	}
-	hdr->ack = cpu_to_be64(near(take(1) & 1 ? BASE + end.state.tx.sent_seq - 1 : 0));
+	hdr->ack = cpu_to_be64(near(take(1) & 1 ? end.era.base + end.state.tx.sent_seq - 1 : 0));
 	hdr->credits = take(1);
 	hdr->check = 0;
 	rdsib_v3_seal(hdr);
@@ -176,7 +177,7 @@ static void connect_again(void)
 	end.conn = (struct rdsib_v3_conn) {};
 	end.sent = 0;
 	end.up = true;
-	rdsib_v3_start(&end.conn, &end.state, BASE, take(1) % 8, end.now);
+	rdsib_v3_start(&end.conn, &end.state, &end.era, take(1) % 8, end.now);
 }
 
 static void step(void)
@@ -218,16 +219,15 @@ static void step(void)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 {
-	struct rdsib_v3_era era = { 2, 1, BASE };
-
 	input_begin(data, len);
 	fail_nth = 0;
 	memset(&end, 0, sizeof(end));
 	end.now = 1;
+	end.era = (struct rdsib_v3_era) { 2, 1, BASE };
 	for (u32 port = 0; port < PORTS; port++)
 		INIT_LIST_HEAD(&end.owners[port].dgrams);
 	rdsib_state_init(&end.state, &timing, &(struct rdsib_pair) {}, 1, SZ_64K);
-	rdsib_v3_begin_era(&end.state, &era, end.now);
+	rdsib_v3_begin_era(&end.state, &end.era, end.now);
 	while (input < input_end)
 		step();
 	rdsib_dgram_free_list(&end.state.done);

@@ -65,11 +65,23 @@ static u16 checksum(const struct header *hdr)
 	return ~(sum % 0xffff ?: 0xffff);
 }
 
+static void send_frame(struct header hdr, u32 payload)
+{
+	struct {
+		struct header hdr;
+		u8 payload[FRAGMENT + 1];
+	} frame = {};
+
+	hdr.ack = hdr.ack ?: htobe64(link.heard);
+	hdr.check = hdr.check ?: checksum(&hdr);
+	frame.hdr = hdr;
+	ep_send(link.ep, &frame, sizeof(hdr) + payload);
+}
+
 static void receive(struct ep *ep, const void *frame, u32 len)
 {
 	const struct header *hdr = frame;
 
-	(void)ep;
 	if (len < sizeof(*hdr) || checksum(hdr))
 		errx(EXIT_FAILURE, "a damaged frame");
 	link.acked = be64toh(hdr->ack);
@@ -81,19 +93,9 @@ static void receive(struct ep *ep, const void *frame, u32 len)
 		link.heard = be64toh(hdr->seq);
 	/* What an earlier connection left unacknowledged does not count. */
 	link.echoes += hdr->dport && !(hdr->flags & F_RESENT);
-}
-
-static void send_frame(struct header hdr, u32 payload)
-{
-	static struct {
-		struct header hdr;
-		u8 payload[FRAGMENT + 1];
-	} frame;
-
-	hdr.ack = hdr.ack ?: htobe64(link.heard);
-	hdr.check = hdr.check ?: checksum(&hdr);
-	frame.hdr = hdr;
-	ep_send(link.ep, &frame, sizeof(hdr) + payload);
+	/* No datagram comes before the first nudge is answered. */
+	if (hdr->flags == F_ACK_NOW && !hdr->dport && ep == link.ep)
+		send_frame((struct header){}, 0);
 }
 
 static struct header datagram(u32 total)
@@ -252,7 +254,7 @@ static void short_map(void)
 
 static void ack_of_unsent(void)
 {
-	send_frame((struct header){ .ack = htobe64(link.heard + 1) }, 0);
+	send_frame((struct header){ .ack = htobe64(link.heard + 1000) }, 0);
 }
 
 static void never_acknowledges(void)
