@@ -3,6 +3,7 @@
 #include <linux/wait_bit.h>
 
 #include "compat.h"
+#include "core/allow.h"
 #include "core/flow.h"
 #include "core/user.h"
 #include "diag/counters.h"
@@ -99,9 +100,12 @@ bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing)
 static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				      u16 port)
 {
-	struct rdsib_flow *flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
+	struct rdsib_flow *flow;
 	int err;
 
+	if (rdsib_addr_is_broadcast(addr))
+		return ERR_PTR(-EINVAL);
+	flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
 	if (!flow)
 		return ERR_PTR(-ENOMEM);
 	flow->sender = sender;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The addresses of a socket. */
+#include "core/allow.h"
 #include "rdma/local.h"
 #include "sock/sock.h"
 
@@ -91,6 +92,8 @@ int rdsib_connect(struct socket *sock, struct sockaddr *name, int len, int flags
 	u16 port;
 	int err = rdsib_name_read(name, len, &addr, &port);
 
+	if (!err && rdsib_addr_is_broadcast(&addr))
+		err = -EDESTADDRREQ;
 	if (err == -EDESTADDRREQ && name->sa_family == AF_INET6)
 		return -EPROTOTYPE;
 	if (err == -EDESTADDRREQ && rdsib_addr_v4(&addr))

@@ -80,6 +80,16 @@ static void wrong_scope(void)
 	CHECK_ERRNO(connect(sock_bound(here), &peer.sa, addr_len(&peer)), EINVAL);
 }
 
+static void broadcast(void)
+{
+	union addr plain = addr_parse(BROADCAST_ADDR, SPARE_PORT);
+	union addr mapped = addr_parse("::ffff:" BROADCAST_ADDR, SPARE_PORT);
+	int fd = sock_bound(here);
+
+	CHECK_ERRNO(connect(fd, &plain.sa, addr_len(&plain)), EINVAL);
+	CHECK_ERRNO(connect(fd, &mapped.sa, addr_len(&mapped)), EPROTOTYPE);
+}
+
 const struct test_case connect_cases[] = {
 	{ "refused", .run = refused },
 	{ "default_destination", .run = default_destination, .routes = ROUTES_ALL },
@@ -87,5 +97,6 @@ const struct test_case connect_cases[] = {
 	{ "again", .run = again },
 	{ "before_bind", .run = before_bind, .routes = ROUTES_ALL },
 	{ "wrong_scope", .run = wrong_scope, .routes = ROUTE_LINK6 },
+	{ "broadcast", .run = broadcast, .in_tree = TAKES_BROADCAST },
 	{}
 };

@@ -8,6 +8,10 @@
 /* The first has an RDMA device; the second is on its link, and nobody has it. */
 #define OWN_ADDR	"192.0.2.1"
 #define DEAD_ADDR	"192.0.2.200"
+/* The broadcast address of that link. */
+#define BROADCAST_ADDR	"192.0.2.255"
+
+#define TAKES_BROADCAST	"the broadcast address of a network is taken for a peer's"
 
 /* If set, the IPv4 address of a node that runs "rds-probe echo" on PEER_PORT. */
 #define PEER_VARIABLE	"RDS_PEER"

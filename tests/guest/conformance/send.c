@@ -198,6 +198,34 @@ static void batch(void)
 	}
 }
 
+static void broadcast(void)
+{
+	int fd = dead_end_socket();
+
+	CHECK_OK(set_int(fd, SOL_SOCKET, SO_BROADCAST, 1));
+	CHECK_ERRNO(sock_send(fd, "x", 1, 0, addr_parse(BROADCAST_ADDR, SPARE_PORT)), EINVAL);
+	CHECK_ERRNO(sock_send(fd, "x", 1, 0, addr_parse("::ffff:" BROADCAST_ADDR, 0)), EINVAL);
+}
+
+static void last_loopback_address(void)
+{
+	int a = patient_socket(here), b = patient_socket(addr_parse("127.255.255.255", 0));
+
+	put(a, sock_name(b), 10, 1);
+	expect(b, sock_name(a), 10, 1);
+}
+
+/* Nothing leaves the node from 127/8, so no such datagram waits for a peer. */
+static void loopback_to_remote(void)
+{
+	union addr to = dead_port(SPARE_PORT);
+	int fd = dead_end_socket();
+
+	sock_set_timeout(fd, SO_SNDTIMEO, PATIENCE_MS * NS_PER_MS);
+	for (int i = 0; i < 10; i++)
+		put(fd, to, SMALL_LIMIT, i);
+}
+
 const struct test_case send_cases[] = {
 	{ "sizes", .run = sizes, .routes = ROUTES_ALL },
 	{ "in_order", .run = in_order, .routes = ROUTES_V4 },
@@ -214,5 +242,8 @@ const struct test_case send_cases[] = {
 	{ "write", .run = plain_write, .in_tree = "write() is refused" },
 	{ "no_signal", .run = no_signal, .in_tree = "MSG_NOSIGNAL is refused" },
 	{ "sendmmsg", .run = batch, .in_tree = "sendmmsg() is refused" },
+	{ "broadcast", .run = broadcast, .routes = ROUTES_V4, .in_tree = TAKES_BROADCAST },
+	{ "last_loopback_address", .run = last_loopback_address, .routes = ROUTE_LOOP },
+	{ "loopback_to_remote", .run = loopback_to_remote, .routes = ROUTE_LOOP },
 	{}
 };
