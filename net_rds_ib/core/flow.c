@@ -88,6 +88,7 @@ static void flow_block(struct rdsib_flow *flow, bool briefly)
 	else if (!sender->blocked || !sender->blocked_until)
 		sender->blocked_until = jiffies + RETRY_DELAY ?: 1;
 	WRITE_ONCE(sender->blocked, flow);
+	sender->lacks_pins = false;
 	sender->wake = true;
 	if (briefly)
 		timer_reduce(&sender->retry, jiffies + RETRY_DELAY);
@@ -280,7 +281,7 @@ static void flow_await_room(struct rdsib_flow *flow, bool refused)
 	if (!flow_has_room(flow)) {
 		rdsib_count(SEND_NO_ROOM);
 		sender->wake = true;
-		/* A connection makes room for an empty flow, and no acknowledgment tells of that. */
+		/* A connection makes room for an empty flow, and no acknowledgment says so. */
 		if (refused || empty)
 			flow_block(flow, sender->several);
 	} else if (!flow_within_quota(flow)) {
@@ -297,10 +298,22 @@ static void flow_await_room(struct rdsib_flow *flow, bool refused)
 		flow->transport->waiting(flow);
 }
 
+/* Any of the user's sockets may unpin, and only the next try can tell whether that was enough. */
+static void flow_await_pins(struct rdsib_flow *flow)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	rdsib_count(SEND_OVER_QUOTA);
+	spin_lock(&sender->lock);
+	flow_block(flow, true);
+	sender->lacks_pins = true;
+	spin_unlock(&sender->lock);
+}
+
 /**
  * rdsib_flow_await() - have the socket woken when a send is worth trying again
  * @flow: the destination
- * @error: -ENOBUFS or -EAGAIN, from the last try
+ * @error: from the last try: -ENOBUFS, -EAGAIN, or -EDQUOT if it could not pin its memory
  * @refused: the program is told @error, instead of sleeping
  *
  * The wake-up comes at once if the obstacle has already gone.
@@ -309,6 +322,10 @@ void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 {
 	struct rdsib_sender *sender = flow->sender;
 
+	if (error == -EDQUOT) {
+		flow_await_pins(flow);
+		return;
+	}
 	if (error != -ENOBUFS) {
 		flow_await_room(flow, refused);
 		return;
@@ -326,7 +343,7 @@ static bool flow_still_blocks(const struct rdsib_flow *flow)
 {
 	unsigned long until = flow->sender->blocked_until;
 
-	if (rdsib_flow_ready(flow) != -EAGAIN)
+	if (!flow->sender->lacks_pins && rdsib_flow_ready(flow) != -EAGAIN)
 		return false;
 	return until ? time_before(jiffies, until) : !flow_has_room(flow);
 }

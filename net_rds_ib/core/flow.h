@@ -117,6 +117,7 @@ struct rdsib_flow {
  * @wake: someone waits for @queued to fall
  * @blocked: the flow whose lack of room withholds POLLOUT, or NULL
  * @blocked_until: when that ends anyway, in jiffies; 0 for never
+ * @lacks_pins: @blocked has room, but a send on it could not pin its memory
  * @unstalled: bit (port % 64) of each port that has unstalled since ENOBUFS
  * @polled: those of @unstalled that poll() has reported
  * @overhead: charged to @user for the sender itself, once it is closed
@@ -149,6 +150,7 @@ struct rdsib_sender {
 	bool wake;
 	struct rdsib_flow *blocked;
 	unsigned long blocked_until;
+	bool lacks_pins;
 	u64 unstalled;
 	u64 polled;
 	size_t overhead;

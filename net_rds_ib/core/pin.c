@@ -7,27 +7,52 @@
 #include <linux/slab.h>
 
 #include "core/pin.h"
+#include "core/user.h"
 #include "diag/counters.h"
 
 #define PIN_BATCH	32
 
+/* The count is the user's, because a socket can keep pages pinned after the process has gone. */
+static bool pins_charge_memlock(struct rdsib_pins *pins)
+{
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	struct user_struct *locker = current_user();
+
+	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > limit) {
+		atomic_long_sub(pins->charged, &locker->locked_vm);
+		return false;
+	}
+	pins->locker = get_uid(locker);
+	return true;
+}
+
+static int pins_charge_quota(struct rdsib_pins *pins)
+{
+	struct rdsib_user *user = rdsib_user_get(current_uid());
+
+	if (!user)
+		return -ENOMEM;
+	if (!rdsib_user_add_pinned(user, (s64)pins->charged * PAGE_SIZE)) {
+		rdsib_user_put(user);
+		return -EDQUOT;
+	}
+	pins->user = user;
+	return 0;
+}
+
 /*
- * The limit is the user's, as for other sockets' zero-copy: a socket can keep pages
- * pinned after the process has gone. The process's own count shows as VmPin.
+ * Linux's RDS does not count pins, so programs that were written for it pin far
+ * more than the usual RLIMIT_MEMLOCK. The user's quota bounds what does not fit.
  */
 static int pins_charge(struct rdsib_pins *pins)
 {
-	struct user_struct *user = current_user();
-	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
-
+	pins->locker = NULL;
 	pins->user = NULL;
-	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK)) {
-		if (atomic_long_add_return(pins->charged, &user->locked_vm) > limit) {
-			atomic_long_sub(pins->charged, &user->locked_vm);
-			rdsib_count(REFUSED_PINS);
-			return limit ? -ENOMEM : -EPERM;
-		}
-		pins->user = get_uid(user);
+	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) && !pins_charge_memlock(pins)) {
+		int err = pins_charge_quota(pins);
+
+		if (err)
+			return err;
 	}
 	pins->mm = current->mm;
 	mmgrab(pins->mm);
@@ -39,12 +64,19 @@ static void pins_uncharge(struct rdsib_pins *pins)
 {
 	atomic64_sub(pins->charged, &pins->mm->pinned_vm);
 	mmdrop(pins->mm);
-	if (pins->user)
-		atomic_long_sub(pins->charged, &pins->user->locked_vm);
-	free_uid(pins->user);
+	if (pins->locker) {
+		atomic_long_sub(pins->charged, &pins->locker->locked_vm);
+		free_uid(pins->locker);
+	} else if (pins->user) {
+		rdsib_user_remove_pinned(pins->user, (s64)pins->charged * PAGE_SIZE);
+		rdsib_user_put(pins->user);
+	}
 }
 
-/* Charges the current process for @pages, and pins none yet. Returns an error pointer. */
+/*
+ * Charges the current process for @pages, and pins none yet. Returns an error
+ * pointer, with -EDQUOT if its user has no room for them.
+ */
 struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable)
 {
 	struct rdsib_pins *pins;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A program's memory, pinned and counted against its RLIMIT_MEMLOCK. */
+/* A program's memory, pinned and counted against its RLIMIT_MEMLOCK or its user's quota. */
 #ifndef RDSIB_CORE_PIN_H
 #define RDSIB_CORE_PIN_H
 
@@ -11,7 +11,8 @@
  * struct rdsib_pins - pinned memory
  * @rcu: frees it where the caller may not sleep
  * @mm: that is charged, held
- * @user: likewise, or NULL if there is no limit
+ * @locker: whose %RLIMIT_MEMLOCK is charged, held; or NULL
+ * @user: whose quota is charged instead, held; or NULL
  * @charged: pages
  * @count: entries used in @vec
  * @writable: the pages may be written, and are marked dirty in the end
@@ -20,7 +21,8 @@
 struct rdsib_pins {
 	struct rcu_head rcu;
 	struct mm_struct *mm;
-	struct user_struct *user;
+	struct user_struct *locker;
+	struct rdsib_user *user;
 	u32 charged;
 	u32 count;
 	bool writable;

@@ -96,6 +96,34 @@ void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
 	rdsib_gauge_add(&user->bytes, bytes);
 }
 
+/* False if @bytes would reach into the reserve. */
+bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes)
+{
+	/* Charging comes first, so that two threads cannot both take the last room. */
+	rdsib_user_charge(user, bytes);
+	if (!rdsib_user_has_room(user)) {
+		rdsib_user_charge(user, -bytes);
+		return false;
+	}
+	atomic64_add(bytes, &user->pinned);
+	return true;
+}
+
+void rdsib_user_remove_pinned(struct rdsib_user *user, s64 bytes)
+{
+	atomic64_sub(bytes, &user->pinned);
+	rdsib_user_charge(user, -bytes);
+}
+
+/*
+ * Whether the user has datagrams or operations that will give room back when they
+ * end. Each of them is charged for some memory of the kernel's, and a region is not.
+ */
+bool rdsib_user_is_sending(struct rdsib_user *user)
+{
+	return rdsib_gauge_reaches(&user->bytes, atomic64_read(&user->pinned) + 1);
+}
+
 /* False if the user is at the quota. */
 bool rdsib_user_add_session(struct rdsib_user *user)
 {

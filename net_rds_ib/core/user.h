@@ -11,9 +11,10 @@
  * struct rdsib_user - what one user holds
  * @link: in the list of users
  * @uid: who
- * @refs: sockets, closed ones included, and sessions
+ * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
- * @bytes: memory in datagrams that are not acknowledged, and in spare ones
+ * @bytes: memory in datagrams that are not acknowledged, in spare ones, and in @pinned
+ * @pinned: bytes of the user's own memory that are pinned beyond %RLIMIT_MEMLOCK
  */
 struct rdsib_user {
 	struct list_head link;
@@ -21,6 +22,7 @@ struct rdsib_user {
 	refcount_t refs;
 	atomic_t sessions;
 	struct percpu_counter bytes;
+	atomic64_t pinned;
 };
 
 struct rdsib_user *rdsib_user_get(kuid_t uid);
@@ -28,6 +30,9 @@ void rdsib_user_put(struct rdsib_user *user);
 s64 rdsib_user_reserve(void);
 bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes);
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes);
+bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes);
+void rdsib_user_remove_pinned(struct rdsib_user *user, s64 bytes);
+bool rdsib_user_is_sending(struct rdsib_user *user);
 bool rdsib_user_add_session(struct rdsib_user *user);
 void rdsib_user_remove_session(struct rdsib_user *user);
 void rdsib_users_exit(void);

@@ -80,7 +80,7 @@ struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct 
 		return NULL;
 	pins = rdsib_pins_create(pages, false);
 	if (IS_ERR(pins))
-		return ERR_CAST(pins);
+		return PTR_ERR(pins) == -EDQUOT ? NULL : ERR_CAST(pins);
 	to_zerocopy(loan)->pins = pins;
 	err = zerocopy_pin(pins, *from);
 	if (err)

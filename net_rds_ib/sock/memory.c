@@ -3,7 +3,10 @@
 #include "diag/counters.h"
 #include "sock/sock.h"
 
-/* Registers what @args names, and gives the cookie to the program if it wants it. */
+/*
+ * Registers what @args names, and gives the cookie to the program if it wants it.
+ * Returns -EDQUOT if the user may pin no more, which is not what the program is told.
+ */
 int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
 {
 	struct rdsib_regions *regions = &rs->port->regions;
@@ -11,6 +14,10 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 
 	if (!rdsib_sock_bound(rs))
 		return -ENOTCONN;
+	if (!can_do_mlock()) {
+		rdsib_count(REFUSED_PINS);
+		return -EPERM;
+	}
 	err = rdsib_region_create(regions, &rs->sender->addr, args->vec.addr, args->vec.bytes,
 				  args->flags & RDS_RDMA_USE_ONCE, cookie);
 	if (err || !args->cookie_addr ||
@@ -75,5 +82,6 @@ int rdsib_set_memory_option(struct rdsib_sock *rs, int name, sockptr_t value, un
 		return set_free_mr(rs, value, len);
 	err = name == RDS_GET_MR ? set_get_mr(rs, value, len) : set_get_mr_for_dest(rs, value, len);
 	rdsib_count_add(REFUSED_SIZE, err == -EMSGSIZE);
-	return err;
+	rdsib_count_add(REFUSED_PINS, err == -EDQUOT);
+	return err == -EDQUOT ? -ENOMEM : err;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "core/user.h"
 #include "core/zerocopy.h"
 #include "diag/counters.h"
 #include "sock/cmsg.h"
@@ -102,6 +103,46 @@ static int send_build(struct send *send)
 	return err;
 }
 
+/* Undoes send_build(), however far that got. */
+static void send_discard(struct send *send)
+{
+	struct iov_iter *payload = &send->msg->msg_iter;
+
+	if (send->dgram) {
+		rdsib_cmsgs_undo(send->rs, &send->cmsgs, send->dgram);
+		rdsib_dgram_free(send->dgram);
+	}
+	if (send->cmsgs.loan)
+		rdsib_zerocopy_end(send->cmsgs.loan, false);
+	send->dgram = NULL;
+	send->cmsgs.loan = NULL;
+	send->cmsgs.mapped = 0;
+	iov_iter_revert(payload, send->len - iov_iter_count(payload));
+}
+
+/*
+ * The user may pin no more. Returns -EDQUOT if that is worth waiting out, because
+ * earlier sends will give room back. Regions alone stay until the program frees them.
+ */
+static int send_rebuild(struct send *send)
+{
+	struct rdsib_user *user = send->rs->sender->user;
+	int err;
+
+	send_discard(send);
+	if (rdsib_user_is_sending(user))
+		return -EDQUOT;
+	/* The last of them may have ended just after the refusal. */
+	err = send_build(send);
+	if (err != -EDQUOT)
+		return err;
+	send_discard(send);
+	if (rdsib_user_is_sending(user))
+		return -EDQUOT;
+	rdsib_count(REFUSED_PINS);
+	return -ENOMEM;
+}
+
 /*
  * The datagram is whole before anything is charged or queued, so a fault in the
  * copy leaves nothing behind. It is kept if another sender takes the room first.
@@ -112,6 +153,8 @@ static int send_try(struct send *send)
 
 	if (!err && !send->dgram)
 		err = send_build(send);
+	if (unlikely(err == -EDQUOT))
+		err = send_rebuild(send);
 	return err ?: rdsib_flow_send(send->flow, send->dgram);
 }
 
@@ -124,11 +167,11 @@ static int send_on_flow(struct send *send)
 
 	for (;;) {
 		err = send_try(send);
-		if (likely(err != -EAGAIN && err != -ENOBUFS))
+		if (likely(err != -EAGAIN && err != -ENOBUFS && err != -EDQUOT))
 			return err;
 		if (!may_wait) {
 			rdsib_flow_await(send->flow, err, true);
-			return err;
+			return err == -EDQUOT ? -EAGAIN : err;
 		}
 		err = send_wait(sk, send->flow, err, &timeout);
 		if (err)
@@ -138,13 +181,12 @@ static int send_on_flow(struct send *send)
 
 static void send_end(struct send *send, int err)
 {
-	if (err && send->dgram) {
+	if (unlikely(err)) {
 		rdsib_count_add(REFUSED_SIZE, err == -EMSGSIZE);
-		rdsib_cmsgs_undo(send->rs, &send->cmsgs, send->dgram);
-		rdsib_dgram_free(send->dgram);
+		send_discard(send);
+	} else if (unlikely(send->cmsgs.loan)) {
+		rdsib_zerocopy_end(send->cmsgs.loan, true);
 	}
-	if (unlikely(send->cmsgs.loan))
-		rdsib_zerocopy_end(send->cmsgs.loan, !err);
 	rdsib_flow_put(send->flow);
 }
 

@@ -186,7 +186,6 @@ def test_each_refusal_is_counted(cluster):
             ("operation", 1, "EMSGSIZE", "refused_size"),
             ("notices", 65536, "ENOSPC", "refused_notices"),
             ("regions", 65536, "ENOSPC", "refused_regions"),
-            ("pins", 10, "ENOMEM", "refused_pins"),
             # The send limit holds two of these datagrams.
             ("port", 2, "EAGAIN", "send_no_room"),
             ("socket", 16 * 2 + 1, "EAGAIN", "send_no_room"),
@@ -197,6 +196,17 @@ def test_each_refusal_is_counted(cluster):
         assert (limit, said) == (limit, f"{allowed} {error}\n")
         assert counter(node, name) == before + 1
         assert not counter(node, "memory_keys")
+    assert not counter(node, "pinned_pages")
+
+
+def test_pins_stop_short_of_the_reserve(cluster):
+    """Ten pages are within RLIMIT_MEMLOCK. A quarter of the quota is kept."""
+    node = cluster.nodes[0]
+    sysctl(node, user_memory_kb=1024)
+    said = node.run([tool("rds-overreach"), node.address(), NOBODY[0],
+                     "pins"]).stdout
+    assert said == f"{10 + 768 * KIB // PAGE - 1} ENOMEM\n"
+    assert counter(node, "refused_pins") == 1
     assert not counter(node, "pinned_pages")
 
 

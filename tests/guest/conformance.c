@@ -52,6 +52,7 @@ static const struct topic {
 	{ "info", .cases = info_cases },
 	{ "peer", .cases = peer_cases, .needs = PEER_VARIABLE },
 	{ "region", .cases = region_cases, .ours_only = true },
+	{ "pin", .cases = pin_cases, .ours_only = true },
 	{ "transfer", .cases = transfer_cases, .ours_only = true },
 	{ "atomic", .cases = atomic_cases, .ours_only = true },
 	{ "zerocopy", .cases = zerocopy_cases, .ours_only = true },

@@ -24,7 +24,8 @@ struct test_case {
 extern const struct test_case socket_cases[], bind_cases[], connect_cases[], send_cases[],
 	recv_cases[], poll_cases[], close_cases[], ping_cases[], room_cases[], stall_cases[],
 	option_cases[], cmsg_cases[], errqueue_cases[], info_cases[], peer_cases[],
-	region_cases[], stock_cases[], transfer_cases[], atomic_cases[], zerocopy_cases[];
+	region_cases[], stock_cases[], transfer_cases[], atomic_cases[], zerocopy_cases[],
+	pin_cases[];
 
 /* Names the row or round under test in the failures that follow. */
 [[gnu::format(printf, 1, 2)]] void context(const char *format, ...);

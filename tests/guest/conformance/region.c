@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Registering memory, what is refused, and the account of pinned pages. */
+/* Registering memory, what is refused, and when pages are pinned. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "borrow.h"
 
 #define PAGE		4096
-#define NOBODY		65534
 #define MAX_REGIONS	65536
 #define MAX_NOTICES	65536
 #define KPF_DIRTY	(1 << 4)
@@ -174,30 +171,6 @@ static void cancel_reports_and_unpins(void)
 	CHECK_EQ(pinned_kib(), 0);
 }
 
-static void memlock_limit(void)
-{
-	struct rds_iovec vec = memory_vec(pages(2), 2 * PAGE);
-	int fd = dead_end_socket(), pipes[2], status;
-	u64 cookie;
-
-	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 3 * PAGE, 3 * PAGE }));
-	CHECK_OK(setuid(NOBODY));
-	CHECK_ERRNO(memory_register(fd, pages(4), 4 * PAGE, 0, &cookie), ENOMEM);
-	/* What a child has left on the socket still counts. */
-	CHECK_OK(pipe(pipes));
-	if (!fork())
-		_exit(memory_register(fd, pages(2), 2 * PAGE, 0, &cookie) ||
-		      write(pipes[1], &cookie, sizeof(cookie)) < 0);
-	CHECK(wait(&status) > 0 && !status);
-	CHECK_EQ(read(pipes[0], &cookie, sizeof(cookie)), sizeof(cookie));
-	CHECK_ERRNO(start(fd, dead_port(1), 1, &vec, 1, WRITE), ENOMEM);
-	CHECK_OK(memory_free(fd, cookie, 0));
-	CHECK_OK(start(fd, dead_port(1), 1, &vec, 1, WRITE));
-	CHECK_EQ(pinned_kib(), 2 * PAGE / 1024);
-	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){}));
-	CHECK_ERRNO(memory_register(fd, pages(1), 1, 0, &cookie), EPERM);
-}
-
 static u64 read_word(const char *path, u64 index)
 {
 	int fd = open(path, O_RDONLY);
@@ -260,7 +233,6 @@ const struct test_case region_cases[] = {
 	{ "refused_send_maps_nothing", .run = refused_send_maps_nothing },
 	{ "only_at_its_address", .run = only_at_its_address },
 	{ "cancel_reports_and_unpins", .run = cancel_reports_and_unpins },
-	{ "memlock_limit", .run = memlock_limit },
 	{}
 };
 

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How much an ordinary user may pin, and what becomes of a send that needs more. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "borrow.h"
+
+#define NOBODY		65534
+#define PAGE		4096
+#define MIB		(1 << 20)
+#define QUOTA_FILE	"/proc/sys/net/rds_ib/user_memory_kb"
+/* Outside its reserve, this has room for two blocks of 1 MiB and not for three. */
+#define QUOTA_KIB	3584
+
+static u8 *block;
+
+static long swap_quota(long kib)
+{
+	FILE *file = fopen(QUOTA_FILE, "r+");
+	long old;
+
+	CHECK(file);
+	CHECK_EQ(fscanf(file, "%ld", &old), 1);
+	rewind(file);
+	CHECK(fprintf(file, "%ld\n", kib) > 0);
+	CHECK_OK(fclose(file));
+	return old;
+}
+
+/* In a child, so that root can put the quota back whatever happens. */
+static void as_user(rlim_t memlock, void (*run)(void))
+{
+	long quota = swap_quota(QUOTA_KIB);
+	int status = -1;
+
+	if (!fork()) {
+		alarm(3 * PATIENCE_MS / 1000);
+		block = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		CHECK(block != MAP_FAILED);
+		CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ memlock, memlock }));
+		CHECK_OK(setuid(NOBODY));
+		run();
+		exit(case_failed());
+	}
+	wait(&status);
+	swap_quota(quota);
+	CHECK_EQ(status, 0);
+}
+
+/* Only root can have the large buffers of the usual fixtures. */
+static int user_socket(void)
+{
+	int fd = sock_bound(here);
+
+	sock_set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS * NS_PER_MS);
+	set_linger(fd, 0);
+	return fd;
+}
+
+static struct pair user_pair(void)
+{
+	struct pair p = { .tx = user_socket(), .rx = user_socket() };
+
+	p.from = sock_name(p.tx);
+	p.to = sock_name(p.rx);
+	return p;
+}
+
+/* Writes all of the block, and sends the datagram that put() makes from 10 and 1. */
+static ssize_t write_block(int fd, union addr to, u64 cookie, int flags)
+{
+	struct rds_iovec vec = memory_vec(block, MIB);
+	struct letter letter;
+
+	letter_begin(&letter, to, pattern(1), 10);
+	letter_add_transfer(&letter, cookie, 0, &vec, 1, WRITE, 0);
+	return letter_send(fd, &letter, flags);
+}
+
+static void fill_with_regions(void)
+{
+	struct pair p = user_pair();
+	u64 cookie;
+	int status;
+
+	/* What a child has left on the socket still counts. */
+	if (!fork())
+		_exit(memory_register(p.rx, block, MIB, 0, NULL) ||
+		      memory_register(p.rx, block, MIB, 0, NULL));
+	CHECK(wait(&status) > 0 && !status);
+	CHECK_OK(memory_register(p.rx, block, MIB, 0, &cookie));
+	CHECK_EQ(pinned_kib(), MIB / 1024);
+	CHECK_ERRNO(memory_register(p.rx, block, MIB, 0, NULL), ENOMEM);
+	/* No wait would help. */
+	CHECK_ERRNO(write_block(p.tx, p.to, cookie, 0), ENOMEM);
+	CHECK_OK(memory_free(p.rx, cookie, 0));
+	CHECK_OK(memory_register(p.rx, block, MIB, 0, NULL));
+}
+
+static void memlock_and_then_quota(void)
+{
+	as_user(MIB, fill_with_regions);
+}
+
+static void operate_without_regions(void)
+{
+	int fd = user_socket();
+
+	CHECK_ERRNO(memory_register(fd, block, 1, 0, NULL), EPERM);
+	CHECK_EQ(write_block(fd, dead_port(1), 1, 0), 10);
+	CHECK_EQ(pinned_kib(), MIB / 1024);
+}
+
+static void memlock_of_zero(void)
+{
+	as_user(0, operate_without_regions);
+}
+
+static void *cancel_soon(void *fd)
+{
+	usleep(BRIEFLY_MS * 1000);
+	CHECK_OK(setsockopt(*(int *)fd, SOL_RDS, RDS_CANCEL_SENT_TO, NULL, 0));
+	return NULL;
+}
+
+static void wait_for_another_socket(void)
+{
+	int other = user_socket(), tries = 0;
+	struct pair p = user_pair();
+	pthread_t canceller;
+	u64 cookie, end;
+
+	CHECK_OK(memory_register(p.rx, block, MIB, 0, &cookie));
+	CHECK_EQ(write_block(other, dead_port(1), 1, 0), 10);
+
+	/* POLLOUT must come, and yet not make the program spin. */
+	for (end = now_ns() + BRIEFLY_MS * NS_PER_MS; now_ns() < end; tries++) {
+		CHECK_ERRNO(write_block(p.tx, p.to, cookie, MSG_DONTWAIT), EAGAIN);
+		CHECK_EQ(sock_poll(p.tx, POLLOUT, PATIENCE_MS), POLLOUT);
+	}
+	CHECK_IN(tries, 1, BRIEFLY_MS);
+
+	CHECK_OK(pthread_create(&canceller, NULL, cancel_soon, &other));
+	CHECK_EQ(write_block(p.tx, p.to, cookie, 0), 10);
+	CHECK_OK(pthread_join(canceller, NULL));
+	expect(p.rx, p.from, 10, 1);
+	expect_nothing(p.rx);
+}
+
+static void send_waits(void)
+{
+	as_user(PAGE, wait_for_another_socket);
+}
+
+static void lend_without_room(void)
+{
+	int fd = user_socket();
+	struct letter letter;
+	struct news news;
+	u32 cookie = 7;
+	long pinned;
+
+	while (!memory_register(fd, block, SMALL_LIMIT, 0, NULL))
+		;
+	CHECK_EQ(errno, ENOMEM);
+	pinned = pinned_kib();
+	CHECK_OK(set_int(fd, SOL_SOCKET, SO_ZEROCOPY, 1));
+	letter_begin(&letter, dead_port(1), block, SMALL_LIMIT);
+	letter_add(&letter, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
+	CHECK_EQ(letter_send(fd, &letter, MSG_ZEROCOPY), SMALL_LIMIT);
+	CHECK_EQ(pinned_kib(), pinned);
+	CHECK_OK(news_receive(fd, scratch, 1, MSG_DONTWAIT, &news));
+	CHECK_EQ(news.repaid.num, 1);
+	CHECK_EQ(news.repaid.cookies[0], cookie);
+}
+
+static void zerocopy_copies(void)
+{
+	as_user(PAGE, lend_without_room);
+}
+
+const struct test_case pin_cases[] = {
+	{ "memlock_and_then_quota", .run = memlock_and_then_quota },
+	{ "memlock_of_zero", .run = memlock_of_zero },
+	{ "send_waits", .run = send_waits },
+	{ "zerocopy_copies", .run = zerocopy_copies },
+	{}
+};
