@@ -7,6 +7,9 @@
 
 #include "proto/access.h"
 
+/* The pages that 1 MiB touches if it is not aligned. As in Linux, a region may fill them. */
+#define RDSIB_REGION_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
+
 /**
  * struct rdsib_pins - pinned memory
  * @rcu: frees it where the caller may not sleep
@@ -34,7 +37,7 @@ static inline int rdsib_pins_needed(u64 addr, u64 len)
 {
 	if (!len || addr + len < addr)
 		return -EINVAL;
-	if (len > RDSIB_MAX_REGION)
+	if (len > RDSIB_REGION_PAGES * PAGE_SIZE - offset_in_page(addr))
 		return -EMSGSIZE;
 	if (addr + len > ULONG_MAX)
 		return -EFAULT;

@@ -67,7 +67,7 @@ static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 		return err;
 	if (args.cookie)
 		return rdsib_region_free(&rs->port->regions, rdsib_cookie_handle(args.cookie));
-	if (!rdsib_sock_bound(rs))
+	if (READ_ONCE(rs->transport) == RDS_TRANS_NONE)
 		return -EINVAL;
 	rdsib_regions_flush();
 	return 0;

@@ -49,7 +49,7 @@ static int bind_locked(struct rdsib_sock *rs, const struct rdsib_addr *addr, u16
 	bool loopback = rdsib_addr_is_loopback(addr);
 	int err;
 
-	if (rs->bound || port == RESERVED_PORT || !rdsib_name_reachable(addr, &rs->peer))
+	if (rs->bound || !rdsib_name_reachable(addr, &rs->peer))
 		return -EINVAL;
 	if (loopback)
 		err = rs->transport == RDS_TRANS_NONE ? 0 : -EADDRNOTAVAIL;
@@ -58,6 +58,8 @@ static int bind_locked(struct rdsib_sock *rs, const struct rdsib_addr *addr, u16
 	/* The program asked for a transport that cannot serve the address. */
 	if (err == -EADDRNOTAVAIL && rs->transport != RDS_TRANS_NONE)
 		return -ENOPROTOOPT;
+	if (!err && port == RESERVED_PORT)
+		return -EINVAL;
 	err = err ?: rdsib_port_bind(rs->port, addr, port);
 	if (err)
 		return err;

@@ -175,9 +175,7 @@ static int ioctl_set_tos(struct rdsib_sock *rs, rds_tos_t __user *arg)
 
 	if (get_user(tos, arg))
 		return -EFAULT;
-	if (!rdsib_sock_bound(rs))
-		return -EINVAL;
-	if (rs->transport == RDSIB_TRANS_LOOP)
+	if (READ_ONCE(rs->transport) != RDS_TRANS_IB)
 		return -ENOIOCTLCMD;
 	return rdsib_sender_set_tos(rs->sender, tos);
 }

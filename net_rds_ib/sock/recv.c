@@ -81,17 +81,14 @@ static int recv_put_cmsgs(struct rdsib_sock *rs, struct msghdr *msg,
 {
 	bool stamp = sock_flag(&rs->sk, SOCK_RCVTSTAMP), trace = READ_ONCE(rs->trace.rx_traces);
 	u64 cookie = dgram->cookie;
-	ktime_t queued;
 
 	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) &&
 	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(cookie), &cookie))
 		return -EFAULT;
-	if (likely(!stamp && !trace))
-		return 0;
-	/* It may have arrived before the option was set. */
-	queued = dgram->queued ?: ktime_get_real();
-	return (stamp ? recv_put_timestamp(&rs->sk, msg, queued) : 0) ?:
-	       (trace ? recv_put_latency(rs, msg, dgram, queued) : 0);
+	/* A datagram that arrived before the option was set has no time of arrival. */
+	if (stamp && dgram->queued && recv_put_timestamp(&rs->sk, msg, dgram->queued))
+		return -EFAULT;
+	return trace ? recv_put_latency(rs, msg, dgram, dgram->queued ?: ktime_get_real()) : 0;
 }
 
 static bool recv_cmsg_fits(const struct msghdr *msg, size_t len)
@@ -133,7 +130,7 @@ static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg, int 
 }
 
 /* Returns -EAGAIN if there is none, or no room. */
-static int recv_repaid(struct rdsib_notices *notices, struct msghdr *msg, int flags)
+static int recv_repaid(struct rdsib_notices *notices, struct msghdr *msg)
 {
 	struct rds_zcopy_cookies done = {};
 	struct rdsib_notice *notice = NULL;
@@ -147,8 +144,7 @@ static int recv_repaid(struct rdsib_notices *notices, struct msghdr *msg, int fl
 		return -EAGAIN;
 	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done))
 		return -EFAULT;
-	if (!(flags & MSG_PEEK))
-		rdsib_notices_consume(notices, RDSIB_NOTICE_REPAID, done.num);
+	rdsib_notices_consume(notices, RDSIB_NOTICE_REPAID, done.num);
 	return 0;
 }
 
@@ -166,7 +162,7 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 		return err;
 	/* If these cannot be copied, they stay for the next call. */
 	if (unlikely(rdsib_notices_have(rs->sender->notices, RDSIB_NOTICE_REPAID)))
-		recv_repaid(rs->sender->notices, msg, flags);
+		recv_repaid(rs->sender->notices, msg);
 	if (len < dgram->len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (flags & MSG_TRUNC)
@@ -179,30 +175,41 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	return len;
 }
 
+/* The unstalled ports that a control message is due for. */
+static u64 recv_monitored(struct rdsib_sock *rs)
+{
+	return READ_ONCE(rs->cong_monitor) ? rdsib_sender_unstalled(rs->sender, false) : 0;
+}
+
 /* Forgetting comes first, so that an unstall during the copy is not forgotten with it. */
-static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports, int flags)
+static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports)
 {
 	int err;
 
-	if (!(flags & MSG_PEEK))
-		rdsib_sender_forget(rs->sender, ports, false);
+	rdsib_sender_forget(rs->sender, ports, false);
 	err = put_cmsg(msg, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(ports), &ports);
 	if (err)
 		rdsib_sender_notify(rs->sender, ports);
 	return err;
 }
 
-/* Statuses come before datagrams. Pages that are back come alone only if @last_try. */
+/*
+ * The order is that of Linux's RDS: statuses, the news of unstalled ports, and then a
+ * datagram. Pages that are back come alone only if @last_try.
+ */
 static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
 		       bool last_try)
 {
 	struct rdsib_notices *notices = rs->sender->notices;
+	u64 unstalled = recv_monitored(rs);
 	int ret;
 
 	if (unlikely(rdsib_notices_have(notices, RDSIB_NOTICE_STATUS)))
 		return recv_statuses(notices, msg, flags);
+	if (unlikely(unstalled))
+		return recv_update(rs, msg, unstalled);
 	ret = recv_dgram(rs, msg, size, flags);
-	return ret == -EAGAIN && last_try ? recv_repaid(notices, msg, flags) : ret;
+	return ret == -EAGAIN && last_try ? recv_repaid(notices, msg) : ret;
 }
 
 static bool recv_has_any(struct rdsib_sock *rs, bool or_repaid)
@@ -210,7 +217,8 @@ static bool recv_has_any(struct rdsib_sock *rs, bool or_repaid)
 	const struct rdsib_notices *notices = rs->sender->notices;
 
 	return rdsib_port_readable(rs->port) || rdsib_notices_have(notices, RDSIB_NOTICE_STATUS) ||
-	       (or_repaid && rdsib_notices_have(notices, RDSIB_NOTICE_REPAID));
+	       (or_repaid && rdsib_notices_have(notices, RDSIB_NOTICE_REPAID)) ||
+	       recv_monitored(rs);
 }
 
 static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
@@ -219,11 +227,8 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 	u64 unstalled = rdsib_sender_unstalled(rs->sender, false);
 	int ret;
 
-	if (unlikely(unstalled)) {
-		if (READ_ONCE(rs->cong_monitor))
-			return recv_update(rs, msg, unstalled, flags);
+	if (unlikely(unstalled) && !READ_ONCE(rs->cong_monitor))
 		rdsib_sender_forget(rs->sender, unstalled, true);
-	}
 	if (!recv_has_any(rs, last_try))
 		return -EAGAIN;
 	if (mutex_lock_interruptible(&rs->reader))
@@ -233,12 +238,6 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 	return ret;
 }
 
-static bool recv_ready(struct rdsib_sock *rs)
-{
-	return recv_has_any(rs, false) ||
-	       (READ_ONCE(rs->cong_monitor) && rdsib_sender_unstalled(rs->sender, false));
-}
-
 /* Sleeps once. Whoever calls must look again, and may find nothing. */
 static void recv_sleep(struct rdsib_sock *rs, long timeout)
 {
@@ -246,7 +245,7 @@ static void recv_sleep(struct rdsib_sock *rs, long timeout)
 	DEFINE_WAIT(wait);
 
 	prepare_to_wait(sk_sleep(&rs->sk), &wait, TASK_INTERRUPTIBLE);
-	if (!recv_ready(rs)) {
+	if (!recv_has_any(rs, false)) {
 		standing_in = rdsib_standin_enter(&rs->port->standin);
 		schedule_timeout(timeout);
 	}
@@ -273,8 +272,9 @@ int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flag
 
 		if (waited >= timeout)
 			return -ETIMEDOUT;
+		/* Linux's RDS restarts the call even if it has a timeout. */
 		if (signal_pending(current))
-			return sock_intr_errno(timeout);
+			return -ERESTARTSYS;
 		recv_sleep(rs, timeout - waited);
 	}
 	return ret;
@@ -286,7 +286,9 @@ __poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait)
 	__poll_t mask = 0;
 
 	sock_poll_wait(file, sock, wait);
-	if (rdsib_sender_unstalled(rs->sender, true) || recv_has_any(rs, true))
+	if (rdsib_sender_unstalled(rs->sender, true) && !READ_ONCE(rs->cong_monitor))
+		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	if (recv_has_any(rs, true))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rdsib_sender_writable(rs->sender))
 		mask |= EPOLLOUT | EPOLLWRNORM;

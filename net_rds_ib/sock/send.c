@@ -43,7 +43,10 @@ static int send_destination(struct rdsib_sock *rs, const struct msghdr *msg,
 	return rdsib_name_reachable(from, addr) ? 0 : -EINVAL;
 }
 
-/* Sleeps until @flow is ready. @err is why it was not. */
+/*
+ * Sleeps until @flow is ready. @err is why it was not. As in Linux's RDS, and unlike
+ * other sockets, a timeout does not keep the call from restarting after a signal.
+ */
 static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *timeout)
 {
 	DEFINE_WAIT_FUNC(wait, woken_wake_function);
@@ -51,7 +54,7 @@ static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *ti
 	add_wait_queue(sk_sleep(sk), &wait);
 	do {
 		if (signal_pending(current)) {
-			err = sock_intr_errno(*timeout);
+			err = -ERESTARTSYS;
 			break;
 		}
 		if (!*timeout) {

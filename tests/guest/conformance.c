@@ -164,7 +164,7 @@ int main(int argc, char **argv)
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	if (!list) {
-		pattern_init(MAX_DATAGRAM + 1);
+		pattern_init(MAX_DATAGRAM + getpagesize());
 		printf("TAP version 13\n1..%zu\n", selected);
 	}
 	for (struct job *job = jobs; job < jobs + job_count; job++) {

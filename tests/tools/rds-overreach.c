@@ -47,7 +47,7 @@ static int destinations(int fd, u32 turn)
 
 static int region_size(int fd, u32 turn)
 {
-	return memory_register(fd, memory, MAX_DATAGRAM + turn, 0, &(u64){ 0 });
+	return memory_register(fd, memory, MAX_DATAGRAM + PAGE + turn, 0, &(u64){ 0 });
 }
 
 /* Each is refused for its cookie, which leaves a status if one is asked for. */

@@ -54,6 +54,7 @@ static void refused(void)
 
 	check_refusals(fd, USE_BIND);
 	CHECK_ERRNO(try_bind(fd, addr_with_port(here, 1)), EINVAL);
+	CHECK_ERRNO(try_bind(fd, dead_port(1)), EADDRNOTAVAIL);
 	CHECK_ERRNO(try_bind(fd, dead_port(SPARE_PORT)), EADDRNOTAVAIL);
 	CHECK_ERRNO(try_bind(fd, addr_parse(BROADCAST_ADDR, SPARE_PORT)), EADDRNOTAVAIL);
 	CHECK_ERRNO(try_bind(fd, addr_parse("2001:db8:dead::1", SPARE_PORT)), EADDRNOTAVAIL);

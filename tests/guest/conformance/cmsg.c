@@ -100,6 +100,19 @@ static void latency_refused(void)
 	CHECK_ERRNO(set_trace(fd, good, sizeof(good) - 1), EFAULT);
 }
 
+static void timestamp_set_too_late(void)
+{
+	struct pair p = pair_open();
+	union control control;
+	struct msghdr msg;
+
+	put(p.tx, p.to, 10, 1);
+	CHECK_EQ(recv(p.rx, NULL, 0, MSG_PEEK), 0);
+	CHECK_OK(set_int(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1));
+	CHECK_EQ(recv_control(p.rx, &control, &msg), 10);
+	CHECK_EQ(msg.msg_controllen, 0);
+}
+
 const struct test_case cmsg_cases[] = {
 	{ "none_by_default", .run = none_by_default },
 	{ "timestamp", .run = timestamp, .routes = ROUTES_V4 },
@@ -107,5 +120,6 @@ const struct test_case cmsg_cases[] = {
 	{ "no_room", .run = no_room },
 	{ "latency", .run = latency, .routes = ROUTES_V4 },
 	{ "latency_refused", .run = latency_refused },
+	{ "timestamp_set_too_late", .run = timestamp_set_too_late },
 	{}
 };

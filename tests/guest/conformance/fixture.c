@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "lib/memory.h"
 
 u64 scratch[MAX_DATAGRAM / sizeof(u64) + 1];
 
@@ -74,6 +75,22 @@ void expect(int fd, union addr from, size_t len, u64 key)
 void expect_nothing(int fd)
 {
 	CHECK_ERRNO(recv(fd, scratch, sizeof(scratch), MSG_DONTWAIT), EAGAIN);
+}
+
+/* Cancels a write that never began, which even Linux's own RDS can do on any device. */
+void leave_status(int fd)
+{
+	struct rds_iovec vec = memory_vec(scratch, 1);
+	union addr to = dead_port(SPARE_PORT);
+	struct letter letter;
+
+	/* Without the monitor, Linux's own RDS raises POLLIN for other sockets' congestion. */
+	CHECK_OK(set_int(fd, SOL_RDS, RDS_CONG_MONITOR, 1));
+	letter_begin(&letter, to, NULL, 0);
+	letter_add_transfer(&letter, 1, 0, &vec, 1, RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME, 0);
+	CHECK_OK(letter_send(fd, &letter, 0));
+	CHECK_OK(setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, &to, addr_len(&to)));
+	CHECK_EQ(sock_poll(fd, POLLIN, PATIENCE_MS), POLLIN);
 }
 
 void ping(int fd, union addr peer)

@@ -45,6 +45,7 @@ int fill_send_buffer(int fd, union addr to, size_t len);
 void put(int fd, union addr to, size_t len, u64 key);
 void expect(int fd, union addr from, size_t len, u64 key);
 void expect_nothing(int fd);
+void leave_status(int fd);
 void ping(int fd, union addr peer);
 void exchange_sizes(int tx, union addr to, int rx, union addr from);
 

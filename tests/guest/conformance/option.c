@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "fixture.h"
+#include "lib/memory.h"
 
 /* What SO_RDS_TRANSPORT reads on a loopback address; <linux/rds.h> has no name for it. */
 #define TRANSPORT_LOOPBACK	3
@@ -110,8 +111,12 @@ static void tos_before_bind(void)
 {
 	int fd = sock_open();
 
-	CHECK_ERRNO(try_set_tos(fd, 32), EINVAL);
+	CHECK_ERRNO(try_set_tos(fd, 32), ENOTTY);
 	CHECK_EQ(get_tos(fd), 0);
+	CHECK_OK(set_int(fd, SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_IB));
+	CHECK_OK(try_set_tos(fd, 32));
+	CHECK_OK(bind(fd, &here.sa, addr_len(&here)));
+	CHECK_EQ(get_tos(fd), 32);
 }
 
 static void tos_after_send(void)
@@ -131,6 +136,16 @@ static void tos_on_loopback(void)
 	CHECK_EQ(get_tos(fd), 0);
 }
 
+/* Programs ask this to learn whether there is remote memory. */
+static void flush_before_bind(void)
+{
+	int fd = sock_open();
+
+	CHECK_ERRNO(memory_free(fd, 0, 0), EINVAL);
+	CHECK_OK(set_int(fd, SOL_RDS, SO_RDS_TRANSPORT, RDS_TRANS_IB));
+	CHECK_OK(memory_free(fd, 0, 0));
+}
+
 const struct test_case option_cases[] = {
 	{ "unknown", .run = unknown },
 	{ "bad_values", .run = bad_values },
@@ -139,9 +154,9 @@ const struct test_case option_cases[] = {
 	{ "transport", .run = transport_loopback, .routes = ROUTE_LOOP | ROUTE_LOOP6 },
 	{ "transport_set", .run = transport_set },
 	{ "tos_set", .run = tos_set },
-	{ "tos_before_bind", .run = tos_before_bind,
-	  .in_tree = "SIOCRDSSETTOS before bind() is ENOTTY" },
+	{ "tos_before_bind", .run = tos_before_bind },
 	{ "tos_after_send", .run = tos_after_send },
 	{ "tos_on_loopback", .run = tos_on_loopback, .routes = ROUTE_LOOP },
+	{ "flush_before_bind", .run = flush_before_bind },
 	{}
 };

@@ -2,6 +2,7 @@
 /* What only traffic to another node shows. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "errqueue.h"
 #include "fixture.h"
@@ -100,6 +101,7 @@ static void rdma_record(void)
 		found++;
 		CHECK_EQ(c->src_addr, here.in.sin_addr.s_addr);
 		CHECK(c->max_send_wr && c->max_recv_wr);
+		CHECK_EQ(c->rdma_mr_size, MAX_DATAGRAM / getpagesize() + 1);
 		for (const u8 *pad = &c->sl + 1; pad < (u8 *)&c->cache_allocs; pad++)
 			CHECK_EQ(*pad, 0);
 	}

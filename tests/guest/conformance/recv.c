@@ -226,6 +226,32 @@ static void shared_socket(void)
 		CHECK_EQ(times_seen[number], 1);
 }
 
+static void restarted_with_timeout(void)
+{
+	struct sleeper s = { .call = CALL_RECV, .fd = patient_socket(here) };
+
+	sleeper_start(&s);
+	sleeper_signal(&s, SA_RESTART);
+	put(sock_bound(here), sock_name(s.fd), 10, 1);
+	CHECK_EQ(sleeper_result(&s), 10);
+}
+
+static void no_room_for_status(void)
+{
+	int fd = dead_end_socket();
+	struct msghdr msg = {};
+
+	leave_status(fd);
+	CHECK_OK(recvmsg(fd, &msg, 0));
+	CHECK_EQ(msg.msg_flags, MSG_CTRUNC);
+	expect_nothing(fd);
+}
+
+static void out_of_band(void)
+{
+	CHECK_ERRNO(recv(sock_bound(here), scratch, 1, MSG_OOB), EOPNOTSUPP);
+}
+
 const struct test_case recv_cases[] = {
 	{ "peek", .run = peek, .routes = ROUTES_V4 },
 	{ "truncation", .run = truncation, .routes = ROUTES_V4 },
@@ -240,5 +266,9 @@ const struct test_case recv_cases[] = {
 	{ "recvmmsg", .run = batch },
 	{ "fionread", .run = fionread, .in_tree = "FIONREAD is refused" },
 	{ "shared_socket", .run = shared_socket, .routes = ROUTES_V4 },
+	{ "restarted_with_timeout", .run = restarted_with_timeout },
+	{ "no_room_for_status", .run = no_room_for_status },
+	{ "out_of_band", .run = out_of_band,
+	  .in_tree = "a receive with MSG_OOB returns 0, as for an empty datagram" },
 	{}
 };

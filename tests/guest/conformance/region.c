@@ -50,7 +50,7 @@ static void pinned_while_registered(void)
 
 static void bad_registration(void)
 {
-	u8 *memory = pages(MAX_DATAGRAM / PAGE + 1), *read_only = pages(1);
+	u8 *memory = pages(MAX_DATAGRAM / PAGE + 2), *read_only = pages(1);
 	struct rds_get_mr_for_dest_args args = {};
 	int fd = sock_bound(here);
 	u64 cookie;
@@ -59,7 +59,7 @@ static void bad_registration(void)
 	CHECK_ERRNO(memory_register(sock_open(), memory, 1, 0, &cookie), ENOTCONN);
 	CHECK_ERRNO(memory_free(sock_open(), 0, 0), EINVAL);
 	CHECK_ERRNO(memory_register(fd, memory, 0, 0, &cookie), EINVAL);
-	CHECK_ERRNO(memory_register(fd, memory, MAX_DATAGRAM + 1, 0, &cookie), EMSGSIZE);
+	CHECK_ERRNO(memory_register(fd, memory + 1, MAX_DATAGRAM + PAGE, 0, &cookie), EMSGSIZE);
 	CHECK_ERRNO(memory_register(fd, map_with_hole(80 * PAGE), 80 * PAGE, 0, &cookie), EFAULT);
 	CHECK_ERRNO(memory_register(fd, read_only, 1, 0, &cookie), EFAULT);
 	CHECK_ERRNO(memory_register(fd, memory, 1, 0, (u64 *)read_only), EFAULT);
@@ -225,6 +225,22 @@ static void most_unread_statuses(void)
 	CHECK_OK(start(p.tx, p.to, 1, &vec, 1, RDS_RDMA_NOTIFY_ME));
 }
 
+/* An operation moves at most 1 MiB, but a region can have a page more. */
+static void longest(void)
+{
+	struct grant grant;
+
+	borrow_begin();
+	grant = borrow(WISH_GET_MR, 0, 0, MAX_DATAGRAM + PAGE);
+	CHECK_EQ(transfer(grant, MAX_DATAGRAM, pattern(1), PAGE, WRITE), RDS_RDMA_SUCCESS);
+	for (int round = 0; round < 3; round++) {
+		memset(scratch, 0, PAGE);
+		CHECK_EQ(transfer(grant, MAX_DATAGRAM, scratch, PAGE, READ), RDS_RDMA_SUCCESS);
+		CHECK(pattern_matches(scratch, PAGE, 1));
+	}
+	CHECK_EQ(transfer(grant, MAX_DATAGRAM + 1, scratch, PAGE, READ), RDS_RDMA_REMOTE_ERROR);
+}
+
 const struct test_case region_cases[] = {
 	{ "pinned_while_registered", .run = pinned_while_registered, .routes = ROUTES_V4 },
 	{ "bad_registration", .run = bad_registration },
@@ -233,6 +249,7 @@ const struct test_case region_cases[] = {
 	{ "refused_send_maps_nothing", .run = refused_send_maps_nothing },
 	{ "only_at_its_address", .run = only_at_its_address },
 	{ "cancel_reports_and_unpins", .run = cancel_reports_and_unpins },
+	{ "longest", .run = longest },
 	{}
 };
 

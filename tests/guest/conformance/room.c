@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The send buffer, filled by sending to a dead peer and emptied by cancelling. */
+#include <signal.h>
+
 #include "fixture.h"
 #include "sleeper.h"
 
@@ -149,6 +151,17 @@ static void cancel_all(void)
 	CHECK_EQ(fill_send_buffer(fd, dead_port(SPARE_PORT + 1), CHUNK), CHUNKS);
 }
 
+static void restarted_with_timeout(void)
+{
+	struct sleeper s = { .call = CALL_SEND, .fd = full_socket(), .to = dead_port(SPARE_PORT) };
+
+	sock_set_timeout(s.fd, SO_SNDTIMEO, PATIENCE_MS * NS_PER_MS);
+	sleeper_start(&s);
+	sleeper_signal(&s, SA_RESTART);
+	CHECK_OK(cancel(s.fd, s.to));
+	CHECK_EQ(sleeper_result(&s), SLEEPER_LEN);
+}
+
 const struct test_case room_cases[] = {
 	{ "limit", .run = limit },
 	{ "empty_datagrams", .run = empty_datagrams, .in_tree = "empty datagrams take no room" },
@@ -163,5 +176,6 @@ const struct test_case room_cases[] = {
 	{ "cancel_refused", .run = cancel_refused },
 	{ "cancel_all", .run = cancel_all,
 	  .in_tree = "RDS_CANCEL_SENT_TO with length 0 is EINVAL" },
+	{ "restarted_with_timeout", .run = restarted_with_timeout },
 	{}
 };

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "lib/memory.h"
 #include "sleeper.h"
 
 #define CHUNK		4000
@@ -261,6 +262,53 @@ static void monitor_race(void)
 	}
 }
 
+/* A blocking send returns only once the sender knows that the stall is over. */
+static void stall_and_unstall(struct pair *p)
+{
+	drain(p, CHUNK, 0, flood(p, CHUNK));
+	put(p->tx, p->to, 10, 2);
+	expect(p->rx, p->from, 10, 2);
+}
+
+static void status_before_update(void)
+{
+	struct pair p = monitored_pair();
+	struct news news;
+
+	leave_status(p.tx);
+	stall_and_unstall(&p);
+	CHECK_OK(news_receive(p.tx, scratch, 1, 0, &news));
+	CHECK_EQ(news.nr_statuses, 1);
+	expect_update(&p);
+}
+
+static void peek_takes_update(void)
+{
+	struct pair p = monitored_pair();
+
+	stall_and_unstall(&p);
+	CHECK_OK(recv(p.tx, scratch, 1, MSG_PEEK));
+	expect_nothing(p.tx);
+}
+
+static void pollwrband_after_enobufs(void)
+{
+	struct pair p = small_pair();
+
+	drain(&p, CHUNK, 0, flood(&p, CHUNK));
+	CHECK_EQ(sock_poll(p.tx, POLLWRBAND, PATIENCE_MS), POLLWRBAND);
+}
+
+static void sender_times_out(void)
+{
+	struct pair p = small_pair();
+
+	flood(&p, CHUNK);
+	sock_set_timeout(p.tx, SO_SNDTIMEO, BRIEFLY_MS * NS_PER_MS);
+	alarm(PATIENCE_MS / 1000);
+	CHECK_ERRNO(sock_send(p.tx, "x", 1, 0, p.to), ETIMEDOUT);
+}
+
 #define NEVER_ON_LOOPBACK	"a port on 127/8 or ::1 never stalls"
 
 const struct test_case stall_cases[] = {
@@ -284,5 +332,10 @@ const struct test_case stall_cases[] = {
 	{ "monitor", .run = monitor, .routes = ROUTE_LOOP, .in_tree = NEVER_ON_LOOPBACK },
 	{ "update_comes_first", .run = update_comes_first },
 	{ "monitor_race", .run = monitor_race },
+	{ "status_before_update", .run = status_before_update },
+	{ "peek_takes_update", .run = peek_takes_update },
+	{ "pollwrband_after_enobufs", .run = pollwrband_after_enobufs },
+	{ "sender_times_out", .run = sender_times_out,
+	  .in_tree = "SO_SNDTIMEO does not end a wait for a stalled port" },
 	{}
 };
