@@ -71,6 +71,22 @@ enum rdsib_pressure rdsib_budget_pressure(void)
 	return READ_ONCE(pressure);
 }
 
+/*
+ * How much the node has left for tenants; unless @exact, perhaps less. They share what is
+ * below the soft limit. Beyond that a little remains until three quarters of the hard one,
+ * so that those who hold next to nothing do not stall at each datagram.
+ */
+s64 rdsib_budget_left(bool exact)
+{
+	s64 soft = rdsib_budget_soft_limit(), used;
+
+	if (exact)
+		used = percpu_counter_sum(&held);
+	else
+		used = percpu_counter_read(&held) + (s64)rdsib_gauge_batch * num_online_cpus();
+	return max3(soft - used, (soft + soft / 2 - used) / 32, 0LL);
+}
+
 /* Windows granted before the limit was reached have carried the node far past it. */
 bool rdsib_budget_overdrawn(void)
 {

@@ -31,6 +31,7 @@ void rdsib_budget_charge(s64 bytes);
 enum rdsib_pressure rdsib_budget_pressure(void);
 bool rdsib_budget_overdrawn(void);
 u64 rdsib_budget_soft_limit(void);
+s64 rdsib_budget_left(bool exact);
 u32 rdsib_budget_window(void);
 
 #endif

@@ -9,8 +9,13 @@
 
 #include "core/cgroup.h"
 
-/* A busy queue may keep this much charged beyond its need, to save calls. */
-#define CHARGE_SLACK	SZ_128K
+/*
+ * A charge is made only if this much more would fit, so that the reader can still run.
+ * It also makes each request so large that the kernel fails it instead of killing a task.
+ */
+#define HEADROOM	SZ_1M
+
+static_assert(HEADROOM > PAGE_SIZE << PAGE_ALLOC_COSTLY_ORDER);
 
 static atomic_long_t memory_allocated;
 static DEFINE_PER_CPU(int, memory_reserve);
@@ -25,36 +30,14 @@ static struct proto account_proto = {
 	.sysctl_mem = no_limits,
 };
 
+static bool sk_has_memcg(const struct sock *sk)
+{
 #ifdef CONFIG_MEMCG
-static bool sk_has_memcg(const struct sock *sk)
-{
 	return mem_cgroup_sockets_enabled && sk->sk_memcg;
-}
-
-/* Whether the socket's cgroup, or one above it, is past a limit. */
-static bool sk_memcg_full(const struct sock *sk)
-{
-	const struct page_counter *counter;
-
-	if (!sk->sk_memcg)
-		return false;
-	for (counter = &sk->sk_memcg->memory; counter; counter = counter->parent)
-		if (atomic_long_read(&counter->usage) >
-		    min(READ_ONCE(counter->max), READ_ONCE(counter->high) ?: ULONG_MAX))
-			return true;
-	return false;
-}
 #else
-static bool sk_has_memcg(const struct sock *sk)
-{
 	return false;
-}
-
-static bool sk_memcg_full(const struct sock *sk)
-{
-	return false;
-}
 #endif
+}
 
 /* From the task that has just created @sk. */
 int rdsib_charge_init(struct rdsib_charge *charge, const struct sock *sk)
@@ -67,28 +50,23 @@ int rdsib_charge_init(struct rdsib_charge *charge, const struct sock *sk)
 }
 
 /*
- * Brings the charge in line with @bytes. Bottom halves must be off, which forces
- * the charge, so that a cgroup at its limit loses no datagram. Returns true if
- * the charge grew and the cgroup is now over a limit.
+ * Brings the charge to @bytes, in whole pages. The kernel reclaims from the cgroup as need
+ * be, so this sleeps. Returns false, and changes nothing, if the cgroup has no room.
  */
 bool rdsib_charge_set(struct rdsib_charge *charge, size_t bytes)
 {
-	size_t need = round_up(bytes, PAGE_SIZE);
-	size_t keep = need ? need + CHARGE_SLACK : PAGE_SIZE;
+	size_t held = charge->bytes;
 
-	if (!charge->account)
-		return false;
-	if (charge->bytes > keep) {
-		need = max_t(size_t, need, PAGE_SIZE);
-		__sk_mem_reclaim(charge->account, charge->bytes - need);
-		charge->bytes = need;
+	might_sleep();
+	if (bytes > held) {
+		if (!__sk_mem_schedule(charge->account, bytes - held + HEADROOM, SK_MEM_RECV))
+			return false;
+		held = bytes + HEADROOM;
 	}
-	if (charge->bytes >= need)
-		return false;
-	if (!__sk_mem_schedule(charge->account, need - charge->bytes, SK_MEM_RECV))
-		return true;
-	charge->bytes = need;
-	return sk_memcg_full(charge->account);
+	if (held > bytes)
+		__sk_mem_reclaim(charge->account, held - bytes);
+	WRITE_ONCE(charge->bytes, bytes);
+	return true;
 }
 
 void rdsib_charge_destroy(struct rdsib_charge *charge)

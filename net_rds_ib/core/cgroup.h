@@ -8,7 +8,7 @@
 /**
  * struct rdsib_charge - memory charged to a cgroup; the owner serialises calls
  * @account: holds the charge, or NULL if there is no cgroup to charge
- * @bytes: how much, in whole pages
+ * @bytes: how much, in whole pages; may be read at any time
  */
 struct rdsib_charge {
 	struct sock *account;

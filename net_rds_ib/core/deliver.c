@@ -7,6 +7,7 @@
 #include "core/path.h"
 #include "core/peer.h"
 #include "core/port.h"
+#include "core/stallmap.h"
 #include "diag/counters.h"
 
 /* Answers to pings, and bounces, that may wait in one session: always, and at most. */
@@ -246,9 +247,22 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 	return reason;
 }
 
+/* Under the session's lock. */
+void rdsib_session_follow_stallmap(struct rdsib_session *session)
+{
+	/* Pairs with rdsib_stallmap_set(). */
+	u32 changes = atomic_read_acquire(&session->stallmap->changes);
+
+	if (likely(changes == session->stallmap_seen))
+		return;
+	session->stallmap_seen = changes;
+	rdsib_stall_touch(&session->state.stalls);
+}
+
 /* Under the session's lock, after a delivery. */
 void rdsib_session_follow_budget(struct rdsib_session *session, u64 now)
 {
+	rdsib_session_follow_stallmap(session);
 	if (likely(session->state.window == rdsib_budget_window()))
 		return;
 	rdsib_state_set_window(&session->state, rdsib_budget_window());
@@ -296,6 +310,11 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 
 		now = rdsib_session_lock(session);
 		rdsib_data_delivered(state, in, now);
+		if (unlikely(reason == RDSIB_R_NO_MEMORY && state->rx.full)) {
+			rdsib_data_refuse(state, in, now);
+			rdsib_count(FRAMES_REFUSED);
+			reason = RDSIB_R_NONE;
+		}
 		rdsib_session_follow_budget(session, now);
 	}
 	if (reason != RDSIB_R_NO_MEMORY)

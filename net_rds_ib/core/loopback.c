@@ -51,7 +51,7 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 			rdsib_port_spend(port, &one);
 		spin_lock_bh(&port->lock);
 		if (port->sk)
-			err = port->stalled && !force ? -ENOBUFS : 0;
+			err = rdsib_port_is_stalled(port) && !force ? -ENOBUFS : 0;
 		if (!err)
 			rdsib_port_queue(port, &one,
 					 flow->port ? &flow->sender->addr : &flow->addr);

@@ -8,6 +8,7 @@
 
 #include "core/cgroup.h"
 #include "core/region.h"
+#include "core/tenant.h"
 #include "proto/rx.h"
 #include "rdma/standin.h"
 
@@ -25,14 +26,17 @@ struct rdsib_port_key {
  * @report: the socket wants to hear of datagrams that will never arrive
  * @regions: what the socket has registered
  * @standin: where a reader sleeps that may poll for itself
+ * @tenancy: among the ports of its user and cgroup
+ * @charge: of @queue, to the socket's memory cgroup; changed only by @charger
+ * @charger: lets @charge follow @queue. Charging can sleep for long, and delivery must not.
  * @lock: guards the rest. Taken before a session's or a sender's lock.
  * @sk: the socket, or NULL once it is closed
  * @queue: the datagrams. Only the socket's one current reader removes any.
  * @queued: their sum
- * @stalled: senders must wait; may be read without the lock
+ * @stalled: it is full, or its cgroup is; may be read without the lock
  * @resume_below: memory to which @queue must drain before they go on
  * @waiters: each a &struct rdsib_port_waiter
- * @charge: of @queue, to the socket's memory cgroup
+ * @charge_cap: the most that @charge may be
  */
 struct rdsib_port {
 	struct rdsib_port_key key;
@@ -42,6 +46,9 @@ struct rdsib_port {
 	bool report;
 	struct rdsib_regions regions;
 	struct rdsib_standin standin;
+	struct rdsib_tenancy tenancy;
+	struct rdsib_charge charge;
+	struct delayed_work charger;
 	spinlock_t lock; /* see above */
 	struct sock *sk;
 	struct list_head queue;
@@ -49,7 +56,7 @@ struct rdsib_port {
 	bool stalled;
 	size_t resume_below;
 	struct list_head waiters;
-	struct rdsib_charge charge;
+	size_t charge_cap;
 };
 
 /**
@@ -80,6 +87,12 @@ u32 rdsib_port_next_len(struct rdsib_port *port);
 static inline bool rdsib_port_readable(const struct rdsib_port *port)
 {
 	return READ_ONCE(port->queued.count);
+}
+
+/* Whether senders must wait. */
+static inline bool rdsib_port_is_stalled(const struct rdsib_port *port)
+{
+	return READ_ONCE(port->stalled) || READ_ONCE(port->tenancy.stalled);
 }
 
 /* For transports */

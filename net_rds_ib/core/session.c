@@ -134,6 +134,7 @@ void rdsib_session_tick(struct work_struct *work)
 	cut_off = !state->reply && !state->foreign;
 	rdsib_session_count_replies(session, state->tx.unowned);
 	rdsib_state_set_window(state, rdsib_budget_window());
+	rdsib_data_resume(state, now);
 	if (((state->active || state->foreign) && rdsib_budget_pressure()) ||
 	    state->window != rdsib_budget_window())
 		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);

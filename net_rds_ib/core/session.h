@@ -8,6 +8,7 @@
 #include "proto/route.h"
 
 struct rdsib_gate;
+struct rdsib_stallmap;
 struct rdsib_standin;
 struct rdsib_user;
 struct rdsib_v3;
@@ -42,6 +43,7 @@ struct rdsib_talk {
  * @serial: rises along that list, from 1
  * @lru: in another such list, least recently wanted first
  * @peer: what is known of the peer's addresses
+ * @stallmap: of our address
  * @flows: how many are attached
  * @user: who is charged while there are any
  * @holds: flows, paths, operations, stalled ports and @gate. A session that nothing
@@ -61,6 +63,7 @@ struct rdsib_talk {
  * @v3: for a peer that may run Linux's own RDS, or NULL
  * @routes: what paths could be made
  * @peer_gen: of the addresses that @routes were made from
+ * @stallmap_seen: &rdsib_stallmap.changes when the peer was last told
  * @tick_at: when @tick is set to run
  * @lost_at: the first tick that found no working path, or 0 if the last one found any
  * @wanted_until: until then, a sender that has queued nothing waits for a connection
@@ -81,6 +84,7 @@ struct rdsib_session {
 	unsigned long serial;
 	struct list_head lru;
 	struct rdsib_peer *peer;
+	struct rdsib_stallmap *stallmap;
 	u32 flows;
 	struct rdsib_user *user;
 	atomic_t holds;
@@ -98,6 +102,7 @@ struct rdsib_session {
 	struct rdsib_v3 *v3;
 	struct rdsib_routes routes;
 	u32 peer_gen;
+	u32 stallmap_seen;
 	u64 tick_at;
 	u64 lost_at;
 	u64 wanted_until;
@@ -158,6 +163,7 @@ void rdsib_session_detach(struct rdsib_session *session);
 int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg);
 void rdsib_sessions_replan(void);
 void rdsib_sessions_share_learning(void);
+void rdsib_sessions_share_stalls(void);
 int rdsib_sessions_init(void);
 void rdsib_sessions_exit(void);
 
@@ -186,6 +192,7 @@ bool rdsib_session_prepare_run(struct rdsib_session *session, gfp_t gfp);
 enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run,
 					    gfp_t gfp);
 void rdsib_session_charge_partial(struct rdsib_session *session);
+void rdsib_session_follow_stallmap(struct rdsib_session *session);
 void rdsib_session_follow_budget(struct rdsib_session *session, u64 now);
 
 /* Takes @session->deliver, unless that would need a sleep that is not allowed. */

@@ -9,6 +9,7 @@
 #include "core/budget.h"
 #include "core/peer.h"
 #include "core/session.h"
+#include "core/stallmap.h"
 #include "core/user.h"
 #include "diag/counters.h"
 #include "diag/sysctl.h"
@@ -44,6 +45,7 @@ static void session_destroy(struct rdsib_session *session)
 	rdsib_session_count_replies(session, 0);
 	rdsib_v3_destroy(session);
 	rdsib_state_destroy(&session->state);
+	rdsib_stallmap_put(session->stallmap);
 	rdsib_peer_put(session->peer);
 	mutex_destroy(&session->deliver);
 	mutex_destroy(&session->finish);
@@ -84,6 +86,21 @@ static bool table_make_room(void)
 	return true;
 }
 
+static void session_init(struct rdsib_session *session)
+{
+	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
+	init_waitqueue_head(&session->unstall);
+	mutex_init(&session->deliver);
+	mutex_init(&session->finish);
+	spin_lock_init(&session->lock);
+	rdsib_state_init(&session->state, &rdsib_tunables.timing, &session->key.pair,
+			 get_random_u64() ?: 1, rdsib_budget_window());
+	session->state.stalls.shared = session->stallmap->bits;
+	rdsib_session_follow_stallmap(session);
+	session->tick_at = RDSIB_NEVER;
+	session->replan = RDSIB_REPLAN;
+}
+
 static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 {
 	struct rdsib_session *session;
@@ -100,16 +117,10 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	session->peer = rdsib_peer_get(&key->pair.remote);
 	if (!session->peer)
 		goto free;
-	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
-	init_waitqueue_head(&session->unstall);
-	mutex_init(&session->deliver);
-	mutex_init(&session->finish);
-	spin_lock_init(&session->lock);
-	rdsib_state_init(&session->state, &rdsib_tunables.timing, &key->pair,
-			 get_random_u64() ?: 1, rdsib_budget_window());
-	session->tick_at = RDSIB_NEVER;
-	session->replan = RDSIB_REPLAN;
-
+	session->stallmap = rdsib_stallmap_get(&key->pair.local);
+	if (!session->stallmap)
+		goto put_peer;
+	session_init(session);
 	err = rhashtable_insert_fast(&sessions, &session->hash, session_params);
 	if (err)
 		goto put_peer;
@@ -121,6 +132,7 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	return session;
 
 put_peer:
+	rdsib_stallmap_put(session->stallmap);
 	rdsib_peer_put(session->peer);
 free:
 	kfree(session);
@@ -240,6 +252,28 @@ void rdsib_sessions_share_learning(void)
 	queue_delayed_work(system_unbound_wq, &catch_up_work, HZ / 20);
 }
 
+static int session_follow_stallmap(struct rdsib_session *session, void *arg)
+{
+	u64 now = rdsib_session_lock(session);
+
+	rdsib_session_follow_stallmap(session);
+	rdsib_session_unlock(session, now);
+	return 0;
+}
+
+static void sessions_follow_stallmaps(struct work_struct *work)
+{
+	rdsib_sessions_walk(session_follow_stallmap, NULL);
+}
+
+static DECLARE_WORK(stalls_work, sessions_follow_stallmaps);
+
+/* A &struct rdsib_stallmap has changed. Any context. */
+void rdsib_sessions_share_stalls(void)
+{
+	queue_work(system_highpri_wq, &stalls_work);
+}
+
 int rdsib_sessions_init(void)
 {
 	return rhashtable_init(&sessions, &session_params);
@@ -251,6 +285,7 @@ void rdsib_sessions_exit(void)
 	struct rdsib_session *session, *next;
 
 	cancel_delayed_work_sync(&catch_up_work);
+	cancel_work_sync(&stalls_work);
 	/* The module's parameters can still be written, and that walks the sessions. */
 	mutex_lock(&table_lock);
 	list_for_each_entry_safe(session, next, &all_sessions, link)

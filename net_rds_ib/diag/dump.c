@@ -214,7 +214,7 @@ static int put_port(struct sk_buff *skb, const struct rdsib_port *port)
 	    put_u64(skb, RDS_IB_A_UNREAD_BYTES, port->queued.bytes) ||
 	    nla_put_u32(skb, RDS_IB_A_RECV_LIMIT, READ_ONCE(port->sk->sk_rcvbuf) / 2) ||
 	    nla_put_u32(skb, RDS_IB_A_REGIONS, READ_ONCE(port->regions.count)) ||
-	    nla_put_u8(skb, RDS_IB_A_STALLED, port->stalled))
+	    nla_put_u8(skb, RDS_IB_A_STALLED, rdsib_port_is_stalled(port)))
 		return -EMSGSIZE;
 	list_for_each_entry(waiter, &port->waiters, link) {
 		struct nlattr *nest;

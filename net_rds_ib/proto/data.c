@@ -178,6 +178,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		/* What we said on the old path may not have arrived. */
 		state->peer_epoch = in->epoch;
 		state->reply = path;
+		state->rx.refused = 0;
 		/* The datagram starts again, but new epochs must not put off its end for ever. */
 		if (state->rx.partial && (!state->partial_since || !state->partial_moved)) {
 			state->partial_since = now;
@@ -207,9 +208,29 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_pat
 		reason = data_header(state, path, in, now);
 	if (reason == RDSIB_R_NO_MEMORY)
 		return reason;
-	if (reason || path != state->reply || in->epoch != state->peer_epoch)
+	if (reason || path != state->reply || in->epoch != state->peer_epoch ||
+	    in->epoch == state->rx.refused)
 		in->pos = in->len;
 	return reason;
+}
+
+/*
+ * The node has no room for the rest of @in. Holding the frame would also hold up the
+ * acknowledgments and results behind it, which the node may need in order to free any
+ * memory. So the frames go on, and the records of this epoch are left unacknowledged.
+ */
+void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now)
+{
+	state->rx.refused = in->epoch;
+	in->pos = in->len;
+	rdsib_state_wake_at(state, now);
+}
+
+/* Once there is room again, the end of its path makes the peer resend what was refused. */
+void rdsib_data_resume(struct rdsib_state *state, u64 now)
+{
+	if (state->window && state->reply && state->rx.refused == state->peer_epoch)
+		rdsib_state_path_down(state, state->reply, RDSIB_R_NO_MEMORY, false, now);
 }
 
 /* Whether the peer sent @run in spite of a stall that it knew of. */

@@ -104,6 +104,7 @@ void rdsib_rx_reset(struct rdsib_rx *rx)
 	rdsib_rx_drop_partial(rx);
 	rx->next_seq = 0;
 	rx->cost = 0;
+	rx->refused = 0;
 }
 
 static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib_inbound *in,

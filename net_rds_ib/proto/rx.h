@@ -18,6 +18,8 @@
  * @offset: where in @partial the next fragment must start
  * @epoch: that @partial was sent in
  * @full: set by the caller: @partial may be finished, but no other datagram begun
+ * @refused: the epoch whose records are ignored since rdsib_data_refuse(), or 0.
+ *	It changes only under the session's spinlock too.
  */
 struct rdsib_rx {
 	u64 next_seq;
@@ -26,6 +28,7 @@ struct rdsib_rx {
 	u32 offset;
 	u32 epoch;
 	bool full;
+	u32 refused;
 };
 
 /**

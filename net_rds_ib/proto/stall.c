@@ -7,7 +7,7 @@
 #define to_stall(ptr) rb_entry(ptr, struct rdsib_stall, node)
 
 /* The first stall at or above @port. */
-static struct rb_node *stall_from(const struct rdsib_own_stalls *own, u16 port)
+static struct rb_node *stall_from(const struct rdsib_own_stalls *own, u32 port)
 {
 	struct rb_node *node = own->ports.rb_node, *found = NULL;
 
@@ -20,6 +20,15 @@ static struct rb_node *stall_from(const struct rdsib_own_stalls *own, u16 port)
 		}
 	}
 	return found;
+}
+
+/* The first stalled port at or above @from, or %RDSIB_NR_PORTS. */
+u32 rdsib_stall_next(const struct rdsib_own_stalls *own, u32 from)
+{
+	struct rb_node *node = stall_from(own, from);
+	u32 port = node ? to_stall(node)->port : RDSIB_NR_PORTS;
+
+	return own->shared ? find_next_bit(own->shared, port, from) : port;
 }
 
 struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 port)
@@ -37,13 +46,13 @@ static bool stall_less(struct rb_node *a, const struct rb_node *b)
 void rdsib_stall_add(struct rdsib_own_stalls *own, struct rdsib_stall *stall)
 {
 	rb_add(&stall->node, &own->ports, stall_less);
-	own->gen = rdsib_serial_next(own->gen);
+	rdsib_stall_touch(own);
 }
 
 void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall)
 {
 	rb_erase(&stall->node, &own->ports);
-	own->gen = rdsib_serial_next(own->gen);
+	rdsib_stall_touch(own);
 }
 
 void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all)
@@ -51,14 +60,14 @@ void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all)
 	if (own->all == all)
 		return;
 	own->all = all;
-	own->gen = rdsib_serial_next(own->gen);
+	rdsib_stall_touch(own);
 }
 
 /* Fills in @msg, the last thing put in @frame, with the next part of a sweep. */
 void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *sweep,
 		       struct rdsib_frame *frame, struct rdsib_wire_stall *msg)
 {
-	struct rb_node *node = stall_from(own, sweep->next);
+	u32 port = rdsib_stall_next(own, sweep->next);
 	u16 count = 0;
 
 	if (!sweep->next)
@@ -66,12 +75,13 @@ void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *s
 	msg->gen = cpu_to_be32(own->gen);
 	msg->first = cpu_to_be16(sweep->next);
 	msg->flags = cpu_to_be16(own->all ? RDSIB_STALL_ALL : 0);
-	for (; node && rdsib_frame_room(frame) >= sizeof(__be16); node = rb_next(node)) {
+	while (port < RDSIB_NR_PORTS && rdsib_frame_room(frame) >= sizeof(__be16)) {
 		rdsib_frame_put(frame, sizeof(__be16));
-		msg->ports[count++] = cpu_to_be16(to_stall(node)->port);
+		msg->ports[count++] = cpu_to_be16(port);
+		port = rdsib_stall_next(own, port + 1);
 	}
 	msg->count = cpu_to_be16(count);
-	sweep->next = node ? to_stall(node)->port : 0;
+	sweep->next = port % RDSIB_NR_PORTS;
 	msg->last = cpu_to_be16((u16)(sweep->next - 1));
 }
 

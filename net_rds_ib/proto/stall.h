@@ -30,11 +30,14 @@ struct rdsib_stall {
 /**
  * struct rdsib_own_stalls - what we ask of the peer
  * @ports: &struct rdsib_stall by port; the caller owns their memory
+ * @shared: a bit for each further port that is stalled, or NULL. The caller may change
+ *	the bits at any time, and then calls rdsib_stall_touch().
  * @gen: raised by every change; 0 if there never was one
  * @all: every port is stalled
  */
 struct rdsib_own_stalls {
 	struct rb_root ports;
+	const unsigned long *shared;
 	u32 gen;
 	bool all;
 };
@@ -81,6 +84,13 @@ static inline bool rdsib_sweep_due(const struct rdsib_sweep *sweep,
 	return sweep->next || sweep->gen != own->gen;
 }
 
+/* Has every path tell the peer again, and keeps new window from it until it has heard. */
+static inline void rdsib_stall_touch(struct rdsib_own_stalls *own)
+{
+	own->gen = rdsib_serial_next(own->gen);
+}
+
+u32 rdsib_stall_next(const struct rdsib_own_stalls *own, u32 from);
 struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 port);
 void rdsib_stall_add(struct rdsib_own_stalls *own, struct rdsib_stall *stall);
 void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall);

@@ -282,6 +282,8 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now);
 enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_path_state *path,
 				     struct rdsib_inbound *in, u64 now);
+void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now);
+void rdsib_data_resume(struct rdsib_state *state, u64 now);
 bool rdsib_data_overran(const struct rdsib_state *state, const struct rdsib_run *run);
 bool rdsib_data_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port);
 void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now);

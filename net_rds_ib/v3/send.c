@@ -74,7 +74,7 @@ static void build_map(struct rdsib_v3_conn *conn, const struct rdsib_own_stalls 
 		      struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
 {
 	u8 *bytes = rdsib_frame_put(frame, RDSIB_V3_FRAGMENT);
-	struct rb_node *node;
+	u32 first = conn->map_sent * 8, port;
 
 	if (!conn->map_sent) {
 		conn->map_due = false;
@@ -83,13 +83,9 @@ static void build_map(struct rdsib_v3_conn *conn, const struct rdsib_own_stalls 
 	hdr->total = cpu_to_be32(RDSIB_V3_MAP_SIZE);
 	hdr->flags = RDSIB_V3_F_MAP;
 	memset(bytes, stalls->all ? 0xff : 0, RDSIB_V3_FRAGMENT);
-	for (node = rb_first(&stalls->ports); node; node = rb_next(node)) {
-		u16 port = rb_entry(node, struct rdsib_stall, node)->port;
-		u32 at = port / 8 - conn->map_sent;
-
-		if (at < RDSIB_V3_FRAGMENT)
-			bytes[at] |= BIT(port % 8);
-	}
+	for (port = rdsib_stall_next(stalls, first); port - first < RDSIB_V3_FRAGMENT * 8;
+	     port = rdsib_stall_next(stalls, port + 1))
+		bytes[(port - first) / 8] |= BIT(port % 8);
 	conn->map_sent = (conn->map_sent + RDSIB_V3_FRAGMENT) % RDSIB_V3_MAP_SIZE;
 }
 

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/bitmap.h>
+#include <linux/slab.h>
+
+#include "core/stallmap.h"
+
+/* Guards the list. A leaf among mutexes. */
+static DEFINE_MUTEX(maps_lock);
+static LIST_HEAD(maps);
+
+static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
+{
+	struct rdsib_stallmap *map = kzalloc(sizeof(*map), GFP_KERNEL);
+
+	if (!map)
+		return NULL;
+	map->bits = bitmap_zalloc(RDSIB_NR_PORTS, GFP_KERNEL);
+	if (!map->bits) {
+		kfree(map);
+		return NULL;
+	}
+	map->addr = *addr;
+	refcount_set(&map->refs, 1);
+	list_add(&map->link, &maps);
+	return map;
+}
+
+/* NULL for lack of memory. */
+struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr)
+{
+	struct rdsib_stallmap *map;
+
+	mutex_lock(&maps_lock);
+	list_for_each_entry(map, &maps, link) {
+		if (rdsib_addr_equal(&map->addr, addr)) {
+			refcount_inc(&map->refs);
+			goto unlock;
+		}
+	}
+	map = stallmap_create(addr);
+unlock:
+	mutex_unlock(&maps_lock);
+	return map;
+}
+
+/* May sleep. @map may be NULL. */
+void rdsib_stallmap_put(struct rdsib_stallmap *map)
+{
+	if (!map || !refcount_dec_and_mutex_lock(&map->refs, &maps_lock))
+		return;
+	list_del(&map->link);
+	mutex_unlock(&maps_lock);
+	bitmap_free(map->bits);
+	kfree(map);
+}
+
+/* The caller must then have the sessions look, with rdsib_sessions_share_stalls(). */
+void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled)
+{
+	assign_bit(port, map->bits, stalled);
+	/* Pairs with rdsib_session_follow_stallmap(). */
+	atomic_fetch_inc_release(&map->changes);
+}
