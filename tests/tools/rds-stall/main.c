@@ -25,10 +25,12 @@ union addr parse_endpoint(char **args)
 
 static void do_open(char **args)
 {
+	u64 count = parse_number(args[3], MAX_SOCKETS - nr_sockets);
 	int limit = parse_number(args[2], INT_MAX / 2);
+	u16 first = parse_number(args[1], UINT16_MAX);
 
-	for (u64 n = parse_number(args[3], MAX_SOCKETS - nr_sockets); n; n--) {
-		int fd = sock_bound(parse_endpoint(args));
+	for (u64 i = 0; i < count; i++) {
+		int fd = sock_bound(addr_parse(args[0], first ? first + i : 0));
 
 		sock_set_limits(fd, limit);
 		sock_set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS * NS_PER_MS);
@@ -63,17 +65,28 @@ static void do_recverr(char **args)
 	enable(RDS_IB_RECVERR);
 }
 
+static void cancel(int option, union addr to)
+{
+	if (setsockopt(sockets[0], SOL_RDS, option, &to, addr_len(&to)))
+		err(EXIT_FAILURE, "option %d", option);
+}
+
 static void do_cancel(char **args)
 {
-	union addr to = parse_endpoint(args);
+	cancel(RDS_CANCEL_SENT_TO, parse_endpoint(args));
+}
 
-	if (setsockopt(sockets[0], SOL_RDS, RDS_CANCEL_SENT_TO, &to, addr_len(&to)))
-		err(EXIT_FAILURE, "RDS_CANCEL_SENT_TO");
+static void do_cancel_host(char **args)
+{
+	cancel(RDS_IB_CANCEL_HOST, parse_endpoint(args));
 }
 
 static void do_tos(char **args)
 {
-	sock_set_tos(sockets[0], parse_number(args[0], UINT8_MAX));
+	u64 first = parse_number(args[0], UINT8_MAX + 1 - nr_sockets);
+
+	for (unsigned int i = 0; i < nr_sockets; i++)
+		sock_set_tos(sockets[i], first + i);
 }
 
 /* This id decides who owns a socket, and keeps the right to force its limits. */
@@ -101,19 +114,23 @@ static const struct command {
 	int nr_args;
 	const char *help;
 } commands[] = {
-	{ "open", do_open, 4, "ADDR PORT LIMIT N: bind N sockets, with LIMIT as both limits" },
+	{ "open", do_open, 4, "ADDR PORT LIMIT N: bind N sockets from PORT on, with both limits" },
 	{ "close", do_close, 0, "close all sockets" },
 	{ "monitor", do_monitor, 0, "set RDS_CONG_MONITOR" },
 	{ "recverr", do_recverr, 0, "set RDS_IB_RECVERR" },
-	{ "tos", do_tos, 1, "N: set the type of service" },
+	{ "tos", do_tos, 1, "N: give the sockets the types of service from N on" },
 	{ "user", do_user, 1, "UID: open later sockets as that user" },
 	{ "send", do_send, 4, "ADDR PORT SIZE N: send N datagrams, blocking" },
 	{ "offer", do_offer, 4, "ADDR PORT SIZE N: send from all sockets in turn, until an error" },
 	{ "fill", do_fill, 3, "ADDR PORT SIZE: send from each socket until ENOBUFS" },
+	{ "flood", do_flood, 4, "ADDR PORT SIZE N: fill each of N ports from PORT on" },
+	{ "churn", do_churn, 3, "ADDR PORT SIZE: open, send and close, until an error" },
 	{ "rotate", do_rotate, 7, "(ADDR PORT){3} N: on each of N POLLOUTs, try all three" },
 	{ "cancel", do_cancel, 2, "ADDR PORT: cancel what was sent there" },
+	{ "forget", do_cancel_host, 2, "ADDR PORT: the same for all ports of ADDR" },
 	{ "read", do_read, 1, "N: receive and check N datagrams" },
 	{ "skip", do_skip, 1, "N: receive N datagrams of any content" },
+	{ "gather", do_gather, 1, "N: receive N datagrams of any content, on any socket" },
 	{ "poll", do_poll, 1, "MS: wait for POLLIN or POLLERR" },
 	{ "update", do_update, 0, "receive a congestion update" },
 	{ "report", do_report, 0, "receive from the error queue" },

@@ -5,7 +5,7 @@
 
 #include "lib/sock.h"
 
-#define MAX_SOCKETS	256
+#define MAX_SOCKETS	512
 /* A wait this long is a hang. */
 #define PATIENCE_MS	30000
 
@@ -19,9 +19,12 @@ union addr parse_endpoint(char **args);
 void do_send(char **args);
 void do_offer(char **args);
 void do_fill(char **args);
+void do_flood(char **args);
+void do_churn(char **args);
 void do_rotate(char **args);
 void do_read(char **args);
 void do_skip(char **args);
+void do_gather(char **args);
 void do_poll(char **args);
 void do_update(char **args);
 void do_report(char **args);

@@ -56,6 +56,22 @@ void do_skip(char **args)
 	receive(parse_number(args[0], UINT32_MAX), false);
 }
 
+void do_gather(char **args)
+{
+	u64 count = parse_number(args[0], UINT32_MAX), got = 0;
+	struct pollfd fds[MAX_SOCKETS];
+
+	for (unsigned int i = 0; i < nr_sockets; i++)
+		fds[i] = (struct pollfd) { .fd = sockets[i], .events = POLLIN };
+	while (got < count) {
+		if (poll(fds, nr_sockets, PATIENCE_MS) <= 0)
+			errx(EXIT_FAILURE, "only %llu of %llu datagrams came", got, count);
+		for (unsigned int i = 0; i < nr_sockets; i++)
+			got += fds[i].revents && recv(sockets[i], NULL, 0, MSG_DONTWAIT) >= 0;
+	}
+	printf("\"count\": %llu", got);
+}
+
 void do_poll(char **args)
 {
 	int events = sock_poll(sockets[0], POLLIN, parse_number(args[0], INT_MAX));

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/pattern.h"
 #include "lib/util.h"
@@ -75,10 +76,9 @@ static void await_room_or_stall(int fd)
 	errx(EXIT_FAILURE, "no POLLOUT");
 }
 
-void do_fill(char **args)
+static u64 fill(union addr to, size_t size)
 {
-	u64 size = parse_number(args[2], MAX_DATAGRAM), sent = 0;
-	union addr to = parse_endpoint(args);
+	u64 sent = 0;
 
 	for (unsigned int i = 0; i < nr_sockets; i++) {
 		int error;
@@ -91,7 +91,39 @@ void do_fill(char **args)
 			sent += !error;
 		}
 	}
+	return sent;
+}
+
+void do_fill(char **args)
+{
+	printf("\"sent\": %llu", fill(parse_endpoint(args), parse_number(args[2], MAX_DATAGRAM)));
+}
+
+void do_flood(char **args)
+{
+	u64 first = parse_number(args[1], UINT16_MAX), size = parse_number(args[2], MAX_DATAGRAM);
+	u64 count = parse_number(args[3], UINT16_MAX + 1 - first), sent = 0;
+
+	for (u64 i = 0; i < count; i++)
+		sent += fill(addr_parse(args[0], first + i), size);
 	printf("\"sent\": %llu", sent);
+}
+
+void do_churn(char **args)
+{
+	union addr from = sock_name(sockets[0]), to = parse_endpoint(args);
+	u64 size = parse_number(args[2], MAX_DATAGRAM), sent = 0;
+	int error = 0;
+
+	from.in.sin_port = 0;
+	while (!error) {
+		int fd = sock_bound(from);
+
+		error = sock_send(fd, pattern(0), size, MSG_DONTWAIT, to) < 0 ? errno : 0;
+		sent += !error;
+		close(fd);
+	}
+	printf("\"sent\": %llu, \"error\": \"%s\"", sent, strerrorname_np(error));
 }
 
 void do_rotate(char **args)
