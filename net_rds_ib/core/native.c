@@ -2,8 +2,7 @@
 /* The transport that carries a flow in a session, whichever protocol its peer speaks. */
 #include "core/allow.h"
 #include "core/flow.h"
-#include "core/path.h"
-#include "core/region.h"
+#include "core/session.h"
 #include "diag/counters.h"
 
 /* How long a session goes on dialing for a sender that has been refused. */
@@ -62,9 +61,6 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 			native_add_op(flow, op->partner);
 		native_add_op(flow, op);
 	}
-	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) && !err && session->state.active)
-		rdsib_path_give_pass(rdsib_to_path(session->state.active),
-				     rdsib_cookie_handle(dgram->cookie), RDSIB_PASS_OFFERED, now);
 	rdsib_session_unlock(session, now);
 	return err;
 }

@@ -4,7 +4,7 @@
 #include "diag/counters.h"
 
 /* Gives a pass to the region @handle if it merits one, and nothing is lacking. */
-void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, enum rdsib_pass_cause cause, u64 now)
+void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = path->ep[RDSIB_EP_DATA];
@@ -13,7 +13,7 @@ void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, enum rdsib_pass_c
 	lockdep_assert_held(&path->session->lock);
 	if (!rdsib_ep_gives_passes(ep) || !rdsib_passes_may_give(&path->state, handle))
 		return;
-	hold = rdsib_region_get_pass(handle, cause, &path->recall);
+	hold = rdsib_region_get_pass(handle, RDSIB_PASS_USED, &path->recall);
 	if (IS_ERR(hold))
 		return;
 	if (!rdsib_passes_prepare(&path->state))

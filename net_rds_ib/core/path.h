@@ -104,8 +104,7 @@ void rdsib_path_transmit(struct rdsib_path *path, u64 now);
 bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
 
 /* pass.c */
-void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, enum rdsib_pass_cause cause,
-			  u64 now);
+void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, u64 now);
 void rdsib_path_recall_passes(struct work_struct *work);
 void rdsib_path_end_pass(struct rdsib_path *path, struct rdsib_region_pass *hold);
 

@@ -9,8 +9,6 @@
 #include "diag/counters.h"
 
 #define MAX_REGIONS	65536
-/* A pass for a single use costs two more frames, which only a long read makes up for. */
-#define ONCE_PASS_FROM	SZ_256K
 
 /**
  * struct rdsib_region - registered memory
@@ -29,7 +27,7 @@
  * @users: moves, copies and passes, and one until the region is taken from its socket
  * @passes: &struct rdsib_region_pass
  * @nr_passes: their number
- * @served: a peer has used it
+ * @served: a peer has read it
  * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
  * @written: one of its moves or copies may be a write
@@ -367,19 +365,17 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 	return region;
 }
 
-/* A kept region must have been used before, for freeing it will wait for the pass. */
+/* A region must have been read before, for freeing it will wait for the pass. */
 static bool region_merits_pass(struct rdsib_region *region, enum rdsib_pass_cause cause)
 {
-	bool served = region->served, offered = cause != RDSIB_PASS_USED;
+	bool served = region->served;
 
-	region->served |= !offered;
 	if (region->dead)
 		return false;
 	if (cause == RDSIB_PASS_NEEDED)
 		return true;
-	if (region->once)
-		return offered && !region->claimed && region->len >= ONCE_PASS_FROM;
-	return !offered && served;
+	region->served = true;
+	return served && !region->once;
 }
 
 /* A hold on the region @handle, -ENOENT unless that merits a pass, or -ENOMEM. Does not sleep. */
@@ -401,7 +397,7 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 			.region = region,
 			.recall = recall,
 			.span = { region->pins->vec, 0, region->len },
-			.pass = { handle, region->first, region->len, region->once },
+			.pass = { handle, region->first, region->len },
 		};
 		list_add(&hold->link, &region->passes);
 		region->nr_passes++;

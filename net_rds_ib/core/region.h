@@ -59,9 +59,8 @@ struct rdsib_region_pass {
 
 /* The occasion for a pass. */
 enum rdsib_pass_cause {
-	RDSIB_PASS_USED,	/* the peer has just been admitted to the region */
-	RDSIB_PASS_OFFERED,	/* it is being sent the cookie */
-	RDSIB_PASS_NEEDED,	/* likewise, and it has no other way to the region */
+	RDSIB_PASS_USED,	/* the peer has just been admitted to the region, to read it */
+	RDSIB_PASS_NEEDED,	/* it is being sent the cookie, and has no other way in */
 };
 
 static inline u32 rdsib_cookie_handle(u64 cookie)

@@ -24,8 +24,8 @@ static int remote_start_job(struct rdsib_path *path, const struct rdsib_job *job
 			rdsib_region_put(region);
 		else
 			rdsib_jobs_move(state, region, now);
-		if (!err && !job->at)
-			rdsib_path_give_pass(path, access->handle, RDSIB_PASS_USED, now);
+		if (!err && !job->at && access->opcode == RDSIB_OP_READ)
+			rdsib_path_give_pass(path, access->handle, now);
 	} else if (region) {
 		rdsib_jobs_settle(state->jobs, false, rdsib_region_atomic(access, span));
 		rdsib_region_put(region);
@@ -60,7 +60,7 @@ static int remote_open_parts(struct rdsib_path *path)
 		bool inward = part->op->access.opcode == RDSIB_OP_READ;
 
 		if (part->pass)
-			err = rdsib_ep_use_pass(ep, part->span, part->target, inward);
+			err = rdsib_ep_use_pass(ep, part->span, part->target);
 		else
 			err = rdsib_ep_expose(ep, part->span, inward, &part->target);
 		if (err)

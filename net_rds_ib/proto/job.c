@@ -70,28 +70,6 @@ static void jobs_begin_round(struct rdsib_state *state, struct rdsib_path_state 
 	jobs->received = id;
 }
 
-/* If the peer could write with a pass on @path, makes jobs wait for its end and returns true. */
-static bool jobs_await_path(struct rdsib_jobs *jobs, struct rdsib_path_state *path)
-{
-	struct rdsib_passes *passes = path->passes;
-
-	if (!passes || !passes->given || passes->awaited)
-		return false;
-	passes->awaited = true;
-	jobs->strays++;
-	return true;
-}
-
-/* The peer does not say which path it has lost. */
-static void jobs_stop_strays(struct rdsib_state *state, u64 now)
-{
-	struct rdsib_path_state *path;
-
-	rdsib_for_each_path(path, state)
-		if (path != state->jobs->path && jobs_await_path(state->jobs, path))
-			rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
-}
-
 enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
 				     const struct rdsib_wire_part *msg, u64 now)
 {
@@ -108,8 +86,6 @@ enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_pat
 	if (path != jobs->path || job.id != jobs->received ||
 	    jobs->received - jobs->answered == RDSIB_MAX_PARTS)
 		return RDSIB_R_BAD_OPERATION;
-	if (msg->flags & RDSIB_PART_STRAYED)
-		jobs_stop_strays(state, now);
 
 	/* The data of a read may have been lost with its result. */
 	slot = rdsib_job_of(jobs, jobs->received++);
@@ -132,7 +108,7 @@ struct rdsib_job *rdsib_jobs_next(struct rdsib_jobs *jobs, const struct rdsib_pa
 {
 	u32 moves = jobs_moves(jobs);
 
-	if (path != jobs->path || jobs->strays || (moves && jobs->mover != path))
+	if (path != jobs->path || (moves && jobs->mover != path))
 		return NULL;
 	for (; jobs->started != jobs->received; jobs->started++) {
 		struct rdsib_job *job = rdsib_job_of(jobs, jobs->started);
@@ -219,18 +195,13 @@ void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state
 {
 	if (jobs->path == path)
 		jobs->path = NULL;
-	if (path->passes && path->passes->awaited)
-		jobs->strays--;
 }
 
 /* The peer is new, and so are its ids. The paths of its earlier life are down. */
 void rdsib_jobs_restart(struct rdsib_state *state)
 {
 	struct rdsib_jobs *jobs = state->jobs;
-	struct rdsib_path_state *path;
 
-	rdsib_for_each_path(path, state)
-		jobs_await_path(jobs, path);
 	jobs->path = NULL;
 	jobs->round = 0;
 	memset(jobs->jobs, 0, sizeof(jobs->jobs));

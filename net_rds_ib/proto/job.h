@@ -47,7 +47,6 @@ struct rdsib_job {
  * @answered: id of the first job whose result is not sent
  * @started: and that is not started
  * @received: and that has not arrived
- * @strays: paths on which a write of the peer's could still land. No job starts before their end.
  * @mover: the path that has the moves, if there are any
  * @moves_begun: how many ever were
  * @moves_ended: and how many of them are over
@@ -61,7 +60,6 @@ struct rdsib_jobs {
 	u64 answered;
 	u64 started;
 	u64 received;
-	u32 strays;
 	struct rdsib_path_state *mover;
 	u32 moves_begun;
 	u32 moves_ended;

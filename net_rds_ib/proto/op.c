@@ -124,11 +124,11 @@ static bool part_spends(const struct rdsib_part *part)
 	return access->spends && part->at + part->span.len == access->total;
 }
 
-/* Returns the pass for the region of @part, whether or not that can use it; or NULL. */
+/* The pass that would let @part be direct, or NULL. */
 static struct rdsib_held_pass *part_find_pass(const struct rdsib_ops *ops,
 					      const struct rdsib_part *part)
 {
-	return part->op ? rdsib_passes_find(ops->path, part->op->access.handle) : NULL;
+	return part->op && !part->tried ? rdsib_passes_find(ops->path, &part->op->access) : NULL;
 }
 
 /*
@@ -138,7 +138,7 @@ static struct rdsib_held_pass *part_find_pass(const struct rdsib_ops *ops,
 static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
 {
 	struct rdsib_held_pass *held = part_find_pass(ops, part);
-	bool direct = held && !part->tried && rdsib_pass_allows(held, &part->op->access);
+	bool direct = held;
 
 	if (ops->oldest == ops->ready) {
 		/* The peer has not seen the ids of direct parts. */
@@ -150,7 +150,6 @@ static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
 		return false;
 	}
 	ops->missed = direct && !ops->direct ? ops->missed + 1 : 0;
-	part->too_late |= held && held->spent && !part->tried;
 	part->pass = ops->direct ? held : NULL;
 	if (part->pass) {
 		part->target = held->pass.target;
@@ -160,8 +159,8 @@ static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
 }
 
 /*
- * The next part to start on @path, or NULL. If it has a @pass, the caller moves
- * it to or from @target. Otherwise it opens its memory and sets @target. It then
+ * The next part to start on @path, or NULL. If it has a @pass, the caller reads
+ * it from @target. Otherwise it opens its memory and sets @target. It then
  * calls rdsib_ops_opened(), or tries again later.
  */
 struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path)
@@ -191,17 +190,11 @@ struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_s
 void rdsib_ops_opened(struct rdsib_ops *ops)
 {
 	struct rdsib_part *part = ops_part(ops, ops->ready++);
-	struct rdsib_held_pass *held = part_find_pass(ops, part);
 
-	if (held && held->pass.once && part_spends(part)) {
-		held->closed = true;
-		held->spent |= ops->direct;
-	}
 	part->tried = true;
 	if (!part->pass)
 		return;
 	part->pass->users++;
-	part->strayed = part->op->access.opcode == RDSIB_OP_WRITE;
 	part->op->sent = true;
 	ops->moving += part->span.len;
 	ops->sent++;
@@ -225,8 +218,7 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 	msg->opcode = access->opcode;
 	if (part_spends(part))
 		msg->flags |= RDSIB_PART_SPENDS;
-	/* No region has handle 0. */
-	msg->handle = cpu_to_be32(part->too_late ? 0 : access->handle);
+	msg->handle = cpu_to_be32(access->handle);
 	msg->total = cpu_to_be32(access->total);
 	msg->offset = cpu_to_be64(access->offset);
 	if (part_has_key(part)) {
@@ -254,7 +246,6 @@ u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame)
 		msg = memset(rdsib_frame_put(frame, sizeof(*msg)), 0, sizeof(*msg));
 		msg->id = cpu_to_be64(ops->sent);
 		msg->round = cpu_to_be32(ops->round);
-		msg->flags = part->strayed ? RDSIB_PART_STRAYED : 0;
 		if (part->op) {
 			part_write(part, msg);
 			part->op->sent = true;

@@ -2,8 +2,8 @@
 /*
  * Operations on the peer's regions. Each is cut into parts. For a part that
  * moves data we open our own memory with a key, the peer does the RDMA, and the
- * frame with its result invalidates the key. Or the part is direct: we hold a pass
- * to the region, do the RDMA ourselves, and its completion is the answer.
+ * frame with its result invalidates the key. Or the part of a read is direct: we hold
+ * a pass to the region, do the RDMA ourselves, and its completion is the answer.
  *
  * Parts are out on one path at a time. They go to another only when all are
  * answered or that path is destroyed, so nothing late can reach their memory.
@@ -68,9 +68,7 @@ struct rdsib_op {
  * @span: its local memory
  * @target: which the caller has opened or, with @pass, its place in the region
  * @pass: that makes it direct, or NULL
- * @tried: it has been out before, and only the peer knows what came of that
- * @strayed: it was then a direct write
- * @too_late: its region is spent, which the peer may not know yet
+ * @tried: it has been out before, and the peer may still be moving its data
  */
 struct rdsib_part {
 	struct rdsib_op *op;
@@ -79,8 +77,6 @@ struct rdsib_part {
 	struct rdsib_target target;
 	struct rdsib_held_pass *pass;
 	bool tried;
-	bool strayed;
-	bool too_late;
 };
 
 /**

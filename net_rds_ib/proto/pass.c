@@ -16,13 +16,13 @@ int rdsib_passes_prepare(struct rdsib_path_state *path)
 	return path->passes ? 0 : -ENOMEM;
 }
 
-/* Whether a slot is free, and the region has no pass on @path yet. */
+/* Whether the peer takes passes, a slot is free, and the region has no pass on @path yet. */
 bool rdsib_passes_may_give(const struct rdsib_path_state *path, u32 handle)
 {
 	const struct rdsib_passes *passes = path->passes;
 	unsigned long given = passes ? passes->given : 0, slot;
 
-	if (given == U32_MAX)
+	if (!(path->features & RDSIB_FEATURE_PASSES) || given == U32_MAX)
 		return false;
 	for_each_set_bit(slot, &given, RDSIB_MAX_PASSES)
 		if (passes->ours[slot].pass.handle == handle)
@@ -82,27 +82,30 @@ void *rdsib_passes_abort(struct rdsib_path_state *path)
 	return passes && passes->given ? passes_take_back(passes, __ffs(passes->given)) : NULL;
 }
 
-/* The pass that we hold for a region of the peer, or NULL. */
-struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path, u32 handle)
+/* RDMA that the key does not allow would break the connection. */
+static bool pass_allows(const struct rdsib_pass *pass, const struct rdsib_access *access)
 {
-	struct rdsib_passes *passes = path->passes;
-	unsigned long held = passes ? passes->held : 0, slot;
-
-	for_each_set_bit(slot, &held, RDSIB_MAX_PASSES)
-		if (passes->theirs[slot].pass.handle == handle)
-			return &passes->theirs[slot];
-	return NULL;
+	return pass->handle == access->handle && access->opcode == RDSIB_OP_READ &&
+	       rdsib_access_within(access, pass->first, pass->len);
 }
 
-/* RDMA that the key does not allow would break the connection. */
-bool rdsib_pass_allows(const struct rdsib_held_pass *held, const struct rdsib_access *access)
+/*
+ * A pass with which @access can be done, or NULL. A peer without the feature may give
+ * passes too, even to one-use regions. Those are only held until it recalls them.
+ */
+struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path,
+					  const struct rdsib_access *access)
 {
-	const struct rdsib_pass *pass = &held->pass;
+	struct rdsib_passes *passes = path->passes;
+	unsigned long usable, slot;
 
-	if (held->closed || !rdsib_opcode_moves(access->opcode) ||
-	    (pass->once && access->opcode != RDSIB_OP_READ))
-		return false;
-	return rdsib_access_within(access, pass->first, pass->len);
+	if (!passes || !(path->features & RDSIB_FEATURE_PASSES))
+		return NULL;
+	usable = passes->held & ~passes->wanted;
+	for_each_set_bit(slot, &usable, RDSIB_MAX_PASSES)
+		if (pass_allows(&passes->theirs[slot].pass, access))
+			return &passes->theirs[slot];
+	return NULL;
 }
 
 /* One of @held->users is complete. */
@@ -124,7 +127,6 @@ static const struct rdsib_pass *pass_write(struct rdsib_passes *passes, u32 *due
 	*msg = (struct rdsib_wire_pass) {
 		.action = action,
 		.slot = slot,
-		.flags = pass->once ? RDSIB_PASS_ONCE : 0,
 		.handle = cpu_to_be32(pass->handle),
 		.first = cpu_to_be32(pass->first),
 		.len = cpu_to_be32(pass->len),
@@ -167,7 +169,6 @@ static bool pass_take(struct rdsib_passes *passes, const struct rdsib_wire_pass 
 		.pass.handle = be32_to_cpu(msg->handle),
 		.pass.first = be32_to_cpu(msg->first),
 		.pass.len = be32_to_cpu(msg->len),
-		.pass.once = msg->flags & RDSIB_PASS_ONCE,
 		.pass.target = { be64_to_cpu(msg->addr), be32_to_cpu(msg->key) },
 	};
 	return true;
@@ -178,7 +179,6 @@ static bool pass_is_wanted(struct rdsib_passes *passes, u32 slot)
 	if (!(passes->held & ~passes->wanted & BIT(slot)))
 		return false;
 	passes->wanted |= BIT(slot);
-	passes->theirs[slot].closed = true;
 	if (!passes->theirs[slot].users)
 		passes->return_due |= BIT(slot);
 	return true;

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Passes: a key for a whole region, which its owner gives to the peer on one path.
- * The peer then does the RDMA itself. The owner recalls a pass, and the frame that
+ * Passes: a key that reads a whole region, which its owner gives to the peer on one
+ * path. The peer then does the RDMA itself. The owner recalls a pass, and the frame that
  * returns it invalidates the key. If none comes, the end of the path does that.
+ *
+ * The owner does not see a pass being used. It could not tell whether a write had
+ * landed before a failover, or whether a one-use region was spent. So a pass never
+ * writes, and a one-use region gets none.
  */
 #ifndef RDSIB_PROTO_PASS_H
 #define RDSIB_PROTO_PASS_H
@@ -18,14 +22,12 @@ struct rdsib_state;
  * @handle: of the region
  * @first: the offset of its first byte, counted as the cookie's is
  * @len: its length
- * @once: it is a one-use region, and the key only reads
  * @target: its first byte
  */
 struct rdsib_pass {
 	u32 handle;
 	u32 first;
 	u32 len;
-	bool once;
 	struct rdsib_target target;
 };
 
@@ -45,14 +47,10 @@ struct rdsib_given_pass {
  * struct rdsib_held_pass - a pass to one of the peer's regions
  * @pass: as given
  * @users: parts that are under way with it
- * @closed: it serves no further part
- * @spent: it has served the last operation of a one-use region
  */
 struct rdsib_held_pass {
 	struct rdsib_pass pass;
 	u32 users;
-	bool closed;
-	bool spent;
 };
 
 /**
@@ -62,7 +60,6 @@ struct rdsib_held_pass {
  * @recalled: those that we want back
  * @recall_due: and have yet to ask for
  * @expires: when all of @given are recalled
- * @awaited: jobs wait for the end of this path
  * @held: the peer's that we have not returned
  * @wanted: those of them that it has recalled
  * @return_due: and that have no users
@@ -75,7 +72,6 @@ struct rdsib_passes {
 	u32 recalled;
 	u32 recall_due;
 	u64 expires;
-	bool awaited;
 	u32 held;
 	u32 wanted;
 	u32 return_due;
@@ -98,8 +94,8 @@ void rdsib_passes_recall(struct rdsib_state *state, struct rdsib_path_state *pat
 void *rdsib_passes_abort(struct rdsib_path_state *path);
 
 /* For the rest of the protocol */
-struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path, u32 handle);
-bool rdsib_pass_allows(const struct rdsib_held_pass *held, const struct rdsib_access *access);
+struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path,
+					  const struct rdsib_access *access);
 void rdsib_passes_put(struct rdsib_passes *passes, struct rdsib_held_pass *held);
 u8 rdsib_passes_fill(struct rdsib_passes *passes, struct rdsib_frame *frame);
 enum rdsib_reason rdsib_passes_receive(struct rdsib_passes *passes,

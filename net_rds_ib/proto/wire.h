@@ -31,8 +31,10 @@
 #define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
 #define RDSIB_MAX_PASSES	32	/* that one end of a path has given */
 
+#define RDSIB_FEATURE_PASSES	BIT(0)	/* passes may be given and used, for reads */
+
 /* The feature bits that this node offers in a request, and accepts in a reply. */
-#define RDSIB_FEATURES		0
+#define RDSIB_FEATURES		RDSIB_FEATURE_PASSES
 
 enum rdsib_ep_kind {
 	RDSIB_EP_CONTROL,
@@ -129,7 +131,6 @@ enum rdsib_opcode {
 };
 
 #define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
-#define RDSIB_PART_STRAYED	BIT(1)	/* it was written with a pass, on a path that has gone */
 
 /* A piece of an operation on the @total bytes at @offset of a region. */
 struct rdsib_wire_part {
@@ -170,13 +171,10 @@ enum rdsib_pass_action {
 	RDSIB_PASS_RETURN,
 };
 
-#define RDSIB_PASS_ONCE		BIT(0)
-
 struct rdsib_wire_pass {
 	u8 action;
 	u8 slot;
-	u8 flags;
-	u8 reserved;
+	__be16 reserved;
 	__be32 handle;
 	__be32 first;
 	__be32 len;

@@ -121,8 +121,7 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 void rdsib_ep_conceal(struct rdsib_ep *ep);
 int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
 		  bool inward);
-int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
-		      bool inward);
+int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target);
 enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep);
 bool rdsib_ep_gives_passes(const struct rdsib_ep *ep);
 struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,

@@ -225,7 +225,7 @@ struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_s
 }
 
 /**
- * rdsib_ep_open_pass() - let the peer reach a region, from the next frame on
+ * rdsib_ep_open_pass() - let the peer read a region, from the next frame on
  * @ep: a data endpoint that gives passes
  * @span: all of the region
  * @pass: its @target is set
@@ -239,7 +239,7 @@ struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span
 
 	if (rdsib_keys_are_scarce(&ep->device->passes))
 		return NULL;
-	transfer = rdsib_transfer_region(ep, span, pass->once ? DMA_TO_DEVICE : DMA_BIDIRECTIONAL);
+	transfer = rdsib_transfer_region(ep, span, DMA_TO_DEVICE);
 	if (IS_ERR(transfer))
 		return NULL;
 	rdsib_sq_add(ep, &transfer->key->wr.wr, false);
@@ -365,11 +365,10 @@ int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_targ
 	return 0;
 }
 
-/* Like rdsib_ep_move(), for an operation of ours. Returns as rdsib_ep_expose() does. */
-int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
-		      bool inward)
+/* Like rdsib_ep_move(), for a read of ours. Returns as rdsib_ep_expose() does. */
+int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target)
 {
-	int err = rdsib_ep_move(ep, span, target, inward);
+	int err = rdsib_ep_move(ep, span, target, true);
 
 	if (!err)
 		list_last_entry(&ep->moves, struct rdsib_transfer, link)->direct = true;

@@ -10,8 +10,7 @@ from diag import (await_active, await_counter, await_paths, await_settled,
                   tool, without_probes)
 from faults import (address_removed, carrier_lost, device_removed,
                     one_way_loss, random_loss, silent_loss)
-from lending import (Borrower, await_direct_parts, await_unpinned, kernel_pins,
-                     start_lender)
+from lending import Borrower, await_unpinned, kernel_pins, start_lender
 from rig import build_programs
 from traffic import ping
 
@@ -131,10 +130,11 @@ def test_cancel_with_keys_out(cluster):
 
 
 @stock
-@pytest.mark.parametrize("work", [
-    ["--write=65536", "--depth", 16],
-    [f"--read={LARGE}", "--depth", 3, "--once"]], ids=["writes", "reads"])
-def test_direct_parts_outlast_faults(cluster, work):
+@pytest.mark.parametrize("work, parts", [
+    (["--write=65536", "--depth", 16], "operations_succeeded"),
+    ([f"--read={LARGE}", "--depth", 3], "parts_direct")],
+    ids=["writes", "reads"])
+def test_streams_of_parts_outlast_faults(cluster, work, parts):
     """Some are always under way, and rds-bench checks every block."""
     a, b = cluster.nodes
     cluster.each(lambda node: sysctl(node, failback_ms=100))
@@ -147,10 +147,10 @@ def test_direct_parts_outlast_faults(cluster, work):
     for fault, node in ((one_way_loss, a), (one_way_loss, b),
                         (device_removed, b)):
         await_paths(a, b, active=0, standby=1)
-        await_direct_parts(a, 50)
+        await_counter(a, parts, counter(a, parts) + 50)
         with fault(cluster.links[0], node):
             await_active(a, b, 1)
-            await_direct_parts(a, 50)
+            await_counter(a, parts, counter(a, parts) + 50)
     client.write("\n")
     assert json.loads(client.readline())["messages"]
     assert server.status is None, server.stderr

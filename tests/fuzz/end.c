@@ -41,6 +41,7 @@ void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route)
 	*path = (struct end_path) { .live = true };
 	rdsib_state_add_path(&end->state, &path->state, &end->routes.route[route].pair, dialed,
 			     END_RECEIVES, end->now);
+	path->state.features = RDSIB_FEATURES;
 	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind], &buffers);
 	rdsib_state_open_path(&path->state);
@@ -194,6 +195,7 @@ static void start_remote(struct end *end, struct end_path *path)
 	}
 	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
 		assert(part->pass ? !path->keys : !path->direct);
+		assert(!part->pass || part->op->access.opcode == RDSIB_OP_READ);
 		if (part->pass)
 			path->direct++;
 		else

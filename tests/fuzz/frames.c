@@ -91,10 +91,8 @@ static void put_result(struct end *end, u32 index)
 static void put_pass(void)
 {
 	struct rdsib_wire_pass *pass = put(sizeof(*pass));
-	u8 bits = take(1);
 
-	pass->action = bits % 4;
-	pass->flags = bits >> 2;
+	pass->action = take(1) % 4;
 	pass->slot = near(0);
 	pass->handle = cpu_to_be32(near(0));
 	pass->first = cpu_to_be32(near(0));

@@ -47,6 +47,7 @@ static inline void end_start(struct end *end)
 	for (link = 0; link < LINKS; link++) {
 		pair.local.scope = link;
 		rdsib_state_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
+		end->paths[link].features = RDSIB_FEATURES;
 		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
 		rdsib_state_path_up(&end->state, &end->paths[link], NOW);
 	}

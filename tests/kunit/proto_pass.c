@@ -25,9 +25,9 @@ static void *carry(struct fixture *fix, struct end *from, struct end *to)
 }
 
 /* On link 0. */
-static struct fixture *give(struct kunit *test, bool once)
+static struct fixture *give(struct kunit *test)
 {
-	struct rdsib_pass pass = { 1, FIRST, PIECES * PAGE_SIZE, once, { ADDR, KEY } };
+	struct rdsib_pass pass = { 1, FIRST, PIECES * PAGE_SIZE, { ADDR, KEY } };
 	struct fixture *fix = test->priv;
 
 	KUNIT_ASSERT_EQ(test, rdsib_passes_prepare(fix->asker.paths), 0);
@@ -53,10 +53,10 @@ static void recall(struct fixture *fix)
 
 static void parts_aim_at_their_place(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct rdsib_ops *ops = fix->asker.state.ops;
 
-	start_inside(fix, RDSIB_OP_WRITE, PIECES - 1)->access.offset += 5;
+	start_inside(fix, RDSIB_OP_READ, PIECES - 1)->access.offset += 5;
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 2);
 	KUNIT_EXPECT_EQ(test, ops->parts[0].target.addr, ADDR + 5);
 	KUNIT_EXPECT_EQ(test, ops->parts[1].target.addr, ADDR + 5 + RDSIB_MAX_PART);
@@ -69,7 +69,7 @@ static void parts_aim_at_their_place(struct kunit *test)
 
 static void owner_judges_what_the_key_forbids(struct kunit *test)
 {
-	struct fixture *fix = give(test, true);
+	struct fixture *fix = give(test);
 	struct rdsib_op *ops[] = {
 		start_inside(fix, RDSIB_OP_READ, 1), start_inside(fix, RDSIB_OP_READ, PIECES),
 		start_inside(fix, RDSIB_OP_WRITE, 1), start_inside(fix, RDSIB_OP_ADD, 0),
@@ -90,12 +90,12 @@ static void owner_judges_what_the_key_forbids(struct kunit *test)
 
 static void other_parts_wait_for_direct_ones(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 
 	start(fix, RDSIB_OP_ADD, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
 	answer(fix, 0);
-	start_inside(fix, RDSIB_OP_WRITE, 1);
+	start_inside(fix, RDSIB_OP_READ, 1);
 	start(fix, RDSIB_OP_ADD, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 0);
 	rdsib_ops_moved(fix->asker.state.ops);
@@ -107,7 +107,7 @@ static void other_parts_wait_for_direct_ones(struct kunit *test)
 /* One part is always out, so the kind would otherwise never change. */
 static void long_run_becomes_direct(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct parts *parts;
 	int i;
 
@@ -128,7 +128,7 @@ static void long_run_becomes_direct(struct kunit *test)
 
 static void pass_returns_after_its_parts(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 
 	start_inside(fix, RDSIB_OP_READ, 1);
 	emit(fix, 0);
@@ -144,7 +144,7 @@ static void pass_returns_after_its_parts(struct kunit *test)
 
 static void pass_expires_and_has_a_deadline(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct rdsib_path_state *path = fix->owner.paths;
 
 	rdsib_passes_tick(&fix->owner.state, path, NOW + 1999);
@@ -159,39 +159,32 @@ static void pass_expires_and_has_a_deadline(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, rdsib_passes_abort(path));
 }
 
-static void stray_write_ends_its_path_first(struct kunit *test)
+static void peer_without_the_feature_gets_none(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = test->priv;
 
-	start_inside(fix, RDSIB_OP_WRITE, 1);
-	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 1);
-	lose_link(&fix->asker, 0);
-	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
-	rdsib_state_remove_path(&fix->owner.state, fix->owner.paths);
-	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
-	end_moves(fix, 1, true);
-	answer(fix, 1);
-	KUNIT_EXPECT_EQ(test, done(fix), 1);
+	KUNIT_EXPECT_TRUE(test, rdsib_passes_may_give(fix->owner.paths, 1));
+	fix->owner.paths->features = 0;
+	KUNIT_EXPECT_FALSE(test, rdsib_passes_may_give(fix->owner.paths, 1));
 }
 
-static void writes_of_an_earlier_life_end_first(struct kunit *test)
+static void pass_without_the_feature_is_only_returned(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = test->priv;
 
-	rdsib_jobs_restart(&fix->owner.state);
-	lose_link(&fix->asker, 0);
-	start_inside(fix, RDSIB_OP_WRITE, 1);
-	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	lose_link(&fix->owner, 0);
-	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	fix->asker.paths->features = 0;
+	give(test);
+	start_inside(fix, RDSIB_OP_READ, 1);
+	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 1);
+	recall(fix);
+	KUNIT_EXPECT_PTR_EQ(test, carry(fix, &fix->asker, &fix->owner), fix);
 }
 
 static void return_goes_ahead_of_results(struct kunit *test)
 {
 	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, RDSIB_MIN_SHIFT, RDSIB_MIN_CREDITS };
 	struct rdsib_wire_data *hdr = kunit_kzalloc(test, SZ_1K, GFP_KERNEL);
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct rdsib_path_state *path = fix->owner.paths;
 	struct rdsib_pass pass = { .handle = 2 };
 
@@ -213,34 +206,20 @@ static void return_goes_ahead_of_results(struct kunit *test)
 /* The owner may have performed it, or be doing so. */
 static void repeated_part_is_not_direct(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 
 	rdsib_state_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
-	start_inside(fix, RDSIB_OP_WRITE, 1);
+	start_inside(fix, RDSIB_OP_READ, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
 	lose_link(&fix->asker, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 1);
-}
-
-static void spent_region_serves_nothing_more(struct kunit *test)
-{
-	struct fixture *fix = give(test, true);
-	struct parts *parts;
-
-	start_inside(fix, RDSIB_OP_READ, 1)->access.spends = true;
-	start_inside(fix, RDSIB_OP_READ, 1);
-	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 1);
-	rdsib_ops_moved(fix->asker.state.ops);
-	parts = emit(fix, 0);
-	KUNIT_EXPECT_EQ(test, parts->count, 1);
-	KUNIT_EXPECT_EQ(test, be32_to_cpu(parts->part->handle), 0);
 }
 
 static void direct_part_takes_no_result(struct kunit *test)
 {
 	struct rdsib_inbound in = { .invalidated = true, .key = KEY };
 	struct rdsib_wire_result result = { .value = cpu_to_be64(ADDR) };
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 
 	start_inside(fix, RDSIB_OP_READ, 1);
 	emit(fix, 0);
@@ -284,7 +263,7 @@ static void message_rules(struct kunit *test)
 		.addr = cpu_to_be64(message->addr),
 	};
 	bool returns = message->action == RDSIB_PASS_RETURN;
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct end *to = returns ? &fix->owner : &fix->asker;
 
 	if (message->recalled)
@@ -295,7 +274,7 @@ static void message_rules(struct kunit *test)
 
 static void passes_are_limited(struct kunit *test)
 {
-	struct fixture *fix = give(test, false);
+	struct fixture *fix = give(test);
 	struct rdsib_pass pass = { .handle = 2 };
 
 	KUNIT_EXPECT_FALSE(test, rdsib_passes_may_give(fix->owner.paths, 1));
@@ -312,11 +291,10 @@ static struct kunit_case pass_cases[] = {
 	KUNIT_CASE(long_run_becomes_direct),
 	KUNIT_CASE(pass_returns_after_its_parts),
 	KUNIT_CASE(pass_expires_and_has_a_deadline),
-	KUNIT_CASE(stray_write_ends_its_path_first),
-	KUNIT_CASE(writes_of_an_earlier_life_end_first),
+	KUNIT_CASE(peer_without_the_feature_gets_none),
+	KUNIT_CASE(pass_without_the_feature_is_only_returned),
 	KUNIT_CASE(return_goes_ahead_of_results),
 	KUNIT_CASE(repeated_part_is_not_direct),
-	KUNIT_CASE(spent_region_serves_nothing_more),
 	KUNIT_CASE(direct_part_takes_no_result),
 	KUNIT_CASE_PARAM(message_rules, messages_gen_params),
 	KUNIT_CASE(passes_are_limited),

@@ -50,7 +50,7 @@ static void dialer_has_only_the_features_of_the_reply(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	fixture_request(test);
-	f->acceptor.ep->features = ~RDSIB_FEATURES;
+	f->acceptor.ep->features = U32_MAX ^ RDSIB_FEATURES;
 	fixture_advance_to(test, &f->acceptor, RDSIB_EP_CONNECTED);
 	fixture_advance_to(test, &f->dialer, RDSIB_EP_CONNECTED);
 	KUNIT_EXPECT_EQ(test, f->dialer.ep->state, RDSIB_EP_CONNECTED);
