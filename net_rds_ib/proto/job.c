@@ -139,15 +139,19 @@ void rdsib_jobs_move(struct rdsib_state *state, void *region, u64 now)
 	struct rdsib_jobs *jobs = state->jobs;
 	struct rdsib_job *job = rdsib_job_of(jobs, jobs->started++);
 	struct rdsib_move *move = jobs_move(jobs, jobs->moves_begun++);
+	bool writes = job->access.opcode == RDSIB_OP_WRITE;
 
-	*move = (struct rdsib_move) { region, job->id, job->len, now + RDSIB_MOVE_MS };
+	*move = (struct rdsib_move) { region, job->id, job->len, now + RDSIB_MOVE_MS, writes };
 	jobs->mover = jobs->path;
 	jobs->moving += job->len;
-	job->done = job->access.opcode == RDSIB_OP_READ;
+	job->done = !writes;
 	rdsib_state_wake_at(state, move->deadline);
 }
 
-/* Ends the oldest move on @path. Returns its region, or NULL if there is none. */
+/*
+ * Ends the oldest move on @path. Returns its region, or NULL if there is none. A write
+ * that has landed @whole is done, even if the peer has asked for it again meanwhile.
+ */
 void *rdsib_jobs_moved(struct rdsib_jobs *jobs, const struct rdsib_path_state *path, bool whole)
 {
 	struct rdsib_move *move = jobs_move(jobs, jobs->moves_ended);
@@ -157,7 +161,7 @@ void *rdsib_jobs_moved(struct rdsib_jobs *jobs, const struct rdsib_path_state *p
 		return NULL;
 	jobs->moves_ended++;
 	jobs->moving -= move->len;
-	if (whole && path == jobs->path && job->id == move->id)
+	if (whole && move->writes && job->id == move->id)
 		job->done = true;
 	return move->region;
 }
@@ -201,7 +205,10 @@ void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state
 void rdsib_jobs_restart(struct rdsib_state *state)
 {
 	struct rdsib_jobs *jobs = state->jobs;
+	u32 n;
 
+	for (n = jobs->moves_ended; n != jobs->moves_begun; n++)
+		jobs_move(jobs, n)->writes = false;
 	jobs->path = NULL;
 	jobs->round = 0;
 	memset(jobs->jobs, 0, sizeof(jobs->jobs));

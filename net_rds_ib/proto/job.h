@@ -51,7 +51,8 @@ struct rdsib_job {
  * @moves_begun: how many ever were
  * @moves_ended: and how many of them are over
  * @moving: bytes in the rest
- * @moves: the rest: the caller's region, the job's id and length, and the deadline
+ * @moves: the rest: the caller's region, the job's id and length, the deadline, and
+ *	whether it is for a write of the peer's present life
  * @jobs: by id
  */
 struct rdsib_jobs {
@@ -69,6 +70,7 @@ struct rdsib_jobs {
 		u64 id;
 		u32 len;
 		u64 deadline;
+		bool writes;
 	} moves[RDSIB_MAX_MOVES];
 	struct rdsib_job jobs[RDSIB_MAX_PARTS];
 };

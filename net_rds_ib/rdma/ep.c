@@ -362,6 +362,23 @@ void rdsib_ep_release(struct rdsib_ep *ep)
 	rdsib_ep_free(ep);
 }
 
+/*
+ * The owner must hear of every move that has completed, or it would have the data land
+ * again. An adapter discards the completions of a queue pair along with it, and a
+ * software device may add one until then. So they are collected before and after.
+ */
+static void ep_destroy_qp(struct rdsib_ep *ep)
+{
+	if (list_empty(&ep->moves)) {
+		ib_destroy_qp(ep->qp);
+		return;
+	}
+	rdsib_poller_drain(ep);
+	ib_destroy_qp(ep->qp);
+	rdsib_poller_drain(ep);
+	ep->ops->polled(ep->owner, ep->call.kind, 0, 0, true);
+}
+
 /**
  * rdsib_ep_destroy() - end an endpoint in any state, without waiting for the peer
  * @ep: the endpoint, on which the owner no longer sends
@@ -384,7 +401,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 		rdma_disconnect(ep->id);
 	rdma_destroy_id(ep->id);
 	if (ep->qp)
-		ib_destroy_qp(ep->qp);
+		ep_destroy_qp(ep);
 	if (ep->cq)
 		ib_destroy_cq(ep->cq);
 	rdsib_ep_release(ep);

@@ -30,7 +30,7 @@ struct rdsib_standin;
  *	those behind it. From the poller, which may sleep, or a stand-in, which may not.
  * @polled: the poller has finished a batch, and posted @count more receives, of
  *	which bit n of @large marks the nth as large. The owner should call
- *	rdsib_ep_reap() and send what it can.
+ *	rdsib_ep_reap() and send what it can. Also from rdsib_ep_destroy(), if there are moves.
  */
 struct rdsib_ep_ops {
 	void (*event)(void *owner);

@@ -250,6 +250,7 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context);
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys);
 int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
+void rdsib_poller_drain(struct rdsib_ep *ep);
 void rdsib_rq_release(struct rdsib_ep *ep);
 
 /* rxe.c */

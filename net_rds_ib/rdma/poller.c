@@ -378,6 +378,16 @@ void rdsib_poller_stop(struct rdsib_ep *ep)
 	cancel_delayed_work_sync(&ep->poller);
 }
 
+/* For a poller that is stopped. Notes which sends have completed, and ignores all else. */
+void rdsib_poller_drain(struct rdsib_ep *ep)
+{
+	struct ib_wc wc;
+
+	while (ib_poll_cq(ep->cq, 1, &wc) > 0)
+		if (wc.status == IB_WC_SUCCESS && wc.wr_id != RDSIB_WR_RECV)
+			note_sent(&ep->sq, wc.wr_id);
+}
+
 /* Hands the owner the frames that have arrived so far. From the owner's context. */
 void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 {

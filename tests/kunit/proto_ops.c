@@ -55,6 +55,36 @@ static void owner_stops_the_old_path_first(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 }
 
+static void write_that_lands_late_is_not_repeated(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 2);
+	lose_link(&fix->asker, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
+	rdsib_jobs_moved(fix->owner.state.jobs, fix->owner.paths, true);
+	end_moves(fix, 0, false);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	end_moves(fix, 1, true);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 2);
+}
+
+static void write_of_an_earlier_life_settles_nothing(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	start(fix, RDSIB_OP_WRITE, 1, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	rdsib_jobs_restart(&fix->owner.state);
+	lose_link(&fix->asker, 0);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
+	end_moves(fix, 0, true);
+	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+}
+
 static void parts_finish_where_they_are(struct kunit *test)
 {
 	struct fixture *fix = test->priv;
@@ -242,6 +272,8 @@ static struct kunit_case ops_cases[] = {
 	KUNIT_CASE(only_reads_are_repeated),
 	KUNIT_CASE(late_parts_are_ignored),
 	KUNIT_CASE(owner_stops_the_old_path_first),
+	KUNIT_CASE(write_that_lands_late_is_not_repeated),
+	KUNIT_CASE(write_of_an_earlier_life_settles_nothing),
 	KUNIT_CASE(parts_finish_where_they_are),
 	KUNIT_CASE(silent_path_with_parts_is_closed),
 	KUNIT_CASE(cancel_waits_for_the_key),

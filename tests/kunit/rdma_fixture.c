@@ -59,6 +59,8 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 	spin_lock(&end->lock);
 	if (!end->no_reap)
 		rdsib_ep_reap(end->ep, false);
+	while (end->ends_moves && rdsib_ep_moved(end->ep))
+		end->moved++;
 	spin_unlock(&end->lock);
 	end->longest_batch = max(end->longest_batch, completions - end->completions);
 	end->cpu = raw_smp_processor_id();

@@ -28,6 +28,8 @@
  * @sent: frames committed
  * @hold: refuse frames
  * @no_reap: leave completed frames on the send queue
+ * @ends_moves: take completed moves after each batch
+ * @moved: how many that has taken
  * @keep: take a reference to the next large buffer, as a datagram would
  * @kept: that buffer
  * @refused: offers that @hold turned down
@@ -52,6 +54,8 @@ struct fixture_end {
 	u32 sent;
 	bool hold;
 	bool no_reap;
+	bool ends_moves;
+	u32 moved;
 	bool keep;
 	struct page *kept;
 	u32 refused;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keys and moves on the fake adapter. The dialer opens its memory, and the acceptor moves. */
+/* Keys and moves, mostly on the fake adapter. The dialer opens memory, and the acceptor moves. */
 #include "fake.h"
 #include "proto/pass.h"
 #include "rdma_fixture.h"
@@ -264,3 +264,36 @@ static struct kunit_suite transfer_suite = {
 };
 
 kunit_test_suite(transfer_suite);
+
+static void destroy_tells_of_a_move_that_was_not_polled(struct kunit *test)
+{
+	struct memory *opened = memory_create(test, 0, 100, true);
+	struct memory *moved = memory_create(test, 0, 100, false);
+	struct fixture *f = test->priv;
+	struct rdsib_target target;
+
+	f->acceptor.ends_moves = true;
+	fixture_connect(test);
+	target = open_memory(test, opened, false);
+	rdsib_poller_stop(f->acceptor.ep);
+	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, true), 0);
+	send_frame(test, &f->acceptor, 0);
+	FIXTURE_AWAIT(test, !memory_errors(moved));
+	KUNIT_EXPECT_EQ(test, f->acceptor.moved, 0);
+	fixture_destroy(&f->acceptor, RDSIB_R_CLOSING);
+	KUNIT_EXPECT_EQ(test, f->acceptor.moved, 1);
+}
+
+static struct kunit_case rxe_cases[] = {
+	KUNIT_CASE_SLOW(destroy_tells_of_a_move_that_was_not_polled),
+	{}
+};
+
+static struct kunit_suite rxe_suite = {
+	.name = "rdsib_transfers",
+	.init = fixture_init,
+	.exit = fixture_exit,
+	.test_cases = rxe_cases,
+};
+
+kunit_test_suite(rxe_suite);
