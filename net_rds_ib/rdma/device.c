@@ -233,7 +233,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	rdsib_keys_init(&device->keys, pd, RDSIB_KEY_PAGES, min(ib->attrs.max_mr / 2, MAX_KEYS));
 	rdsib_keys_init(&device->passes, pd, RDSIB_PASS_PAGES,
 			min(ib->attrs.max_mr / 8, MAX_PASSES));
-	/* On iWARP, the completion of a write does not say that the peer has it. */
+	/* Soft-iWARP goes on sending from the pages of a read after their key is gone. */
 	device->gives_passes = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
 			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_PASS_PAGES;
 	return device;

@@ -4,6 +4,8 @@
  * memory and memory that the peer has opened. Either is mapped only for as long
  * as it lasts, so neither a region nor an operation belongs to a device.
  */
+#include <linux/highmem.h>
+
 #include "proto/pass.h"
 #include "rdma/transfer.h"
 
@@ -48,7 +50,7 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 	transfer->dir = dir;
 	transfer->attrs = attrs;
 	transfer->key = NULL;
-	transfer->holds_pages = false;
+	transfer->owns_pages = false;
 	transfer->direct = false;
 	transfer->wrs = (void *)(transfer->sg + count);
 	transfer->sges = (void *)(transfer->wrs + nr_wrs);
@@ -82,7 +84,7 @@ static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer 
 	if (transfer->key)
 		rdsib_key_put(transfer->key);
 	transfer_unmap(device, transfer);
-	if (transfer->holds_pages)
+	if (transfer->owns_pages)
 		for_each_sgtable_page(&transfer->table, &iter, 0)
 			put_page(sg_page_iter_page(&iter));
 	kfree(transfer);
@@ -131,6 +133,57 @@ static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsi
 	return transfer;
 }
 
+static void copy_free(struct bio_vec *copy, bool with_pages)
+{
+	struct bio_vec *vec;
+
+	for (vec = copy; with_pages && vec->bv_page; vec++)
+		put_page(vec->bv_page);
+	kfree(copy);
+}
+
+/* New pages with the bytes of @span, and then an empty entry. NULL for lack of memory. */
+static struct bio_vec *copy_create(struct rdsib_span span)
+{
+	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	struct bio_vec *copy = kcalloc(DIV_ROUND_UP(span.len, PAGE_SIZE) + 1, sizeof(*copy), gfp);
+	struct bio_vec *vec;
+
+	for (vec = copy; copy && span.len; vec++) {
+		vec->bv_page = alloc_page(gfp);
+		if (!vec->bv_page) {
+			copy_free(copy, true);
+			return NULL;
+		}
+		while (span.len && vec->bv_len < PAGE_SIZE) {
+			struct bio_vec piece = rdsib_span_take(&span, PAGE_SIZE - vec->bv_len);
+
+			memcpy_from_bvec(page_address(vec->bv_page) + vec->bv_len, &piece);
+			vec->bv_len += piece.bv_len;
+		}
+	}
+	return copy;
+}
+
+/*
+ * Soft-iWARP answers a read by lending the pages to TCP, which goes on sending from them
+ * after the key and the queue pair are gone. The program may have its memory back by
+ * then, so that driver is shown only a copy.
+ */
+static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct rdsib_span span)
+{
+	struct bio_vec *copy = copy_create(span);
+	struct rdsib_transfer *transfer;
+
+	if (!copy)
+		return ERR_PTR(-ENOMEM);
+	transfer = transfer_register(ep, (struct rdsib_span) { copy, 0, span.len }, false, 0);
+	if (!IS_ERR(transfer))
+		transfer->owns_pages = true;
+	copy_free(copy, IS_ERR(transfer));
+	return transfer;
+}
+
 static struct rdsib_target transfer_target(const struct rdsib_transfer *transfer)
 {
 	return (struct rdsib_target) { transfer->key->wr.mr->iova, transfer->key->wr.key };
@@ -152,7 +205,10 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 
 	if (!rdsib_sq_has_room(ep, 1))
 		return -EBUSY;
-	transfer = transfer_register(ep, span, writable, 0);
+	if (!writable && ep->device->ib->ops.driver_id == RDMA_DRIVER_SIW)
+		transfer = transfer_register_copy(ep, span);
+	else
+		transfer = transfer_register(ep, span, writable, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
 	*target = transfer_target(transfer);
@@ -162,20 +218,12 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 
 /*
  * The peer has invalidated the key of @transfer, whose memory is the CPU's
- * again. A software device may not be done with it until later work completes:
- * soft-RoCE can repeat the registration, and soft-iWARP finishes a read that has begun.
+ * again. Soft-RoCE can repeat the registration until later work completes.
  */
 static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
-	struct sg_page_iter iter;
-
 	rdsib_key_shrink(transfer->key);
 	transfer_unmap(ep->device, transfer);
-	transfer->holds_pages = transfer->dir == DMA_TO_DEVICE &&
-				rdma_protocol_iwarp(ep->device->ib, ep->port);
-	if (transfer->holds_pages)
-		for_each_sgtable_page(&transfer->table, &iter, 0)
-			get_page(sg_page_iter_page(&iter));
 	transfer->last = ep->sq.committed + 1;
 	list_move_tail(&transfer->link, &ep->closed);
 }

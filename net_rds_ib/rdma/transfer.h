@@ -12,7 +12,7 @@
  * @attrs: likewise
  * @table: the mapping
  * @key: that covers it, or NULL
- * @holds_pages: it has a reference on each page
+ * @owns_pages: its pages are a copy, and are released with it
  * @direct: moves: it uses a pass
  * @last: moves and closed ones: the work request that must complete first
  * @wrs: moves: the work requests
@@ -25,7 +25,7 @@ struct rdsib_transfer {
 	unsigned long attrs;
 	struct sg_table table;
 	struct rdsib_key *key;
-	bool holds_pages;
+	bool owns_pages;
 	bool direct;
 	u32 last;
 	struct ib_rdma_wr *wrs;
