@@ -37,15 +37,30 @@ static bool op_all_cut(const struct rdsib_op *op)
 	return op->outcome || op->cut == op->access.total;
 }
 
+/*
+ * The datagram of two operations stays with the one that is done last. So whoever has
+ * an operation under way also has a datagram queued, until it cancels both.
+ */
+static void op_leave_partner(struct rdsib_op *op)
+{
+	struct rdsib_op *partner = op->partner;
+
+	partner->partner = NULL;
+	partner->spoiled = op->outcome;
+	if (!op->dgram)
+		return;
+	partner->dgram = op->dgram;
+	partner->dgram->op = partner;
+	op->dgram = NULL;
+}
+
 /* Moves @op to those that are done, if it is. */
 void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op)
 {
 	if (op->parts || !op_all_cut(op))
 		return;
-	if (op->partner) {
-		op->partner->partner = NULL;
-		op->partner->spoiled = op->outcome;
-	}
+	if (op->partner)
+		op_leave_partner(op);
 	list_del_init(&op->sibling);
 	list_move_tail(&op->link, &ops->done);
 }

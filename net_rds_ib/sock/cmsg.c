@@ -93,6 +93,7 @@ static int attach_order(struct rdsib_sock *rs, struct rdsib_order *order, u64 co
 	operation->silent = order->flags & RDS_RDMA_SILENT && !dgram->len;
 	if (first) {
 		operation->silent &= rdsib_to_operation(first)->silent;
+		rdsib_to_operation(first)->silent = operation->silent;
 		operation->op.partner = first;
 		first->partner = &operation->op;
 		first->dgram = NULL;

@@ -151,6 +151,34 @@ static void cancel_waits_for_the_key(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, done(fix), 3);
 }
 
+/* Towards Linux's RDS, an atomic fails while the write before it is under way. */
+static void datagram_waits_for_both_operations(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct rdsib_op *write = start(fix, RDSIB_OP_WRITE, 1, 1), *add;
+	struct rdsib_dgram *dgram = kunit_kzalloc(test, sizeof(*dgram), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, dgram);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	add = start(fix, RDSIB_OP_ADD, 1, 0);
+	write->partner = add;
+	add->partner = write;
+	add->dgram = dgram;
+	dgram->op = add;
+
+	add->outcome = RDSIB_UNSUPPORTED;
+	rdsib_ops_retire(fix->asker.state.ops, add);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+	KUNIT_EXPECT_NULL(test, add->dgram);
+	KUNIT_EXPECT_PTR_EQ(test, dgram->op, write);
+
+	end_moves(fix, 0, true);
+	answer(fix, 0);
+	KUNIT_EXPECT_EQ(test, done(fix), 2);
+	KUNIT_EXPECT_PTR_EQ(test, write->dgram, dgram);
+	KUNIT_EXPECT_TRUE(test, write->spoiled);
+}
+
 static void order_is_kept_where_it_shows(struct kunit *test)
 {
 	struct fixture *fix = test->priv;
@@ -277,6 +305,7 @@ static struct kunit_case ops_cases[] = {
 	KUNIT_CASE(parts_finish_where_they_are),
 	KUNIT_CASE(silent_path_with_parts_is_closed),
 	KUNIT_CASE(cancel_waits_for_the_key),
+	KUNIT_CASE(datagram_waits_for_both_operations),
 	KUNIT_CASE(order_is_kept_where_it_shows),
 	KUNIT_CASE(move_has_a_deadline),
 	KUNIT_CASE(parts_are_limited),
