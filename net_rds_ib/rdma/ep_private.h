@@ -169,6 +169,7 @@ struct rdsib_rq {
  * @cq: for both queues
  * @qp: the queue pair
  * @poller: drains @cq
+ * @retry: queues @poller when a frame is held or something was lacking
  * @polling: held by @poller, or by a stand-in for it
  * @backstop: queues @poller if a stand-in is late
  * @cpu: that took the interrupt for which a stand-in was last called
@@ -204,7 +205,8 @@ struct rdsib_ep {
 	u8 max_reads_out;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
-	struct delayed_work poller;
+	struct work_struct poller;
+	struct timer_list retry;
 	struct mutex polling; /* see above */
 	struct timer_list backstop;
 	int cpu;

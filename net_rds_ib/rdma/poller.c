@@ -3,6 +3,7 @@
  * The poller of an endpoint, and its receive queue. A poller is a work item, run
  * on the CPU that took the interrupt, so delivery may sleep for memory.
  */
+#include "compat.h"
 #include "diag/sysctl.h"
 #include "rdma/ep_private.h"
 
@@ -259,6 +260,19 @@ static bool poller_find_keys(struct rdsib_ep *ep)
 	return true;
 }
 
+static void poller_queue(struct rdsib_ep *ep)
+{
+	queue_work(poller_wq, &ep->poller);
+}
+
+/* A delayed work item would not do, for it cannot be queued while its timer is pending. */
+static void poller_retry(struct timer_list *timer)
+{
+	struct rdsib_ep *ep = timer_container_of(ep, timer, retry);
+
+	poller_queue(ep);
+}
+
 static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 {
 	u32 count = 0, large = 0;
@@ -283,15 +297,17 @@ static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
 	more = more || poller_arm(ep);
 	if (!more && !retry)
 		return;
-	if (may_sleep)
-		queue_delayed_work(poller_wq, &ep->poller, more ? 0 : RETRY_DELAY);
-	else
+	if (!may_sleep)
 		rdsib_poller_take_over(ep);
+	else if (more)
+		poller_queue(ep);
+	else
+		timer_reduce(&ep->retry, jiffies + RETRY_DELAY);
 }
 
 static void poller_work(struct work_struct *work)
 {
-	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller.work);
+	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller);
 
 	mutex_lock(&ep->polling);
 	poller_batch(ep, true);
@@ -321,12 +337,7 @@ void rdsib_poller_stand_in(struct rdsib_ep *ep)
  */
 void rdsib_poller_take_over(struct rdsib_ep *ep)
 {
-	queue_delayed_work_on(READ_ONCE(ep->cpu), poller_wq, &ep->poller, 0);
-}
-
-static void poller_queue(struct rdsib_ep *ep)
-{
-	queue_delayed_work(poller_wq, &ep->poller, 0);
+	queue_work_on(READ_ONCE(ep->cpu), poller_wq, &ep->poller);
 }
 
 /* The completion handler: may run in an interrupt, or under the provider's locks. */
@@ -351,7 +362,8 @@ void rdsib_poller_init(struct rdsib_ep *ep)
 {
 	ep->cpu = raw_smp_processor_id();
 	mutex_init(&ep->polling);
-	INIT_DELAYED_WORK(&ep->poller, poller_work);
+	INIT_WORK(&ep->poller, poller_work);
+	timer_setup(&ep->retry, poller_retry, 0);
 	timer_setup(&ep->backstop, rdsib_standin_check, 0);
 	INIT_LIST_HEAD(&ep->rq.lent);
 }
@@ -375,7 +387,8 @@ void rdsib_poller_stop(struct rdsib_ep *ep)
 	set_bit(RDSIB_EP_STOPPED, &ep->events);
 	mutex_unlock(&ep->polling);
 	timer_delete_sync(&ep->backstop);
-	cancel_delayed_work_sync(&ep->poller);
+	timer_delete_sync(&ep->retry);
+	cancel_work_sync(&ep->poller);
 }
 
 /* For a poller that is stopped. Notes which sends have completed, and ignores all else. */
@@ -394,7 +407,7 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 	if (ep->state != RDSIB_EP_CONNECTED)
 		return;
 	poller_queue(ep);
-	flush_delayed_work(&ep->poller);
+	flush_work(&ep->poller);
 }
 
 /* Only a busy endpoint posts large buffers, or many. */

@@ -278,6 +278,37 @@ static void held_frame_is_offered_again(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, peer->posted, RDSIB_EP_RECEIVES + 3);
 }
 
+static void completion_does_not_wait_for_a_retry(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct fixture_end *peer = &f->acceptor;
+	u32 round, before;
+
+	peer->hold = true;
+	fixture_connect(test);
+	send_frames(test, &f->dialer, 1, 100, true);
+	FIXTURE_AWAIT(test, READ_ONCE(peer->refused));
+	for (round = 0; round < 10; round++) {
+		before = READ_ONCE(peer->refused);
+		rdsib_poller_wake(peer->ep->cq, peer->ep);
+		flush_work(&peer->ep->poller);
+		KUNIT_EXPECT_GT(test, READ_ONCE(peer->refused), before);
+	}
+}
+
+static void held_frame_does_not_spin_the_poller(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	unsigned long start = jiffies;
+
+	f->acceptor.hold = true;
+	fixture_connect(test);
+	send_frames(test, &f->dialer, 1, 100, true);
+	FIXTURE_AWAIT(test, READ_ONCE(f->acceptor.refused) > 10);
+	/* The completion brings one offer, and the timer at most one for each tick. */
+	KUNIT_EXPECT_LE(test, READ_ONCE(f->acceptor.refused), jiffies - start + 2);
+}
+
 static void large_buffers_only_while_busy(struct kunit *test)
 {
 	struct page *page = payload_page(test);
@@ -452,14 +483,14 @@ static void work_takes_over_on_the_cpu_of_the_interrupt(struct kunit *test)
 	int cpu;
 
 	fixture_connect(test);
-	flush_delayed_work(&end->ep->poller);
+	flush_work(&end->ep->poller);
 	for_each_online_cpu(cpu) {
 		WRITE_ONCE(end->ep->cpu, cpu);
 		end->cpu = -1;
 		mutex_lock(&end->ep->polling);
 		rdsib_poller_stand_in(end->ep);
 		mutex_unlock(&end->ep->polling);
-		flush_delayed_work(&end->ep->poller);
+		flush_work(&end->ep->poller);
 		KUNIT_EXPECT_EQ(test, end->cpu, cpu);
 	}
 }
@@ -580,6 +611,8 @@ static struct kunit_case fake_cases[] = {
 	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
 	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
 	KUNIT_CASE_SLOW(held_frame_is_offered_again),
+	KUNIT_CASE_SLOW(completion_does_not_wait_for_a_retry),
+	KUNIT_CASE_SLOW(held_frame_does_not_spin_the_poller),
 	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
 	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
 	KUNIT_CASE_SLOW(kept_buffer_is_not_overwritten),
