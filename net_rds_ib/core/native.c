@@ -42,6 +42,7 @@ static void native_add_op(struct rdsib_flow *flow, struct rdsib_op *op)
 {
 	struct rdsib_session *session = flow->context;
 
+	op->sport = flow->sender->port;
 	rdsib_session_hold(session);
 	rdsib_ops_add(&session->state, op, &flow->ops);
 }
@@ -55,6 +56,9 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	int err = unlikely(op) ? rdsib_ops_prepare(&session->state) : 0;
 
 	rdsib_session_note_talk(session, dgram->sport, true);
+	dgram->after = 0;
+	if (unlikely(atomic_read(&flow->sender->operations)))
+		dgram->after = rdsib_ops_last_barrier(session->state.ops, dgram->sport);
 	err = err ?: rdsib_state_send(&session->state, dgram, now);
 	if (unlikely(op) && !err) {
 		if (op->partner)

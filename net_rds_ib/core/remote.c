@@ -123,23 +123,26 @@ bool rdsib_remote_finish(struct rdsib_session *session)
 	struct rdsib_ops *ops = smp_load_acquire(&state->ops);
 	struct rdsib_op *op, *next;
 	LIST_HEAD(done);
-	u64 now;
+	u64 ended, now;
 
 	if (likely(!ops) || list_empty(&ops->done))
 		return false;
 	mutex_lock(&session->finish);
 	spin_lock(&session->lock);
-	list_splice_init(&ops->done, &done);
+	ended = rdsib_ops_take_done(ops, &done);
 	spin_unlock(&session->lock);
 	list_for_each_entry(op, &done, link)
 		rdsib_operation_report(op);
 
 	now = rdsib_session_lock(session);
 	rdsib_state_await(state, now);
-	list_for_each_entry(op, &done, link)
+	list_for_each_entry(op, &done, link) {
+		rdsib_ops_end(ops, op);
 		if (op->dgram)
 			rdsib_tx_release(&state->tx, op->dgram, rdsib_operation_sends(op),
 					 &state->done);
+	}
+	rdsib_tx_ops_ended(&state->tx, ended);
 	spin_unlock(&session->lock);
 	mutex_unlock(&session->finish);
 

@@ -53,6 +53,7 @@ struct rdsib_owner {
  * @flags: RDSIB_REC_*
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
+ * @after: outbound: the number of an earlier operation that it must not overtake, or 0
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
  * @copies: inbound, on a socket: further datagrams just like it that it stands for
@@ -82,7 +83,10 @@ struct rdsib_dgram {
 	u8 flags;
 	bool ack_now;
 	bool lost;
-	struct rdsib_addr from;
+	union {
+		struct rdsib_addr from;
+		u64 after;
+	};
 	struct rdsib_owner *owner;
 	union {
 		u64 seq;

@@ -7,6 +7,7 @@
 #define HURRY_MS	1000
 
 #define ops_part(ops, id) (&(ops)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
+#define to_barrier(ptr) rb_entry(ptr, struct rdsib_op, barrier)
 
 /* Call before rdsib_ops_add(). Most sessions never need this memory. */
 int rdsib_ops_prepare(struct rdsib_state *state)
@@ -25,11 +26,61 @@ int rdsib_ops_prepare(struct rdsib_state *state)
 	return 0;
 }
 
+static bool op_is_barrier(const struct rdsib_op *op)
+{
+	return op->access.opcode != RDSIB_OP_READ || op->fence;
+}
+
+/* Among equals rb_add() puts the new one last, which keeps those of a port in order. */
+static bool barrier_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_barrier(a)->sport < to_barrier(b)->sport;
+}
+
 /* Takes an operation whose datagram, or whose partner's, rdsib_state_send() has just taken. */
 void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings)
 {
+	struct rdsib_ops *ops = state->ops;
+
+	op->number = ++ops->count;
+	if (op_is_barrier(op))
+		rb_add(&op->barrier, &ops->barriers, barrier_less);
 	list_add_tail(&op->sibling, siblings);
-	list_add_tail(&op->link, &state->ops->queue);
+	list_add_tail(&op->link, &ops->queue);
+}
+
+/* What &rdsib_dgram.after must be for a datagram that is now sent from @sport. */
+u64 rdsib_ops_last_barrier(const struct rdsib_ops *ops, u16 sport)
+{
+	const struct rb_node *node = ops ? ops->barriers.rb_node : NULL;
+	u64 number = 0;
+
+	while (node) {
+		const struct rdsib_op *op = to_barrier(node);
+
+		if (op->sport == sport)
+			number = op->number;
+		node = op->sport <= sport ? node->rb_right : node->rb_left;
+	}
+	return number;
+}
+
+/*
+ * Moves the operations that are done to @done. The caller gives their memory back, calls
+ * rdsib_ops_end() for each, and then passes the result of this to rdsib_tx_ops_ended().
+ */
+u64 rdsib_ops_take_done(struct rdsib_ops *ops, struct list_head *done)
+{
+	struct rdsib_op *oldest = list_first_entry_or_null(&ops->queue, typeof(*oldest), link);
+
+	list_splice_init(&ops->done, done);
+	return oldest ? oldest->number - 1 : ops->count;
+}
+
+void rdsib_ops_end(struct rdsib_ops *ops, struct rdsib_op *op)
+{
+	if (op_is_barrier(op))
+		rb_erase(&op->barrier, &ops->barriers);
 }
 
 static bool op_all_cut(const struct rdsib_op *op)

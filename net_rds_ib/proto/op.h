@@ -8,9 +8,14 @@
  * Parts are out on one path at a time. They go to another only when all are
  * answered or that path is destroyed, so nothing late can reach their memory.
  * Those that are out are all direct or none is, so they are answered in order.
+ *
+ * Writes, atomics and fenced reads are barriers: a datagram that their socket sends
+ * later, to any port, leaves only when they have ended.
  */
 #ifndef RDSIB_PROTO_OP_H
 #define RDSIB_PROTO_OP_H
+
+#include <linux/rbtree.h>
 
 #include "proto/access.h"
 #include "proto/frame.h"
@@ -30,6 +35,9 @@ enum rdsib_outcome {
 /**
  * struct rdsib_op - an operation
  * @link: in &rdsib_ops.queue or &rdsib_ops.done
+ * @number: counts the operations of its session, from 1
+ * @sport: the port of its socket
+ * @barrier: in &rdsib_ops.barriers, if it is one
  * @access: what it asks
  * @fence: for a read: later writes and atomics wait for its end
  * @sibling: in the list by which it can be cancelled, until it is, or is done
@@ -46,6 +54,9 @@ enum rdsib_outcome {
  */
 struct rdsib_op {
 	struct list_head link;
+	u64 number;
+	u16 sport;
+	struct rb_node barrier;
 	struct rdsib_access access;
 	bool fence;
 	struct list_head sibling;
@@ -83,6 +94,8 @@ struct rdsib_part {
  * struct rdsib_ops - the operations of a session
  * @queue: those that are not done, in order
  * @done: for the caller to end. No key covers their memory.
+ * @barriers: those that the caller has not ended, by source port and number
+ * @count: operations ever added
  * @path: that the parts before @ready went out on, or NULL
  * @round: raised whenever @path is set, and after direct parts
  * @direct: the last part that went out was direct
@@ -97,6 +110,8 @@ struct rdsib_part {
 struct rdsib_ops {
 	struct list_head queue;
 	struct list_head done;
+	struct rb_root barriers;
+	u64 count;
 	struct rdsib_path_state *path;
 	u32 round;
 	bool direct;
@@ -124,10 +139,13 @@ static inline bool rdsib_ops_out_on(const struct rdsib_ops *ops,
 /* For the caller */
 int rdsib_ops_prepare(struct rdsib_state *state);
 void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);
+u64 rdsib_ops_last_barrier(const struct rdsib_ops *ops, u16 sport);
 struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path);
 void rdsib_ops_opened(struct rdsib_ops *ops);
 void rdsib_ops_moved(struct rdsib_ops *ops);
 void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now);
+u64 rdsib_ops_take_done(struct rdsib_ops *ops, struct list_head *done);
+void rdsib_ops_end(struct rdsib_ops *ops, struct rdsib_op *op);
 
 /* For the rest of the protocol */
 u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame);

@@ -13,6 +13,7 @@
 #define TURN_COST	SZ_16K
 
 #define to_queue(ptr) rb_entry(ptr, struct rdsib_queue, node)
+#define to_waiter(ptr) rb_entry_safe(ptr, struct rdsib_queue, waiter)
 
 void rdsib_tx_init(struct rdsib_tx *tx)
 {
@@ -50,29 +51,50 @@ static struct rdsib_queue *queue_find(struct rdsib_tx *tx, u16 port)
 	return rb_entry_safe(rb_find(&port, &tx->queues, queue_cmp), struct rdsib_queue, node);
 }
 
-static bool queue_awaits_op(const struct rdsib_queue *queue)
+static bool waiter_less(struct rb_node *a, const struct rb_node *b)
 {
-	return !list_empty(&queue->dgrams) &&
-	       list_first_entry(&queue->dgrams, struct rdsib_dgram, link)->op;
+	return to_waiter(a)->after < to_waiter(b)->after;
+}
+
+static bool dgram_awaits_op(const struct rdsib_tx *tx, const struct rdsib_dgram *dgram)
+{
+	return dgram && (dgram->op || dgram->after > tx->ops_ended);
+}
+
+static struct rdsib_dgram *queue_first(struct rdsib_queue *queue)
+{
+	return list_first_entry_or_null(&queue->dgrams, struct rdsib_dgram, link);
 }
 
 /* Puts @queue last in the list that its port and its first datagram call for. */
 static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
-	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port) || queue_awaits_op(queue);
+	const struct rdsib_dgram *first = queue_first(queue);
+
+	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port) || dgram_awaits_op(tx, first);
 	list_add_tail(&queue->turn, queue->parked ? &tx->parked : &tx->ready);
 	if (!queue->parked)
 		tx->ready_bytes += queue->bytes;
+	queue->after = first && first->after > tx->ops_ended ? first->after : 0;
+	if (unlikely(queue->after))
+		rb_add(&queue->waiter, &tx->waiters, waiter_less);
 }
 
-/* For a queue whose first datagram has changed. */
-static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
+static void queue_displace(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
-	if (likely(!queue->parked && !queue_awaits_op(queue)))
-		return;
 	list_del(&queue->turn);
 	if (!queue->parked)
 		tx->ready_bytes -= queue->bytes;
+	if (unlikely(queue->after))
+		rb_erase(&queue->waiter, &tx->waiters);
+}
+
+/* For a queue whose first datagram has changed, or may no longer have to wait. */
+static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	if (likely(!queue->parked && !dgram_awaits_op(tx, queue_first(queue))))
+		return;
+	queue_displace(tx, queue);
 	queue_place(tx, queue);
 }
 
@@ -119,7 +141,7 @@ static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
 		return false;
 	}
 	rb_erase(&queue->node, &tx->queues);
-	list_del(&queue->turn);
+	queue_displace(tx, queue);
 	kfree(tx->spare);
 	tx->spare = queue;
 	return true;
@@ -158,7 +180,7 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	queue_account(tx, queue, RECORD_SIZE + dgram->len);
 	dgram->seq = RDSIB_NO_SEQ;
 	tx_remember(tx, dgram);
-	if (unlikely(dgram->op))
+	if (unlikely(dgram_awaits_op(tx, dgram)))
 		queue_review(tx, queue);
 	return 0;
 }
@@ -176,6 +198,16 @@ void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 		list_add_tail(&dgram->link, done);
 	}
 	queue_retire(tx, queue);
+}
+
+/* All operations up to @number have ended. The datagrams behind them may go. */
+void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number)
+{
+	struct rdsib_queue *queue;
+
+	tx->ops_ended = number;
+	while ((queue = to_waiter(rb_first(&tx->waiters))) && queue->after <= number)
+		queue_review(tx, queue);
 }
 
 /*
@@ -398,6 +430,7 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 	list_splice_init(&tx->ready, &all);
 	list_splice_init(&tx->parked, &all);
 	tx->ready_bytes = 0;
+	tx->waiters = RB_ROOT;
 	list_for_each_entry_safe(queue, next, &all, turn)
 		queue_place(tx, queue);
 	tx_take_offer(tx);

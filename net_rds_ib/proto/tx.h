@@ -10,6 +10,8 @@
  * struct rdsib_queue - datagrams for one port that have no sequence number yet
  * @node: in &rdsib_tx.queues
  * @turn: in &rdsib_tx.ready or &rdsib_tx.parked
+ * @waiter: in &rdsib_tx.waiters, unless @after is 0
+ * @after: the number of the operation that its first datagram is still behind, or 0
  * @dgrams: oldest first; never empty
  * @bytes: what @dgrams will take in frames
  * @served: cost of what has left it in its present turn
@@ -19,6 +21,8 @@
 struct rdsib_queue {
 	struct rb_node node;
 	struct list_head turn;
+	struct rb_node waiter;
+	u64 after;
 	struct list_head dgrams;
 	size_t bytes;
 	u32 served;
@@ -31,6 +35,8 @@ struct rdsib_queue {
  * @queues: &struct rdsib_queue by port
  * @ready: queues to serve, in turn
  * @parked: queues whose port is stalled, or whose first datagram waits for an operation
+ * @waiters: those of @parked that are behind an earlier operation, by its number
+ * @ops_ended: operations up to this number have ended
  * @spare: a free queue, so that a request and its reply allocate none
  * @ready_bytes: sum over @ready
  * @unacked: numbered datagrams, in order
@@ -52,6 +58,8 @@ struct rdsib_tx {
 	struct rb_root queues;
 	struct list_head ready;
 	struct list_head parked;
+	struct rb_root waiters;
+	u64 ops_ended;
 	struct rdsib_queue *spare;
 	size_t ready_bytes;
 	struct list_head unacked;
@@ -81,6 +89,7 @@ void rdsib_tx_destroy(struct rdsib_tx *tx);
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
 void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 		      struct list_head *done);
+void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number);
 struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port);
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
 void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);

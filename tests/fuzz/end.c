@@ -82,6 +82,7 @@ void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
 		return;
 	dgram->dport = port;
 	dgram->owner = &end->owners[port];
+	dgram->after = rdsib_ops_last_barrier(end->state.ops, dgram->sport);
 	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
 	if (rdsib_dgram_append(dgram, zeros, len, 0) ||
 	    (opcode && rdsib_ops_prepare(&end->state)) ||
@@ -227,14 +228,17 @@ static void finish_ops(struct end *end)
 {
 	struct rdsib_state *state = &end->state;
 	struct rdsib_op *op, *next;
+	LIST_HEAD(done);
+	u64 ended = rdsib_ops_take_done(state->ops, &done);
 
-	list_for_each_entry_safe(op, next, &state->ops->done, link) {
+	list_for_each_entry_safe(op, next, &done, link) {
 		assert(!op->parts);
+		rdsib_ops_end(state->ops, op);
 		if (op->dgram)
 			rdsib_tx_release(&state->tx, op->dgram, !op->outcome, &state->done);
-		list_del(&op->link);
 		free(op);
 	}
+	rdsib_tx_ops_ended(&state->tx, ended);
 }
 
 /* What follows every batch of calls. */
@@ -268,5 +272,6 @@ void end_stop(struct end *end)
 	rdsib_ops_cancel(&end->state, &end->ops, end->now);
 	end_flush(end);
 	assert(!end->moves && (!end->state.ops || list_empty(&end->state.ops->queue)));
+	assert(RB_EMPTY_ROOT(&end->state.tx.waiters));
 	rdsib_state_destroy(&end->state);
 }
