@@ -117,8 +117,7 @@ struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
 /* Does all of an operation on a region of this node, whose socket is bound to @addr. */
 void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr)
 {
-	static atomic64_t ids;
-	struct rdsib_visitor visitor = { .addr = addr, .id = atomic64_inc_return(&ids) };
+	struct rdsib_visitor visitor = { .addr = addr };
 	struct rdsib_span local = operation_span(rdsib_to_operation(op), op->vec), remote;
 	struct rdsib_region *region = rdsib_region_get(&op->access, &visitor, &remote);
 

@@ -26,14 +26,15 @@
  * @lock: guards the rest; a leaf
  * @users: moves, copies and passes, and one until the region is taken from its socket
  * @passes: &struct rdsib_region_pass
- * @nr_passes: their number
+ * @visitors: those of @users that are moves, copies or atomics
  * @served: a peer has read it
  * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
+ * @draining: a local socket that spends it sleeps until it is the only visitor
  * @written: one of its moves or copies may be a write
  * @claimed: with @once: only @who is admitted
  * @who: see &rdsib_visitor.who
- * @last_id: with @once: later parts are not admitted
+ * @end_id: with @once: parts with this id or a later one are not admitted
  */
 struct rdsib_region {
 	u32 handle;
@@ -50,14 +51,15 @@ struct rdsib_region {
 	spinlock_t lock; /* see above */
 	u32 users;
 	struct list_head passes;
-	u32 nr_passes;
+	u32 visitors;
 	bool served;
 	bool dead;
 	bool awaited;
+	bool draining;
 	bool written;
 	bool claimed;
 	u64 who;
-	u64 last_id;
+	u64 end_id;
 };
 
 static const struct rhashtable_params region_params = {
@@ -111,7 +113,7 @@ static struct rdsib_region *region_pin(u64 start, u64 len)
 			offset_in_page(start);
 	region->len = len;
 	region->users = 1;
-	region->last_id = U64_MAX;
+	region->end_id = U64_MAX;
 	spin_lock_init(&region->lock);
 	INIT_LIST_HEAD(&region->passes);
 	INIT_WORK(&region->work, region_destroy_work);
@@ -213,7 +215,6 @@ static void region_put_and_unlock(struct rdsib_region *region) __releases(&regio
 {
 	bool last = !--region->users, awaited = region->awaited;
 
-	region->written &= region->users > 1 + region->nr_passes;
 	spin_unlock(&region->lock);
 	if (last && awaited) {
 		/* Pairs with the check in region_end(). Only the address is used. */
@@ -228,6 +229,13 @@ static void region_put_and_unlock(struct rdsib_region *region) __releases(&regio
 void rdsib_region_put(struct rdsib_region *region)
 {
 	spin_lock(&region->lock);
+	if (!--region->visitors)
+		region->written = false;
+	if (unlikely(region->draining)) {
+		/* Pairs with the check in rdsib_region_get(). */
+		smp_mb();
+		wake_up_var(&region->visitors);
+	}
 	region_put_and_unlock(region);
 }
 
@@ -307,7 +315,8 @@ void rdsib_region_spend(struct rdsib_regions *regions, u32 handle)
 	region = regions_find(regions, handle);
 	if (region && region->once && region_try_close(region)) {
 		region_unpublish(region);
-		rdsib_region_put(region);
+		spin_lock(&region->lock);
+		region_put_and_unlock(region);
 	}
 	spin_unlock(&regions->lock);
 }
@@ -330,16 +339,34 @@ static bool region_admits(struct rdsib_region *region, const struct rdsib_access
 {
 	if (!region->once)
 		return true;
-	if ((region->claimed && region->who != visitor->who) || visitor->id > region->last_id)
+	if ((region->claimed && region->who != visitor->who) || visitor->id >= region->end_id)
 		return false;
 	region->claimed = true;
 	region->who = visitor->who;
-	if (access->spends)
-		region->last_id = visitor->id;
+	if (!access->spends)
+		return true;
+	/* A peer may repeat its last part after a failover. A local socket repeats nothing. */
+	region->end_id = visitor->who ? visitor->id + 1 : 0;
+	region->draining = !visitor->who;
 	return true;
 }
 
-/* The region that @access may use, and in @span all the bytes that it names; or NULL. */
+static bool region_has_one_visitor(struct rdsib_region *region)
+{
+	bool alone;
+
+	spin_lock(&region->lock);
+	alone = region->visitors == 1;
+	spin_unlock(&region->lock);
+	return alone;
+}
+
+/*
+ * The region that @access may use, and in @span all the bytes that it names; or NULL.
+ *
+ * The parts of a session end in order, but local sockets copy side by side. So one that
+ * spends a one-use region sleeps here until the others are done with it.
+ */
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_visitor *visitor, struct rdsib_span *span)
 {
@@ -353,12 +380,15 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 		admitted = !region->dead && region_covers(region, access) &&
 			   region_admits(region, access, visitor);
 		region->users += admitted;
+		region->visitors += admitted;
 		region->written |= admitted && access->opcode == RDSIB_OP_WRITE;
 		spin_unlock(&region->lock);
 	}
 	rcu_read_unlock();
 	if (!admitted)
 		return NULL;
+	if (region->once && access->spends && !visitor->who)
+		wait_var_event(&region->visitors, region_has_one_visitor(region));
 	span->vec = region->pins->vec;
 	span->skip = access->offset - region->first;
 	span->len = access->total;
@@ -400,7 +430,6 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 			.pass = { handle, region->first, region->len },
 		};
 		list_add(&hold->link, &region->passes);
-		region->nr_passes++;
 		region->users++;
 	}
 	spin_unlock(&region->lock);
@@ -426,7 +455,6 @@ void rdsib_region_put_pass(struct rdsib_region_pass *hold)
 
 	spin_lock(&region->lock);
 	list_del(&hold->link);
-	region->nr_passes--;
 	region_put_and_unlock(region);
 	kfree(hold);
 }

@@ -31,7 +31,7 @@ struct rdsib_regions {
  * struct rdsib_visitor - who wants to use a region
  * @addr: the address of ours that the operation was sent to
  * @who: the same for all that comes by one session, and 0 for local sockets
- * @id: of the part; it does not change when the part is repeated
+ * @id: of the part, which keeps it when it is repeated; 0 for local sockets
  */
 struct rdsib_visitor {
 	const struct rdsib_addr *addr;
