@@ -80,3 +80,21 @@ class Borrower:
         self.process.wait()
         assert self.lender.status is None, self.lender.stderr
         self.lender.kill()
+
+
+class Operator:
+    """An rds-operator. Calling it gives a command, and returns the answer."""
+
+    def __init__(self, node, peer, size):
+        self.process = node.start([tool("rds-operator"), node.address(),
+                                   peer.address(), size])
+
+    def tell(self, *words):
+        self.process.write(" ".join(map(str, words)) + "\n")
+
+    def answer(self):
+        return int(self.process.readline())
+
+    def __call__(self, *words):
+        self.tell(*words)
+        return self.answer()

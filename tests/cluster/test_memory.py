@@ -2,6 +2,7 @@
 """Remote memory between two nodes, and through their faults."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
@@ -10,7 +11,8 @@ from diag import (await_active, await_counter, await_paths, await_settled,
                   tool, without_probes)
 from faults import (address_removed, carrier_lost, device_removed,
                     one_way_loss, random_loss, silent_loss)
-from lending import Borrower, await_unpinned, kernel_pins, start_lender
+from lending import (Borrower, Operator, await_unpinned, kernel_pins,
+                     start_lender)
 from rig import build_programs
 from traffic import ping
 
@@ -19,10 +21,30 @@ stock = pytest.mark.cluster(kernel="6.12")
 siw = pytest.mark.cluster(provider="siw")
 
 SMALL, LARGE = 20000, 1 << 20
+SUCCESS, CANCELED = 0, 2
 
 
 def on(mark, *values):
     return pytest.param(*values, marks=mark)
+
+
+@contextmanager
+def qdisc(node, kind, settings=""):
+    """On link 0. Yields the words that name it to tc."""
+    device = f"dev {node.interface()}"
+    node.run(f"tc qdisc add {device} {kind} {settings}".split())
+    try:
+        yield device
+    finally:
+        node.run(f"tc qdisc del {device} {kind}".split())
+
+
+def stuck_connections(node):
+    """The two ports of each TCP connection that has a page to send."""
+    table = node.run(["/run/busybox", "cat", "/proc/net/tcp"]).stdout
+    rows = [line.split() for line in table.splitlines()[1:]]
+    return [(int(row[1][-4:], 16), int(row[2][-4:], 16))
+            for row in rows if int(row[4][:8], 16) >= 4096]
 
 
 def assert_clean(cluster):
@@ -127,6 +149,59 @@ def test_cancel_with_keys_out(cluster):
     b.thaw()
     borrower.finish()
     assert_clean(cluster)
+
+
+@stock
+def test_write_does_not_land_again(cluster):
+    """The owner changes what has landed, while the writer hears nothing."""
+    a, b = cluster.nodes
+    writer, owner = Operator(a, b, 8), Operator(b, a, 8)
+    cookie = owner("lend")
+    ping(a, b)
+    await_paths(a, b, active=0, standby=1)
+    for _ in range(3):
+        writer("write", cookie)
+        assert writer("status") == SUCCESS
+    writer("fill", 7)
+    owner.tell("bump", 7)
+    with one_way_loss(cluster.links[0], b):
+        writer("write", cookie)
+        assert writer("status") == SUCCESS
+    assert owner.answer() == 8
+    assert (owner("count", 7), owner("count", 8)) == (7, 1)
+
+
+@siw
+def test_cancelled_write_sends_nothing_newer(cluster):
+    """Its data waits in TCP, and gets through after the status."""
+    a, b = cluster.nodes
+    without_probes(cluster)
+    writer, owner = Operator(a, b, 4096), Operator(b, a, 4096)
+    cookie = owner("lend")
+    writer("write", cookie)
+    assert writer("status") == SUCCESS
+    await_settled(a, b)
+    cluster.links[1].drop()
+    with qdisc(b, "clsact") as device:
+        def rule(rank, match, action):
+            b.run(f"tc filter add {device} ingress protocol ip pref {rank} "
+                  f"u32 {match} action {action}".split())
+
+        rule(3, "match u16 0 0xfe00 at 2", "pass")  # below 512 bytes
+        rule(4, "match u8 0 0", "drop")
+        writer("fill", 1)
+        writer("write", cookie)
+        await_state(a, lambda: stuck_connections(a), "the data to be sent")
+        [(source, target)] = stuck_connections(a)
+        rule(2, "match u8 0 0", "drop")
+        writer("cancel")
+        assert writer("status") == CANCELED
+        writer("fill", 2)
+        rule(1, f"match ip sport {source} 0xffff "
+             f"match ip dport {target} 0xffff", "pass")
+        await_state(b, lambda: not owner("count", 0)
+                    or (0, "active") not in paths(b, a), "the write to end")
+    assert not owner("count", 2)
 
 
 @stock

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* RDMA reads and writes. */
+#include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "borrow.h"
@@ -142,6 +144,94 @@ static void use_once(void)
 	expect_region(grant, pattern(1), vec.bytes);
 }
 
+/* Returns the status of a read that @fd starts at once. */
+static int read_with(int fd, struct grant grant, void *local, size_t len)
+{
+	struct rds_iovec vec = memory_vec(local, len);
+	struct letter letter;
+	struct news news;
+
+	letter_begin(&letter, lender, NULL, 0);
+	letter_add_transfer(&letter, grant.cookie, 0, &vec, 1,
+			    READ | RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT, 0);
+	CHECK_OK(letter_send(fd, &letter, 0));
+	CHECK_OK(news_receive(fd, scratch, 1, 0, &news));
+	CHECK_EQ(news.nr_statuses, 1);
+	return news.statuses[0].status;
+}
+
+/* The cookie is sent to one type of service, and the region spent from another. */
+static void spent_for_every_tos(void)
+{
+	struct wish wish = { .kind = WISH_MAP, .flags = RDS_RDMA_USE_ONCE, .len = 256 << 10 };
+	struct rds_iovec vec = memory_vec(zalloc(8), 8);
+	u64 word;
+	int other;
+
+	borrow_begin();
+	other = patient_socket(here);
+	sock_set_tos(other, 8);
+	for (int round = 0; round < 8; round++) {
+		struct grant grant = lender_ask(other, lender, wish);
+		struct wish fill = wish_for(WISH_FILL, grant);
+
+		start_transfer(grant, 0, &vec, 1, READ, &fill);
+		CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
+		CHECK_EQ(read_with(other, grant, &word, sizeof(word)), RDS_RDMA_REMOTE_ERROR);
+		expect_datagram(&fill, sizeof(fill));
+	}
+}
+
+/* The lender refills the region as soon as it is spent, while another socket is reading it. */
+static void spent_during_a_read(void)
+{
+	struct rds_iovec vec = memory_vec(zalloc(8), 8);
+	u8 *got = zalloc(MAX_DATAGRAM);
+	int status;
+
+	borrow_begin();
+	for (int round = 0; round < 8; round++) {
+		struct grant grant = borrow(WISH_GET_MR, RDS_RDMA_USE_ONCE, 0, MAX_DATAGRAM);
+		struct wish fill = wish_for(WISH_FILL, grant);
+		int other = patient_socket(here), ready[2];
+		pid_t reader;
+
+		CHECK_OK(pipe(ready));
+		reader = fork();
+		if (!reader) {
+			CHECK_OK(read_with(other, grant, got, MAX_DATAGRAM));
+			CHECK_EQ(write(ready[1], "", 1), 1);
+			while (!read_with(other, grant, got, MAX_DATAGRAM))
+				CHECK(!memcmp(got + MAX_DATAGRAM - 64,
+					      pattern(FIRST_KEY) + MAX_DATAGRAM - 64, 64));
+			exit(EXIT_SUCCESS);
+		}
+		close(ready[1]);
+		CHECK_EQ(read(ready[0], got, 1), 1);
+		start_transfer(grant, 0, &vec, 1, READ, &fill);
+		expect_datagram(&fill, sizeof(fill));
+		CHECK_EQ(waitpid(reader, &status, 0), reader);
+		CHECK_EQ(status, 0);
+	}
+}
+
+/* The operation names a port that nobody has, and the request for the bytes goes to the lender. */
+static void datagram_follows_write_to_other_port(void)
+{
+	struct rds_iovec vec = memory_vec(pattern(1), 64 << 10);
+	struct letter letter;
+	struct grant grant;
+
+	borrow_begin();
+	for (int round = 0; round < 4; round++) {
+		grant = borrow(WISH_GET_MR, 0, 0, vec.bytes);
+		letter_begin(&letter, addr_with_port(lender, SPARE_PORT), NULL, 0);
+		letter_add_transfer(&letter, grant.cookie, 0, &vec, 1, WRITE | RDS_RDMA_SILENT, 0);
+		CHECK_OK(letter_send(borrower, &letter, 0));
+		expect_region(grant, pattern(1), vec.bytes);
+	}
+}
+
 /* None of the operation happens, its datagram is dropped, and those around it arrive. */
 static void refuse(struct grant grant, u64 offset, size_t len, u64 flags)
 {
@@ -227,6 +317,9 @@ const struct test_case transfer_cases[] = {
 	{ "fence", .run = fence },
 	{ "datagrams_stay_in_order", .run = datagrams_stay_in_order },
 	{ "use_once", .run = use_once },
+	{ "spent_for_every_tos", .run = spent_for_every_tos },
+	{ "spent_during_a_read", .run = spent_during_a_read },
+	{ "datagram_follows_write_to_other_port", .run = datagram_follows_write_to_other_port },
 	{ "out_of_bounds", .run = out_of_bounds },
 	{ "status_only_if_asked", .run = status_only_if_asked },
 	{ "close_lets_it_finish", .run = close_lets_it_finish },
