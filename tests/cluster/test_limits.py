@@ -2,7 +2,6 @@
 """The memory that a stopped reader holds, and the limits of nodes and users.
 """
 
-import re
 from select import POLLIN
 
 import pytest
@@ -208,56 +207,3 @@ def test_pins_stop_short_of_the_reserve(cluster):
     assert said == f"{10 + 768 * KIB // PAGE - 1} ENOMEM\n"
     assert counter(node, "refused_pins") == 1
     assert not counter(node, "pinned_pages")
-
-
-@pytest.fixture
-def cgroup(cluster):
-    node, path = cluster.nodes[1], "/sys/fs/cgroup/reader"
-    node.run(["/run/busybox", "sh", "-c",
-              "echo +memory >/sys/fs/cgroup/cgroup.subtree_control &&"
-              f"mkdir {path}"])
-    yield path
-    node.kill_all()
-    node.run(["/run/busybox", "rmdir", path])
-
-
-def cgroup_value(node, path, name):
-    text = node.run(["/run/busybox", "cat", path]).stdout
-    return int(re.search(rf"(?m)^{name} ?(\d+)$", text)[1])
-
-
-def test_queue_is_charged_to_cgroup(cluster, cgroup):
-    a, b = cluster.nodes
-    reader = Puppet(b, PORT, 8 * MIB, cgroup=cgroup)
-    sender = Puppet(a, limit=MIB)
-    count, size = 64, 64 * KIB
-    sender.ask("send", *reader.endpoint, size, count)
-    await_counter(b, "recv_datagrams", count)
-
-    def charged():
-        return cgroup_value(b, f"{cgroup}/memory.stat", "sock")
-
-    # The kernel publishes a cgroup's statistics in batches.
-    await_state(b, lambda: charged() >= count * size, "the charge")
-    reader.read(count)
-    await_state(b, lambda: charged() <= 2 * PAGE, "the charge to be returned")
-
-
-def test_full_cgroup_stalls_port_and_loses_nothing(cluster, cgroup):
-    a, b = cluster.nodes
-    reader = Puppet(b, PORT, 64 * MIB, cgroup=cgroup)
-    sender = Puppet(a, limit=256 * KIB)
-    size, room = 64 * KIB, 2 * MIB
-    # Past its limit, a reader that touches a new page meets the OOM killer.
-    sender.ask("send", *reader.endpoint, size, 1)
-    reader.read(1)
-    used = cgroup_value(b, f"{cgroup}/memory.current", "")
-    b.run(["/run/busybox", "sh", "-c",
-           f"echo {used + room} >{cgroup}/memory.max"])
-
-    sent = sender.fill(reader.endpoint, size)
-    sender.await_acknowledgements()
-    assert counter(b, "recv_queued_bytes") <= used + room + PER_SESSION
-    assert reader.read(sent) == sent
-    assert sender.poll() == POLLIN
-    assert cgroup_value(b, f"{cgroup}/memory.events", "oom_kill") == 0

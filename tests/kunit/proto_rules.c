@@ -463,6 +463,63 @@ static void full_node_finishes_but_does_not_begin(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, fix->state.rx.partial);
 }
 
+static void refused_records_come_again(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+	struct rdsib_state *state = &fix->state;
+	struct rdsib_wire_data *hdr;
+	struct rdsib_inbound in;
+	u32 len;
+
+	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
+	state->tx.limit = WINDOW;
+	emit(fix, RDSIB_T_DATA);
+	hdr = new_frame(fix, RDSIB_T_DATA);
+	hdr->epoch = cpu_to_be32(1);
+	len = put_half(fix, put_half(fix, sizeof(*hdr), 0), 1);
+	in = inbound(fix, len);
+	EXPECT_REASON(test, rdsib_data_receive(state, &fix->path, &in, NOW), RDSIB_R_NONE);
+	rdsib_state_set_window(state, 0);
+	rdsib_data_refuse(state, &in, NOW);
+
+	/* The next frame's record would be out of sequence, but its acknowledgment counts. */
+	hdr->seq = cpu_to_be64(1);
+	hdr->grant.ack = cpu_to_be64(1);
+	in = inbound(fix, len);
+	EXPECT_REASON(test, rdsib_data_receive(state, &fix->path, &in, NOW), RDSIB_R_NONE);
+	KUNIT_EXPECT_EQ(test, in.pos, in.len);
+	KUNIT_EXPECT_EQ(test, state->tx.acked_seq, 1);
+
+	rdsib_data_resume(state, NOW);
+	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NONE);
+	rdsib_state_set_window(state, WINDOW);
+	rdsib_data_resume(state, NOW);
+	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NO_MEMORY);
+}
+
+static void sweep_merges_shared_stalls(struct kunit *test)
+{
+	unsigned long *shared = kunit_kzalloc(test, RDSIB_NR_PORTS / 8, GFP_KERNEL);
+	static const u16 wanted[] = { 0, PORT, PORT + 1, U16_MAX };
+	struct fixture *fix = reach(test, RDSIB_UP);
+	struct rdsib_wire_stall *msg = (void *)fix->frame;
+	struct rdsib_stall own[2];
+	int i;
+
+	KUNIT_ASSERT_NOT_NULL(test, shared);
+	fix->state.stalls.shared = shared;
+	__set_bit(0, shared);
+	__set_bit(PORT, shared);
+	__set_bit(U16_MAX, shared);
+	rdsib_data_stall(&fix->state, &own[0], PORT);
+	rdsib_data_stall(&fix->state, &own[1], PORT + 1);
+	emit(fix, RDSIB_T_STALL);
+	KUNIT_EXPECT_EQ(test, be16_to_cpu(msg->last), U16_MAX);
+	KUNIT_ASSERT_EQ(test, be16_to_cpu(msg->count), ARRAY_SIZE(wanted));
+	for (i = 0; i < ARRAY_SIZE(wanted); i++)
+		KUNIT_EXPECT_EQ(test, be16_to_cpu(msg->ports[i]), wanted[i]);
+}
+
 /* With a peer that is heard all the time. */
 static enum rdsib_reason tick_at(struct fixture *fix, u64 now)
 {
@@ -574,6 +631,8 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(half_sent_datagram_cannot_be_acknowledged),
 	KUNIT_CASE(half_sent_datagram_survives_restart_without_memory),
 	KUNIT_CASE(full_node_finishes_but_does_not_begin),
+	KUNIT_CASE(refused_records_come_again),
+	KUNIT_CASE(sweep_merges_shared_stalls),
 	KUNIT_CASE(one_more_epoch_has_time_to_finish),
 	KUNIT_CASE(half_a_datagram_has_a_deadline_on_the_next_path),
 	KUNIT_CASE(idle_end_acknowledges_first),
