@@ -107,7 +107,7 @@ struct compat_rdma_notify {
 };
 
 /* As many as fit, and at least one, so that a program without room is not stuck on it. */
-static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg, int flags)
+static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg)
 {
 	struct rdsib_notice *notice = NULL;
 	struct rds_rdma_notify status;
@@ -124,8 +124,7 @@ static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg, int 
 			return -EFAULT;
 		count++;
 	}
-	if (!(flags & MSG_PEEK))
-		rdsib_notices_consume(notices, RDSIB_NOTICE_STATUS, count);
+	rdsib_notices_consume(notices, RDSIB_NOTICE_STATUS, count);
 	return count ? 0 : -EAGAIN;
 }
 
@@ -195,7 +194,8 @@ static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports)
 
 /*
  * The order is that of Linux's RDS: statuses, the news of unstalled ports, and then a
- * datagram. Pages that are back come alone only if @last_try.
+ * datagram. Pages that are back come alone only if @last_try. As there, MSG_PEEK keeps
+ * only a datagram queued, so a program is given each notification once.
  */
 static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
 		       bool last_try)
@@ -205,7 +205,7 @@ static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, i
 	int ret;
 
 	if (unlikely(rdsib_notices_have(notices, RDSIB_NOTICE_STATUS)))
-		return recv_statuses(notices, msg, flags);
+		return recv_statuses(notices, msg);
 	if (unlikely(unstalled))
 		return recv_update(rs, msg, unstalled);
 	ret = recv_dgram(rs, msg, size, flags);

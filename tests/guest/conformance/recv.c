@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
+#include "lib/memory.h"
 #include "sleeper.h"
 
 static void peek(void)
@@ -236,6 +237,18 @@ static void restarted_with_timeout(void)
 	CHECK_EQ(sleeper_result(&s), 10);
 }
 
+static void peek_takes_status(void)
+{
+	int fd = dead_end_socket();
+	struct news news;
+
+	leave_status(fd);
+	CHECK_OK(news_receive(fd, scratch, 1, MSG_PEEK, &news));
+	CHECK_EQ(news.nr_statuses, 1);
+	CHECK_EQ(news.statuses[0].status, RDS_RDMA_CANCELED);
+	expect_nothing(fd);
+}
+
 static void no_room_for_status(void)
 {
 	int fd = dead_end_socket();
@@ -267,6 +280,7 @@ const struct test_case recv_cases[] = {
 	{ "fionread", .run = fionread, .in_tree = "FIONREAD is refused" },
 	{ "shared_socket", .run = shared_socket, .routes = ROUTES_V4 },
 	{ "restarted_with_timeout", .run = restarted_with_timeout },
+	{ "peek_takes_status", .run = peek_takes_status },
 	{ "no_room_for_status", .run = no_room_for_status },
 	{ "out_of_band", .run = out_of_band,
 	  .in_tree = "a receive with MSG_OOB returns 0, as for an empty datagram" },

@@ -285,12 +285,10 @@ static void status_only_if_asked(void)
 		CHECK_OK(letter_send(borrower, &letter, 0));
 	}
 	CHECK_EQ(sock_poll(borrower, POLLIN, PATIENCE_MS), POLLIN);
-	for (int flags = MSG_PEEK; flags >= 0; flags -= MSG_PEEK) {
-		CHECK_OK(news_receive(borrower, scratch, 1, flags, &news));
-		CHECK_EQ(news.nr_statuses, 1);
-		CHECK_EQ(news.statuses[0].user_token, 3);
-		CHECK_EQ(news.statuses[0].status, RDS_RDMA_REMOTE_ERROR);
-	}
+	CHECK_OK(news_receive(borrower, scratch, 1, 0, &news));
+	CHECK_EQ(news.nr_statuses, 1);
+	CHECK_EQ(news.statuses[0].user_token, 3);
+	CHECK_EQ(news.statuses[0].status, RDS_RDMA_REMOTE_ERROR);
 	expect_quiet();
 }
 

@@ -95,6 +95,20 @@ static void completions_ride(void)
 	CHECK_EQ(sock_poll(p.tx, POLLIN, 0), 0);
 }
 
+static void peek_takes_completion(void)
+{
+	struct pair p = pair_open();
+	struct news news;
+
+	CHECK_OK(set_int(p.tx, SOL_SOCKET, SO_ZEROCOPY, 1));
+	CHECK_EQ(lend_pages(p.tx, p.to, &(struct iovec){ "x", 1 }, 1, 1), 1);
+	put(p.rx, p.from, 1, 1);
+	CHECK_EQ(news_receive(p.tx, scratch, 1, MSG_PEEK, &news), 1);
+	CHECK_EQ(news.repaid.num, 1);
+	CHECK_EQ(news_receive(p.tx, scratch, 1, 0, &news), 1);
+	CHECK_EQ(news.repaid.num, 0);
+}
+
 static void pinned_until_cancelled(void)
 {
 	size_t len = SMALL_LIMIT / 2;
@@ -120,6 +134,7 @@ const struct test_case zerocopy_cases[] = {
 	{ "pieces", .run = pieces },
 	{ "needs_option_flag_and_cookie", .run = needs_option_flag_and_cookie },
 	{ "completions_ride", .run = completions_ride },
+	{ "peek_takes_completion", .run = peek_takes_completion },
 	{ "pinned_until_cancelled", .run = pinned_until_cancelled },
 	{}
 };
