@@ -8,8 +8,6 @@
 #include "core/region.h"
 #include "diag/counters.h"
 
-#define MAX_REGIONS	65536
-
 /**
  * struct rdsib_region - registered memory
  * @handle: random, and not 0
@@ -144,7 +142,7 @@ int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *
 	int err = 0;
 
 	spin_lock(&regions->lock);
-	if (regions->count < MAX_REGIONS)
+	if (regions->count < RDSIB_MAX_REGIONS)
 		regions->count++;
 	else
 		err = -ENOSPC;

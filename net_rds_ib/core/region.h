@@ -11,6 +11,9 @@
 #include "proto/addr.h"
 #include "proto/pass.h"
 
+/* For one socket. */
+#define RDSIB_MAX_REGIONS	65536
+
 struct rdsib_region;
 struct rdsib_transfer;
 struct work_struct;

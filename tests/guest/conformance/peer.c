@@ -100,7 +100,7 @@ static void rdma_record(void)
 			continue;
 		found++;
 		CHECK_EQ(c->src_addr, here.in.sin_addr.s_addr);
-		CHECK(c->max_send_wr && c->max_recv_wr);
+		CHECK(c->max_send_wr && c->max_recv_wr && c->rdma_mr_max);
 		CHECK_EQ(c->rdma_mr_size, MAX_DATAGRAM / getpagesize() + 1);
 		for (const u8 *pad = &c->sl + 1; pad < (u8 *)&c->cache_allocs; pad++)
 			CHECK_EQ(*pad, 0);
