@@ -27,7 +27,7 @@ ifeq ($(CONFIG_RDS_IB_V3),y)
 ccflags-y += -DCONFIG_RDS_IB_V3
 rds_ib-y += net_rds_ib/rdma/lease.o
 rds_ib-y += $(addprefix net_rds_ib/v3/, \
-	accept.o conn.o link.o move.o offer.o receive.o send.o traffic.o wire.o)
+	accept.o conn.o link.o move.o offer.o receive.o refuse.o send.o traffic.o wire.o)
 endif
 
 # Installed sources have no tests.

@@ -34,7 +34,11 @@ void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *er
 void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
 		    u32 credits, u64 now)
 {
+	u32 i;
+
 	conn->era = era;
+	for (i = 0; i < era->nr_gaps; i++)
+		era->gaps[i].open = false;
 	/*
 	 * Linux may remember a higher number from an earlier holder of our address, and
 	 * would drop whatever we send again. A nudge that is not marked as a resend replaces

@@ -13,6 +13,21 @@
 /* What a stalled port still takes from a session. Linux sends all that it had queued. */
 #define RDSIB_V3_OVERSHOOT	SZ_8M
 
+/* Ports whose datagrams can be refused while those of the others are taken. */
+#define RDSIB_V3_MAX_GAPS	16
+
+/**
+ * struct rdsib_v3_gap - a port that lacks datagrams from before &rdsib_rx.next_seq
+ * @next: it has had all of its datagrams before this number, and none from there on
+ * @port: the port
+ * @open: the present connection has refused one, and so must refuse all that follow
+ */
+struct rdsib_v3_gap {
+	u64 next;
+	u16 port;
+	bool open;
+};
+
 /**
  * struct rdsib_v3_era - a stretch of a session's life in which its peer speaks RDSv3
  * @peer_id: stands for the id that such a peer lacks; 0 before the first era
@@ -21,12 +36,31 @@
  *	nothing is unacknowledged, which frees a number for a nudge.
  * @oldest: the peer is known to have let go of all its messages before this one, so it
  *	can send a lower number only after a restart
+ * @gaps: see refuse.c
+ * @nr_gaps: how many are in use
  */
 struct rdsib_v3_era {
 	u64 peer_id;
 	u64 id;
 	u64 base;
 	u64 oldest;
+	struct rdsib_v3_gap gaps[RDSIB_V3_MAX_GAPS];
+	u32 nr_gaps;
+};
+
+/* How much memory the node has for what arrives. */
+enum rdsib_v3_room {
+	RDSIB_V3_AMPLE,
+	RDSIB_V3_TIGHT,		/* stalled ports take nothing more */
+	RDSIB_V3_FULL,		/* nor does any other */
+};
+
+/* What becomes of a datagram that arrives. */
+enum rdsib_v3_fate {
+	RDSIB_V3_TAKE,
+	RDSIB_V3_WAIT,		/* its first fragment is held until there is room */
+	RDSIB_V3_REPEAT,	/* it has been delivered before */
+	RDSIB_V3_REFUSE,	/* it is discarded, and comes again by the next connection */
 };
 
 enum rdsib_v3_due {
@@ -68,9 +102,13 @@ enum rdsib_v3_due {
  * @waiting_since: the first tick that found it unmoved while datagrams waited, or 0
  * @begun: when the first fragment of an unfinished message came, or 0
  * @held: when we last failed to take a frame, and so to see those behind it
- * @first: the header of that first fragment
+ * @remote_memory: a datagram has come with a cookie or an operation
+ * @refusing: one has been refused, so @ack stays where it is
+ * @refused_port: the last port for which that began
+ * @deaf: that port found no place among the gaps, so all datagrams are refused
+ * @first: the header of the present message's first fragment
  * @offset: where the next fragment starts
- * @repeat: the message has been delivered before
+ * @fate: of the message
  *
  * The last three belong to the context that delivers, as &rdsib_state.rx does.
  */
@@ -107,9 +145,14 @@ struct rdsib_v3_conn {
 	u64 begun;
 	u64 held;
 
+	bool remote_memory;
+	bool refusing;
+	u16 refused_port;
+	bool deaf;
+
 	struct rdsib_v3_header first;
 	u32 offset;
-	bool repeat;
+	enum rdsib_v3_fate fate;
 };
 
 static inline bool rdsib_v3_era_lasts(const struct rdsib_v3_era *era,
@@ -155,10 +198,17 @@ void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum 
 /* receive.c */
 enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in);
 enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_state *state,
-				   struct rdsib_inbound *in, bool tight, u64 now);
+				   struct rdsib_inbound *in, enum rdsib_v3_room room, u64 now);
 bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in);
 enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp);
 void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
+
+/* refuse.c; the caller of all but the last must also exclude delivery */
+enum rdsib_v3_fate rdsib_v3_fate(const struct rdsib_v3_conn *conn, const struct rdsib_rx *rx);
+void rdsib_v3_advance(struct rdsib_v3_conn *conn, struct rdsib_rx *rx);
+bool rdsib_v3_may_refuse(const struct rdsib_v3_conn *conn, u64 now);
+void rdsib_v3_refuse(struct rdsib_v3_conn *conn, struct rdsib_rx *rx);
+bool rdsib_v3_wants_resend(const struct rdsib_v3_conn *conn, const struct rdsib_own_stalls *stalls);
 
 #endif

@@ -110,6 +110,7 @@ bool rdsib_v3_work_is_overdue(struct rdsib_v3_link *link, u64 now);
 int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
 void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
+bool rdsib_v3_peer_has_keys(const struct rdsib_session *session);
 u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key);
 void rdsib_v3_offers_recall(struct work_struct *work);
 

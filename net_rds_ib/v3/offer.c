@@ -12,6 +12,7 @@
 
 /**
  * struct offer - a region that has a key for the peer
+ * @v3: of the session that it was made for
  * @link: in &rdsib_v3.offers
  * @hash: in the table of keys
  * @registrar: the link that has yet to complete the registration, or NULL
@@ -22,6 +23,7 @@
  * @doubtful: its link was lost meanwhile. The peer may use it, but it may not be valid.
  */
 struct offer {
+	struct rdsib_v3 *v3;
 	struct list_head link;
 	struct hlist_node hash;
 	const struct rdsib_v3_link *registrar;
@@ -63,6 +65,7 @@ static struct offer *offer_create(struct rdsib_v3_link *link, u32 handle, u64 no
 	err = PTR_ERR_OR_ZERO(offer->lease);
 	if (err)
 		goto put_hold;
+	offer->v3 = v3;
 	offer->hold = hold;
 	offer->registrar = link;
 	rdsib_v3_begin_work(link, now);
@@ -118,6 +121,22 @@ u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key)
 			handle = offer->hold->pass.handle;
 	spin_unlock(&keys_lock);
 	return handle;
+}
+
+/* Whether the peer could use a key in @session. It may have it from another type of service. */
+bool rdsib_v3_peer_has_keys(const struct rdsib_session *session)
+{
+	bool found = !list_empty(&session->v3->offers);
+	const struct offer *offer;
+	int bucket;
+
+	if (found)
+		return true;
+	spin_lock(&keys_lock);
+	hash_for_each(keys, bucket, offer, hash)
+		found |= rdsib_pair_equal(&offer->v3->session->key.pair, &session->key.pair);
+	spin_unlock(&keys_lock);
+	return found;
 }
 
 static void offer_settle(struct rdsib_v3_link *link, struct offer *offer)

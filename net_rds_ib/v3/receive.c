@@ -69,23 +69,25 @@ static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_stat
 }
 
 /*
- * Decides whether the datagram that starts now is a repeat. A restart is recorded at
- * once, because the datagram that shows it may be cut short and come again as a resend.
+ * For the datagram that starts now. A restart is recorded at once, because the
+ * datagram that shows it may be cut short and come again as a resend.
  */
-static void apply_number(struct rdsib_v3_conn *conn, struct rdsib_state *state)
+static void apply_first(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 {
 	bool resent = conn->first.flags & RDSIB_V3_F_RESENT;
-	u64 seq = be64_to_cpu(conn->first.seq);
+	u64 seq = be64_to_cpu(conn->first.seq), cookie;
 
 	if (seq < state->rx.next_seq && (!resent || (!conn->resumed && seq < conn->era->oldest))) {
 		state->rx.next_seq = seq;
+		conn->era->nr_gaps = 0;
 		state->events |= RDSIB_EV_RESTARTED;
 	}
 	/* The peer begins each connection with the oldest message that it has. */
 	if (!conn->resumed)
 		conn->era->oldest = seq;
 	conn->resumed = true;
-	conn->repeat = seq < state->rx.next_seq;
+	conn->remote_memory |= rdsib_v3_get_cookie(&conn->first, &cookie) != 0;
+	conn->fate = rdsib_v3_fate(conn, &state->rx);
 }
 
 /* @whole: the frame would have carried all that the peer could grant. */
@@ -111,7 +113,7 @@ static enum rdsib_reason apply_header(struct rdsib_v3_conn *conn, struct rdsib_s
 	if (!alone && !conn->offset) {
 		conn->first = *hdr;
 		if (!(hdr->flags & RDSIB_V3_F_MAP))
-			apply_number(conn, state);
+			apply_first(conn, state);
 		conn->begun = now;
 		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->progress));
 	}
@@ -161,12 +163,16 @@ static enum rdsib_reason apply_map(struct rdsib_v3_conn *conn, struct rdsib_stat
 }
 
 /* Whether the datagram that starts now must wait, and with it all that is behind it. */
-static bool must_hold(const struct rdsib_v3_conn *conn, const struct rdsib_state *state, bool tight)
+static bool must_hold(const struct rdsib_v3_conn *conn, const struct rdsib_state *state,
+		      enum rdsib_v3_room room)
 {
+	u32 cost = rdsib_cost(be32_to_cpu(conn->first.total));
 	const struct rdsib_stall *stall;
 
+	if (room == RDSIB_V3_FULL)
+		return true;
 	stall = rdsib_stall_find(&state->stalls, be16_to_cpu(conn->first.dport));
-	return stall && (tight || stall->limit <= rdsib_cost(be32_to_cpu(conn->first.total)));
+	return stall && (room == RDSIB_V3_TIGHT || stall->limit <= cost);
 }
 
 /**
@@ -174,13 +180,13 @@ static bool must_hold(const struct rdsib_v3_conn *conn, const struct rdsib_state
  * @conn: the connection
  * @state: its session
  * @in: the frame
- * @tight: the node is short of memory, so stalled ports take nothing more
+ * @room: what the node has
  * @now: the time
  *
  * Return: why the connection must end, or RDSIB_R_NO_MEMORY to have the frame held.
  */
 enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_state *state,
-				   struct rdsib_inbound *in, bool tight, u64 now)
+				   struct rdsib_inbound *in, enum rdsib_v3_room room, u64 now)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 
@@ -193,9 +199,9 @@ enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_stat
 		return reason;
 	if (conn->first.flags & RDSIB_V3_F_MAP)
 		return apply_map(conn, state, in);
-	if (!conn->repeat && !state->rx.partial && must_hold(conn, state, tight))
-		return RDSIB_R_NO_MEMORY;
-	return RDSIB_R_NONE;
+	if (!state->rx.partial && (conn->fate == RDSIB_V3_TAKE || conn->fate == RDSIB_V3_WAIT))
+		conn->fate = must_hold(conn, state, room) ? RDSIB_V3_WAIT : RDSIB_V3_TAKE;
+	return conn->fate == RDSIB_V3_WAIT ? RDSIB_R_NO_MEMORY : RDSIB_R_NONE;
 }
 
 /* For a frame that rdsib_v3_receive() has passed. */
@@ -237,11 +243,11 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 
 	memset(run, 0, sizeof(*run));
 	INIT_LIST_HEAD(&run->dgrams);
-	if (conn->repeat) {
-		run->duplicates = fragment_done(conn, in);
+	if (conn->fate != RDSIB_V3_TAKE) {
+		run->duplicates = fragment_done(conn, in) && conn->fate == RDSIB_V3_REPEAT;
 		return RDSIB_R_NONE;
 	}
-	if (!dgram && !rx->full)
+	if (!dgram)
 		dgram = dgram_begin(&conn->first, gfp);
 	if (!dgram)
 		return RDSIB_R_NO_MEMORY;
@@ -252,7 +258,6 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 		return RDSIB_R_NONE;
 
 	rx->partial = NULL;
-	rx->next_seq = be64_to_cpu(conn->first.seq) + 1;
 	list_add(&dgram->link, &run->dgrams);
 	run->tally = rdsib_tally_of(dgram);
 	run->port = dgram->dport;
@@ -275,13 +280,17 @@ static void charge_stall(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 	stall->limit = left;
 }
 
-/* The datagram is on its socket, or was before, and any stall is recorded. */
+/* The datagram has met its fate, and any stall is recorded. */
 void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
 {
-	if (!conn->repeat)
+	if (conn->fate == RDSIB_V3_TAKE) {
+		rdsib_v3_advance(conn, &state->rx);
 		charge_stall(conn, state);
+	}
 	state->delivered = state->rx.next_seq;
 	conn->begun = 0;
+	if (conn->refusing)
+		return;
 	conn->ack = be64_to_cpu(conn->first.seq);
 	rdsib_v3_settle_soon(conn, state, now);
 	/* Linux asks every few datagrams, and with each while its buffer is half full. */

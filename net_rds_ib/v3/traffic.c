@@ -67,12 +67,32 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 	return err ?: blocked;
 }
 
+/*
+ * Whether the link must end so that the peer sends again what we have refused. That is
+ * also due before the peer gets a key, for later the end could cost it operations.
+ */
+static bool must_renew(const struct rdsib_v3_link *link)
+{
+	const struct rdsib_session *session = link->session;
+
+	return rdsib_v3_wants_resend(&link->conn, &session->state.stalls) ||
+	       (!link->conn.remote_memory && !list_empty(&session->v3->offers));
+}
+
 /* Sends all that is due, for a session that a link carries. */
 void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_v3_link *link = session->v3->link;
-	int moves = session->state.ops ? rdsib_v3_moves_start(link, now) : 0;
+	bool renew = unlikely(link->conn.refusing) && must_renew(link);
+	int moves = 0;
 
+	/* Our own operations would be lost too, so those under way finish first. */
+	if (renew && !rdsib_v3_link_works(link)) {
+		rdsib_v3_link_down(link, RDSIB_R_ABANDONED, false, now);
+		return;
+	}
+	if (session->state.ops && !renew)
+		moves = rdsib_v3_moves_start(link, now);
 	if (send_frames(link, now) == -ENOMEM || moves == -ENOMEM)
 		rdsib_state_wake_at(&session->state, now + NO_BUFFER_RETRY_MS);
 	rdsib_ep_post(link->ep);
@@ -102,14 +122,27 @@ static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct 
 	return rdsib_session_deliver_run(session, &run, gfp) ?: reason;
 }
 
+static enum rdsib_v3_room node_room(void)
+{
+	if (likely(!rdsib_budget_pressure()))
+		return RDSIB_V3_AMPLE;
+	return rdsib_budget_overdrawn() ? RDSIB_V3_FULL : RDSIB_V3_TIGHT;
+}
+
 static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_inbound *in, u64 now)
 {
 	enum rdsib_reason reason = in->pos ? RDSIB_R_NONE : rdsib_v3_check_frame(in);
+	struct rdsib_state *state = &link->session->state;
+	struct rdsib_v3_conn *conn = &link->conn;
 
 	if (!reason && unlikely(link->phase == RDSIB_OPEN))
 		reason = rdsib_v3_link_up(link, now);
-	return reason ?: rdsib_v3_receive(&link->conn, &link->session->state, in,
-					  rdsib_budget_pressure(), now);
+	reason = reason ?: rdsib_v3_receive(conn, state, in, node_room(), now);
+	if (likely(reason != RDSIB_R_NO_MEMORY) || !rdsib_v3_may_refuse(conn, now) ||
+	    (!conn->refusing && rdsib_v3_peer_has_keys(link->session)))
+		return reason;
+	rdsib_v3_refuse(conn, &state->rx);
+	return RDSIB_R_NONE;
 }
 
 static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in, gfp_t gfp)

@@ -31,7 +31,7 @@ $(O)/connect: connect.c kernel.c $(addprefix $(MODULE)/,proto/wire.c proto/reaso
 	$(HEADERS)
 $(O)/frames: frames.c end.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS)
 $(O)/rdsv3: rdsv3.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS) \
-	$(addprefix $(MODULE)/v3/,conn.c receive.c send.c wire.c)
+	$(addprefix $(MODULE)/v3/,conn.c receive.c refuse.c send.c wire.c)
 $(O)/cmsgs: cmsgs.c kernel.c $(MODULE)/sock/cmsg.c $(HEADERS)
 $(O)/cmsgs: KERNEL_FLAGS += -include socket.h
 $(O)/table: table.c $(addprefix ../../scripts/rdsctl/,rules.c rules.h util.c) $(HEADERS)

@@ -87,12 +87,16 @@ static void deliver(struct rdsib_run *run)
 	rdsib_dgram_free_list(&run->dgrams);
 }
 
-static enum rdsib_reason receive(struct rdsib_inbound *in, bool tight)
+static enum rdsib_reason receive(struct rdsib_inbound *in, enum rdsib_v3_room room)
 {
 	enum rdsib_reason reason = in->pos ? RDSIB_R_NONE : rdsib_v3_check_frame(in);
 	struct rdsib_run run;
 
-	reason = reason ?: rdsib_v3_receive(&end.conn, &end.state, in, tight, end.now);
+	reason = reason ?: rdsib_v3_receive(&end.conn, &end.state, in, room, end.now);
+	if (reason == RDSIB_R_NO_MEMORY && rdsib_v3_may_refuse(&end.conn, end.now)) {
+		rdsib_v3_refuse(&end.conn, &end.state.rx);
+		reason = RDSIB_R_NONE;
+	}
 	if (reason || !rdsib_v3_is_data(&end.conn, in))
 		return reason;
 	reason = rdsib_v3_take(&end.conn, &end.state.rx, in, &run, 0);
@@ -109,11 +113,13 @@ static void offer(u32 len)
 	struct page *page = memcpy(malloc(sizeof(*page)), &(struct page) { copy, SZ_8K, 1 },
 				   sizeof(*page));
 	struct rdsib_inbound in = { copy, len, page };
-	enum rdsib_reason reason = receive(&in, take(1) > 0xf0);
+	enum rdsib_reason reason = receive(&in, take(1) / 120);
 
 	fail_nth = 0;
-	if (reason == RDSIB_R_NO_MEMORY)
-		reason = receive(&in, false);
+	if (reason == RDSIB_R_NO_MEMORY) {
+		end.now += take(1);
+		reason = receive(&in, RDSIB_V3_AMPLE);
+	}
 	assert(reason != RDSIB_R_NO_MEMORY || !RB_EMPTY_ROOT(&end.state.stalls.ports));
 	if (reason)
 		hang_up();

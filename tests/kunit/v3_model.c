@@ -100,6 +100,10 @@ static void ours_transmit(struct model *model)
 
 	if (!ours->up)
 		return;
+	if (rdsib_v3_wants_resend(&ours->conn, &ours->state.stalls)) {
+		model_reconnect(model);
+		return;
+	}
 	due = rdsib_v3_due(&ours->conn, &ours->state, true, model->now);
 	if (!due)
 		return;
@@ -119,6 +123,8 @@ static void ours_take(struct model *model)
 			rdsib_v3_take(&ours->conn, &ours->state.rx, &ours->in, &run, GFP_KERNEL));
 	list_for_each_entry(dgram, &run.dgrams, link)
 		log_delivery(model, &ours->log, dgram->sport, dgram->dport);
+	if (run.tally.count && ours->stopped & BIT(run.port))
+		rdsib_data_stall(&ours->state, &ours->stalls[run.port], run.port);
 	rdsib_dgram_free_list(&run.dgrams);
 	if (!ours->conn.offset)
 		rdsib_v3_delivered(&ours->conn, &ours->state, model->now);
@@ -138,8 +144,13 @@ static void ours_receive(struct model *model)
 	memcpy(model->inbound, &wire->frames[wire->taken % MODEL_WIRE].hdr, HEADER_SIZE);
 	ours->in.data = model->inbound;
 	ours->in.len = HEADER_SIZE + wire->frames[wire->taken % MODEL_WIRE].len;
-	reason = rdsib_v3_receive(&ours->conn, &ours->state, &ours->in, false, model->now);
-	KUNIT_ASSERT_EQ(model->test, reason, RDSIB_R_NONE);
+	reason = rdsib_v3_receive(&ours->conn, &ours->state, &ours->in, ours->room, model->now);
+	if (reason) {
+		KUNIT_ASSERT_EQ(model->test, reason, RDSIB_R_NO_MEMORY);
+		if (!rdsib_v3_may_refuse(&ours->conn, model->now))
+			return;
+		rdsib_v3_refuse(&ours->conn, &ours->state.rx);
+	}
 	if (rdsib_v3_is_data(&ours->conn, &ours->in))
 		ours_take(model);
 	memset(&ours->in, 0, sizeof(ours->in));
@@ -248,6 +259,16 @@ struct model *model_create(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, ours_end, model), 0);
 	model_reset(model);
 	return model;
+}
+
+/* The reader of @port is back. */
+void model_resume(struct model *model, u16 port)
+{
+	struct model_ours *ours = &model->ours;
+
+	ours->stopped &= ~BIT(port);
+	if (rdsib_stall_find(&ours->state.stalls, port))
+		rdsib_stall_remove(&ours->state.stalls, &ours->stalls[port]);
 }
 
 void model_we_send(struct model *model, u16 label, u16 port, u32 len)

@@ -79,6 +79,9 @@ struct model_linux {
  * @up: the peer's first frame has come by that
  * @owner: of all its datagrams
  * @in: the frame that is being received, or is held
+ * @stalls: by port
+ * @stopped: a bit for each port that stalls with its next datagram
+ * @room: what the node has
  * @log: its deliveries
  */
 struct model_ours {
@@ -88,6 +91,9 @@ struct model_ours {
 	bool up;
 	struct rdsib_owner owner;
 	struct rdsib_inbound in;
+	struct rdsib_stall stalls[MODEL_PORTS];
+	u32 stopped;
+	enum rdsib_v3_room room;
 	struct model_log log;
 };
 
@@ -127,6 +133,7 @@ void model_run(struct model *model, u32 steps);
 void model_reconnect(struct model *model);
 void model_restart_ours(struct model *model, u64 base);
 void model_restart_peer(struct model *model);
+void model_resume(struct model *model, u16 port);
 void model_we_send(struct model *model, u16 label, u16 port, u32 len);
 void model_peer_sends(struct model *model, u16 label, u16 port, u32 len);
 

@@ -315,9 +315,16 @@ static void restart(void)
 	echo(datagram(8));
 }
 
-/* It ends only when the port after that of the echo is read, or closed. */
+/*
+ * It ends only when the port after that of the echo is read, or closed. The cookie
+ * rules out that datagrams are refused, which this peer could not send again.
+ */
 static void ignored_stall(void)
 {
+	struct header offer = datagram(8);
+
+	offer.extensions[0] = 3;
+	echo(offer);
 	for (int i = 0; i < IGNORING_FRAMES; i++) {
 		struct header hdr = datagram(FRAGMENT);
 
