@@ -12,11 +12,20 @@
 
 /* A link that has lasted this long shows that the peer is sound. */
 #define PROVEN_MS	2000
+/* The least time between two evictions for a peer's request. */
+#define EVICT_MS	100
 
 static struct workqueue_struct *link_wq;
 static atomic_t nr_links;
 static atomic_t nr_holds;
 static DECLARE_WAIT_QUEUE_HEAD(holds_gone);
+
+/* Links that may make room for another, the longest idle first. */
+static LIST_HEAD(resting);
+/* When a request may next evict one. */
+static u64 evict_at;
+/* Guards those two. Taken after a session's lock. */
+static DEFINE_SPINLOCK(resting_lock);
 
 /* For a link or an offer, which must be gone before the module is. */
 void rdsib_v3_hold(struct rdsib_session *session)
@@ -90,6 +99,18 @@ static void link_report_end(const struct rdsib_v3_link *link)
 		rdsib_log_path_end(&session->key.pair, link->up_since, link->reason, link->by_peer);
 }
 
+static void link_set_resting(struct rdsib_v3_link *link, bool rests)
+{
+	if (!rests && list_empty_careful(&link->resting))
+		return;
+	spin_lock(&resting_lock);
+	if (!rests)
+		list_del_init(&link->resting);
+	else if (list_empty(&link->resting))
+		list_add_tail(&link->resting, &resting);
+	spin_unlock(&resting_lock);
+}
+
 /* The first reason wins. */
 void rdsib_v3_link_down(struct rdsib_v3_link *link, enum rdsib_reason reason, bool by_peer, u64 now)
 {
@@ -106,6 +127,7 @@ void rdsib_v3_link_down(struct rdsib_v3_link *link, enum rdsib_reason reason, bo
 		v3->attempt = NULL;
 	} else {
 		v3->link = NULL;
+		link_set_resting(link, false);
 		session->state.foreign = false;
 		/* That ends the back-off which the native attempts have built up. */
 		if (now >= link->up_since + PROVEN_MS)
@@ -234,6 +256,8 @@ static void link_work(struct work_struct *work)
 		link->phase = RDSIB_OPEN;
 	if (!reason && link->phase < RDSIB_UP)
 		reason = link_check_attempt(link, now);
+	if (!reason && READ_ONCE(link->evicted))
+		reason = RDSIB_R_IDLE;
 	if (reason)
 		rdsib_v3_link_down(link, reason, by_peer, now);
 	rdsib_session_unlock(link->session, now);
@@ -258,14 +282,37 @@ static struct rdsib_v3 *session_v3(struct rdsib_session *session)
 	return v3;
 }
 
+/*
+ * Linux asks again for ever for a connection that it has lost, whether it needs one or not.
+ * So requests evict only at a slow pace, or each eviction would cause the next at once.
+ */
+static bool evict_a_link(bool for_request, u64 now)
+{
+	struct rdsib_v3_link *link = NULL;
+
+	spin_lock(&resting_lock);
+	if (!for_request || now >= evict_at)
+		link = list_first_entry_or_null(&resting, struct rdsib_v3_link, resting);
+	if (link) {
+		evict_at = now + EVICT_MS;
+		WRITE_ONCE(link->evicted, true);
+		link_kick(link);
+		/* Last, because its end does not take the lock once this is seen. */
+		list_del_init_careful(&link->resting);
+	}
+	spin_unlock(&resting_lock);
+	return link;
+}
+
 /* Linux keeps a connection for ever, and with it the session. Native peers need room too. */
-static bool links_are_full(const struct rdsib_v3 *v3)
+static bool links_make_room(const struct rdsib_v3 *v3, bool for_request, u64 now)
 {
 	if ((v3 && (v3->link || v3->attempt)) ||
-	    atomic_read(&nr_links) < DIV_ROUND_UP(READ_ONCE(rdsib_tunables.max_sessions), 2))
-		return false;
+	    atomic_read(&nr_links) < DIV_ROUND_UP(READ_ONCE(rdsib_tunables.max_sessions), 2) ||
+	    evict_a_link(for_request, now))
+		return true;
 	rdsib_count(REFUSED_SESSIONS);
-	return true;
+	return false;
 }
 
 /* It takes the place of any other attempt. The caller must kick it. */
@@ -283,6 +330,7 @@ static struct rdsib_v3_link *link_create(struct rdsib_session *session, u64 now)
 	link->born = now;
 	INIT_DELAYED_WORK(&link->work, link_work);
 	INIT_LIST_HEAD(&link->registering);
+	INIT_LIST_HEAD(&link->resting);
 	atomic_inc(&nr_links);
 	rdsib_v3_hold(session);
 	return link;
@@ -297,7 +345,7 @@ void rdsib_v3_fall_back(struct rdsib_session *session, u64 now)
 	/* A request would make Linux drop a connection that it has, or is making. */
 	if (!rdsib_v3_enabled() || !rdsib_session_needed(session) ||
 	    rdsib_v3_native_is_up(session) || (v3 && (v3->link || v3->attempt)) ||
-	    links_are_full(v3))
+	    !links_make_room(v3, false, now))
 		return;
 	link = link_create(session, now);
 	if (!link)
@@ -313,7 +361,7 @@ enum rdsib_reason rdsib_v3_link_incoming(struct rdsib_session *session, struct r
 {
 	struct rdsib_v3_link *link;
 
-	if (links_are_full(session->v3))
+	if (!links_make_room(session->v3, true, now))
 		return RDSIB_R_LIMIT;
 	link = link_create(session, now);
 	if (!link)
@@ -342,6 +390,20 @@ void rdsib_v3_review(struct rdsib_session *session, bool allowed, u64 now)
 		links_close(session->v3, RDSIB_R_FORBIDDEN, now);
 }
 
+/* Whether its end would cost nothing. One that was never used has no reason to stay long. */
+static bool link_is_idle(const struct rdsib_v3_link *link, u64 now)
+{
+	const struct rdsib_state *state = &link->session->state;
+	const struct rdsib_v3_conn *conn = &link->conn;
+	u64 until = link->up_since + PROVEN_MS;
+
+	if (state->used >= link->up_since || conn->resumed)
+		until = max(state->used, link->up_since) + READ_ONCE(state->timing->idle);
+	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
+	       !state->tx.stalls.any && !conn->begun && rdsib_v3_is_settled(conn) &&
+	       !conn->refusing && !conn->remote_memory && list_empty(&link->session->v3->offers);
+}
+
 /* Follows rdsib_liveness_tick(). */
 void rdsib_v3_tick(struct rdsib_session *session, u64 now)
 {
@@ -358,6 +420,8 @@ void rdsib_v3_tick(struct rdsib_session *session, u64 now)
 		reason = rdsib_v3_check_timers(&link->conn, &session->state, now);
 	if (reason)
 		rdsib_v3_link_down(link, reason, false, now);
+	else
+		link_set_resting(link, link_is_idle(link, now));
 }
 
 bool rdsib_v3_is_dialing(const struct rdsib_session *session)

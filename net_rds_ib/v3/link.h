@@ -48,6 +48,8 @@ struct rdsib_v3 {
  * @moves_posted: how many ever were
  * @moves_done: and have completed
  * @registering: offers whose registration has not completed, oldest first
+ * @resting: in the list of links that may make room for another, or empty
+ * @evicted: it has been chosen for that
  * @worked: when a move or a registration last completed, or the first was posted
  */
 struct rdsib_v3_link {
@@ -68,6 +70,8 @@ struct rdsib_v3_link {
 	u32 moves_posted;
 	u32 moves_done;
 	struct list_head registering;
+	struct list_head resting;
+	bool evicted;
 	u64 worked;
 };
 

@@ -288,6 +288,7 @@ void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u
 		charge_stall(conn, state);
 	}
 	state->delivered = state->rx.next_seq;
+	state->used = now;
 	conn->begun = 0;
 	if (conn->refusing)
 		return;
