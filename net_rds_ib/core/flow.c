@@ -121,7 +121,7 @@ static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	return err;
 }
 
-/* Takes @dgram, or fails as rdsib_flow_ready() does, or with -ENOMEM. */
+/* Takes @dgram, or fails as rdsib_flow_ready() does, or as its transport does. */
 int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -167,7 +167,7 @@ void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally)
 	}
 }
 
-static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 lost)
+static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 lost, u32 keyless)
 {
 	struct rdsib_sender *sender = flow->sender;
 
@@ -175,6 +175,8 @@ static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 
 	spin_lock(&sender->lock);
 	if (lost && sender->sk && READ_ONCE(sender->report))
 		rdsib_report(sender->sk, &flow->addr, flow->port, ECONNRESET, lost);
+	if (keyless && sender->sk && READ_ONCE(sender->report))
+		rdsib_report(sender->sk, &flow->addr, flow->port, ENOKEY, keyless);
 	rdsib_flow_uncharge(flow, tally);
 	spin_unlock(&sender->lock);
 }
@@ -184,14 +186,15 @@ void rdsib_flows_release(struct list_head *dgrams)
 {
 	struct rdsib_dgram *dgram, *next;
 	struct rdsib_tally tally = {};
-	u32 lost = 0;
+	u32 lost = 0, keyless = 0;
 
 	list_for_each_entry_safe(dgram, next, dgrams, link) {
 		struct rdsib_owner *owner = dgram->owner;
 		struct rdsib_flow *flow = owner ? container_of(owner, typeof(*flow), owner) : NULL;
 
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
-		lost += dgram->lost;
+		lost += dgram->lost && !dgram->keyless;
+		keyless += dgram->keyless;
 		if (flow)
 			rdsib_spares_put(&flow->sender->spares, dgram);
 		else
@@ -199,9 +202,10 @@ void rdsib_flows_release(struct list_head *dgrams)
 		if (!list_entry_is_head(next, dgrams, link) && next->owner == owner)
 			continue;
 		if (flow)
-			flow_release(flow, tally, lost);
+			flow_release(flow, tally, lost, keyless);
 		tally = (struct rdsib_tally) {};
 		lost = 0;
+		keyless = 0;
 	}
 }
 

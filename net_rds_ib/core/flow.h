@@ -28,7 +28,7 @@ struct rdsib_outlook {
  * @attach: prepare a new flow, and set its @unstall. May sleep.
  * @detach: undo that; nothing is queued. May sleep.
  * @stalled: whether the destination is stalled. Takes no lock.
- * @send: take a datagram and its operations, or return -ENOBUFS (stalled) or -ENOMEM
+ * @send: take a datagram and its operations, or return -ENOBUFS (stalled) or another errno
  * @cancel: have the flow's operations fail soon. Unless @ops_only, also drop what
  *	it has queued, and say what that was. Only if @keeps.
  * @outlook: how the peer is doing. May be called under the sender's lock. Only if @keeps.

@@ -4,6 +4,7 @@
 #include "core/flow.h"
 #include "core/session.h"
 #include "diag/counters.h"
+#include "v3/v3.h"
 
 /* How long a session goes on dialing for a sender that has been refused. */
 #define WANTED_MS	1000
@@ -59,6 +60,8 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	dgram->after = 0;
 	if (unlikely(atomic_read(&flow->sender->operations)))
 		dgram->after = rdsib_ops_last_barrier(session->state.ops, dgram->sport);
+	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) && !err)
+		err = rdsib_v3_reserve(session, dgram->cookie);
 	err = err ?: rdsib_state_send(&session->state, dgram, now);
 	if (unlikely(op) && !err) {
 		if (op->partner)

@@ -180,6 +180,7 @@ bool rdsib_dgram_reuse(struct rdsib_dgram *dgram)
 	dgram->flags = 0;
 	dgram->ack_now = false;
 	dgram->lost = false;
+	dgram->keyless = false;
 	dgram->owner = NULL;
 	dgram->begun = 0;
 	return true;

@@ -54,6 +54,7 @@ struct rdsib_owner {
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @after: outbound: the number of an earlier operation that it must not overtake, or 0
+ * @keyless: outbound: it was left out, because its cookie could not be given a key
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
  * @copies: inbound, on a socket: further datagrams just like it that it stands for
@@ -83,6 +84,7 @@ struct rdsib_dgram {
 	u8 flags;
 	bool ack_now;
 	bool lost;
+	bool keyless;
 	union {
 		struct rdsib_addr from;
 		u64 after;

@@ -16,7 +16,6 @@
 #define RDSIB_EP_RECEIVES	6
 
 struct rdsib_ep;
-struct rdsib_lease;
 struct rdsib_pass;
 struct rdsib_transfer;
 struct rdsib_standin;
@@ -132,9 +131,5 @@ void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
 u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep);
 bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
 void rdsib_ep_solicit(struct rdsib_ep *ep);
-struct rdsib_lease *rdsib_ep_lease(struct rdsib_ep *ep, struct rdsib_span span, u32 addr, u32 *key);
-bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
-bool rdsib_lease_serves(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
-void rdsib_lease_end(struct rdsib_lease *lease);
 
 #endif

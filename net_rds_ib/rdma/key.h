@@ -31,6 +31,7 @@ struct rdsib_key {
  * @pages: that each can cover
  * @max: the most that there may be
  * @trim: frees what has lain unused
+ * @promised: keys that leases will take; see lease.c
  * @lock: guards the rest; a leaf
  * @free: invalid and ready for use, the most recently returned first
  * @count: keys that exist or are being made
@@ -41,6 +42,7 @@ struct rdsib_keys {
 	u32 pages;
 	u32 max;
 	struct delayed_work trim;
+	u32 promised;
 	spinlock_t lock; /* see above */
 	struct list_head free;
 	u32 count;
@@ -56,7 +58,7 @@ static inline void rdsib_key_shrink(struct rdsib_key *key)
 /* The last quarter is kept for what peers cannot do without. */
 static inline bool rdsib_keys_are_scarce(const struct rdsib_keys *keys)
 {
-	return READ_ONCE(keys->taken) >= keys->max - keys->max / 4;
+	return READ_ONCE(keys->taken) + READ_ONCE(keys->promised) >= keys->max - keys->max / 4;
 }
 
 /* None is free, though there may be more. */

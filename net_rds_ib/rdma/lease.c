@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Keys that outlive the endpoint which registered them. The removal of their device ends them. */
+#include "rdma/lease.h"
 #include "rdma/transfer.h"
 
 /**
  * struct rdsib_lease - a key for a whole region
  * @link: in &rdsib_device.leases
  * @device: that it is for, or NULL once that has gone
- * @transfer: the key and its mapping
+ * @transfer: the key and its mapping, or NULL while the key is only promised
  * @number: of the work request that registers it
  */
 struct rdsib_lease {
@@ -18,59 +18,110 @@ struct rdsib_lease {
 
 /* Held while a lease is revoked, so that its device stays. */
 static DEFINE_MUTEX(revoking);
-/* Guards the lists. A leaf. */
+/* Guards the lists, and &rdsib_keys.promised. A leaf. */
 static DEFINE_SPINLOCK(leases_lock);
+static LIST_HEAD(lessors);
+
+static void lessor_clear(struct rdsib_lessor *lessor)
+{
+	if (lessor->device)
+		list_del(&lessor->link);
+	WRITE_ONCE(lessor->device, NULL);
+}
+
+/* It must be set to a NULL @ep before it is freed. */
+void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep)
+{
+	spin_lock(&leases_lock);
+	lessor_clear(lessor);
+	if (ep) {
+		WRITE_ONCE(lessor->device, ep->device);
+		list_add(&lessor->link, &lessors);
+	}
+	spin_unlock(&leases_lock);
+}
+
+static void promise_keys(struct rdsib_keys *keys, int count)
+{
+	lockdep_assert_held(&leases_lock);
+	WRITE_ONCE(keys->promised, keys->promised + count);
+}
+
+static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
+{
+	if (!device)
+		return -ENODEV;
+	if (!READ_ONCE(device->gives_passes))
+		return -EOPNOTSUPP;
+	if (READ_ONCE(device->passes.taken) + device->passes.promised >= device->passes.max)
+		return -ENOSPC;
+	promise_keys(&device->passes, 1);
+	lease->device = device;
+	list_add(&lease->link, &device->leases);
+	return 0;
+}
 
 /**
- * rdsib_ep_lease() - let peers read and write a region, from the next frame on
- * @ep: a data endpoint
+ * rdsib_lease_reserve() - set one of a device's keys aside
+ * @lessor: the device
+ *
+ * Return: a lease that has no key yet; -ENOSPC, -EOPNOTSUPP, -ENODEV or -ENOMEM.
+ */
+struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor)
+{
+	struct rdsib_lease *lease = kzalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
+	int err;
+
+	if (!lease)
+		return ERR_PTR(-ENOMEM);
+	spin_lock(&leases_lock);
+	err = lease_add(lease, lessor->device);
+	spin_unlock(&leases_lock);
+	if (!err)
+		return lease;
+	kfree(lease);
+	return ERR_PTR(err);
+}
+
+/**
+ * rdsib_lease_register() - let peers read and write a region, from the next frame on
+ * @lease: without a key
+ * @ep: a data endpoint on its device
  * @span: all of the region
  * @addr: by which they will know its first byte; at the same place in a page
  * @key: set to what admits them
  *
- * Return: the lease; -EBUSY or -ENOMEM as from rdsib_ep_expose(); -ENOSPC or -EOPNOTSUPP.
+ * Return: as rdsib_ep_expose(), or -EOPNOTSUPP.
  */
-struct rdsib_lease *rdsib_ep_lease(struct rdsib_ep *ep, struct rdsib_span span, u32 addr, u32 *key)
+int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
+			 u32 addr, u32 *key)
 {
-	struct rdsib_transfer *transfer;
-	struct rdsib_lease *lease;
+	struct rdsib_transfer *transfer = rdsib_transfer_region(ep, span, DMA_BIDIRECTIONAL);
 
-	if (!rdsib_ep_gives_passes(ep))
-		return ERR_PTR(-EOPNOTSUPP);
-	if (READ_ONCE(ep->device->passes.taken) >= ep->device->passes.max)
-		return ERR_PTR(-ENOSPC);
-	lease = kmalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
-	if (!lease)
-		return ERR_PTR(-ENOMEM);
-	transfer = rdsib_transfer_region(ep, span, DMA_BIDIRECTIONAL);
-	if (IS_ERR(transfer)) {
-		kfree(lease);
-		return ERR_CAST(transfer);
-	}
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
 	transfer->key->wr.mr->iova = addr;
 	*key = transfer->key->wr.key;
 	rdsib_sq_add(ep, &transfer->key->wr.wr, true);
-	*lease = (struct rdsib_lease) {
-		.device = ep->device,
-		.transfer = transfer,
-		.number = ep->sq.committed,
-	};
+	lease->transfer = transfer;
+	lease->number = ep->sq.committed;
 	spin_lock(&leases_lock);
-	list_add(&lease->link, &ep->device->leases);
+	promise_keys(&ep->device->passes, -1);
 	spin_unlock(&leases_lock);
-	return lease;
+	return 0;
 }
 
-/* For the endpoint that made @lease, after rdsib_ep_reap(). */
+/* For the endpoint that registered @lease, after rdsib_ep_reap(). */
 bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep)
 {
 	return rdsib_sq_is_reaped(ep, lease->number);
 }
 
-/* Whether the key is for the device of @ep. */
-bool rdsib_lease_serves(const struct rdsib_lease *lease, const struct rdsib_ep *ep)
+bool rdsib_lease_is_from(const struct rdsib_lease *lease, const struct rdsib_lessor *lessor)
 {
-	return READ_ONCE(lease->device) == ep->device;
+	const struct rdsib_device *device = READ_ONCE(lease->device);
+
+	return device && device == READ_ONCE(lessor->device);
 }
 
 static void lease_revoke(struct rdsib_lease *lease)
@@ -78,12 +129,15 @@ static void lease_revoke(struct rdsib_lease *lease)
 	lockdep_assert_held(&revoking);
 	spin_lock(&leases_lock);
 	list_del(&lease->link);
+	if (!lease->transfer)
+		promise_keys(&lease->device->passes, -1);
 	spin_unlock(&leases_lock);
-	rdsib_transfer_revoke(lease->device, lease->transfer);
+	if (lease->transfer)
+		rdsib_transfer_revoke(lease->device, lease->transfer);
 	WRITE_ONCE(lease->device, NULL);
 }
 
-/* It is registered, or its endpoint destroyed. Nothing lands once this returns. Sleeps. */
+/* No registration of it is under way. Nothing lands once this returns. Sleeps. */
 void rdsib_lease_end(struct rdsib_lease *lease)
 {
 	mutex_lock(&revoking);
@@ -93,10 +147,17 @@ void rdsib_lease_end(struct rdsib_lease *lease)
 	kfree(lease);
 }
 
-/* @device has no endpoint left, so nothing adds to its list. */
+/* @device has no endpoint left. Once it has no lessor either, nothing adds to its list. */
 void rdsib_leases_revoke(struct rdsib_device *device)
 {
+	struct rdsib_lessor *lessor, *after;
 	struct rdsib_lease *lease, *next;
+
+	spin_lock(&leases_lock);
+	list_for_each_entry_safe(lessor, after, &lessors, link)
+		if (lessor->device == device)
+			lessor_clear(lessor);
+	spin_unlock(&leases_lock);
 
 	mutex_lock(&revoking);
 	list_for_each_entry_safe(lease, next, &device->leases, link)

@@ -168,6 +168,7 @@ enum rdsib_reason rdsib_v3_link_up(struct rdsib_v3_link *link, u64 now)
 		rdsib_v3_begin_era(state, &v3->era, now);
 	}
 	rdsib_v3_start(&link->conn, state, &v3->era, rdsib_ep_v3_credits(link->ep), now);
+	rdsib_lessor_set(&v3->lessor, link->ep);
 	v3->attempt = NULL;
 	v3->link = link;
 	link->phase = RDSIB_UP;
@@ -455,8 +456,10 @@ bool rdsib_v3_view(const struct rdsib_session *session, struct rdsib_path_view *
 /* Nothing holds @session, so it has no link and no offer. */
 void rdsib_v3_destroy(struct rdsib_session *session)
 {
-	if (session->v3)
-		cancel_work_sync(&session->v3->recall);
+	if (!session->v3)
+		return;
+	cancel_work_sync(&session->v3->recall);
+	rdsib_lessor_set(&session->v3->lessor, NULL);
 	kfree(session->v3);
 }
 

@@ -3,6 +3,7 @@
 #ifndef RDSIB_V3_LINK_H
 #define RDSIB_V3_LINK_H
 
+#include "rdma/lease.h"
 #include "v3/conn.h"
 #include "v3/v3.h"
 
@@ -16,7 +17,8 @@
  * @link: that is up, or NULL. It carries the session while &rdsib_state.foreign is set.
  * @attempt: a link that is not up yet, or NULL
  * @mover: the link that has moves posted, even if it is down; or NULL
- * @offers: regions that have a key for the peer, the latest first
+ * @lessor: the device of the latest @link
+ * @offers: regions that have a key for the peer, or are promised one
  * @recall: takes back the keys of regions that have been freed
  */
 struct rdsib_v3 {
@@ -25,6 +27,7 @@ struct rdsib_v3 {
 	struct rdsib_v3_link *link;
 	struct rdsib_v3_link *attempt;
 	struct rdsib_v3_link *mover;
+	struct rdsib_lessor lessor;
 	struct list_head offers;
 	struct work_struct recall;
 };
@@ -44,6 +47,7 @@ struct rdsib_v3 {
  * @conn: the protocol
  * @warm_until: until then, it keeps its send buffers
  * @streak: frames that the poller has taken in its present batch
+ * @spending: the region whose keys must go before the present frame is taken, or 0
  * @moves: the operation of each move that is posted, by number
  * @moves_posted: how many ever were
  * @moves_done: and have completed
@@ -66,6 +70,7 @@ struct rdsib_v3_link {
 	struct rdsib_v3_conn conn;
 	u64 warm_until;
 	u32 streak;
+	u32 spending;
 	struct rdsib_op *moves[RDSIB_V3_MAX_MOVES];
 	u32 moves_posted;
 	u32 moves_done;
@@ -115,7 +120,7 @@ int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
 void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
 bool rdsib_v3_peer_has_keys(const struct rdsib_session *session);
-u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key);
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number, bool may_sleep);
 void rdsib_v3_offers_recall(struct work_struct *work);
 
 #endif

@@ -1,126 +1,233 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Our regions, as a Linux peer reaches them. It takes a cookie for a key and an address,
- * so a region gets a key when its cookie is sent. The peer's program may keep that for
- * long, and so the key outlives the link, until the region is freed.
+ * so a key is reserved when a cookie is queued, and registered when it is sent. The peer's
+ * program may keep that for long, and so the key outlives the link, until the region is freed.
  */
 #include <linux/hashtable.h>
 
+#include "core/port.h"
 #include "core/region.h"
 #include "diag/counters.h"
 #include "v3/link.h"
 
 /**
- * struct offer - a region that has a key for the peer
+ * struct offer - a region that has a key for the peer, or is promised one
  * @v3: of the session that it was made for
  * @link: in &rdsib_v3.offers
- * @hash: in the table of keys
+ * @by_handle: in the table of handles
+ * @by_key: in the table of keys, with @has_key
  * @registrar: the link that has yet to complete the registration, or NULL
  * @registering: in its list
  * @hold: on the region
  * @lease: the key
  * @key: its number
+ * @has_key: its registration has been posted; until then @lease is a reservation
  * @doubtful: its link was lost meanwhile. The peer may use it, but it may not be valid.
  */
 struct offer {
 	struct rdsib_v3 *v3;
 	struct list_head link;
-	struct hlist_node hash;
+	struct hlist_node by_handle;
+	struct hlist_node by_key;
 	const struct rdsib_v3_link *registrar;
 	struct list_head registering;
 	struct rdsib_region_pass *hold;
 	struct rdsib_lease *lease;
 	u32 key;
+	bool has_key;
 	bool doubtful;
 };
 
 /* The peer may name a key in any session, for its sender chooses the type of service. */
 static DEFINE_HASHTABLE(keys, 10);
-/* Guards that table. A leaf. */
-static DEFINE_SPINLOCK(keys_lock);
+static DEFINE_HASHTABLE(handles, 10);
+/* Guards those tables. Taken after a session's lock, and before a region's. */
+static DEFINE_SPINLOCK(offers_lock);
 
 /* One that is still being registered will do only on the queue that does that. */
-static bool offer_serves(const struct offer *offer, const struct rdsib_v3_link *link, u32 handle)
+static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3)
 {
-	return offer->hold->pass.handle == handle && !offer->doubtful &&
-	       (!offer->registrar || offer->registrar == link) &&
-	       rdsib_lease_serves(offer->lease, link->ep) &&
-	       !rdsib_region_pass_is_void(offer->hold);
+	return offer->v3 == v3 && !rdsib_region_pass_is_void(offer->hold) && !offer->doubtful &&
+	       (!offer->registrar || offer->registrar == v3->link) &&
+	       rdsib_lease_is_from(offer->lease, &v3->lessor);
 }
 
-static struct offer *offer_create(struct rdsib_v3_link *link, u32 handle, u64 now)
+static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 {
 	struct offer *offer = kzalloc(sizeof(*offer), GFP_ATOMIC | __GFP_NOWARN);
-	struct rdsib_v3 *v3 = link->session->v3;
-	struct rdsib_region_pass *hold;
 	int err;
 
 	if (!offer)
 		return ERR_PTR(-ENOMEM);
-	hold = rdsib_region_get_pass(handle, RDSIB_PASS_NEEDED, &v3->recall);
-	err = PTR_ERR_OR_ZERO(hold);
+	offer->hold = rdsib_region_get_pass(handle, RDSIB_PASS_NEEDED, &v3->recall);
+	err = PTR_ERR_OR_ZERO(offer->hold);
 	if (err)
 		goto free;
-	offer->lease = rdsib_ep_lease(link->ep, hold->span, hold->pass.first, &offer->key);
+	offer->lease = rdsib_lease_reserve(&v3->lessor);
 	err = PTR_ERR_OR_ZERO(offer->lease);
 	if (err)
 		goto put_hold;
 	offer->v3 = v3;
-	offer->hold = hold;
-	offer->registrar = link;
-	rdsib_v3_begin_work(link, now);
-	list_add_tail(&offer->registering, &link->registering);
 	list_add(&offer->link, &v3->offers);
-	spin_lock(&keys_lock);
-	hash_add(keys, &offer->hash, offer->key);
-	spin_unlock(&keys_lock);
-	rdsib_v3_hold(link->session);
+	rdsib_v3_hold(v3->session);
+	spin_lock(&offers_lock);
+	hash_add(handles, &offer->by_handle, handle);
+	spin_unlock(&offers_lock);
 	return offer;
 
 put_hold:
-	rdsib_region_put_pass(hold);
+	rdsib_region_put_pass(offer->hold);
 free:
 	kfree(offer);
 	return ERR_PTR(err);
 }
 
-/*
- * Turns a program's *@cookie into the peer's, or into 0 if the region is gone or can
- * have no key. The datagram then goes without. Returns as rdsib_ep_expose() does.
- */
-int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
+/* Fails as rdsib_lease_reserve() does, or with -ENOENT if the region is gone. */
+static struct offer *offer_get(struct rdsib_v3 *v3, u32 handle)
 {
-	u32 handle = rdsib_cookie_handle(*cookie);
 	struct offer *offer;
 
-	list_for_each_entry(offer, &link->session->v3->offers, link)
-		if (offer_serves(offer, link, handle))
-			goto found;
-	offer = offer_create(link, handle, now);
-	if (offer == ERR_PTR(-EBUSY) || offer == ERR_PTR(-ENOMEM))
-		return PTR_ERR(offer);
-	if (IS_ERR(offer)) {
-		rdsib_count(V3_NO_KEY);
-		*cookie = 0;
+	spin_lock(&offers_lock);
+	hash_for_each_possible(handles, offer, by_handle, handle)
+		if (offer->hold->pass.handle == handle && offer_serves(offer, v3))
+			break;
+	spin_unlock(&offers_lock);
+	return offer ?: offer_create(v3, handle);
+}
+
+/**
+ * rdsib_v3_reserve() - make sure that a cookie can be sent, if the peer has Linux's RDS
+ * @session: locked
+ * @cookie: of one of our regions
+ *
+ * Return: 0, also if the protocol or the device is not known yet; or the send's errno.
+ */
+int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
+{
+	int err;
+
+	if (!rdsib_v3_is_spoken(session))
 		return 0;
-	}
-found:
-	*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->key;
+	err = PTR_ERR_OR_ZERO(offer_get(session->v3, rdsib_cookie_handle(cookie)));
+	if (err == -ENOSPC)
+		rdsib_count(REFUSED_REGIONS);
+	if (err == -ENOENT)
+		return -EINVAL;
+	return err == -ENODEV ? 0 : err;
+}
+
+static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 now)
+{
+	struct rdsib_region_pass *hold = offer->hold;
+	int err;
+
+	err = rdsib_lease_register(offer->lease, link->ep, hold->span, hold->pass.first,
+				   &offer->key);
+	if (err)
+		return err;
+	offer->registrar = link;
+	rdsib_v3_begin_work(link, now);
+	list_add_tail(&offer->registering, &link->registering);
+	spin_lock(&offers_lock);
+	hash_add(keys, &offer->by_key, offer->key);
+	spin_unlock(&offers_lock);
+	offer->has_key = true;
 	return 0;
 }
 
-/* The handle of the region that has @key on the device of @link, or 0. */
-u32 rdsib_v3_offer_handle(const struct rdsib_v3_link *link, u32 key)
+/*
+ * Turns a program's *@cookie into the peer's. Returns as rdsib_ep_expose() does, or
+ * another errno if the region is gone or can have no key.
+ */
+int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
+{
+	struct offer *offer = offer_get(link->session->v3, rdsib_cookie_handle(*cookie));
+	int err = PTR_ERR_OR_ZERO(offer);
+
+	if (!err && !offer->has_key)
+		err = offer_register(offer, link, now);
+	if (!err)
+		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->key;
+	return err;
+}
+
+/* The handle of the region that has @key on the session's device, or 0. */
+static u32 key_handle(const struct rdsib_v3 *v3, u32 key)
 {
 	const struct offer *offer;
 	u32 handle = 0;
 
-	spin_lock(&keys_lock);
-	hash_for_each_possible(keys, offer, hash, key)
-		if (offer->key == key && rdsib_lease_serves(offer->lease, link->ep))
+	spin_lock(&offers_lock);
+	hash_for_each_possible(keys, offer, by_key, key)
+		if (offer->key == key && rdsib_lease_is_from(offer->lease, &v3->lessor))
 			handle = offer->hold->pass.handle;
-	spin_unlock(&keys_lock);
+	spin_unlock(&offers_lock);
 	return handle;
+}
+
+/* A held session that has yet to take back a key for the freed region @handle, or NULL. */
+static struct rdsib_session *find_recaller(u32 handle)
+{
+	struct rdsib_session *session = NULL;
+	const struct offer *offer;
+
+	spin_lock(&offers_lock);
+	hash_for_each_possible(handles, offer, by_handle, handle) {
+		if (offer->hold->pass.handle == handle && rdsib_region_pass_is_void(offer->hold)) {
+			session = offer->v3->session;
+			rdsib_v3_hold(session);
+			break;
+		}
+	}
+	spin_unlock(&offers_lock);
+	return session;
+}
+
+/* A recall passes over a key whose registration has not completed, so one may not do. */
+static bool await_recalls(u32 handle, bool may_sleep)
+{
+	struct rdsib_session *session, *last = NULL;
+
+	while ((session = find_recaller(handle))) {
+		bool stuck = !may_sleep || session == last;
+
+		if (!stuck)
+			flush_work(&session->v3->recall);
+		rdsib_v3_put(session);
+		if (stuck)
+			return false;
+		last = session;
+	}
+	return true;
+}
+
+/**
+ * rdsib_v3_spend() - free a one-use region, before its operation's datagram is queued
+ * @link: that the datagram comes by; the caller excludes delivery
+ * @key: that the operation has used
+ * @number: the datagram's destination port, whose socket must own the region
+ * @may_sleep: taking a key back does
+ *
+ * Return: false if the region is spent and still has a key. Call again later.
+ */
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number, bool may_sleep)
+{
+	struct rdsib_session *session = link->session;
+	struct rdsib_port *port;
+
+	link->spending = link->spending ?: key_handle(session->v3, key);
+	if (!link->spending)
+		return true;
+	rcu_read_lock();
+	port = rdsib_port_find(&session->key.pair.local, number);
+	if (port)
+		rdsib_region_spend(&port->regions, link->spending);
+	rcu_read_unlock();
+	if (!await_recalls(link->spending, may_sleep))
+		return false;
+	link->spending = 0;
+	return true;
 }
 
 /* Whether the peer could use a key in @session. It may have it from another type of service. */
@@ -132,10 +239,10 @@ bool rdsib_v3_peer_has_keys(const struct rdsib_session *session)
 
 	if (found)
 		return true;
-	spin_lock(&keys_lock);
-	hash_for_each(keys, bucket, offer, hash)
+	spin_lock(&offers_lock);
+	hash_for_each(handles, bucket, offer, by_handle)
 		found |= rdsib_pair_equal(&offer->v3->session->key.pair, &session->key.pair);
-	spin_unlock(&keys_lock);
+	spin_unlock(&offers_lock);
 	return found;
 }
 
@@ -171,6 +278,21 @@ void rdsib_v3_offers_abort(struct rdsib_v3_link *link)
 	}
 }
 
+/* Its number may be given out again once the key is gone, and until then a datagram may wait. */
+static void offer_destroy(struct offer *offer)
+{
+	spin_lock(&offers_lock);
+	hash_del(&offer->by_key);
+	spin_unlock(&offers_lock);
+	rdsib_lease_end(offer->lease);
+	spin_lock(&offers_lock);
+	hash_del(&offer->by_handle);
+	spin_unlock(&offers_lock);
+	rdsib_region_put_pass(offer->hold);
+	rdsib_v3_put(offer->v3->session);
+	kfree(offer);
+}
+
 void rdsib_v3_offers_recall(struct work_struct *work)
 {
 	struct rdsib_v3 *v3 = container_of(work, struct rdsib_v3, recall);
@@ -183,13 +305,6 @@ void rdsib_v3_offers_recall(struct work_struct *work)
 			list_move(&offer->link, &ended);
 	spin_unlock(&v3->session->lock);
 
-	list_for_each_entry_safe(offer, next, &ended, link) {
-		spin_lock(&keys_lock);
-		hash_del(&offer->hash);
-		spin_unlock(&keys_lock);
-		rdsib_lease_end(offer->lease);
-		rdsib_region_put_pass(offer->hold);
-		kfree(offer);
-		rdsib_v3_put(v3->session);
-	}
+	list_for_each_entry_safe(offer, next, &ended, link)
+		offer_destroy(offer);
 }

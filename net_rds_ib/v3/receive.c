@@ -210,6 +210,19 @@ bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbou
 	return !header_is_alone(in) && !(conn->first.flags & RDSIB_V3_F_MAP);
 }
 
+/* Whether that frame completes a datagram which is to be delivered, and has used *@key. */
+bool rdsib_v3_ends_operation(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in,
+			     u32 *key)
+{
+	u64 cookie;
+
+	if (rdsib_v3_get_cookie(&conn->first, &cookie) != RDSIB_REC_SPENDS)
+		return false;
+	*key = cookie;
+	return conn->fate == RDSIB_V3_TAKE &&
+	       conn->offset + in->len - HEADER_SIZE == be32_to_cpu(conn->first.total);
+}
+
 static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t gfp)
 {
 	struct rdsib_dgram *dgram = rdsib_dgram_alloc(be32_to_cpu(hdr->total), gfp);
@@ -218,6 +231,9 @@ static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t 
 		dgram->sport = be16_to_cpu(hdr->sport);
 		dgram->dport = be16_to_cpu(hdr->dport);
 		dgram->flags = rdsib_v3_get_cookie(hdr, &dgram->cookie);
+		/* That is a key, and must not pass for a region's handle. */
+		if (dgram->flags & RDSIB_REC_SPENDS)
+			dgram->cookie = 0;
 	}
 	return dgram;
 }
@@ -235,7 +251,7 @@ static int dgram_add_fragment(struct rdsib_dgram *dgram, u32 offset, const struc
 	return rdsib_dgram_append(dgram, in->data + done, vec.bv_len, gfp);
 }
 
-/* @run is given the datagram if this ends it. A spent region is still named by its key. */
+/* @run is given the datagram if this ends it. */
 enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp)
 {

@@ -19,15 +19,25 @@ struct rdsib_standin *rdsib_v3_link_standin(void *owner, enum rdsib_ep_kind kind
 	return rdsib_session_find_standin(link->session);
 }
 
-/* Returns 0, or why the next frame must wait as rdsib_ep_begin() does. */
+/*
+ * Returns 0; why the next frame must wait, as rdsib_ep_begin() does; or -ENOKEY if the
+ * datagram has been dropped, because it must not arrive without its cookie.
+ */
 static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
 {
 	const struct rdsib_tx *tx = &link->session->state.tx;
+	int err;
 
 	if (likely(!(tx->cursor->flags & RDSIB_REC_OFFERS)) || tx->offset)
 		return 0;
 	*offer = tx->cursor->cookie;
-	return rdsib_v3_offer(link, offer, now);
+	err = rdsib_v3_offer(link, offer, now);
+	if (!err || err == -EBUSY || err == -ENOMEM)
+		return err;
+	rdsib_count(V3_NO_KEY);
+	tx->cursor->flags = RDSIB_REC_SKIP;
+	tx->cursor->keyless = true;
+	return -ENOKEY;
 }
 
 /* Datagrams cannot share a frame, so none waits for another. Returns as rdsib_ep_begin() does. */
@@ -45,9 +55,12 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 
 		if (due == RDSIB_V3_DATA) {
 			link->warm_until = now + LINGER_MS;
-			blocked = find_offer(link, &offer, now);
-			if (blocked)
+			err = find_offer(link, &offer, now);
+			if (err) {
+				blocked = err == -ENOKEY ? 0 : err;
+				err = 0;
 				continue;
+			}
 		}
 		err = rdsib_ep_begin(link->ep, &frame);
 		if (err)
@@ -98,14 +111,6 @@ void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 	rdsib_ep_post(link->ep);
 }
 
-/* The peer names a region that it has used by its key, and sockets know only handles. */
-static void translate_spending(const struct rdsib_v3_link *link, struct rdsib_run *run)
-{
-	struct rdsib_dgram *dgram = list_first_entry(&run->dgrams, struct rdsib_dgram, link);
-
-	dgram->cookie = rdsib_v3_offer_handle(link, dgram->cookie);
-}
-
 /* Without the session's lock. */
 static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct rdsib_inbound *in,
 				       gfp_t gfp)
@@ -113,12 +118,17 @@ static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct 
 	struct rdsib_session *session = link->session;
 	enum rdsib_reason reason;
 	struct rdsib_run run;
+	u32 key;
 
+	if (unlikely(rdsib_v3_ends_operation(&link->conn, in, &key)) &&
+	    !rdsib_v3_spend(link, key, be16_to_cpu(link->conn.first.dport),
+			    gfpflags_allow_blocking(gfp)))
+		return RDSIB_R_NO_MEMORY;
 	if (!rdsib_session_prepare_run(session, gfp))
 		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, gfp);
-	if (unlikely(run.flags & RDSIB_REC_SPENDS))
-		translate_spending(link, &run);
+	if (unlikely(link->conn.fate == RDSIB_V3_REFUSE))
+		rdsib_count(FRAMES_REFUSED);
 	return rdsib_session_deliver_run(session, &run, gfp) ?: reason;
 }
 

@@ -17,6 +17,7 @@ bool rdsib_v3_is_dialing(const struct rdsib_session *session);
 void rdsib_v3_review(struct rdsib_session *session, bool allowed, u64 now);
 void rdsib_v3_tick(struct rdsib_session *session, u64 now);
 void rdsib_v3_transmit(struct rdsib_session *session, u64 now);
+int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie);
 bool rdsib_v3_is_spoken(const struct rdsib_session *session);
 const struct rdsib_ep *rdsib_v3_ep(const struct rdsib_session *session);
 bool rdsib_v3_view(const struct rdsib_session *session, struct rdsib_path_view *view);
@@ -31,6 +32,7 @@ static inline bool rdsib_v3_is_dialing(const struct rdsib_session *session) { re
 static inline void rdsib_v3_review(struct rdsib_session *session, bool allowed, u64 now) { }
 static inline void rdsib_v3_tick(struct rdsib_session *session, u64 now) { }
 static inline void rdsib_v3_transmit(struct rdsib_session *session, u64 now) { }
+static inline int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie) { return 0; }
 static inline bool rdsib_v3_is_spoken(const struct rdsib_session *session) { return false; }
 static inline const struct rdsib_ep *rdsib_v3_ep(const struct rdsib_session *session)
 {
