@@ -224,7 +224,8 @@ struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owne
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 		tx_forget(tx, dgram);
 		if (dgram->seq != RDSIB_NO_SEQ) {
-			rdsib_dgram_strip(dgram);
+			if (!tx->finishes || dgram != tx->cursor || !tx->offset)
+				rdsib_dgram_strip(dgram);
 			dgram->flags = RDSIB_REC_SKIP;
 			dgram->owner = NULL;
 			tx_remember(tx, dgram);

@@ -42,6 +42,8 @@ struct rdsib_queue {
  * @unacked: numbered datagrams, in order
  * @cursor: first of @unacked not wholly sent in this epoch, or NULL
  * @offset: how much of @cursor has been sent in this epoch
+ * @finishes: the protocol cannot break off a datagram, so one that is cancelled halfway
+ *	keeps its payload until the protocol strips it
  * @next_seq: the number to give next
  * @sent_seq: all before it were wholly sent at some time
  * @acked_seq: all before it are acknowledged
@@ -65,6 +67,7 @@ struct rdsib_tx {
 	struct list_head unacked;
 	struct rdsib_dgram *cursor;
 	u32 offset;
+	bool finishes;
 	u64 next_seq;
 	u64 sent_seq;
 	u64 acked_seq;

@@ -53,10 +53,22 @@ void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struc
 	conn->map_due = true;
 	conn->spoke = now;
 	state->foreign = true;
+	state->tx.finishes = true;
 	rdsib_tx_rewind(&state->tx);
 	rdsib_tx_acknowledge(&state->tx, 0, RDSIB_MAX_WINDOW, &state->done);
 	rdsib_rx_drop_partial(&state->rx);
 	rdsib_state_wake_at(state, now);
+}
+
+/* The connection has ended, so a datagram that was cancelled halfway needs no payload. */
+void rdsib_v3_stop(struct rdsib_state *state)
+{
+	struct rdsib_tx *tx = &state->tx;
+
+	state->foreign = false;
+	tx->finishes = false;
+	if (tx->cursor && tx->cursor->flags & RDSIB_REC_SKIP)
+		rdsib_dgram_strip(tx->cursor);
 }
 
 /* A peer that goes by credits is never owed more than there are receives. */

@@ -69,7 +69,6 @@ enum rdsib_v3_due {
 	RDSIB_V3_DATA,		/* a fragment of &rdsib_tx.cursor */
 	RDSIB_V3_ASK,		/* a message that has no effect but to be acknowledged */
 	RDSIB_V3_ACK,		/* a header alone */
-	RDSIB_V3_HANG_UP,	/* a datagram was cancelled halfway, and nothing can say so */
 };
 
 /**
@@ -183,6 +182,7 @@ static inline bool rdsib_v3_is_settled(const struct rdsib_v3_conn *conn)
 void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now);
 void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
 		    u32 credits, u64 now);
+void rdsib_v3_stop(struct rdsib_state *state);
 void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count);
 void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
 void rdsib_v3_settle_soon(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);

@@ -128,7 +128,7 @@ void rdsib_v3_link_down(struct rdsib_v3_link *link, enum rdsib_reason reason, bo
 	} else {
 		v3->link = NULL;
 		link_set_resting(link, false);
-		session->state.foreign = false;
+		rdsib_v3_stop(&session->state);
 		/* That ends the back-off which the native attempts have built up. */
 		if (now >= link->up_since + PROVEN_MS)
 			session->replan |= RDSIB_REPLAN;

@@ -60,8 +60,6 @@ enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *s
 {
 	enum rdsib_v3_due due;
 
-	if (state->tx.offset && state->tx.cursor->flags & RDSIB_REC_SKIP)
-		return RDSIB_V3_HANG_UP;
 	if (!has_credit(conn))
 		return RDSIB_V3_NOTHING;
 	due = next_message(conn, state, data, now);
@@ -145,7 +143,7 @@ static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx
 static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offer,
 		       struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
 {
-	const struct rdsib_dgram *dgram = tx->cursor;
+	struct rdsib_dgram *dgram = tx->cursor;
 
 	hdr->seq = cpu_to_be64(conn->era->base + dgram->seq);
 	hdr->total = cpu_to_be32(dgram->len);
@@ -154,8 +152,11 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
 	if (!tx->offset)
 		describe_dgram(conn, tx, offer, hdr);
 	rdsib_tx_put_exactly(tx, frame, min_t(u32, dgram->len - tx->offset, RDSIB_V3_FRAGMENT));
-	if (tx->offset == dgram->len)
-		rdsib_tx_pass(tx);
+	if (tx->offset < dgram->len)
+		return;
+	if (unlikely(dgram->flags & RDSIB_REC_SKIP))
+		rdsib_dgram_strip(dgram);
+	rdsib_tx_pass(tx);
 }
 
 /**

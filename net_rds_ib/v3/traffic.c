@@ -50,7 +50,7 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 	enum rdsib_v3_due due;
 	u32 count = 0;
 
-	while ((due = rdsib_v3_due(conn, state, !blocked, now)) && due != RDSIB_V3_HANG_UP) {
+	while ((due = rdsib_v3_due(conn, state, !blocked, now))) {
 		u64 offer = 0;
 
 		if (due == RDSIB_V3_DATA) {
@@ -75,8 +75,6 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 	if (count)
 		rdsib_ep_solicit(link->ep);
 	rdsib_count_add(V3_FRAMES_SENT, count);
-	if (due == RDSIB_V3_HANG_UP)
-		rdsib_v3_link_down(link, RDSIB_R_ABANDONED, false, now);
 	return err ?: blocked;
 }
 

@@ -35,7 +35,7 @@ static union {
 static void hang_up(void)
 {
 	end.up = false;
-	end.state.foreign = false;
+	rdsib_v3_stop(&end.state);
 }
 
 static void check_frame(const struct rdsib_frame *frame)
@@ -63,10 +63,6 @@ static void flush(bool data, u32 most)
 	enum rdsib_v3_due due;
 
 	while (end.up && most-- && (due = rdsib_v3_due(&end.conn, &end.state, data, end.now))) {
-		if (due == RDSIB_V3_HANG_UP) {
-			hang_up();
-			break;
-		}
 		rdsib_frame_init(&frame, &outbound, sizeof(outbound), 1);
 		rdsib_v3_build(&end.conn, &end.state, due, 0, &frame, end.now);
 		check_frame(&frame);
