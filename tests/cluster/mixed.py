@@ -37,3 +37,22 @@ class Visitor:
         self._process.wait()
         assert self._lender.status is None, self._lender.stderr
         self._lender.kill()
+
+
+class Cookies:
+    """rds-cookies."""
+
+    def __init__(self, node, peer):
+        self._process = node.start([tool("rds-cookies"), node.address(),
+                                    peer.address()])
+        assert self.answer() == "ready"
+
+    def begin(self, line):
+        self._process.write(line + "\n")
+
+    def answer(self):
+        return self._process.readline().strip()
+
+    def ask(self, line):
+        self.begin(line)
+        return self.answer()

@@ -2,6 +2,7 @@
 """Our module on node 0, and Linux's own on node 1."""
 
 import re
+from contextlib import contextmanager
 
 import pytest
 
@@ -9,7 +10,7 @@ from diag import (await_counter, await_state, counter, counters, endings,
                   parameter, rdsctl, session, sysctl)
 from faults import carrier_lost, device_removed, reload, silent_loss
 from lending import await_unpinned
-from mixed import Visitor, await_protocols, protocols
+from mixed import Cookies, Visitor, await_protocols, protocols
 from puppet import PORT, Puppet
 from rig import Node
 from rig.qperf import qperf_server
@@ -29,6 +30,7 @@ def against(linux, ours="6.12"):
 
 both_versions = pytest.mark.parametrize(
     "load", [against("6.12"), against("6.1")])
+at_speed = pytest.mark.parametrize("load", [against("6.12")])
 under_kasan = pytest.mark.parametrize("load", [against("6.12", "debug")])
 everywhere = pytest.mark.parametrize(
     "load", [against("6.12"), against("6.1"), against("6.12", "debug")])
@@ -46,6 +48,28 @@ def assert_undisturbed(ours, connections=1):
     counts = counters(ours)
     assert counts["rdsv3_established"] == connections, counts
     assert not counts["paths_established"] + counts["recv_duplicates"], counts
+
+
+@contextmanager
+def switched_off(ours):
+    """Both ends queue what they send."""
+    sysctl(ours, rdsv3=0)
+    await_protocols(ours, {})
+    yield
+    sysctl(ours, rdsv3=1)
+
+
+@contextmanager
+def clock_set_back(node):
+    def shift(days):
+        node.run(["/run/busybox", "sh", "-c", "/run/busybox date -s "
+                  f"@$(($(/run/busybox date +%s) + {days} * 86400))"])
+
+    shift(-1)
+    try:
+        yield
+    finally:
+        shift(1)
 
 
 @both_versions
@@ -181,13 +205,149 @@ def test_first_datagrams_after_our_reload_survive_a_fault(cluster, pair):
     """Sent again with low numbers, Linux would take them for repeats."""
     ours, linux = pair
     Streams(*pair, count=50).finish()
-    reload(ours)
-    await_protocols(ours, {linux: "rdsv3"})
+    with clock_set_back(ours):
+        reload(ours)
+        await_protocols(ours, {linux: "rdsv3"})
     reader, writer = Puppet(linux, PORT), Puppet(ours)
     with silent_loss(cluster.links[0], None):
-        writer.offer(reader.endpoint, 3)
+        writer.offer(reader.endpoint, 11)
         await_state(ours, lambda: not protocols(ours), "the link to end")
-    assert reader.read(3) == 2
+    assert reader.read(11) == 10
+
+
+@both_versions
+def test_first_datagrams_after_its_reload_survive_a_fault(cluster, pair):
+    """All that comes from its new life has a low number, and is a resend."""
+    ours, linux = pair
+    Streams(*pair, count=50).finish()
+    linux.unload()
+    linux.load("in-tree")
+    reader, writer = Puppet(ours, PORT), Puppet(linux)
+    # Nothing answers this, so Linux has a connection and has used no number.
+    reader.offer((linux.address(), PORT))
+    await_state(ours, lambda: not session(ours, linux)["queued"],
+                "the acknowledgment")
+    duplicates = counter(ours, "recv_duplicates")
+    with silent_loss(cluster.links[0], None):
+        writer.offer(reader.endpoint, 12)
+        await_state(ours, lambda: not protocols(ours), "the link to end")
+    await_counter(ours, "peer_restarts")
+    assert reader.read(12) == 11
+    assert counter(ours, "recv_duplicates") == duplicates
+
+
+@at_speed
+@pytest.mark.parametrize("limit_kb", [None, 8192], ids=["port", "node"])
+def test_backlog_for_a_stopped_reader_holds_up_nothing_else(pair, limit_kb):
+    """Linux sends what it had queued, whatever our map says."""
+    ours, linux = pair
+    if limit_kb:
+        sysctl(ours, memory_limit_kb=limit_kb)
+    stopped, other = Puppet(ours, PORT + 1), Puppet(ours, PORT + 2)
+    writer = Puppet(linux, PORT + 1, limit=16 << 20)
+    with switched_off(ours):
+        assert writer.offer(stopped.endpoint, 12, 1 << 20) == (12, "")
+        assert writer.offer(other.endpoint, 3) == (3, "")
+    await_counter(ours, "frames_held")
+    # Each of these needs acknowledgments, and the second needs maps too.
+    assert other.ask("send", linux.address(), PORT + 9, 1024, 99)["sent"] == 99
+    reader = Puppet(linux, PORT + 3)
+    sent = other.fill(reader.endpoint)
+    assert reader.read(sent) == sent - 1
+    assert other.ask("send", *reader.endpoint, 1024, 1)["sent"] == 1
+    assert other.read(3) == 2
+    assert counter(ours, "recv_queued_bytes") < 20 << 20
+    assert_undisturbed(ours)
+
+    assert stopped.read(12) == 11
+    writer.await_acknowledgements()
+    assert not stopped.poll(0) and not other.poll(0)
+
+
+@at_speed
+def test_node_at_its_limit_takes_acknowledgments(pair):
+    """No port is stalled before its one datagram, and together they overdraw.
+    """
+    ours, linux = pair
+    sysctl(ours, memory_limit_kb=8192)
+    stopped, other = Puppet(ours), Puppet(ours, PORT)
+    writer = Puppet(linux, limit=32 << 20)
+    with switched_off(ours):
+        for port in range(PORT + 1, PORT + 15):
+            stopped.ask("open", ours.address(), port, 1 << 20, 1)
+            assert writer.offer((ours.address(), port), 1, 1 << 20) == (1, "")
+        assert writer.offer(other.endpoint, 3) == (3, "")
+    await_counter(ours, "frames_held")
+    assert other.ask("send", linux.address(), PORT, 1024, 99)["sent"] == 99
+    assert not other.poll(0)
+    stopped.close()
+    assert other.read(3) == 2
+    assert counter(ours, "recv_datagrams") + counter(
+        ours, "drop_unbound") == 17
+
+
+@at_speed
+def test_connection_with_remote_memory_outlasts_a_stopped_reader(pair):
+    """At its end Linux would drop operations, and wait for its regions."""
+    ours, linux = pair
+    sysctl(ours, memory_limit_kb=8192)
+    visitor = Visitor(ours, linux)
+    visitor.do("kept 4096")
+    stopped = Puppet(ours, PORT + 1)
+    writer = Puppet(linux, limit=16 << 20)
+    ours.freeze()
+    sent = writer.offer(stopped.endpoint, 6, 1 << 20)
+    ours.thaw()
+    assert sent == (6, "")
+    await_counter(ours, "frames_held", 50)
+    assert stopped.read(6) == 5
+    visitor.do("write 1")
+    assert_undisturbed(ours)
+
+
+@at_speed
+def test_no_datagram_goes_without_its_cookie(pair):
+    ours, linux = pair
+    owner, peer = Cookies(ours, linux), Cookies(linux, ours)
+    connect(ours, linux)
+    assert owner.ask("offer 4500") == "4096 ENOSPC"
+    assert owner.ask("plain 1") == "1 ok"
+    assert peer.ask("receive 4097") == "4096"
+    with switched_off(ours):
+        assert owner.ask("offer 1") == "0 ENOSPC"
+        assert owner.ask("free") == "ok"
+        assert owner.ask("offer 2") == "2 ok"
+    assert peer.ask("receive 2") == "2"
+    assert not counter(ours, "rdsv3_cookies_dropped")
+
+
+@under_kasan
+@pytest.mark.parametrize("known", [False, True], ids=["unknown", "known"])
+def test_datagram_whose_region_is_freed_is_reported(pair, known):
+    """Before the first connection, the peer's protocol is not known."""
+    ours, linux = pair
+    owner, peer = Cookies(ours, linux), Cookies(linux, ours)
+    if known:
+        connect(ours, linux)
+    with switched_off(ours):
+        assert owner.ask("offer 1") == "1 ok"
+        assert owner.ask("free") == "ok"
+        assert owner.ask("offer 2") == "2 ok"
+    assert peer.ask("receive 2") == "2"
+    assert owner.ask("report") == "ENOKEY 1"
+    assert counter(ours, "rdsv3_cookies_dropped") == 1
+
+
+@pytest.mark.parametrize("load", [against("6.12"), against("6.12", "debug")])
+def test_key_of_a_one_use_region_is_gone_before_its_datagram(pair):
+    ours, linux = pair
+    owner, peer = Cookies(ours, linux), Cookies(linux, ours)
+    turns = 6 if ours.kernel == "debug" else 100
+    peer.begin(f"use {turns}")
+    owner.begin(f"lend {turns}")
+    assert peer.answer() == "ok"
+    assert owner.answer() == "0"
+    assert_undisturbed(ours)
 
 
 @everywhere
@@ -271,19 +431,40 @@ def test_half_of_the_sessions_are_left_to_native_peers(pair):
     await_counter(ours, "rdsv3_established", 4)
 
 
+@under_kasan
+def test_idle_connections_make_room(pair):
+    """Linux dials again for ever, so they would never go by themselves."""
+    ours, linux = pair
+    sysctl(ours, max_sessions=4, idle_timeout_ms=500, heartbeat_ms=200)
+    for tos, (source, sink) in enumerate([pair] * 3 + [pair[::-1]], 1):
+        reader, writer = Puppet(sink, PORT + tos), Puppet(source)
+        writer.ask("tos", tos)
+        writer.offer(reader.endpoint)
+        assert reader.read(1) == 0
+        writer.close()
+    assert counter(ours, "ended_idle") >= 2
+
+
 @everywhere
-def test_cancel_in_the_middle_of_a_datagram(cluster, pair):
-    """The send queue holds half of it. What follows must arrive whole."""
+def test_cancel_in_the_middle_of_a_datagram(pair):
+    """The send queue holds half of it. Only its end saves the connection."""
     ours, linux = pair
     connect(ours, linux)
-    reader, writer = Puppet(linux, PORT), Puppet(ours, limit=1 << 20)
-    with silent_loss(cluster.links[0], None):
-        writer.offer((linux.address(), PORT + 1), size=1 << 20)
-        writer.offer(reader.endpoint, 2)
-        writer.ask("cancel", linux.address(), PORT + 1)
+    reader, writer = Puppet(linux, PORT), Puppet(ours, limit=2 << 20)
+    cancelled = Puppet(linux, PORT + 1, limit=2 << 20)
+    before = counter(ours, "rdsv3_frames_sent")
+    linux.freeze()
+    writer.offer(cancelled.endpoint, 1, 1 << 20)
+    writer.ask("cancel", *cancelled.endpoint)
+    frames = counter(ours, "rdsv3_frames_sent") - before
+    linux.thaw()
+    assert 0 < frames < 256
+    writer.offer(reader.endpoint, 2)
     assert reader.read(2) == 1
+    assert cancelled.read(1) == 0
     assert counter(ours, "drop_cancelled") == 1
     writer.await_acknowledgements()
+    assert_undisturbed(ours)
 
 
 @under_kasan
