@@ -7,13 +7,13 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/proto/, \
-	control.o data.o dgram.o job.o liveness.o op.o pass.o reason.o route.o rx.o stall.o \
+	control.o data.o dgram.o identity.o job.o liveness.o op.o pass.o reason.o route.o rx.o stall.o \
 	state.o tx.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
 	device.o ep.o event.o key.o listener.o local.o poller.o pool.o rxe.o send.o standin.o \
 	transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
-	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o notice.o \
+	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o neighbour.o notice.o \
 	operation.o orphan.o pass.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o \
 	sender.o session.o spare.o stallmap.o table.o tenant.o transmit.o user.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \

@@ -57,6 +57,20 @@ static struct rdsib_path *accept_find_attempt(struct rdsib_session *session,
 	return NULL;
 }
 
+/* Whether a request that has come by a drained device may have a greeting. */
+static bool accept_may_greet(struct rdsib_session *session, const struct rdsib_call *call, u64 now)
+{
+	bool may;
+
+	if (!rdsib_pair_equal(&call->pair, &session->key.pair) ||
+	    !rdsib_route_wants_greeting(&session->state, now))
+		return false;
+	rcu_read_lock();
+	may = rdsib_local_may_greet(rdsib_locals(), &call->pair.local);
+	rcu_read_unlock();
+	return may;
+}
+
 static enum rdsib_reason accept_into(struct rdsib_session *session, struct rdsib_ep *ep,
 				     const struct rdsib_call *call, u64 now)
 {
@@ -75,6 +89,7 @@ static enum rdsib_reason accept_into(struct rdsib_session *session, struct rdsib
 		path = rdsib_path_incoming(session, call, now);
 		if (!path)
 			return RDSIB_R_BACKLOG;
+		path->state.drained = accept_may_greet(session, call, now);
 	}
 	rdsib_path_adopt(path, call->kind, ep);
 	return RDSIB_R_NONE;
@@ -88,8 +103,9 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 	bool ours, full;
 	u64 now;
 
-	if (!rdsib_peer_allows(&call->session.remote, &call->pair.remote))
-		return RDSIB_R_FORBIDDEN;
+	reason = rdsib_peer_check(&call->session.remote, &call->pair.remote);
+	if (reason)
+		return reason;
 	/* A session that exists goes on even if its address is taken from the interface. */
 	ours = rdsib_addr_is_local(&call->session.local);
 	full = rdsib_paths_backlog_full();
@@ -122,11 +138,14 @@ int rdsib_accept_init(void)
 	err = rdsib_listener_start(&listener, rdsib_listen_port);
 	if (err)
 		rdsib_local_subscribe(NULL);
+	else
+		rdsib_neighbours_init();
 	return err;
 }
 
 void rdsib_accept_exit(void)
 {
+	rdsib_neighbours_exit();
 	rdsib_listener_stop(&listener);
 	rdsib_local_subscribe(NULL);
 }

@@ -325,7 +325,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 static void receive_addrs(struct rdsib_session *session, struct rdsib_path_state *path,
 			  const struct rdsib_inbound *in)
 {
-	int changed = rdsib_peer_learn(session->peer, in->data);
+	int changed = rdsib_peer_learn(session->peer, session->state.peer_node, in->data);
 	u64 now;
 
 	if (changed > 0)

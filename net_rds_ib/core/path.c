@@ -8,6 +8,7 @@
 
 #include "core/gate.h"
 #include "core/path.h"
+#include "core/peer.h"
 #include "diag/counters.h"
 #include "diag/event.h"
 #include "diag/sysctl.h"
@@ -185,15 +186,14 @@ void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now)
 		state->probe_due = true;
 }
 
-/* An attempt that began beside a working path loses its long patience with that path. */
+/* An attempt that began beside a working path loses its long patience with it, or at any news. */
 void rdsib_path_hurry(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_session *session = path->session;
 	struct rdsib_route *route;
 	u32 patience;
 
-	if (!path->state.dialed || path->state.phase != RDSIB_CONNECTING ||
-	    rdsib_state_healthy(&session->state, now))
+	if (!path->state.dialed || path->state.phase != RDSIB_CONNECTING)
 		return;
 	route = rdsib_route_find(&session->routes, &path->state.pair);
 	patience = route ? rdsib_route_patience(&session->state, route, now) : U32_MAX;
@@ -212,6 +212,27 @@ void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe 
 		path->rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
 }
 
+/* The end of a path can show that one of the session's addresses is with another node. Sleeps. */
+static void path_follow_move(struct rdsib_path *path)
+{
+	const struct rdsib_path_state *state = &path->state;
+	struct rdsib_session *session = path->session;
+	u64 now;
+
+	if (state->reason == RDSIB_R_MOVED && state->by_peer) {
+		mutex_lock(&session->deliver);
+		now = rdsib_session_lock(session);
+		rdsib_identity_resign(&session->state, now);
+		rdsib_session_unlock(session, now);
+		rdsib_session_charge_partial(session);
+		mutex_unlock(&session->deliver);
+	} else if (state->reason == RDSIB_R_NO_LISTENER && state->preferred &&
+		   READ_ONCE(session->state.peer_vacated)) {
+		rdsib_peer_moved(session->peer);
+		rdsib_sessions_share_learning();
+	}
+}
+
 static void path_destroy(struct work_struct *work)
 {
 	struct rdsib_path *path = container_of(work, struct rdsib_path, teardown);
@@ -225,6 +246,7 @@ static void path_destroy(struct work_struct *work)
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		if (path->ep[kind])
 			rdsib_ep_destroy(path->ep[kind], path->state.reason);
+	path_follow_move(path);
 
 	now = rdsib_session_lock(session);
 	rdsib_remote_abort(path);
@@ -379,6 +401,8 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep
 
 		if (!ep)
 			continue;
+		if (rdsib_ep_is_drained(ep) && !READ_ONCE(path->state.drained))
+			return RDSIB_R_DRAINED;
 		states[kind] = rdsib_ep_advance(ep);
 		reason = rdsib_ep_failure(ep, by_peer);
 	}
@@ -448,6 +472,7 @@ bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
 
 	if (!path)
 		return false;
+	path->state.drained = !route->usable;
 	path->gate = gate;
 	path->in_gate = true;
 	path->attempt = get_random_u64() ?: 1;

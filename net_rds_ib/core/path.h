@@ -116,6 +116,10 @@ bool rdsib_remote_finish(struct rdsib_session *session);
 u64 rdsib_remote_conclude(struct rdsib_session *session, bool may_sleep, u64 now)
 	__must_hold(&session->lock);
 
+/* neighbour.c */
+void rdsib_neighbours_init(void);
+void rdsib_neighbours_exit(void);
+
 /* accept.c */
 int rdsib_accept_init(void);
 void rdsib_accept_exit(void);

@@ -10,12 +10,15 @@
 #include "core/peer.h"
 
 #define MAX_LEARNED	(2 * RDSIB_MAX_ADDRS)
+#define UNKNOWN_NODE	U64_MAX
 
 /**
  * struct rdsib_peer - a node, by the address that sockets use for it
  * @node: in the table
  * @addr: that address
  * @refs: sessions and rules
+ * @holder: the node that listed the learned addresses, as its hellos name it
+ * @place: a hash of the link-layer address in the latest neighbour update
  * @aliases: its addresses; never NULL
  * @staged: while a table is loaded: its new rules, with room for what was learned
  */
@@ -23,6 +26,8 @@ struct rdsib_peer {
 	struct rb_node node;
 	struct rdsib_addr addr;
 	u32 refs;
+	u64 holder;
+	u32 place;
 	struct rdsib_aliases *aliases;
 	struct rdsib_aliases *staged;
 };
@@ -108,6 +113,7 @@ static struct rdsib_aliases *aliases_copy(const struct rdsib_aliases *old, u32 k
 	if (!new)
 		return NULL;
 	new->gen = old->gen;
+	new->announced = old->announced;
 	new->nr_rules = old->nr_rules;
 	new->count = keep;
 	memcpy(new->alias, old->alias, flex_array_size(old, alias, keep));
@@ -135,9 +141,10 @@ const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *alia
 /*
  * An address that is no longer listed is kept, as down. It may come back when
  * it is the only way left, and then there is no path to learn it again by.
+ * If the list is from another node than the last, that address is marked as former.
  */
 static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases *old,
-			  const struct rdsib_wire_addrs *msg)
+			  const struct rdsib_wire_addrs *msg, bool moved)
 {
 	u32 count = be32_to_cpu(msg->count), i;
 
@@ -158,31 +165,81 @@ static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases 
 		if (rdsib_aliases_learned(new, &old->alias[i].addr))
 			continue;
 		new->alias[new->count] = old->alias[i];
+		new->alias[new->count].former |= moved;
 		/* A full list may simply have had no room for it. */
 		new->alias[new->count++].down = count < RDSIB_MAX_ADDRS;
 	}
 }
 
-/* Takes in the list in @msg. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
-int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_wire_addrs *msg)
+static int peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
 {
-	struct rdsib_aliases *old, *new;
-	int ret = -ENOMEM;
-	u32 most;
+	struct rdsib_aliases *old = peer->aliases, *new;
+	u32 learned = old->count - old->nr_rules;
+	bool changed, moved = node != peer->holder;
+
+	/* A session with the former holder may linger, and must not undo what the others know. */
+	if (moved && learned && msg->head.flags & RDSIB_F_VACATED)
+		return 0;
+	new = aliases_copy(old, old->nr_rules,
+			   min_t(u32, learned + be32_to_cpu(msg->count), MAX_LEARNED));
+	if (!new)
+		return -ENOMEM;
+	aliases_merge(new, old, msg, moved);
+	changed = new->count != old->count ||
+		  memcmp(new->alias, old->alias, flex_array_size(new, alias, new->count));
+	new->gen += changed;
+	new->announced &= !changed;
+	peer->holder = node;
+	peer_replace_aliases(peer, new);
+	return changed;
+}
+
+/* Takes in a list from @node. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
+int rdsib_peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
+{
+	int ret;
 
 	mutex_lock(&peers_lock);
-	old = peer->aliases;
-	most = min_t(u32, old->count - old->nr_rules + be32_to_cpu(msg->count), MAX_LEARNED);
-	new = aliases_copy(old, old->nr_rules, most);
-	if (new) {
-		aliases_merge(new, old, msg);
-		ret = new->count != old->count ||
-		      memcmp(new->alias, old->alias, flex_array_size(new, alias, new->count));
-		new->gen += ret;
-		peer_replace_aliases(peer, new);
-	}
+	ret = peer_learn(peer, node, msg);
 	mutex_unlock(&peers_lock);
 	return ret;
+}
+
+/* The peer's address is with a node that will send no list, because it lacks this module. */
+void rdsib_peer_moved(struct rdsib_peer *peer)
+{
+	struct rdsib_aliases *aliases;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	aliases = peer->aliases;
+	if (aliases->count > aliases->nr_rules && peer->holder != UNKNOWN_NODE) {
+		for (i = aliases->nr_rules; i < aliases->count; i++)
+			aliases->alias[i].former = true;
+		aliases->gen++;
+		peer->holder = UNKNOWN_NODE;
+	}
+	mutex_unlock(&peers_lock);
+}
+
+/* Notes a neighbour update for @addr. Returns whether that is news of a peer. */
+bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place)
+{
+	struct rdsib_peer *peer;
+	bool news = false;
+
+	mutex_lock(&peers_lock);
+	peer = peer_find(addr);
+	if (peer) {
+		news = peer->place != place && peer->aliases != &no_aliases;
+		peer->place = place;
+	}
+	if (news) {
+		peer->aliases->announced = true;
+		peer->aliases->gen++;
+	}
+	mutex_unlock(&peers_lock);
+	return news;
 }
 
 u32 rdsib_peer_gen(struct rdsib_peer *peer)
@@ -206,29 +263,34 @@ struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer)
 	return aliases;
 }
 
-/* Whether @remote may carry sessions of @peer, whose aliases these are. */
-bool rdsib_aliases_allow(const struct rdsib_aliases *aliases, const struct rdsib_addr *peer,
-			 const struct rdsib_addr *remote)
+/* Why @remote may not carry sessions of @peer, whose aliases these are; or RDSIB_R_NONE. */
+enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
+				      const struct rdsib_addr *peer,
+				      const struct rdsib_addr *remote)
 {
 	u32 i = aliases_index(aliases, 0, remote);
 
-	if (!rdsib_addr_allowed(peer) || !rdsib_addr_allowed(remote))
-		return false;
+	if (!rdsib_addr_allowed(peer) || !rdsib_addr_allowed(remote) ||
+	    (i < aliases->count && aliases->alias[i].policy == RDS_IB_POLICY_FORBID))
+		return RDSIB_R_FORBIDDEN;
+	if (rdsib_addr_equal(peer, remote))
+		return RDSIB_R_NONE;
 	if (i == aliases->count)
-		return rdsib_addr_equal(peer, remote);
-	return aliases->alias[i].policy != RDS_IB_POLICY_FORBID;
+		return RDSIB_R_FORBIDDEN;
+	return aliases->alias[i].former ? RDSIB_R_MOVED : RDSIB_R_NONE;
 }
 
-bool rdsib_peer_allows(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+/* The same for the peer with the address @addr. */
+enum rdsib_reason rdsib_peer_check(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
 {
 	struct rdsib_peer *peer;
-	bool allowed;
+	enum rdsib_reason reason;
 
 	mutex_lock(&peers_lock);
 	peer = peer_find(addr);
-	allowed = rdsib_aliases_allow(peer ? peer->aliases : &no_aliases, addr, remote);
+	reason = rdsib_aliases_check(peer ? peer->aliases : &no_aliases, addr, remote);
 	mutex_unlock(&peers_lock);
-	return allowed;
+	return reason;
 }
 
 static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule)
@@ -391,7 +453,8 @@ int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rd
 		const struct rdsib_peer *peer = to_peer(node);
 
 		for (i = 0; i < peer->aliases->count && !err; i++)
-			err = visit(&peer->addr, &peer->aliases->alias[i], arg);
+			if (!peer->aliases->alias[i].former)
+				err = visit(&peer->addr, &peer->aliases->alias[i], arg);
 	}
 	mutex_unlock(&peers_lock);
 	return err;

@@ -10,16 +10,13 @@
  * @locals: our addresses
  * @aliases: the peer's
  * @routes: the result
- * @links: the port at each end of each route; 0 if it is not known
+ * @remote_links: the port at the peer's end of each route; 0 if it is not known
  */
 struct plan {
 	const struct rdsib_locals *locals;
 	const struct rdsib_aliases *aliases;
 	struct rdsib_routes routes;
-	struct {
-		u32 local;
-		u32 remote;
-	} links[RDSIB_MAX_ROUTES];
+	u32 remote_links[RDSIB_MAX_ROUTES];
 };
 
 /* Adds a route unless more than @may_share of its two ports are those of an earlier one. */
@@ -33,14 +30,14 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 	if (count == RDSIB_MAX_ROUTES || rdsib_route_find(&plan->routes, pair))
 		return;
 	for (i = 0; i < count; i++) {
-		u32 shared = plan->links[i].local == local_link;
+		u32 shared = plan->routes.route[i].link == local_link;
 
-		shared += remote_link && plan->links[i].remote == remote_link;
+		shared += remote_link && plan->remote_links[i] == remote_link;
 		if (shared > may_share)
 			return;
 	}
-	plan->links[count].local = local_link;
-	plan->links[count].remote = remote_link;
+	plan->remote_links[count] = remote_link;
+	plan->routes.route[count].link = local_link;
 	plan->routes.route[count].pair = *pair;
 	plan->routes.route[count].usable = local && local->up;
 	plan->routes.route[count].peer_down = learned && learned->down;
@@ -76,20 +73,32 @@ static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 m
 	}
 }
 
+static void plan_own(struct plan *plan, const struct rdsib_pair *own)
+{
+	struct rdsib_route *route = plan->routes.route;
+	bool allowed = !rdsib_aliases_check(plan->aliases, &own->remote, &own->remote);
+
+	plan_add(plan, own, rdsib_local_find(plan->locals, &own->local), 0);
+	route->usable &= allowed;
+	route->greets = allowed && rdsib_local_may_greet(plan->locals, &own->local);
+	/* What the peer said of its address does not hold for a node that has taken it. */
+	if (plan->aliases->announced || rdsib_local_find(plan->locals, &own->remote))
+		route->peer_down = false;
+}
+
 /* The session's own pair, then routes that share no port with another, then those that do. */
 static void plan_make(struct plan *plan, const struct rdsib_pair *own)
 {
 	const struct rdsib_aliases *aliases = plan->aliases;
 	u32 may_share, i;
 
-	plan_add(plan, own, rdsib_local_find(plan->locals, &own->local), 0);
-	plan->routes.route[0].usable &= rdsib_aliases_allow(aliases, &own->remote, &own->remote);
+	plan_own(plan, own);
 	/* A link-local address means nothing on another link. */
 	if (own->local.scope || own->remote.scope)
 		return;
 	for (may_share = 0; may_share < 2; may_share++)
 		for (i = 0; i < aliases->count; i++)
-			if (rdsib_aliases_allow(aliases, &own->remote, &aliases->alias[i].addr))
+			if (!rdsib_aliases_check(aliases, &own->remote, &aliases->alias[i].addr))
 				plan_alias(plan, &aliases->alias[i], may_share);
 }
 
@@ -100,12 +109,13 @@ static enum rdsib_reason plan_verdict(struct plan *plan, const struct rdsib_stat
 	const struct rdsib_aliases *aliases = plan->aliases;
 	const struct rdsib_addr *remote = &path->pair.remote;
 	const struct rdsib_alias *learned = rdsib_aliases_learned(aliases, remote);
+	enum rdsib_reason reason = rdsib_aliases_check(aliases, &state->pair.remote, remote);
 
+	if (reason)
+		return reason;
 	/* The peer sees its own carrier and addresses go, long before our probes would. */
 	if (why & RDSIB_REPLAN_LEARNED && path->phase == RDSIB_UP && learned && learned->down)
 		return RDSIB_R_PEER_LINK_DOWN;
-	if (!rdsib_aliases_allow(aliases, &state->pair.remote, remote))
-		return RDSIB_R_FORBIDDEN;
 	/* A stopgap from an outage would keep a real standby from being made. */
 	if (path->dialed && path != state->active && path != state->reply &&
 	    !rdsib_route_find(&plan->routes, &path->pair))
@@ -121,6 +131,7 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	struct rdsib_state *state = &session->state;
 	struct plan plan = { .aliases = aliases };
 	struct rdsib_path_state *path;
+	bool vacated;
 	u32 gen;
 	u64 now;
 
@@ -133,19 +144,21 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	gen = plan.locals->gen;
 	plan_make(&plan, &session->key.pair);
 	rcu_read_unlock();
+	vacated = !plan.routes.route[0].link && !rdsib_addr_is_assigned(&session->key.pair.local);
 
 	now = rdsib_session_lock(session);
 	plan.routes.changed = now;
 	session->routes = plan.routes;
 	WRITE_ONCE(session->peer_gen, aliases->gen);
 	state->addrs_gen = gen;
+	state->vacated = vacated;
 	rdsib_for_each_path(path, state) {
 		enum rdsib_reason reason = plan_verdict(&plan, state, path, why);
 
 		if (reason)
 			rdsib_state_path_down(state, path, reason, false, now);
 	}
-	rdsib_v3_review(session, rdsib_aliases_allow(aliases, peer, peer), now);
+	rdsib_v3_review(session, !rdsib_aliases_check(aliases, peer, peer), now);
 	rdsib_session_unlock(session, now);
 	kfree(aliases);
 }

@@ -32,6 +32,7 @@ static LIST_HEAD(all_sessions);
 static LIST_HEAD(lru);
 static unsigned long last_serial;
 static u32 nr_sessions;
+static u64 node_id __ro_after_init;
 
 /* For a session that is dead, and that nothing holds. */
 static void session_destroy(struct rdsib_session *session)
@@ -97,6 +98,7 @@ static void session_init(struct rdsib_session *session)
 			 get_random_u64() ?: 1, rdsib_budget_window());
 	session->state.stalls.shared = session->stallmap->bits;
 	rdsib_session_follow_stallmap(session);
+	session->state.node = node_id;
 	session->tick_at = RDSIB_NEVER;
 	session->replan = RDSIB_REPLAN;
 }
@@ -276,6 +278,7 @@ void rdsib_sessions_share_stalls(void)
 
 int rdsib_sessions_init(void)
 {
+	node_id = get_random_u64() ?: 1;
 	return rhashtable_init(&sessions, &session_params);
 }
 

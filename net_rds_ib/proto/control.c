@@ -44,13 +44,18 @@ bool rdsib_control_can_bye(const struct rdsib_path_state *path)
 }
 
 static void build_hello(struct rdsib_state *state, struct rdsib_path_state *path,
-			struct rdsib_wire_hello *msg)
+			struct rdsib_frame *frame, struct rdsib_wire_hello *msg)
 {
+	struct rdsib_wire_node *node = rdsib_frame_put(frame, sizeof(*node));
+
 	path->hello_due = false;
+	msg->head.flags = (state->vacated ? RDSIB_F_VACATED : 0) |
+			  (path->drained ? RDSIB_F_GREETING : 0);
+	node->id = cpu_to_be64(state->node);
 	msg->src_id = cpu_to_be64(state->id);
 	msg->dst_id = cpu_to_be64(state->peer_id);
 	/* The dialing end does not know yet whether its state still holds. */
-	if (!path->dialed)
+	if (!path->dialed && !path->greeting)
 		rdsib_data_grant(state, path, &msg->grant);
 }
 
@@ -74,7 +79,7 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 
 	switch (type) {
 	case RDSIB_T_HELLO:
-		build_hello(state, path, msg);
+		build_hello(state, path, frame, msg);
 		break;
 	case RDSIB_T_BYE:
 		((struct rdsib_wire_bye *)msg)->reason = path->reason;
@@ -93,6 +98,9 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 	case RDSIB_T_ADDRS:
 		path->addrs_gen = state->addrs_gen;
 		((struct rdsib_wire_addrs *)msg)->gen = cpu_to_be32(state->addrs_gen);
+		head->flags = state->vacated ? RDSIB_F_VACATED : 0;
+		if (path->drained)
+			rdsib_state_wake_at(state, now);
 		break;
 	default:
 		break;
@@ -100,19 +108,26 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 }
 
 static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_path_state *path,
-				       const struct rdsib_wire_hello *msg, u64 now)
+				       const struct rdsib_wire_hello *msg, u32 len, u64 now)
 {
+	const struct rdsib_wire_node *node = (const void *)(msg + 1);
+	struct rdsib_identity peer = {
+		.id = be64_to_cpu(msg->src_id),
+		.knows = be64_to_cpu(msg->dst_id),
+		.node = len >= sizeof(*msg) + sizeof(*node) ? be64_to_cpu(node->id) : 0,
+		.vacated = msg->head.flags & RDSIB_F_VACATED,
+	};
 	enum rdsib_reason reason;
 
-	if (path->phase != RDSIB_OPEN || path->hello_due || !msg->src_id ||
-	    (path->dialed && be64_to_cpu(msg->dst_id) != state->id))
+	if (path->phase != RDSIB_OPEN || path->hello_due || !peer.id ||
+	    (path->dialed && peer.knows != state->id))
 		return RDSIB_R_BAD_HELLO;
-	reason = rdsib_state_identify(state, path, be64_to_cpu(msg->src_id), now);
+	reason = rdsib_identity_check(state, path, &peer, now);
 	if (reason)
 		return reason;
-	if (!path->dialed) {
+	if (!path->dialed || path->greeting) {
 		path->phase = RDSIB_GREETED;
-		path->hello_due = true;
+		path->hello_due = !path->dialed;
 		return RDSIB_R_NONE;
 	}
 	reason = rdsib_tx_grant(&state->tx, &msg->grant, &state->done);
@@ -144,8 +159,8 @@ static enum rdsib_reason receive_stall(struct rdsib_state *state, struct rdsib_p
 	return reason;
 }
 
-static enum rdsib_reason receive_addrs(struct rdsib_state *state,
-				       const struct rdsib_wire_addrs *msg, u32 len)
+static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_path_state *path,
+				       const struct rdsib_wire_addrs *msg, u32 len, u64 now)
 {
 	u32 count = be32_to_cpu(msg->count), gen = be32_to_cpu(msg->gen);
 
@@ -153,8 +168,11 @@ static enum rdsib_reason receive_addrs(struct rdsib_state *state,
 		return RDSIB_R_BAD_FRAME;
 	if (rdsib_serial_after(gen, state->peer_addrs_gen)) {
 		state->peer_addrs_gen = gen;
+		state->peer_vacated = msg->head.flags & RDSIB_F_VACATED;
 		state->events |= RDSIB_EV_ADDRS;
 	}
+	path->listed = true;
+	rdsib_state_wake_at(state, now);
 	return RDSIB_R_NONE;
 }
 
@@ -192,11 +210,15 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 		 rdsib_credits_receive(&path->credits[RDSIB_EP_CONTROL], head);
 	if (reason)
 		return reason;
-	rdsib_liveness_heard(state, path, now);
+	if (head->type == RDSIB_T_HELLO && path->phase == RDSIB_OPEN)
+		path->greeting = path->drained || head->flags & RDSIB_F_GREETING;
+	/* Greetings must not keep each other going, as a reason to reconnect. */
+	if (!path->greeting)
+		rdsib_liveness_heard(state, path, now);
 
 	switch (head->type) {
 	case RDSIB_T_HELLO:
-		return receive_hello(state, path, in->data, now);
+		return receive_hello(state, path, in->data, in->len, now);
 	case RDSIB_T_BYE:
 		receive_bye(state, path, in->data, now);
 		break;
@@ -210,7 +232,7 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 	case RDSIB_T_STALL:
 		return receive_stall(state, path, in->data, now);
 	case RDSIB_T_ADDRS:
-		return receive_addrs(state, in->data, in->len);
+		return receive_addrs(state, path, in->data, in->len, now);
 	}
 	return RDSIB_R_NONE;
 }

@@ -223,6 +223,9 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 
 	state->deadline = RDSIB_NEVER;
 	rdsib_for_each_path(path, state) {
+		/* A greeting is over when each end has sent its addresses. */
+		if (path->drained && path->listed && path->addrs_gen == state->addrs_gen)
+			rdsib_state_path_down(state, path, RDSIB_R_DRAINED, false, now);
 		if (path->phase != RDSIB_UP)
 			continue;
 		tick_cool(state, path, now);

@@ -13,6 +13,8 @@
 #define PROVEN_MS		2000
 /* After an outage, a new plan of the routes comes first. It ends the pause. */
 #define OUTAGE_BACKOFF_MS	500
+/* While the peer lacks its address, we ask this often whether another node has it. */
+#define VACATED_BACKOFF_MS	500
 #define PATIENCE_MS		400
 /* How long a route waits so that a better one, or the other end, can go first. */
 #define DEFER_MS		200
@@ -36,6 +38,13 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 {
 	struct rdsib_route *route = rdsib_route_find(routes, &path->pair);
 
+	/* The address may move while the session rests, so it starts again with its own pair. */
+	if (path->reason == RDSIB_R_IDLE) {
+		routes->route[0].failures = 0;
+		routes->route[0].failed = 0;
+		if (route == routes->route)
+			return;
+	}
 	/* An attempt that we dropped in order to make a better one is no failure. */
 	if (!route || !(path->dialed || path->was_up) ||
 	    (path->reason == RDSIB_R_REPLACED && (path->was_up || !path->by_peer)))
@@ -48,8 +57,21 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 		route->failures++;
 	route->reason = path->reason;
 	route->struck = (path->was_up || path->by_peer) && rdsib_reason_is_outage(path->reason);
+	route->greeted = path->listed && path->greeting && path->reason == RDSIB_R_DRAINED;
 	route->failed = now;
 	route->jitter = jitter;
+}
+
+/* Whether the session needs an exchange of addresses enough to use a drained device for it. */
+bool rdsib_route_wants_greeting(const struct rdsib_state *state, u64 now)
+{
+	return !rdsib_state_healthy(state, now) || state->peer_vacated;
+}
+
+/* Whether the route is how we will find the next node that has the peer's address. */
+static bool route_seeks(const struct rdsib_state *state, const struct rdsib_route *route)
+{
+	return state->peer_vacated && rdsib_pair_equal(&route->pair, &state->pair);
 }
 
 bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now)
@@ -63,7 +85,7 @@ u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_rou
 	if (!rdsib_route_peer_recent(state, now))
 		return 3 * PATIENCE_MS;
 	/* Nothing waits for this path, and a node under load must get its standby too. */
-	if (rdsib_state_healthy(state, now))
+	if (rdsib_state_healthy(state, now) && !route_seeks(state, route))
 		return PATIENCE_MS << route->failures % 4;
 	return route->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
@@ -80,7 +102,7 @@ static u32 route_backoff(const struct rdsib_route *route, const struct rdsib_tim
 	else if (route->struck)
 		delay = OUTAGE_BACKOFF_MS;
 	else if (route->reason == RDSIB_R_VERSION || route->reason == RDSIB_R_LIMIT ||
-		 rdsib_reason_is_violation(route->reason))
+		 route->greeted || rdsib_reason_is_violation(route->reason))
 		delay = longest;	/* asking again at once would change nothing */
 	else if (route->failures)
 		delay = min3(longest, max(most, first),
@@ -141,14 +163,16 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 		     u64 now)
 {
 	u32 paths = survey->healthy + survey->standby_attempts;
-	bool standby = route != routes->route;
+	bool standby = route != routes->route, seeks = route_seeks(state, route);
+	bool usable = route->usable || (route->greets && rdsib_route_wants_greeting(state, now));
+	u32 pause = seeks ? VACATED_BACKOFF_MS : READ_ONCE(state->timing->backoff_max);
+	u64 due = route->failed + route_backoff(route, state->timing, min(most, pause));
 	const struct rdsib_path_state *path;
-	u64 due = route->failed + route_backoff(route, state->timing, most);
 
 	/* A standby that shares a port is no reason to do without one that does not. */
 	if (!route->shares)
 		paths -= survey->sharing;
-	if (!route->usable || route->taken || (standby && paths >= WANTED_PATHS))
+	if (!usable || route->taken || (standby && paths >= WANTED_PATHS))
 		return RDSIB_NEVER;
 	rdsib_for_each_path(path, state)
 		if (rdsib_pair_equal(&path->pair, &route->pair))
@@ -158,8 +182,7 @@ static u64 route_due(const struct rdsib_routes *routes, const struct rdsib_route
 		due = max(due, max(routes->changed, route->failed) + DEFER_MS);
 	/* The peer will say when it is back, and may be in the middle of removing the device. */
 	if (survey->healthy && route->peer_down)
-		due = max(due, max(routes->changed, route->failed) +
-			       READ_ONCE(state->timing->backoff_max));
+		due = max(due, max(routes->changed, route->failed) + pause);
 	if (standby && !survey->up && survey->preferred_attempt && !routes->route[0].failures)
 		due = max(due, survey->preferred_attempt + DEFER_MS);
 	return due;

@@ -13,10 +13,13 @@
  * struct rdsib_route - a pair of addresses that a path could join
  * @pair: the addresses
  * @usable: our end is up, and the administrator allows theirs
+ * @greets: it is not usable, because our device is drained, but may carry a greeting
  * @peer_down: the peer last said that theirs is down
  * @shares: it has a port in common with a better route
  * @struck: an outage ended the last path over it, or made the peer refuse one
+ * @greeted: the last path over it was a greeting, and did its job
  * @taken: an attempt in another protocol is under way over it
+ * @link: names the device and port of our end, or is 0
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when
@@ -25,10 +28,13 @@
 struct rdsib_route {
 	struct rdsib_pair pair;
 	bool usable;
+	bool greets;
 	bool peer_down;
 	bool shares;
 	bool struck;
+	bool greeted;
 	bool taken;
+	u32 link;
 	u8 failures;
 	u8 jitter;
 	enum rdsib_reason reason;
@@ -50,6 +56,7 @@ struct rdsib_routes {
 struct rdsib_route *rdsib_route_find(struct rdsib_routes *routes, const struct rdsib_pair *pair);
 void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_state *path,
 		       u8 jitter, u64 now);
+bool rdsib_route_wants_greeting(const struct rdsib_state *state, u64 now);
 bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now);
 u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now);
 struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_state *state,

@@ -187,6 +187,9 @@ void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *pat
 	struct rdsib_path_state *other;
 	bool older = true;
 
+	if (path->greeting)
+		return;
+	state->confirmed = state->confirmed ?: now;
 	path->phase = RDSIB_UP;
 	path->was_up = true;
 	path->frame_due = true;
@@ -221,6 +224,9 @@ void rdsib_state_restart(struct rdsib_state *state, u64 now)
 		rdsib_ops_restart(state->ops);
 	if (state->jobs)
 		rdsib_jobs_restart(state);
+	state->confirmed = 0;
+	state->peer_node = 0;
+	state->peer_vacated = false;
 	state->peer_epoch = 0;
 	state->delivered = 0;
 	state->delivered_cost = 0;
@@ -230,27 +236,4 @@ void rdsib_state_restart(struct rdsib_state *state, u64 now)
 	state->foreign = false;
 	state->events |= RDSIB_EV_RESTARTED | RDSIB_EV_STALLS;
 	rdsib_state_wake_at(state, now);
-}
-
-/*
- * Takes the id from a hello on @path. A different id than before means that the
- * peer has lost the session, unless the hello is a late one from an earlier
- * life of the peer. That is possible only on a path that already existed when
- * the present id was learned, so such a path is not believed.
- *
- * May reset @state->rx, so the caller must also exclude delivery.
- */
-enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_path_state *path,
-				       u64 peer_id, u64 now)
-{
-	if (peer_id == state->peer_id)
-		return RDSIB_R_NONE;
-	if (state->peer_id) {
-		if (path->born <= state->learned)
-			return RDSIB_R_STALE;
-		rdsib_state_restart(state, now);
-	}
-	state->peer_id = peer_id;
-	state->learned = now;
-	return RDSIB_R_NONE;
 }

@@ -67,6 +67,9 @@ enum rdsib_phase {
  * @dialed: this end made the requests
  * @preferred: @pair is the session's own
  * @was_up: it reached %RDSIB_UP
+ * @drained: our device is drained, so we close the path once addresses are exchanged
+ * @greeting: that is so at either end, and the path stays %RDSIB_GREETED
+ * @listed: the peer's addresses have come by it
  * @features: the feature bits that both ends have; valid from %RDSIB_OPEN on
  * @born: when it was created
  * @credits: of each endpoint
@@ -99,6 +102,9 @@ struct rdsib_path_state {
 	bool dialed;
 	bool preferred;
 	bool was_up;
+	bool drained;
+	bool greeting;
+	bool listed;
 	u32 features;
 	u64 born;
 	struct rdsib_credits credits[RDSIB_NR_EPS];
@@ -140,6 +146,11 @@ struct rdsib_path_state {
  * @id: chosen at random, never 0
  * @peer_id: 0 until the first hello
  * @learned: when @peer_id was set
+ * @confirmed: when a path first came up with these two ids, or 0
+ * @node: names this node in all its sessions; set by the caller
+ * @peer_node: the peer's, or 0 if it has given none
+ * @vacated: this node lacks its address in @pair; set by the caller
+ * @peer_vacated: the peer says that it lacks its own
  * @paths: all paths in any phase; the caller owns their memory
  * @tx: the sending half
  * @active: the path that our datagrams take, or NULL
@@ -184,6 +195,11 @@ struct rdsib_state {
 	u64 id;
 	u64 peer_id;
 	u64 learned;
+	u64 confirmed;
+	u64 node;
+	u64 peer_node;
+	bool vacated;
+	bool peer_vacated;
 	struct list_head paths;
 
 	struct rdsib_tx tx;
@@ -272,8 +288,26 @@ bool rdsib_state_fail_over(struct rdsib_state *state, u64 now);
 void rdsib_state_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
 void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 void rdsib_state_restart(struct rdsib_state *state, u64 now);
-enum rdsib_reason rdsib_state_identify(struct rdsib_state *state, struct rdsib_path_state *path,
-				       u64 peer_id, u64 now);
+
+/* identity.c: which node, and which of its lives, is at the other end */
+
+/**
+ * struct rdsib_identity - what a hello says of its sender
+ * @id: of its session
+ * @knows: the id that it has for ours, or 0
+ * @node: its node, or 0 if it does not say
+ * @vacated: it lacks its session address
+ */
+struct rdsib_identity {
+	u64 id;
+	u64 knows;
+	u64 node;
+	bool vacated;
+};
+
+enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_path_state *path,
+				       const struct rdsib_identity *peer, u64 now);
+void rdsib_identity_resign(struct rdsib_state *state, u64 now);
 
 /* data.c: frames on the data endpoint */
 bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_state *path,

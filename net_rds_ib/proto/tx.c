@@ -479,6 +479,28 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 	rdsib_tx_stalls_changed(tx);
 }
 
+/* All that has no number goes to @done as lost, except what waits for its operation to end. */
+void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rb_node *node = rb_first(&tx->queues);
+
+	while (node) {
+		struct rdsib_queue *queue = to_queue(node);
+		struct rdsib_dgram *dgram, *next;
+
+		node = rb_next(node);
+		list_for_each_entry_safe(dgram, next, &queue->dgrams, link) {
+			if (dgram->op)
+				continue;
+			queue_unlink(tx, queue, dgram);
+			tx_forget(tx, dgram);
+			dgram->lost = true;
+			list_add_tail(&dgram->link, done);
+		}
+		queue_retire(tx, queue);
+	}
+}
+
 /* Puts the cursor at the datagram to send next, and returns that; or NULL. */
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
 {

@@ -101,6 +101,7 @@ enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_gr
 void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
 void rdsib_tx_rewind(struct rdsib_tx *tx);
 void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
+void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done);
 
 /* For a protocol with frames of its own */
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx);

@@ -94,6 +94,10 @@ enum rdsib_frame_type {
 #define RDSIB_F_MORE	BIT(1)	/* a larger buffer would have been filled too */
 #define RDSIB_F_BURN	BIT(2)	/* spend the large credits that you hold */
 
+/* On a control frame */
+#define RDSIB_F_VACATED		BIT(0)	/* hello, addresses: the sender lacks its session address */
+#define RDSIB_F_GREETING	BIT(1)	/* hello: the path is only for exchanging addresses */
+
 /* Starts every frame. Bit n of @large is set if the nth new credit is large. */
 struct rdsib_wire_head {
 	u8 type;
@@ -216,6 +220,11 @@ struct rdsib_wire_hello {
 	__be64 src_id;
 	__be64 dst_id;
 	struct rdsib_wire_grant grant;
+} __packed;
+
+/* May follow a hello. It is the same in all sessions of a node, until the module is unloaded. */
+struct rdsib_wire_node {
+	__be64 id;
 } __packed;
 
 struct rdsib_wire_bye {

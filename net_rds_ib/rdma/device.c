@@ -44,14 +44,17 @@ void rdsib_device_put(struct rdsib_device *device)
 		complete(&device->unused);
 }
 
-/* From now on outages reach @ep, including a removal that has already begun. */
+/*
+ * From now on outages reach @ep, including a removal that has already begun. The owner
+ * of a native endpoint may keep it on a drained device, and asks rdsib_ep_is_drained().
+ */
 void rdsib_device_watch(struct rdsib_ep *ep)
 {
 	spin_lock_bh(&devices_lock);
 	list_add_tail(&ep->watch, &watched_eps);
 	if (list_empty(&ep->device->link))
 		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
-	else if (ep->device->drained)
+	else if (ep->device->drained && rdsib_call_is_v3(&ep->call))
 		rdsib_ep_fail(ep, RDSIB_R_DRAINED);
 	spin_unlock_bh(&devices_lock);
 }
@@ -61,6 +64,12 @@ void rdsib_device_unwatch(struct rdsib_ep *ep)
 	spin_lock_bh(&devices_lock);
 	list_del_init(&ep->watch);
 	spin_unlock_bh(&devices_lock);
+}
+
+/* A drain that begins after the endpoint was dialed or adopted fails it instead. */
+bool rdsib_ep_is_drained(const struct rdsib_ep *ep)
+{
+	return ep->device && READ_ONCE(ep->device->drained);
 }
 
 static bool outage_strikes(const struct rdsib_outage *outage, const struct rdsib_ep *ep)
@@ -98,7 +107,7 @@ int rdsib_device_drain(const char *name, bool drained)
 	list_for_each_entry(device, &devices, link) {
 		if (strncmp(device->ib->name, name, IB_DEVICE_NAME_MAX))
 			continue;
-		device->drained = drained;
+		WRITE_ONCE(device->drained, drained);
 		if (drained)
 			outage_strike(&(struct rdsib_outage) { .device = device }, RDSIB_R_DRAINED);
 		err = 0;

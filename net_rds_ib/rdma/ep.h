@@ -99,6 +99,7 @@ enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep);
 u32 rdsib_ep_features(const struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);
+bool rdsib_ep_is_drained(const struct rdsib_ep *ep);
 const char *rdsib_ep_device_name(const struct rdsib_ep *ep);
 void rdsib_ep_flush_receives(struct rdsib_ep *ep);
 void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout);

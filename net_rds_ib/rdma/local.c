@@ -13,7 +13,6 @@
 #include "rdma/device.h"
 #include "rdma/local.h"
 
-#define LINK_PORT_BITS	8
 #define RESCAN_RETRY	(HZ / 10)
 
 static struct rdsib_locals no_locals = { .gen = 1 };
@@ -41,6 +40,20 @@ const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 	return NULL;
 }
 
+/* Whether @addr is on a drained device, and there is another address to tell a peer of. */
+bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr)
+{
+	const struct rdsib_local *local = rdsib_local_find(locals, addr);
+	u32 i;
+
+	if (!local || !local->drained || addr->scope)
+		return false;
+	for (i = 0; i < locals->count; i++)
+		if (locals->local[i].up && !locals->local[i].addr.scope)
+			return true;
+	return false;
+}
+
 /* Moves whenever the answer of rdsib_addr_is_local() may have changed. */
 u32 rdsib_local_changes(void)
 {
@@ -66,6 +79,14 @@ bool rdsib_addr_is_local(const struct rdsib_addr *addr)
 	return local;
 }
 
+/* An IPv4 address leaves its interface first, and counts as local while its route remains. */
+bool rdsib_addr_is_assigned(const struct rdsib_addr *addr)
+{
+	if (rdsib_addr_is_v4(addr))
+		return inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr), RT_SCOPE_HOST);
+	return rdsib_addr_is_local(addr);
+}
+
 static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;
@@ -87,7 +108,7 @@ static int local_find_link(const struct rdsib_addr *addr, u32 *link)
 	if (!err)
 		device = rdsib_device_get(id->device);
 	if (device) {
-		*link = device->ib->index << LINK_PORT_BITS | id->port_num;
+		*link = device->ib->index << RDSIB_LINK_PORT_BITS | id->port_num;
 		rdsib_device_put(device);
 	}
 	rdma_destroy_id(id);
@@ -194,7 +215,8 @@ static int locals_find_links(struct rdsib_locals *locals)
 			if (err)
 				return err;
 		}
-		local->up &= !rdsib_device_drained(local->link >> LINK_PORT_BITS);
+		local->drained = local->up && rdsib_device_drained(rdsib_link_device(local->link));
+		local->up &= !local->drained;
 		memmove(kept++, local, sizeof(*local));
 	}
 	locals->count = kept - locals->local;

@@ -12,6 +12,7 @@
  * @ifindex: its interface
  * @prefix: length of its network, as an IPv6 prefix
  * @up: the interface has a carrier, and the device is not drained
+ * @drained: it would be up, if the device were not drained
  */
 struct rdsib_local {
 	struct rdsib_addr addr;
@@ -19,7 +20,16 @@ struct rdsib_local {
 	int ifindex;
 	u8 prefix;
 	bool up;
+	bool drained;
 };
+
+#define RDSIB_LINK_PORT_BITS	8
+
+/* The &ib_device.index in a &rdsib_local.link. */
+static inline u32 rdsib_link_device(u32 link)
+{
+	return link >> RDSIB_LINK_PORT_BITS;
+}
 
 /**
  * struct rdsib_locals - a snapshot of all such addresses
@@ -43,8 +53,10 @@ void rdsib_local_rescan(void);
 const struct rdsib_locals *rdsib_locals(void);
 const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 					   const struct rdsib_addr *addr);
+bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr);
 int rdsib_local_check(const struct rdsib_addr *addr);
 bool rdsib_addr_is_local(const struct rdsib_addr *addr);
+bool rdsib_addr_is_assigned(const struct rdsib_addr *addr);
 u32 rdsib_local_changes(void);
 bool rdsib_link_lost(int ifindex);
 

@@ -4,7 +4,6 @@
  * every transmission. On soft-RoCE one such failure of a connection manager's message
  * kills that manager's queue pair, and with it the device, until it is added again.
  */
-#include <linux/inetdevice.h>
 #include <linux/rtnetlink.h>
 #include <net/bonding.h>
 #include <rdma/ib_cache.h>
@@ -44,21 +43,13 @@ static bool link_changing(int ifindex)
 	return changing;
 }
 
-/* An IPv4 address leaves its interface first, and counts as local while its route remains. */
-static bool address_assigned(const struct rdsib_addr *addr)
-{
-	if (rdsib_addr_is_v4(addr))
-		return inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr), RT_SCOPE_HOST);
-	return rdsib_addr_is_local(addr);
-}
-
 /* The address is gone, and the RDMA core has yet to withdraw the GID that was made of it. */
 static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
 {
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
 	bool valid;
 
-	if (!gid || address_assigned(addr))
+	if (!gid || rdsib_addr_is_assigned(addr))
 		return false;
 	rcu_read_lock();
 	valid = !IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));

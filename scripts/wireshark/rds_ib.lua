@@ -23,7 +23,7 @@ local REASONS = {
 	"local_error", "remote_error", "qp_fatal", "qp_request_error", "qp_access_error",
 	"cq_error", "post_failed", "bad_frame", "bad_hello", "bad_credit", "bad_ack",
 	"bad_sequence", "bad_fragment", "bad_window", "bad_stall", "bad_operation", "abandoned",
-	"drained", "forced", "unacknowledged", "unfinished", "use_native",
+	"drained", "forced", "unacknowledged", "unfinished", "use_native", "address_moved",
 }
 -- The packets that start a SEND: first, only, and only with invalidate.
 local STARTS_SEND = { [0] = true, [4] = true, [23] = true }
@@ -93,6 +93,7 @@ local L = {
 		{ "offset", 4 } }),
 	cookie = layout("record.", { { "cookie", 8, HEX } }),
 	hello = layout("hello.", { { "src_id", 8, HEX }, { "dst_id", 8, HEX } }),
+	node = layout("hello.", { { "node", 8, HEX } }),
 	bye = layout("bye.", { { "reason", 1, REASONS } }),
 	probe = layout("probe.", { { "cookie", 8 } }),
 	stall = layout("stall.", {
@@ -166,7 +167,10 @@ end
 
 local function add_control(tree, tvb, at, kind)
 	if kind == HELLO then
-		add(tree, tvb, add(tree, tvb, at, L.hello), L.grant)
+		at = add(tree, tvb, add(tree, tvb, at, L.hello), L.grant)
+		if at and at + 8 <= tvb:len() then
+			add(tree, tvb, at, L.node)
+		end
 	elseif kind == BYE then
 		add(tree, tvb, at, L.bye)
 		return { REASONS[tvb(at, 1):uint()] }
