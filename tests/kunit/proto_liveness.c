@@ -40,7 +40,7 @@ static int set_up(struct kunit *test)
 	if (!sim)
 		return -ENOMEM;
 	test->priv = sim;
-	sim_begin(sim, 1);
+	sim_begin(sim, 1, false);
 	sim->calm = true;
 	sim->timing = (struct rdsib_timing) {
 		.ack_delay = 2,

@@ -4,7 +4,8 @@
  * the seed. Time jumps from one event to the next, and an end runs only when an
  * event is its own, so a wake-up that the protocol forgets to ask for never comes.
  *
- * An index [i] in a link or a connection means "at, or towards, end i".
+ * Each of the session's two addresses can move between two nodes, so there are four
+ * ends. An index [i] in a link or a connection means "at, or towards, address i".
  */
 #ifndef RDSIB_TESTS_SIM_H
 #define RDSIB_TESTS_SIM_H
@@ -15,6 +16,7 @@
 #define SIM_LARGE_SHIFT		(PAGE_SHIFT + 1)
 #define SIM_IDLE_RECEIVES	6
 #define SIM_BUSY_RECEIVES	16
+#define SIM_ENDS		4
 #define SIM_MAX_LINKS		3
 #define SIM_PORTS		3
 #define SIM_OWNERS		2
@@ -54,6 +56,11 @@ enum sim_case {
 	SIM_HELD_DATA,
 	SIM_HELD_CONTROL,
 	SIM_GATHERED,
+	SIM_TAKEOVER,
+	SIM_RENEWED,
+	SIM_RESIGNED,
+	SIM_VACATED_DELIVERY,
+	SIM_GREETING,
 	SIM_NR_CASES
 };
 
@@ -82,7 +89,7 @@ struct sim_pipe {
  * @conn: the whole
  * @end: whose it is
  * @live: @path is in its session
- * @life: the id of that session
+ * @life: of that session
  * @pipes: of each endpoint
  * @cut: nothing more that is sent to it arrives
  * @frozen: nothing arrives before this
@@ -139,7 +146,7 @@ struct sim_port {
  * @owner: index of its sender
  * @sent_to: the session that its last fragment last went to, or 0
  * @begun: a fragment has been sent
- * @delivered: it has reached its port
+ * @delivered: the end at whose port it has arrived, or NULL
  * @excused: it need not: cancelled, reported lost, or its sender is gone
  * @released: its sender no longer waits for it
  */
@@ -149,7 +156,7 @@ struct sim_fate {
 	u8 owner;
 	u64 sent_to;
 	bool begun;
-	bool delivered;
+	const struct sim_end *delivered;
 	bool excused;
 	bool released;
 };
@@ -158,20 +165,25 @@ struct sim_fate {
  * struct sim_ledger - the truth about the datagrams that one end sends
  * @count: entries used in @fates
  * @waiting: those not released
- * @next: for each port, the first that may still be delivered
+ * @next: for each receiver and port, the first that may still be delivered
  * @fates: in the order of sending
  */
 struct sim_ledger {
 	u32 count;
 	u32 waiting;
-	u32 next[SIM_PORTS];
+	u32 next[SIM_ENDS][SIM_PORTS];
 	struct sim_fate fates[SIM_MAX_DGRAMS];
 };
 
 /**
  * struct sim_end - a node with one session
  * @sim: the world
- * @index: in &sim.ends
+ * @number: in &sim.ends
+ * @index: which address it has, had or may get
+ * @life: differs for each session that any end has had
+ * @known: the node whose other addresses it has learned
+ * @unplugged: bit n is set while it sees no carrier on link n
+ * @drained: its device on the first link is
  * @state: the session
  * @routes: one for each link
  * @queued_seq: all before this are on their sockets
@@ -185,7 +197,12 @@ struct sim_ledger {
  */
 struct sim_end {
 	struct sim *sim;
+	u32 number;
 	u32 index;
+	u64 life;
+	struct sim_end *known;
+	u32 unplugged;
+	bool drained;
 	struct rdsib_state state;
 	struct rdsib_routes routes;
 	u64 queued_seq;
@@ -198,7 +215,14 @@ struct sim_end {
 	struct rdsib_stall crowd[SIM_CROWD];
 };
 
-/* Reset for each schedule, except from @ends on. */
+/*
+ * Reset for each schedule, except from @ends on.
+ *
+ * Only in a @roaming schedule do addresses vanish or move. Each is with its @holders
+ * entry, unless that end has vacated it, and @moved says that one has changed hands.
+ * If @tabled, the path table allows the other addresses of both nodes that can have one.
+ * The end @doomed restarts after @doomed_in more steps.
+ */
 struct sim {
 	u64 random;
 	u64 now;
@@ -210,13 +234,19 @@ struct sim {
 	u8 max_runs;
 	bool bulky;
 	bool calm;
+	bool roaming;
+	bool tabled;
+	bool moved;
+	struct sim_end *holders[2];
+	struct sim_end *doomed;
+	u32 doomed_in;
 	bool short_of_memory;
 	u32 frames[RDSIB_T_ADDRS + 1];
 	u32 dials;
 	struct sim_link links[SIM_MAX_LINKS];
 	char failure[160];
 
-	struct sim_end ends[2];
+	struct sim_end ends[SIM_ENDS];
 	struct list_head conns;
 	struct list_head spare_conns;
 	struct list_head spare_bufs[2];
@@ -244,6 +274,16 @@ static inline bool sim_failed(const struct sim *sim)
 	return sim->failure[0];
 }
 
+/* Ends that take part in this schedule. */
+#define sim_for_each_end(end, sim) \
+	for (end = (sim)->ends; end < (sim)->ends + ((sim)->roaming ? SIM_ENDS : 2); end++)
+
+/* The other node that can have the address of @end. */
+static inline struct sim_end *sim_twin(struct sim_end *end)
+{
+	return &end->sim->ends[end->number ^ 2];
+}
+
 static inline struct sim_side *sim_side_of(struct rdsib_path_state *path)
 {
 	return container_of(path, struct sim_side, path);
@@ -259,13 +299,13 @@ do {											\
 	const struct sim_end *at = (end);						\
 											\
 	if (at->sim->trace)								\
-		pr_info("%6llu %c " fmt "\n", at->sim->now, 'A' + at->index, ##__VA_ARGS__); \
+		pr_info("%6llu %c " fmt "\n", at->sim->now, 'A' + at->number, ##__VA_ARGS__); \
 } while (0)
 
 /* sim_run.c: a schedule from start to end */
 struct sim *sim_create(void);
 void sim_destroy(struct sim *sim);
-void sim_begin(struct sim *sim, u32 seed);
+void sim_begin(struct sim *sim, u32 seed, bool roaming);
 void sim_pass_time(struct sim *sim, u32 ms);
 void sim_finish(struct sim *sim);
 void sim_run(struct sim *sim, u32 seed);
@@ -273,6 +313,8 @@ void sim_run(struct sim *sim, u32 seed);
 /* sim_action.c: what programs and the world do to the ends */
 void sim_act(struct sim *sim);
 void sim_send(struct sim_end *end, u32 port, u32 len);
+void sim_restart(struct sim_end *end);
+void sim_give_address(struct sim_end *end);
 void sim_heal(struct sim *sim);
 void sim_set_link(struct sim *sim, u32 route, bool down);
 
@@ -287,6 +329,7 @@ void sim_net_destroy(struct sim *sim);
 
 /* sim_end.c: the caller that the protocol expects */
 void sim_end_start(struct sim_end *end);
+void sim_end_replan(struct sim_end *end, enum rdsib_reason reason);
 void sim_end_stop(struct sim_end *end, bool tell);
 bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
 void sim_end_flush(struct sim_end *end);
@@ -297,7 +340,7 @@ void sim_maybe_starve(struct sim *sim);
 __printf(2, 3) void sim_fail(struct sim *sim, const char *fmt, ...);
 const u8 *sim_payload(const struct sim_end *sender, u32 id);
 void sim_check_sent(struct sim_side *side, const void *data, u32 len);
-void sim_check_delivered(struct sim_end *end, const struct rdsib_dgram *dgram);
+void sim_check_delivered(struct sim_side *side, const struct rdsib_dgram *dgram);
 void sim_check_done(struct sim_end *end, const struct rdsib_dgram *dgram);
 void sim_check_cancelled(struct sim_end *end, u32 owner, u32 port, struct rdsib_tally tally);
 void sim_check_restarted(struct sim_end *end);

@@ -204,18 +204,12 @@ static void act_break(struct sim_end *end)
 		cut_side(sim_far_side(side));
 }
 
-static void set_usable(struct sim_end *end, u32 route, bool usable)
+static void set_carrier(struct sim_end *end, u32 route, bool up)
 {
-	struct rdsib_path_state *path;
-
-	if (end->routes.route[route].usable == usable)
+	if (up == !(end->unplugged & BIT(route)))
 		return;
-	end->routes.route[route].usable = usable;
-	end->routes.changed = end->sim->now;
-	rdsib_for_each_path(path, &end->state)
-		if (!usable && sim_side_of(path)->conn->route == route)
-			rdsib_state_path_down(&end->state, path, RDSIB_R_CARRIER_LOST, false,
-					      end->sim->now);
+	end->unplugged ^= BIT(route);
+	sim_end_replan(end, RDSIB_R_CARRIER_LOST);
 	sim_end_flush(end);
 }
 
@@ -223,6 +217,7 @@ static void set_usable(struct sim_end *end, u32 route, bool usable)
 void sim_set_link(struct sim *sim, u32 route, bool down)
 {
 	struct sim_conn *conn;
+	struct sim_end *end;
 	int i;
 
 	sim->links[route].down = down;
@@ -230,9 +225,9 @@ void sim_set_link(struct sim *sim, u32 route, bool down)
 		list_for_each_entry(conn, &sim->conns, link)
 			if (down && conn->route == route)
 				cut_side(&conn->sides[i]);
-	for (i = 0; i < 2; i++)
+	sim_for_each_end(end, sim)
 		if (!down || sim_one_in(sim, 2))
-			set_usable(&sim->ends[i], route, !down);
+			set_carrier(end, route, !down);
 }
 
 static void act_link(struct sim_end *end)
@@ -242,13 +237,81 @@ static void act_link(struct sim_end *end)
 	sim_set_link(end->sim, route, !end->sim->links[route].down);
 }
 
-static void act_restart(struct sim_end *end)
+void sim_restart(struct sim_end *end)
 {
 	sim_trace(end, "restarts");
 	sim_end_stop(end, sim_one_in(end->sim, 3));
 	sim_end_start(end);
 	if (sim_one_in(end->sim, 2))
 		act_send(end);
+	sim_end_flush(end);
+}
+
+/* Now, or between any two of the next events, such as the steps of a greeting. */
+static void act_restart(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+
+	if (sim_one_in(sim, 2))
+		return sim_restart(end);
+	sim->doomed = end;
+	sim->doomed_in = 1 + sim_below(sim, 16);
+}
+
+static void set_vacated(struct sim_end *end, bool vacated)
+{
+	struct rdsib_path_state *path;
+
+	if (end->state.vacated == vacated)
+		return;
+	sim_trace(end, "%s the address", vacated ? "loses" : "gets");
+	end->state.vacated = vacated;
+	end->state.addrs_gen = rdsib_serial_next(end->state.addrs_gen);
+	rdsib_for_each_path(path, &end->state)
+		if (path->preferred)
+			cut_side(sim_far_side(sim_side_of(path)));
+	sim_end_replan(end, RDSIB_R_ADDR_REMOVED);
+	sim_end_flush(end);
+}
+
+void sim_give_address(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+
+	sim->moved |= sim->holders[end->index] != end;
+	set_vacated(sim_twin(end), true);
+	sim->holders[end->index] = end;
+	set_vacated(end, false);
+}
+
+/* The address vanishes, comes back, or goes to the other node. */
+static void act_address(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+
+	if (!sim->roaming)
+		return act_send(end);
+	end = sim->holders[end->index];
+	if (sim_one_in(sim, 2))
+		sim_give_address(sim_twin(end));
+	else
+		set_vacated(end, !end->state.vacated);
+	/* Mostly long enough for the peer to find out. */
+	sim_pass_time(sim, sim_below(sim, 1500));
+}
+
+static void set_drained(struct sim_end *end, bool drained)
+{
+	if (end->drained == drained)
+		return;
+	sim_trace(end, "%s", drained ? "drains" : "resumes");
+	end->drained = drained;
+	sim_end_replan(end, RDSIB_R_DRAINED);
+}
+
+static void act_drain(struct sim_end *end)
+{
+	set_drained(end, !end->drained);
 }
 
 static void act_memory(struct sim_end *end)
@@ -263,13 +326,17 @@ static const struct {
 	{ act_send, 20 }, { act_cancel, 3 }, { act_reader, 7 }, { act_crowd, 1 },
 	{ act_window, 3 }, { act_freeze, 5 }, { act_lag, 3 }, { act_stall_link, 3 },
 	{ act_break, 4 }, { act_link, 2 }, { act_restart, 2 }, { act_memory, 2 },
+	{ act_address, 8 }, { act_drain, 1 },
 };
 
 void sim_act(struct sim *sim)
 {
-	struct sim_end *end = &sim->ends[sim_below(sim, 2)];
+	struct sim_end *end = sim->holders[sim_below(sim, 2)];
 	u32 total = 0, pick, i;
 
+	/* The sockets of a former holder stay open. */
+	if (sim->moved && sim_one_in(sim, 4))
+		end = sim_twin(end);
 	for (i = 0; i < ARRAY_SIZE(actions); i++)
 		total += actions[i].weight;
 	pick = sim_below(sim, total);
@@ -283,12 +350,14 @@ void sim_act(struct sim *sim)
 void sim_heal(struct sim *sim)
 {
 	struct sim_conn *conn;
-	u32 i, j;
+	struct sim_end *end;
+	u32 j;
 
 	sim->calm = true;
+	sim->doomed_in = 0;
 	sim->short_of_memory = false;
-	for (i = 0; i < 2; i++) {
-		struct sim_end *end = &sim->ends[i];
+	sim_for_each_end(end, sim) {
+		u32 i = end->index;
 
 		sim_trace(end, "heals");
 		list_for_each_entry(conn, &sim->conns, link) {
@@ -301,6 +370,7 @@ void sim_heal(struct sim *sim)
 		for (j = 0; j < SIM_PORTS; j++)
 			resume_reader(end, &end->ports[j]);
 		set_crowd(end, false);
+		set_drained(end, false);
 		rdsib_state_set_window(&end->state, sim->window);
 		sim_end_flush(end);
 	}

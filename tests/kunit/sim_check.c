@@ -17,9 +17,14 @@ void sim_fail(struct sim *sim, const char *fmt, ...)
 	va_end(args);
 }
 
-static struct sim_end *peer_of(struct sim_end *end)
+static bool still_lives(struct sim *sim, u64 life)
 {
-	return &end->sim->ends[!end->index];
+	struct sim_end *end;
+
+	sim_for_each_end(end, sim)
+		if (end->life == life)
+			return true;
+	return false;
 }
 
 const u8 *sim_payload(const struct sim_end *sender, u32 id)
@@ -118,11 +123,12 @@ static void check_overshoot(struct sim_end *end, u32 *overshoot, u32 len)
 	end->sim->reached[SIM_OVERSHOOT]++;
 }
 
-void sim_check_delivered(struct sim_end *end, const struct rdsib_dgram *dgram)
+void sim_check_delivered(struct sim_side *side, const struct rdsib_dgram *dgram)
 {
-	struct sim_ledger *ledger = &peer_of(end)->ledger;
+	struct sim_end *end = side->end, *sender = sim_far_side(side)->end;
+	struct sim_ledger *ledger = &sender->ledger;
+	u32 id = dgram->sport, *next = ledger->next[end->number], i;
 	struct sim *sim = end->sim;
-	u32 id = dgram->sport, i;
 	struct sim_fate *fate;
 
 	if (id >= ledger->count)
@@ -131,23 +137,25 @@ void sim_check_delivered(struct sim_end *end, const struct rdsib_dgram *dgram)
 	if (fate->delivered)
 		return sim_fail(sim, "datagram %u was delivered twice", id);
 	if (dgram->dport != sim_port_numbers[fate->port] ||
-	    !is_whole(dgram, sim_payload(peer_of(end), id), fate->len))
+	    !is_whole(dgram, sim_payload(sender, id), fate->len))
 		return sim_fail(sim, "datagram %u was damaged", id);
-	if (id < ledger->next[fate->port])
+	if (id < next[fate->port])
 		return sim_fail(sim, "datagram %u was overtaken", id);
-	for (i = ledger->next[fate->port]; i < id; i++)
-		if (ledger->fates[i].port == fate->port && !ledger->fates[i].excused)
+	for (i = next[fate->port]; i < id; i++)
+		if (ledger->fates[i].port == fate->port && !ledger->fates[i].excused &&
+		    !ledger->fates[i].delivered)
 			return sim_fail(sim, "datagram %u is missing before %u", i, id);
 	if (dgram->truesize > 2 * rdsib_cost(dgram->len))
 		return sim_fail(sim, "%u bytes pin %u", dgram->len, dgram->truesize);
-	ledger->next[fate->port] = id + 1;
-	fate->delivered = true;
+	next[fate->port] = id + 1;
+	fate->delivered = end;
 
 	if (end->ports[fate->port].stalled)
 		check_overshoot(end, &end->ports[fate->port].overshoot, fate->len);
 	if (!end->state.window)
 		check_overshoot(end, &end->overshoot, fate->len);
 	sim->reached[SIM_DELIVERED]++;
+	sim->reached[SIM_VACATED_DELIVERY] += end->state.vacated && !sim->moved;
 	/* A copy starts its page; an adopted piece lies behind headers. */
 	sim->reached[SIM_ADOPTED] += dgram->nr_vec && dgram->vec[dgram->nr_vec / 2].bv_offset;
 }
@@ -157,6 +165,14 @@ static void release(struct sim_ledger *ledger, struct sim_fate *fate, bool excus
 	fate->released = true;
 	fate->excused = excused;
 	ledger->waiting--;
+}
+
+/* What was never sent is given up only by a node that has lost its address to another. */
+static bool may_be_lost(struct sim_end *end, const struct sim_fate *fate)
+{
+	if (!fate->sent_to)
+		return end->sim->moved && end->state.vacated;
+	return end->sim->moved || !still_lives(end->sim, fate->sent_to);
 }
 
 void sim_check_done(struct sim_end *end, const struct rdsib_dgram *dgram)
@@ -170,7 +186,7 @@ void sim_check_done(struct sim_end *end, const struct rdsib_dgram *dgram)
 		return;
 	if (!dgram->lost && !fate->delivered)
 		return sim_fail(sim, "datagram %u was acknowledged, not delivered", dgram->sport);
-	if (dgram->lost && (!fate->sent_to || fate->sent_to == peer_of(end)->state.id))
+	if (dgram->lost && !may_be_lost(end, fate))
 		return sim_fail(sim, "datagram %u was given up without cause", dgram->sport);
 	sim->reached[SIM_LOST] += dgram->lost;
 	release(&end->ledger, fate, dgram->lost);
@@ -221,17 +237,19 @@ void sim_check_path_ended(struct sim_side *side)
 {
 	enum rdsib_reason reason = side->path.reason;
 	struct sim *sim = side->end->sim;
-	bool ghost = sim_far_side(side)->life != peer_of(side->end)->state.id;
+	bool ghost = !still_lives(sim, sim_far_side(side)->life);
 
 	if (rdsib_reason_is_violation(reason))
 		sim_fail(sim, "an honest peer was accused of %s", rdsib_reason_name(reason));
 	if (side->path.by_peer)
 		return;
-	if (reason == RDSIB_R_RESTARTED && !ghost)
+	/* Hellos that cross can make an end take a new id before any path is up. */
+	if (reason == RDSIB_R_RESTARTED && side->path.was_up && !ghost && !sim->moved)
 		sim_fail(sim, "a living peer was taken for restarted");
 	sim->reached[SIM_LATE_HELLO] += reason == RDSIB_R_STALE && ghost;
 	sim->reached[SIM_REPLACED] += reason == RDSIB_R_REPLACED && side->path.was_up;
 	sim->reached[SIM_PROBE_TIMEOUT] += reason == RDSIB_R_PROBE_TIMEOUT;
+	sim->reached[SIM_GREETING] += side->path.greeting && side->path.listed;
 	sim->reached[SIM_IDLE] += reason == RDSIB_R_IDLE;
 }
 

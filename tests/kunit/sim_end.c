@@ -23,9 +23,13 @@ static u32 first_serial(struct sim *sim)
 
 void sim_end_start(struct sim_end *end)
 {
+	bool vacated = end->state.vacated;
 	struct sim *sim = end->sim;
 	u32 i;
 
+	end->life = ++sim->lives;
+	end->unplugged = 0;
+	end->drained = false;
 	memset(&end->routes, 0, sizeof(end->routes));
 	end->routes.count = sim->nr_links;
 	end->routes.changed = sim->now;
@@ -36,20 +40,41 @@ void sim_end_start(struct sim_end *end)
 		/* Each end leads on some link. */
 		rdsib_addr_set_v4(&route->pair.local, htonl(net + 1 + (end->index ^ (i & 1))));
 		rdsib_addr_set_v4(&route->pair.remote, htonl(net + 2 - (end->index ^ (i & 1))));
-		route->usable = true;
 	}
-	rdsib_state_init(&end->state, &sim->timing, &end->routes.route[0].pair, ++sim->lives,
+	rdsib_state_init(&end->state, &sim->timing, &end->routes.route[0].pair, end->life << 32,
 			 sim->window);
+	/* A module that is loaded without the address has no session, so that is an eviction. */
+	end->state.node = sim->roaming ? 1 + end->number : end->life;
+	end->state.vacated = vacated;
 	end->state.epoch = first_serial(sim);
 	end->state.last_pair = end->state.pair;
 	end->state.stalls.gen = first_serial(sim);
-	end->state.addrs_gen = first_serial(sim);
+	end->state.addrs_gen = first_serial(sim) ?: 1;
 	for (i = 0; i < SIM_OWNERS * SIM_PORTS; i++)
 		INIT_LIST_HEAD(&end->owners[i / SIM_PORTS][i % SIM_PORTS].dgrams);
 	end->queued_seq = 0;
 	end->widest = sim->window;
 	end->crowded = false;
 	memset(end->ports, 0, sizeof(end->ports));
+	sim_end_replan(end, RDSIB_R_NONE);
+}
+
+/* Follows a change at @end. Paths over a route that it has made unusable end for @reason. */
+void sim_end_replan(struct sim_end *end, enum rdsib_reason reason)
+{
+	struct rdsib_route *routes = end->routes.route;
+	struct rdsib_path_state *path;
+	u32 i;
+
+	for (i = 0; i < end->routes.count; i++)
+		routes[i].usable = !(end->unplugged & BIT(i));
+	routes[0].usable &= !end->state.vacated;
+	routes[0].greets = routes[0].usable && end->drained;
+	routes[0].usable &= !end->drained;
+	end->routes.changed = end->sim->now;
+	rdsib_for_each_path(path, &end->state)
+		if (!routes[sim_side_of(path)->conn->route].usable)
+			rdsib_state_path_down(&end->state, path, reason, false, end->sim->now);
 }
 
 static void send_control(struct sim_side *side, enum rdsib_frame_type type)
@@ -103,10 +128,12 @@ static void send_due(struct sim_end *end)
 	}
 }
 
-static void remove_down_paths(struct sim_end *end, bool tell)
+/* Returns whether the peer has said that another node has our address. */
+static bool remove_down_paths(struct sim_end *end, bool tell)
 {
 	struct rdsib_path_state *path, *next;
 	struct sim *sim = end->sim;
+	bool moved = false;
 
 	list_for_each_entry_safe(path, next, &end->state.paths, link) {
 		struct sim_side *side = sim_side_of(path);
@@ -121,7 +148,9 @@ static void remove_down_paths(struct sim_end *end, bool tell)
 		rdsib_route_ended(&end->routes, path, sim_below(sim, 256), sim->now);
 		list_del(&path->link);
 		sim_close(side, tell);
+		moved |= path->reason == RDSIB_R_MOVED && path->by_peer;
 	}
+	return moved;
 }
 
 static void release_done(struct sim_end *end)
@@ -133,14 +162,28 @@ static void release_done(struct sim_end *end)
 	rdsib_dgram_free_list(&end->state.done);
 }
 
+static void resign(struct sim_end *end)
+{
+	u64 id = end->state.id;
+
+	rdsib_identity_resign(&end->state, end->sim->now);
+	if (end->state.id == id)
+		return;
+	sim_trace(end, "resigns");
+	end->sim->reached[SIM_RESIGNED]++;
+	end->queued_seq = 0;
+	release_done(end);
+	remove_down_paths(end, true);
+}
+
 /* What follows every batch of calls. A sender is assumed to sleep on any stall. */
 void sim_end_flush(struct sim_end *end)
 {
 	struct rdsib_state *state = &end->state;
-	bool needed = state->tx.owned || state->tx.stalls.any;
 	struct sim *sim = end->sim;
 	struct rdsib_route *route;
 	u32 count = 0;
+	bool needed;
 
 	release_done(end);
 	if (state->events & RDSIB_EV_RESTARTED)
@@ -149,10 +192,11 @@ void sim_end_flush(struct sim_end *end)
 		sim_trace(end, "switches to link %u", sim_side_of(state->active)->conn->route);
 		sim->reached[state->active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
 	}
-	if (state->events & RDSIB_EV_PATH_DOWN)
-		remove_down_paths(end, true);
+	if (state->events & RDSIB_EV_PATH_DOWN && remove_down_paths(end, true))
+		resign(end);
 	state->events = 0;
 
+	needed = state->tx.owned || state->tx.stalls.any;
 	while ((route = rdsib_route_next(&end->routes, state, needed, sim->now))) {
 		if (++count > BURST_MAX)
 			return sim_fail(sim, "dials are due without end");
@@ -185,8 +229,9 @@ void sim_end_stall(struct sim_end *end, u32 index)
 	end->sim->reached[SIM_GEN_WRAP] += end->state.stalls.gen < gen;
 }
 
-static enum rdsib_reason deliver_run(struct sim_end *end, struct rdsib_run *run)
+static enum rdsib_reason deliver_run(struct sim_side *side, struct rdsib_run *run)
 {
+	struct sim_end *end = side->end;
 	struct rdsib_dgram *dgram;
 	u32 i;
 
@@ -194,7 +239,7 @@ static enum rdsib_reason deliver_run(struct sim_end *end, struct rdsib_run *run)
 	if (!run->tally.count)
 		return RDSIB_R_NONE;
 	list_for_each_entry(dgram, &run->dgrams, link)
-		sim_check_delivered(end, dgram);
+		sim_check_delivered(side, dgram);
 	rdsib_dgram_free_list(&run->dgrams);
 	if (rdsib_data_overran(&end->state, run))
 		return RDSIB_R_BAD_STALL;
@@ -204,8 +249,9 @@ static enum rdsib_reason deliver_run(struct sim_end *end, struct rdsib_run *run)
 	return RDSIB_R_NONE;
 }
 
-static enum rdsib_reason receive_records(struct sim_end *end, struct rdsib_inbound *in)
+static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inbound *in)
 {
+	struct sim_end *end = side->end;
 	struct rdsib_state *state = &end->state;
 	enum rdsib_reason reason = rdsib_rx_scan(&state->rx, in);
 	struct sim *sim = end->sim;
@@ -221,7 +267,7 @@ static enum rdsib_reason receive_records(struct sim_end *end, struct rdsib_inbou
 		/* Delivery runs outside the session's lock, so another context may send. */
 		if (sim_one_in(sim, 4))
 			send_due(end);
-		reason = deliver_run(end, &run) ?: reason;
+		reason = deliver_run(side, &run) ?: reason;
 	}
 	end->queued_seq = state->rx.next_seq;
 	rdsib_data_delivered(state, in, sim->now);
@@ -256,24 +302,48 @@ static enum rdsib_reason receive_data(struct sim_side *side, struct rdsib_inboun
 				       in->epoch != state->peer_epoch;
 	if (reason || in->pos == in->len)
 		return reason;
-	reason = receive_records(side->end, in);
+	reason = receive_records(side, in);
 	if (state->rx.partial && sim_one_in(sim, 2))
 		thaw_paths(side->end);
 	return reason;
 }
 
+/* The list says only whether the peer has its session address. */
+static void learn_addresses(struct sim_side *side)
+{
+	struct sim_end *end = side->end;
+	struct rdsib_state *state = &end->state;
+	struct rdsib_path_state *path;
+
+	state->events &= ~RDSIB_EV_ADDRS;
+	end->routes.route[0].peer_down = state->peer_vacated;
+	if (!state->peer_vacated) {
+		end->known = sim_far_side(side)->end;
+		return;
+	}
+	end->routes.changed = end->sim->now;
+	rdsib_for_each_path(path, state)
+		if (path->preferred && path->phase == RDSIB_UP)
+			rdsib_state_path_down(state, path, RDSIB_R_PEER_LINK_DOWN, false,
+					      end->sim->now);
+}
+
 static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inbound *in)
 {
 	struct sim_end *end = side->end;
-	u64 peer_id = end->state.peer_id;
+	u64 id = end->state.id, peer_id = end->state.peer_id, node = end->state.peer_node;
 	bool spoiled = side->path.sweep_in.spoiled;
 	enum rdsib_reason reason;
 
 	sim_maybe_starve(end->sim);
 	reason = rdsib_control_receive(&end->state, &side->path, in, end->sim->now);
 	allow_allocs();
-	if (end->state.peer_id != peer_id)
+	if (end->state.id != id || end->state.peer_id != peer_id)
 		end->queued_seq = 0;
+	if (end->state.events & RDSIB_EV_ADDRS)
+		learn_addresses(side);
+	end->sim->reached[SIM_RENEWED] += end->state.id != id;
+	end->sim->reached[SIM_TAKEOVER] += end->sim->roaming && node && end->state.peer_node != node;
 	end->sim->reached[SIM_SPOILED_SWEEP] += side->path.sweep_in.spoiled && !spoiled;
 	return reason;
 }

@@ -133,7 +133,8 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		side->pipes[kind].posted.count = SIM_IDLE_RECEIVES;
 	side->live = true;
-	side->life = end->state.id;
+	side->life = end->life;
+	side->path.drained = end->drained && side->path.preferred;
 	side->timeout = end->sim->now + patience;
 }
 
@@ -150,6 +151,16 @@ static void side_open(struct sim_side *side)
 		rdsib_credits_learn(&side->path.credits[kind], &buffers);
 	rdsib_state_open_path(&side->path);
 	side->timeout = side->end->sim->now + HELLO_TIMEOUT_MS;
+}
+
+/* The session's own address leads to its holder, and the others to the node that listed them. */
+static struct sim_end *dialed_end(struct sim_end *end, u32 route)
+{
+	struct sim *sim = end->sim;
+
+	if (!route)
+		return sim->holders[!end->index];
+	return sim->tabled && sim->moved && sim_one_in(sim, 2) ? sim_twin(end->known) : end->known;
 }
 
 void sim_dial(struct sim_end *end, struct rdsib_route *route)
@@ -173,7 +184,7 @@ void sim_dial(struct sim_end *end, struct rdsib_route *route)
 		struct sim_side *side = &conn->sides[i];
 
 		side->conn = conn;
-		side->end = &sim->ends[i];
+		side->end = i == end->index ? end : dialed_end(end, conn->route);
 		side->error_at = RDSIB_NEVER;
 		for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 			INIT_LIST_HEAD(&side->pipes[kind].frames);
@@ -209,13 +220,17 @@ static void on_request(struct sim_side *side)
 {
 	struct rdsib_state *state = &side->end->state;
 	struct sim_conn *conn = side->conn;
+	struct rdsib_route *route = &side->end->routes.route[conn->route];
 	struct sim *sim = side->end->sim;
 	struct rdsib_path_state *path;
 	bool won = false;
 
 	conn->request_at = RDSIB_NEVER;
-	if (side->cut || !side->end->routes.route[conn->route].usable)
+	if (side->cut ||
+	    !(route->usable || (route->greets && rdsib_route_wants_greeting(state, sim->now))))
 		return;
+	if (conn->route && !sim->tabled && sim_far_side(side)->end != side->end->known)
+		return tell_error(sim_far_side(side), RDSIB_R_MOVED);
 	rdsib_for_each_path(path, state) {
 		if (path->phase != RDSIB_CONNECTING ||
 		    sim_side_of(path)->conn->route != conn->route)
@@ -270,7 +285,8 @@ static void on_data(struct sim_side *side)
 
 static void side_fail(struct sim_side *side, enum rdsib_reason reason)
 {
-	rdsib_state_path_down(&side->end->state, &side->path, reason, false, side->end->sim->now);
+	rdsib_state_path_down(&side->end->state, &side->path, reason, reason == RDSIB_R_MOVED,
+			      side->end->sim->now);
 }
 
 static void on_error(struct sim_side *side)
@@ -339,13 +355,19 @@ static void propose_side(struct event *event, struct sim_side *side, u64 stalled
 
 static struct event next_event(struct sim *sim)
 {
-	u64 first = rdsib_state_deadline(&sim->ends[0].state, sim->now);
-	u64 second = rdsib_state_deadline(&sim->ends[1].state, sim->now);
-	struct sim_end *end = &sim->ends[second < first];
-	struct event event = { min(first, second), sim_one_in(sim, 2), end };
+	struct event event = { RDSIB_NEVER, sim_one_in(sim, 2) };
 	struct sim_conn *conn, *next;
+	struct sim_end *end;
 	u32 i;
 
+	sim_for_each_end(end, sim) {
+		u64 at = rdsib_state_deadline(&end->state, sim->now);
+
+		if (at < event.at) {
+			event.at = at;
+			event.end = end;
+		}
+	}
 	list_for_each_entry_safe(conn, next, &sim->conns, link) {
 		const u64 *stalled = sim->links[conn->route].stalled;
 
@@ -382,10 +404,12 @@ bool sim_step(struct sim *sim, u64 until)
 	else
 		rdsib_liveness_tick(&event.end->state, sim->now);
 	sim_end_flush(event.end);
+	if (sim->doomed_in && !--sim->doomed_in)
+		sim_restart(sim->doomed);
 	return true;
 }
 
-/* Both ends have stopped. */
+/* All ends have stopped. */
 void sim_net_reset(struct sim *sim)
 {
 	list_splice_init(&sim->conns, &sim->spare_conns);

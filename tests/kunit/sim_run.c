@@ -7,6 +7,7 @@
 
 #define ACTIONS_MAX	40
 #define PROGRESS_MS	6000
+#define HAND_OVER_MS	2000
 #define SETTLE_MS	12000
 #define NEVER_IDLE_MS	600000
 
@@ -32,10 +33,12 @@ struct sim *sim_create(void)
 	sim->send_buf = kmalloc(SZ_2K, GFP_KERNEL | __GFP_NOFAIL);
 	INIT_LIST_HEAD(&sim->conns);
 	INIT_LIST_HEAD(&sim->spare_conns);
-	for (i = 0; i < 2; i++) {
+	for (i = 0; i < 2; i++)
 		INIT_LIST_HEAD(&sim->spare_bufs[i]);
+	for (i = 0; i < SIM_ENDS; i++) {
 		sim->ends[i].sim = sim;
-		sim->ends[i].index = i;
+		sim->ends[i].number = i;
+		sim->ends[i].index = i % 2;
 	}
 	for (i = 0; i < sizeof(sim->noise); i++)
 		sim->noise[i] = sim_below(sim, 256);
@@ -49,8 +52,9 @@ void sim_destroy(struct sim *sim)
 	kvfree(sim);
 }
 
-void sim_begin(struct sim *sim, u32 seed)
+void sim_begin(struct sim *sim, u32 seed, bool roaming)
 {
+	struct sim_end *end;
 	u32 i;
 
 	memset(sim, 0, offsetof(struct sim, ends));
@@ -66,9 +70,15 @@ void sim_begin(struct sim *sim, u32 seed)
 	sim->bulky = sim_one_in(sim, 12);
 	sim->window = sim->bulky ? 2 * SIM_MAX_LEN : 256 << sim_below(sim, 6);
 	sim->max_runs = 1 + sim_below(sim, RDSIB_FRAME_MAX_RUNS);
-	for (i = 0; i < 2; i++) {
-		memset(&sim->ends[i].ledger, 0, offsetof(struct sim_ledger, fates));
-		sim_end_start(&sim->ends[i]);
+	sim->roaming = roaming;
+	sim->tabled = roaming && sim_one_in(sim, 3);
+	for (i = 0; i < 2; i++)
+		sim->holders[i] = &sim->ends[i];
+	sim_for_each_end(end, sim) {
+		memset(&end->ledger, 0, offsetof(struct sim_ledger, fates));
+		end->known = sim->holders[!end->index];
+		end->state.vacated = end != sim->holders[end->index];
+		sim_end_start(end);
 	}
 }
 
@@ -82,8 +92,10 @@ void sim_pass_time(struct sim *sim, u32 ms)
 
 void sim_finish(struct sim *sim)
 {
-	sim_end_stop(&sim->ends[0], false);
-	sim_end_stop(&sim->ends[1], false);
+	struct sim_end *end;
+
+	sim_for_each_end(end, sim)
+		sim_end_stop(end, false);
 	sim_net_reset(sim);
 }
 
@@ -98,18 +110,23 @@ static void storm(struct sim *sim)
 	}
 }
 
-/* Runs until @goal holds for both ends. */
+/* Runs until @goal holds for the holders of both addresses. */
 static void expect(struct sim *sim, bool (*goal)(struct sim_end *end), u32 ms, const char *what)
 {
 	u64 until = sim->now + ms;
 
-	while (!goal(&sim->ends[0]) || !goal(&sim->ends[1]))
+	while (!goal(sim->holders[0]) || !goal(sim->holders[1]))
 		if (!sim_step(sim, until))
 			return sim_fail(sim, "%s within %u ms", what, ms);
 }
 
+/* A former holder's datagrams must not wait either, if it knows a way to the peer's holder. */
 static bool drained(struct sim_end *end)
 {
+	const struct sim_end *former = sim_twin(end);
+
+	if (end->sim->roaming && former->ledger.waiting && !former->known->state.vacated)
+		return false;
 	return !end->ledger.waiting && !end->state.tx.stalls.any;
 }
 
@@ -118,6 +135,17 @@ static bool on_preferred(struct sim_end *end)
 	struct rdsib_path_state *active = end->state.active;
 
 	return active && active->preferred && sim_far_side(sim_side_of(active))->live;
+}
+
+static bool has_standby(struct sim_end *end)
+{
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, &end->state)
+		if (path->phase == RDSIB_UP && !path->preferred && !sim_side_of(path)->cut &&
+		    !sim_far_side(sim_side_of(path))->cut && sim_far_side(sim_side_of(path))->live)
+			return on_preferred(end);
+	return false;
 }
 
 static bool side_at_rest(struct sim_side *side)
@@ -149,12 +177,16 @@ static bool disconnected(struct sim_end *end)
 	return list_empty(&end->state.paths);
 }
 
-/* One link that works must be enough. */
+/* One link that works must be enough, unless a new holder has to be found. */
 static void recover(struct sim *sim)
 {
 	u32 i;
 
 	sim_heal(sim);
+	for (i = 0; i < 2 && sim->roaming; i++)
+		sim_give_address(sim->holders[i]);
+	for (i = 0; i < sim->nr_links && sim->moved; i++)
+		sim_set_link(sim, i, false);
 	sim_set_link(sim, sim_below(sim, sim->nr_links), false);
 	sim->timing.idle = NEVER_IDLE_MS;
 	expect(sim, drained, PROGRESS_MS, "datagrams did not arrive or stalls did not end");
@@ -162,11 +194,32 @@ static void recover(struct sim *sim)
 	for (i = 0; i < sim->nr_links; i++)
 		sim_set_link(sim, i, false);
 	for (i = 0; i < 2; i++) {
-		sim_send(&sim->ends[i], sim_below(sim, SIM_PORTS), 1);
-		sim_end_flush(&sim->ends[i]);
+		sim_send(sim->holders[i], sim_below(sim, SIM_PORTS), 1);
+		sim_end_flush(sim->holders[i]);
 	}
 	expect(sim, drained, PROGRESS_MS, "a healed session carried nothing");
 	expect(sim, on_preferred, SETTLE_MS, "traffic did not return to the preferred path");
+}
+
+/* With no neighbour update to help, and while the former holder goes on sending. */
+static void hand_over(struct sim *sim, struct sim_end *from)
+{
+	struct sim_end *to = sim_twin(from), *peer = sim->holders[!from->index];
+	const struct sim_fate *fate = &peer->ledger.fates[peer->ledger.count];
+	u64 until;
+
+	expect(sim, has_standby, SETTLE_MS, "no standby was made");
+	until = sim->now + HAND_OVER_MS;
+	sim_give_address(to);
+	sim_pass_time(sim, sim_below(sim, HAND_OVER_MS));
+	sim_send(from, 0, 1);
+	sim_end_flush(from);
+	sim_pass_time(sim, until - sim->now);
+	sim_send(peer, 0, 1);
+	sim_end_flush(peer);
+	expect(sim, drained, PROGRESS_MS, "datagrams waited after a move");
+	if (fate->delivered != to)
+		sim_fail(sim, "a datagram did not reach the holder of its address");
 }
 
 static void fall_silent(struct sim *sim)
@@ -197,10 +250,14 @@ static void fall_silent(struct sim *sim)
 /* Afterwards @sim->failure says what went wrong, if anything. */
 void sim_run(struct sim *sim, u32 seed)
 {
-	sim_begin(sim, seed);
+	u32 i;
+
+	sim_begin(sim, seed, seed % 4 == 0);
 	storm(sim);
 	recover(sim);
-	if (sim->bulky || sim_one_in(sim, 4))
+	for (i = 0; i < 2 && sim->roaming; i++)
+		hand_over(sim, sim->holders[seed / 4 % 2]);
+	if (!sim->roaming && (sim->bulky || sim_one_in(sim, 4)))
 		fall_silent(sim);
 	sim_finish(sim);
 }
