@@ -5,6 +5,7 @@
 #include "core/user.h"
 #include "diag/counters.h"
 #include "diag/netlink.h"
+#include "rdma/local.h"
 #include "rdma/rdma.h"
 #include "sock/sock.h"
 #include "v3/v3.h"
@@ -127,6 +128,29 @@ static int put_peer_stalls(struct sk_buff *skb, const struct rdsib_peer_stalls *
 	return err;
 }
 
+/* Names the device if all routes to a peer that answers begin there, so that no drain takes it. */
+static int put_only_device(struct sk_buff *skb, const struct rdsib_session *session)
+{
+	const struct rdsib_routes *routes = &session->routes;
+	char name[RDSIB_DEVICE_NAME_SIZE];
+	u32 link = 0, i;
+
+	if (!session->state.peer_id || session->unanswered)
+		return 0;
+	for (i = 0; i < routes->count; i++) {
+		const struct rdsib_route *route = &routes->route[i];
+
+		if (!route->usable || route->peer_down)
+			continue;
+		if (link && rdsib_link_device(link) != rdsib_link_device(route->link))
+			return 0;
+		link = route->link;
+	}
+	if (!link || !rdsib_device_name(rdsib_link_device(link), name))
+		return 0;
+	return nla_put_string(skb, RDS_IB_A_DEVICE, name);
+}
+
 static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 {
 	const struct rdsib_state *state = &session->state;
@@ -144,7 +168,7 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->last_failed)) ||
 	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, rdsib_v3_is_spoken(session) ?
 		       RDS_IB_PROTOCOL_RDSV3 : RDS_IB_PROTOCOL_NATIVE) ||
-	    put_peer_stalls(skb, &tx->stalls))
+	    put_only_device(skb, session) || put_peer_stalls(skb, &tx->stalls))
 		return -EMSGSIZE;
 	rdsib_for_each_path(path, state) {
 		view = rdsib_path_view(rdsib_to_path(path));

@@ -134,6 +134,20 @@ bool rdsib_device_drained(u32 index)
 	return drained;
 }
 
+/* Copies the name of the device with that &ib_device.index. False if there is none. */
+bool rdsib_device_name(u32 index, char name[RDSIB_DEVICE_NAME_SIZE])
+{
+	struct rdsib_device *device;
+
+	*name = 0;
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, link)
+		if (device->ib->index == index)
+			strscpy(name, device->ib->name, RDSIB_DEVICE_NAME_SIZE);
+	spin_unlock_bh(&devices_lock);
+	return *name;
+}
+
 static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_pool *pool)
 {
 	return (struct rdsib_pool_info) {

@@ -72,7 +72,7 @@ enum {
 	RDS_IB_A_REASON,	/* string: why the last path ended */
 	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT */
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
-	RDS_IB_A_DEVICE,	/* string: name of an RDMA device */
+	RDS_IB_A_DEVICE,	/* string: an RDMA device; in a session, its only way to connect */
 	RDS_IB_A_RTT,		/* u32: round trip of the latest probe, in microseconds */
 	RDS_IB_A_IN_FLIGHT,	/* u32: sent and not acknowledged, also the kernel's own */
 	RDS_IB_A_WINDOW,	/* u64: bytes that the peer lets us send beyond those */
