@@ -306,6 +306,35 @@ static void close_lets_it_finish(void)
 	expect_region(grant, pattern(1), vec.bytes);
 }
 
+/* Two writers take turns, and their empty datagrams would fill the port several times. */
+static void owner_need_not_receive(void)
+{
+	int writers[] = { patient_socket(here), patient_socket(here) };
+	int owner = patient_socket(here);
+	const u64 writes = 600;
+	u64 word = 0, value, cookie, from_first = 0;
+	struct rds_iovec vec = memory_vec(&value, sizeof(value));
+	struct letter letter;
+	union addr from, first = sock_name(writers[0]);
+
+	sock_set_limit(owner, SO_RCVBUF, 8192);
+	CHECK_OK(memory_register(owner, &word, sizeof(word), 0, &cookie));
+	for (value = 1; value <= writes; value++) {
+		letter_begin(&letter, sock_name(owner), NULL, 0);
+		letter_add_transfer(&letter, cookie, 0, &vec, 1, WRITE, 0);
+		CHECK_OK(letter_send(writers[value % 2], &letter, MSG_DONTWAIT));
+	}
+	put(writers[0], sock_name(owner), 8, 1);
+	for (u64 i = 0; i < writes; i++) {
+		CHECK_EQ(sock_recv(owner, scratch, 8, 0, &from), 0);
+		from_first += addr_port(&from) == addr_port(&first);
+	}
+	CHECK_EQ(from_first, writes / 2);
+	expect(owner, first, 8, 1);
+	CHECK_EQ(word, writes);
+	CHECK_EQ(memory_free(owner, cookie, 0), 0);
+}
+
 const struct test_case transfer_cases[] = {
 	{ "odd_sizes", .run = odd_sizes, .routes = ROUTE_LOOP | ROUTE_OWN | ROUTE_OWN6 },
 	{ "most_pieces", .run = most_pieces },
@@ -320,6 +349,7 @@ const struct test_case transfer_cases[] = {
 	{ "datagram_follows_write_to_other_port", .run = datagram_follows_write_to_other_port },
 	{ "out_of_bounds", .run = out_of_bounds },
 	{ "status_only_if_asked", .run = status_only_if_asked },
+	{ "owner_need_not_receive", .run = owner_need_not_receive },
 	{ "close_lets_it_finish", .run = close_lets_it_finish },
 	{}
 };
