@@ -1,80 +1,163 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * If every session dialed at once after a link fault, each attempt would wait
- * for all the others, and all would time out for ever. So sessions queue at a
- * gate. There is one for each kind of need, and no kind can starve another.
+ * for all the others, and all would time out for ever. So the node has a few
+ * places for attempts, and sessions queue for them at gates.
+ *
+ * A user has a gate for each peer that is known to be alive, and one for all other
+ * addresses, since anybody can name thousands of dead ones. A free place goes to the
+ * gate that has fewest, so no user and no peer can keep another waiting.
  */
 #include "core/gate.h"
 
+#define PLACES		4
+/* A gate that has no place at all may have one more, up to this many. */
+#define MOST_PLACES	(2 * PLACES)
+
+/* The order within a gate. */
+enum gate_rank {
+	RANK_FIRST,	/* several datagrams wait for a live peer, or an address is untried */
+	RANK_NEEDED,	/* anything else waits */
+	RANK_SPARE,	/* nothing waits for this path */
+	NR_RANKS
+};
+
 /**
- * struct rdsib_gate - attempts of one kind
- * @limit: how many may be under way
- * @brief: an attempt keeps its place only for %RDSIB_GATE_BRIEF_MS
+ * struct rdsib_gate - attempts that share their turns. It exists while there are any.
+ * @link: in the list of gates; an earlier one wins a tie
+ * @uid: whose they are
+ * @peer: where they go, or NULL for all that are not known to be alive; only compared
  * @inside: how many have a place
- * @queue: the sessions that wait, each of them held
+ * @waiting: how many sessions are in @queues
+ * @queues: the sessions that wait, each of them held
  */
 struct rdsib_gate {
-	u32 limit;
-	bool brief;
+	struct list_head link;
+	kuid_t uid;
+	const struct rdsib_peer *peer;
 	u32 inside;
-	struct list_head queue;
+	u32 waiting;
+	struct list_head queues[NR_RANKS];
 };
 
-enum {
-	GATE_BUSY,		/* several datagrams wait */
-	GATE_QUIET,		/* one does, or a stalled sender */
-	GATE_BUSY_RETRY,	/* the same two, after an attempt has failed */
-	GATE_QUIET_RETRY,
-	GATE_NEW,		/* the first attempt towards a peer that was never heard */
-	GATE_COLD,		/* a retry towards one that has long been silent */
-	GATE_SPARE,		/* nothing waits for this path */
-	NR_GATES
-};
-
-/* Guards the gates, and &rdsib_session.gate and .turn. */
+/* Guards the gates, and &rdsib_session.gate, .rank and .turn. */
 static DEFINE_SPINLOCK(gates_lock);
-static struct rdsib_gate gates[NR_GATES] = {
-	[GATE_BUSY] = { .limit = 4 },
-	[GATE_QUIET] = { .limit = 4 },
-	[GATE_BUSY_RETRY] = { .limit = 4 },
-	[GATE_QUIET_RETRY] = { .limit = 4 },
-	[GATE_NEW] = { .limit = 8, .brief = true },
-	[GATE_COLD] = { .limit = 8 },
-	[GATE_SPARE] = { .limit = 4 },
-};
+static LIST_HEAD(gates);
+static u32 total_inside;
 
-static int gate_for(struct rdsib_session *session, u64 now)
+static bool peer_is_alive(const struct rdsib_session *session, u64 now)
 {
-	const struct rdsib_state *state = &session->state;
-	bool busy = state->tx.owned > 1;
-
-	if (!rdsib_session_needed(session) || rdsib_state_healthy(state, now))
-		return GATE_SPARE;
-	if (!session->unanswered)
-		return !state->heard ? GATE_NEW : busy ? GATE_BUSY : GATE_QUIET;
-	if (!rdsib_route_peer_recent(state, now))
-		return GATE_COLD;
-	return busy ? GATE_BUSY_RETRY : GATE_QUIET_RETRY;
+	return session->unanswered ? rdsib_route_peer_recent(&session->state, now) :
+				     session->state.peer_id;
 }
 
-bool rdsib_gate_is_brief(const struct rdsib_gate *gate)
+/* Whether the session has neither heard from its peer nor failed to. */
+bool rdsib_gate_is_untried(const struct rdsib_session *session)
 {
-	return gate->brief;
+	return !session->unanswered && !session->state.peer_id;
+}
+
+static enum gate_rank rank_of(struct rdsib_session *session, u64 now)
+{
+	if (!rdsib_session_needed(session) || rdsib_state_healthy(&session->state, now))
+		return peer_is_alive(session, now) ? RANK_SPARE : RANK_NEEDED;
+	if (peer_is_alive(session, now))
+		return session->state.tx.owned > 1 ? RANK_FIRST : RANK_NEEDED;
+	return rdsib_gate_is_untried(session) ? RANK_FIRST : RANK_NEEDED;
+}
+
+/* Finds or makes the session's gate. NULL for lack of memory. */
+static struct rdsib_gate *gate_get(const struct rdsib_session *session, u64 now)
+{
+	const struct rdsib_peer *peer = peer_is_alive(session, now) ? session->peer : NULL;
+	kuid_t uid = KUIDT_INIT(READ_ONCE(session->uid.val));
+	struct rdsib_gate *gate;
+	int rank;
+
+	list_for_each_entry(gate, &gates, link)
+		if (gate->peer == peer && uid_eq(gate->uid, uid))
+			return gate;
+	gate = kzalloc(sizeof(*gate), GFP_ATOMIC | __GFP_NOWARN);
+	if (!gate)
+		return NULL;
+	gate->uid = uid;
+	gate->peer = peer;
+	for (rank = 0; rank < NR_RANKS; rank++)
+		INIT_LIST_HEAD(&gate->queues[rank]);
+	/* A newcomer goes ahead of those that keep retrying. */
+	list_add(&gate->link, session->unanswered ? gates.prev : &gates);
+	return gate;
+}
+
+static void gate_put(struct rdsib_gate *gate)
+{
+	if (gate->inside || gate->waiting)
+		return;
+	list_del(&gate->link);
+	kfree(gate);
+}
+
+static bool gate_has_room(const struct rdsib_gate *gate)
+{
+	return total_inside < (gate->inside ? PLACES : MOST_PLACES);
+}
+
+static void gate_take_place(struct rdsib_gate *gate)
+{
+	gate->inside++;
+	total_inside++;
+	list_move_tail(&gate->link, &gates);
+}
+
+static void gate_unqueue(struct rdsib_session *session)
+{
+	struct rdsib_gate *gate = session->gate;
+
+	list_del(&session->turn);
+	session->gate = NULL;
+	gate->waiting--;
+	gate_put(gate);
+}
+
+static void gate_queue(struct rdsib_gate *gate, struct rdsib_session *session, enum gate_rank rank)
+{
+	if (session->gate == gate && session->rank == rank)
+		return;
+	gate->waiting++;
+	if (session->gate)
+		gate_unqueue(session);
+	else
+		rdsib_session_hold(session);
+	session->gate = gate;
+	session->rank = rank;
+	/*
+	 * The latest untried address goes first, or it would wait for all earlier dead
+	 * ones. After an outage both nodes queue their sessions in the same order, so
+	 * one starts from the far end. Otherwise nearly every attempt would be in a race.
+	 */
+	if (rdsib_gate_is_untried(session) ||
+	    (!session->unanswered && rdsib_pair_leads(&session->key.pair)))
+		list_add(&session->turn, &gate->queues[rank]);
+	else
+		list_add_tail(&session->turn, &gate->queues[rank]);
 }
 
 /* A session whose turn has come, or NULL. The caller takes over the queue's hold on it. */
 static struct rdsib_session *gates_next(void)
 {
+	struct rdsib_gate *gate, *best = NULL;
 	struct rdsib_session *session = NULL;
-	struct rdsib_gate *gate;
+	int rank;
 
 	spin_lock(&gates_lock);
-	for (gate = gates; gate < gates + NR_GATES && !session; gate++)
-		if (gate->inside < gate->limit)
-			session = list_first_entry_or_null(&gate->queue, typeof(*session), turn);
-	if (session) {
-		list_del(&session->turn);
-		session->gate = NULL;
+	list_for_each_entry(gate, &gates, link)
+		if (gate->waiting && (!best || gate->inside < best->inside))
+			best = gate;
+	if (best && gate_has_room(best)) {
+		for (rank = 0; list_empty(&best->queues[rank]); rank++)
+			;
+		session = list_first_entry(&best->queues[rank], struct rdsib_session, turn);
+		gate_unqueue(session);
 	}
 	spin_unlock(&gates_lock);
 	return session;
@@ -99,52 +182,45 @@ static DECLARE_WORK(admit_work, gates_admit);
 /* The gate that a new attempt has entered, or NULL if the session now waits for it. */
 struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now)
 {
-	struct rdsib_gate *gate = &gates[gate_for(session, now)];
+	enum gate_rank rank = rank_of(session, now);
+	struct rdsib_gate *gate;
 	bool open;
 
 	spin_lock(&gates_lock);
-	open = gate->inside < gate->limit && (its_turn || list_empty(&gate->queue));
-	if (open) {
-		gate->inside++;
-	} else if (session->gate != gate) {
-		if (session->gate)
-			list_del(&session->turn);
-		else
-			rdsib_session_hold(session);
-		list_add_tail(&session->turn, &gate->queue);
-		session->gate = gate;
-	}
+	gate = gate_get(session, now);
+	open = gate && gate_has_room(gate) && (its_turn || !gate->waiting);
+	if (open)
+		gate_take_place(gate);
+	else if (gate)
+		gate_queue(gate, session, rank);
+	else
+		rdsib_state_wake_at(&session->state, now + RDSIB_GATE_BRIEF_MS);
 	spin_unlock(&gates_lock);
 	return open ? gate : NULL;
 }
 
 /* For an attempt that stood aside. Without the margin, newcomers would always have its place. */
-bool rdsib_gate_reenter(struct rdsib_gate *gate)
+struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now)
 {
-	bool open;
+	struct rdsib_gate *gate;
 
 	spin_lock(&gates_lock);
-	open = gate->inside < 2 * gate->limit;
-	gate->inside += open;
+	gate = total_inside < MOST_PLACES + PLACES ? gate_get(session, now) : NULL;
+	if (gate)
+		gate_take_place(gate);
 	spin_unlock(&gates_lock);
-	return open;
+	return gate;
 }
 
 void rdsib_gate_leave(struct rdsib_gate *gate)
 {
 	spin_lock(&gates_lock);
 	gate->inside--;
-	if (!list_empty(&gate->queue))
+	total_inside--;
+	gate_put(gate);
+	if (!list_empty(&gates))
 		queue_work(system_unbound_wq, &admit_work);
 	spin_unlock(&gates_lock);
-}
-
-void rdsib_gates_init(void)
-{
-	int i;
-
-	for (i = 0; i < NR_GATES; i++)
-		INIT_LIST_HEAD(&gates[i].queue);
 }
 
 /* Every session is dead and every attempt has left, so the queues run empty. */

@@ -5,18 +5,17 @@
 
 #include "core/session.h"
 
-/* Anybody can name dead addresses, and each may delay a live one only by this much. */
+/* The first attempt towards an address keeps its place this long at most. */
 #define RDSIB_GATE_BRIEF_MS	200
 
 struct rdsib_gate;
 
 /* Under the session's lock. */
 struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now);
-bool rdsib_gate_is_brief(const struct rdsib_gate *gate);
-bool rdsib_gate_reenter(struct rdsib_gate *gate);
+struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now);
+bool rdsib_gate_is_untried(const struct rdsib_session *session);
 void rdsib_gate_leave(struct rdsib_gate *gate);
 
-void rdsib_gates_init(void);
 void rdsib_gates_exit(void);
 
 #endif

@@ -128,17 +128,12 @@ static void path_log_end(const struct rdsib_path_state *path, const struct rdsib
 		rdsib_log_path_end(&path->pair, path->was_up, path->reason, path->by_peer);
 }
 
-static void path_stand_aside(struct rdsib_path *path)
-{
-	if (path->in_gate)
-		rdsib_gate_leave(path->gate);
-	path->in_gate = false;
-}
-
 static void path_leave_gate(struct rdsib_path *path)
 {
-	path_stand_aside(path);
+	if (path->gate)
+		rdsib_gate_leave(path->gate);
 	path->gate = NULL;
+	path->aside = false;
 }
 
 /* Acts, once, on the path having come up or gone down. */
@@ -353,21 +348,23 @@ static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *n
 	u64 aside = path->state.born + ASIDE_MS, end = path->state.born + RDSIB_GATE_BRIEF_MS;
 
 	if (path->progress == RDSIB_EP_FIND_ADDR) {
-		if (now < aside)
+		if (now < aside) {
 			*next = min(*next, aside);
-		else
-			path_stand_aside(path);
+		} else {
+			path_leave_gate(path);
+			path->aside = true;
+		}
 		return RDSIB_R_NONE;
 	}
-	if (rdsib_gate_is_brief(path->gate)) {
+	if (path->brief) {
 		if (now >= end) {
 			path_leave_gate(path);
 			return RDSIB_R_NONE;
 		}
 		*next = min(*next, end);
 	}
-	path->in_gate = path->in_gate || rdsib_gate_reenter(path->gate);
-	return path->in_gate ? RDSIB_R_NONE : RDSIB_R_REPLACED;
+	path->gate = path->gate ?: rdsib_gate_reenter(path->session, now);
+	return path->gate ? RDSIB_R_NONE : RDSIB_R_REPLACED;
 }
 
 /* For a path that is not up yet. Has its work run again when the next deadline comes. */
@@ -383,7 +380,7 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							       RDSIB_R_HELLO_TIMEOUT;
-	reason = path->gate ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
+	reason = path->gate || path->aside ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
 	if (!reason)
 		queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
 	return reason;
@@ -474,7 +471,7 @@ bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
 		return false;
 	path->state.drained = !route->usable;
 	path->gate = gate;
-	path->in_gate = true;
+	path->brief = rdsib_gate_is_untried(session);
 	path->attempt = get_random_u64() ?: 1;
 	path->patience = rdsib_route_patience(&session->state, route, now);
 	path->deadline = now + path->patience;
@@ -524,7 +521,6 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 
 int rdsib_paths_init(void)
 {
-	rdsib_gates_init();
 	path_wq = alloc_workqueue("rds_ib_path", WQ_UNBOUND, 0);
 	if (!path_wq)
 		return -ENOMEM;

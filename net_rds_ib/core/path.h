@@ -24,8 +24,9 @@
  * @deadline: for the present step, until the path is up; once @ended, for the goodbye
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
- * @gate: that it was dialed through; NULL once it has left for good
- * @in_gate: it counts there
+ * @gate: where it has a place, or NULL
+ * @aside: it has given up its place until the peer's address is found
+ * @brief: it gives up its place for good if the peer is slow to answer
  * @device: its name, once both endpoints are there
  * @probe_ns: when the last probe was sent, in ns
  * @probe_cookie: and by the protocol's clock, which is its cookie
@@ -49,7 +50,8 @@ struct rdsib_path {
 	enum rdsib_phase noted;
 	bool half_open;
 	struct rdsib_gate *gate;
-	bool in_gate;
+	bool aside;
+	bool brief;
 	char device[RDSIB_DEVICE_NAME_SIZE];
 	u64 probe_ns;
 	u64 probe_cookie;

@@ -3,6 +3,7 @@
 #define RDSIB_CORE_SESSION_H
 
 #include <linux/rhashtable-types.h>
+#include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
 #include "proto/route.h"
@@ -48,8 +49,10 @@ struct rdsib_talk {
  * @user: who is charged while there are any
  * @holds: flows, paths, operations, stalled ports and @gate. A session that nothing
  *	holds stays in the table, to keep its ids and numbers, until its place is needed.
+ * @uid: who attached the latest flow, and takes turns with other users to dial
  * @gate: where it waits to dial, or NULL; see gate.c
- * @turn: in the queue of @gate
+ * @rank: which of its queues
+ * @turn: in that queue
  * @tick: does all that is timed, and starts new paths
  * @unstall: woken when the peer's stalls change
  * @talk: only a hint, so not locked
@@ -88,7 +91,9 @@ struct rdsib_session {
 	u32 flows;
 	struct rdsib_user *user;
 	atomic_t holds;
+	kuid_t uid;
 	struct rdsib_gate *gate;
+	u8 rank;
 	struct list_head turn;
 	struct delayed_work tick;
 	wait_queue_head_t unstall;

@@ -184,8 +184,10 @@ struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos
 			session = ERR_PTR(-ENOENT);
 		}
 	}
-	if (!IS_ERR(session))
+	if (!IS_ERR(session)) {
 		session->flows++;
+		WRITE_ONCE(session->uid.val, user->uid.val);
+	}
 	mutex_unlock(&table_lock);
 
 	if (charged)
