@@ -11,9 +11,9 @@
 /* Each of two faults comes at every step, but only some of their pairs are tried. */
 #define STRIDE	19
 
-#define OURS(batch)	GENMASK_ULL((batch) + 1, (batch))
-#define ITS(batch)	OURS((batch) + 2)
-#define BOTH(batch)	(OURS(batch) | ITS(batch))
+#define OURS(batch)	(0x3ULL << (batch))
+#define ITS(batch)	(0xcULL << (batch))
+#define BOTH(batch)	(0xfULL << (batch))
 
 /* The first in each direction can be cut short. */
 static void send_batch(struct model *model, u16 batch)
