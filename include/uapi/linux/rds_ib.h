@@ -15,6 +15,7 @@
  *   ee_origin  SO_EE_ORIGIN_LOCAL
  *   ee_errno   ECONNREFUSED  nothing was bound to the port
  *              ECONNRESET    the peer lost the session before acknowledging
+ *              ENOKEY        its cookie could not be passed to Linux's RDS
  *   ee_info    how many datagrams the report stands for
  */
 #define RDS_IB_RECVERR		0x4900
