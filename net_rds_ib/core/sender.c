@@ -11,7 +11,7 @@
 
 /* Idle flows are kept up to about this many, to spare their next send the set-up. */
 #define IDLE_FLOWS	1024
-/* How long a socket that closes lets its operations go on. */
+/* How long a socket that closes waits for one more of its operations to end. */
 #define CLOSE_GRACE	(2 * HZ)
 
 static int flow_cmp(const struct rdsib_flow *flow, const struct rdsib_addr *addr, u16 port)
@@ -305,9 +305,13 @@ static void sender_end_operations(struct rdsib_sender *sender)
 {
 	atomic_t *count = &sender->operations;
 	struct rb_node *node;
+	int before;
 
-	if (wait_var_event_timeout(count, !atomic_read_acquire(count), CLOSE_GRACE))
-		return;
+	do {
+		before = atomic_read(count);
+		if (wait_var_event_timeout(count, !atomic_read_acquire(count), CLOSE_GRACE))
+			return;
+	} while (atomic_read(count) < before && !fatal_signal_pending(current));
 	spin_lock(&sender->lock);
 	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
 		struct rdsib_flow *flow = rdsib_to_flow(node);

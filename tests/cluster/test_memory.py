@@ -205,6 +205,23 @@ def test_cancelled_write_sends_nothing_newer(cluster):
 
 
 @stock
+def test_close_waits_for_operations_that_go_on(cluster):
+    """Together they take longer than close() waits for any one."""
+    a, b = cluster.nodes
+    without_probes(cluster)
+    writer, owner = Operator(a, b, 8), Operator(b, a, 8)
+    cookie, count = owner("lend"), 200
+    ping(a, b)
+    with qdisc(a, "root", "netem delay 100ms"):
+        for _ in range(count):
+            writer.tell("write", cookie)
+        writer.tell("close")
+        assert not any(writer.answer() for _ in range(count + 1))
+    assert counter(a, "operations_succeeded") == count
+    await_counter(b, "recv_datagrams", count)
+
+
+@stock
 @pytest.mark.parametrize("work, parts", [
     (["--write=65536", "--depth", 16], "operations_succeeded"),
     ([f"--read={LARGE}", "--depth", 3], "parts_direct")],

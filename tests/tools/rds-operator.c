@@ -20,7 +20,6 @@ static const char usage[] =
 "  write COOKIE  start to write it to the peer's region, with a datagram\n"
 "  status        wait for the next status\n"
 "  cancel        cancel all for the peer\n"
-"  receive       wait for a datagram\n"
 "  bump BYTE     wait until the last byte is BYTE, and then add 1 to it\n"
 "  count BYTE    answers with how many bytes are BYTE\n"
 "  close         close the socket\n";
@@ -57,26 +56,16 @@ static u64 start_write(u64 cookie)
 	return 0;
 }
 
-static struct news take_news(unsigned int statuses)
+static u64 status(u64)
 {
 	struct news news;
 	u8 byte;
 
 	if (news_receive(fd, &byte, 1, 0, &news) < 0)
 		err(EXIT_FAILURE, "recvmsg");
-	if (news.nr_statuses != statuses)
-		errx(EXIT_FAILURE, "%u statuses in place of %u", news.nr_statuses, statuses);
-	return news;
-}
-
-static u64 status(u64)
-{
-	return take_news(1).statuses->status;
-}
-
-static u64 receive(u64)
-{
-	return take_news(0).len;
+	if (news.nr_statuses != 1)
+		errx(EXIT_FAILURE, "%u statuses in place of one", news.nr_statuses);
+	return news.statuses->status;
 }
 
 static u64 cancel(u64)
@@ -112,8 +101,7 @@ static const struct {
 	u64 (*run)(u64 number);
 } commands[] = {
 	{ "lend", lend }, { "fill", fill }, { "write", start_write }, { "status", status },
-	{ "cancel", cancel }, { "receive", receive }, { "bump", bump }, { "count", count },
-	{ "close", close_socket },
+	{ "cancel", cancel }, { "bump", bump }, { "count", count }, { "close", close_socket },
 };
 
 static u64 obey(const char *name, const char *number)
