@@ -30,6 +30,7 @@
  * @awaited: someone sleeps until @users is 0
  * @draining: a local socket that spends it sleeps until it is the only visitor
  * @written: one of its moves or copies may be a write
+ * @keyed: with @once: peers reach it by keys alone, and nobody is admitted
  * @claimed: with @once: only @who is admitted
  * @who: see &rdsib_visitor.who
  * @end_id: with @once: parts with this id or a later one are not admitted
@@ -55,6 +56,7 @@ struct rdsib_region {
 	bool awaited;
 	bool draining;
 	bool written;
+	bool keyed;
 	bool claimed;
 	u64 who;
 	u64 end_id;
@@ -337,6 +339,8 @@ static bool region_admits(struct rdsib_region *region, const struct rdsib_access
 {
 	if (!region->once)
 		return true;
+	if (region->keyed)
+		return false;
 	if ((region->claimed && region->who != visitor->who) || visitor->id >= region->end_id)
 		return false;
 	region->claimed = true;
@@ -434,6 +438,21 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 out:
 	rcu_read_unlock();
 	return hold;
+}
+
+/*
+ * Before a region gets a key with which it can be spent. Only the datagrams of such a
+ * key's users wait for it to be gone, so a one-use region cannot have other users too.
+ */
+bool rdsib_region_yield_to_keys(struct rdsib_region *region)
+{
+	bool yields;
+
+	spin_lock(&region->lock);
+	yields = !region->claimed;
+	region->keyed = yields;
+	spin_unlock(&region->lock);
+	return yields;
 }
 
 bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold)

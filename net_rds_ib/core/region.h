@@ -94,6 +94,7 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 void rdsib_region_put(struct rdsib_region *region);
 struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_cause cause,
 						struct work_struct *recall);
+bool rdsib_region_yield_to_keys(struct rdsib_region *region);
 bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold);
 void rdsib_region_put_pass(struct rdsib_region_pass *hold);
 u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);

@@ -122,6 +122,8 @@ static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 n
 	struct rdsib_region_pass *hold = offer->hold;
 	int err;
 
+	if (!rdsib_region_yield_to_keys(hold->region))
+		return -ENOENT;
 	err = rdsib_lease_register(offer->lease, link->ep, hold->span, hold->pass.first,
 				   &offer->key);
 	if (err)

@@ -408,6 +408,17 @@ def test_one_use_region_is_spent_in_any_session(pair):
 
 
 @under_kasan
+def test_one_use_region_with_a_key_admits_nobody_else(pair):
+    """Another's datagram would spend it while Linux could still write it."""
+    ours, linux = pair
+    owner, peer = Cookies(ours, linux), Cookies(linux, ours)
+    for kind, outcome in (("offer", "ok"), ("once", "refused")):
+        assert owner.ask(f"{kind} 1") == "1 ok"
+        assert peer.ask("receive 1") == "1"
+        assert owner.ask("trespass") == outcome
+
+
+@under_kasan
 def test_half_of_the_sessions_are_left_to_native_peers(pair):
     ours, linux = pair
     sysctl(ours, max_sessions=4)

@@ -24,7 +24,9 @@ static const char usage[] =
 "Obeys lines of input, and answers each with a line.\n"
 "  offer N     send N cookies; prints how many were accepted, and the error\n"
 "  plain N     the same without cookies\n"
-"  free        free the regions of those\n"
+"  once N      the same with one-use regions\n"
+"  trespass    write the last region from this node; prints the status\n"
+"  free        free the regions\n"
 "  receive N   prints how many of N datagrams had a cookie\n"
 "  report      prints the error and the count of a report\n"
 "  lend N      lend N one-use regions in turn; prints how many keys outlived their use\n"
@@ -47,13 +49,13 @@ static int send_region(size_t len, u64 flags, u64 *cookie)
 	return letter_send(fd, &letter, 0) < 0 ? errno : 0;
 }
 
-static void offer(u64 count, size_t len)
+static void offer(u64 count, size_t len, u64 flags)
 {
 	int error = 0;
 	u64 sent = 0;
 
 	while (sent < count && nr_cookies < MAX_REGIONS) {
-		error = send_region(len, 0, &cookies[nr_cookies]);
+		error = send_region(len, flags, &cookies[nr_cookies]);
 		if (error)
 			break;
 		nr_cookies += len != 0;
@@ -87,6 +89,23 @@ static void receive(u64 count)
 	while (count--)
 		with += next_news().cookie != 0;
 	printf("%llu\n", with);
+}
+
+static void trespass(void)
+{
+	struct rds_iovec local = memory_vec(memory + 1, 1);
+	struct letter letter;
+	struct news news;
+
+	letter_begin(&letter, sock_name(fd), NULL, 0);
+	letter_add_transfer(&letter, cookies[nr_cookies - 1], 0, &local, 1,
+			    RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME, 0);
+	if (letter_send(fd, &letter, 0) < 0)
+		err(EXIT_FAILURE, "the operation");
+	do
+		news = next_news();
+	while (!news.nr_statuses);
+	puts(news.statuses[0].status ? "refused" : "ok");
 }
 
 static void report(void)
@@ -179,9 +198,13 @@ static void use(u64 count)
 static void obey(const char *command, u64 count)
 {
 	if (!strcmp(command, "offer"))
-		offer(count, 1);
+		offer(count, 1, 0);
+	else if (!strcmp(command, "once"))
+		offer(count, 1, RDS_RDMA_USE_ONCE);
+	else if (!strcmp(command, "trespass") && nr_cookies)
+		trespass();
 	else if (!strcmp(command, "plain"))
-		offer(count, 0);
+		offer(count, 0, 0);
 	else if (!strcmp(command, "free"))
 		free_all();
 	else if (!strcmp(command, "receive"))
