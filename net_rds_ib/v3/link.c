@@ -398,7 +398,7 @@ static bool link_is_idle(const struct rdsib_v3_link *link, u64 now)
 	const struct rdsib_v3_conn *conn = &link->conn;
 	u64 until = link->up_since + PROVEN_MS;
 
-	if (state->used >= link->up_since || conn->resumed)
+	if (link->warm_until || conn->resumed)
 		until = max(state->used, link->up_since) + READ_ONCE(state->timing->idle);
 	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
 	       !state->tx.stalls.any && !conn->begun && rdsib_v3_is_settled(conn) &&

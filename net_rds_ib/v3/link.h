@@ -45,7 +45,7 @@ struct rdsib_v3 {
  * @born: when it was created
  * @up_since: when it came up, or 0
  * @conn: the protocol
- * @warm_until: until then, it keeps its send buffers
+ * @warm_until: until then, it keeps its send buffers; 0 before its first datagram
  * @streak: frames that the poller has taken in its present batch
  * @spending: the region whose keys must go before the present frame is taken, or 0
  * @moves: the operation of each move that is posted, by number
