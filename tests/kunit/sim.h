@@ -274,9 +274,11 @@ static inline bool sim_failed(const struct sim *sim)
 	return sim->failure[0];
 }
 
-/* Ends that take part in this schedule. */
-#define sim_for_each_end(end, sim) \
-	for (end = (sim)->ends; end < (sim)->ends + ((sim)->roaming ? SIM_ENDS : 2); end++)
+/* Past the last of the ends that take part in this schedule. */
+static inline struct sim_end *sim_ends_limit(struct sim *sim)
+{
+	return sim->ends + (sim->roaming ? SIM_ENDS : 2);
+}
 
 /* The other node that can have the address of @end. */
 static inline struct sim_end *sim_twin(struct sim_end *end)

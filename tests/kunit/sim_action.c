@@ -225,7 +225,7 @@ void sim_set_link(struct sim *sim, u32 route, bool down)
 		list_for_each_entry(conn, &sim->conns, link)
 			if (down && conn->route == route)
 				cut_side(&conn->sides[i]);
-	sim_for_each_end(end, sim)
+	for (end = sim->ends; end < sim_ends_limit(sim); end++)
 		if (!down || sim_one_in(sim, 2))
 			set_carrier(end, route, !down);
 }
@@ -356,7 +356,7 @@ void sim_heal(struct sim *sim)
 	sim->calm = true;
 	sim->doomed_in = 0;
 	sim->short_of_memory = false;
-	sim_for_each_end(end, sim) {
+	for (end = sim->ends; end < sim_ends_limit(sim); end++) {
 		u32 i = end->index;
 
 		sim_trace(end, "heals");

@@ -21,7 +21,7 @@ static bool still_lives(struct sim *sim, u64 life)
 {
 	struct sim_end *end;
 
-	sim_for_each_end(end, sim)
+	for (end = sim->ends; end < sim_ends_limit(sim); end++)
 		if (end->life == life)
 			return true;
 	return false;

@@ -343,7 +343,8 @@ static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inb
 	if (end->state.events & RDSIB_EV_ADDRS)
 		learn_addresses(side);
 	end->sim->reached[SIM_RENEWED] += end->state.id != id;
-	end->sim->reached[SIM_TAKEOVER] += end->sim->roaming && node && end->state.peer_node != node;
+	if (end->sim->roaming && node)
+		end->sim->reached[SIM_TAKEOVER] += end->state.peer_node != node;
 	end->sim->reached[SIM_SPOILED_SWEEP] += side->path.sweep_in.spoiled && !spoiled;
 	return reason;
 }

@@ -360,7 +360,7 @@ static struct event next_event(struct sim *sim)
 	struct sim_end *end;
 	u32 i;
 
-	sim_for_each_end(end, sim) {
+	for (end = sim->ends; end < sim_ends_limit(sim); end++) {
 		u64 at = rdsib_state_deadline(&end->state, sim->now);
 
 		if (at < event.at) {

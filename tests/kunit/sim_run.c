@@ -74,7 +74,7 @@ void sim_begin(struct sim *sim, u32 seed, bool roaming)
 	sim->tabled = roaming && sim_one_in(sim, 3);
 	for (i = 0; i < 2; i++)
 		sim->holders[i] = &sim->ends[i];
-	sim_for_each_end(end, sim) {
+	for (end = sim->ends; end < sim_ends_limit(sim); end++) {
 		memset(&end->ledger, 0, offsetof(struct sim_ledger, fates));
 		end->known = sim->holders[!end->index];
 		end->state.vacated = end != sim->holders[end->index];
@@ -94,7 +94,7 @@ void sim_finish(struct sim *sim)
 {
 	struct sim_end *end;
 
-	sim_for_each_end(end, sim)
+	for (end = sim->ends; end < sim_ends_limit(sim); end++)
 		sim_end_stop(end, false);
 	sim_net_reset(sim);
 }
