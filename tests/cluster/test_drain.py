@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Sessions that start, or rest, while a device is drained."""
+
+import pytest
+
+from diag import await_paths, await_state, rdsctl, sysctl, tool
+from faults import reload
+from traffic import Transfer, connect
+
+pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+
+
+@pytest.mark.parametrize("end", [0, 1], ids=["dialer", "listener"])
+def test_new_peer_learns_the_other_addresses(cluster, end):
+    a, b = cluster.nodes
+    drained, peer = cluster.nodes[end], cluster.nodes[1 - end]
+    rdsctl(drained, "drain", "rxe0")
+    for _ in ("new", "reloaded"):
+        Transfer(a, b).finish()
+        await_paths(a, b, active=1)
+        await_state(drained, lambda: not any(
+            device["drained"] and device["endpoints"]
+            for device in rdsctl(drained, "devices")), "the greeting to end")
+        reload(peer)
+
+
+def test_last_path_of_an_idle_session_is_not_drained(cluster):
+    a, b = cluster.nodes
+    connect(a, b)
+    await_paths(a, b, active=0, standby=1)
+    sysctl(a, idle_timeout_ms=500)
+    await_paths(a, b, active=None)
+    rdsctl(a, "drain", "rxe1")
+    result = a.run([tool("rdsctl"), "drain", "rxe0"], check=False)
+    assert result.status == 1 and "no other path" in result.stderr
