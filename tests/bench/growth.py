@@ -25,6 +25,7 @@ FEW_SOCKETS, SOCKETS = 10, 10_000
 FEW_SESSIONS, SOME_SESSIONS, SESSIONS = 1, 256, 1024
 # Datagrams of 64 bytes. The first is about what a default buffer takes.
 SHALLOW, DEEP = 4000, 40_000
+DEAD_HOSTS, DEAD_TOS_VALUES = 125, 16
 BUSY_SIZE = 8 << 10
 # In seconds.
 PROGRESS_INTERVAL = 0.05
@@ -42,14 +43,15 @@ QUEUE_MEMORY = ours("memory-40000-queued", "x linear from 4,000",
                     absolute(1.2))
 LINEAR = ours("memory-1024-sessions", "x linear from 256", absolute(1.2))
 AFTER_BURST = ours("memory-after-burst", "x idle", absolute(1.05))
-RECONNECT = ours("reconnect-1024-sessions", "ms", absolute(1000 * GIVE_UP))
+RECONNECT = ours("reconnect-1024-sessions", "ms", absolute(10_000))
+FIRST_PING = ours("first-ping-beside-2000-dead", "ms", absolute(1000))
 # The same bound as when the only link returns for a single session.
 BUSY_PAUSE = ours("pause-beside-reconnect", "ms", absolute(1500))
 SHARED_LOCKS = ours("locks-shared-by-sessions", "% of those taken")
 
 COUNTED = (SOCKET_COST, SESSION_COST, QUEUE_COST, QUEUE_MEMORY)
 TIMED = (LINEAR, AFTER_BURST, RECONNECT, BUSY_PAUSE)
-CASES = (*COUNTED, *TIMED, SHARED_LOCKS)
+CASES = (*COUNTED, *TIMED, FIRST_PING, SHARED_LOCKS)
 
 Figures = Iterator[tuple[Metric, float]]
 
@@ -202,6 +204,30 @@ def reconnect(cluster: Cluster, held: Crowd) -> Figures:
     sender.kill()
 
 
+def first_ping(cluster: Cluster) -> float:
+    """Another user has just sent to unused addresses on the link."""
+    node, peer = cluster.nodes
+    network = node.address().rpartition(".")[0]
+    sends = "".join(f"offer {network}.{crowd.FIRST_HOST_NUMBER + host} "
+                    f"{load.PORT} 0 1\n" for host in range(DEAD_HOSTS))
+    with loaded(OURS, cluster.nodes):
+        senders = [node.start([load.tool("rds-stall")])
+                   for _ in range(DEAD_TOS_VALUES)]
+        for tos, sender in enumerate(senders):
+            sender.write("user 1000\n"
+                         f"open {node.address()} 0 {load.BUFFER} 1\n"
+                         f"tos {tos}\n{sends}unacked\n")
+        for sender in senders:
+            sender.expect("count", crowd.TIMEOUT)
+            if sender.stdout.count('"sent": 1') != DEAD_HOSTS:
+                raise DeliveryError("a send to a dead host was refused")
+        answer = node.run([load.tool("rds-probe"), "ping", node.address(),
+                           peer.address(), GIVE_UP])
+        for sender in senders:
+            sender.kill()
+    return float(json.loads(answer.stdout)["ms"])
+
+
 def figures(metrics: set[Metric]) -> Figures:
     """Cases that share their set-up come together, asked for or not."""
     if metrics & set(COUNTED):
@@ -218,6 +244,9 @@ def figures(metrics: set[Metric]) -> Figures:
                 yield from weigh(cluster, held)
             if metrics & {RECONNECT, BUSY_PAUSE}:
                 yield from reconnect(cluster, held)
+    if FIRST_PING in metrics:
+        with boot(links=1) as cluster:
+            yield FIRST_PING, first_ping(cluster)
     if SHARED_LOCKS in metrics:
         with boot(links=1) as cluster:
             yield SHARED_LOCKS, locks.worst_share(cluster)

@@ -103,14 +103,20 @@ def test_live_peer_does_not_queue_behind_dead_ones(cluster, dead_addresses):
     sysctl(a, idle_timeout_ms=500)
     ping(a, b)
     await_disconnected(a)
-    senders = [Puppet(a) for _ in range(4)]
+    senders = [Puppet(a, user=1000) for _ in range(4)]
     for tos, sender in enumerate(senders):
         sender.ask("tos", tos)
         sender.process.write("".join(f"offer {address} {PORT} 0 1\n"
                                      for address in dead_addresses))
     dead = len(senders) * len(dead_addresses)
     await_counter(a, "sessions_created", 1 + dead)
+    # A known peer; then a new session of another user, and of the same one.
     ping(a, b)
+    for tos, user in ((1, 1001), (2, 1000)):
+        newcomer = Puppet(a, user=user)
+        newcomer.ask("tos", tos)
+        newcomer.offer((b.address(), 0), size=0)
+        assert newcomer.poll()
     assert any(not entry["paths"] and entry["reason"] == "none"
                for entry in sessions(a)), "every dead peer was dialed first"
 
