@@ -46,7 +46,8 @@ struct rdsib_talk {
  * @peer: what is known of the peer's addresses
  * @stallmap: of our address
  * @flows: how many are attached
- * @user: who is charged while there are any
+ * @user: who is charged for it, or NULL
+ * @left: in the list of @user, while there are no @flows
  * @holds: flows, paths, operations, stalled ports and @gate. A session that nothing
  *	holds stays in the table, to keep its ids and numbers, until its place is needed.
  * @uid: who attached the latest flow, and takes turns with other users to dial
@@ -77,7 +78,7 @@ struct rdsib_talk {
  * @unanswered: an attempt has failed since a path last worked
  * @dead: being freed; start nothing
  *
- * @hash, @link, @lru, @flows and @user are guarded by the table's mutex.
+ * @hash, @link, @lru, @flows, @user and @left are guarded by the table's mutex.
  */
 struct rdsib_session {
 	struct rdsib_session_key key;
@@ -90,6 +91,7 @@ struct rdsib_session {
 	struct rdsib_stallmap *stallmap;
 	u32 flows;
 	struct rdsib_user *user;
+	struct list_head left;
 	atomic_t holds;
 	kuid_t uid;
 	struct rdsib_gate *gate;

@@ -34,12 +34,23 @@ static unsigned long last_serial;
 static u32 nr_sessions;
 static u64 node_id __ro_after_init;
 
+/* For a session without flows. */
+static void session_uncharge(struct rdsib_session *session)
+{
+	if (!session->user)
+		return;
+	list_del_init(&session->left);
+	rdsib_user_remove_session(session->user);
+	session->user = NULL;
+}
+
 /* For a session that is dead, and that nothing holds. */
 static void session_destroy(struct rdsib_session *session)
 {
 	rhashtable_remove_fast(&sessions, &session->hash, session_params);
 	list_del(&session->link);
 	list_del(&session->lru);
+	session_uncharge(session);
 	nr_sessions--;
 	cancel_delayed_work_sync(&session->tick);
 	rdsib_session_drop_partial(session);
@@ -89,6 +100,7 @@ static bool table_make_room(void)
 
 static void session_init(struct rdsib_session *session)
 {
+	INIT_LIST_HEAD(&session->left);
 	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
 	init_waitqueue_head(&session->unstall);
 	mutex_init(&session->deliver);
@@ -166,43 +178,76 @@ struct rdsib_session *rdsib_session_get(const struct rdsib_pair *pair, u8 tos, b
 	return session;
 }
 
+/*
+ * A session stays connected for a while after its last flow, and cannot be evicted then.
+ * So that no user can fill the table that way, those that it has left count against its
+ * quota too, and disconnect early when it needs their place.
+ */
+static bool user_find_place(struct rdsib_user *user)
+{
+	while (!rdsib_user_add_session(user)) {
+		struct rdsib_session *oldest;
+		u64 now;
+
+		oldest = list_first_entry_or_null(&user->left, struct rdsib_session, left);
+		if (!oldest)
+			return false;
+		session_uncharge(oldest);
+		now = rdsib_session_lock(oldest);
+		oldest->state.used = 0;
+		rdsib_state_wake_at(&oldest->state, now);
+		rdsib_session_unlock(oldest, now);
+	}
+	return true;
+}
+
+/* A held session that is charged to @user, or to another one whose flows use it. */
+static struct rdsib_session *table_get_charged(const struct rdsib_pair *pair, u8 tos,
+					       struct rdsib_user *user)
+{
+	struct rdsib_session *session = table_get(pair, tos, false);
+
+	if (!IS_ERR(session)) {
+		if (session->flows || session->user == user)
+			return session;
+		rdsib_session_put(session);
+	}
+	if (!user_find_place(user)) {
+		rdsib_count(SEND_OVER_QUOTA);
+		return ERR_PTR(-EDQUOT);
+	}
+	session = table_get(pair, tos, true);
+	if (IS_ERR(session)) {
+		rdsib_user_remove_session(user);
+		return session;
+	}
+	session_uncharge(session);
+	session->user = user;
+	return session;
+}
+
 /* The session for a new flow. If it has no other, @user is charged; -EDQUOT if that fails. */
 struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos,
 					   struct rdsib_user *user)
 {
-	bool charged = rdsib_user_add_session(user);
 	struct rdsib_session *session;
 
 	mutex_lock(&table_lock);
-	session = table_get(pair, tos, charged);
-	if (!IS_ERR(session) && !session->flows) {
-		if (charged) {
-			session->user = user;
-			charged = false;
-		} else {
-			rdsib_session_put(session);
-			session = ERR_PTR(-ENOENT);
-		}
-	}
+	session = table_get_charged(pair, tos, user);
 	if (!IS_ERR(session)) {
+		list_del_init(&session->left);
 		session->flows++;
 		WRITE_ONCE(session->uid.val, user->uid.val);
 	}
 	mutex_unlock(&table_lock);
-
-	if (charged)
-		rdsib_user_remove_session(user);
-	if (session != ERR_PTR(-ENOENT))
-		return session;
-	rdsib_count(SEND_OVER_QUOTA);
-	return ERR_PTR(-EDQUOT);
+	return session;
 }
 
 void rdsib_session_detach(struct rdsib_session *session)
 {
 	mutex_lock(&table_lock);
 	if (!--session->flows)
-		rdsib_user_remove_session(session->user);
+		list_add_tail(&session->left, &session->user->left);
 	rdsib_session_put(session);
 	mutex_unlock(&table_lock);
 }

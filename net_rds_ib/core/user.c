@@ -25,6 +25,7 @@ static struct rdsib_user *user_create(kuid_t uid)
 		return NULL;
 	}
 	user->uid = uid;
+	INIT_LIST_HEAD(&user->left);
 	refcount_set(&user->refs, 1);
 	return user;
 }

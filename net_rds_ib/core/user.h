@@ -13,6 +13,7 @@
  * @uid: who
  * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
+ * @left: those of them that have no flow, oldest first; under the session table's mutex
  * @bytes: memory in datagrams that are not acknowledged, in spare ones, and in @pinned
  * @pinned: bytes of the user's own memory that are pinned beyond %RLIMIT_MEMLOCK
  */
@@ -21,6 +22,7 @@ struct rdsib_user {
 	kuid_t uid;
 	refcount_t refs;
 	atomic_t sessions;
+	struct list_head left;
 	struct percpu_counter bytes;
 	atomic64_t pinned;
 };

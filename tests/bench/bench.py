@@ -19,6 +19,7 @@ import growth
 import hosts
 import instructions
 import interop
+import isolation
 import memory
 import plot
 import remote
@@ -37,6 +38,7 @@ GROUPS = {"speed": list(speed.CASES),
           "instructions": list(instructions.CASES),
           "memory": [memory.IDLE_SESSION],
           "failover": list(failover.CASES),
+          "isolation": list(isolation.CASES),
           "growth": list(growth.CASES)}
 # The others need a guest's counter of instructions, or faults.
 TIMED = {"speed": speed.CASES, "remote": remote.CASES, "mixed": interop.CASES}
@@ -158,6 +160,8 @@ def measure_guests(results: Results, group: str,
         memory.run(results, sides)
     elif group == "failover":
         failover.run(results, cases, sides, args.failover_rounds)
+    elif group == "isolation":
+        isolation.run(results, cases, args.rounds, args.cpus)
     else:
         growth.run(results, cases)
 

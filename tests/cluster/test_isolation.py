@@ -6,8 +6,8 @@ from select import POLLIN
 import pytest
 
 from cgroups import cgroups
-from diag import (await_counter, await_paths, counter, counters, session,
-                  sessions, sysctl, without_probes)
+from diag import (await_counter, await_paths, await_state, counter, counters,
+                  session, sessions, sysctl, without_probes)
 from puppet import LIMIT, PORT, SIZE, Puppet
 from traffic import connect
 
@@ -80,6 +80,22 @@ def test_many_dead_hosts_leave_quota_for_live_one(cluster):
     # Nothing is queued for this peer, and yet it must be dialed.
     assert sender.ask("send", *reader.endpoint, SIZE, 10)["sent"] == 10
     reader.read(10)
+
+
+def test_user_cannot_fill_the_table_with_sessions_that_it_has_left(cluster):
+    a, b = cluster.nodes
+    sysctl(a, user_sessions=2)
+    reader, count = Puppet(b, PORT), 5
+    for tos in range(count):
+        sender = Puppet(a, user=USER)
+        sender.ask("tos", tos)
+        assert sender.offer(reader.endpoint) == (1, "")
+        reader.read(1)
+        sender.await_acknowledgements()
+        sender.close()
+    await_state(a, lambda: [entry["tos"] for entry in sessions(a)
+                            if entry["paths"]] == [count - 2, count - 1],
+                "the older sessions to disconnect")
 
 
 @pytest.mark.parametrize("remote", [False, True], ids=["local", "remote"])
