@@ -152,6 +152,12 @@ static void round_on_kept_region(void)
 	await(3, 2, 1);
 	check_sink(shift, offset, len);
 	check_add(old);
+
+	/* The first read may have earned a pass, which could expire before the next round. */
+	memset(sink, GUARD_BYTE, size + 2 * GUARD);
+	post_transfer(region.cookie, offset, sink + shift, len, RDS_RDMA_NOTIFY_ME, 0, NULL);
+	await(1, 0, 0);
+	check_sink(shift, offset, len);
 }
 
 static void round_on_one_use_region(void)

@@ -89,6 +89,21 @@ static void each_way_to_register(void)
 	}
 }
 
+/* Between nodes, the later reads use a pass. */
+static void rereads_see_each_write(void)
+{
+	u8 got[1000];
+	struct grant grant;
+
+	borrow_begin();
+	grant = borrow(WISH_GET_MR, 0, 0, sizeof(got));
+	for (u64 key = 1; key <= 8; key++) {
+		CHECK_OK(transfer(grant, 0, pattern(key), sizeof(got), WRITE));
+		CHECK_OK(transfer(grant, 0, got, sizeof(got), READ));
+		CHECK(pattern_matches(got, sizeof(got), key));
+	}
+}
+
 /* The lender overwrites the region as soon as the datagram arrives. */
 static void fence(void)
 {
@@ -341,6 +356,7 @@ const struct test_case transfer_cases[] = {
 	{ "large_pieces", .run = large_pieces },
 	{ "largest", .run = largest },
 	{ "each_way_to_register", .run = each_way_to_register },
+	{ "rereads_see_each_write", .run = rereads_see_each_write },
 	{ "fence", .run = fence },
 	{ "datagrams_stay_in_order", .run = datagrams_stay_in_order },
 	{ "use_once", .run = use_once },
