@@ -261,7 +261,7 @@ def test_backlog_for_a_stopped_reader_holds_up_nothing_else(pair, limit_kb):
 
     assert stopped.read(12) == 11
     writer.await_acknowledgements()
-    assert not stopped.poll(0) and not other.poll(0)
+    assert counter(ours, "recv_datagrams") == 12 + 3
 
 
 @at_speed

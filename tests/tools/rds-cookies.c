@@ -30,11 +30,11 @@ static const char usage[] =
 "  receive N   prints how many of N datagrams had a cookie\n"
 "  report      prints the error and the count of a report\n"
 "  lend N      lend N one-use regions in turn; prints how many keys outlived their use\n"
-"  use N       write and read those in turn, without a fence\n";
+"  use N       read and write those in turn; the reads have no fence\n";
 
 static int fd;
 static union addr peer;
-static u8 *memory;
+static u8 *memory, *inbox;
 static u64 cookies[MAX_REGIONS];
 static unsigned int nr_cookies;
 
@@ -159,7 +159,8 @@ static void lend(u64 count)
 /* The first exchange lets the owner count its keys while the region's exists. */
 static void use_one(u64 cookie, u64 turn)
 {
-	struct rds_iovec local = memory_vec(memory, ONCE_SIZE);
+	struct rds_iovec local = memory_vec(turn % 2 ? memory : inbox, ONCE_SIZE);
+	u64 flags = turn % 2 ? RDS_RDMA_READWRITE | RDS_RDMA_FENCE : 0;
 	struct letter letter;
 
 	if (send_region(0, 0, NULL))
@@ -167,8 +168,7 @@ static void use_one(u64 cookie, u64 turn)
 	next_news();
 	memcpy(memory, pattern(turn + 1), ONCE_SIZE);
 	letter_begin(&letter, peer, "x", 1);
-	letter_add_transfer(&letter, cookie, 0, &local, 1,
-			    RDS_RDMA_NOTIFY_ME | (turn % 2 ? RDS_RDMA_READWRITE : 0), 0);
+	letter_add_transfer(&letter, cookie, 0, &local, 1, flags | RDS_RDMA_NOTIFY_ME, 0);
 	if (letter_send(fd, &letter, 0) < 0)
 		err(EXIT_FAILURE, "the operation");
 }
@@ -189,7 +189,8 @@ static void use(u64 count)
 				errx(EXIT_FAILURE, "status %d", news.statuses[0].status);
 		}
 		news.cookie = cookie;
-		if (memcmp(memory, pattern(i + i % 2), ONCE_SIZE))
+		/* Linux can give a read's status before its data, but not the next fence's. */
+		if (i % 2 && memcmp(inbox, pattern(i - 1), ONCE_SIZE))
 			errx(EXIT_FAILURE, "what was read differs");
 	}
 	puts("ok");
@@ -228,6 +229,7 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	pattern_init(ONCE_SIZE);
 	memory = zalloc(ONCE_SIZE);
+	inbox = zalloc(ONCE_SIZE);
 	peer = addr_parse(argv[2], PORT);
 	fd = sock_bound(addr_parse(argv[1], PORT));
 	sock_set_limits(fd, 4 * MAX_DATAGRAM);
