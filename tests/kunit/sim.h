@@ -61,6 +61,9 @@ enum sim_case {
 	SIM_RESIGNED,
 	SIM_VACATED_DELIVERY,
 	SIM_GREETING,
+	SIM_TENANT_OVERSHOOT,
+	SIM_BESIDE_TENANT,
+	SIM_REFUSED,
 	SIM_NR_CASES
 };
 
@@ -192,8 +195,11 @@ struct sim_ledger {
  * @owners: senders, for each port
  * @ports: that datagrams go to
  * @crowded: @crowd is stalled
+ * @tenant_stalled: the user who has the first and the last of @ports holds too much
+ * @tenant_overshoot: cost delivered to those two since then
  * @ledger: outlives the session
  * @crowd: ports that nothing goes to
+ * @stallmap: has the ports of that user while it is stalled
  */
 struct sim_end {
 	struct sim *sim;
@@ -211,8 +217,11 @@ struct sim_end {
 	struct rdsib_owner owners[SIM_OWNERS][SIM_PORTS];
 	struct sim_port ports[SIM_PORTS];
 	bool crowded;
+	bool tenant_stalled;
+	u32 tenant_overshoot;
 	struct sim_ledger ledger;
 	struct rdsib_stall crowd[SIM_CROWD];
+	DECLARE_BITMAP(stallmap, RDSIB_NR_PORTS);
 };
 
 /*
@@ -257,6 +266,12 @@ struct sim {
 };
 
 extern const u16 sim_port_numbers[SIM_PORTS];
+
+/* The port in the middle is another user's. */
+static inline bool sim_port_is_tenants(u32 index)
+{
+	return index != SIM_PORTS / 2;
+}
 
 static inline u32 sim_below(struct sim *sim, u32 bound)
 {

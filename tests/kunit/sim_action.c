@@ -116,6 +116,33 @@ static void act_crowd(struct sim_end *end)
 		set_crowd(end, !end->crowded);
 }
 
+static void set_tenant_stalled(struct sim_end *end, bool stalled)
+{
+	u32 i;
+
+	if (end->tenant_stalled == stalled)
+		return;
+	sim_trace(end, "%s a tenant", stalled ? "stalls" : "resumes");
+	end->tenant_stalled = stalled;
+	end->tenant_overshoot = 0;
+	for (i = 0; i < SIM_PORTS; i++)
+		__assign_bit(sim_port_numbers[i], end->stallmap, stalled && sim_port_is_tenants(i));
+	end->state.stalls.shared = end->stallmap;
+	rdsib_stall_touch(&end->state.stalls);
+}
+
+static void act_tenant(struct sim_end *end)
+{
+	set_tenant_stalled(end, !end->tenant_stalled);
+}
+
+static void set_window(struct sim_end *end, u32 window, bool overdrawn)
+{
+	end->state.rx.full = overdrawn;
+	rdsib_state_set_window(&end->state, window);
+	rdsib_data_resume(&end->state, end->sim->now);
+}
+
 static void act_window(struct sim_end *end)
 {
 	struct sim *sim = end->sim;
@@ -125,7 +152,7 @@ static void act_window(struct sim_end *end)
 	sim_trace(end, "window %u", window);
 	end->widest = max(end->widest, window);
 	end->overshoot = 0;
-	rdsib_state_set_window(&end->state, window);
+	set_window(end, window, close && sim_one_in(sim, 2));
 }
 
 /* Mostly the active path, where a fault matters most. */
@@ -326,7 +353,7 @@ static const struct {
 	{ act_send, 20 }, { act_cancel, 3 }, { act_reader, 7 }, { act_crowd, 1 },
 	{ act_window, 3 }, { act_freeze, 5 }, { act_lag, 3 }, { act_stall_link, 3 },
 	{ act_break, 4 }, { act_link, 2 }, { act_restart, 2 }, { act_memory, 2 },
-	{ act_address, 8 }, { act_drain, 1 },
+	{ act_address, 8 }, { act_drain, 1 }, { act_tenant, 2 },
 };
 
 void sim_act(struct sim *sim)
@@ -371,7 +398,8 @@ void sim_heal(struct sim *sim)
 			resume_reader(end, &end->ports[j]);
 		set_crowd(end, false);
 		set_drained(end, false);
-		rdsib_state_set_window(&end->state, sim->window);
+		set_tenant_stalled(end, false);
+		set_window(end, sim->window, false);
 		sim_end_flush(end);
 	}
 }

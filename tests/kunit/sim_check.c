@@ -123,6 +123,16 @@ static void check_overshoot(struct sim_end *end, u32 *overshoot, u32 len)
 	end->sim->reached[SIM_OVERSHOOT]++;
 }
 
+/* All ports of a stalled tenant get one window between them. */
+static void check_tenant(struct sim_end *end, const struct sim_fate *fate)
+{
+	bool own = sim_port_is_tenants(fate->port);
+
+	if (own)
+		check_overshoot(end, &end->tenant_overshoot, fate->len);
+	end->sim->reached[own ? SIM_TENANT_OVERSHOOT : SIM_BESIDE_TENANT]++;
+}
+
 void sim_check_delivered(struct sim_side *side, const struct rdsib_dgram *dgram)
 {
 	struct sim_end *end = side->end, *sender = sim_far_side(side)->end;
@@ -152,6 +162,8 @@ void sim_check_delivered(struct sim_side *side, const struct rdsib_dgram *dgram)
 
 	if (end->ports[fate->port].stalled)
 		check_overshoot(end, &end->ports[fate->port].overshoot, fate->len);
+	if (end->tenant_stalled)
+		check_tenant(end, fate);
 	if (!end->state.window)
 		check_overshoot(end, &end->overshoot, fate->len);
 	sim->reached[SIM_DELIVERED]++;

@@ -55,6 +55,7 @@ void sim_end_start(struct sim_end *end)
 	end->queued_seq = 0;
 	end->widest = sim->window;
 	end->crowded = false;
+	end->tenant_stalled = false;
 	memset(end->ports, 0, sizeof(end->ports));
 	sim_end_replan(end, RDSIB_R_NONE);
 }
@@ -271,7 +272,12 @@ static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inb
 	}
 	end->queued_seq = state->rx.next_seq;
 	rdsib_data_delivered(state, in, sim->now);
-	return reason;
+	if (reason != RDSIB_R_NO_MEMORY || !state->rx.full)
+		return reason;
+	sim_trace(end, "refuses epoch %u", in->epoch);
+	rdsib_data_refuse(state, in, sim->now);
+	sim->reached[SIM_REFUSED]++;
+	return RDSIB_R_NONE;
 }
 
 /* The worst time for the frames of an old path to arrive is in the middle of a datagram. */
