@@ -67,6 +67,20 @@ static bool flow_within_quota(const struct rdsib_flow *flow)
 	return rdsib_user_has_left(user, RESERVE_PARTS * backlog);
 }
 
+/*
+ * How much of the user's quota the pins of a new operation must leave. Operations for a
+ * dead peer may hold all but the reserve, so a few for a live one can have half of that.
+ */
+s64 rdsib_flow_keep_free(const struct rdsib_flow *flow)
+{
+	s64 backlog = (s64)READ_ONCE(flow->queued.count) * RDSIB_MAX_REGION;
+	s64 reserve = rdsib_user_reserve();
+
+	if (flow->transport->keeps && flow->transport->outlook(flow).lost_at)
+		return reserve;
+	return min(reserve / 2 + RESERVE_PARTS * backlog, reserve);
+}
+
 /* 0 if a datagram would be taken now; -ENOBUFS for a stall; -EAGAIN for lack of room. */
 int rdsib_flow_ready(const struct rdsib_flow *flow)
 {
@@ -312,6 +326,8 @@ static void flow_await_pins(struct rdsib_flow *flow)
 	flow_block(flow, true);
 	sender->lacks_pins = true;
 	spin_unlock(&sender->lock);
+	if (flow->transport->waiting)
+		flow->transport->waiting(flow);
 }
 
 /**

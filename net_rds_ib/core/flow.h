@@ -178,6 +178,7 @@ static inline void rdsib_flow_put(struct rdsib_flow *flow)
 
 /* flow.c: limits, and waiting for them */
 int rdsib_flow_ready(const struct rdsib_flow *flow);
+s64 rdsib_flow_keep_free(const struct rdsib_flow *flow);
 int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
 void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused);
 void rdsib_flow_disarm(struct rdsib_flow *flow);

@@ -63,7 +63,8 @@ static int operation_pin(struct rdsib_operation *operation, const struct rdsib_o
 	int err = 0;
 	u32 i;
 
-	pins = rdsib_pins_create(order->pages, order->access.opcode != RDSIB_OP_WRITE);
+	pins = rdsib_pins_create(order->pages, order->access.opcode != RDSIB_OP_WRITE,
+				 order->keep_free);
 	if (IS_ERR(pins))
 		return PTR_ERR(pins);
 	operation->pins = pins;

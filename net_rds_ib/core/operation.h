@@ -38,6 +38,7 @@ struct rdsib_operation {
  * @local: the program's memory; @access.total bytes in all
  * @nr_local: entries in @local
  * @pages: that they touch
+ * @keep_free: of the user's quota, once they are pinned
  * @flags: RDS_RDMA_*
  * @token: for the status
  * @report: a failure gets a status even without %RDS_RDMA_NOTIFY_ME
@@ -47,6 +48,7 @@ struct rdsib_order {
 	const struct rds_iovec *local;
 	u32 nr_local;
 	u32 pages;
+	s64 keep_free;
 	u64 flags;
 	u64 token;
 	bool report;

@@ -26,13 +26,13 @@ static bool pins_charge_memlock(struct rdsib_pins *pins)
 	return true;
 }
 
-static int pins_charge_quota(struct rdsib_pins *pins)
+static int pins_charge_quota(struct rdsib_pins *pins, s64 keep_free)
 {
 	struct rdsib_user *user = rdsib_user_get(current_uid());
 
 	if (!user)
 		return -ENOMEM;
-	if (!rdsib_user_add_pinned(user, (s64)pins->charged * PAGE_SIZE)) {
+	if (!rdsib_user_add_pinned(user, (s64)pins->charged * PAGE_SIZE, keep_free)) {
 		rdsib_user_put(user);
 		return -EDQUOT;
 	}
@@ -44,12 +44,12 @@ static int pins_charge_quota(struct rdsib_pins *pins)
  * Linux's RDS does not count pins, so programs that were written for it pin far
  * more than the usual RLIMIT_MEMLOCK. The user's quota bounds what does not fit.
  */
-static int pins_charge(struct rdsib_pins *pins)
+static int pins_charge(struct rdsib_pins *pins, s64 keep_free)
 {
 	pins->locker = NULL;
 	pins->user = NULL;
 	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) && !pins_charge_memlock(pins)) {
-		int err = pins_charge_quota(pins);
+		int err = pins_charge_quota(pins, keep_free);
 
 		if (err)
 			return err;
@@ -75,9 +75,9 @@ static void pins_uncharge(struct rdsib_pins *pins)
 
 /*
  * Charges the current process for @pages, and pins none yet. Returns an error
- * pointer, with -EDQUOT if its user has no room for them.
+ * pointer, with -EDQUOT if they would not leave @keep_free bytes of its user's quota.
  */
-struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable)
+struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free)
 {
 	struct rdsib_pins *pins;
 	int err;
@@ -90,7 +90,7 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable)
 	pins->charged = pages;
 	pins->count = 0;
 	pins->writable = writable;
-	err = pins_charge(pins);
+	err = pins_charge(pins, keep_free);
 	if (!err)
 		return pins;
 	kvfree(pins);

@@ -44,7 +44,7 @@ static inline int rdsib_pins_needed(u64 addr, u64 len)
 	return DIV_ROUND_UP(offset_in_page(addr) + (u32)len, PAGE_SIZE);
 }
 
-struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable);
+struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free);
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len);
 void rdsib_pins_destroy(struct rdsib_pins *pins);
 void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from);

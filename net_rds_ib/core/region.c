@@ -6,6 +6,7 @@
 
 #include "core/pin.h"
 #include "core/region.h"
+#include "core/user.h"
 #include "diag/counters.h"
 
 /**
@@ -98,7 +99,7 @@ static struct rdsib_region *region_pin(u64 start, u64 len)
 	if (pages < 0)
 		return ERR_PTR(pages);
 	/* Programs count on being able to write a region, whatever its flags say. */
-	pins = rdsib_pins_create(pages, true);
+	pins = rdsib_pins_create(pages, true, rdsib_user_reserve());
 	if (IS_ERR(pins))
 		return ERR_CAST(pins);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);

@@ -98,11 +98,11 @@ void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
 }
 
 /* False if @bytes would reach into the reserve. */
-bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes)
+bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes, s64 keep_free)
 {
 	/* Charging comes first, so that two threads cannot both take the last room. */
 	rdsib_user_charge(user, bytes);
-	if (!rdsib_user_has_room(user)) {
+	if (!rdsib_user_has_left(user, keep_free)) {
 		rdsib_user_charge(user, -bytes);
 		return false;
 	}

@@ -32,7 +32,7 @@ void rdsib_user_put(struct rdsib_user *user);
 s64 rdsib_user_reserve(void);
 bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes);
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes);
-bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes);
+bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes, s64 keep_free);
 void rdsib_user_remove_pinned(struct rdsib_user *user, s64 bytes);
 bool rdsib_user_is_sending(struct rdsib_user *user);
 bool rdsib_user_add_session(struct rdsib_user *user);

@@ -6,6 +6,7 @@
  */
 #include "compat.h"
 #include "core/pin.h"
+#include "core/user.h"
 #include "core/zerocopy.h"
 #include "diag/counters.h"
 
@@ -78,7 +79,7 @@ struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct 
 	pages = iov_iter_npages(from, INT_MAX);
 	if (pages > 2 * (len / PAGE_SIZE) + 1)
 		return NULL;
-	pins = rdsib_pins_create(pages, false);
+	pins = rdsib_pins_create(pages, false, rdsib_user_reserve());
 	if (IS_ERR(pins))
 		return PTR_ERR(pins) == -EDQUOT ? NULL : ERR_CAST(pins);
 	to_zerocopy(loan)->pins = pins;

@@ -103,12 +103,14 @@ static int attach_order(struct rdsib_sock *rs, struct rdsib_order *order, u64 co
 	return 0;
 }
 
-static int attach_transfer(struct rdsib_sock *rs, const struct rds_rdma_args *args,
+static int attach_transfer(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsgs,
 			   struct rdsib_dgram *dgram)
 {
+	const struct rds_rdma_args *args = CMSG_DATA(cmsgs->transfer);
 	struct rdsib_order order = {
 		.access.opcode = args->flags & RDS_RDMA_READWRITE ? RDSIB_OP_WRITE : RDSIB_OP_READ,
 		.nr_local = args->nr_local,
+		.keep_free = cmsgs->keep_free,
 		.flags = args->flags,
 		.token = args->user_token,
 	};
@@ -150,15 +152,16 @@ static struct rdsib_access atomic_access(int type, const struct rds_atomic_args 
 	};
 }
 
-static int attach_atomic(struct rdsib_sock *rs, const struct cmsghdr *cmsg,
+static int attach_atomic(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsgs,
 			 struct rdsib_dgram *dgram)
 {
-	const struct rds_atomic_args *args = CMSG_DATA(cmsg);
+	const struct rds_atomic_args *args = CMSG_DATA(cmsgs->atomic);
 	struct rds_iovec local = { args->local_addr, sizeof(u64) };
 	struct rdsib_order order = {
-		.access = atomic_access(cmsg->cmsg_type, args),
+		.access = atomic_access(cmsgs->atomic->cmsg_type, args),
 		.local = &local,
 		.nr_local = 1,
+		.keep_free = cmsgs->keep_free,
 		.flags = args->flags,
 		.token = args->user_token,
 	};
@@ -190,9 +193,9 @@ int rdsib_cmsgs_attach(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct 
 	if (cmsgs->offer)
 		return attach_offer(rs, cmsgs, dgram);
 	if (cmsgs->transfer)
-		err = attach_transfer(rs, CMSG_DATA(cmsgs->transfer), dgram);
+		err = attach_transfer(rs, cmsgs, dgram);
 	if (cmsgs->atomic && !err)
-		err = attach_atomic(rs, cmsgs->atomic, dgram);
+		err = attach_atomic(rs, cmsgs, dgram);
 	if (dgram->op && !err)
 		attach_spending(dgram);
 	return err;

@@ -101,9 +101,10 @@ static int send_build(struct send *send)
 		err = rdsib_dgram_from_iter(dgram, &send->msg->msg_iter, gfp);
 	}
 	send->dgram = dgram;
-	if (!err && unlikely(send->msg->msg_controllen))
-		err = rdsib_cmsgs_attach(send->rs, &send->cmsgs, dgram);
-	return err;
+	if (err || likely(!send->msg->msg_controllen))
+		return err;
+	send->cmsgs.keep_free = rdsib_flow_keep_free(send->flow);
+	return rdsib_cmsgs_attach(send->rs, &send->cmsgs, dgram);
 }
 
 /* Undoes send_build(), however far that got. */

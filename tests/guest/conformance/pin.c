@@ -13,9 +13,10 @@
 #define NOBODY		65534
 #define PAGE		4096
 #define MIB		(1 << 20)
+#define PIECE		(128 << 10)
 #define QUOTA_FILE	"/proc/sys/net/rds_ib/user_memory_kb"
-/* Outside its reserve, this has room for two blocks of 1 MiB and not for three. */
-#define QUOTA_KIB	3584
+/* This has room for two blocks of 1 MiB, and not for three even with half of its reserve. */
+#define QUOTA_KIB	3328
 
 static u8 *block;
 
@@ -71,15 +72,20 @@ static struct pair user_pair(void)
 	return p;
 }
 
-/* Writes all of the block, and sends the datagram that put() makes from 10 and 1. */
-static ssize_t write_block(int fd, union addr to, u64 cookie, int flags)
+/* Writes from the block, and sends the datagram that put() makes from 10 and 1. */
+static ssize_t write_piece(int fd, union addr to, u64 cookie, size_t len, int flags)
 {
-	struct rds_iovec vec = memory_vec(block, MIB);
+	struct rds_iovec vec = memory_vec(block, len);
 	struct letter letter;
 
 	letter_begin(&letter, to, pattern(1), 10);
 	letter_add_transfer(&letter, cookie, 0, &vec, 1, WRITE, 0);
 	return letter_send(fd, &letter, flags);
+}
+
+static ssize_t write_block(int fd, union addr to, u64 cookie, int flags)
+{
+	return write_piece(fd, to, cookie, MIB, flags);
 }
 
 static void fill_with_regions(void)
@@ -157,6 +163,24 @@ static void send_waits(void)
 	as_user(PAGE, wait_for_another_socket);
 }
 
+static void operate_beside_dead_peer(void)
+{
+	struct pair p = user_pair();
+	u64 cookie;
+
+	CHECK_OK(memory_register(p.rx, block, PIECE, 0, &cookie));
+	while (write_piece(p.tx, dead_port(1), 1, PIECE, MSG_DONTWAIT) == 10)
+		;
+	CHECK_EQ(errno, EAGAIN);
+	CHECK_EQ(write_piece(p.tx, p.to, cookie, PIECE, MSG_DONTWAIT), 10);
+	expect(p.rx, p.from, 10, 1);
+}
+
+static void dead_peer_leaves_room(void)
+{
+	as_user(PAGE, operate_beside_dead_peer);
+}
+
 static void lend_without_room(void)
 {
 	int fd = user_socket();
@@ -187,6 +211,7 @@ static void zerocopy_copies(void)
 const struct test_case pin_cases[] = {
 	{ "memlock_and_then_quota", .run = memlock_and_then_quota },
 	{ "memlock_of_zero", .run = memlock_of_zero },
+	{ "dead_peer_leaves_room", .run = dead_peer_leaves_room },
 	{ "send_waits", .run = send_waits },
 	{ "zerocopy_copies", .run = zerocopy_copies },
 	{}
