@@ -8,6 +8,7 @@
 #include "core/allow.h"
 #include "core/path.h"
 #include "core/peer.h"
+#include "core/port.h"
 #include "rdma/listener.h"
 #include "rdma/local.h"
 
@@ -126,6 +127,13 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 
 static struct rdsib_listener listener = { .request = accept_request };
 
+static void addresses_changed(void)
+{
+	rdsib_sessions_replan();
+	/* One that waits for a local port may have to send to another node instead. */
+	rdsib_ports_wake_senders();
+}
+
 int rdsib_accept_init(void)
 {
 	int err;
@@ -134,7 +142,7 @@ int rdsib_accept_init(void)
 		pr_err("port must be from 1 to 65535\n");
 		return -EINVAL;
 	}
-	rdsib_local_subscribe(rdsib_sessions_replan);
+	rdsib_local_subscribe(addresses_changed);
 	err = rdsib_listener_start(&listener, rdsib_listen_port);
 	if (err)
 		rdsib_local_subscribe(NULL);

@@ -56,6 +56,7 @@ extern const struct rdsib_transport rdsib_native;
  * @port: and its port
  * @changes: rdsib_local_changes() when @transport was chosen
  * @transport: what carries it
+ * @retired: it cannot be found any more, and stays only until it is idle
  * @context: the transport's
  * @ops: operations that can be cancelled; the transport's too
  * @owner: and datagrams
@@ -76,6 +77,7 @@ struct rdsib_flow {
 	u16 port;
 	u32 changes;
 	const struct rdsib_transport *transport;
+	bool retired;
 	void *context;
 	struct list_head ops;
 	struct rdsib_owner owner;
@@ -166,6 +168,7 @@ void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_ad
 int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos);
 struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				  u16 port);
+bool rdsib_flow_has_left(const struct rdsib_flow *flow);
 size_t rdsib_flow_cancel(struct rdsib_flow *flow);
 bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing);
 void rdsib_sender_destroy(struct rdsib_sender *sender);

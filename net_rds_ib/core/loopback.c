@@ -31,7 +31,10 @@ static bool loopback_stalled(const struct rdsib_flow *flow)
 	u16 number;
 	const struct rdsib_addr *addr = loopback_target(flow, &number);
 
-	return rdsib_budget_pressure() == RDSIB_PRESSURE_HARD || rdsib_port_stalled(addr, number);
+	if (rdsib_budget_pressure() != RDSIB_PRESSURE_HARD && !rdsib_port_stalled(addr, number))
+		return false;
+	/* Whoever waits must try again, and so find the address's new node. */
+	return !rdsib_flow_has_left(flow);
 }
 
 /* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. With @force, never the latter. */
@@ -110,6 +113,8 @@ static bool loopback_operate(struct rdsib_flow *flow, struct rdsib_op *op)
 
 static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
+	if (rdsib_flow_has_left(flow))
+		return -ESTALE;
 	if (likely(!dgram->op))
 		return loopback_deliver(flow, dgram, false);
 	/* An operation cannot be undone. The caller has just seen that the port had room. */

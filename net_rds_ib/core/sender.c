@@ -16,13 +16,14 @@
 
 static int flow_cmp(const struct rdsib_flow *flow, const struct rdsib_addr *addr, u16 port)
 {
-	return port - flow->port ?: memcmp(addr, &flow->addr, sizeof(*addr));
+	return port - flow->port ?: memcmp(addr, &flow->addr, sizeof(*addr)) ?: -flow->retired;
 }
 
 static bool flow_less(struct rb_node *a, const struct rb_node *b)
 {
 	const struct rdsib_flow *flow = rdsib_to_flow(a);
 
+	/* A retired flow goes behind any other for its destination. */
 	return flow_cmp(rdsib_to_flow(b), &flow->addr, flow->port) < 0;
 }
 
@@ -97,6 +98,34 @@ bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing)
 	return !RB_EMPTY_ROOT(&dead);
 }
 
+static bool flow_is_local(const struct rdsib_flow *flow)
+{
+	const struct rdsib_addr *own = &flow->sender->addr;
+
+	return rdsib_addr_is_loopback(own) || rdsib_addr_equal(&flow->addr, own) ||
+	       rdsib_addr_is_local(&flow->addr);
+}
+
+/* For a flow that was local: whether its address has since left this node. */
+bool rdsib_flow_has_left(const struct rdsib_flow *flow)
+{
+	return unlikely(flow->changes != rdsib_local_changes()) && !flow_is_local(flow);
+}
+
+/*
+ * An address may have moved to or from this node. Returns whether @flow still serves.
+ * A session finds the holder by itself, but a local flow would go on to the old socket.
+ */
+static bool flow_review(struct rdsib_flow *flow, struct rb_root *dead)
+{
+	if (flow_idle(flow)) {
+		flow_unlink(flow, dead);
+		return false;
+	}
+	flow->retired = !flow->transport->keeps && !flow_is_local(flow);
+	return !flow->retired;
+}
+
 static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				      u16 port)
 {
@@ -114,11 +143,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->changes = rdsib_local_changes();
 	INIT_LIST_HEAD(&flow->ops);
 	INIT_LIST_HEAD(&flow->owner.dgrams);
-	if (rdsib_addr_is_loopback(&sender->addr) || rdsib_addr_equal(addr, &sender->addr) ||
-	    rdsib_addr_is_local(addr))
-		flow->transport = &rdsib_loopback;
-	else
-		flow->transport = &rdsib_native;
+	flow->transport = flow_is_local(flow) ? &rdsib_loopback : &rdsib_native;
 
 	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
 	err = flow->transport->attach(flow);
@@ -141,11 +166,8 @@ static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rd
 	spin_lock(&sender->lock);
 	sender->started = true;
 	flow = flow_find(sender, addr, port);
-	/* The address may have moved to or from this node. */
-	if (flow && unlikely(flow->changes != rdsib_local_changes()) && flow_idle(flow)) {
-		flow_unlink(flow, &dead);
+	if (flow && unlikely(flow->changes != rdsib_local_changes()) && !flow_review(flow, &dead))
 		flow = NULL;
-	}
 	if (!flow && fresh) {
 		flow = fresh;
 		rb_add(&flow->node, &sender->flows, flow_less);

@@ -194,6 +194,23 @@ static void send_end(struct send *send, int err)
 	rdsib_flow_put(send->flow);
 }
 
+/* Returns -ESTALE, with nothing sent, if @addr has left this node meanwhile. */
+static int send_to(struct send *send, const struct rdsib_addr *addr, u16 port)
+{
+	struct rdsib_sock *rs = send->rs;
+	int err;
+
+	send->flow = rdsib_flow_get(rs->sender, addr, port);
+	if (IS_ERR(send->flow))
+		return PTR_ERR(send->flow);
+	/* Without the monitor the news is only a POLLIN, and the program is acting on it. */
+	if (unlikely(rdsib_sender_unstalled(rs->sender, false)) && !READ_ONCE(rs->cong_monitor))
+		rdsib_sender_forget(rs->sender, RDS_CONG_MONITOR_MASK(port), false);
+	err = send_on_flow(send);
+	send_end(send, err);
+	return err;
+}
+
 int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct rdsib_sock *rs = rdsib_sk(sock->sk);
@@ -217,13 +234,8 @@ int rdsib_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 			return err;
 	}
 
-	send.flow = rdsib_flow_get(rs->sender, &addr, port);
-	if (IS_ERR(send.flow))
-		return PTR_ERR(send.flow);
-	/* Without the monitor the news is only a POLLIN, and the program is acting on it. */
-	if (unlikely(rdsib_sender_unstalled(rs->sender, false)) && !READ_ONCE(rs->cong_monitor))
-		rdsib_sender_forget(rs->sender, RDS_CONG_MONITOR_MASK(port), false);
-	err = send_on_flow(&send);
-	send_end(&send, err);
+	do {
+		err = send_to(&send, &addr, port);
+	} while (unlikely(err == -ESTALE));
 	return err ?: len;
 }

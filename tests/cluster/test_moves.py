@@ -5,7 +5,7 @@ import pytest
 
 from diag import (WORKING, await_counter, await_state, counter, endings,
                   netlink, sessions, sysctl)
-from puppet import PORT, Puppet
+from puppet import PORT, SIZE, Puppet
 from rig import Node
 
 pytestmark = pytest.mark.cluster(kernel="6.12", nodes=3, links=2)
@@ -152,3 +152,16 @@ def test_holder_need_not_give_up_the_address(cluster, service, fault):
     assert counter(a, "peer_restarts") == 1
     if fault == "frozen":
         assert counter(a, "drop_peer_restarted") >= 1
+
+
+def test_sender_that_waits_for_a_local_port_follows(cluster, service):
+    a, b, _ = cluster.nodes
+    service.give_to(a)
+    sent = service.client.fill(service.endpoint)
+    stalls = counter(a, "send_stalled")
+    service.client.begin("send", *service.endpoint, SIZE, 1)
+    await_counter(a, "send_stalled", stalls + 1)
+    service.give_to(b)
+    service.take_from(a)
+    assert service.client.answer() == {"sent": 1, "error": ""}
+    assert service.sockets[b].read(1) == sent
