@@ -250,7 +250,7 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 /* Under the session's lock. */
 void rdsib_session_follow_stallmap(struct rdsib_session *session)
 {
-	/* Pairs with rdsib_stallmap_set(). */
+	/* Pairs with stallmap_publish(). */
 	u32 changes = atomic_read_acquire(&session->stallmap->changes);
 
 	if (likely(changes == session->stallmap_seen))

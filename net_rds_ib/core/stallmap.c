@@ -2,11 +2,26 @@
 #include <linux/bitmap.h>
 #include <linux/slab.h>
 
+#include "core/session.h"
 #include "core/stallmap.h"
+
+#define PUBLISH_DELAY	(HZ / 10)
 
 /* Guards the list. A leaf among mutexes. */
 static DEFINE_MUTEX(maps_lock);
 static LIST_HEAD(maps);
+
+static void stallmap_publish(struct rdsib_stallmap *map)
+{
+	/* Pairs with rdsib_session_follow_stallmap(). */
+	atomic_fetch_inc_release(&map->changes);
+	rdsib_sessions_share_stalls();
+}
+
+static void stallmap_publish_work(struct work_struct *work)
+{
+	stallmap_publish(container_of(work, struct rdsib_stallmap, publisher.work));
+}
 
 static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
 {
@@ -21,6 +36,7 @@ static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
 	}
 	map->addr = *addr;
 	refcount_set(&map->refs, 1);
+	INIT_DELAYED_WORK(&map->publisher, stallmap_publish_work);
 	list_add(&map->link, &maps);
 	return map;
 }
@@ -50,14 +66,20 @@ void rdsib_stallmap_put(struct rdsib_stallmap *map)
 		return;
 	list_del(&map->link);
 	mutex_unlock(&maps_lock);
+	cancel_delayed_work_sync(&map->publisher);
 	bitmap_free(map->bits);
 	kfree(map);
 }
 
-/* The caller must then have the sessions look, with rdsib_sessions_share_stalls(). */
-void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled)
+/*
+ * Telling the peers holds up every session of the address for a moment. So a change that
+ * a program can repeat at will must not be @urgent, and then shares its news with others.
+ */
+void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent)
 {
 	assign_bit(port, map->bits, stalled);
-	/* Pairs with rdsib_session_follow_stallmap(). */
-	atomic_fetch_inc_release(&map->changes);
+	if (urgent)
+		stallmap_publish(map);
+	else
+		schedule_delayed_work(&map->publisher, PUBLISH_DELAY);
 }

@@ -4,6 +4,7 @@
 #define RDSIB_CORE_STALLMAP_H
 
 #include <linux/refcount.h>
+#include <linux/workqueue.h>
 
 #include "proto/addr.h"
 #include "proto/wire.h"
@@ -13,7 +14,8 @@
  * @link: in the list of maps
  * @addr: the address
  * @refs: its sessions and its bound ports
- * @changes: raised after each change of @bits
+ * @changes: raised when the sessions are to tell their peers of @bits
+ * @publisher: does that a little later
  * @bits: one for each port
  *
  * A port that is merely full stalls only the sessions that deliver to it. That would
@@ -24,11 +26,12 @@ struct rdsib_stallmap {
 	struct rdsib_addr addr;
 	refcount_t refs;
 	atomic_t changes;
+	struct delayed_work publisher;
 	unsigned long *bits;
 };
 
 struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr);
 void rdsib_stallmap_put(struct rdsib_stallmap *map);
-void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled);
+void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent);
 
 #endif

@@ -335,12 +335,13 @@ void rdsib_sessions_exit(void)
 	struct rdsib_session *session, *next;
 
 	cancel_delayed_work_sync(&catch_up_work);
-	cancel_work_sync(&stalls_work);
 	/* The module's parameters can still be written, and that walks the sessions. */
 	mutex_lock(&table_lock);
 	list_for_each_entry_safe(session, next, &all_sessions, link)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);
 	mutex_unlock(&table_lock);
+	/* The last stall map has gone with the last session. */
+	cancel_work_sync(&stalls_work);
 	rhashtable_destroy(&sessions);
 }

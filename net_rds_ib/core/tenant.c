@@ -13,7 +13,6 @@
 
 #include "core/budget.h"
 #include "core/port.h"
-#include "core/session.h"
 #include "core/stallmap.h"
 #include "core/tenant.h"
 #include "diag/counters.h"
@@ -22,7 +21,7 @@
 #define STALL_ABOVE	4
 #define RESUME_AT	3
 #define WHOLE_FACTOR	3
-/* Others' reading makes room too, and they do not know who waits for it. */
+/* Only a review ends a stall, so that no tenant can keep all sessions busy with its news. */
 #define REVIEW_PERIOD	(HZ / 10)
 
 /**
@@ -89,15 +88,13 @@ static bool tenant_exceeds(const struct rdsib_tenant *tenant, u32 quarters)
 	return !cgroup->root && account_exceeds(cgroup, WHOLE_FACTOR * quarters);
 }
 
-static void tenancy_set_stalled(struct rdsib_tenancy *tenancy, bool stalled)
+static void tenancy_set_stalled(struct rdsib_tenancy *tenancy, bool stalled, bool urgent)
 {
 	if (tenancy->stalled == stalled)
 		return;
 	WRITE_ONCE(tenancy->stalled, stalled);
-	if (!tenancy->map)
-		return;
-	rdsib_stallmap_set(tenancy->map, tenancy->port, stalled);
-	rdsib_sessions_share_stalls();
+	if (tenancy->map)
+		rdsib_stallmap_set(tenancy->map, tenancy->port, stalled, urgent);
 }
 
 static void tenant_set_stalled(struct rdsib_tenant *tenant, bool stalled)
@@ -110,7 +107,7 @@ static void tenant_set_stalled(struct rdsib_tenant *tenant, bool stalled)
 		atomic_add(stalled ? 1 : -1, &nr_stalled);
 		rdsib_count_add(TENANT_STALLS, stalled);
 		list_for_each_entry(tenancy, &tenant->ports, link)
-			tenancy_set_stalled(tenancy, stalled);
+			tenancy_set_stalled(tenancy, stalled, true);
 	}
 	spin_unlock_bh(&tenant->lock);
 
@@ -124,22 +121,18 @@ static void tenant_review(struct work_struct *work)
 {
 	struct rdsib_tenant *tenant = container_of(work, struct rdsib_tenant, review.work);
 
-	if (READ_ONCE(tenant->stalled))
-		tenant_set_stalled(tenant, tenant_exceeds(tenant, RESUME_AT));
+	tenant_set_stalled(tenant, tenant_exceeds(tenant, RESUME_AT));
 }
 
 /* Adds @bytes, which may be negative, to what @tenant and the node hold. */
 void rdsib_tenant_charge(struct rdsib_tenant *tenant, s64 bytes)
 {
-	bool stalled = READ_ONCE(tenant->stalled);
-
 	rdsib_budget_charge(bytes);
 	rdsib_gauge_add(&tenant->user->bytes, bytes);
 	rdsib_gauge_add(&tenant->cgroup->bytes, bytes);
-	if (bytes >= 0 && !stalled && unlikely(tenant_exceeds(tenant, STALL_ABOVE)))
+	if (bytes > 0 && !READ_ONCE(tenant->stalled) &&
+	    unlikely(tenant_exceeds(tenant, STALL_ABOVE)))
 		tenant_set_stalled(tenant, true);
-	else if (bytes < 0 && unlikely(stalled) && !tenant_exceeds(tenant, RESUME_AT))
-		tenant_set_stalled(tenant, false);
 }
 
 bool rdsib_tenants_any_stalled(void)
@@ -283,7 +276,7 @@ void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port)
 	tenancy->port = port;
 	spin_lock_bh(&tenant->lock);
 	list_add(&tenancy->link, &tenant->ports);
-	tenancy_set_stalled(tenancy, tenant->stalled);
+	tenancy_set_stalled(tenancy, tenant->stalled, false);
 	spin_unlock_bh(&tenant->lock);
 }
 
@@ -296,7 +289,7 @@ void rdsib_tenancy_end(struct rdsib_tenancy *tenancy)
 	spin_lock_bh(&tenant->lock);
 	was_stalled = tenancy->stalled;
 	list_del(&tenancy->link);
-	tenancy_set_stalled(tenancy, false);
+	tenancy_set_stalled(tenancy, false, false);
 	spin_unlock_bh(&tenant->lock);
 	if (was_stalled)
 		wake_up_all(rdsib_port_waitqueue(tenancy->port));
