@@ -56,13 +56,20 @@ static bool flow_within_quota(const struct rdsib_flow *flow)
 	struct rdsib_user *user = flow->sender->user;
 	struct rdsib_outlook outlook;
 	s64 backlog;
+	bool first;
 
 	if (likely(rdsib_user_has_room(user)))
 		return true;
 	outlook = flow->transport->outlook(flow);
-	/* Nobody knows whether a peer is alive before it has been dialed. */
+	/*
+	 * One datagram may go ahead of the others' backlog, or to a peer that has not been
+	 * dialed yet, for nobody knows before that whether it is alive.
+	 */
+	first = outlook.lost_at ? outlook.unused : !READ_ONCE(flow->queued.count);
+	if (first && rdsib_user_has_left(user, rdsib_user_reserve() / 2))
+		return true;
 	if (outlook.lost_at)
-		return outlook.unused && rdsib_user_has_left(user, rdsib_user_reserve() / 2);
+		return false;
 	backlog = max(outlook.backlog, READ_ONCE(flow->queued.truesize));
 	return rdsib_user_has_left(user, RESERVE_PARTS * backlog);
 }
