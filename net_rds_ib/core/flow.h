@@ -14,11 +14,13 @@ struct rdsib_flow;
  * struct rdsib_outlook - how a flow's peer is doing
  * @lost_at: since when it has had no working path, by rdsib_now(); or 0 if it has one
  * @backlog: bytes that are on their way to it, other than behind a stall
+ * @ops_ended: rises as any socket's operations on it end
  * @unused: no socket has anything queued for it
  */
 struct rdsib_outlook {
 	u64 lost_at;
 	size_t backlog;
+	u64 ops_ended;
 	bool unused;
 };
 

@@ -95,6 +95,7 @@ static struct rdsib_outlook native_outlook(const struct rdsib_flow *flow)
 	struct rdsib_outlook outlook = {
 		.lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now,
 		.backlog = tx->cost - tx->acked_cost + tx->ready_bytes,
+		.ops_ended = tx->ops_ended,
 		.unused = !tx->owned,
 	};
 

@@ -322,18 +322,42 @@ static void sender_linger(struct rdsib_sender *sender, long timeout)
 	remove_wait_queue(sk_sleep(sender->sk), &wait);
 }
 
+/* Changes while the queues move that the sender's operations wait in, behind those of others. */
+static u64 sender_progress(struct rdsib_sender *sender)
+{
+	u64 progress = -atomic_read(&sender->operations);
+	struct rb_node *node;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		/* The session's lock guards that list, and a stale answer is harmless. */
+		if (!list_empty(&flow->ops))
+			progress += flow->transport->outlook(flow).ops_ended;
+	}
+	spin_unlock(&sender->lock);
+	return progress;
+}
+
+/* A signal is no longer pending once it has made the task exit. */
+static bool current_is_killed(void)
+{
+	return current->flags & PF_SIGNALED || fatal_signal_pending(current);
+}
+
 /* Unlike datagrams, operations cannot go on alone: the program will reuse their memory. */
 static void sender_end_operations(struct rdsib_sender *sender)
 {
 	atomic_t *count = &sender->operations;
 	struct rb_node *node;
-	int before;
+	u64 before;
 
 	do {
-		before = atomic_read(count);
+		before = sender_progress(sender);
 		if (wait_var_event_timeout(count, !atomic_read_acquire(count), CLOSE_GRACE))
 			return;
-	} while (atomic_read(count) < before && !fatal_signal_pending(current));
+	} while (sender_progress(sender) != before && !current_is_killed());
 	spin_lock(&sender->lock);
 	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
 		struct rdsib_flow *flow = rdsib_to_flow(node);

@@ -85,9 +85,9 @@ class Borrower:
 class Operator:
     """An rds-operator. Calling it gives a command, and returns the answer."""
 
-    def __init__(self, node, peer, size):
+    def __init__(self, node, peer, size, *own_port):
         self.process = node.start([tool("rds-operator"), node.address(),
-                                   peer.address(), size])
+                                   peer.address(), size, *own_port])
 
     def tell(self, *words):
         self.process.write(" ".join(map(str, words)) + "\n")

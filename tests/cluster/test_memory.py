@@ -222,6 +222,24 @@ def test_close_waits_for_operations_that_go_on(cluster):
 
 
 @stock
+def test_close_waits_behind_operations_of_others(cluster):
+    a, b = cluster.nodes
+    without_probes(cluster)
+    busy, owner = Operator(a, b, 8), Operator(b, a, 8)
+    closer = Operator(a, b, 8, 0)
+    cookie, count = owner("lend"), 200
+    ping(a, b)
+    with qdisc(a, "root", "netem delay 100ms"):
+        for _ in range(count):
+            busy.tell("write", cookie)
+        assert not any(busy.answer() for _ in range(count))
+        closer("write", cookie)
+        closer("close")
+    assert counter(a, "operations_failed") == 0
+    await_counter(b, "recv_datagrams", count + 1)
+
+
+@stock
 @pytest.mark.parametrize("work, parts", [
     (["--write=65536", "--depth", 16], "operations_succeeded"),
     ([f"--read={LARGE}", "--depth", 3], "parts_direct")],

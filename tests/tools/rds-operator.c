@@ -13,7 +13,7 @@
 #define WRITE	(RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME)
 
 static const char usage[] =
-"usage: rds-operator ADDR PEER SIZE\n"
+"usage: rds-operator ADDR PEER SIZE [OWN_PORT]\n"
 "Has SIZE bytes of zeroed memory. Answers each line of input with a line that holds a number:\n"
 "  lend          register the memory; answers with the cookie\n"
 "  fill BYTE     store that in all of it\n"
@@ -116,13 +116,13 @@ int main(int argc, char **argv)
 {
 	char line[64];
 
-	if (argc != 4)
+	if (argc != 4 && argc != 5)
 		errx(EXIT_USAGE, "%s", usage);
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	peer = addr_parse(argv[2], PORT);
 	size = parse_number(argv[3], MAX_DATAGRAM);
 	memory = zalloc(size);
-	fd = sock_bound(addr_parse(argv[1], PORT));
+	fd = sock_bound(addr_parse(argv[1], argc == 5 ? parse_number(argv[4], UINT16_MAX) : PORT));
 	while (fgets(line, sizeof(line), stdin)) {
 		const char *name = strtok(line, "\n ");
 
