@@ -108,6 +108,7 @@ static void session_init(struct rdsib_session *session)
 	spin_lock_init(&session->lock);
 	rdsib_state_init(&session->state, &rdsib_tunables.timing, &session->key.pair,
 			 get_random_u64() ?: 1, rdsib_budget_window());
+	session->state.deserted = true;
 	session->state.stalls.shared = session->stallmap->bits;
 	rdsib_session_follow_stallmap(session);
 	session->state.node = node_id;
@@ -237,6 +238,7 @@ struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos
 	if (!IS_ERR(session)) {
 		list_del_init(&session->left);
 		session->flows++;
+		WRITE_ONCE(session->state.deserted, false);
 		WRITE_ONCE(session->uid.val, user->uid.val);
 	}
 	mutex_unlock(&table_lock);
@@ -246,8 +248,10 @@ struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos
 void rdsib_session_detach(struct rdsib_session *session)
 {
 	mutex_lock(&table_lock);
-	if (!--session->flows)
+	if (!--session->flows) {
 		list_add_tail(&session->left, &session->user->left);
+		WRITE_ONCE(session->state.deserted, true);
+	}
 	rdsib_session_put(session);
 	mutex_unlock(&table_lock);
 }

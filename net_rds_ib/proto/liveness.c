@@ -203,7 +203,7 @@ static void tick_progress(struct rdsib_state *state, u64 now)
 
 static bool session_idle(struct rdsib_state *state, u64 now)
 {
-	if (state->tx.owned || rdsib_state_pending(state) || state->tx.stalls.any ||
+	if (state->tx.owned || rdsib_state_pending(state) || rdsib_state_held_up(state) ||
 	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all) {
 		/* Or the end of a long stall would disconnect the senders that it wakes. */
 		state->used = now;

@@ -183,6 +183,7 @@ struct rdsib_path_state {
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
  * @flaps: how often in a row it had to leave again soon after
+ * @deserted: no sender could be waiting for the end of the peer's stalls; set by the caller
  * @parted: the paths were closed on purpose, so do not rebuild them unasked
  * @foreign: a connection in another protocol carries the datagrams, and no path is up
  * @events: RDSIB_EV_*
@@ -235,6 +236,7 @@ struct rdsib_state {
 	u64 probed;
 	u64 failed_back;
 	u32 flaps;
+	bool deserted;
 	bool parted;
 	bool foreign;
 
@@ -268,6 +270,12 @@ static inline bool rdsib_state_reached(struct rdsib_state *state, u64 when, u64 
 static inline bool rdsib_state_pending(const struct rdsib_state *state)
 {
 	return rdsib_tx_pending(&state->tx) || (state->ops && !list_empty(&state->ops->queue));
+}
+
+/* A sender may be waiting for the peer to end a stall. */
+static inline bool rdsib_state_held_up(const struct rdsib_state *state)
+{
+	return state->tx.stalls.any && !READ_ONCE(state->deserted);
 }
 
 /* state.c: the life of a session and of its paths */

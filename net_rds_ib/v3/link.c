@@ -401,7 +401,7 @@ static bool link_is_idle(const struct rdsib_v3_link *link, u64 now)
 	if (link->warm_until || conn->resumed)
 		until = max(state->used, link->up_since) + READ_ONCE(state->timing->idle);
 	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
-	       !state->tx.stalls.any && !conn->begun && rdsib_v3_is_settled(conn) &&
+	       !rdsib_state_held_up(state) && !conn->begun && rdsib_v3_is_settled(conn) &&
 	       !conn->refusing && !conn->remote_memory && list_empty(&link->session->v3->offers);
 }
 

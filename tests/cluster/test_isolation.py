@@ -25,6 +25,13 @@ def fill_dead_ports(sender, count=20):
     return sum(sender.offer((DEAD, PORT + i), 100)[0] for i in range(count))
 
 
+def stall_a_tenant(node, first_port):
+    sysctl(node, memory_limit_kb=NODE_LIMIT // KIB)
+    hog = Puppet(node, first_port, HOG_LIMIT, HOG_PORTS, user=USER)
+    Puppet(node, limit=HOG_LIMIT).ask("flood", *hog.endpoint, BLOCK, HOG_PORTS)
+    return hog
+
+
 def test_dead_ports_leave_live_peer_its_send_limit(cluster):
     a, b = cluster.nodes
     without_probes(cluster)
@@ -86,6 +93,8 @@ def test_user_cannot_fill_the_table_with_sessions_that_it_has_left(cluster):
     a, b = cluster.nodes
     sysctl(a, user_sessions=2)
     reader, count = Puppet(b, PORT), 5
+    # Every session hears of a stalled tenant, which must not keep any alive.
+    stall_a_tenant(b, PORT + 1)
     for tos in range(count):
         sender = Puppet(a, user=USER)
         sender.ask("tos", tos)
@@ -130,9 +139,7 @@ def test_whoever_holds_most_stalls_alone(cluster, differs, remote):
 
 def test_sessions_that_never_delivered_know_of_the_stall(cluster):
     a, b = cluster.nodes
-    sysctl(b, memory_limit_kb=NODE_LIMIT // KIB)
-    hog = Puppet(b, PORT, HOG_LIMIT, HOG_PORTS, user=USER)
-    Puppet(b, limit=HOG_LIMIT).ask("flood", *hog.endpoint, BLOCK, HOG_PORTS)
+    hog = stall_a_tenant(b, PORT)
     connect(a, b)
     sender, empty_port = Puppet(a), (b.address(), PORT + HOG_PORTS - 1)
     assert sender.offer(empty_port) == (0, "ENOBUFS")
