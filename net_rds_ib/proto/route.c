@@ -37,9 +37,10 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 		       u8 jitter, u64 now)
 {
 	struct rdsib_route *route = rdsib_route_find(routes, &path->pair);
+	bool proven = path->was_up && now >= path->born + PROVEN_MS;
 
 	/* The address may move while the session rests, so it starts again with its own pair. */
-	if (path->reason == RDSIB_R_IDLE) {
+	if (path->reason == RDSIB_R_IDLE && (!path->by_peer || proven)) {
 		routes->route[0].failures = 0;
 		routes->route[0].failed = 0;
 		if (route == routes->route)
@@ -49,7 +50,7 @@ void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_stat
 	if (!route || !(path->dialed || path->was_up) ||
 	    (path->reason == RDSIB_R_REPLACED && (path->was_up || !path->by_peer)))
 		return;
-	if (path->was_up && now >= path->born + PROVEN_MS)
+	if (proven)
 		route->failures = 0;
 	else if (route->failures == U8_MAX)
 		route->failures -= 11;	/* keeps the cycles in rdsib_route_patience() going */

@@ -59,6 +59,17 @@ static void end_attempt(struct fixture *fix, int i, enum rdsib_reason reason, u8
 	list_del(&fix->paths[i].link);
 }
 
+static void reject_as_idle_is_a_failure(struct kunit *test)
+{
+	struct fixture *fix = make(test, 1);
+
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	rdsib_state_path_down(&fix->state, fix->paths, RDSIB_R_IDLE, true, fix->now);
+	end_attempt(fix, 0, RDSIB_R_IDLE, 0);
+	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
+	KUNIT_EXPECT_EQ(test, fix->now, START + fix->timing.backoff_min);
+}
+
 static const struct retry {
 	const char *name;
 	bool recent;
@@ -287,6 +298,7 @@ static void another_protocol_holds_back_only_its_own_route(struct kunit *test)
 }
 
 static struct kunit_case route_cases[] = {
+	KUNIT_CASE(reject_as_idle_is_a_failure),
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE(standby_outwaits_a_loaded_peer),
 	KUNIT_CASE(outage_is_not_dialed_into),
