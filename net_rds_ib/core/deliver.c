@@ -323,17 +323,17 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 }
 
 static void receive_addrs(struct rdsib_session *session, struct rdsib_path_state *path,
-			  const struct rdsib_inbound *in)
+			  const struct rdsib_inbound *in, bool is_new)
 {
 	int changed = rdsib_peer_learn(session->peer, session->state.peer_node, in->data);
 	u64 now;
 
 	if (changed > 0)
 		rdsib_sessions_share_learning();
-	if (changed >= 0) {
+	if (changed > 0 || (!changed && is_new))
 		rdsib_session_replan(session, RDSIB_REPLAN_LEARNED);
+	if (changed >= 0)
 		return;
-	}
 	/* The frame cannot be held any more, but every new path brings the list again. */
 	now = rdsib_session_lock(session);
 	session->state.peer_addrs_gen = 0;
@@ -355,8 +355,8 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 	taken = receive_finish(session, path, reason, now);
 	if (events & RDSIB_EV_RESTARTED)
 		rdsib_session_charge_partial(session);
-	if (events & RDSIB_EV_ADDRS)
-		receive_addrs(session, path, in);
+	if (events & (RDSIB_EV_ADDRS | RDSIB_EV_ADDRS_AGAIN))
+		receive_addrs(session, path, in, events & RDSIB_EV_ADDRS);
 	return taken;
 }
 

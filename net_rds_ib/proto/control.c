@@ -170,6 +170,9 @@ static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_p
 		state->peer_addrs_gen = gen;
 		state->peer_vacated = msg->head.flags & RDSIB_F_VACATED;
 		state->events |= RDSIB_EV_ADDRS;
+	} else if (gen == state->peer_addrs_gen && path->preferred) {
+		/* Another session may have seen the address on another node in between. */
+		state->events |= RDSIB_EV_ADDRS_AGAIN;
 	}
 	path->listed = true;
 	rdsib_state_wake_at(state, now);

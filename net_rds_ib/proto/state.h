@@ -138,6 +138,7 @@ struct rdsib_path_state {
 #define RDSIB_EV_STALLS		BIT(3)	/* the peer's stalls changed: wake senders */
 #define RDSIB_EV_RESTARTED	BIT(4)	/* the peer had lost the session */
 #define RDSIB_EV_ADDRS		BIT(5)	/* the frame just read is the peer's latest addresses */
+#define RDSIB_EV_ADDRS_AGAIN	BIT(6)	/* likewise, but this session has had them before */
 
 /**
  * struct rdsib_state - the protocol's view of a session
