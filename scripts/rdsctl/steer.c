@@ -68,14 +68,36 @@ static void check_other_paths(const char *device)
 			     record_addr(session, RDS_IB_A_REMOTE));
 }
 
-static bool in_use(const char *name)
+static uint64_t endpoints_of(const char *name)
 {
 	struct records devices = kernel_dump(RDS_IB_CMD_DEVICE_GET);
 
 	for (const struct record *device = devices.all; device < end_of(devices); device++)
 		if (is_on(device, name))
 			return record_number(device, RDS_IB_A_ENDPOINTS);
-	return false;
+	return 0;
+}
+
+/*
+ * Attempts to greet a dead peer never end, and carry nothing. A path names its device
+ * only once the peer has answered, and has two endpoints.
+ */
+static bool in_use(const char *name)
+{
+	uint64_t endpoints = endpoints_of(name), attempts = 0;
+	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
+	bool carries = false;
+
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++) {
+		struct records paths = record_nests(session, RDS_IB_A_PATH);
+
+		for (const struct record *path = paths.all; path < end_of(paths); path++) {
+			carries |= is_on(path, name);
+			attempts += is_on(path, "");
+		}
+		free(paths.all);
+	}
+	return carries || endpoints > 2 * attempts;
 }
 
 int run_drain(char **args)

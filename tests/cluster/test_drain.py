@@ -5,6 +5,7 @@ import pytest
 
 from diag import await_paths, await_state, rdsctl, sysctl, tool
 from faults import reload
+from puppet import PORT, Puppet
 from traffic import Transfer, connect
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
@@ -33,3 +34,13 @@ def test_last_path_of_an_idle_session_is_not_drained(cluster):
     rdsctl(a, "drain", "rxe1")
     result = a.run([tool("rdsctl"), "drain", "rxe0"], check=False)
     assert result.status == 1 and "no other path" in result.stderr
+
+
+def test_drain_does_not_wait_for_dead_peers(cluster):
+    a = cluster.nodes[0]
+    sender = Puppet(a)
+    for host in range(200, 230):
+        assert sender.offer((f"192.0.2.{host}", PORT)) == (1, "")
+    rdsctl(a, "drain", "--force", "rxe0")
+    assert [device["drained"] for device in rdsctl(a, "devices")] == [
+        True, False]
