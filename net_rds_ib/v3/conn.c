@@ -44,8 +44,9 @@ void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struc
 	 * would drop whatever we send again. A nudge that is not marked as a resend replaces
 	 * that number, and datagrams wait for its acknowledgment. If any is unacknowledged,
 	 * an earlier connection has done this, and doing it again could deliver one twice.
+	 * After a refusal the answer would come behind a datagram that may have to wait.
 	 */
-	conn->anchored = !rdsib_v3_all_acked(&state->tx);
+	conn->anchored = !rdsib_v3_all_acked(&state->tx) || (era->anchored && era->nr_gaps);
 	conn->ask_due = !conn->anchored;
 	conn->credits = credits;
 	conn->metered = credits;

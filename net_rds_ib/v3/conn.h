@@ -36,6 +36,8 @@ struct rdsib_v3_gap {
  *	nothing is unacknowledged, which frees a number for a nudge.
  * @oldest: the peer is known to have let go of all its messages before this one, so it
  *	can send a lower number only after a restart
+ * @anchored: some connection has been
+ * @remote_memory: some connection has had that, so programs that use it run on the peer
  * @gaps: see refuse.c
  * @nr_gaps: how many are in use
  */
@@ -44,6 +46,8 @@ struct rdsib_v3_era {
 	u64 id;
 	u64 base;
 	u64 oldest;
+	bool anchored;
+	bool remote_memory;
 	struct rdsib_v3_gap gaps[RDSIB_V3_MAX_GAPS];
 	u32 nr_gaps;
 };

@@ -233,6 +233,20 @@ static enum rdsib_reason link_check_attempt(struct rdsib_v3_link *link, u64 now)
 	return RDSIB_R_NONE;
 }
 
+/* Whether its end would cost nothing. One that was never used has no reason to stay long. */
+static bool link_is_idle(const struct rdsib_v3_link *link, u64 now)
+{
+	const struct rdsib_state *state = &link->session->state;
+	const struct rdsib_v3_conn *conn = &link->conn;
+	u64 until = link->up_since + PROVEN_MS;
+
+	if (link->warm_until || conn->resumed)
+		until = max(state->used, link->up_since) + READ_ONCE(state->timing->idle);
+	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
+	       !rdsib_state_held_up(state) && !conn->begun && rdsib_v3_is_settled(conn) &&
+	       !conn->refusing && !conn->remote_memory && list_empty(&link->session->v3->offers);
+}
+
 static void link_work(struct work_struct *work)
 {
 	struct rdsib_v3_link *link = container_of(work, struct rdsib_v3_link, work.work);
@@ -257,8 +271,11 @@ static void link_work(struct work_struct *work)
 		link->phase = RDSIB_OPEN;
 	if (!reason && link->phase < RDSIB_UP)
 		reason = link_check_attempt(link, now);
-	if (!reason && READ_ONCE(link->evicted))
-		reason = RDSIB_R_IDLE;
+	/* It was idle at its last tick, and may have been used since. */
+	if (!reason && READ_ONCE(link->evicted)) {
+		WRITE_ONCE(link->evicted, false);
+		reason = link_is_idle(link, now) ? RDSIB_R_IDLE : RDSIB_R_NONE;
+	}
 	if (reason)
 		rdsib_v3_link_down(link, reason, by_peer, now);
 	rdsib_session_unlock(link->session, now);
@@ -389,20 +406,6 @@ void rdsib_v3_review(struct rdsib_session *session, bool allowed, u64 now)
 {
 	if (!allowed || !rdsib_v3_enabled())
 		links_close(session->v3, RDSIB_R_FORBIDDEN, now);
-}
-
-/* Whether its end would cost nothing. One that was never used has no reason to stay long. */
-static bool link_is_idle(const struct rdsib_v3_link *link, u64 now)
-{
-	const struct rdsib_state *state = &link->session->state;
-	const struct rdsib_v3_conn *conn = &link->conn;
-	u64 until = link->up_since + PROVEN_MS;
-
-	if (link->warm_until || conn->resumed)
-		until = max(state->used, link->up_since) + READ_ONCE(state->timing->idle);
-	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
-	       !rdsib_state_held_up(state) && !conn->begun && rdsib_v3_is_settled(conn) &&
-	       !conn->refusing && !conn->remote_memory && list_empty(&link->session->v3->offers);
 }
 
 /* Follows rdsib_liveness_tick(). */

@@ -59,6 +59,7 @@ static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_stat
 		era->oldest = max(era->oldest, conn->witnessed + 1);
 		conn->witness = 0;
 		conn->anchored = true;
+		era->anchored = true;
 	}
 	/* What is being sent again must be finished. */
 	if (ack >= era->base)
@@ -87,6 +88,7 @@ static void apply_first(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 		conn->era->oldest = seq;
 	conn->resumed = true;
 	conn->remote_memory |= rdsib_v3_get_cookie(&conn->first, &cookie) != 0;
+	conn->era->remote_memory |= conn->remote_memory;
 	conn->fate = rdsib_v3_fate(conn, &state->rx);
 }
 

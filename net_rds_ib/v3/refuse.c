@@ -54,13 +54,13 @@ void rdsib_v3_advance(struct rdsib_v3_conn *conn, struct rdsib_rx *rx)
 /*
  * For a frame that rdsib_v3_receive() wants held. When a connection ends, Linux drops
  * its datagrams that have an operation, and it makes no new one while it has regions from
- * the last. So a connection that has carried a cookie or an operation is never committed
+ * the last. So a session that has ever had a cookie or an operation is never committed
  * to that, and the caller must not begin to refuse while the peer has keys of ours.
  */
 bool rdsib_v3_may_refuse(const struct rdsib_v3_conn *conn, u64 now)
 {
 	return conn->fate == RDSIB_V3_WAIT &&
-	       (conn->refusing || (!conn->remote_memory && now >= conn->begun + PAUSE_MS));
+	       (conn->refusing || (!conn->era->remote_memory && now >= conn->begun + PAUSE_MS));
 }
 
 /* The frame then counts as passed by rdsib_v3_receive(). */

@@ -150,6 +150,7 @@ static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_in
 	    (!conn->refusing && rdsib_v3_peer_has_keys(link->session)))
 		return reason;
 	rdsib_v3_refuse(conn, &state->rx);
+	link->spending = 0;
 	return RDSIB_R_NONE;
 }
 
