@@ -15,7 +15,7 @@
  */
 #define HEADROOM	SZ_1M
 
-static_assert(HEADROOM > PAGE_SIZE << PAGE_ALLOC_COSTLY_ORDER);
+static_assert((HEADROOM >> PAGE_SHIFT) > BIT(PAGE_ALLOC_COSTLY_ORDER));
 
 static atomic_long_t memory_allocated;
 static DEFINE_PER_CPU(int, memory_reserve);

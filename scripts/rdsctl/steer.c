@@ -44,7 +44,7 @@ static bool is_on(const struct record *record, const char *device)
 static bool depends_on(const struct record *session, const char *device)
 {
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
-	/* The session itself names a device if it has no route by another, even while it is idle. */
+	/* The session names a device if it has no route by another, even while it is idle. */
 	bool here = is_on(session, device), elsewhere = false;
 
 	for (const struct record *path = paths.all; path < end_of(paths); path++) {
