@@ -70,7 +70,11 @@ bool rdsib_addr_is_local(const struct rdsib_addr *addr)
 		return true;
 	rcu_read_lock();
 	if (rdsib_addr_is_v4(addr)) {
-		local = __ip_dev_find(&init_net, rdsib_addr_v4(addr), false);
+		/* That finds an address by its route too, which outlasts it by a moment. */
+		dev = __ip_dev_find(&init_net, rdsib_addr_v4(addr), false);
+		local = dev && (dev->flags & IFF_LOOPBACK ||
+				inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr),
+						  RT_SCOPE_HOST));
 	} else if (IS_ENABLED(CONFIG_IPV6)) {
 		dev = addr->scope ? dev_get_by_index_rcu(&init_net, addr->scope) : NULL;
 		local = (dev || !addr->scope) && ipv6_chk_addr(&init_net, &addr->ip, dev, 0);
