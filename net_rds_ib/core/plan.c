@@ -144,7 +144,7 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	gen = plan.locals->gen;
 	plan_make(&plan, &session->key.pair);
 	rcu_read_unlock();
-	vacated = !plan.routes.route[0].link && !rdsib_addr_is_assigned(&session->key.pair.local);
+	vacated = !plan.routes.route[0].link && !rdsib_addr_is_local(&session->key.pair.local);
 
 	now = rdsib_session_lock(session);
 	plan.routes.changed = now;

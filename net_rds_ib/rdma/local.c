@@ -83,14 +83,6 @@ bool rdsib_addr_is_local(const struct rdsib_addr *addr)
 	return local;
 }
 
-/* An IPv4 address leaves its interface first, and counts as local while its route remains. */
-bool rdsib_addr_is_assigned(const struct rdsib_addr *addr)
-{
-	if (rdsib_addr_is_v4(addr))
-		return inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr), RT_SCOPE_HOST);
-	return rdsib_addr_is_local(addr);
-}
-
 static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;

@@ -56,7 +56,6 @@ const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr);
 int rdsib_local_check(const struct rdsib_addr *addr);
 bool rdsib_addr_is_local(const struct rdsib_addr *addr);
-bool rdsib_addr_is_assigned(const struct rdsib_addr *addr);
 u32 rdsib_local_changes(void);
 bool rdsib_link_lost(int ifindex);
 

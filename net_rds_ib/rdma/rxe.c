@@ -49,7 +49,7 @@ static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
 	bool valid;
 
-	if (!gid || rdsib_addr_is_assigned(addr))
+	if (!gid || rdsib_addr_is_local(addr))
 		return false;
 	rcu_read_lock();
 	valid = !IS_ERR(rdma_read_gid_attr_ndev_rcu(gid));
