@@ -66,7 +66,7 @@ static bool flow_within_quota(const struct rdsib_flow *flow)
 	 * dialed yet, for nobody knows before that whether it is alive.
 	 */
 	first = outlook.lost_at ? outlook.unused : !READ_ONCE(flow->queued.count);
-	if (first && rdsib_user_has_left(user, rdsib_user_reserve() / 2))
+	if (first && rdsib_user_has_left(user, rdsib_user_last_reserve()))
 		return true;
 	if (outlook.lost_at)
 		return false;
@@ -85,7 +85,7 @@ s64 rdsib_flow_keep_free(const struct rdsib_flow *flow)
 
 	if (flow->transport->keeps && flow->transport->outlook(flow).lost_at)
 		return reserve;
-	return min(reserve / 2 + RESERVE_PARTS * backlog, reserve);
+	return min(rdsib_user_last_reserve() + RESERVE_PARTS * backlog, reserve);
 }
 
 /* 0 if a datagram would be taken now; -ENOBUFS for a stall; -EAGAIN for lack of room. */

@@ -12,13 +12,17 @@
 
 #define PIN_BATCH	32
 
+static unsigned long memlock_pages(void)
+{
+	return rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+}
+
 /* The count is the user's, because a socket can keep pages pinned after the process has gone. */
 static bool pins_charge_memlock(struct rdsib_pins *pins)
 {
-	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
 	struct user_struct *locker = current_user();
 
-	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > limit) {
+	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > memlock_pages()) {
 		atomic_long_sub(pins->charged, &locker->locked_vm);
 		return false;
 	}
@@ -32,7 +36,7 @@ static int pins_charge_quota(struct rdsib_pins *pins, s64 keep_free)
 
 	if (!user)
 		return -ENOMEM;
-	if (!rdsib_user_add_pinned(user, (s64)pins->charged * PAGE_SIZE, keep_free)) {
+	if (!rdsib_user_try_charge(user, (s64)pins->charged * PAGE_SIZE, keep_free)) {
 		rdsib_user_put(user);
 		return -EDQUOT;
 	}
@@ -48,6 +52,7 @@ static int pins_charge(struct rdsib_pins *pins, s64 keep_free)
 {
 	pins->locker = NULL;
 	pins->user = NULL;
+	pins->lasting = NULL;
 	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) && !pins_charge_memlock(pins)) {
 		int err = pins_charge_quota(pins, keep_free);
 
@@ -64,13 +69,16 @@ static void pins_uncharge(struct rdsib_pins *pins)
 {
 	atomic64_sub(pins->charged, &pins->mm->pinned_vm);
 	mmdrop(pins->mm);
+	if (pins->lasting)
+		atomic_long_sub(pins->charged, pins->lasting);
 	if (pins->locker) {
 		atomic_long_sub(pins->charged, &pins->locker->locked_vm);
 		free_uid(pins->locker);
 	} else if (pins->user) {
-		rdsib_user_remove_pinned(pins->user, (s64)pins->charged * PAGE_SIZE);
-		rdsib_user_put(pins->user);
+		rdsib_user_charge(pins->user, -(s64)pins->charged * PAGE_SIZE);
 	}
+	if (pins->user)
+		rdsib_user_put(pins->user);
 }
 
 /*
@@ -95,6 +103,36 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free)
 		return pins;
 	kvfree(pins);
 	return ERR_PTR(err);
+}
+
+/* Says that no send will end these pins of the current process. See rdsib_pins_will_fit(). */
+int rdsib_pins_make_lasting(struct rdsib_pins *pins)
+{
+	if (!pins->locker && !pins->user)
+		return 0;
+	pins->user = pins->user ?: rdsib_user_get(current_uid());
+	if (!pins->user)
+		return -ENOMEM;
+	pins->lasting = pins->locker ? &pins->user->lasting_locked : &pins->user->lasting_beyond;
+	atomic_long_add(pins->charged, pins->lasting);
+	return 0;
+}
+
+/*
+ * Whether rdsib_pins_create() will succeed once the sends of the current user have ended.
+ * The answer does not depend on those sends, which come and go while it is worked out.
+ */
+bool rdsib_pins_will_fit(u32 pages, s64 keep_free)
+{
+	struct rdsib_user *user = rdsib_user_get(current_uid());
+	s64 locked, beyond;
+
+	if (!user)
+		return false;
+	locked = atomic_long_read(&user->lasting_locked) + pages;
+	beyond = atomic_long_read(&user->lasting_beyond) + pages;
+	rdsib_user_put(user);
+	return locked <= memlock_pages() || beyond * PAGE_SIZE + keep_free < rdsib_user_quota();
 }
 
 /* Appends a range that has been charged for. After an error, part of it may be pinned. */

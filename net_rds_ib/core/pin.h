@@ -15,7 +15,8 @@
  * @rcu: frees it where the caller may not sleep
  * @mm: that is charged, held
  * @locker: whose %RLIMIT_MEMLOCK is charged, held; or NULL
- * @user: whose quota is charged instead, held; or NULL
+ * @user: held, if its quota is charged for want of @locker, or it has @lasting; or NULL
+ * @lasting: the count in @user that includes these pins, or NULL
  * @charged: pages
  * @count: entries used in @vec
  * @writable: the pages may be written, and are marked dirty in the end
@@ -26,6 +27,7 @@ struct rdsib_pins {
 	struct mm_struct *mm;
 	struct user_struct *locker;
 	struct rdsib_user *user;
+	atomic_long_t *lasting;
 	u32 charged;
 	u32 count;
 	bool writable;
@@ -45,6 +47,8 @@ static inline int rdsib_pins_needed(u64 addr, u64 len)
 }
 
 struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free);
+int rdsib_pins_make_lasting(struct rdsib_pins *pins);
+bool rdsib_pins_will_fit(u32 pages, s64 keep_free);
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len);
 void rdsib_pins_destroy(struct rdsib_pins *pins);
 void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from);

@@ -90,7 +90,7 @@ void rdsib_regions_init(struct rdsib_regions *regions)
 	INIT_LIST_HEAD(&regions->list);
 }
 
-static struct rdsib_region *region_pin(u64 start, u64 len)
+static struct rdsib_region *region_pin(u64 start, u64 len, bool lasting)
 {
 	int pages = rdsib_pins_needed(start, len), err;
 	struct rdsib_region *region;
@@ -104,6 +104,8 @@ static struct rdsib_region *region_pin(u64 start, u64 len)
 		return ERR_CAST(pins);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	err = region ? rdsib_pins_add(pins, start, len) : -ENOMEM;
+	if (!err && lasting)
+		err = rdsib_pins_make_lasting(pins);
 	if (err) {
 		rdsib_pins_destroy(pins);
 		kfree(region);
@@ -137,9 +139,12 @@ static int region_publish(struct rdsib_region *region, u64 *cookie)
 	return 0;
 }
 
-/* Registers @len bytes at @start in the current process, for a socket bound to @addr. */
+/*
+ * Registers @len bytes at @start in the current process, for a socket bound to @addr.
+ * If it is for use @once and its cookie is being @sent, the peer will end it unasked.
+ */
 int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
-			u64 len, bool once, u64 *cookie)
+			u64 len, bool once, bool sent, u64 *cookie)
 {
 	struct rdsib_region *region;
 	int err = 0;
@@ -155,7 +160,7 @@ int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *
 		return err;
 	}
 
-	region = region_pin(start, len);
+	region = region_pin(start, len, !(once && sent));
 	spin_lock(&regions->lock);
 	if (IS_ERR(region)) {
 		err = PTR_ERR(region);

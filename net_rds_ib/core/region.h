@@ -83,7 +83,7 @@ void rdsib_region_table_exit(void);
 void rdsib_regions_init(struct rdsib_regions *regions);
 void rdsib_regions_close(struct rdsib_regions *regions);
 int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
-			u64 len, bool once, u64 *cookie);
+			u64 len, bool once, bool sent, u64 *cookie);
 bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle);
 int rdsib_region_free(struct rdsib_regions *regions, u32 handle);
 void rdsib_regions_flush(void);

@@ -72,7 +72,7 @@ void rdsib_user_put(struct rdsib_user *user)
 	user_destroy(user);
 }
 
-static s64 user_quota(void)
+s64 rdsib_user_quota(void)
 {
 	return (s64)READ_ONCE(rdsib_tunables.user_memory) * SZ_1K;
 }
@@ -83,13 +83,13 @@ static s64 user_quota(void)
  */
 s64 rdsib_user_reserve(void)
 {
-	return user_quota() / 4;
+	return rdsib_user_quota() / 4;
 }
 
 /* Whether more than @bytes of the quota are left. */
 bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes)
 {
-	return !rdsib_gauge_reaches(&user->bytes, user_quota() - bytes);
+	return !rdsib_gauge_reaches(&user->bytes, rdsib_user_quota() - bytes);
 }
 
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
@@ -97,32 +97,15 @@ void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
 	rdsib_gauge_add(&user->bytes, bytes);
 }
 
-/* False if @bytes would reach into the reserve. */
-bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes, s64 keep_free)
+/* Charges @bytes only if more than @keep_free are left afterwards. */
+bool rdsib_user_try_charge(struct rdsib_user *user, s64 bytes, s64 keep_free)
 {
 	/* Charging comes first, so that two threads cannot both take the last room. */
 	rdsib_user_charge(user, bytes);
-	if (!rdsib_user_has_left(user, keep_free)) {
-		rdsib_user_charge(user, -bytes);
-		return false;
-	}
-	atomic64_add(bytes, &user->pinned);
-	return true;
-}
-
-void rdsib_user_remove_pinned(struct rdsib_user *user, s64 bytes)
-{
-	atomic64_sub(bytes, &user->pinned);
+	if (rdsib_user_has_left(user, keep_free))
+		return true;
 	rdsib_user_charge(user, -bytes);
-}
-
-/*
- * Whether the user has datagrams or operations that will give room back when they
- * end. Each of them is charged for some memory of the kernel's, and a region is not.
- */
-bool rdsib_user_is_sending(struct rdsib_user *user)
-{
-	return rdsib_gauge_reaches(&user->bytes, atomic64_read(&user->pinned) + 1);
+	return false;
 }
 
 /* False if the user is at the quota. */

@@ -14,8 +14,10 @@
  * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
  * @left: those of them that have no flow, oldest first; under the session table's mutex
- * @bytes: memory in datagrams that are not acknowledged, in spare ones, and in @pinned
- * @pinned: bytes of the user's own memory that are pinned beyond %RLIMIT_MEMLOCK
+ * @bytes: memory in datagrams that are not acknowledged, in spare ones, and pinned
+ *	beyond %RLIMIT_MEMLOCK
+ * @lasting_locked: pages within %RLIMIT_MEMLOCK that only the user's programs can unpin
+ * @lasting_beyond: such pages in @bytes
  */
 struct rdsib_user {
 	struct list_head link;
@@ -24,20 +26,26 @@ struct rdsib_user {
 	atomic_t sessions;
 	struct list_head left;
 	struct percpu_counter bytes;
-	atomic64_t pinned;
+	atomic_long_t lasting_locked;
+	atomic_long_t lasting_beyond;
 };
 
 struct rdsib_user *rdsib_user_get(kuid_t uid);
 void rdsib_user_put(struct rdsib_user *user);
+s64 rdsib_user_quota(void);
 s64 rdsib_user_reserve(void);
 bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes);
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes);
-bool rdsib_user_add_pinned(struct rdsib_user *user, s64 bytes, s64 keep_free);
-void rdsib_user_remove_pinned(struct rdsib_user *user, s64 bytes);
-bool rdsib_user_is_sending(struct rdsib_user *user);
+bool rdsib_user_try_charge(struct rdsib_user *user, s64 bytes, s64 keep_free);
 bool rdsib_user_add_session(struct rdsib_user *user);
 void rdsib_user_remove_session(struct rdsib_user *user);
 void rdsib_users_exit(void);
+
+/* The part of the reserve that is kept for datagrams to peers that are known to be alive. */
+static inline s64 rdsib_user_last_reserve(void)
+{
+	return rdsib_user_reserve() / 2;
+}
 
 /* Whether any of the quota is left outside the reserve. */
 static inline bool rdsib_user_has_room(struct rdsib_user *user)

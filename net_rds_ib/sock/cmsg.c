@@ -51,7 +51,11 @@ static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct
 
 	dgram->flags |= RDSIB_REC_OFFERS;
 	if (cmsgs->offer->cmsg_type == RDS_CMSG_RDMA_MAP) {
-		err = rdsib_sock_register(rs, CMSG_DATA(cmsgs->offer), &dgram->cookie);
+		const struct rds_get_mr_args *args = CMSG_DATA(cmsgs->offer);
+
+		err = rdsib_sock_register(rs, args, true, &dgram->cookie);
+		if (err == -EDQUOT)
+			cmsgs->pages = rdsib_pins_needed(args->vec.addr, args->vec.bytes);
 		cmsgs->mapped = err ? 0 : dgram->cookie;
 		return err;
 	}
@@ -103,7 +107,7 @@ static int attach_order(struct rdsib_sock *rs, struct rdsib_order *order, u64 co
 	return 0;
 }
 
-static int attach_transfer(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsgs,
+static int attach_transfer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 			   struct rdsib_dgram *dgram)
 {
 	const struct rds_rdma_args *args = CMSG_DATA(cmsgs->transfer);
@@ -127,6 +131,7 @@ static int attach_transfer(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsg
 	err = order_measure(&order);
 	if (!err && order.access.total > args->remote_vec.bytes)
 		err = -EINVAL;
+	cmsgs->pages += order.pages;
 	err = err ?: attach_order(rs, &order, args->cookie, args->remote_vec.addr, dgram);
 	kvfree(order.local);
 	return err;
@@ -152,7 +157,7 @@ static struct rdsib_access atomic_access(int type, const struct rds_atomic_args 
 	};
 }
 
-static int attach_atomic(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsgs,
+static int attach_atomic(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 			 struct rdsib_dgram *dgram)
 {
 	const struct rds_atomic_args *args = CMSG_DATA(cmsgs->atomic);
@@ -168,6 +173,7 @@ static int attach_atomic(struct rdsib_sock *rs, const struct rdsib_cmsgs *cmsgs,
 
 	if (!IS_ALIGNED(local.addr, sizeof(u64)) || order_measure(&order))
 		return -EFAULT;
+	cmsgs->pages += order.pages;
 	return attach_order(rs, &order, args->cookie, args->remote_addr, dgram);
 }
 

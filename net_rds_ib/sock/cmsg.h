@@ -12,6 +12,7 @@
  * @offer: its %RDS_CMSG_RDMA_DEST or %RDS_CMSG_RDMA_MAP, or NULL
  * @zerocopy: its %RDS_CMSG_ZCOPY_COOKIE, or NULL
  * @keep_free: for its operations; see rdsib_flow_keep_free()
+ * @pages: after -EDQUOT, how many it tried to pin
  * @mapped: the cookie of the region that was made for @offer, or 0
  * @loan: made for @zerocopy, or NULL
  */
@@ -21,6 +22,7 @@ struct rdsib_cmsgs {
 	const struct cmsghdr *offer;
 	const struct cmsghdr *zerocopy;
 	s64 keep_free;
+	u32 pages;
 	u64 mapped;
 	struct rdsib_loan *loan;
 };

@@ -5,9 +5,11 @@
 
 /*
  * Registers what @args names, and gives the cookie to the program if it wants it.
+ * @sent says that a datagram will carry the cookie.
  * Returns -EDQUOT if the user may pin no more, which is not what the program is told.
  */
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
+			u64 *cookie)
 {
 	struct rdsib_regions *regions = &rs->port->regions;
 	int err;
@@ -19,7 +21,7 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 		return -EPERM;
 	}
 	err = rdsib_region_create(regions, &rs->sender->addr, args->vec.addr, args->vec.bytes,
-				  args->flags & RDS_RDMA_USE_ONCE, cookie);
+				  args->flags & RDS_RDMA_USE_ONCE, sent, cookie);
 	if (err || !args->cookie_addr ||
 	    !copy_to_user(u64_to_user_ptr(args->cookie_addr), cookie, sizeof(*cookie)))
 		return err;
@@ -40,7 +42,7 @@ static int set_get_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 	u64 cookie;
 
 	return copy_args(&args, sizeof(args), value, len) ?:
-	       rdsib_sock_register(rs, &args, &cookie);
+	       rdsib_sock_register(rs, &args, false, &cookie);
 }
 
 /* The destination only chooses a device, and a region has none. */
@@ -54,7 +56,7 @@ static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned 
 	if (err)
 		return err;
 	args = (struct rds_get_mr_args) { all.vec, all.cookie_addr, all.flags };
-	return rdsib_sock_register(rs, &args, &cookie);
+	return rdsib_sock_register(rs, &args, false, &cookie);
 }
 
 /* On return the region is out of reach, so RDS_RDMA_INVALIDATE adds nothing. */

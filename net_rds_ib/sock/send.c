@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include "core/pin.h"
 #include "core/user.h"
 #include "core/zerocopy.h"
 #include "diag/counters.h"
@@ -121,27 +122,18 @@ static void send_discard(struct send *send)
 	send->dgram = NULL;
 	send->cmsgs.loan = NULL;
 	send->cmsgs.mapped = 0;
+	send->cmsgs.pages = 0;
 	iov_iter_revert(payload, send->len - iov_iter_count(payload));
 }
 
-/*
- * The user may pin no more. Returns -EDQUOT if that is worth waiting out, because
- * earlier sends will give room back. Regions alone stay until the program frees them.
- */
-static int send_rebuild(struct send *send)
+/* The user may pin no more. Returns -EDQUOT if that is worth waiting out. */
+static int send_refuse_pins(struct send *send)
 {
-	struct rdsib_user *user = send->rs->sender->user;
-	int err;
+	s64 keep_free = send->cmsgs.offer ? rdsib_user_reserve() : rdsib_user_last_reserve();
+	u32 pages = send->cmsgs.pages;
 
 	send_discard(send);
-	if (rdsib_user_is_sending(user))
-		return -EDQUOT;
-	/* The last of them may have ended just after the refusal. */
-	err = send_build(send);
-	if (err != -EDQUOT)
-		return err;
-	send_discard(send);
-	if (rdsib_user_is_sending(user))
+	if (rdsib_pins_will_fit(pages, keep_free))
 		return -EDQUOT;
 	rdsib_count(REFUSED_PINS);
 	return -ENOMEM;
@@ -158,7 +150,7 @@ static int send_try(struct send *send)
 	if (!err && !send->dgram)
 		err = send_build(send);
 	if (unlikely(err == -EDQUOT))
-		err = send_rebuild(send);
+		err = send_refuse_pins(send);
 	return err ?: rdsib_flow_send(send->flow, send->dgram);
 }
 

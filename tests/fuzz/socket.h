@@ -48,6 +48,7 @@ static inline bool cmsg_step(const struct msghdr *msg, struct cmsghdr **cmsg, bo
 }
 
 void *vmemdup_user(u64 addr, size_t len);
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
+			u64 *cookie);
 
 #endif

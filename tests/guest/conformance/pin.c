@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How much an ordinary user may pin, and what becomes of a send that needs more. */
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +23,8 @@
 #define QUOTA_KIB	3328
 
 static u8 *block;
+/* Only root can make one that hears of the faults in a system call. */
+static int userfault;
 
 static long swap_quota(long kib)
 {
@@ -43,6 +49,7 @@ static void as_user(rlim_t memlock, void (*run)(void))
 		alarm(3 * PATIENCE_MS / 1000);
 		block = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 		CHECK(block != MAP_FAILED);
+		userfault = syscall(SYS_userfaultfd, O_CLOEXEC);
 		CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ memlock, memlock }));
 		CHECK_OK(setuid(NOBODY));
 		run();
@@ -102,7 +109,8 @@ static void fill_with_regions(void)
 	CHECK_OK(memory_register(p.rx, block, MIB, 0, &cookie));
 	CHECK_EQ(pinned_kib(), MIB / 1024);
 	CHECK_ERRNO(memory_register(p.rx, block, MIB, 0, NULL), ENOMEM);
-	/* No wait would help. */
+	/* No wait would help, not even for a datagram that is on its way. */
+	put(p.tx, dead_port(1), 10, 1);
 	CHECK_ERRNO(write_block(p.tx, p.to, cookie, 0), ENOMEM);
 	CHECK_OK(memory_free(p.rx, cookie, 0));
 	CHECK_OK(memory_register(p.rx, block, MIB, 0, NULL));
@@ -163,6 +171,70 @@ static void send_waits(void)
 	as_user(PAGE, wait_for_another_socket);
 }
 
+static void *write_to_dead_port(void *fd)
+{
+	CHECK_EQ(write_block(*(int *)fd, dead_port(1), 1, 0), 10);
+	return NULL;
+}
+
+/* The other thread has taken the room, and has queued nothing yet. */
+static void send_beside_slow_pinning(void)
+{
+	struct uffdio_register watch = {
+		.range = { (unsigned long)block, MIB },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	};
+	struct pair p = user_pair();
+	int other = user_socket();
+	struct uffd_msg fault;
+	pthread_t pinner;
+	u64 cookie;
+
+	CHECK_OK(memory_register(p.rx, block, MIB, 0, &cookie));
+	CHECK_OK(madvise(block, MIB, MADV_DONTNEED));
+	CHECK_OK(ioctl(userfault, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK_OK(ioctl(userfault, UFFDIO_REGISTER, &watch));
+	CHECK_OK(pthread_create(&pinner, NULL, write_to_dead_port, &other));
+	CHECK_EQ(read(userfault, &fault, sizeof(fault)), sizeof(fault));
+	CHECK_ERRNO(write_block(p.tx, p.to, cookie, MSG_DONTWAIT), EAGAIN);
+	CHECK_OK(close(userfault));
+	CHECK_OK(pthread_join(pinner, NULL));
+}
+
+static void send_waits_for_pinning(void)
+{
+	as_user(PAGE, send_beside_slow_pinning);
+}
+
+static ssize_t offer_block(struct pair p, u64 flags)
+{
+	struct rds_get_mr_args args = { .vec = memory_vec(block, MIB), .flags = flags };
+	struct letter letter;
+
+	letter_begin(&letter, p.to, pattern(1), 10);
+	letter_add(&letter, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	return letter_send(p.tx, &letter, MSG_DONTWAIT);
+}
+
+static void offer_too_much(void)
+{
+	struct pair p = user_pair();
+
+	CHECK_EQ(offer_block(p, 0), 10);
+	CHECK_EQ(offer_block(p, RDS_RDMA_USE_ONCE), 10);
+	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE), EAGAIN);
+	CHECK_OK(close(p.tx));
+	p.tx = user_socket();
+	CHECK_EQ(offer_block(p, 0), 10);
+	CHECK_EQ(offer_block(p, 0), 10);
+	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE), ENOMEM);
+}
+
+static void offer_waits_for_one_use_regions(void)
+{
+	as_user(PAGE, offer_too_much);
+}
+
 static void operate_beside_dead_peer(void)
 {
 	struct pair p = user_pair();
@@ -213,6 +285,8 @@ const struct test_case pin_cases[] = {
 	{ "memlock_of_zero", .run = memlock_of_zero },
 	{ "dead_peer_leaves_room", .run = dead_peer_leaves_room },
 	{ "send_waits", .run = send_waits },
+	{ "send_waits_for_pinning", .run = send_waits_for_pinning },
+	{ "offer_waits_for_one_use_regions", .run = offer_waits_for_one_use_regions },
 	{ "zerocopy_copies", .run = zerocopy_copies },
 	{}
 };
