@@ -130,6 +130,15 @@ check_options() {
 	return $lost
 }
 
+# A value for KASAN_SANITIZE that make works out anew for each object.
+sanitize_setting() {
+	local checked excepted
+
+	checked=$(grep '^[a-z]' "$here/debug.checked" | xargs)
+	excepted=$(sed -n 's/^!//p' "$here/debug.checked" | xargs)
+	echo "\$(if \$(filter-out $excepted,\$(filter $checked,\$@)),,n)"
+}
+
 show_progress() {
 	local step count=0
 
@@ -177,7 +186,7 @@ own_kernel() {
 	local version hash
 
 	version=$(field $source_package Version)
-	hash=$(options "$1" | sha256sum)
+	hash=$({ options "$1"; echo "$@"; } | sha256sum)
 	cached "$1-${version//\~/-}-${hash:0:12}" fill_own "$@"
 }
 
@@ -191,7 +200,8 @@ stock_kernel() {
 case ${1:-} in
 6.12) stock_kernel linux-image-6.12-amd64 ;;
 6.1) stock_kernel linux-image-amd64 ;;
-debug | no-ipv6) own_kernel "$1" ;;
+debug) own_kernel debug {KASAN,UBSAN}_SANITIZE="$(sanitize_setting)" ;;
+no-ipv6) own_kernel no-ipv6 ;;
 arm64) own_kernel arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- ;;
 source) source_tree ;;
 *) die "usage: $0 6.12|6.1|debug|source|arm64|no-ipv6" ;;

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from rig import (ROOT, Cluster, CommandError, GuestError, KernelError,
-                 guest_path, kunit, leaks)
-from rig.build import build_canary
+                 guest_path, host, kunit, leaks)
+from rig.build import build_canary, kernel_dir
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "scripts")}
 
@@ -64,6 +64,17 @@ class TestDetection:
                 node.check(timeout=1)
         finally:
             node.power_off()
+
+
+@pytest.mark.parametrize("name, checked", [
+    ("drivers/infiniband/sw/rxe/rxe_resp.o", True),
+    ("kernel/workqueue.o", True),
+    ("kernel/locking/spinlock_debug.o", True),
+    ("kernel/locking/lockdep.o", False),
+])
+def test_sanitizers_follow_the_list(name, checked):
+    symbols = host.output("nm", kernel_dir("debug") / "build" / name)
+    assert ("__asan_report" in symbols) == checked
 
 
 class TestVerdict:
