@@ -15,8 +15,7 @@ TOOLS = {"sbin/rdsctl", "share/man/man8/rdsctl.8", "include/linux/rds_ib.h",
 
 
 def make(*arguments):
-    return host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", ROOT,
-                       *arguments, timeout=600)
+    return build.make("-C", ROOT, *arguments)
 
 
 def files(root):

@@ -25,6 +25,12 @@ def is_stale(target: Path, sources: Iterable[Path]) -> bool:
         source.stat().st_mtime > target.stat().st_mtime for source in sources)
 
 
+def make(*arguments: str | Path, timeout: float = 1200) -> str:
+    """Quietly, on every CPU, and apart from any make that has called us."""
+    return host.output("env", "-u", "MAKEFLAGS", "make", "-s",
+                       f"-j{os.cpu_count()}", *arguments, timeout=timeout)
+
+
 @cache
 def install_packages(*groups: str) -> None:
     host.output(SCRIPTS / "packages.sh", *groups, timeout=2400)
@@ -67,9 +73,7 @@ def build_released(kernel: str) -> Path:
         with tempfile.TemporaryDirectory() as name:
             tree = Path(name)
             _unpack_release(tree)
-            host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C",
-                        directory / "build", f"M={tree}",
-                        f"-j{os.cpu_count()}", "modules", timeout=2400)
+            make("-C", directory / "build", f"M={tree}", "modules")
             module.parent.mkdir(exist_ok=True)
             fresh = module.with_suffix(".new")
             host.output("strip", "--strip-debug", "-o", fresh,
@@ -84,8 +88,7 @@ def build_programs() -> Path:
     install_packages("programs")
     out = BUILD / "programs"
     with host.locked(out):
-        host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C",
-                    ROOT / "tests", f"-j{os.cpu_count()}", f"O={out}")
+        make("-C", ROOT / "tests", f"O={out}")
     return out
 
 
@@ -110,6 +113,5 @@ def build_canary(kernel: str) -> Path:
     out = BUILD / kernel / f"canary-{headers.parent.name}"
     with host.locked(out):
         shutil.copytree(HERE / "canary", out, dirs_exist_ok=True)
-        host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", headers,
-                    f"M={out}", "modules")
+        make("-C", headers, f"M={out}", "modules")
     return out / "canary.ko"

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from rig import ROOT, Cluster, build_programs, host
+from rig import ROOT, Cluster, build, build_programs, host
 from traffic import start_echo
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
@@ -39,8 +39,7 @@ def chosen_differences(node):
 def test_32_bit_program(cluster):
     out = build_programs()
     with host.locked(out):
-        host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-j2", "-C",
-                    ROOT / "tests", f"O={out}", "i386")
+        build.make("-C", ROOT / "tests", f"O={out}", "i386")
     program = out / "i386/guest/conformance"
     assert program.read_bytes()[ELF_CLASS] == ELF_32
     failed, output = conformance(cluster, program)

@@ -64,19 +64,19 @@ class System:
 
 @pytest.mark.soak
 @pytest.mark.cluster(kernel=KERNEL, module="none", memory_mb=2048)
-def test_install_use_and_remove(cluster):
-    host.output("env", "-u", "MAKEFLAGS", "make", "-s", "-C", ROOT, "deb",
-                timeout=600)
+def test_install_use_and_remove(cluster, tmp_path):
+    build.make("-C", ROOT, "deb")
+    # The same compiler is twenty times as fast outside the emulator.
+    clone = tmp_path / "rds_ib"
+    host.output("git", "clone", "-q", "--depth=1", ROOT.as_uri(), clone)
+    build.make("-C", clone, f"KDIR={build.kernel_dir(KERNEL)}/build")
     a, b = cluster.nodes
     systems = dict(zip(cluster.nodes, cluster.each(System)))
     packages = shlex.join(map(str, (build.BUILD / "deb").glob("*.deb")))
-    install = {
-        a: f"dpkg -i {packages}",
-        b: "git config --global safe.directory '*';"
-           f"git clone -q --depth 1 {shlex.quote(ROOT.as_uri())} rds_ib;"
-           "cd rds_ib; make -j2; make install"}
+    in_clone = shlex.join(["make", "-C", str(clone)])
+    install = {a: f"dpkg -i {packages}", b: f"{in_clone} install"}
     remove = {a: "dpkg --purge rds-ib-dkms rds-ib-tools",
-              b: "make -C rds_ib uninstall"}
+              b: f"{in_clone} uninstall"}
     cluster.each(lambda node: systems[node].run(install[node],
                                                 timeout=BUILD_TIMEOUT))
 
