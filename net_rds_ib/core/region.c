@@ -16,6 +16,7 @@
  * @link: in &rdsib_regions.list
  * @owner: that list's
  * @addr: of the socket; only what is sent to this address reaches the region
+ * @user: of the socket, held
  * @pins: the memory
  * @first: the offset in its cookie; random, but for its place in the page
  * @len: its length
@@ -42,6 +43,7 @@ struct rdsib_region {
 	struct list_head link;
 	struct rdsib_regions *owner;
 	struct rdsib_addr addr;
+	struct rdsib_user *user;
 	struct rdsib_pins *pins;
 	u32 first;
 	u32 len;
@@ -76,6 +78,7 @@ static struct workqueue_struct *region_wq;
 static void region_destroy(struct rdsib_region *region)
 {
 	rdsib_pins_destroy(region->pins);
+	rdsib_user_put(region->user);
 	kfree_rcu(region, rcu);
 }
 
@@ -90,31 +93,35 @@ void rdsib_regions_init(struct rdsib_regions *regions)
 	INIT_LIST_HEAD(&regions->list);
 }
 
-static struct rdsib_region *region_pin(u64 start, u64 len, bool lasting)
+static struct rdsib_region *region_pin(const struct rdsib_region_order *order)
 {
-	int pages = rdsib_pins_needed(start, len), err;
+	int pages = rdsib_pins_needed(order->start, order->len), err;
 	struct rdsib_region *region;
 	struct rdsib_pins *pins;
 
 	if (pages < 0)
 		return ERR_PTR(pages);
 	/* Programs count on being able to write a region, whatever its flags say. */
-	pins = rdsib_pins_create(pages, true, rdsib_user_reserve());
+	pins = rdsib_pins_create(pages, true, order->keep_free);
 	if (IS_ERR(pins))
 		return ERR_CAST(pins);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
-	err = region ? rdsib_pins_add(pins, start, len) : -ENOMEM;
-	if (!err && lasting)
+	err = region ? rdsib_pins_add(pins, order->start, order->len) : -ENOMEM;
+	/* A peer that is given the cookie of a one-use region will end it unasked. */
+	if (!err && !(order->once && order->sent))
 		err = rdsib_pins_make_lasting(pins);
 	if (err) {
 		rdsib_pins_destroy(pins);
 		kfree(region);
 		return ERR_PTR(err);
 	}
+	region->addr = *order->addr;
+	region->user = rdsib_user_hold(order->user);
 	region->pins = pins;
 	region->first = (get_random_u32() % (U32_MAX - 2 * RDSIB_MAX_REGION) & PAGE_MASK) +
-			offset_in_page(start);
-	region->len = len;
+			offset_in_page(order->start);
+	region->len = order->len;
+	region->once = order->once;
 	region->users = 1;
 	region->end_id = U64_MAX;
 	spin_lock_init(&region->lock);
@@ -139,12 +146,8 @@ static int region_publish(struct rdsib_region *region, u64 *cookie)
 	return 0;
 }
 
-/*
- * Registers @len bytes at @start in the current process, for a socket bound to @addr.
- * If it is for use @once and its cookie is being @sent, the peer will end it unasked.
- */
-int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
-			u64 len, bool once, bool sent, u64 *cookie)
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_order *order,
+			u64 *cookie)
 {
 	struct rdsib_region *region;
 	int err = 0;
@@ -160,14 +163,12 @@ int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *
 		return err;
 	}
 
-	region = region_pin(start, len, !(once && sent));
+	region = region_pin(order);
 	spin_lock(&regions->lock);
 	if (IS_ERR(region)) {
 		err = PTR_ERR(region);
 	} else {
 		region->owner = regions;
-		region->addr = *addr;
-		region->once = once;
 		err = region_publish(region, cookie);
 	}
 	regions->count -= !!err;
@@ -433,6 +434,7 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 	if (!IS_ERR(hold)) {
 		*hold = (struct rdsib_region_pass) {
 			.region = region,
+			.user = region->user,
 			.recall = recall,
 			.span = { region->pins->vec, 0, region->len },
 			.pass = { handle, region->first, region->len },

@@ -16,6 +16,7 @@
 
 struct rdsib_region;
 struct rdsib_transfer;
+struct rdsib_user;
 struct work_struct;
 
 /**
@@ -28,6 +29,26 @@ struct rdsib_regions {
 	spinlock_t lock; /* see above */
 	struct list_head list;
 	u32 count;
+};
+
+/**
+ * struct rdsib_region_order - what a program asks to have registered
+ * @addr: that its socket is bound to
+ * @user: the socket's
+ * @start: in the current process
+ * @len: bytes
+ * @keep_free: of the quota, once it is pinned
+ * @once: the datagram of an operation that uses it frees it
+ * @sent: a datagram will carry the cookie
+ */
+struct rdsib_region_order {
+	const struct rdsib_addr *addr;
+	struct rdsib_user *user;
+	u64 start;
+	u64 len;
+	s64 keep_free;
+	bool once;
+	bool sent;
 };
 
 /**
@@ -45,6 +66,7 @@ struct rdsib_visitor {
 /**
  * struct rdsib_region_pass - the hold that a pass has on its region
  * @region: used
+ * @user: whose it is
  * @link: in its list
  * @recall: queued when it is freed
  * @span: all of it
@@ -53,6 +75,7 @@ struct rdsib_visitor {
  */
 struct rdsib_region_pass {
 	struct rdsib_region *region;
+	struct rdsib_user *user;
 	struct list_head link;
 	struct work_struct *recall;
 	struct rdsib_span span;
@@ -82,8 +105,8 @@ void rdsib_region_table_exit(void);
 /* For the socket */
 void rdsib_regions_init(struct rdsib_regions *regions);
 void rdsib_regions_close(struct rdsib_regions *regions);
-int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_addr *addr, u64 start,
-			u64 len, bool once, bool sent, u64 *cookie);
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_order *order,
+			u64 *cookie);
 bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle);
 int rdsib_region_free(struct rdsib_regions *regions, u32 handle);
 void rdsib_regions_flush(void);

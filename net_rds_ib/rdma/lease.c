@@ -47,13 +47,14 @@ static void promise_keys(struct rdsib_keys *keys, int count)
 	WRITE_ONCE(keys->promised, keys->promised + count);
 }
 
-static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
+static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device, u32 keep_free)
 {
 	if (!device)
 		return -ENODEV;
 	if (!READ_ONCE(device->gives_passes))
 		return -EOPNOTSUPP;
-	if (READ_ONCE(device->passes.taken) + device->passes.promised >= device->passes.max)
+	if (READ_ONCE(device->passes.taken) + device->passes.promised + keep_free >=
+	    device->passes.max)
 		return -ENOSPC;
 	promise_keys(&device->passes, 1);
 	lease->device = device;
@@ -64,10 +65,11 @@ static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
 /**
  * rdsib_lease_reserve() - set one of a device's keys aside
  * @lessor: the device
+ * @keep_free: so many keys must be left afterwards
  *
  * Return: a lease that has no key yet; -ENOSPC, -EOPNOTSUPP, -ENODEV or -ENOMEM.
  */
-struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor)
+struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, u32 keep_free)
 {
 	struct rdsib_lease *lease = kzalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
 	int err;
@@ -75,7 +77,7 @@ struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor)
 	if (!lease)
 		return ERR_PTR(-ENOMEM);
 	spin_lock(&leases_lock);
-	err = lease_add(lease, lessor->device);
+	err = lease_add(lease, lessor->device, keep_free);
 	spin_unlock(&leases_lock);
 	if (!err)
 		return lease;

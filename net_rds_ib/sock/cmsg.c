@@ -53,7 +53,7 @@ static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct
 	if (cmsgs->offer->cmsg_type == RDS_CMSG_RDMA_MAP) {
 		const struct rds_get_mr_args *args = CMSG_DATA(cmsgs->offer);
 
-		err = rdsib_sock_register(rs, args, true, &dgram->cookie);
+		err = rdsib_sock_register(rs, args, cmsgs, &dgram->cookie);
 		if (err == -EDQUOT)
 			cmsgs->pages = rdsib_pins_needed(args->vec.addr, args->vec.bytes);
 		cmsgs->mapped = err ? 0 : dgram->cookie;

@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The calls that register and free regions. */
+#include "core/user.h"
 #include "diag/counters.h"
-#include "sock/sock.h"
+#include "sock/cmsg.h"
 
 /*
  * Registers what @args names, and gives the cookie to the program if it wants it.
- * @sent says that a datagram will carry the cookie.
+ * @send belongs to the datagram that will carry the cookie, or is NULL.
  * Returns -EDQUOT if the user may pin no more, which is not what the program is told.
  */
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
-			u64 *cookie)
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args,
+			const struct rdsib_cmsgs *send, u64 *cookie)
 {
 	struct rdsib_regions *regions = &rs->port->regions;
+	struct rdsib_region_order order = {
+		.addr = &rs->sender->addr,
+		.user = rs->sender->user,
+		.start = args->vec.addr,
+		.len = args->vec.bytes,
+		.keep_free = max_t(s64, send ? send->keep_free : 0, rdsib_user_region_reserve()),
+		.once = args->flags & RDS_RDMA_USE_ONCE,
+		.sent = send,
+	};
 	int err;
 
 	if (!rdsib_sock_bound(rs))
@@ -20,8 +30,7 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 		rdsib_count(REFUSED_PINS);
 		return -EPERM;
 	}
-	err = rdsib_region_create(regions, &rs->sender->addr, args->vec.addr, args->vec.bytes,
-				  args->flags & RDS_RDMA_USE_ONCE, sent, cookie);
+	err = rdsib_region_create(regions, &order, cookie);
 	if (err || !args->cookie_addr ||
 	    !copy_to_user(u64_to_user_ptr(args->cookie_addr), cookie, sizeof(*cookie)))
 		return err;
@@ -42,7 +51,7 @@ static int set_get_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 	u64 cookie;
 
 	return copy_args(&args, sizeof(args), value, len) ?:
-	       rdsib_sock_register(rs, &args, false, &cookie);
+	       rdsib_sock_register(rs, &args, NULL, &cookie);
 }
 
 /* The destination only chooses a device, and a region has none. */
@@ -56,7 +65,7 @@ static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned 
 	if (err)
 		return err;
 	args = (struct rds_get_mr_args) { all.vec, all.cookie_addr, all.flags };
-	return rdsib_sock_register(rs, &args, false, &cookie);
+	return rdsib_sock_register(rs, &args, NULL, &cookie);
 }
 
 /* On return the region is out of reach, so RDS_RDMA_INVALIDATE adds nothing. */

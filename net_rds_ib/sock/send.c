@@ -129,7 +129,7 @@ static void send_discard(struct send *send)
 /* The user may pin no more. Returns -EDQUOT if that is worth waiting out. */
 static int send_refuse_pins(struct send *send)
 {
-	s64 keep_free = send->cmsgs.offer ? rdsib_user_reserve() : rdsib_user_last_reserve();
+	s64 keep_free = send->cmsgs.offer ? rdsib_user_region_reserve() : rdsib_user_last_reserve();
 	u32 pages = send->cmsgs.pages;
 
 	send_discard(send);

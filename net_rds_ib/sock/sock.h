@@ -8,6 +8,8 @@
 #include "core/flow.h"
 #include "core/port.h"
 
+struct rdsib_cmsgs;
+
 /* What SO_RDS_TRANSPORT reads on a loopback address. */
 #define RDSIB_TRANS_LOOP	RDS_TRANS_COUNT
 
@@ -79,8 +81,8 @@ int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flag
 __poll_t rdsib_poll(struct file *file, struct socket *sock, poll_table *wait);
 
 /* memory.c */
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
-			u64 *cookie);
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args,
+			const struct rdsib_cmsgs *send, u64 *cookie);
 int rdsib_set_memory_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned int len);
 
 /* options.c */

@@ -42,9 +42,9 @@ class Visitor:
 class Cookies:
     """rds-cookies."""
 
-    def __init__(self, node, peer):
+    def __init__(self, node, peer, *user):
         self._process = node.start([tool("rds-cookies"), node.address(),
-                                    peer.address()])
+                                    peer.address(), *user])
         assert self.answer() == "ready"
 
     def begin(self, line):

@@ -321,6 +321,17 @@ def test_no_datagram_goes_without_its_cookie(pair):
     assert not counter(ours, "rdsv3_cookies_dropped")
 
 
+@at_speed
+def test_no_user_takes_all_keys(pair):
+    ours, linux = pair
+    connect(ours, linux)
+    greedy, other = Cookies(ours, linux, 1000), Cookies(ours, linux, 1001)
+    assert greedy.ask("offer 4500") == "3072 ENOSPC"
+    assert other.ask("offer 4500") == "768 ENOSPC"
+    assert other.ask("free") == "ok"
+    assert other.ask("offer 768") == "768 ok"
+
+
 @under_kasan
 @pytest.mark.parametrize("known", [False, True], ids=["unknown", "known"])
 def test_datagram_whose_region_is_freed_is_reported(pair, known):

@@ -24,8 +24,8 @@ void *vmemdup_user(u64 addr, size_t len)
 	return copy ? memcpy(copy, memory + addr, len) : ERR_PTR(-ENOMEM);
 }
 
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
-			u64 *cookie)
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args,
+			const struct rdsib_cmsgs *send, u64 *cookie)
 {
 	assert(!region);
 	region = kmalloc(sizeof(*args), 0);

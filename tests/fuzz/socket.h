@@ -10,6 +10,8 @@
 #include "core/region.h"
 #include "proto/dgram.h"
 
+struct rdsib_cmsgs;
+
 struct rdsib_sock {
 	u8 sk;	/* its flags */
 	bool recverr;
@@ -48,7 +50,7 @@ static inline bool cmsg_step(const struct msghdr *msg, struct cmsghdr **cmsg, bo
 }
 
 void *vmemdup_user(u64 addr, size_t len);
-int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args, bool sent,
-			u64 *cookie);
+int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args,
+			const struct rdsib_cmsgs *send, u64 *cookie);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <linux/errqueue.h>
 #include <linux/rds_ib.h>
@@ -20,7 +21,8 @@
 #define ONCE_SIZE	(64 << 10)
 
 static const char usage[] =
-"usage: rds-cookies ADDR PEER\n"
+"usage: rds-cookies ADDR PEER [UID]\n"
+"With UID, the socket is that user's and has any port.\n"
 "Obeys lines of input, and answers each with a line.\n"
 "  offer N     send N cookies; prints how many were accepted, and the error\n"
 "  plain N     the same without cookies\n"
@@ -220,18 +222,31 @@ static void obey(const char *command, u64 count)
 		errx(EXIT_USAGE, "%s", usage);
 }
 
+static int socket_of(uid_t uid, union addr local)
+{
+	int sock;
+
+	if (seteuid(uid))
+		err(EXIT_FAILURE, "seteuid");
+	sock = sock_bound(local);
+	if (seteuid(0))
+		err(EXIT_FAILURE, "seteuid");
+	return sock;
+}
+
 int main(int argc, char **argv)
 {
 	char line[64];
 
-	if (argc != 3)
+	if (argc != 3 && argc != 4)
 		errx(EXIT_USAGE, "%s", usage);
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	pattern_init(ONCE_SIZE);
 	memory = zalloc(ONCE_SIZE);
 	inbox = zalloc(ONCE_SIZE);
 	peer = addr_parse(argv[2], PORT);
-	fd = sock_bound(addr_parse(argv[1], PORT));
+	fd = argc == 4 ? socket_of(parse_number(argv[3], UINT16_MAX), addr_parse(argv[1], 0)) :
+			 sock_bound(addr_parse(argv[1], PORT));
 	sock_set_limits(fd, 4 * MAX_DATAGRAM);
 	sock_set_timeout(fd, SO_RCVTIMEO, 20000 * NS_PER_MS);
 	/* Linux's own RDS lacks the option. */

@@ -240,10 +240,10 @@ static void operate_beside_dead_peer(void)
 	struct pair p = user_pair();
 	u64 cookie;
 
-	CHECK_OK(memory_register(p.rx, block, PIECE, 0, &cookie));
 	while (write_piece(p.tx, dead_port(1), 1, PIECE, MSG_DONTWAIT) == 10)
 		;
 	CHECK_EQ(errno, EAGAIN);
+	CHECK_OK(memory_register(p.rx, block, PIECE, 0, &cookie));
 	CHECK_EQ(write_piece(p.tx, p.to, cookie, PIECE, MSG_DONTWAIT), 10);
 	expect(p.rx, p.from, 10, 1);
 }
