@@ -59,11 +59,12 @@ static int operation_stage(struct rdsib_operation *operation)
 
 static int operation_pin(struct rdsib_operation *operation, const struct rdsib_order *order)
 {
+	bool sends = order->access.opcode == RDSIB_OP_WRITE;
 	struct rdsib_pins *pins;
 	int err = 0;
 	u32 i;
 
-	pins = rdsib_pins_create(order->pages, order->access.opcode != RDSIB_OP_WRITE,
+	pins = rdsib_pins_create(order->pages, sends ? RDSIB_PINS_SOURCE : RDSIB_PINS_SINK,
 				 order->keep_free);
 	if (IS_ERR(pins))
 		return PTR_ERR(pins);

@@ -9,25 +9,38 @@
 #include "core/pin.h"
 #include "core/user.h"
 #include "diag/counters.h"
+#include "diag/sysctl.h"
 
 #define PIN_BATCH	32
 
-static unsigned long memlock_pages(void)
+/* Programs count on being able to write a region, whatever its flags say. */
+static bool pins_are_writable(const struct rdsib_pins *pins)
 {
-	return rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	return pins->purpose != RDSIB_PINS_SOURCE;
 }
 
 /* The count is the user's, because a socket can keep pages pinned after the process has gone. */
 static bool pins_charge_memlock(struct rdsib_pins *pins)
 {
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
 	struct user_struct *locker = current_user();
 
-	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > memlock_pages()) {
+	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > limit) {
 		atomic_long_sub(pins->charged, &locker->locked_vm);
 		return false;
 	}
 	pins->locker = get_uid(locker);
 	return true;
+}
+
+static void pins_count_region(struct rdsib_pins *pins, long pages)
+{
+	if (pins->purpose == RDSIB_PINS_KEPT) {
+		atomic_long_add(pages, &pins->user->kept);
+	} else if (pins->purpose == RDSIB_PINS_OFFERED) {
+		WRITE_ONCE(pins->user->offered_at, jiffies);
+		atomic_long_add(pages, &pins->user->offered);
+	}
 }
 
 static int pins_charge_quota(struct rdsib_pins *pins, s64 keep_free)
@@ -41,6 +54,7 @@ static int pins_charge_quota(struct rdsib_pins *pins, s64 keep_free)
 		return -EDQUOT;
 	}
 	pins->user = user;
+	pins_count_region(pins, pins->charged);
 	return 0;
 }
 
@@ -52,7 +66,6 @@ static int pins_charge(struct rdsib_pins *pins, s64 keep_free)
 {
 	pins->locker = NULL;
 	pins->user = NULL;
-	pins->lasting = NULL;
 	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) && !pins_charge_memlock(pins)) {
 		int err = pins_charge_quota(pins, keep_free);
 
@@ -69,23 +82,21 @@ static void pins_uncharge(struct rdsib_pins *pins)
 {
 	atomic64_sub(pins->charged, &pins->mm->pinned_vm);
 	mmdrop(pins->mm);
-	if (pins->lasting)
-		atomic_long_sub(pins->charged, pins->lasting);
 	if (pins->locker) {
 		atomic_long_sub(pins->charged, &pins->locker->locked_vm);
 		free_uid(pins->locker);
 	} else if (pins->user) {
+		pins_count_region(pins, -(long)pins->charged);
 		rdsib_user_charge(pins->user, -(s64)pins->charged * PAGE_SIZE);
-	}
-	if (pins->user)
 		rdsib_user_put(pins->user);
+	}
 }
 
 /*
  * Charges the current process for @pages, and pins none yet. Returns an error
  * pointer, with -EDQUOT if they would not leave @keep_free bytes of its user's quota.
  */
-struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free)
+struct rdsib_pins *rdsib_pins_create(u32 pages, enum rdsib_pins_purpose purpose, s64 keep_free)
 {
 	struct rdsib_pins *pins;
 	int err;
@@ -97,7 +108,7 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free)
 		return ERR_PTR(-ENOMEM);
 	pins->charged = pages;
 	pins->count = 0;
-	pins->writable = writable;
+	pins->purpose = purpose;
 	err = pins_charge(pins, keep_free);
 	if (!err)
 		return pins;
@@ -105,41 +116,31 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, bool writable, s64 keep_free)
 	return ERR_PTR(err);
 }
 
-/* Says that no send will end these pins of the current process. See rdsib_pins_will_fit(). */
-int rdsib_pins_make_lasting(struct rdsib_pins *pins)
-{
-	if (!pins->locker && !pins->user)
-		return 0;
-	pins->user = pins->user ?: rdsib_user_get(current_uid());
-	if (!pins->user)
-		return -ENOMEM;
-	pins->lasting = pins->locker ? &pins->user->lasting_locked : &pins->user->lasting_beyond;
-	atomic_long_add(pins->charged, pins->lasting);
-	return 0;
-}
-
 /*
- * Whether rdsib_pins_create() will succeed once the sends of the current user have ended.
+ * Whether the current user's quota will have room for @pages once its sends have ended.
  * The answer does not depend on those sends, which come and go while it is worked out.
+ * A peer may never use what it was offered, so offers are counted on only while they move.
  */
 bool rdsib_pins_will_fit(u32 pages, s64 keep_free)
 {
+	unsigned long patience = msecs_to_jiffies(READ_ONCE(rdsib_tunables.timing.progress));
 	struct rdsib_user *user = rdsib_user_get(current_uid());
-	s64 locked, beyond;
+	s64 total = pages;
 
 	if (!user)
 		return false;
-	locked = atomic_long_read(&user->lasting_locked) + pages;
-	beyond = atomic_long_read(&user->lasting_beyond) + pages;
+	total += atomic_long_read(&user->kept);
+	if (jiffies - READ_ONCE(user->offered_at) > patience)
+		total += atomic_long_read(&user->offered);
 	rdsib_user_put(user);
-	return locked <= memlock_pages() || beyond * PAGE_SIZE + keep_free < rdsib_user_quota();
+	return total * PAGE_SIZE + keep_free < rdsib_user_quota();
 }
 
 /* Appends a range that has been charged for. After an error, part of it may be pinned. */
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len)
 {
 	/* A dead peer can keep an operation waiting for as long as a region lives. */
-	unsigned int flags = FOLL_LONGTERM | (pins->writable ? FOLL_WRITE : 0);
+	unsigned int flags = FOLL_LONGTERM | (pins_are_writable(pins) ? FOLL_WRITE : 0);
 	struct page *pages[PIN_BATCH];
 
 	while (len) {
@@ -172,7 +173,7 @@ void rdsib_pins_destroy(struct rdsib_pins *pins)
 	if (!pins)
 		return;
 	for (i = 0; i < pins->count; i++)
-		unpin_user_pages_dirty_lock(&pins->vec[i].bv_page, 1, pins->writable);
+		unpin_user_pages_dirty_lock(&pins->vec[i].bv_page, 1, pins_are_writable(pins));
 	rdsib_count_add(PINNED, -(s64)pins->count);
 	pins_uncharge(pins);
 	if (is_vmalloc_addr(pins))

@@ -6,7 +6,6 @@
 
 #include "core/pin.h"
 #include "core/region.h"
-#include "core/user.h"
 #include "diag/counters.h"
 
 /**
@@ -16,7 +15,7 @@
  * @link: in &rdsib_regions.list
  * @owner: that list's
  * @addr: of the socket; only what is sent to this address reaches the region
- * @user: of the socket, held
+ * @uid: the socket's owner
  * @pins: the memory
  * @first: the offset in its cookie; random, but for its place in the page
  * @len: its length
@@ -43,7 +42,7 @@ struct rdsib_region {
 	struct list_head link;
 	struct rdsib_regions *owner;
 	struct rdsib_addr addr;
-	struct rdsib_user *user;
+	kuid_t uid;
 	struct rdsib_pins *pins;
 	u32 first;
 	u32 len;
@@ -78,7 +77,6 @@ static struct workqueue_struct *region_wq;
 static void region_destroy(struct rdsib_region *region)
 {
 	rdsib_pins_destroy(region->pins);
-	rdsib_user_put(region->user);
 	kfree_rcu(region, rcu);
 }
 
@@ -96,27 +94,25 @@ void rdsib_regions_init(struct rdsib_regions *regions)
 static struct rdsib_region *region_pin(const struct rdsib_region_order *order)
 {
 	int pages = rdsib_pins_needed(order->start, order->len), err;
+	bool offered = order->once && order->sent;
 	struct rdsib_region *region;
 	struct rdsib_pins *pins;
 
 	if (pages < 0)
 		return ERR_PTR(pages);
-	/* Programs count on being able to write a region, whatever its flags say. */
-	pins = rdsib_pins_create(pages, true, order->keep_free);
+	pins = rdsib_pins_create(pages, offered ? RDSIB_PINS_OFFERED : RDSIB_PINS_KEPT,
+				 order->keep_free);
 	if (IS_ERR(pins))
 		return ERR_CAST(pins);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	err = region ? rdsib_pins_add(pins, order->start, order->len) : -ENOMEM;
-	/* A peer that is given the cookie of a one-use region will end it unasked. */
-	if (!err && !(order->once && order->sent))
-		err = rdsib_pins_make_lasting(pins);
 	if (err) {
 		rdsib_pins_destroy(pins);
 		kfree(region);
 		return ERR_PTR(err);
 	}
 	region->addr = *order->addr;
-	region->user = rdsib_user_hold(order->user);
+	region->uid = order->uid;
 	region->pins = pins;
 	region->first = (get_random_u32() % (U32_MAX - 2 * RDSIB_MAX_REGION) & PAGE_MASK) +
 			offset_in_page(order->start);
@@ -434,7 +430,7 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 	if (!IS_ERR(hold)) {
 		*hold = (struct rdsib_region_pass) {
 			.region = region,
-			.user = region->user,
+			.uid = region->uid,
 			.recall = recall,
 			.span = { region->pins->vec, 0, region->len },
 			.pass = { handle, region->first, region->len },

@@ -7,6 +7,7 @@
 #define RDSIB_CORE_REGION_H
 
 #include <linux/spinlock.h>
+#include <linux/uidgid.h>
 
 #include "proto/addr.h"
 #include "proto/pass.h"
@@ -16,7 +17,6 @@
 
 struct rdsib_region;
 struct rdsib_transfer;
-struct rdsib_user;
 struct work_struct;
 
 /**
@@ -34,7 +34,7 @@ struct rdsib_regions {
 /**
  * struct rdsib_region_order - what a program asks to have registered
  * @addr: that its socket is bound to
- * @user: the socket's
+ * @uid: the socket's owner
  * @start: in the current process
  * @len: bytes
  * @keep_free: of the quota, once it is pinned
@@ -43,7 +43,7 @@ struct rdsib_regions {
  */
 struct rdsib_region_order {
 	const struct rdsib_addr *addr;
-	struct rdsib_user *user;
+	kuid_t uid;
 	u64 start;
 	u64 len;
 	s64 keep_free;
@@ -66,7 +66,7 @@ struct rdsib_visitor {
 /**
  * struct rdsib_region_pass - the hold that a pass has on its region
  * @region: used
- * @user: whose it is
+ * @uid: whose it is
  * @link: in its list
  * @recall: queued when it is freed
  * @span: all of it
@@ -75,7 +75,7 @@ struct rdsib_visitor {
  */
 struct rdsib_region_pass {
 	struct rdsib_region *region;
-	struct rdsib_user *user;
+	kuid_t uid;
 	struct list_head link;
 	struct work_struct *recall;
 	struct rdsib_span span;

@@ -115,7 +115,7 @@ bool rdsib_user_add_session(struct rdsib_user *user)
 		atomic_dec(&user->sessions);
 		return false;
 	}
-	rdsib_user_hold(user);
+	refcount_inc(&user->refs);
 	return true;
 }
 

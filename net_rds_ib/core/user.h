@@ -11,14 +11,14 @@
  * struct rdsib_user - what one user holds
  * @link: in the list of users
  * @uid: who
- * @refs: sockets, closed ones included, sessions, regions, and pins
+ * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
  * @left: those of them that have no flow, oldest first; under the session table's mutex
- * @keys: that its regions have, or are promised, for peers with Linux's RDS
  * @bytes: memory in datagrams that are not acknowledged, in spare ones, and pinned
  *	beyond %RLIMIT_MEMLOCK
- * @lasting_locked: pages within %RLIMIT_MEMLOCK that only the user's programs can unpin
- * @lasting_beyond: such pages in @bytes
+ * @kept: pages in @bytes of regions that only the program frees
+ * @offered: those of regions that a peer is expected to use once, and so to free
+ * @offered_at: when @offered last changed, in jiffies
  */
 struct rdsib_user {
 	struct list_head link;
@@ -26,10 +26,10 @@ struct rdsib_user {
 	refcount_t refs;
 	atomic_t sessions;
 	struct list_head left;
-	atomic_t keys;
 	struct percpu_counter bytes;
-	atomic_long_t lasting_locked;
-	atomic_long_t lasting_beyond;
+	atomic_long_t kept;
+	atomic_long_t offered;
+	unsigned long offered_at;
 };
 
 struct rdsib_user *rdsib_user_get(kuid_t uid);
@@ -42,12 +42,6 @@ bool rdsib_user_try_charge(struct rdsib_user *user, s64 bytes, s64 keep_free);
 bool rdsib_user_add_session(struct rdsib_user *user);
 void rdsib_user_remove_session(struct rdsib_user *user);
 void rdsib_users_exit(void);
-
-static inline struct rdsib_user *rdsib_user_hold(struct rdsib_user *user)
-{
-	refcount_inc(&user->refs);
-	return user;
-}
 
 /* Regions get some of the room that dead peers leave, and operations on them some more. */
 static inline s64 rdsib_user_region_reserve(void)

@@ -79,7 +79,7 @@ struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct 
 	pages = iov_iter_npages(from, INT_MAX);
 	if (pages > 2 * (len / PAGE_SIZE) + 1)
 		return NULL;
-	pins = rdsib_pins_create(pages, false, rdsib_user_reserve());
+	pins = rdsib_pins_create(pages, RDSIB_PINS_SOURCE, rdsib_user_reserve());
 	if (IS_ERR(pins))
 		return PTR_ERR(pins) == -EDQUOT ? NULL : ERR_CAST(pins);
 	to_zerocopy(loan)->pins = pins;

@@ -2,16 +2,21 @@
 #include "rdma/lease.h"
 #include "rdma/transfer.h"
 
+/* A user other than root leaves one key free for so many that it holds. */
+#define HELD_PER_FREE	3
+
 /**
  * struct rdsib_lease - a key for a whole region
  * @link: in &rdsib_device.leases
  * @device: that it is for, or NULL once that has gone
+ * @uid: whose region it is
  * @transfer: the key and its mapping, or NULL while the key is only promised
  * @number: of the work request that registers it
  */
 struct rdsib_lease {
 	struct list_head link;
 	struct rdsib_device *device;
+	kuid_t uid;
 	struct rdsib_transfer *transfer;
 	u32 number;
 };
@@ -47,14 +52,26 @@ static void promise_keys(struct rdsib_keys *keys, int count)
 	WRITE_ONCE(keys->promised, keys->promised + count);
 }
 
-static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device, u32 keep_free)
+static bool has_key_for(const struct rdsib_device *device, kuid_t uid)
+{
+	int used = READ_ONCE(device->passes.taken) + device->passes.promised;
+	int room = HELD_PER_FREE * ((int)device->passes.max - used);
+	const struct rdsib_lease *lease;
+
+	lockdep_assert_held(&leases_lock);
+	if (room <= used && !uid_eq(uid, GLOBAL_ROOT_UID))
+		list_for_each_entry(lease, &device->leases, link)
+			room -= uid_eq(lease->uid, uid);
+	return room > 0;
+}
+
+static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
 {
 	if (!device)
 		return -ENODEV;
 	if (!READ_ONCE(device->gives_passes))
 		return -EOPNOTSUPP;
-	if (READ_ONCE(device->passes.taken) + device->passes.promised + keep_free >=
-	    device->passes.max)
+	if (!has_key_for(device, lease->uid))
 		return -ENOSPC;
 	promise_keys(&device->passes, 1);
 	lease->device = device;
@@ -65,19 +82,20 @@ static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device, u32
 /**
  * rdsib_lease_reserve() - set one of a device's keys aside
  * @lessor: the device
- * @keep_free: so many keys must be left afterwards
+ * @uid: for whom
  *
  * Return: a lease that has no key yet; -ENOSPC, -EOPNOTSUPP, -ENODEV or -ENOMEM.
  */
-struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, u32 keep_free)
+struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_t uid)
 {
 	struct rdsib_lease *lease = kzalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
 	int err;
 
 	if (!lease)
 		return ERR_PTR(-ENOMEM);
+	lease->uid = uid;
 	spin_lock(&leases_lock);
-	err = lease_add(lease, lessor->device, keep_free);
+	err = lease_add(lease, lessor->device);
 	spin_unlock(&leases_lock);
 	if (!err)
 		return lease;

@@ -3,6 +3,8 @@
 #ifndef RDSIB_RDMA_LEASE_H
 #define RDSIB_RDMA_LEASE_H
 
+#include <linux/uidgid.h>
+
 #include "rdma/ep.h"
 
 struct rdsib_device;
@@ -19,7 +21,7 @@ struct rdsib_lessor {
 };
 
 void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep);
-struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, u32 keep_free);
+struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_t uid);
 int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
 			 u32 addr, u32 *key);
 bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep);

@@ -173,6 +173,9 @@ static int attach_atomic(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 
 	if (!IS_ALIGNED(local.addr, sizeof(u64)) || order_measure(&order))
 		return -EFAULT;
+	/* The transfer of the same send has been charged for its kernel memory already. */
+	if (dgram->op)
+		cmsgs->pages += DIV_ROUND_UP(rdsib_to_operation(dgram->op)->overhead, PAGE_SIZE);
 	cmsgs->pages += order.pages;
 	return attach_order(rs, &order, args->cookie, args->remote_addr, dgram);
 }

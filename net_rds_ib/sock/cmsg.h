@@ -12,7 +12,7 @@
  * @offer: its %RDS_CMSG_RDMA_DEST or %RDS_CMSG_RDMA_MAP, or NULL
  * @zerocopy: its %RDS_CMSG_ZCOPY_COOKIE, or NULL
  * @keep_free: for its pins; see rdsib_flow_keep_free()
- * @pages: after -EDQUOT, how many it tried to pin
+ * @pages: after -EDQUOT, how much of the quota it needs at once
  * @mapped: the cookie of the region that was made for @offer, or 0
  * @loan: made for @zerocopy, or NULL
  */

@@ -15,7 +15,7 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 	struct rdsib_regions *regions = &rs->port->regions;
 	struct rdsib_region_order order = {
 		.addr = &rs->sender->addr,
-		.user = rs->sender->user,
+		.uid = rs->sender->user->uid,
 		.start = args->vec.addr,
 		.len = args->vec.bytes,
 		.keep_free = max_t(s64, send ? send->keep_free : 0, rdsib_user_region_reserve()),

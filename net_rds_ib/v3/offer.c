@@ -8,7 +8,6 @@
 
 #include "core/port.h"
 #include "core/region.h"
-#include "core/user.h"
 #include "diag/counters.h"
 #include "v3/link.h"
 
@@ -54,12 +53,6 @@ static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3)
 	       rdsib_lease_is_from(offer->lease, &v3->lessor);
 }
 
-/* A user other than root leaves a key for every three that it holds, so none can take all. */
-static u32 keys_to_leave(const struct rdsib_user *user)
-{
-	return uid_eq(user->uid, GLOBAL_ROOT_UID) ? 0 : atomic_read(&user->keys) / 3;
-}
-
 static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 {
 	struct offer *offer = kzalloc(sizeof(*offer), GFP_ATOMIC | __GFP_NOWARN);
@@ -71,11 +64,10 @@ static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 	err = PTR_ERR_OR_ZERO(offer->hold);
 	if (err)
 		goto free;
-	offer->lease = rdsib_lease_reserve(&v3->lessor, keys_to_leave(offer->hold->user));
+	offer->lease = rdsib_lease_reserve(&v3->lessor, offer->hold->uid);
 	err = PTR_ERR_OR_ZERO(offer->lease);
 	if (err)
 		goto put_hold;
-	atomic_inc(&offer->hold->user->keys);
 	offer->v3 = v3;
 	list_add(&offer->link, &v3->offers);
 	rdsib_v3_hold(v3->session);
@@ -295,7 +287,6 @@ static void offer_destroy(struct offer *offer)
 	hash_del(&offer->by_key);
 	spin_unlock(&offers_lock);
 	rdsib_lease_end(offer->lease);
-	atomic_dec(&offer->hold->user->keys);
 	spin_lock(&offers_lock);
 	hash_del(&offer->by_handle);
 	spin_unlock(&offers_lock);

@@ -17,7 +17,8 @@ CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fw
 KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
 
 EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h core/flow.h sock/sock.h $(addprefix linux/, \
-	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h uio.h))
+	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h \
+	uidgid.h uio.h))
 HEADERS := $(wildcard *.h $(MODULE)/*/*.h) $(EMPTY) Makefile
 LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
 

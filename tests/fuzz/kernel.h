@@ -41,6 +41,7 @@
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 
 #define ktime_t		s64
+#define kuid_t		u32
 #define refcount_t	int
 #define spinlock_t	int
 

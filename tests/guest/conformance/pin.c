@@ -19,6 +19,8 @@
 #define MIB		(1 << 20)
 #define PIECE		(128 << 10)
 #define QUOTA_FILE	"/proc/sys/net/rds_ib/user_memory_kb"
+#define PROGRESS_FILE	"/proc/sys/net/rds_ib/progress_timeout_ms"
+#define PROGRESS_MS	2000
 /* This has room for two blocks of 1 MiB, and not for three even with half of its reserve. */
 #define QUOTA_KIB	3328
 
@@ -26,15 +28,15 @@ static u8 *block;
 /* Only root can make one that hears of the faults in a system call. */
 static int userfault;
 
-static long swap_quota(long kib)
+static long swap_setting(const char *name, long value)
 {
-	FILE *file = fopen(QUOTA_FILE, "r+");
+	FILE *file = fopen(name, "r+");
 	long old;
 
 	CHECK(file);
 	CHECK_EQ(fscanf(file, "%ld", &old), 1);
 	rewind(file);
-	CHECK(fprintf(file, "%ld\n", kib) > 0);
+	CHECK(fprintf(file, "%ld\n", value) > 0);
 	CHECK_OK(fclose(file));
 	return old;
 }
@@ -42,7 +44,7 @@ static long swap_quota(long kib)
 /* In a child, so that root can put the quota back whatever happens. */
 static void as_user(rlim_t memlock, void (*run)(void))
 {
-	long quota = swap_quota(QUOTA_KIB);
+	long quota = swap_setting(QUOTA_FILE, QUOTA_KIB);
 	int status = -1;
 
 	if (!fork()) {
@@ -56,7 +58,7 @@ static void as_user(rlim_t memlock, void (*run)(void))
 		exit(case_failed());
 	}
 	wait(&status);
-	swap_quota(quota);
+	swap_setting(QUOTA_FILE, quota);
 	CHECK_EQ(status, 0);
 }
 
@@ -206,33 +208,33 @@ static void send_waits_for_pinning(void)
 	as_user(PAGE, send_beside_slow_pinning);
 }
 
-static ssize_t offer_block(struct pair p, u64 flags)
+static ssize_t offer_block(struct pair p, u64 flags, int how)
 {
 	struct rds_get_mr_args args = { .vec = memory_vec(block, MIB), .flags = flags };
 	struct letter letter;
 
 	letter_begin(&letter, p.to, pattern(1), 10);
 	letter_add(&letter, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-	return letter_send(p.tx, &letter, MSG_DONTWAIT);
+	return letter_send(p.tx, &letter, how);
 }
 
 static void offer_too_much(void)
 {
 	struct pair p = user_pair();
 
-	CHECK_EQ(offer_block(p, 0), 10);
-	CHECK_EQ(offer_block(p, RDS_RDMA_USE_ONCE), 10);
-	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE), EAGAIN);
-	CHECK_OK(close(p.tx));
-	p.tx = user_socket();
-	CHECK_EQ(offer_block(p, 0), 10);
-	CHECK_EQ(offer_block(p, 0), 10);
-	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE), ENOMEM);
+	CHECK_EQ(offer_block(p, 0, 0), 10);
+	CHECK_EQ(offer_block(p, RDS_RDMA_USE_ONCE, 0), 10);
+	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE, MSG_DONTWAIT), EAGAIN);
+	/* Nobody uses it. */
+	CHECK_ERRNO(offer_block(p, RDS_RDMA_USE_ONCE, 0), ENOMEM);
 }
 
 static void offer_waits_for_one_use_regions(void)
 {
+	long progress = swap_setting(PROGRESS_FILE, PROGRESS_MS);
+
 	as_user(PAGE, offer_too_much);
+	swap_setting(PROGRESS_FILE, progress);
 }
 
 static void operate_beside_dead_peer(void)
