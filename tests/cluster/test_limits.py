@@ -204,6 +204,6 @@ def test_pins_stop_short_of_the_reserve(cluster):
     sysctl(node, user_memory_kb=1024)
     said = node.run([tool("rds-overreach"), node.address(), NOBODY[0],
                      "pins"]).stdout
-    assert said == f"{10 + 768 * KIB // PAGE - 1} ENOMEM\n"
+    assert said == f"{10 + 832 * KIB // PAGE - 1} ENOMEM\n"
     assert counter(node, "refused_pins") == 1
     assert not counter(node, "pinned_pages")

@@ -313,6 +313,9 @@ def test_no_datagram_goes_without_its_cookie(pair):
     assert owner.ask("offer 4500") == "4096 ENOSPC"
     assert owner.ask("plain 1") == "1 ok"
     assert peer.ask("receive 4097") == "4096"
+    # Or they would have to be sent again, after their regions are freed.
+    await_state(ours, lambda: not session(ours, linux)["queued"],
+                "the acknowledgment")
     with switched_off(ours):
         assert owner.ask("offer 1") == "0 ENOSPC"
         assert owner.ask("free") == "ok"

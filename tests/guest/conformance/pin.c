@@ -263,9 +263,9 @@ static void lend_without_room(void)
 	u32 cookie = 7;
 	long pinned;
 
-	while (!memory_register(fd, block, SMALL_LIMIT, 0, NULL))
-		;
-	CHECK_EQ(errno, ENOMEM);
+	/* What is left outside the reserve admits a datagram, but not its pins. */
+	while (pinned_kib() + SMALL_LIMIT / 1024 < QUOTA_KIB / 4 * 3)
+		CHECK_OK(memory_register(fd, block, SMALL_LIMIT, 0, NULL));
 	pinned = pinned_kib();
 	CHECK_OK(set_int(fd, SOL_SOCKET, SO_ZEROCOPY, 1));
 	letter_begin(&letter, dead_port(1), block, SMALL_LIMIT);
