@@ -38,7 +38,8 @@ class Sockets:
 
 
 def fill_dead_ports(_: Cluster, sender: Sockets) -> None:
-    for port in range(PORT, PORT + DEAD_PORTS):
+    """Not the stream's port, for rds-stall numbers datagrams by port alone."""
+    for port in range(PORT + 1, PORT + 1 + DEAD_PORTS):
         sender.ask(f"offer {DEAD} {port} {SIZE} {LIMIT}")
 
 

@@ -199,7 +199,7 @@ def test_each_refusal_is_counted(cluster):
 
 
 def test_pins_stop_short_of_the_reserve(cluster):
-    """Ten pages are within RLIMIT_MEMLOCK. A quarter of the quota is kept."""
+    """Ten pages are within RLIMIT_MEMLOCK. Regions leave 3/16 of a quota."""
     node = cluster.nodes[0]
     sysctl(node, user_memory_kb=1024)
     said = node.run([tool("rds-overreach"), node.address(), NOBODY[0],
