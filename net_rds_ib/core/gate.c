@@ -7,12 +7,18 @@
  * A user has a gate for each peer that is known to be alive, and one for all other
  * addresses, since anybody can name thousands of dead ones. A free place goes to the
  * gate that has fewest, so no user and no peer can keep another waiting.
+ *
+ * An attempt mostly waits for the peer, so a few at a time leave the node idle, or
+ * lose the processor to a busy session. While they succeed, the places therefore grow.
  */
 #include "core/gate.h"
 
-#define PLACES		4
-/* A gate that has no place at all may have one more, up to this many. */
-#define MOST_PLACES	(2 * PLACES)
+#define FEWEST_PLACES	4
+#define MOST_PLACES	32
+/* Beyond the places, for gates that have none. */
+#define EXTRA_PLACES	4
+/* Attempts that can be made at once without any becoming slow. */
+#define UNCROWDED	8
 
 /* The order within a gate. */
 enum gate_rank {
@@ -40,10 +46,17 @@ struct rdsib_gate {
 	struct list_head queues[NR_RANKS];
 };
 
-/* Guards the gates, and &rdsib_session.gate, .rank and .turn. */
+/* Guards the gates, the places, and &rdsib_session.gate, .rank and .turn. */
 static DEFINE_SPINLOCK(gates_lock);
 static LIST_HEAD(gates);
 static u32 total_inside;
+static u32 places = FEWEST_PLACES;
+
+/* How many times longer than usual anything may take, for all the attempts under way. */
+u32 rdsib_gates_crowding(void)
+{
+	return DIV_ROUND_UP(READ_ONCE(places), UNCROWDED);
+}
 
 static bool peer_is_alive(const struct rdsib_session *session, u64 now)
 {
@@ -95,11 +108,13 @@ static void gate_put(struct rdsib_gate *gate)
 		return;
 	list_del(&gate->link);
 	kfree(gate);
+	if (list_empty(&gates))
+		WRITE_ONCE(places, FEWEST_PLACES);
 }
 
 static bool gate_has_room(const struct rdsib_gate *gate)
 {
-	return total_inside < (gate->inside ? PLACES : MOST_PLACES);
+	return total_inside < places + (gate->inside ? 0 : EXTRA_PLACES);
 }
 
 static void gate_take_place(struct rdsib_gate *gate)
@@ -205,16 +220,20 @@ struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now)
 	struct rdsib_gate *gate;
 
 	spin_lock(&gates_lock);
-	gate = total_inside < MOST_PLACES + PLACES ? gate_get(session, now) : NULL;
+	gate = total_inside < places + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
 	if (gate)
 		gate_take_place(gate);
 	spin_unlock(&gates_lock);
 	return gate;
 }
 
-void rdsib_gate_leave(struct rdsib_gate *gate)
+void rdsib_gate_leave(struct rdsib_gate *gate, bool connected)
 {
+	u32 wanted;
+
 	spin_lock(&gates_lock);
+	wanted = connected && gate->waiting ? places + 1 : places - 1;
+	WRITE_ONCE(places, clamp_t(u32, wanted, FEWEST_PLACES, MOST_PLACES));
 	gate->inside--;
 	total_inside--;
 	gate_put(gate);

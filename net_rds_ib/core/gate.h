@@ -14,8 +14,9 @@ struct rdsib_gate;
 struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now);
 struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now);
 bool rdsib_gate_is_untried(const struct rdsib_session *session);
-void rdsib_gate_leave(struct rdsib_gate *gate);
+void rdsib_gate_leave(struct rdsib_gate *gate, bool connected);
 
+u32 rdsib_gates_crowding(void);
 void rdsib_gates_exit(void);
 
 #endif

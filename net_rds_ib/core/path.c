@@ -4,6 +4,7 @@
  * rdsib_state_path_down(), where the first one wins and traffic moves at once.
  * The slow part, destroying the endpoints, follows in a work item of its own.
  */
+#include <linux/delay.h>
 #include <linux/random.h>
 
 #include "core/gate.h"
@@ -20,6 +21,8 @@
 #define ASIDE_MS	50
 /* How many paths that nothing waits for are destroyed at once. */
 #define MAX_TEARDOWNS	4
+/* Each first pauses this long for every step of crowding at the gates. */
+#define GIVE_WAY_MS	100
 
 static struct workqueue_struct *path_wq;
 static struct workqueue_struct *teardown_wq;
@@ -131,7 +134,7 @@ static void path_log_end(const struct rdsib_path_state *path, const struct rdsib
 static void path_leave_gate(struct rdsib_path *path)
 {
 	if (path->gate)
-		rdsib_gate_leave(path->gate);
+		rdsib_gate_leave(path->gate, path->state.phase == RDSIB_UP);
 	path->gate = NULL;
 	path->aside = false;
 }
@@ -171,7 +174,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 /* A path that hears from the peer needs no heartbeat, but its round-trip time should be fresh. */
 void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now)
 {
-	u64 age = READ_ONCE(rdsib_tunables.timing.heartbeat);
+	u64 age = rdsib_state_heartbeat(&path->session->state);
 	struct rdsib_path_state *state = &path->state;
 
 	if (path->probe_cookie && !state->warm_until)
@@ -232,9 +235,13 @@ static void path_destroy(struct work_struct *work)
 {
 	struct rdsib_path *path = container_of(work, struct rdsib_path, teardown);
 	struct rdsib_session *session = path->session;
-	u64 now = rdsib_now();
+	u32 crowding = rdsib_gates_crowding();
 	int kind;
+	u64 now;
 
+	if (!path->awaited && crowding > 1)
+		msleep((crowding - 1) * GIVE_WAY_MS);
+	now = rdsib_now();
 	if (now < path->deadline)
 		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL],
 				   rdsib_delay_until(path->deadline, now));
@@ -285,7 +292,8 @@ static void path_end(struct rdsib_path *path, u64 now)
 		return;
 	path->ended = true;
 	path->deadline = rdsib_path_say_bye(path, now) ? now + BYE_MS : 0;
-	queue_work(path_is_awaited(path) ? path_wq : teardown_wq, &path->teardown);
+	path->awaited = path_is_awaited(path);
+	queue_work(path->awaited ? path_wq : teardown_wq, &path->teardown);
 }
 
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)
@@ -345,7 +353,8 @@ static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_stat
  */
 static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *next)
 {
-	u64 aside = path->state.born + ASIDE_MS, end = path->state.born + RDSIB_GATE_BRIEF_MS;
+	u64 aside = path->state.born + ASIDE_MS * rdsib_gates_crowding();
+	u64 end = path->state.born + RDSIB_GATE_BRIEF_MS;
 
 	if (path->progress == RDSIB_EP_FIND_ADDR) {
 		if (now < aside) {
@@ -377,6 +386,8 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 	if (path->state.dialed)
 		path_note_progress(path, states, now);
 	next = path->deadline;
+	if (path->state.dialed && path->state.phase == RDSIB_CONNECTING)
+		next += (rdsib_gates_crowding() - 1) * path->patience;
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							       RDSIB_R_HELLO_TIMEOUT;

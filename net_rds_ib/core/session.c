@@ -99,7 +99,7 @@ void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
 		if (!gate)
 			break;
 		if (!rdsib_path_dial(session, route, gate, now)) {
-			rdsib_gate_leave(gate);
+			rdsib_gate_leave(gate, false);
 			rdsib_state_wake_at(&session->state, now + DIAL_RETRY_MS);
 			break;
 		}
@@ -124,6 +124,7 @@ void rdsib_session_tick(struct work_struct *work)
 		now = rdsib_session_lock(session);
 	}
 	session->tick_at = RDSIB_NEVER;
+	state->crowding = rdsib_gates_crowding();
 	rdsib_liveness_tick(state, now);
 	rdsib_v3_tick(session, now);
 	rdsib_for_each_path(path, state) {

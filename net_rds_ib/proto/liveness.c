@@ -83,7 +83,7 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *p
 	u64 timeout = READ_ONCE(state->timing->probe_timeout);
 
 	if (!path->probed) {
-		u64 due = path->heard + READ_ONCE(state->timing->heartbeat);
+		u64 due = path->heard + rdsib_state_heartbeat(state);
 
 		if (rdsib_state_reached(state, due, now))
 			path_probe(state, path, now);

@@ -15,6 +15,7 @@ void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timi
 	state->pair = *pair;
 	state->id = id;
 	state->window = window;
+	state->crowding = 1;
 	state->deadline = RDSIB_NEVER;
 	INIT_LIST_HEAD(&state->paths);
 	INIT_LIST_HEAD(&state->done);

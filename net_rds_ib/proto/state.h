@@ -184,6 +184,7 @@ struct rdsib_path_state {
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
  * @flaps: how often in a row it had to leave again soon after
+ * @crowding: stretches heartbeats while the node is busy connecting; set by the caller
  * @deserted: no sender could be waiting for the end of the peer's stalls; set by the caller
  * @parted: the paths were closed on purpose, so do not rebuild them unasked
  * @foreign: a connection in another protocol carries the datagrams, and no path is up
@@ -237,6 +238,7 @@ struct rdsib_state {
 	u64 probed;
 	u64 failed_back;
 	u32 flaps;
+	u8 crowding;
 	bool deserted;
 	bool parted;
 	bool foreign;
@@ -271,6 +273,11 @@ static inline bool rdsib_state_reached(struct rdsib_state *state, u64 when, u64 
 static inline bool rdsib_state_pending(const struct rdsib_state *state)
 {
 	return rdsib_tx_pending(&state->tx) || (state->ops && !list_empty(&state->ops->queue));
+}
+
+static inline u64 rdsib_state_heartbeat(const struct rdsib_state *state)
+{
+	return (u64)READ_ONCE(state->timing->heartbeat) * state->crowding;
 }
 
 /* A sender may be waiting for the peer to end a stall. */

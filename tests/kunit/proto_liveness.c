@@ -135,6 +135,23 @@ static void slow_peer_causes_no_switch(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, sim->reached[SIM_PROBE_TIMEOUT], 0);
 }
 
+static void crowding_puts_heartbeats_off(struct kunit *test)
+{
+	struct sim *sim = test->priv;
+	struct rdsib_state *state = &sim->ends[0].state;
+	u64 heard;
+
+	state->crowding = 4;
+	sim->ends[1].state.crowding = 4;
+	/* The frame that follows traffic by a second is no heartbeat. */
+	sim_pass_time(sim, sim->timing.heartbeat);
+	heard = state->heard;
+	sim_pass_time(sim, 2 * sim->timing.heartbeat);
+	KUNIT_EXPECT_EQ(test, state->heard, heard);
+	sim_pass_time(sim, 2 * sim->timing.heartbeat);
+	KUNIT_EXPECT_GT(test, state->heard, heard);
+}
+
 static void dead_standby_is_found_by_heartbeats(struct kunit *test)
 {
 	struct sim *sim = test->priv;
@@ -257,6 +274,7 @@ static void stall_is_not_idle(struct kunit *test)
 static struct kunit_case liveness_cases[] = {
 	KUNIT_CASE_PARAM(silent_path_is_left_in_four_probes, silences_gen_params),
 	KUNIT_CASE_PARAM(slow_peer_causes_no_switch, slownesses_gen_params),
+	KUNIT_CASE(crowding_puts_heartbeats_off),
 	KUNIT_CASE(dead_standby_is_found_by_heartbeats),
 	KUNIT_CASE(fast_flapping_keeps_traffic_away),
 	KUNIT_CASE(slow_flapping_doubles_the_wait),
