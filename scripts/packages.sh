@@ -16,7 +16,7 @@ declare -A groups=(
 	       openssh-client dropbear-bin socat tshark man-db
 	       gcc-12-i686-linux-gnu libc6-dev-i386-cross"
 	[fuzz]="make clang-14 libclang-rt-14-dev llvm-14"
-	[soak]="dkms git gcc-aarch64-linux-gnu"
+	[soak]="dkms ccache bubblewrap git gcc-aarch64-linux-gnu"
 	[lint]="sparse perl shellcheck flake8 mypy"
 )
 

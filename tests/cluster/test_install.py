@@ -3,6 +3,7 @@
 """
 
 import json
+import os
 import shlex
 
 import pytest
@@ -62,11 +63,30 @@ class System:
             check=False).stdout.split()
 
 
+def precompile(package, folder):
+    """The environment in which DKMS finds its objects in a compiler cache.
+
+    Compiling them in an emulated guest would take half an hour.
+    """
+    host.output("dpkg-deb", "-x", package, folder)
+    tree, = (folder / "usr/src").iterdir()
+    place = "/var/lib/dkms/{}/{}/build".format(*tree.name.rsplit("-", 1))
+    settings = ["DEBIAN_KERNEL_USE_CCACHE=1", f"CCACHE_DIR={folder}/ccache",
+                "CCACHE_SLOPPINESS=locale,include_file_ctime,"
+                "include_file_mtime,file_stat_matches,file_stat_matches_ctime"]
+    host.output("bwrap", "--dev-bind", "/", "/", "--tmpfs", "/var/lib",
+                "--bind", tree, place, "env", "-u", "MAKEFLAGS", *settings,
+                "make", "-s", f"-j{os.cpu_count()}", f"M={place}",
+                "-C", build.kernel_dir(KERNEL) / "build")
+    return shlex.join(["env", *settings])
+
+
 @pytest.mark.soak
 @pytest.mark.cluster(kernel=KERNEL, module="none", memory_mb=2048)
 def test_install_use_and_remove(cluster, tmp_path):
     build.make("-C", ROOT, "deb")
-    # The same compiler is twenty times as fast outside the emulator.
+    cached = precompile(*(build.BUILD / "deb").glob("*-dkms_*.deb"),
+                        tmp_path / "dkms")
     clone = tmp_path / "rds_ib"
     host.output("git", "clone", "-q", "--depth=1", ROOT.as_uri(), clone)
     build.make("-C", clone, f"KDIR={build.kernel_dir(KERNEL)}/build")
@@ -74,7 +94,7 @@ def test_install_use_and_remove(cluster, tmp_path):
     systems = dict(zip(cluster.nodes, cluster.each(System)))
     packages = shlex.join(map(str, (build.BUILD / "deb").glob("*.deb")))
     in_clone = shlex.join(["make", "-C", str(clone)])
-    install = {a: f"dpkg -i {packages}", b: f"{in_clone} install"}
+    install = {a: f"{cached} dpkg -i {packages}", b: f"{in_clone} install"}
     remove = {a: "dpkg --purge rds-ib-dkms rds-ib-tools",
               b: f"{in_clone} uninstall"}
     cluster.each(lambda node: systems[node].run(install[node],
