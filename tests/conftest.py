@@ -51,8 +51,7 @@ def cluster(request, keeper):
 
     def take_back():
         following = item.stash.get(NEXT_ITEM, None)
-        keeper.take_back(scan=shape_of(following) != shape
-                         or following.path != item.path)
+        keeper.take_back(scan=shape_of(following) != shape)
 
     cluster = keeper.lend(shape, item.name)
     request.addfinalizer(take_back)

@@ -30,6 +30,7 @@ class Message(enum.IntEnum):
 class Job:
     """What has been heard of one command."""
     id: int
+    resident: bool = False      # kill_all() spares it
     stdout: bytearray = field(default_factory=bytearray)
     stderr: bytearray = field(default_factory=bytearray)
     status: int | None = None
@@ -53,9 +54,9 @@ class Agent:
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
-    def start(self, argv: Sequence[str]) -> Job:
+    def start(self, argv: Sequence[str], resident: bool) -> Job:
         with self._changed:
-            job = Job(next(self._ids))
+            job = Job(next(self._ids), resident)
             self._jobs[job.id] = job
         self.send(Message.START, job,
                   b"".join(arg.encode() + b"\0" for arg in argv))
@@ -63,7 +64,7 @@ class Agent:
 
     def running(self) -> list[Job]:
         with self._changed:
-            return list(self._jobs.values())
+            return [job for job in self._jobs.values() if not job.resident]
 
     def signal(self, job: Job, number: int) -> None:
         self.send(Message.SIGNAL, job, NUMBER.pack(number))

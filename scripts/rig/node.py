@@ -14,6 +14,7 @@ from .console import Console
 from .errors import KernelError, RigError
 from .machine import Hardware, Machine, Nic
 from .process import TIMEOUT, Command, Process, Result
+from .resident import END, Resident
 from .waiting import wait_until
 
 IPV4_NETWORKS = ("192.0.2.", "198.51.100.")
@@ -22,6 +23,8 @@ BOOT_TIMEOUT = 300
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 KMEMLEAK_MIN_AGE = 5
 PAGE = 4096
+# Linked statically, and not read from the host, so it starts soonest.
+BUSYBOX = "/run/busybox"
 
 
 def guest_path(path: Path | str) -> str:
@@ -48,6 +51,7 @@ class Node:
         self._mtu = mtu
         self._module_file = module_file
         self._machine: Machine | None = None
+        self._residents: dict[tuple[object, ...], Resident] = {}
         self._frozen = False
         self._unplugged: set[int] = set()
         self._shaken: set[int] = set()
@@ -86,8 +90,22 @@ class Node:
         process.close_stdin()
         return process.wait(timeout, check)
 
+    def resident(self, *argv: object) -> Resident:
+        """That program, started at its first request and then kept."""
+        agent = self._running.agent
+        return self._residents.setdefault(argv, Resident(
+            lambda: Process(agent, self.name, argv, resident=True)))
+
+    def chore(self, script: str, timeout: float = TIMEOUT) -> str:
+        """What a short script prints, in a shell that is already there.
+
+        Its commands are busybox's. It must not exit, or change the shell.
+        """
+        return self.resident(BUSYBOX, "sh").ask(
+            f"{{ {script}\n}} 2>&1 </dev/null; echo {END}$?", timeout)
+
     def kill_all(self) -> None:
-        """End every command that is still running."""
+        """End every command that is still running, but for residents."""
         self._running.agent.kill_all(TIMEOUT)
 
     # The module
@@ -103,7 +121,7 @@ class Node:
         elif module in ("ours", "released"):
             file = (self._module_file() if module == "ours"
                     else build.build_released(self.kernel))
-            self.run(["insmod", guest_path(file), *settings], timeout)
+            self.run([BUSYBOX, "insmod", guest_path(file), *settings], timeout)
         else:
             raise ValueError(f"no such module: {module}")
         self.module = module
@@ -111,9 +129,9 @@ class Node:
     def unload(self, timeout: float = TIMEOUT) -> None:
         """Unload whichever module load() loaded, if any."""
         if self.module == "in-tree":
-            self.run(["rmmod", "rds_rdma", "rds"], timeout)
+            self.run([BUSYBOX, "rmmod", "rds_rdma", "rds"], timeout)
         elif self.module:
-            self.run(["rmmod", "rds_ib"], timeout)
+            self.run([BUSYBOX, "rmmod", "rds_ib"], timeout)
         self.module = None
 
     # Faults
@@ -150,12 +168,10 @@ class Node:
 
     def remove_address(self, link: int = 0) -> None:
         self._shaken.add(link)
-        self.run(["ip", "address", "del", f"{self.address(link)}/24", "dev",
-                  self.interface(link)])
+        self._change_address("del", link)
 
     def add_address(self, link: int = 0) -> None:
-        self.run(["ip", "address", "add", f"{self.address(link)}/24", "dev",
-                  self.interface(link)])
+        self._change_address("add", link)
 
     def freeze(self) -> None:
         """Stop the guest's CPUs and clock. Its carriers stay up."""
@@ -171,6 +187,7 @@ class Node:
         if self._machine:
             self._machine.power_off()
         self._machine = None
+        self._residents.clear()
         self._frozen = False
         self.module = None
 
@@ -218,7 +235,7 @@ class Node:
         """Wait until the guest's kernel has acted on a change of carrier."""
         path = f"/sys/class/net/{self.interface(link)}/operstate"
         script = f"read state <{path}; echo $state"
-        wait_until(lambda: (self._quickly(script) == "up\n") == up,
+        wait_until(lambda: (self.chore(script) == "up\n") == up,
                    f"{self.interface(link)} of {self.name} to change state")
 
     # Health and measurement
@@ -236,7 +253,7 @@ class Node:
     def sync_console(self, timeout: float = TIMEOUT) -> None:
         """Wait until all that the kernel has logged is on the console."""
         start, mark = self.console.position(), f"rig: mark {next(self._marks)}"
-        self._quickly(f"echo '<4>{mark}' >/dev/kmsg", timeout)
+        self.chore(f"echo '<4>{mark}' >/dev/kmsg", timeout)
         wait_until(lambda: mark in self.console.text(start),
                    f"the console of {self.name}", timeout)
 
@@ -259,10 +276,8 @@ class Node:
 
     def kernel_memory(self) -> int:
         """Bytes that are neither free nor a program's, plus a constant."""
-        text = self.run(["/run/busybox", "sh", "-c",
-                         "echo 1 >/proc/sys/vm/stat_refresh;"
-                         "exec /run/busybox cat /proc/vmstat /proc/zoneinfo"]
-                        ).stdout
+        text = self.chore("echo 1 >/proc/sys/vm/stat_refresh;"
+                          "cat /proc/vmstat /proc/zoneinfo")
         # "count:" is the free pages that a CPU keeps to itself.
         others = r"(?m)^(?:nr_(?:free|anon|file)_pages| +count:) +(\d+)$"
         return -PAGE * sum(map(int, re.findall(others, text)))
@@ -290,6 +305,10 @@ class Node:
             raise RigError(f"{self.name} is powered off")
         return self._machine
 
+    def _change_address(self, verb: str, link: int) -> None:
+        self.chore(f"ip address {verb} {self.address(link)}/24 "
+                   f"dev {self.interface(link)}")
+
     def _add_device(self, link: int) -> str:
         return (f"rdma link add {self.device(link)} type {self._provider} "
                 f"netdev {self.interface(link)}")
@@ -311,15 +330,11 @@ class Node:
         return "\n".join(script + devices)
 
     def _network_state(self) -> str:
-        listing = self._quickly(
-            "echo /sys/class/infiniband/*/; exec /run/busybox grep ."
+        listing = self.chore(
+            "echo /sys/class/infiniband/*/; grep ."
             " /proc/net/fib_trie /proc/net/if_inet6"
             " /sys/class/net/*/mtu /sys/class/net/*/flags")
         # The shape of the routing trie depends on its history.
         return "".join(sorted(" ".join(line.split()) + "\n"
                               for line in listing.splitlines()
                               if "+--" not in line))
-
-    def _quickly(self, script: str, timeout: float = TIMEOUT) -> str:
-        """For the chores of every test: loads nothing from the host."""
-        return self.run(["/run/busybox", "sh", "-c", script], timeout).stdout

@@ -26,7 +26,8 @@ class Result:
 class Process:
     """Signals reach its whole process group, which also ends with it."""
 
-    def __init__(self, agent: Agent, node: str, command: Command) -> None:
+    def __init__(self, agent: Agent, node: str, command: Command,
+                 resident: bool = False) -> None:
         if isinstance(command, str):
             argv, text = ["/bin/sh", "-c", command], command
         else:
@@ -34,7 +35,7 @@ class Process:
             text = shlex.join(argv)
         self._name = f"`{text}` on {node}"
         self._agent = agent
-        self._job = agent.start(argv)
+        self._job = agent.start(argv, resident)
         self._consumed = 0
 
     @property
@@ -107,6 +108,10 @@ class Process:
     def kill(self, timeout: float = TIMEOUT) -> Result:
         self.signal(signal.SIGKILL)
         return self.wait(timeout, check=False)
+
+    def evict(self) -> None:
+        """Leave a resident to the next kill_all()."""
+        self._job.resident = False
 
     def _ended(self) -> bool:
         return self._job.status is not None

@@ -14,7 +14,7 @@ def tool(name):
 
 
 def counters(node):
-    return json.loads(node.run([tool("rds-probe"), "counters"]).stdout)
+    return json.loads(node.resident(tool("rds-probe"), "serve").ask())
 
 
 def counter(node, name):
@@ -31,9 +31,8 @@ def endings(node):
 
 def sysctl(node, **settings):
     """Set net.rds_ib.*. Unloading the module undoes it."""
-    node.run(["/run/busybox", "sysctl", "-w",
-              *(f"net.rds_ib.{name}={value}"
-                for name, value in settings.items())])
+    node.chore(" && ".join(f"echo {value} >/proc/sys/net/rds_ib/{name}"
+                           for name, value in settings.items()))
 
 
 def without_probes(cluster):
@@ -59,7 +58,8 @@ def rdsctl(node, *arguments):
 
 
 def sessions(node):
-    return netlink(node, "sessions")
+    output = node.resident(tool("rds-netlink"), "serve").ask()
+    return [json.loads(line) for line in output.splitlines()]
 
 
 def session(node, peer, tos=0):

@@ -50,7 +50,7 @@ def test_paths_follow_the_list(cluster):
 
 def test_list_is_read_whole_or_not_at_all(cluster):
     node = cluster.nodes[0]
-    with pytest.raises(CommandError, match="Invalid param"):
+    with pytest.raises(CommandError, match="Invalid argument"):
         node.load(allow="192.0.2.0/33")
     with pytest.raises(CommandError, match="No space"):
         node.load(allow=",".join(["::1"] * (MOST + 1)))

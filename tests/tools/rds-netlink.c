@@ -18,6 +18,7 @@
 
 static const char usage[] =
 "usage: rds-netlink sessions\n"
+"       rds-netlink serve      the same for each line of input\n"
 "       rds-netlink table\n"
 "       rds-netlink set PEER REMOTE allow|forbid|learned [LOCAL]\n"
 "       rds-netlink delete PEER REMOTE\n"
@@ -248,7 +249,7 @@ static struct nlmsghdr *change(u16 family, u8 cmd, char **args)
 
 static u8 parse_command(int argc, char **argv)
 {
-	if (argc == 2 && !strcmp(argv[1], "sessions"))
+	if (argc == 2 && (!strcmp(argv[1], "sessions") || !strcmp(argv[1], "serve")))
 		return RDS_IB_CMD_SESSION_GET;
 	if (argc == 2 && !strcmp(argv[1], "table"))
 		return RDS_IB_CMD_TABLE_GET;
@@ -268,6 +269,12 @@ int main(int argc, char **argv)
 
 	if (!nl || mnl_socket_bind(nl, 0, MNL_SOCKET_AUTOPID))
 		err(EXIT_FAILURE, "netlink socket");
+	if (!strcmp(argv[1], "serve")) {
+		/* The module may be loaded anew between requests. */
+		for (; await_request(); end_answer())
+			talk(nl, request(find_family(nl), cmd, NLM_F_DUMP), print_entry, NULL);
+		return EXIT_SUCCESS;
+	}
 	family = find_family(nl);
 	if (cmd == RDS_IB_CMD_SESSION_GET || cmd == RDS_IB_CMD_TABLE_GET)
 		talk(nl, request(family, cmd, NLM_F_DUMP), print_entry, NULL);

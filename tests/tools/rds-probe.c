@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/sock.h"
 #include "lib/util.h"
@@ -92,7 +93,8 @@ static void echo(char **args)
 
 static void counters(char **args)
 {
-	struct info_table info = sock_info(sock_open(), RDS_INFO_COUNTERS);
+	int fd = sock_open();
+	struct info_table info = sock_info(fd, RDS_INFO_COUNTERS);
 	const struct rds_info_counter *c = info.records;
 
 	(void)args;
@@ -102,6 +104,13 @@ static void counters(char **args)
 		       c[i].value);
 	puts("}");
 	free(info.records);
+	close(fd);
+}
+
+static void serve(char **args)
+{
+	for (; await_request(); end_answer())
+		counters(args);
 }
 
 static const struct command {
@@ -120,6 +129,8 @@ static const struct command {
 	  "return every datagram to its sender, until killed" },
 	{ "counters", counters, 0, 0, "",
 	  "print RDS_INFO_COUNTERS" },
+	{ "serve", serve, 0, 0, "",
+	  "the same for each line of input, with no socket open in between" },
 };
 
 int main(int argc, char **argv)
