@@ -15,7 +15,7 @@
 
 #define FEWEST_PLACES	4
 #define MOST_PLACES	32
-/* Beyond the places, for gates that have none. */
+/* A gate that has no place may have one, up to this many beyond the most. */
 #define EXTRA_PLACES	4
 /* Attempts that can be made at once without any becoming slow. */
 #define UNCROWDED	8
@@ -50,12 +50,14 @@ struct rdsib_gate {
 static DEFINE_SPINLOCK(gates_lock);
 static LIST_HEAD(gates);
 static u32 total_inside;
+/* Of those, the attempts towards live peers. The others only wait. */
+static u32 live_inside;
 static u32 places = FEWEST_PLACES;
 
 /* How many times longer than usual anything may take, for all the attempts under way. */
 u32 rdsib_gates_crowding(void)
 {
-	return DIV_ROUND_UP(READ_ONCE(places), UNCROWDED);
+	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_PLACES), UNCROWDED);
 }
 
 static bool peer_is_alive(const struct rdsib_session *session, u64 now)
@@ -109,18 +111,19 @@ static void gate_put(struct rdsib_gate *gate)
 	list_del(&gate->link);
 	kfree(gate);
 	if (list_empty(&gates))
-		WRITE_ONCE(places, FEWEST_PLACES);
+		places = FEWEST_PLACES;
 }
 
 static bool gate_has_room(const struct rdsib_gate *gate)
 {
-	return total_inside < places + (gate->inside ? 0 : EXTRA_PLACES);
+	return total_inside < (gate->inside ? places : MOST_PLACES + EXTRA_PLACES);
 }
 
 static void gate_take_place(struct rdsib_gate *gate)
 {
 	gate->inside++;
 	total_inside++;
+	WRITE_ONCE(live_inside, live_inside + !!gate->peer);
 	list_move_tail(&gate->link, &gates);
 }
 
@@ -220,7 +223,7 @@ struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now)
 	struct rdsib_gate *gate;
 
 	spin_lock(&gates_lock);
-	gate = total_inside < places + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
+	gate = total_inside < MOST_PLACES + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
 	if (gate)
 		gate_take_place(gate);
 	spin_unlock(&gates_lock);
@@ -233,9 +236,10 @@ void rdsib_gate_leave(struct rdsib_gate *gate, bool connected)
 
 	spin_lock(&gates_lock);
 	wanted = connected && gate->waiting ? places + 1 : places - 1;
-	WRITE_ONCE(places, clamp_t(u32, wanted, FEWEST_PLACES, MOST_PLACES));
+	places = clamp_t(u32, wanted, FEWEST_PLACES, MOST_PLACES);
 	gate->inside--;
 	total_inside--;
+	WRITE_ONCE(live_inside, live_inside - !!gate->peer);
 	gate_put(gate);
 	if (!list_empty(&gates))
 		queue_work(system_unbound_wq, &admit_work);

@@ -239,7 +239,7 @@ static void path_destroy(struct work_struct *work)
 	int kind;
 	u64 now;
 
-	if (!path->awaited && crowding > 1)
+	if (!path->awaited && crowding > 1 && !rdsib_devices_leaving())
 		msleep((crowding - 1) * GIVE_WAY_MS);
 	now = rdsib_now();
 	if (now < path->deadline)
@@ -381,13 +381,16 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 					    const enum rdsib_ep_state *states, u64 now)
 {
 	enum rdsib_reason reason;
+	u32 steps;
 	u64 next;
 
 	if (path->state.dialed)
 		path_note_progress(path, states, now);
 	next = path->deadline;
+	/* One step at a time, since the crowd may be gone by the next. */
 	if (path->state.dialed && path->state.phase == RDSIB_CONNECTING)
-		next += (rdsib_gates_crowding() - 1) * path->patience;
+		for (steps = rdsib_gates_crowding(); --steps && now >= next;)
+			next += path->patience;
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							       RDSIB_R_HELLO_TIMEOUT;

@@ -3,6 +3,7 @@
  * A session wants its preferred path and one standby. While data waits for a peer
  * that was heard recently, and no path works, an attempt and the pause after it take
  * under a second together, so that a link which comes back without any event is found.
+ * The caller waits longer while the node is making many attempts.
  */
 #include "proto/route.h"
 

@@ -20,6 +20,7 @@ static_assert(RDSIB_MAX_SGE <= MAX_MOVE_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_S
 static DEFINE_SPINLOCK(devices_lock);
 static LIST_HEAD(devices);
 static LIST_HEAD(watched_eps);
+static atomic_t nr_leaving;
 
 /* NULL if the device is not one that we use, or is being removed. */
 struct rdsib_device *rdsib_device_get(struct ib_device *ib)
@@ -311,10 +312,18 @@ static void client_remove(struct ib_device *ib, void *data)
 	rdsib_local_rescan();
 	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
 	rdsib_device_put(device);
+	atomic_inc(&nr_leaving);
 	wait_for_completion(&device->unused);
+	atomic_dec(&nr_leaving);
 
 	ib_unregister_event_handler(&device->events);
 	rdsib_device_destroy(device);
+}
+
+/* Whether the removal of a device waits for endpoints to be destroyed. */
+bool rdsib_devices_leaving(void)
+{
+	return atomic_read(&nr_leaving);
 }
 
 static struct ib_client client = {

@@ -38,6 +38,7 @@ struct rdsib_device_info {
 int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg);
 bool rdsib_device_name(u32 index, char name[RDSIB_DEVICE_NAME_SIZE]);
 int rdsib_device_drain(const char *name, bool drained);
+bool rdsib_devices_leaving(void);
 
 int rdsib_pollers_init(void);
 void rdsib_pollers_exit(void);

@@ -20,6 +20,8 @@ static void session_init(struct rdsib_session *session, uid_t uid)
 	spin_lock_init(&session->lock);
 	init_waitqueue_head(&session->unstall);
 	rdsib_state_init(&session->state, &rdsib_tunables.timing, &session->key.pair, 1, SZ_1M);
+	/* A gate only compares this. */
+	session->peer = (void *)session;
 	session->state.peer_id = 2;
 	session->uid = KUIDT_INIT(uid);
 	session->dead = true;
@@ -124,22 +126,36 @@ static void crowding_ends_with_the_attempts(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fill(fix), FEWEST);
 }
 
+static void dead_addresses_make_no_crowd(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+
+	fix->session.state.peer_id = 0;
+	grow(fix);
+	KUNIT_EXPECT_EQ(test, fill(fix), MOST);
+	KUNIT_EXPECT_EQ(test, rdsib_gates_crowding(), 1);
+}
+
 static void another_user_passes_a_crowd(struct kunit *test)
 {
 	struct fixture *fix = test->priv;
 	struct rdsib_gate *gate;
+	int i;
 
 	grow(fix);
 	fill(fix);
-	gate = enter(&fix->stranger);
-	KUNIT_ASSERT_NOT_NULL(test, gate);
-	rdsib_gate_leave(gate, true);
+	for (i = 0; i < MOST; i++) {
+		gate = enter(&fix->stranger);
+		KUNIT_ASSERT_NOT_NULL(test, gate);
+		rdsib_gate_leave(gate, true);
+	}
 }
 
 static struct kunit_case gate_cases[] = {
 	KUNIT_CASE(successes_add_places_up_to_a_limit),
 	KUNIT_CASE(failures_take_them_back),
 	KUNIT_CASE(crowding_ends_with_the_attempts),
+	KUNIT_CASE(dead_addresses_make_no_crowd),
 	KUNIT_CASE(another_user_passes_a_crowd),
 	{}
 };
