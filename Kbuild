@@ -2,7 +2,7 @@
 
 obj-m := rds_ib.o
 
-ccflags-y := -I$(src)/net_rds_ib -I$(src)/include
+ccflags-y := -I$(src)/net_rds_ib -I$(src)/include -I$(obj)
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
@@ -32,3 +32,32 @@ endif
 
 # Installed sources have no tests.
 -include $(src)/tests/kunit/Kbuild
+
+# A vendor's RDMA stack: a folder with include/ and Module.symvers. By default the one
+# that DOCA-OFED has built for this kernel, if any. An empty OFED= uses the kernel's own.
+ofed_places := $(foreach base,/usr/src/ofa_kernel-dkms /usr/src/ofa_kernel, \
+	$(base)/*/$(KERNELRELEASE) $(base)/$(KERNELRELEASE))
+OFED ?= $(patsubst %/Module.symvers,%,$(firstword $(wildcard $(ofed_places:=/Module.symvers))))
+ifneq ($(OFED),)
+$(foreach file,Module.symvers include/rdma/ib_verbs.h, \
+	$(if $(wildcard $(OFED)/$(file)),,$(error OFED=$(OFED) has no $(file))))
+LINUXINCLUDE := -I$(OFED)/include -I$(OFED)/include/uapi $(LINUXINCLUDE)
+ccflags-y += $(addprefix -include ,$(wildcard $(OFED)/include/linux/compat-2.6.h))
+KBUILD_EXTRA_SYMBOLS += $(OFED)/Module.symvers
+endif
+
+# probes.c must compile with no probe chosen. Otherwise a broken compiler or header
+# would pass for an old kernel. That run comes last, to leave the list of headers.
+probe = $(CC) $(c_flags) -Werror=incompatible-pointer-types -Werror=implicit-function-declaration \
+	$(call cc-option,-Werror=discarded-qualifiers) -fsyntax-only $<
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = : $(KERNELRELEASE); \
+	for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
+		if $(probe) -DPROBE_$$name 2>/dev/null; then echo "$(pound)define HAVE_$$name"; fi; \
+	done >$@; $(probe)
+
+targets += probed.h
+$(obj)/probed.h: $(src)/net_rds_ib/probes.c FORCE
+	$(call if_changed_dep,probe)
+
+$(addprefix $(obj)/,$(rds_ib-y)): | $(obj)/probed.h

@@ -11,6 +11,7 @@
  * An attempt mostly waits for the peer, so a few at a time leave the node idle, or
  * lose the processor to a busy session. While they succeed, the places therefore grow.
  */
+#include "compat.h"
 #include "core/gate.h"
 
 #define FEWEST_PLACES	4
@@ -242,7 +243,7 @@ void rdsib_gate_leave(struct rdsib_gate *gate, bool connected)
 	WRITE_ONCE(live_inside, live_inside - !!gate->peer);
 	gate_put(gate);
 	if (!list_empty(&gates))
-		queue_work(system_unbound_wq, &admit_work);
+		queue_work(system_dfl_wq, &admit_work);
 	spin_unlock(&gates_lock);
 }
 

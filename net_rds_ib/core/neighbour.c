@@ -9,6 +9,7 @@
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
+#include "compat.h"
 #include "core/path.h"
 #include "core/peer.h"
 
@@ -58,7 +59,7 @@ static int neighbour_event(struct notifier_block *block, unsigned long event, vo
 	neigh_ha_snapshot(ha, neigh, neigh->dev);
 	update.place = jhash(ha, neigh->dev->addr_len, 0);
 	kfifo_in_spinlocked(&updates, &update, 1, &updates_lock);
-	queue_work(system_unbound_wq, &updates_work);
+	queue_work(system_dfl_wq, &updates_work);
 	return NOTIFY_DONE;
 }
 

@@ -2,6 +2,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "compat.h"
 #include "core/budget.h"
 #include "core/port.h"
 #include "core/report.h"
@@ -189,9 +190,9 @@ static void port_mind_charge(struct rdsib_port *port)
 	if (!port->charge.account || due == charged)
 		return;
 	if (due > charged + CHARGE_LAG)
-		mod_delayed_work(system_unbound_wq, &port->charger, 0);
+		mod_delayed_work(system_dfl_wq, &port->charger, 0);
 	else if (!delayed_work_pending(&port->charger))
-		queue_delayed_work(system_unbound_wq, &port->charger, CHARGE_DELAY);
+		queue_delayed_work(system_dfl_wq, &port->charger, CHARGE_DELAY);
 }
 
 static void port_charge(struct work_struct *work)

@@ -4,6 +4,7 @@
 #include <linux/rhashtable.h>
 #include <linux/wait_bit.h>
 
+#include "compat.h"
 #include "core/pin.h"
 #include "core/region.h"
 #include "diag/counters.h"
@@ -502,7 +503,7 @@ int rdsib_region_table_init(void)
 {
 	int err;
 
-	region_wq = alloc_workqueue("rds_ib_region", 0, 0);
+	region_wq = alloc_workqueue("rds_ib_region", WQ_PERCPU, 0);
 	if (!region_wq)
 		return -ENOMEM;
 	err = rhashtable_init(&table, &region_params);

@@ -6,6 +6,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "compat.h"
 #include "core/budget.h"
 #include "core/peer.h"
 #include "core/session.h"
@@ -302,7 +303,7 @@ static DECLARE_DELAYED_WORK(catch_up_work, sessions_catch_up);
 /* One session has learned something of its peer; others may have no path to learn it by. */
 void rdsib_sessions_share_learning(void)
 {
-	queue_delayed_work(system_unbound_wq, &catch_up_work, HZ / 20);
+	queue_delayed_work(system_dfl_wq, &catch_up_work, HZ / 20);
 }
 
 static int session_follow_stallmap(struct rdsib_session *session, void *arg)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/random.h>
 
+#include "compat.h"
 #include "diag/counters.h"
 #include "rdma/key.h"
 
@@ -31,7 +32,7 @@ static void keys_trim(struct work_struct *work)
 	spin_lock(&keys->lock);
 	list_for_each_entry_safe_reverse(key, next, &keys->free, link) {
 		if (time_before(jiffies, key->returned + KEYS_KEEP)) {
-			queue_delayed_work(system_unbound_wq, &keys->trim, KEYS_KEEP);
+			queue_delayed_work(system_dfl_wq, &keys->trim, KEYS_KEEP);
 			break;
 		}
 		list_move(&key->link, &old);
@@ -63,7 +64,7 @@ static void keys_add(struct rdsib_keys *keys, struct rdsib_key *key)
 	key->returned = jiffies;
 	list_add(&key->link, &keys->free);
 	if (!delayed_work_pending(&keys->trim))
-		queue_delayed_work(system_unbound_wq, &keys->trim, KEYS_KEEP);
+		queue_delayed_work(system_dfl_wq, &keys->trim, KEYS_KEEP);
 }
 
 static struct rdsib_key *key_alloc_mr(struct rdsib_keys *keys)

@@ -9,6 +9,7 @@
 #include <net/route.h>
 #include <rdma/rdma_cm.h>
 
+#include "compat.h"
 #include "proto/wire.h"
 #include "rdma/device.h"
 #include "rdma/local.h"
@@ -238,7 +239,7 @@ static void local_scan(struct work_struct *work)
 	locals = locals_collect();
 	failed = !locals || locals_find_links(locals);
 	if (failed || locals->unsettled)
-		queue_delayed_work(system_unbound_wq, to_delayed_work(work), RESCAN_RETRY);
+		queue_delayed_work(system_dfl_wq, to_delayed_work(work), RESCAN_RETRY);
 	if (failed ||
 	    (locals->count == old->count &&
 	     !memcmp(locals->local, old->local, flex_array_size(old, local, old->count)))) {
@@ -258,7 +259,7 @@ static DECLARE_DELAYED_WORK(scan_work, local_scan);
 /* Any context. */
 void rdsib_local_rescan(void)
 {
-	mod_delayed_work(system_unbound_wq, &scan_work, 0);
+	mod_delayed_work(system_dfl_wq, &scan_work, 0);
 }
 
 /*

@@ -428,7 +428,7 @@ void rdsib_rq_release(struct rdsib_ep *ep)
 
 int rdsib_pollers_init(void)
 {
-	poller_wq = alloc_workqueue("rds_ib_poll", WQ_HIGHPRI, 0);
+	poller_wq = alloc_workqueue("rds_ib_poll", WQ_PERCPU | WQ_HIGHPRI, 0);
 	return poller_wq ? 0 : -ENOMEM;
 }
 

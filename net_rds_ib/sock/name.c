@@ -72,7 +72,7 @@ static int bind_locked(struct rdsib_sock *rs, const struct rdsib_addr *addr, u16
 	return 0;
 }
 
-int rdsib_bind(struct socket *sock, struct sockaddr *name, int len)
+int rdsib_bind(struct socket *sock, RDSIB_SOCKADDR *name, int len)
 {
 	struct rdsib_addr addr;
 	u16 port;
@@ -87,7 +87,7 @@ int rdsib_bind(struct socket *sock, struct sockaddr *name, int len)
 }
 
 /* Only sets the default destination. */
-int rdsib_connect(struct socket *sock, struct sockaddr *name, int len, int flags)
+int rdsib_connect(struct socket *sock, RDSIB_SOCKADDR *name, int len, int flags)
 {
 	struct rdsib_sock *rs = rdsib_sk(sock->sk);
 	struct rdsib_addr addr;

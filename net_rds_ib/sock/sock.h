@@ -5,6 +5,7 @@
 #include <linux/rds.h>
 #include <net/sock.h>
 
+#include "compat.h"
 #include "core/flow.h"
 #include "core/port.h"
 
@@ -69,8 +70,8 @@ int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
 int rdsib_name_read(const void *name, int len, struct rdsib_addr *addr, u16 *port);
 bool rdsib_name_reachable(const struct rdsib_addr *from, const struct rdsib_addr *to);
 int rdsib_sock_peer(struct rdsib_sock *rs, struct rdsib_addr *addr, u16 *port);
-int rdsib_bind(struct socket *sock, struct sockaddr *name, int len);
-int rdsib_connect(struct socket *sock, struct sockaddr *name, int len, int flags);
+int rdsib_bind(struct socket *sock, RDSIB_SOCKADDR *name, int len);
+int rdsib_connect(struct socket *sock, RDSIB_SOCKADDR *name, int len, int flags);
 int rdsib_getname(struct socket *sock, struct sockaddr *name, int peer);
 
 /* send.c */
