@@ -2,7 +2,8 @@
 # The commands for people. Kbuild describes the module itself.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-KERNEL ?= debug
+# Only a Debian host knows where to fetch a kernel.
+STOCK := $(if $(shell grep -sx ID=debian /etc/os-release),6.12,installed)
 FUZZ ?= connect frames rdsv3 cmsgs table
 MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
@@ -12,7 +13,7 @@ PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
 	$(if $(filter 0,$(KMEMLEAK)),--no-kmemleak) $(PYTEST_ARGS)
 
-.PHONY: all module demo shell test soak coverage fuzz bench lint clean help
+.PHONY: all module demo shell check test soak coverage fuzz bench lint clean help
 .NOTPARALLEL:
 
 all:
@@ -27,22 +28,27 @@ all:
 include scripts/install.mk
 
 module:
-	@scripts/module.sh $(KERNEL)
+	@scripts/module.sh $(or $(KERNEL),debug)
 
 demo:
 	@scripts/packages.sh module rig programs demo
-	@$(PYTHON) -m rig.demo
+	@$(PYTHON) -m rig.demo $(or $(KERNEL),$(STOCK))
 
 shell:
 	@scripts/packages.sh module rig programs demo
 	@$(PYTHON) -c 'import rig; rig.build_programs()'
-	@scripts/cluster --links 2
+	@scripts/cluster --links 2 --kernel $(or $(KERNEL),$(STOCK))
 
 # Building first keeps the compiler's messages out of the test reports.
 test soak:
-	@scripts/packages.sh module rig programs test deb $(filter soak,$@)
+	@scripts/packages.sh archive module kernel rig programs test deb rpm fuzz $(filter soak,$@)
 	@scripts/module.sh debug >/dev/null
 	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
+
+check:
+	@scripts/packages.sh archive module kernel rig programs test
+	@for kernel in debug newest; do scripts/module.sh $$kernel -s >/dev/null || exit; done
+	@$(PYTEST) --no-kmemleak -m check
 
 coverage: export RDSIB_COVERAGE := $(CURDIR)/build/coverage
 coverage:
@@ -65,21 +71,24 @@ lint:
 	@scripts/lint.sh $(LINT)
 
 clean:
-	rm -rf build .tmp_* Module.symvers modules.order
+	rm -rf build .tmp_* Module.symvers modules.order probed.h
 	find . -name .git -prune -o \( -name __pycache__ -o -name '*.o' \
 		-o -name '*.o.d' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -prune -exec rm -r {} +
 
 define HELP
 make                  rds_ib.ko for the running kernel, or for KDIR=<headers>;
-                      CONFIG_RDS_IB_V3=n leaves out the protocol of Linux's RDS
+                      CONFIG_RDS_IB_V3=n leaves out the protocol of Linux's RDS,
+                      and OFED=<folder> names a vendor's RDMA stack
 make rdsctl           build/rdsctl/rdsctl; needs libmnl
 make install          both, and a file for modprobe.d; PREFIX=/usr/local, DESTDIR=
 make install-dkms     the same, with the module rebuilt for each new kernel
 make uninstall        undo either
 make deb              Debian packages of the module's source and of the tools
-make demo             two guests exchange datagrams
+make rpm              the same as RPMs
+make demo             two guests exchange datagrams; KERNEL=6.12|6.1|newest|installed
 make shell            a shell in those guests
+make check            after an edit: KUnit, the conformance cases and one failover
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
                       and KMEMLEAK=0 saves time by not looking for leaks
 make soak             the long tests; T=<pattern> picks some
@@ -88,10 +97,11 @@ make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each
 make bench            benchmarks; BENCH=<options>, see BENCH=--help
 make lint             static checks; LINT=<checks> picks from
                       kernel, checkpatch, shell, flake8, mypy
-make module           build/<kernel>/module/rds_ib.ko; KERNEL=debug|6.12|6.1
+make module           build/<kernel>/module/rds_ib.ko; KERNEL=debug, or as for demo
 make clean            remove what was built here; the kernel cache stays
 
 From "make deb" on, each installs the Debian packages that it lacks.
+On another Linux, it names them.
 endef
 
 help:

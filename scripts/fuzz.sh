@@ -1,19 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# fuzz.sh FUZZER [LIBFUZZER_OPTION|CORPUS...]
+# fuzz.sh connect|frames|rdsv3|cmsgs|table [LIBFUZZER_OPTION|CORPUS...]
 #
 # Build one of the fuzzers in tests/fuzz/, and run it. An input that fails is
 # saved under build/fuzz/; give its path in place of a corpus to repeat it.
-set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$(readlink -f "$0")")/common.sh"
 
-root=$(dirname "$(dirname "$(readlink -f "$0")")")
-name=${1:?usage: $0 connect|frames|rdsv3|cmsgs|table [OPTION...]}
+[ $# -gt 0 ] || usage
+name=$1
 out=$root/build/fuzz
 shift
 
-unset MAKEFLAGS MAKELEVEL MFLAGS O
-"$root/scripts/packages.sh" fuzz
-source=$("$root/scripts/kernel.sh" source)
+"$scripts/packages.sh" fuzz
+source=$("$scripts/kernel.sh" source)
 make -s -C "$root/tests/fuzz" O="$out" KERNEL_SOURCE="$source" "$out/$name"
 dictionary=$root/tests/fuzz/$name.dict
 [ ! -e "$dictionary" ] || set -- -dict="$dictionary" "$@"

@@ -17,7 +17,7 @@ SHARED := scripts/rdsctl/rdsctl.8:share/man/man8/rdsctl.8 \
 	scripts/wireshark/rds_ib.lua:share/rds-ib/rds_ib.lua \
 	include/uapi/linux/rds_ib.h:include/linux/rds_ib.h
 
-.PHONY: rdsctl install install-tools install-source install-conf install-dkms uninstall deb
+.PHONY: rdsctl install install-tools install-source install-conf install-dkms uninstall deb rpm
 
 rdsctl:
 	$(MAKE) -C scripts/rdsctl O="$(CURDIR)/build/rdsctl"
@@ -57,12 +57,25 @@ uninstall:
 		set -- "$$tree"/updates/rds_ib.ko*; [ -e "$$1" ] || continue; \
 		rm "$$@"; $(LIVE)depmod -a "$${tree##*/}"; done
 
-# From a copy, because the build leaves its results beside the source.
-deb:
-	@scripts/packages.sh deb
-	rm -rf build/deb && mkdir -p build/deb/source
+# Packages are built in a copy, because that leaves its results beside the source.
+define copy_source
+	@scripts/packages.sh $@
+	rm -rf build/$@ && mkdir -p build/$@/source
 	cp -r Makefile Kbuild dkms.conf README.md Documentation debian include net_rds_ib scripts \
-		build/deb/source
+		build/$@/source
+endef
+
+deb:
+	$(copy_source)
 	cd build/deb/source && env -u MAKEFLAGS dpkg-buildpackage --build=binary --no-sign
 	rm -r build/deb/source
 	@ls build/deb/*.deb
+
+# Only an RPM distribution could check the spec's BuildRequires.
+rpm:
+	$(copy_source)
+	cd build/rpm/source && env -u MAKEFLAGS rpmbuild -bb --build-in-place --nodeps \
+		--define "_topdir $$PWD/rpmbuild" --define "rds_ib_version $(VERSION)" scripts/rds-ib.spec
+	mv build/rpm/source/rpmbuild/RPMS/*/*.rpm build/rpm
+	rm -r build/rpm/source
+	@ls build/rpm/*.rpm

@@ -1,121 +1,122 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# kernel.sh KERNEL
+#
 # Put a kernel into the cache, unless it is there, and print its directory.
 #
-#   kernel.sh 6.12|6.1   Debian's stock kernel
-#   kernel.sh debug      built from Debian's source with debug.config
-#   kernel.sh source     that source tree alone
-#   kernel.sh arm64|no-ipv6   only configured, to compile against
+#   6.1, 6.12, ...   Debian's latest stock kernel of that series
+#   newest           that of the highest series, backports included
+#   installed        the host's own, with its headers
+#   debug            6.12, built from Debian's source with debug.config
+#   arm64, no-ipv6   6.12, only configured, to compile against
+#   source           the source tree of 6.12 alone
 #
-# A kernel's directory holds vmlinuz, build/ (to compile modules against) and,
-# for a stock kernel, lib/modules/. Packages are unpacked, never installed, so
-# the host's /boot stays as it is.
-set -euo pipefail
-shopt -s inherit_errexit
+# "kernel.sh series" lists the series that Debian has. They stay as they are
+# until "kernel.sh update".
+#
+# A kernel's directory holds vmlinuz, build/ (for kmake.sh) and, for a stock
+# kernel, lib/modules/.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$(readlink -f "$0")")/common.sh"
+# shellcheck source=scripts/archive.sh
+. "$scripts/archive.sh"
 
-here=$(dirname "$(readlink -f "$0")")
-cache=${RDSIB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rds_ib}
-source_package=linux-source-6.12
+# The kernels of the older release build with the compilers of either.
+older=bookworm newer=trixie
+debug_series=6.12
 
-# A calling make must not pass its variables or job server to the kernel's.
-unset MAKEFLAGS MAKELEVEL MFLAGS O M V C W
-
-say() {
-	echo "$*" >&2
+# kernels RELEASE: the names, as in uname -r, of those with both an image and
+# headers. The highest is last.
+kernels() {
+	in_archive "$1" apt-cache pkgnames linux- |
+		sed -En 's/^linux-(image|headers)-([0-9]+\.[0-9.-]+(\+deb[0-9]+)?-amd64)$/\2/p' |
+		sort -V | uniq -d
 }
 
-die() {
-	say "$*"
-	exit 1
+all_series() {
+	{ kernels $older; kernels $newer; } | grep -oE '^[0-9]+\.[0-9]+' | sort -uV
 }
 
-# field PACKAGE NAME: from the version that apt would install.
-field() {
-	local value
-
-	value=$(apt-cache show --no-all-versions "$1" 2>/dev/null |
-		sed -n "s/^$2: //p") || true
-	[ -n "$value" ] || die "apt does not know $1: run 'apt-get update'." \
-		"Debian 12 has the 6.12 kernel in bookworm-security."
-	echo "$value"
-}
-
-# dependency PACKAGE REGEX: the first of its dependencies that matches.
-dependency() {
-	field "$1" Depends | tr -s ', ' '\n' | grep -x "$2" | sed -n 1p
-}
-
-# unpack DIR PACKAGE...
-unpack() {
-	local dir=$1 deb
-
-	shift
-	mkdir -p "$dir/debs"
-	(cd "$dir/debs" && timeout --foreground 1200 apt-get -q \
-		-o APT::Sandbox::User="$(id -un)" download "$@")
-	for deb in "$dir"/debs/*.deb; do
-		dpkg-deb -x "$deb" "$dir"
+# find_kernel SERIES|newest: sets series, release and kernel.
+find_kernel() {
+	series=$1
+	[ "$series" != newest ] || series=$(all_series | tail -1)
+	for release in $older $newer; do
+		kernel=$(kernels "$release" | sed -n "/^${series/./\\.}[.+-]/p" | tail -1)
+		[ -z "$kernel" ] || return 0
 	done
-	rm -r "$dir/debs"
+	die "Debian has no kernel $series, only: $(all_series | xargs)"
 }
 
-# cached NAME FUNCTION ARG...: have FUNCTION DIR ARG... fill the entry, once.
-cached() {
-	local dir=$cache/$1 fill=$2
-
-	shift 2
-	mkdir -p "$cache"
-	if [ ! -e "$dir/complete" ]; then
-		(
-			if ! flock -n 9; then
-				say "Waiting for another run to finish $dir"
-				flock -w 3600 9
-			fi
-			if [ ! -e "$dir/complete" ]; then
-				rm -rf "$dir"
-				mkdir "$dir"
-				"$fill" "$dir" "$@" >&2
-				touch "$dir/complete"
-			fi
-		) 9>"$dir.lock"
-	fi
-	echo "$dir"
+# fill_toolchain DIR COMPILER: all that kbuild runs, for kmake.sh.
+fill_toolchain() {
+	say "Fetching $2 of Debian $newer"
+	unpack_with_dependencies $newer "$1" "$2" make pahole libssl3t64 sparse \
+		bash dash coreutils diffutils findutils grep mawk sed
+	ln -s mawk "$1/usr/bin/awk"
 }
 
 fill_stock() {
-	local dir=$1 release=$2 headers=linux-headers-$2 common kbuild
+	local dir=$1 image=linux-image-$kernel headers=linux-headers-$kernel parts compiler
 
-	say "Fetching Debian's kernel $release"
-	common=$(dependency "$headers" 'linux-headers-.*-common')
-	kbuild=$(dependency "$headers" 'linux-kbuild-.*')
-	unpack "$dir" "linux-image-$release" "$headers" "$common" "$kbuild"
+	say "Fetching Debian's kernel $kernel"
+	parts=$(dependencies "$release" "$image" 'linux-(base|binary|modules)-.*'
+		dependencies "$release" "$headers" 'linux-(headers|kbuild)-.*')
+	# shellcheck disable=SC2086
+	unpack "$release" "$dir" "$image" "$headers" $parts
 
-	[ -d "$dir/lib/modules/$release/kernel" ] ||
+	[ -d "$dir/lib/modules/$kernel/kernel" ] ||
 		{ rm -rf "${dir:?}/lib"; ln -s usr/lib "$dir/lib"; }
-	PATH=$PATH:/usr/sbin:/sbin depmod -b "$dir" "$release"
+	PATH=$PATH:/usr/sbin:/sbin depmod -b "$dir" "$kernel"
 	sed -i "s|/usr/src/|$dir/usr/src/|g" "$dir/usr/src/$headers/Makefile"
-	ln -s "boot/vmlinuz-$release" "$dir/vmlinuz"
+	ln -sr "$(find "$dir" -type f -name 'vmlinuz*' -print -quit)" "$dir/vmlinuz"
 	ln -s "usr/src/$headers" "$dir/build"
+	[ "$release" != $older ] || return 0
+	compiler=$(dependencies "$release" "$headers" 'gcc-.*')
+	compiler=${compiler%-for-host}
+	ln -sr "$(cached "$newer-$compiler" fill_toolchain "$compiler")" "$dir/toolchain"
+}
+
+# fill_installed DIR IMAGE
+fill_installed() {
+	mkdir -p "$1/lib/modules"
+	ln -s "/lib/modules/$kernel" "$1/lib/modules"
+	ln -s "/lib/modules/$kernel/build" "$1"
+	ln -s "$2" "$1/vmlinuz"
+}
+
+# The running one if it will do, or else the highest.
+installed_kernel() {
+	local image
+
+	for kernel in $(uname -r; find /lib/modules/ -maxdepth 1 -printf '%P\n' | sort -rV); do
+		[ -e "/lib/modules/$kernel/build/Makefile" ] || continue
+		for image in "/lib/modules/$kernel/vmlinuz" "/boot/vmlinuz-$kernel"; do
+			[ -r "$image" ] || continue
+			cached "installed-$kernel" fill_installed "$image"
+			return
+		done
+	done
+	die "No kernel in /lib/modules has both its headers and an image that you may read."
 }
 
 fill_source() {
-	local dir=$1
+	local dir=$1 package=linux-source-$series
 
-	say "Fetching $source_package"
-	unpack "$dir/package" "$source_package"
-	tar -C "$dir" --strip-components=1 -I 'xz -T0' \
-		-xf "$dir/package/usr/src/$source_package.tar.xz"
+	say "Fetching $package"
+	unpack "$release" "$dir/package" "$package"
+	tar -C "$dir" --strip-components=1 -I 'xz -T0' -xf "$dir/package/usr/src/$package.tar.xz"
 	rm -r "$dir/package"
 }
 
 # options KERNEL
 options() {
-	grep -E '^(CONFIG_|# CONFIG_.* is not set$)' "$here/$1.config"
+	grep -E '^(CONFIG_|# CONFIG_.* is not set$)' "$scripts/$1.config"
 }
 
 # Kconfig silently drops an option whose dependencies are not met.
 check_options() {
-	local kernel=$1 config=$2 line name lost=0
+	local kind=$1 config=$2 line name lost=0
 
 	while read -r line; do
 		if [[ $line == '#'* ]]; then
@@ -124,9 +125,9 @@ check_options() {
 		elif grep -qxF "$line" "$config"; then
 			continue
 		fi
-		say "$kernel.config: not honoured: $line"
+		say "$kind.config: not honoured: $line"
 		lost=1
-	done < <(options "$kernel")
+	done < <(options "$kind")
 	return $lost
 }
 
@@ -134,8 +135,8 @@ check_options() {
 sanitize_setting() {
 	local checked excepted
 
-	checked=$(grep '^[a-z]' "$here/debug.checked" | xargs)
-	excepted=$(sed -n 's/^!//p' "$here/debug.checked" | xargs)
+	checked=$(grep '^[a-z]' "$scripts/debug.checked" | xargs)
+	excepted=$(sed -n 's/^!//p' "$scripts/debug.checked" | xargs)
 	echo "\$(if \$(filter-out $excepted,\$(filter $checked,\$@)),,n)"
 }
 
@@ -151,58 +152,62 @@ show_progress() {
 
 # fill_own DIR KERNEL MAKE_ARGUMENT...
 fill_own() {
-	local dir=$1 kernel=$2 source kmake
+	local dir=$1 kind=$2 source kmake
 
 	shift 2
-	"$here/packages.sh" kernel
+	"$scripts/packages.sh" kernel
 	source=$(source_tree)
 	kmake=(make -C "$source" O="$dir/build" -j"$(nproc)" "$@")
 
 	"${kmake[@]}" -s tinyconfig >/dev/null
-	options "$kernel" >>"$dir/build/.config"
+	options "$kind" >>"$dir/build/.config"
 	"${kmake[@]}" -s olddefconfig 2>"$dir/config.log" ||
 		die "$(cat "$dir/config.log")"
-	check_options "$kernel" "$dir/build/.config"
-	if [ "$kernel" != debug ]; then
+	check_options "$kind" "$dir/build/.config"
+	if [ "$kind" != debug ]; then
 		timeout --foreground 1200 "${kmake[@]}" -s modules_prepare
 		return
 	fi
 
-	say "Building the debug kernel, once (about 15 minutes on two cores)"
+	say "Building the debug kernel, once (about 10 minutes on two cores)"
 	timeout --foreground 3000 "${kmake[@]}" bzImage modules |
 		show_progress
 	cp "$dir/build/arch/x86/boot/bzImage" "$dir/vmlinuz"
 }
 
+source_version() {
+	field "$release" "linux-source-$series" Version | tr '~' -
+}
+
 source_tree() {
 	local version
 
-	version=$(field $source_package Version)
-	cached "source-${version//\~/-}" fill_source
+	version=$(source_version)
+	cached "source-$version" fill_source
 }
 
 # own_kernel KERNEL MAKE_ARGUMENT...
 own_kernel() {
 	local version hash
 
-	version=$(field $source_package Version)
+	version=$(source_version)
 	hash=$({ options "$1"; echo "$@"; } | sha256sum)
-	cached "$1-${version//\~/-}-${hash:0:12}" fill_own "$@"
-}
-
-stock_kernel() {
-	local image
-
-	image=$(dependency "$1" 'linux-image-.*')
-	cached "stock-${image#linux-image-}" fill_stock "${image#linux-image-}"
+	cached "$1-$version-${hash:0:12}" fill_own "$@"
 }
 
 case ${1:-} in
-6.12) stock_kernel linux-image-6.12-amd64 ;;
-6.1) stock_kernel linux-image-amd64 ;;
+[0-9]*.* | newest) find_kernel "$1" ;;
+debug | no-ipv6 | arm64 | source) find_kernel $debug_series ;;
+esac
+
+case ${1:-} in
+[0-9]*.* | newest) cached "stock-$kernel" fill_stock ;;
+installed) installed_kernel ;;
 debug) own_kernel debug {KASAN,UBSAN}_SANITIZE="$(sanitize_setting)" ;;
 no-ipv6) own_kernel no-ipv6 ;;
 arm64) own_kernel arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- ;;
 source) source_tree ;;
-*) die "usage: $0 6.12|6.1|debug|source|arm64|no-ipv6" ;;
+series) all_series ;;
+update) forget_lists && all_series ;;
+*) usage ;;
 esac

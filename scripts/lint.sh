@@ -3,16 +3,17 @@
 # lint.sh [kernel|checkpatch|shell|flake8|mypy]...
 #
 # Run the named static checks, or all. Any warning is a failure.
-set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$(readlink -f "$0")")/common.sh"
 
-cd "$(dirname "$(readlink -f "$0")")/.."
+cd "$root"
 scripts/packages.sh lint
 mkdir -p build
 
 # sources FIND_TEST...: the project's own files, each ended by a NUL.
 sources() {
 	find . \( -name .git -o -path ./build \) -prune -o \
-		-type f \( "$@" \) ! -name '*.mod.c' -printf '%P\0' | sort -z
+		-type f \( "$@" \) ! -name '*.mod.c' ! -name probed.h -printf '%P\0' | sort -z
 }
 
 # A silent build prints only warnings. sparse's do not change the status, and
@@ -20,7 +21,7 @@ sources() {
 check_kernel() {
 	local kernel warnings status=0
 
-	for kernel in 6.1 6.12 debug; do
+	for kernel in 6.1 newest debug; do
 		echo "  W=1 and sparse on $kernel"
 		scripts/packages.sh module || return
 		scripts/kernel.sh $kernel >/dev/null || return
@@ -56,7 +57,7 @@ check_checkpatch() {
 }
 
 check_shell() {
-	sources -name '*.sh' | xargs -0 shellcheck .ci/run scripts/cluster
+	sources -name '*.sh' | xargs -0 shellcheck -x .ci/run scripts/cluster
 }
 
 check_flake8() {

@@ -3,17 +3,17 @@
 # module.sh KERNEL [MAKE_ARGUMENT...]
 #
 # Build the module for one of kernel.sh's kernels under build/, and print the
-# path of the result. These kernels can only build an external module in its
-# source directory, so each gets a mirror of the sources, made of symlinks.
-set -euo pipefail
+# path of the result. Before 6.13, an external module can only be built in its
+# source directory, so each kernel gets a mirror of the sources, made of symlinks.
+# shellcheck source=scripts/common.sh
+. "$(dirname "$(readlink -f "$0")")/common.sh"
 
-root=$(dirname "$(dirname "$(readlink -f "$0")")")
-name=${1:?usage: $0 KERNEL [MAKE_ARGUMENT...]}
+[ $# -gt 0 ] || usage
+name=$1
 shift
 
-unset MAKEFLAGS MAKELEVEL MFLAGS O
-"$root/scripts/packages.sh" module
-kernel=$("$root/scripts/kernel.sh" "$name")
+"$scripts/packages.sh" module
+kernel=$("$scripts/kernel.sh" "$name")
 mirror=$root/build/$name/${RDSIB_MIRROR:-module}
 case $name in
 debug)
@@ -51,6 +51,5 @@ done | while read -r file; do
 	ln -s "$root/$file" "$mirror/$file"
 done
 
-timeout --foreground 1200 make --no-print-directory -C "$kernel/build" \
-	M="$mirror" -j"$(nproc)" "$@" $goal >&2
+"$scripts/kmake.sh" "$kernel" M="$mirror" "$@" $goal >&2
 echo "$mirror/$result"

@@ -39,7 +39,7 @@ I386_LIB := /usr/i686-linux-gnu/lib
 
 .PHONY: i386
 i386:
-	@$(MAKE) --no-print-directory O=$(O)/i386 CC=i686-linux-gnu-gcc-12 \
+	@$(MAKE) --no-print-directory O=$(O)/i386 CC=i686-linux-gnu-gcc \
 		LDFLAGS=-Wl,-I,$(I386_LIB)/ld-linux.so.2,-rpath,$(I386_LIB) \
 		$(O)/i386/guest/conformance
 

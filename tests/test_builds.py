@@ -18,9 +18,10 @@ ELF_MACHINE, AARCH64 = 18, 183
 def compile_for(kernel, *settings):
     build.kernel_dir(kernel)
     # The compiler warns only when it runs.
-    shutil.rmtree(build.BUILD / kernel, ignore_errors=True)
+    shutil.rmtree(build.BUILD / kernel / "afresh", ignore_errors=True)
     result = subprocess.run(
-        [ROOT / "scripts/module.sh", kernel, "-s", "W=1", *settings],
+        ["env", "RDSIB_MIRROR=afresh", ROOT / "scripts/module.sh", kernel,
+         "-s", "W=1", *settings],
         capture_output=True, text=True, timeout=1500)
     assert (result.returncode, result.stderr) == (0, "")
     return Path(result.stdout.strip())
@@ -38,6 +39,11 @@ def exports_that_need_ipv6():
 
 def imports(module):
     return set(host.output("nm", "--undefined-only", module).split())
+
+
+def test_each_series_that_debian_has():
+    for series in host.output(build.SCRIPTS / "kernel.sh", "series").split():
+        assert compile_for(series, "CONFIG_DEBUG_INFO_BTF_MODULES=").exists()
 
 
 def test_arm64():

@@ -63,6 +63,28 @@ def test_packages(tmp_path):
                      for name in files(tmp_path / "tools/usr")}
 
 
+def test_rpms():
+    def query(name, *options):
+        package, = (build.BUILD / "rpm").glob(f"rds-ib-{name}-*.rpm")
+        return host.output("rpm", "-qp", *options, package)
+
+    def contents(name):
+        listing = query(name, "--qf", "[%{FILEMODES:perms} %{FILENAMES}\n]")
+        return {line.split()[1].removeprefix("/usr/").removesuffix(".gz")
+                for line in listing.splitlines() if line.startswith("-")}
+
+    make("rpm")
+    assert query("dkms", "--qf", "%{VERSION} %{ARCH}") == f"{version()} noarch"
+    assert contents("dkms") == {
+        "lib/modprobe.d/rds-ib.conf",
+        *(f"src/rds-ib-{version()}/{name}" for name in module_sources())}
+    assert "dkms" in query("dkms", "--requires").split()
+    for verb in ("install", "remove --all"):
+        assert f"dkms {verb} rds-ib/{version()}" in query("dkms", "--scripts")
+    assert TOOLS <= contents("tools")
+    assert "libmnl.so" in query("tools", "--requires")
+
+
 def complete(*words):
     script = ('source "$0"; COMP_WORDS=(rdsctl "$@"); COMP_CWORD=$#; _rdsctl;'
               'printf "%s\\n" "${COMPREPLY[@]}"')

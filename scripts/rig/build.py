@@ -15,7 +15,7 @@ HERE = Path(__file__).resolve().parent
 SCRIPTS = HERE.parent
 ROOT = SCRIPTS.parent
 BUILD = ROOT / "build"
-KERNELS = ("6.12", "6.1", "debug")
+KERNELS = ("6.12", "6.1", "newest", "installed", "debug")
 # The last release, from which a cluster must upgrade one node at a time.
 RELEASE = "481f062cc9408be6ccb78f15ce64fd1dc751a554"
 
@@ -25,10 +25,15 @@ def is_stale(target: Path, sources: Iterable[Path]) -> bool:
         source.stat().st_mtime > target.stat().st_mtime for source in sources)
 
 
-def make(*arguments: str | Path, timeout: float = 1200) -> str:
+def make(*arguments: str | Path) -> str:
     """Quietly, on every CPU, and apart from any make that has called us."""
     return host.output("env", "-u", "MAKEFLAGS", "make", "-s",
-                       f"-j{os.cpu_count()}", *arguments, timeout=timeout)
+                       f"-j{os.cpu_count()}", *arguments, timeout=1200)
+
+
+def make_modules(kernel: str, tree: Path) -> None:
+    host.output(SCRIPTS / "kmake.sh", kernel_dir(kernel), "-s", f"M={tree}",
+                "modules", timeout=1200)
 
 
 @cache
@@ -73,7 +78,7 @@ def build_released(kernel: str) -> Path:
         with tempfile.TemporaryDirectory() as name:
             tree = Path(name)
             _unpack_release(tree)
-            make("-C", directory / "build", f"M={tree}", "modules")
+            make_modules(kernel, tree)
             module.parent.mkdir(exist_ok=True)
             fresh = module.with_suffix(".new")
             host.output("strip", "--strip-debug", "-o", fresh,
@@ -109,9 +114,8 @@ def build_helper(name: str) -> Path:
 def build_canary(kernel: str) -> Path:
     """The module that misbehaves on request."""
     install_packages("module")
-    headers = kernel_dir(kernel) / "build"
-    out = BUILD / kernel / f"canary-{headers.parent.name}"
+    out = BUILD / kernel / f"canary-{kernel_dir(kernel).name}"
     with host.locked(out):
         shutil.copytree(HERE / "canary", out, dirs_exist_ok=True)
-        make("-C", headers, f"M={out}", "modules")
+        make_modules(kernel, out)
     return out / "canary.ko"

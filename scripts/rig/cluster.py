@@ -26,7 +26,7 @@ MODULES = ("ours", "released", "in-tree", "none")
 class Cluster:
     """Boots when it is created. Use it in a with block, or close() it.
 
-    kernel is "6.12", "6.1" or "debug", or a list with one for each node.
+    kernel is one of build.KERNELS, or a list with one for each node.
     module is one of MODULES; provider is "rxe", or "siw" on the debug
     kernel. icount makes Node.instructions() work, and time unreal.
     """

@@ -14,7 +14,6 @@ from .process import Process
 from .qperf import qperf_server
 from .waiting import wait_until
 
-KERNEL = "6.12"
 PORT = 4000
 GREETING = "Hello over RDMA"
 SYS_RECVFROM = 45
@@ -125,13 +124,13 @@ def pull_cable(cluster: Cluster) -> None:
     sender.wait()
 
 
-def main() -> None:
-    announce(f"Building the module for Debian's {KERNEL} kernel")
-    build_module(KERNEL)
+def main(kernel: str) -> None:
+    announce(f"Building the module for the {kernel} kernel")
+    build_module(kernel)
     build_programs()
 
     announce("Booting two guests, joined by two soft-RoCE links")
-    with Cluster(KERNEL, nodes=2, links=2, module="none") as cluster:
+    with Cluster(kernel, nodes=2, links=2, module="none") as cluster:
         describe(cluster)
         announce("Loading rds_ib.ko in both")
         cluster.load()
@@ -146,7 +145,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     try:
-        main()
+        main(sys.argv[1])
     except RigError as error:
         sys.exit(f"\nThe demo failed: {error}")
     except KeyboardInterrupt:

@@ -2,7 +2,6 @@
 """The initramfs: busybox, the agent, and the drivers that every guest uses."""
 
 import hashlib
-import lzma
 import shutil
 import subprocess
 import tempfile
@@ -13,7 +12,8 @@ from . import build, host
 
 # Unpacked here once, because a guest is slow at it.
 DRIVERS = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p",
-           "crc32_generic", "rdma_rxe", "rdma_ucm")
+           "rdma_rxe", "rdma_ucm")
+UNPACKERS = {".ko": "cat", ".xz": "xzcat", ".zst": "zstdcat", ".gz": "zcat"}
 
 
 def _drivers(kernel: Path) -> list[Path]:
@@ -21,9 +21,12 @@ def _drivers(kernel: Path) -> list[Path]:
     modules = kernel / "lib/modules"
     if not modules.exists():
         return []
-    release = next(modules.iterdir()).name
+    tree = next(modules.iterdir())
+    # Before 6.14, rxe asks for this one only when a device is added.
+    checksum = [file.name.partition(".")[0]
+                for file in tree.glob("kernel/crypto/crc32_generic.ko*")]
     plan = host.output("modprobe", "-C", "/dev/null", "-d", kernel, "-S",
-                       release, "--show-depends", "-a", *DRIVERS)
+                       tree.name, "--show-depends", "-a", *checksum, *DRIVERS)
     return list(dict.fromkeys(
         Path(line.removeprefix("insmod ").strip())
         for line in plan.splitlines() if line.startswith("insmod ")))
@@ -32,7 +35,7 @@ def _drivers(kernel: Path) -> list[Path]:
 def _populate(tree: Path, kernel: Path) -> None:
     for name in ("bin", "dev", "modules"):
         (tree / name).mkdir()
-    shutil.copy("/bin/busybox", tree / "bin")
+    shutil.copy(host.output("sh", "-c", "command -v busybox"), tree / "bin")
     shutil.copy(build.build_helper("agent"), tree)
     shutil.copy(build.HERE / "init.sh", tree / "init")
     (tree / "init").chmod(0o755)
@@ -41,10 +44,9 @@ def _populate(tree: Path, kernel: Path) -> None:
 
     with open(tree / "modules/order", "w") as order:
         for driver in _drivers(kernel):
-            name, data = driver.name.removesuffix(".xz"), driver.read_bytes()
-            if driver.suffix == ".xz":
-                data = lzma.decompress(data)
-            (tree / "modules" / name).write_bytes(data)
+            name = driver.name.partition(".")[0]
+            (tree / "modules" / name).write_bytes(subprocess.check_output(
+                [UNPACKERS[driver.suffix], driver], timeout=60))
             print(name, file=order)
 
 

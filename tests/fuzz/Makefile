@@ -10,7 +10,7 @@ override O := $(abspath $(O))
 MODULE := ../../net_rds_ib
 TOOLS := $(KERNEL_SOURCE)/tools
 
-CC := clang-14
+CC := clang
 CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fwrapv \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-fno-sanitize=null,object-size,pointer-overflow
