@@ -13,6 +13,8 @@ from rig import ROOT, RigError, kunit
 from rig.batch import Batches
 from rig.build import build_module
 
+pytestmark = pytest.mark.check
+
 SUITES = kunit.find_suites(sorted(ROOT.glob("tests/kunit/**/*.c")))
 SHAPE = {"kernel": "debug", "nodes": 1, "links": 1,
          "kernel_args": ["kunit.enable=1"]}

@@ -17,7 +17,8 @@ from rig.build import build_module
 from rig.remote import AGENT
 from rig.sshd import ssh_access
 
-pytestmark = pytest.mark.cluster(kernel="6.12", module="none")
+pytestmark = [pytest.mark.soak,
+              pytest.mark.cluster(kernel="6.12", module="none")]
 
 SIDES = {"rds_ib", "in-tree", "bare-rc", "tcp"}
 

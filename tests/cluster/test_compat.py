@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The conformance program as a 32-bit one, and against Linux's own RDS."""
+"""The conformance program as a 32-bit one, on the newest kernel, and against
+Linux's own RDS.
+"""
 
 import re
 from contextlib import closing
@@ -43,6 +45,14 @@ def test_32_bit_program(cluster):
     program = out / "i386/guest/conformance"
     assert program.read_bytes()[ELF_CLASS] == ELF_32
     failed, output = conformance(cluster, program)
+    assert not failed, output
+
+
+@pytest.mark.check
+@pytest.mark.cluster(kernel="newest")
+def test_newest_kernel(cluster):
+    failed, output = conformance(cluster,
+                                 build_programs() / "guest/conformance")
     assert not failed, output
 
 

@@ -22,14 +22,20 @@ SIZES = (1, 4096, 70000, 1 << 20)
 FLOW_CONTROL = "net.rds.ib.flow_control"
 
 
+def soak_if_old(linux):
+    return [pytest.mark.soak] if linux == "6.1" else []
+
+
 def against(linux, ours="6.12"):
-    return pytest.param(LIGHT if ours == "debug" else BUSY,
-                        marks=pytest.mark.cluster(kernel=(ours, linux)),
+    marks = [pytest.mark.cluster(kernel=(ours, linux)), *soak_if_old(linux)]
+    return pytest.param(LIGHT if ours == "debug" else BUSY, marks=marks,
                         id=f"{ours}-{linux}")
 
 
 both_versions = pytest.mark.parametrize(
     "load", [against("6.12"), against("6.1")])
+with_newest = pytest.mark.parametrize("load", [
+    against("6.12"), against("6.1"), against("newest", "newest")])
 at_speed = pytest.mark.parametrize("load", [against("6.12")])
 under_kasan = pytest.mark.parametrize("load", [against("6.12", "debug")])
 everywhere = pytest.mark.parametrize(
@@ -72,7 +78,7 @@ def clock_set_back(node):
         shift(1)
 
 
-@both_versions
+@with_newest
 @pytest.mark.parametrize("address", [Node.address, Node.address6],
                          ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
@@ -570,7 +576,8 @@ def test_two_of_ours_never_speak_it(cluster):
 
 
 @pytest.mark.parametrize("kernel", [
-    pytest.param(name, marks=pytest.mark.cluster(kernel=name, nodes=3))
+    pytest.param(name, marks=[pytest.mark.cluster(kernel=name, nodes=3),
+                              *soak_if_old(name)])
     for name in ("6.12", "6.1")])
 def test_rolling_upgrade(cluster, kernel):
     """The steps of Documentation/moving.md, and then one node back."""

@@ -32,6 +32,7 @@ def on(*marks, **shape):
 
 @pytest.mark.parametrize("load", [
     on(kernel="debug", provider="siw"),
+    on(pytest.mark.check, kernel="newest"),
     on(kernel=("6.1", "6.12")),
     on(pytest.mark.soak, kernel=("6.12", "6.1")),
     on(pytest.mark.soak, kernel="6.1"),

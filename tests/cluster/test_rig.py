@@ -16,6 +16,8 @@ from rig import (ROOT, Cluster, CommandError, GuestError, KernelError,
                  guest_path, host, kunit, leaks)
 from rig.build import build_canary, kernel_dir
 
+pytestmark = pytest.mark.soak
+
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "scripts")}
 
 
