@@ -51,7 +51,7 @@ find_kernel() {
 # fill_toolchain DIR COMPILER: all that kbuild runs, for kmake.sh.
 fill_toolchain() {
 	say "Fetching $2 of Debian $newer"
-	unpack_with_dependencies $newer "$1" "$2" make pahole libssl3t64 sparse \
+	unpack_with_dependencies $newer "$1" "$2" make pahole libssl3t64 \
 		bash dash coreutils diffutils findutils grep mawk sed
 	ln -s mawk "$1/usr/bin/awk"
 }

@@ -19,14 +19,17 @@ sources() {
 # A silent build prints only warnings. sparse's do not change the status, and
 # the compiler's appear only when it runs, so each build starts from nothing.
 check_kernel() {
-	local kernel warnings status=0
+	local kernel sparse warnings status=0
 
-	for kernel in 6.1 newest debug; do
-		echo "  W=1 and sparse on $kernel"
+	for kernel in 6.1 6.12 debug newest; do
+		# Debian's headers of the newest lack a script that kbuild needs for sparse.
+		sparse=C=2
+		[ $kernel != newest ] || sparse=C=0
+		echo "  W=1 $sparse on $kernel"
 		scripts/packages.sh module || return
 		scripts/kernel.sh $kernel >/dev/null || return
 		rm -rf "build/$kernel/lint"
-		warnings=$(RDSIB_MIRROR=lint scripts/module.sh $kernel -s W=1 C=2 \
+		warnings=$(RDSIB_MIRROR=lint scripts/module.sh $kernel -s W=1 $sparse \
 			CONFIG_DEBUG_INFO_BTF_MODULES= 2>&1 >/dev/null) || status=1
 		if [ -n "$warnings" ]; then
 			echo "$warnings"

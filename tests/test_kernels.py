@@ -29,8 +29,13 @@ def test_each_probe_has_a_version_and_a_use():
 @pytest.mark.parametrize("kernel, version", [
     ("6.1", (6, 1)), ("6.12", (6, 12)), ("newest", max(PROBES.values()))])
 def test_probes_agree_with_history(kernel, version):
-    assert found(build.build_module(kernel)) == {
+    """A stable series gets backports. A wrong yes would fail the build."""
+    assert found(build.build_module(kernel)) >= {
         name for name, since in PROBES.items() if since <= version}
+
+
+def test_a_probe_can_say_no():
+    assert "SOCKADDR_UNSIZED" not in found(build.build_module("6.1"))
 
 
 @pytest.fixture
