@@ -12,7 +12,7 @@ from faults import carrier_lost, device_removed, reload, silent_loss
 from lending import await_unpinned
 from mixed import Cookies, Visitor, await_protocols, protocols
 from puppet import PORT, Puppet
-from rig import Node
+from rig import Cluster, Node
 from rig.qperf import qperf_server
 from traffic import BUSY, LIGHT, Streams, Transfer, connect, ping, start_echo
 
@@ -34,8 +34,6 @@ def against(linux, ours="6.12"):
 
 both_versions = pytest.mark.parametrize(
     "load", [against("6.12"), against("6.1")])
-with_newest = pytest.mark.parametrize("load", [
-    against("6.12"), against("6.1"), against("newest", "newest")])
 at_speed = pytest.mark.parametrize("load", [against("6.12")])
 under_kasan = pytest.mark.parametrize("load", [against("6.12", "debug")])
 everywhere = pytest.mark.parametrize(
@@ -78,7 +76,7 @@ def clock_set_back(node):
         shift(1)
 
 
-@with_newest
+@both_versions
 @pytest.mark.parametrize("address", [Node.address, Node.address6],
                          ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
@@ -92,6 +90,24 @@ def test_streams(pair, address, first):
     Streams(*pair, address, size="0", count=100).finish()
     Streams(*pair, address, size="1M", count=3).finish()
     assert_undisturbed(ours)
+
+
+def test_streams_on_the_newest_kernel():
+    """On guests of its own, because Linux's module there leaks as it unloads.
+    """
+    with Cluster("newest", module="none") as cluster:
+        ours, linux = cluster.nodes
+        ours.load()
+        linux.load("in-tree")
+        for ends, address in (((ours, linux), Node.address),
+                              ((linux, ours), Node.address6)):
+            for size, count in (("0:1M", 10), ("0:4200", 500), ("0", 100)):
+                Streams(*ends, address, size=size, count=count).finish()
+        assert protocols(ours) == {linux.address(): "rdsv3",
+                                   linux.address6(): "rdsv3"}
+        assert counter(ours, "rdsv3_accepted") == 1
+        assert_undisturbed(ours, connections=2)
+        ours.unload()
 
 
 @everywhere
