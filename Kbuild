@@ -43,7 +43,13 @@ $(foreach file,Module.symvers include/rdma/ib_verbs.h, \
 	$(if $(wildcard $(OFED)/$(file)),,$(error OFED=$(OFED) has no $(file))))
 LINUXINCLUDE := -I$(OFED)/include -I$(OFED)/include/uapi $(LINUXINCLUDE)
 ccflags-y += $(addprefix -include ,$(wildcard $(OFED)/include/linux/compat-2.6.h))
-KBUILD_EXTRA_SYMBOLS += $(OFED)/Module.symvers
+KBUILD_EXTRA_SYMBOLS += $(obj)/ofed.symvers
+
+# modpost lets these symbols override the kernel's only if their modules' paths differ.
+$(obj)/ofed.symvers: FORCE
+	$(Q)sed 's|\t|\tofed/|2' $(OFED)/Module.symvers >$@
+
+$(obj)/net_rds_ib/main.o: | $(obj)/ofed.symvers
 endif
 
 # probes.c must compile with no probe chosen. Otherwise a broken compiler or header

@@ -71,7 +71,7 @@ lint:
 	@scripts/lint.sh $(LINT)
 
 clean:
-	rm -rf build .tmp_* Module.symvers modules.order probed.h
+	rm -rf build .tmp_* Module.symvers modules.order ofed.symvers probed.h
 	find . -name .git -prune -o \( -name __pycache__ -o -name '*.o' \
 		-o -name '*.o.d' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' \) -prune -exec rm -r {} +
