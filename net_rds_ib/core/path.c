@@ -235,13 +235,9 @@ static void path_destroy(struct work_struct *work)
 {
 	struct rdsib_path *path = container_of(work, struct rdsib_path, teardown);
 	struct rdsib_session *session = path->session;
-	u32 crowding = rdsib_gates_crowding();
+	u64 now = rdsib_now();
 	int kind;
-	u64 now;
 
-	if (!path->awaited && crowding > 1 && !rdsib_devices_leaving())
-		msleep((crowding - 1) * GIVE_WAY_MS);
-	now = rdsib_now();
 	if (now < path->deadline)
 		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL],
 				   rdsib_delay_until(path->deadline, now));
@@ -264,6 +260,15 @@ static void path_destroy(struct work_struct *work)
 	rdsib_session_put(session);
 	if (atomic_dec_and_test(&nr_paths))
 		wake_up(&paths_gone);
+}
+
+static void path_destroy_at_leisure(struct work_struct *work)
+{
+	u32 crowding = rdsib_gates_crowding();
+
+	if (crowding > 1 && !rdsib_devices_leaving())
+		msleep((crowding - 1) * GIVE_WAY_MS);
+	path_destroy(work);
 }
 
 /* Whether a retry, a program or the administrator waits for a dead path to be destroyed. */
@@ -292,8 +297,13 @@ static void path_end(struct rdsib_path *path, u64 now)
 		return;
 	path->ended = true;
 	path->deadline = rdsib_path_say_bye(path, now) ? now + BYE_MS : 0;
-	path->awaited = path_is_awaited(path);
-	queue_work(path->awaited ? path_wq : teardown_wq, &path->teardown);
+	if (path_is_awaited(path)) {
+		INIT_WORK(&path->teardown, path_destroy);
+		queue_work(path_wq, &path->teardown);
+	} else {
+		INIT_WORK(&path->teardown, path_destroy_at_leisure);
+		queue_work(teardown_wq, &path->teardown);
+	}
 }
 
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)
@@ -467,7 +477,6 @@ static struct rdsib_path *path_create(struct rdsib_session *session, const struc
 		return NULL;
 	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
 	INIT_DELAYED_WORK(&path->work, path_work);
-	INIT_WORK(&path->teardown, path_destroy);
 	INIT_WORK(&path->recall, rdsib_path_recall_passes);
 	path->session = session;
 	rdsib_session_hold(session);

@@ -18,7 +18,6 @@
  * @teardown: then destroys them, and frees the path
  * @recall: recalls the passes to regions that have been freed
  * @ended: @teardown is queued, and @work leaves the endpoints alone
- * @awaited: something waits for that teardown
  * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
  * @progress: the state of whichever endpoint has come furthest
  * @patience: how long each step of dialing may take, in ms
@@ -44,7 +43,6 @@ struct rdsib_path {
 	struct work_struct teardown;
 	struct work_struct recall;
 	bool ended;
-	bool awaited;
 	struct rdsib_ep *ep[RDSIB_NR_EPS];
 	enum rdsib_ep_state progress;
 	u32 patience;
