@@ -16,6 +16,8 @@
 #define CHARGE_LAG	SZ_512K
 /* The kernel takes the size of a charge as an int. */
 #define MAX_CHARGE	SZ_1G
+/* The tenant is charged in these steps, so that most small datagrams cost it no update. */
+#define TENANT_STEP	SZ_1K
 /* Senders of empty datagrams that one port can keep a count for at a time. */
 #define MAX_COUNTS	1024
 
@@ -217,6 +219,15 @@ static void port_charge(struct work_struct *work)
 	spin_unlock_bh(&port->lock);
 }
 
+/* The memory in @port's queue has gone from @before to @after. */
+static void port_charge_tenant(struct rdsib_port *port, s64 before, s64 after)
+{
+	s64 more = round_up(after, TENANT_STEP) - round_up(before, TENANT_STEP);
+
+	if (more)
+		rdsib_tenant_charge(port->tenancy.tenant, more);
+}
+
 /* Frees the use-once regions that the operations of @dgrams have used. Before queueing them. */
 void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
 {
@@ -295,7 +306,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 	if (port->queued.count == before.count)
 		return;
 	rdsib_count_add(RECEIVED, port->queued.count - before.count);
-	rdsib_tenant_charge(port->tenancy.tenant, port->queued.truesize - before.truesize);
+	port_charge_tenant(port, before.truesize, port->queued.truesize);
 	if (port_full(port))
 		port_stall(port);
 	port_mind_charge(port);
@@ -329,6 +340,8 @@ u32 rdsib_port_next_len(struct rdsib_port *port)
 /* Removes and frees what rdsib_port_peek() gave. */
 void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 {
+	size_t left;
+
 	spin_lock_bh(&port->lock);
 	if (unlikely(dgram->copies)) {
 		dgram->copies--;
@@ -341,8 +354,9 @@ void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 	if (port->stalled && port_drained(port))
 		port_unstall(port);
 	port_mind_charge(port);
+	left = port->queued.truesize;
 	spin_unlock_bh(&port->lock);
-	rdsib_tenant_charge(port->tenancy.tenant, -(s64)dgram->truesize);
+	port_charge_tenant(port, left + dgram->truesize, left);
 	rdsib_dgram_free(dgram);
 }
 
@@ -363,7 +377,7 @@ void rdsib_port_close(struct rdsib_port *port)
 	rdsib_regions_close(&port->regions);
 	rdsib_count_add(DROP_UNREAD, port->queued.count);
 	rdsib_dgram_free_list(&port->queue);
-	rdsib_tenant_charge(port->tenancy.tenant, -(s64)port->queued.truesize);
+	port_charge_tenant(port, port->queued.truesize, 0);
 	rdsib_tenancy_destroy(&port->tenancy);
 	cancel_delayed_work_sync(&port->charger);
 	rdsib_charge_destroy(&port->charge);
