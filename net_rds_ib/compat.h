@@ -33,6 +33,10 @@
 #define RDSIB_CTL_TABLE struct ctl_table
 #endif
 
+#ifndef HAVE_TIMER_DELETE_SYNC
+#define timer_delete_sync del_timer_sync
+#endif
+
 #ifndef HAVE_TIMER_CONTAINER_OF
 #define timer_container_of from_timer
 #endif

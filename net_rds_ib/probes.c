@@ -10,6 +10,14 @@
 #include <linux/uio.h>
 #include <linux/workqueue.h>
 
+/* 6.2 */
+#ifdef PROBE_TIMER_DELETE_SYNC
+static inline int probe(struct timer_list *timer)
+{
+	return timer_delete_sync(timer);
+}
+#endif
+
 /* 6.4 */
 #ifdef PROBE_ITER_IOV_ADDR
 static inline const void __user *probe(const struct iov_iter *iter)
