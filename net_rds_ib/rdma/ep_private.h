@@ -257,6 +257,7 @@ void rdsib_rq_release(struct rdsib_ep *ep);
 
 /* rxe.c */
 void rdsib_rxe_settle(const struct rdsib_ep *ep);
+bool rdsib_rxe_event_is_early(const struct ib_event *event);
 
 /* send.c */
 bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count);

@@ -152,6 +152,8 @@ void rdsib_async_handler(struct ib_event *event, void *context)
 	enum rdsib_reason reason = rdsib_async_reason(event->event);
 	struct rdsib_ep *ep = context;
 
+	if (rdsib_rxe_event_is_early(event))
+		return;
 	if (reason)
 		rdsib_ep_fail(ep, reason);
 	else if (event->event == IB_EVENT_COMM_EST)

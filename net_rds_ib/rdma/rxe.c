@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
+ * Faults of soft-RoCE.
+ *
  * Halfway through a change of carrier or the removal of an address, the stack fails
  * every transmission. On soft-RoCE one such failure of a connection manager's message
  * kills that manager's queue pair, and with it the device, until it is added again.
@@ -77,4 +79,14 @@ void rdsib_rxe_settle(const struct rdsib_ep *ep)
 		}
 		schedule_timeout_uninterruptible(1);
 	}
+}
+
+/*
+ * Later kernels report a peer's bad key before they have refused it. A disconnect
+ * could then overtake the refusal, so we wait for the flush that follows.
+ */
+bool rdsib_rxe_event_is_early(const struct ib_event *event)
+{
+	return event->event == IB_EVENT_QP_ACCESS_ERR &&
+	       event->device->ops.driver_id == RDMA_DRIVER_RXE;
 }

@@ -138,6 +138,16 @@ static void first_failure_wins(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rdsib_ep_advance(f->dialer.ep), RDSIB_EP_REQUESTED);
 }
 
+static void rxe_gets_to_refuse_a_bad_key(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	struct ib_event event = { .device = f->device->ib, .event = IB_EVENT_QP_ACCESS_ERR };
+
+	fixture_unconnected(test, &f->dialer, RDSIB_EP_CONNECTED);
+	rdsib_async_handler(&event, f->dialer.ep);
+	expect_outcome(test, &(struct outcome) {}, "a bad key");
+}
+
 static void every_async_event_has_its_result(struct kunit *test)
 {
 	static const struct outcome rows[IB_EVENT_WQ_FATAL + 1] = {
@@ -165,6 +175,8 @@ static void every_async_event_has_its_result(struct kunit *test)
 	struct fixture *f = test->priv;
 	struct ib_event event = {};
 
+	event.device = kunit_kzalloc(test, sizeof(*event.device), GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, event.device);
 	for (; event.event < ARRAY_SIZE(rows); event.event++) {
 		KUNIT_ASSERT_EQ(test, rows[event.event].input, event.event);
 		fixture_unconnected(test, &f->dialer, RDSIB_EP_CONNECTED);
@@ -313,6 +325,7 @@ static struct kunit_case events_cases[] = {
 	KUNIT_CASE(only_a_consumer_reject_carries_a_reason),
 	KUNIT_CASE(first_failure_wins),
 	KUNIT_CASE(every_async_event_has_its_result),
+	KUNIT_CASE(rxe_gets_to_refuse_a_bad_key),
 	KUNIT_CASE(every_status_has_its_result),
 	KUNIT_CASE(outage_strikes_only_what_matches),
 	KUNIT_CASE(device_event_strikes_its_port),
