@@ -59,7 +59,7 @@ probe = $(CC) $(c_flags) -Werror=incompatible-pointer-types -Werror=implicit-fun
 quiet_cmd_probe = PROBE   $@
       cmd_probe = : $(KERNELRELEASE); \
 	for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
-		if $(probe) -DPROBE_$$name 2>/dev/null; then echo "$(pound)define HAVE_$$name"; fi; \
+		if $(probe) -DPROBE_$$name 2>/dev/null; then echo "$(pound)define RDSIB_HAVE_$$name"; fi; \
 	done >$@; $(probe)
 
 targets += probed.h

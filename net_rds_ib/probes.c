@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Not part of the module. Kbuild compiles each section by itself, and defines HAVE_<name>
- * for compat.h if the kernel accepts it. The versions are those of mainline; a
- * distribution may have any of these earlier.
+ * Not part of the module. Kbuild compiles each section by itself, and defines
+ * RDSIB_HAVE_<name> for compat.h if the kernel accepts it. The versions are those of
+ * mainline; a distribution may have any of these earlier.
  */
 #include <linux/net.h>
 #include <linux/sysctl.h>

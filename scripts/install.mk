@@ -44,6 +44,7 @@ install: all install-tools install-conf
 
 # DKMS would keep an earlier build that has the same version.
 install-dkms: install-source install-tools install-conf
+	$(if $(OFED),$(error DKMS cannot use OFED=. Link /usr/src/ofa_kernel/$(RELEASE) to that folder))
 	$(DKMS_REMOVE)
 	$(LIVE)dkms install "rds-ib/$(VERSION)"
 
