@@ -103,19 +103,29 @@ void *__wrap___kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t gfp, size_t 
 	return __real___kmalloc_cache_noprof(cache, gfp, size);
 }
 
+#ifdef kvmalloc_node_align_noprof
+void *__wrap___kvmalloc_node_noprof(size_t size, unsigned long align, gfp_t gfp, int node)
+{
+	return fails("kvmalloc") ? NULL : __real___kvmalloc_node_noprof(size, align, gfp, node);
+}
+#else
 void *__wrap___kvmalloc_node_noprof(size_t size, gfp_t gfp, int node)
 {
-	if (fails("__kvmalloc_node_noprof"))
-		return NULL;
-	return __real___kvmalloc_node_noprof(size, gfp, node);
+	return fails("kvmalloc") ? NULL : __real___kvmalloc_node_noprof(size, gfp, node);
 }
+#endif
 
+#ifdef __alloc_pages
 struct page *__wrap___alloc_pages_noprof(gfp_t gfp, unsigned int order, int node, nodemask_t *mask)
 {
-	if (fails("__alloc_pages_noprof"))
-		return NULL;
-	return __real___alloc_pages_noprof(gfp, order, node, mask);
+	return fails("alloc_pages") ? NULL : __real___alloc_pages_noprof(gfp, order, node, mask);
 }
+#else
+struct page *__wrap_alloc_pages_node_noprof(int node, gfp_t gfp, unsigned int order)
+{
+	return fails("alloc_pages") ? NULL : __real_alloc_pages_node_noprof(node, gfp, order);
+}
+#endif
 
 unsigned long *__wrap_bitmap_zalloc(unsigned int bits, gfp_t gfp)
 {
@@ -139,15 +149,24 @@ int __wrap___percpu_counter_init_many(struct percpu_counter *counter, s64 amount
 	return __real___percpu_counter_init_many(counter, amount, gfp, count, key);
 }
 
+#ifdef rhashtable_init_noprof
+int __wrap___rhashtable_init_noprof(struct rhashtable *table,
+				    const struct rhashtable_params *params,
+				    struct lock_class_key *key)
+{
+	if (fails("rhashtable_init"))
+		return -ENOMEM;
+	return __real___rhashtable_init_noprof(table, params, key);
+}
+#else
 int __wrap_rhashtable_init_noprof(struct rhashtable *table, const struct rhashtable_params *params)
 {
-	if (fails("rhashtable_init_noprof"))
-		return -ENOMEM;
-	return __real_rhashtable_init_noprof(table, params);
+	return fails("rhashtable_init") ? -ENOMEM : __real_rhashtable_init_noprof(table, params);
 }
+#endif
 
 struct ctl_table_header *__wrap_register_net_sysctl_sz(struct net *net, const char *path,
-						       struct ctl_table *table, size_t size)
+						       WRAP_SYSCTL_TABLE table, size_t size)
 {
 	if (fails("register_net_sysctl_sz"))
 		return NULL;

@@ -33,7 +33,11 @@ static const char *const case_names[SIM_NR_CASES] = {
 static u32 reached[SIM_NR_CASES];
 
 /* Each parameter is the first seed of a batch. */
+#ifdef KUNIT_CASE_PARAM_WITH_INIT
+static const void *next_batch(struct kunit *test, const void *previous, char *name)
+#else
 static const void *next_batch(const void *previous, char *name)
+#endif
 {
 	uintptr_t seed = previous ? (uintptr_t)previous + BATCH : sim_seed ?: 1;
 

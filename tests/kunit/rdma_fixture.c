@@ -104,11 +104,14 @@ static void end_init(struct fixture_end *end)
 int fixture_init(struct kunit *test)
 {
 	struct fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
+	struct net_device *dev;
 	struct ib_device *ib;
 
 	if (!f)
 		return -ENOMEM;
-	ib = ib_device_get_by_name("rxe0", RDMA_DRIVER_RXE);
+	dev = dev_get_by_name(&init_net, "eth0");
+	ib = dev ? ib_device_get_by_netdev(dev, RDMA_DRIVER_RXE) : NULL;
+	dev_put(dev);
 	if (!ib)
 		return -ENODEV;
 	f->device = rdsib_device_get(ib);

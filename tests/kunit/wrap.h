@@ -2,6 +2,7 @@
 /*
  * The linker sends the module's calls of these functions to their wrappers, so the
  * module needs no hook for tests. Kbuild reads the names from this file.
+ * Some differ between the two debug kernels.
  */
 #ifndef RDSIB_TESTS_WRAP_H
 #define RDSIB_TESTS_WRAP_H
@@ -11,18 +12,40 @@
 #include <net/sock.h>
 #include <rdma/rdma_cm.h>
 
+struct ctl_table_header *wrap_takes_const(struct net *net, const char *path,
+					  const struct ctl_table *table, size_t size);
+#define WRAP_SYSCTL_TABLE \
+	typeof(__builtin_choose_expr(__same_type(register_net_sysctl_sz, wrap_takes_const), \
+				     (const struct ctl_table *)NULL, (struct ctl_table *)NULL))
+
 /* inject.c */
+#ifdef alloc_workqueue
+extern typeof(alloc_workqueue_noprof) __real_alloc_workqueue_noprof, __wrap_alloc_workqueue_noprof;
+#define __real_alloc_workqueue __real_alloc_workqueue_noprof
+#define __wrap_alloc_workqueue __wrap_alloc_workqueue_noprof
+#else
 extern typeof(alloc_workqueue) __real_alloc_workqueue, __wrap_alloc_workqueue;
+#endif
 extern typeof(__kmalloc_noprof) __real___kmalloc_noprof, __wrap___kmalloc_noprof;
 extern typeof(__kmalloc_node_noprof) __real___kmalloc_node_noprof, __wrap___kmalloc_node_noprof;
 extern typeof(__kmalloc_cache_noprof) __real___kmalloc_cache_noprof, __wrap___kmalloc_cache_noprof;
 extern typeof(__kvmalloc_node_noprof) __real___kvmalloc_node_noprof, __wrap___kvmalloc_node_noprof;
+#ifdef __alloc_pages
 extern typeof(__alloc_pages_noprof) __real___alloc_pages_noprof, __wrap___alloc_pages_noprof;
+#else
+extern typeof(alloc_pages_node_noprof) __real_alloc_pages_node_noprof,
+	__wrap_alloc_pages_node_noprof;
+#endif
 extern typeof(bitmap_zalloc) __real_bitmap_zalloc, __wrap_bitmap_zalloc;
 extern typeof(pcpu_alloc_noprof) __real_pcpu_alloc_noprof, __wrap_pcpu_alloc_noprof;
 extern typeof(__percpu_counter_init_many) __real___percpu_counter_init_many,
 	__wrap___percpu_counter_init_many;
+#ifdef rhashtable_init_noprof
+extern typeof(__rhashtable_init_noprof) __real___rhashtable_init_noprof,
+	__wrap___rhashtable_init_noprof;
+#else
 extern typeof(rhashtable_init_noprof) __real_rhashtable_init_noprof, __wrap_rhashtable_init_noprof;
+#endif
 extern typeof(register_net_sysctl_sz) __real_register_net_sysctl_sz, __wrap_register_net_sysctl_sz;
 extern typeof(register_netdevice_notifier) __real_register_netdevice_notifier,
 	__wrap_register_netdevice_notifier;
