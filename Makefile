@@ -8,6 +8,7 @@ FUZZ ?= connect frames rdsv3 cmsgs table
 MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
 LINT :=
+NEWEST :=
 
 PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
@@ -23,7 +24,7 @@ all:
 		echo "or name others with KDIR=<headers>."; \
 		echo "'make demo' and 'make test' need none."; \
 		exit 1; } >&2
-	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" $(if $(OFED),OFED="$(abspath $(OFED))") modules
 
 include scripts/install.mk
 
@@ -40,10 +41,14 @@ shell:
 	@scripts/cluster --links 2 --kernel $(or $(KERNEL),$(STOCK))
 
 # Building first keeps the compiler's messages out of the test reports.
+test: TESTS := not soak $(if $(NEWEST)$(RDSIB_COVERAGE),,and not slow)
+soak: TESTS := soak or slow
+test soak: export RDSIB_NEWEST := $(NEWEST)
 test soak:
 	@scripts/packages.sh archive module kernel rig programs test deb rpm fuzz $(filter soak,$@)
-	@scripts/module.sh debug >/dev/null
-	@$(PYTEST) -m "$(if $(filter soak,$@),soak,not soak)"
+	@RDSIB_STRICT=$(NEWEST) scripts/module.sh debug >/dev/null
+	@$(PYTEST) -m "$(TESTS)"
+	@$(if $(filter soak,$@$(T)$(NEWEST)),$(MAKE) --no-print-directory test NEWEST=1)
 
 check:
 	@scripts/packages.sh archive module kernel rig programs test
@@ -90,8 +95,9 @@ make demo             two guests exchange datagrams; KERNEL=6.12|6.1|newest|inst
 make shell            a shell in those guests
 make check            after an edit: KUnit, the conformance cases and one failover
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
-                      and KMEMLEAK=0 saves time by not looking for leaks
-make soak             the long tests; T=<pattern> picks some
+                      and KMEMLEAK=0 saves time by not looking for leaks;
+                      NEWEST=1 puts the newest kernel in the place of 6.12
+make soak             the long tests, then make test NEWEST=1; T=<pattern> picks some
 make coverage         the lines that the tests on the debug kernel do not reach
 make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each
 make bench            benchmarks; BENCH=<options>, see BENCH=--help

@@ -7,7 +7,8 @@
 #   6.1, 6.12, ...   Debian's latest stock kernel of that series
 #   newest           that of the highest series, backports included
 #   installed        the host's own, with its headers
-#   debug            6.12, built from Debian's source with debug.config
+#   debug            6.12, built from Debian's source with debug.config; or the
+#                    highest series, if RDSIB_NEWEST is set
 #   arm64, no-ipv6   6.12, only configured, to compile against
 #   source           the source tree of 6.12 alone
 #
@@ -24,6 +25,7 @@
 # The kernels of the older release build with the compilers of either.
 older=bookworm newer=trixie
 debug_series=6.12
+newest=${RDSIB_NEWEST:+newest}
 
 # kernels RELEASE: the names, as in uname -r, of those with both an image and
 # headers. The highest is last.
@@ -109,9 +111,13 @@ fill_source() {
 	rm -r "$dir/package"
 }
 
-# options KERNEL
+# options KERNEL: debug-newest has those of debug, as amended by its own.
 options() {
-	grep -E '^(CONFIG_|# CONFIG_.* is not set$)' "$scripts/$1.config"
+	local files=("$scripts/$1.config")
+
+	[ "$1" != debug-newest ] || files=("$scripts/debug.config" "${files[@]}")
+	grep -hE '^(CONFIG_|# CONFIG_.* is not set$)' "${files[@]}" | tac |
+		awk 'match($0, /CONFIG_[A-Za-z0-9_]+/) && !seen[substr($0, RSTART, RLENGTH)]++' | tac
 }
 
 # Kconfig silently drops an option whose dependencies are not met.
@@ -164,12 +170,12 @@ fill_own() {
 	"${kmake[@]}" -s olddefconfig 2>"$dir/config.log" ||
 		die "$(cat "$dir/config.log")"
 	check_options "$kind" "$dir/build/.config"
-	if [ "$kind" != debug ]; then
+	if [[ $kind != debug* ]]; then
 		timeout --foreground 1200 "${kmake[@]}" -s modules_prepare
 		return
 	fi
 
-	say "Building the debug kernel, once (about 10 minutes on two cores)"
+	say "Building the debug kernel $series, once (about 10 minutes on two cores)"
 	timeout --foreground 3000 "${kmake[@]}" bzImage modules |
 		show_progress
 	cp "$dir/build/arch/x86/boot/bzImage" "$dir/vmlinuz"
@@ -197,13 +203,14 @@ own_kernel() {
 
 case ${1:-} in
 [0-9]*.* | newest) find_kernel "$1" ;;
-debug | no-ipv6 | arm64 | source) find_kernel $debug_series ;;
+debug) find_kernel "${newest:-$debug_series}" ;;
+no-ipv6 | arm64 | source) find_kernel $debug_series ;;
 esac
 
 case ${1:-} in
 [0-9]*.* | newest) cached "stock-$kernel" fill_stock ;;
 installed) installed_kernel ;;
-debug) own_kernel debug {KASAN,UBSAN}_SANITIZE="$(sanitize_setting)" ;;
+debug) own_kernel "debug${newest:+-newest}" {KASAN,UBSAN}_SANITIZE="$(sanitize_setting)" ;;
 no-ipv6) own_kernel no-ipv6 ;;
 arm64) own_kernel arm64 ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- ;;
 source) source_tree ;;

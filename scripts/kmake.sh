@@ -21,4 +21,4 @@ if [ -e "$kernel/toolchain" ]; then
 	command=(bwrap --die-with-parent --dev-bind / / "${mounts[@]}" --setenv PATH /usr/bin
 		 --setenv LC_ALL C "${command[@]}")
 fi
-exec timeout --foreground 1200 "${command[@]}"
+exec timeout --foreground 3600 "${command[@]}"

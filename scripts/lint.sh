@@ -16,25 +16,14 @@ sources() {
 		-type f \( "$@" \) ! -name '*.mod.c' ! -name probed.h -printf '%P\0' | sort -z
 }
 
-# A silent build prints only warnings. sparse's do not change the status, and
-# the compiler's appear only when it runs, so each build starts from nothing.
+# The tests use the same builds. That for the debug kernel has the KUnit suites too.
 check_kernel() {
-	local kernel sparse warnings status=0
+	local build status=0
 
-	for kernel in 6.1 6.12 debug newest; do
-		# Debian's headers of the newest lack a script that kbuild needs for sparse.
-		sparse=C=2
-		[ $kernel != newest ] || sparse=C=0
-		echo "  W=1 $sparse on $kernel"
-		scripts/packages.sh module || return
-		scripts/kernel.sh $kernel >/dev/null || return
-		rm -rf "build/$kernel/lint"
-		warnings=$(RDSIB_MIRROR=lint scripts/module.sh $kernel -s W=1 $sparse \
-			CONFIG_DEBUG_INFO_BTF_MODULES= 2>&1 >/dev/null) || status=1
-		if [ -n "$warnings" ]; then
-			echo "$warnings"
-			status=1
-		fi
+	for build in 6.12 newest 6.1 "debug C=2"; do
+		echo "  W=1 on $build"
+		# shellcheck disable=SC2086
+		RDSIB_STRICT=1 scripts/module.sh $build -s >/dev/null || status=1
 	done
 	return $status
 }

@@ -5,6 +5,8 @@
 # Build the module for one of kernel.sh's kernels under build/, and print the
 # path of the result. Before 6.13, an external module can only be built in its
 # source directory, so each kernel gets a mirror of the sources, made of symlinks.
+#
+# Every build has W=1. With RDSIB_STRICT set, a warning about any file is a failure.
 # shellcheck source=scripts/common.sh
 . "$(dirname "$(readlink -f "$0")")/common.sh"
 
@@ -14,9 +16,10 @@ shift
 
 "$scripts/packages.sh" module
 kernel=$("$scripts/kernel.sh" "$name")
-mirror=$root/build/$name/${RDSIB_MIRROR:-module}
+mirror=$root/build/$name/module
 case $name in
 debug)
+	mirror+=${RDSIB_NEWEST:+-newest}
 	set -- CONFIG_RDS_IB_KUNIT_TEST=y "$@"
 	if [ -n "${RDSIB_COVERAGE:-}" ]; then
 		mirror=$root/build/debug/counting
@@ -51,5 +54,12 @@ done | while read -r file; do
 	ln -s "$root/$file" "$mirror/$file"
 done
 
-"$scripts/kmake.sh" "$kernel" M="$mirror" "$@" $goal >&2
+# A compiler warns only when it runs, so what it has said is kept.
+warnings=$mirror/warnings
+if [ -n "${RDSIB_STRICT:-}" ] && [ -s "$warnings" ]; then
+	find "$mirror" \( -name '*.o' -o -name warnings \) -delete
+fi
+{ "$scripts/kmake.sh" "$kernel" M="$mirror" W=1 KCFLAGS=-g0 CONFIG_DEBUG_INFO_BTF_MODULES= \
+	"$@" $goal 2>&1 >&3 | tee -a "$warnings"; } 3>&2 >&2
+[ -z "${RDSIB_STRICT:-}" ] || [ ! -s "$warnings" ] || die "The build for $name has warnings."
 echo "$mirror/$result"

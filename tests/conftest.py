@@ -6,6 +6,7 @@ import os
 import pytest
 
 from rig import coverage
+from rig.build import NEWEST
 from rig.keeper import Keeper
 
 DEFAULT_SHAPE = {"kernel": "debug", "nodes": 2, "links": 1}
@@ -16,11 +17,22 @@ if not os.environ.get("RDS_TOOLS"):
     collect_ignore = ["cluster/test_rds_tools.py"]
 
 
+def kernels_for(wanted):
+    """Equal clusters get equal names. Of a list, the first is under test."""
+    first, *rest = [wanted] if isinstance(wanted, str) else wanted
+    if first == "any":
+        first = "debug" if NEWEST or coverage.FOLDER else "6.12"
+    if NEWEST and first == "6.12":
+        first = "newest"
+    return first if set(rest) <= {first} else (first, *rest)
+
+
 def options_of(item):
     """The cluster marks of a test, the nearest one last."""
     options = dict(DEFAULT_SHAPE)
     for mark in reversed(list(item.iter_markers("cluster"))):
         options.update(mark.kwargs)
+    options["kernel"] = kernels_for(options["kernel"])
     return options
 
 
@@ -45,6 +57,8 @@ def cluster(request, keeper):
 
     @pytest.mark.cluster(nodes=3, links=2)
     @pytest.mark.cluster(kernel="6.12", module="none")
+
+    kernel="any" is the quick 6.12, unless the run is a thorough one.
     """
     item = request.node
     options, shape = options_of(item), shape_of(item)
@@ -78,17 +92,27 @@ def pytest_runtest_teardown(item, nextitem):
     item.stash[NEXT_ITEM] = nextitem
 
 
+def runs_on(item, *kernels):
+    """Whether a test's first guest has one of these."""
+    if item.path.name in LAYERS:
+        return "debug" in kernels
+    kernel = (shape_of(item) or {}).get("kernel")
+    return (kernel[0] if isinstance(kernel, tuple) else kernel) in kernels
+
+
 def pytest_collection_modifyitems(items):
     """The lowest layer first, and together those that can share guests."""
     if coverage.FOLDER:
-        items[:] = [item for item in items if item.path.name in LAYERS
-                    or (shape_of(item) or {}).get("kernel") == "debug"]
+        items[:] = [item for item in items if runs_on(item, "debug")]
+    if NEWEST:
+        items[:] = [item for item in items if runs_on(item, "debug", "newest")
+                    and not item.get_closest_marker("not_newest")]
     shapes = [shape_of(item) for item in items]
 
     def rank(item):
-        name = item.path.name
+        name, shape = item.path.name, shape_of(item)
         layer = LAYERS.index(name) if name in LAYERS else len(LAYERS)
-        return layer, shapes.index(shape_of(item))
+        return layer, not shape, shapes.index(shape)
 
     items.sort(key=rank)
 

@@ -2,13 +2,11 @@
 """The module compiles for kernels that no guest runs."""
 
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from rig import ROOT, build, host
+from rig import build, host
 
 pytestmark = pytest.mark.soak
 
@@ -17,14 +15,9 @@ ELF_MACHINE, AARCH64 = 18, 183
 
 def compile_for(kernel, *settings):
     build.kernel_dir(kernel)
-    # The compiler warns only when it runs.
-    shutil.rmtree(build.BUILD / kernel / "afresh", ignore_errors=True)
-    result = subprocess.run(
-        ["env", "RDSIB_MIRROR=afresh", ROOT / "scripts/module.sh", kernel,
-         "-s", "W=1", *settings],
-        capture_output=True, text=True, timeout=1500)
-    assert (result.returncode, result.stderr) == (0, "")
-    return Path(result.stdout.strip())
+    return Path(host.output(
+        "env", "RDSIB_STRICT=1", build.SCRIPTS / "module.sh", kernel, "-s",
+        *settings, timeout=1500))
 
 
 def exports_that_need_ipv6():
@@ -43,7 +36,7 @@ def imports(module):
 
 def test_each_series_that_debian_has():
     for series in host.output(build.SCRIPTS / "kernel.sh", "series").split():
-        assert compile_for(series, "CONFIG_DEBUG_INFO_BTF_MODULES=").exists()
+        assert compile_for(series).exists()
 
 
 def test_arm64():

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A short seeded run of each fuzzer. `make fuzz` runs them for longer."""
 
+import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -19,12 +21,24 @@ FUZZERS = {
 }
 
 
+def fuzz(name):
+    return subprocess.run(
+        [ROOT / "scripts/fuzz.sh", name, "-seed=1", "-print_coverage=1",
+         f"-runs={FUZZERS[name][0]}"], capture_output=True, timeout=900)
+
+
+@pytest.fixture(scope="module")
+def runs(request):
+    """Those that are selected, side by side."""
+    names = [item.callspec.params["name"] for item in request.session.items
+             if item.path == request.path]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(names, pool.map(fuzz, names)))
+
+
 @pytest.mark.parametrize("name", FUZZERS)
-def test_fuzz(name):
-    runs, functions = FUZZERS[name]
-    run = subprocess.run(
-        [ROOT / "scripts/fuzz.sh", name, "-seed=1", f"-runs={runs}",
-         "-print_coverage=1"], capture_output=True, timeout=900)
+def test_fuzz(runs, name):
+    run, (_, functions) = runs[name], FUZZERS[name]
     log = run.stderr.decode(errors="replace")
     assert run.returncode == 0, log[-6000:]
     covered = {word for line in log.splitlines()

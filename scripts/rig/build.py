@@ -16,6 +16,8 @@ SCRIPTS = HERE.parent
 ROOT = SCRIPTS.parent
 BUILD = ROOT / "build"
 KERNELS = ("6.12", "6.1", "newest", "installed", "debug")
+# The debug kernel is of the newest series, and tests prefer that to 6.12.
+NEWEST = bool(os.environ.get("RDSIB_NEWEST"))
 # The last release, from which a cluster must upgrade one node at a time.
 RELEASE = "481f062cc9408be6ccb78f15ce64fd1dc751a554"
 

@@ -120,7 +120,7 @@ class Cluster:
         """
         try:
             self.each(Node.revive)
-            self.each(Node.kill_all)
+            self.each(Node.abandon)
             self.unload()
             for link in self.links:
                 link.restore()

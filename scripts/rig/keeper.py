@@ -7,6 +7,9 @@ from . import coverage
 from .cluster import Cluster
 from .errors import KernelError
 
+# Unloading waits for many grace periods. Short ones also expose more misuse.
+QUICK_RCU = "rcupdate.rcu_expedited=1"
+
 
 class Keeper:
     """Holds at most one cluster, with no module loaded between tests."""
@@ -22,11 +25,11 @@ class Keeper:
         if shape != self._shape:
             self.close()
         if not self._cluster:
-            options = dict(shape, module="none")
+            arguments = [*shape.get("kernel_args", ()), QUICK_RCU]
             if not self._kmemleak:
-                options["kernel_args"] = [*shape.get("kernel_args", ()),
-                                          "kmemleak=off"]
-            self._cluster = Cluster(**options)
+                arguments.append("kmemleak=off")
+            self._cluster = Cluster(
+                **dict(shape, module="none", kernel_args=arguments))
             self._shape = shape
         self._unscanned.append(test)
         return self._cluster

@@ -51,6 +51,9 @@ ACCEL_OPTIONS = {
     "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on",
                "-cpu", EMULATED_CPU],
 }
+# Linux 7.3's rxe frees packets with interrupts off, which those from a page
+# pool do not allow. With these settings, virtio_net uses no such pool.
+NO_PAGE_POOL = ",mrg_rxbuf=off,host_mtu=9000"
 
 
 def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
@@ -74,12 +77,14 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
         "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
                    "readonly=on,multidevs=remap",
     ]
+    buffers = (NO_PAGE_POOL if build.NEWEST and hardware.kernel == "debug"
+               else "")
     for link, nic in enumerate(nics):
         options += [
             "-netdev", f"stream,id=wire{link},server=off,addr.type=unix,"
                        f"addr.path={nic.switch_port}",
             "-device", f"virtio-net-pci,id=nic{link},netdev=wire{link},"
-                       f"mac={nic.mac},romfile=,rx_queue_size=1024",
+                       f"mac={nic.mac},romfile=,rx_queue_size=1024{buffers}",
         ]
     return options
 

@@ -23,6 +23,7 @@ BOOT_TIMEOUT = 300
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 KMEMLEAK_MIN_AGE = 5
 PAGE = 4096
+PATIENCE = "/proc/sys/net/rds_ib/orphan_timeout_ms"
 # Linked statically, and not read from the host, so it starts soonest.
 BUSYBOX = "/run/busybox"
 
@@ -107,6 +108,12 @@ class Node:
     def kill_all(self) -> None:
         """End every command that is still running, but for residents."""
         self._running.agent.kill_all(TIMEOUT)
+
+    def abandon(self) -> None:
+        """kill_all(), and unloading will not wait for what they had queued."""
+        if self.module == "ours":
+            self.chore(f"[ ! -e {PATIENCE} ] || echo 100 >{PATIENCE}")
+        self.kill_all()
 
     # The module
 

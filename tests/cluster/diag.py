@@ -42,13 +42,15 @@ def without_probes(cluster):
 
 
 def parameter(node, name):
-    file = f"{PARAMETERS}/{name}"
-    return node.run(["/run/busybox", "cat", file]).stdout.strip()
+    return node.chore(f"cat {PARAMETERS}/{name}").strip()
+
+
+def records(output):
+    return [json.loads(line) for line in output.splitlines()]
 
 
 def netlink(node, *arguments):
-    output = node.run([tool("rds-netlink"), *arguments]).stdout
-    return [json.loads(line) for line in output.splitlines()]
+    return records(node.run([tool("rds-netlink"), *arguments]).stdout)
 
 
 def rdsctl(node, *arguments):
@@ -58,8 +60,7 @@ def rdsctl(node, *arguments):
 
 
 def sessions(node):
-    output = node.resident(tool("rds-netlink"), "serve").ask()
-    return [json.loads(line) for line in output.splitlines()]
+    return records(node.resident(tool("rds-netlink"), "serve").ask())
 
 
 def session(node, peer, tos=0):

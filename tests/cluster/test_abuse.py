@@ -22,7 +22,7 @@ ALLOCATORS = ("failslab", "fail_page_alloc")
 # What a session's work items call; see tests/kunit/inject.c.
 IN_A_SESSION = {
     "__kmalloc_noprof", "__kmalloc_cache_noprof", "__kmalloc_node_noprof",
-    "__alloc_pages_noprof", "__rdma_create_kernel_id", "rdma_bind_addr",
+    "alloc_pages", "__rdma_create_kernel_id", "rdma_bind_addr",
     "rdma_resolve_addr", "rdma_set_ack_timeout", "rdma_resolve_route",
     "__ib_create_cq", "rdma_create_qp", "rdma_connect", "rdma_accept",
     "ib_alloc_mr", "ib_map_mr_sg"}
@@ -51,9 +51,9 @@ def test_careless_programs(cluster, calls):
 
 
 def configure(node, kinds, **settings):
-    node.run(["/run/busybox", "sh", "-ec", "\n".join(
+    node.chore(" && ".join(
         f"echo {value} >{DEBUG}/{kind}/{name.replace('_', '-')}"
-        for kind in kinds for name, value in settings.items())])
+        for kind in kinds for name, value in settings.items()))
 
 
 def test_each_allocation_of_a_call_fails(cluster):
@@ -69,6 +69,7 @@ def test_each_allocation_of_a_call_fails(cluster):
     await_unpinned(a, b)
 
 
+@pytest.mark.slow
 @pytest.mark.cluster(module="none")
 def test_each_step_of_loading_fails(cluster):
     """The module does not load, or names a device that it lacks, or works."""

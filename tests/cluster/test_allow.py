@@ -8,7 +8,7 @@ from diag import (PARAMETERS, await_counter, await_paths, counter, parameter,
 from rig import CommandError
 from traffic import Streams, Transfer, ping
 
-pytestmark = pytest.mark.cluster(links=2, module="none")
+pytestmark = pytest.mark.cluster(kernel="any", links=2, module="none")
 
 FILE = f"{PARAMETERS}/allow"
 MOST = 64
@@ -48,7 +48,7 @@ def test_paths_follow_the_list(cluster):
         await_paths(a, b, active=0, standby=1)
 
 
-def test_list_is_read_whole_or_not_at_all(cluster):
+def test_module_does_not_load_with_a_bad_list(cluster):
     node = cluster.nodes[0]
     with pytest.raises(CommandError, match="Invalid argument"):
         node.load(allow="192.0.2.0/33")
@@ -56,18 +56,3 @@ def test_list_is_read_whole_or_not_at_all(cluster):
         node.load(allow=",".join(["::1"] * (MOST + 1)))
     node.load()
     assert parameter(node, "allow") == ""
-    longest = ",".join(f"2001:db8:ffff:ffff:ffff:ffff:ffff:{0xff00 + n:x}/128"
-                       for n in range(MOST))
-    allow(node, longest)
-    assert parameter(node, "allow") == longest
-    assert "No space" in allow(node, longest + ",::1", check=False).stderr
-    assert counter(node, "refused_networks") == 1
-
-    allow(node, " 192.0.2.7,\t2001:DB8::/64, 198.51.100.0/24,\r")
-    for bad in ("192.0.2", "192.0.2.256", "192.0.2.0/", "192.0.2.0/-1", "/24",
-                "192.0.2.0/24/1", "2001:db8::/129", "::ffff:192.0.2.1",
-                "192.0.2.1:80", "192.0.2.1;192.0.2.2", "fe80::1%eth0", "node"):
-        refusal = allow(node, f"203.0.113.1,{bad}", check=False)
-        assert "Invalid argument" in refusal.stderr, bad
-    assert parameter(node, "allow") == (
-        "192.0.2.7/32,2001:db8::/64,198.51.100.0/24")

@@ -209,6 +209,7 @@ def test_every_violation_has_a_fault():
         reason for reason, _ in BAD_FRAMES.values()}
 
 
+@pytest.mark.slow
 @pytest.mark.cluster(module="none")
 def test_bad_requests_and_limits(cluster):
     peer = FakePeer(cluster)
@@ -235,6 +236,7 @@ def test_faults_in_rdsv3(cluster):
     assert counter(peer.target, "recv_duplicates") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")
 def test_rdsv3_limits_and_a_healthy_session_beside(cluster):
     _, target, healthy = cluster.nodes

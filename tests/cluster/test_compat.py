@@ -38,6 +38,7 @@ def chosen_differences(node):
     return dict(line.split(" ", 1) for line in listing.splitlines())
 
 
+@pytest.mark.slow
 def test_32_bit_program(cluster):
     out = build_programs()
     with host.locked(out):

@@ -13,6 +13,7 @@ from faults import (address_removed, both_carriers_lost, carrier_lost,
 from traffic import BUSY, LIGHT, Streams
 
 pytestmark = pytest.mark.cluster(links=2)
+anywhere = pytest.mark.cluster(kernel="any")
 stock = pytest.mark.cluster(kernel="6.12")
 
 
@@ -40,6 +41,7 @@ def test_traffic_moves_and_returns(cluster, fault, end):
         assert (counts["sessions_created"], counts["peer_restarts"]) == (1, 0)
 
 
+@anywhere
 def test_faults_alternate(cluster):
     a, b = cluster.nodes
     with Streams(a, b, **LIGHT) as streams:
@@ -53,6 +55,7 @@ def test_faults_alternate(cluster):
             await_state(a, lambda: len(paths(a, b)) == 2, "a standby")
 
 
+@anywhere
 def test_faults_overlap(cluster):
     """Each begins before the last has ended, and so before its recovery."""
     a, b = cluster.nodes
@@ -97,6 +100,7 @@ def test_random_loss_on_both_links(cluster):
                 streams.advance()
 
 
+@pytest.mark.slow
 @stock
 def test_flapping_link_is_not_trusted(cluster):
     a, b = cluster.nodes
@@ -115,6 +119,7 @@ def test_flapping_link_is_not_trusted(cluster):
     assert counter(a, "path_switches") == counter(b, "path_switches") == 2
 
 
+@pytest.mark.slow
 @stock
 def test_frozen_peer(cluster):
     a, b = cluster.nodes

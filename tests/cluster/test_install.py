@@ -125,6 +125,7 @@ def test_install_use_and_remove(cluster, tmp_path):
         assert system.run("/sbin/modinfo rds_ib", check=False).status
 
 
+@pytest.mark.not_newest
 @pytest.mark.cluster(kernel="6.12", links=2, module="none")
 def test_log_says_what_to_do_about_the_in_tree_module(cluster):
     node = cluster.nodes[0]

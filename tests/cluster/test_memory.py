@@ -18,7 +18,7 @@ from traffic import ping
 
 pytestmark = pytest.mark.cluster(links=2)
 stock = pytest.mark.cluster(kernel="6.12")
-siw = pytest.mark.cluster(provider="siw")
+siw = pytest.mark.cluster(provider="siw"), pytest.mark.slow
 
 SMALL, LARGE = 20000, 1 << 20
 SUCCESS, CANCELED = 0, 2
@@ -77,10 +77,12 @@ def test_conformance(cluster, provider):
 
 
 @pytest.mark.parametrize("size, faults", [
-    (SMALL, [(silent_loss, 0), (device_removed, 0), (device_removed, 1)]),
+    on(pytest.mark.cluster(kernel="any"), SMALL,
+       [(silent_loss, 0), (device_removed, 0), (device_removed, 1)]),
     on(siw, SMALL, [(silent_loss, 0), (device_removed, 1)]),
-    on(stock, LARGE, [(carrier_lost, 0), (one_way_loss, 0), (one_way_loss, 1),
-                      (device_removed, 1), (address_removed, 1)]),
+    on((stock, pytest.mark.slow), LARGE,
+       [(carrier_lost, 0), (one_way_loss, 0), (one_way_loss, 1),
+        (device_removed, 1), (address_removed, 1)]),
 ], ids=["rxe", "siw", "large"])
 def test_operations_outlast_faults(cluster, size, faults):
     """Each node borrows from the other, with regions from before the fault."""
@@ -171,7 +173,8 @@ def test_write_does_not_land_again(cluster):
     assert (owner("count", 7), owner("count", 8)) == (7, 1)
 
 
-@siw
+@pytest.mark.slow
+@pytest.mark.cluster(provider="siw")
 def test_cancelled_write_sends_nothing_newer(cluster):
     """Its data waits in TCP, and gets through after the status."""
     a, b = cluster.nodes

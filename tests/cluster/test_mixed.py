@@ -22,22 +22,21 @@ SIZES = (1, 4096, 70000, 1 << 20)
 FLOW_CONTROL = "net.rds.ib.flow_control"
 
 
-def soak_if_old(linux):
-    return [pytest.mark.soak] if linux == "6.1" else []
-
-
-def against(linux, ours="6.12"):
-    marks = [pytest.mark.cluster(kernel=(ours, linux)), *soak_if_old(linux)]
-    return pytest.param(LIGHT if ours == "debug" else BUSY, marks=marks,
+def against(linux, ours="6.12", again=False):
+    marks = [pytest.mark.cluster(kernel=(ours, linux))]
+    marks += [pytest.mark.slow] * again
+    marks += [pytest.mark.not_newest] * (linux == "6.1")
+    return pytest.param(BUSY if ours == "6.12" else LIGHT, marks=marks,
                         id=f"{ours}-{linux}")
 
 
 both_versions = pytest.mark.parametrize(
-    "load", [against("6.12"), against("6.1")])
+    "load", [against("6.12"), against("6.1", again=True)])
 at_speed = pytest.mark.parametrize("load", [against("6.12")])
-under_kasan = pytest.mark.parametrize("load", [against("6.12", "debug")])
+lightly = pytest.mark.parametrize("load", [against("6.12", "any")])
 everywhere = pytest.mark.parametrize(
-    "load", [against("6.12"), against("6.1"), against("6.12", "debug")])
+    "load", [against("6.12", "any"), against("6.12", again=True),
+             against("6.1", again=True)])
 
 
 @pytest.fixture
@@ -222,7 +221,8 @@ def test_reload(pair, side):
     Streams(*pair, size="0:20K", count=20).finish()
 
 
-@under_kasan
+@pytest.mark.slow
+@lightly
 def test_first_datagrams_after_our_reload_survive_a_fault(cluster, pair):
     """Sent again with low numbers, Linux would take them for repeats."""
     ours, linux = pair
@@ -237,6 +237,7 @@ def test_first_datagrams_after_our_reload_survive_a_fault(cluster, pair):
     assert reader.read(11) == 10
 
 
+@pytest.mark.slow
 @both_versions
 def test_first_datagrams_after_its_reload_survive_a_fault(cluster, pair):
     """All that comes from its new life has a low number, and is a resend."""
@@ -357,7 +358,7 @@ def test_no_user_takes_all_keys(pair):
     assert other.ask("offer 768") == "768 ok"
 
 
-@under_kasan
+@lightly
 @pytest.mark.parametrize("known", [False, True], ids=["unknown", "known"])
 def test_datagram_whose_region_is_freed_is_reported(pair, known):
     """Before the first connection, the peer's protocol is not known."""
@@ -416,7 +417,7 @@ def test_operations_that_linux_cannot_serve(pair):
     Visitor(*pair).do("kept 4096", "write 1")
 
 
-@under_kasan
+@lightly
 def test_key_lasts_as_long_as_its_region(cluster, pair):
     ours, linux = pair
     visitor = Visitor(linux, ours)
@@ -436,14 +437,14 @@ def test_key_lasts_as_long_as_its_region(cluster, pair):
     await_unpinned(ours)
 
 
-@under_kasan
+@lightly
 def test_one_use_region_is_spent_in_any_session(pair):
     ours, linux = pair
     Visitor(linux, ours).do("once 5000", "tos 8", "write 1")
     await_unpinned(ours)
 
 
-@under_kasan
+@lightly
 def test_one_use_region_with_a_key_admits_nobody_else(pair):
     """Another's datagram would spend it while Linux could still write it."""
     ours, linux = pair
@@ -454,7 +455,7 @@ def test_one_use_region_with_a_key_admits_nobody_else(pair):
         assert owner.ask("trespass") == outcome
 
 
-@under_kasan
+@lightly
 def test_half_of_the_sessions_are_left_to_native_peers(pair):
     ours, linux = pair
     sysctl(ours, max_sessions=4)
@@ -478,7 +479,7 @@ def test_half_of_the_sessions_are_left_to_native_peers(pair):
     await_counter(ours, "rdsv3_established", 4)
 
 
-@under_kasan
+@lightly
 def test_idle_connections_make_room(pair):
     """Linux dials again for ever, so they would never go by themselves."""
     ours, linux = pair
@@ -514,7 +515,7 @@ def test_cancel_in_the_middle_of_a_datagram(pair):
     assert_undisturbed(ours)
 
 
-@under_kasan
+@lightly
 def test_switched_off(pair):
     ours, linux = pair
     sysctl(ours, rdsv3=0)
@@ -531,7 +532,8 @@ def test_switched_off(pair):
     assert endings(ours)["forbidden"] == 1
 
 
-@under_kasan
+@pytest.mark.slow
+@lightly
 def test_peer_that_changes_protocol_has_lost_its_state(cluster, pair):
     """What it had been sent is reported, and what waits goes on."""
     ours, other = pair
@@ -556,7 +558,8 @@ def test_peer_that_changes_protocol_has_lost_its_state(cluster, pair):
         assert writer.ask("report")["error"] == "ECONNRESET"
 
 
-@under_kasan
+@pytest.mark.slow
+@pytest.mark.parametrize("load", [against("6.12", "debug")])
 @pytest.mark.parametrize("turn", [1, 2])
 def test_each_step_fails(cluster, load, turn):
     """See tests/kunit/inject.c."""
@@ -591,9 +594,11 @@ def test_two_of_ours_never_speak_it(cluster):
     assert not counter(a, "rdsv3_established")
 
 
+@pytest.mark.slow
+@pytest.mark.not_newest
+@pytest.mark.cluster(nodes=3, links=2)
 @pytest.mark.parametrize("kernel", [
-    pytest.param(name, marks=[pytest.mark.cluster(kernel=name, nodes=3),
-                              *soak_if_old(name)])
+    pytest.param(name, marks=pytest.mark.cluster(kernel=name))
     for name in ("6.12", "6.1")])
 def test_rolling_upgrade(cluster, kernel):
     """The steps of Documentation/moving.md, and then one node back."""

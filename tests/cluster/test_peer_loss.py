@@ -16,7 +16,8 @@ def reboot(node):
     node.load()
 
 
-@pytest.mark.parametrize("restart", [reload, reboot])
+@pytest.mark.parametrize("restart", [
+    reload, pytest.param(reboot, marks=pytest.mark.slow)])
 def test_restarted_peer(cluster, restart):
     a, b = cluster.nodes
     # From 16 bytes on, a datagram states its number.

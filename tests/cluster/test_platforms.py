@@ -31,12 +31,12 @@ def on(*marks, **shape):
 
 
 @pytest.mark.parametrize("load", [
-    on(kernel="debug", provider="siw"),
+    on(pytest.mark.slow, kernel="debug", provider="siw"),
     on(pytest.mark.check, kernel="newest"),
     on(kernel=("6.1", "6.12")),
-    on(pytest.mark.soak, kernel=("6.12", "6.1")),
-    on(pytest.mark.soak, kernel="6.1"),
-    on(pytest.mark.soak, mtu=1500),
+    on(pytest.mark.slow, kernel=("6.12", "6.1")),
+    on(pytest.mark.slow, kernel="6.1"),
+    on(pytest.mark.slow, mtu=1500),
 ])
 def test_failover_on(cluster, load):
     fail_over(cluster, load)
@@ -55,7 +55,7 @@ def move_to_vlans(node):
                   f"link set {vlan} up")
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_vlans(cluster):
     cluster.each(move_to_vlans)
     fail_over(cluster, BUSY)
@@ -80,7 +80,7 @@ def bond_uses(node):
                     ).stdout.strip()
 
 
-@pytest.mark.soak
+@pytest.mark.slow
 def test_active_backup_bond(cluster):
     """The two links are not joined, so both bonds must move."""
     a, b = cluster.nodes

@@ -13,7 +13,7 @@ from faults import carrier_lost, device_removed
 from puppet import LIMIT, PORT, SIZE, Puppet
 from traffic import LIGHT, Streams, connect
 
-pytestmark = pytest.mark.cluster(links=2)
+pytestmark = pytest.mark.cluster(kernel="any", links=2)
 
 REFUSED, NO_MODULE, NO_PRIVILEGE = 1, 3, 4
 NOBODY = "192.0.2.200"

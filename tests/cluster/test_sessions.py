@@ -45,6 +45,7 @@ def fifty_addresses(cluster):
     change("del")
 
 
+@pytest.mark.slow
 def test_simultaneous_connects(cluster, fifty_addresses):
     a, b = cluster.nodes
     meet = [tool("rds-probe"), "meet"]
@@ -69,6 +70,7 @@ def test_simultaneous_connects(cluster, fifty_addresses):
     assert counter(b, "ended_race_lost") + counter(a, "ended_race_lost") > 0
 
 
+@pytest.mark.slow
 def test_crowd_reconnects(cluster):
     """Attempts that are all made at once time out behind each other."""
     a, b = cluster.nodes

@@ -195,6 +195,7 @@ def cycle(cluster, ports, stalls, failovers):
     assert counter(a, "path_switches") >= failovers
 
 
+@pytest.mark.slow
 @stock
 def test_ten_thousand_stalls_with_failovers(cluster):
     cycle(cluster, ports=48, stalls=10000, failovers=4)

@@ -6,7 +6,7 @@ import pytest
 from diag import await_paths, counter, rdsctl, tool
 from traffic import connect
 
-pytestmark = pytest.mark.cluster(links=2)
+pytestmark = pytest.mark.cluster(kernel="any", links=2)
 
 BAD_FILE = 2
 PLAIN = ("192.0.2.2 198.51.100.2 allow from 198.51.100.1\n"

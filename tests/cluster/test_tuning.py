@@ -102,6 +102,7 @@ def test_probe_interval_and_timeout(cluster, timeout, reason):
     assert closed - sent >= 1000 - TICKS_MS
 
 
+@pytest.mark.slow
 def test_reconnect_pauses_double_between_their_bounds(cluster):
     a, b = cluster.nodes
     b.unload()

@@ -11,7 +11,8 @@ from lending import Borrower, await_unpinned
 from puppet import PORT, SIZE, Puppet
 from traffic import BUSY, Streams, connect
 
-pytestmark = pytest.mark.cluster(kernel="6.12", links=2, module="none")
+pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, module="none"),
+              pytest.mark.not_newest]
 
 SMALL, LARGE = 20000, 512 << 10
 
