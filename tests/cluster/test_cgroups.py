@@ -32,6 +32,7 @@ def await_charge(cgroup, condition):
                 "the cgroup's charge")
 
 
+@pytest.mark.cluster(kernel="any")
 def test_queue_is_charged_to_cgroup(cluster, cgroup):
     a, b = cluster.nodes
     reader = Puppet(b, PORT, 8 * MIB, cgroup=cgroup)
@@ -43,6 +44,7 @@ def test_queue_is_charged_to_cgroup(cluster, cgroup):
     await_charge(cgroup, lambda charge: charge <= 2 * PAGE)
 
 
+@pytest.mark.cluster(kernel="any")
 def test_full_cgroup_stalls_port_and_loses_nothing(cluster, cgroup):
     a, b = cluster.nodes
     reader = Puppet(b, PORT, 64 * MIB, cgroup=cgroup)

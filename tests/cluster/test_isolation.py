@@ -46,6 +46,7 @@ def test_dead_ports_leave_live_peer_its_send_limit(cluster):
     reader.read(LIMIT // SIZE)
 
 
+@pytest.mark.cluster(kernel="any")
 def test_cancel_for_a_host(cluster):
     a = cluster.nodes[0]
     server = Puppet(a)
@@ -89,6 +90,7 @@ def test_many_dead_hosts_leave_quota_for_live_one(cluster):
     reader.read(10)
 
 
+@pytest.mark.cluster(kernel="any")
 def test_user_cannot_fill_the_table_with_sessions_that_it_has_left(cluster):
     a, b = cluster.nodes
     sysctl(a, user_sessions=2)
@@ -137,6 +139,7 @@ def test_whoever_holds_most_stalls_alone(cluster, differs, remote):
         late.read(1)
 
 
+@pytest.mark.cluster(kernel="any")
 def test_sessions_that_never_delivered_know_of_the_stall(cluster):
     a, b = cluster.nodes
     hog = stall_a_tenant(b, PORT)
@@ -150,6 +153,7 @@ def test_sessions_that_never_delivered_know_of_the_stall(cluster):
     assert counter(b, "drop_unread") == unread
 
 
+@pytest.mark.cluster(kernel="any")
 def test_tenant_far_past_its_share_gets_no_new_port(cluster):
     a = cluster.nodes[0]
     hog = Puppet(a, PORT, 8 * MIB, user=USER)
