@@ -51,8 +51,11 @@ def test_tracepoints_tell_a_session_s_life(cluster):
 
 def dissect(capture, *fields):
     """For each of our packets, the values that each field has in it."""
+    # For root, later versions of Wireshark load no script.
     result = subprocess.run(
-        ["tshark", "-n", "-X", f"lua_script:{DISSECTOR}", "-r", capture,
+        ["bwrap", "--unshare-user", "--uid", "1000", "--gid", "1000",
+         "--dev-bind", "/", "/",
+         "tshark", "-n", "-X", f"lua_script:{DISSECTOR}", "-r", capture,
          "-Y", "rds_ib || _ws.lua.error", "-T", "fields",
          "-e", "_ws.lua.error",
          *(word for name in fields for word in ("-e", f"rds_ib.{name}"))],
