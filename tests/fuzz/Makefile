@@ -11,8 +11,9 @@ MODULE := ../../net_rds_ib
 TOOLS := $(KERNEL_SOURCE)/tools
 
 CC := clang
+# The tests ask which functions were reached, and an inlined one is not listed.
 CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fwrapv \
-	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	-finline-hint-functions -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-fno-sanitize=null,object-size,pointer-overflow
 KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
 
