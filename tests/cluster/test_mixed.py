@@ -375,7 +375,8 @@ def test_datagram_whose_region_is_freed_is_reported(pair, known):
     assert counter(ours, "rdsv3_cookies_dropped") == 1
 
 
-@pytest.mark.parametrize("load", [against("6.12"), against("6.12", "debug")])
+@pytest.mark.parametrize(
+    "load", [against("6.12"), against("6.12", "debug", again=True)])
 def test_key_of_a_one_use_region_is_gone_before_its_datagram(pair):
     ours, linux = pair
     owner, peer = Cookies(ours, linux), Cookies(linux, ours)
