@@ -14,9 +14,9 @@ FILE = f"{PARAMETERS}/allow"
 MOST = 64
 
 
-def allow(node, text, check=True):
+def allow(node, text):
     return node.run(["/run/busybox", "dd", f"of={FILE}", "bs=4k"],
-                    stdin=text + "\n", check=check)
+                    stdin=text + "\n")
 
 
 def test_stranger_is_kept_out_from_the_start(cluster):
