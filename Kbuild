@@ -10,7 +10,7 @@ rds_ib-y += $(addprefix net_rds_ib/proto/, \
 	control.o data.o dgram.o identity.o job.o liveness.o op.o pass.o reason.o route.o rx.o stall.o \
 	state.o tx.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/rdma/, \
-	device.o ep.o event.o key.o listener.o local.o poller.o pool.o rxe.o send.o standin.o \
+	device.o ep.o event.o key.o listener.o local.o poller.o pool.o rxe.o send.o \
 	transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/core/, \
 	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o neighbour.o notice.o \

@@ -14,9 +14,6 @@
 #define MIN_REPLIES	16
 #define MAX_REPLIES	4096
 
-/* A socket that has sent and received in turn this often has its session to itself. */
-#define TALK_TURNS	8
-
 static atomic_t nr_replies;
 
 /**
@@ -98,15 +95,13 @@ static bool session_may_reply(struct rdsib_session *session)
 }
 
 /* Sends an empty datagram back to where @dgram came from. */
-static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags,
-			  gfp_t gfp)
+static void session_reply(struct rdsib_session *session, const struct rdsib_dgram *dgram, u8 flags)
 {
 	struct rdsib_dgram *reply;
 	bool sent = false;
 	u64 now;
 
-	/* The frame cannot be held for another try, so reserves make up for reclaim. */
-	reply = rdsib_dgram_alloc(0, gfpflags_allow_blocking(gfp) ? gfp : gfp | GFP_ATOMIC);
+	reply = rdsib_dgram_alloc(0, RDSIB_DELIVERY_GFP);
 	if (reply) {
 		reply->sport = dgram->dport;
 		reply->dport = dgram->sport;
@@ -123,7 +118,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 }
 
 /* For datagrams that no socket takes. Replies are never replied to. */
-static void run_answer(struct rdsib_session *session, struct rdsib_run *run, gfp_t gfp)
+static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 {
 	struct rdsib_dgram *dgram;
 
@@ -132,52 +127,26 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run, gfp
 			continue;
 		if (!dgram->dport) {
 			rdsib_count(PINGS);
-			session_reply(session, dgram, 0, gfp);
+			session_reply(session, dgram, 0);
 			continue;
 		}
 		rdsib_count(DROP_UNBOUND);
 		if (dgram->flags & RDSIB_REC_REPORT)
-			session_reply(session, dgram, RDSIB_REC_BOUNCE, gfp);
+			session_reply(session, dgram, RDSIB_REC_BOUNCE);
 	}
 	rdsib_dgram_free_list(&run->dgrams);
 }
 
-void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent)
-{
-	struct rdsib_talk *talk = &session->talk;
-	bool goes_on = READ_ONCE(talk->port) == port && READ_ONCE(talk->sent) != sent;
-
-	WRITE_ONCE(talk->turns, goes_on ? min(READ_ONCE(talk->turns) + 1, TALK_TURNS) : 0);
-	WRITE_ONCE(talk->port, port);
-	WRITE_ONCE(talk->sent, sent);
-}
-
-/*
- * A reader may be slow to run, so it is called only if the completion is probably its
- * own, and each call must be earned by a datagram. Ending operations sleeps. Under RCU.
- */
-struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session)
-{
-	struct rdsib_port *port;
-
-	if (READ_ONCE(session->talk.turns) != TALK_TURNS || READ_ONCE(session->state.ops))
-		return NULL;
-	WRITE_ONCE(session->talk.turns, TALK_TURNS - 1);
-	port = rdsib_port_find(&session->key.pair.local, READ_ONCE(session->talk.port));
-	return port ? &port->standin : NULL;
-}
-
 /* Call before each run is made. False for lack of memory. */
-bool rdsib_session_prepare_run(struct rdsib_session *session, gfp_t gfp)
+bool rdsib_session_prepare_run(struct rdsib_session *session)
 {
 	if (!session->spare)
-		session->spare = kmalloc(sizeof(*session->spare), gfp);
+		session->spare = kmalloc(sizeof(*session->spare), RDSIB_DELIVERY_GFP);
 	session->state.rx.full = rdsib_budget_overdrawn();
 	return session->spare;
 }
 
-enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run,
-					    gfp_t gfp)
+enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	struct rdsib_port *port;
@@ -185,7 +154,6 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 	rdsib_count_add(DUPLICATES, run->duplicates);
 	if (!run->tally.count)
 		return reason;
-	rdsib_session_note_talk(session, run->port, false);
 	rcu_read_lock();
 	port = rdsib_port_find(&session->key.pair.local, run->port);
 	if (port) {
@@ -198,7 +166,7 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 	}
 	rcu_read_unlock();
 	if (!list_empty(&run->dgrams))
-		run_answer(session, run, gfp);
+		run_answer(session, run);
 	return reason;
 }
 
@@ -230,8 +198,7 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 	mutex_unlock(&session->deliver);
 }
 
-static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in,
-					 gfp_t gfp)
+static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in)
 {
 	struct rdsib_rx *rx = &session->state.rx;
 	enum rdsib_reason reason = rdsib_rx_scan(rx, in);
@@ -239,10 +206,10 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 	while (!reason && in->pos < in->len) {
 		struct rdsib_run run;
 
-		if (!rdsib_session_prepare_run(session, gfp))
+		if (!rdsib_session_prepare_run(session))
 			return RDSIB_R_NO_MEMORY;
-		reason = rdsib_rx_take(rx, in, &run, gfp);
-		reason = rdsib_session_deliver_run(session, &run, gfp) ?: reason;
+		reason = rdsib_rx_take(rx, in, &run, RDSIB_DELIVERY_GFP);
+		reason = rdsib_session_deliver_run(session, &run) ?: reason;
 	}
 	return reason;
 }
@@ -285,7 +252,7 @@ static bool receive_finish(struct rdsib_session *session, struct rdsib_path_stat
 }
 
 static bool receive_data(struct rdsib_session *session, struct rdsib_path_state *path,
-			 struct rdsib_inbound *in, gfp_t gfp)
+			 struct rdsib_inbound *in)
 {
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
@@ -305,7 +272,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 		list_splice_init(&state->done, &done);
 		spin_unlock(&session->lock);
 		rdsib_flows_release(&done);
-		reason = deliver_records(session, in, gfp);
+		reason = deliver_records(session, in);
 		rdsib_session_charge_partial(session);
 
 		now = rdsib_session_lock(session);
@@ -360,12 +327,9 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_path_sta
 	return taken;
 }
 
-/*
- * Returns false if memory is short, or it would have to sleep: the frame is not
- * acknowledged, and must be offered again. Control frames always come with @may_sleep.
- */
+/* Returns false if memory is short: the frame is not acknowledged, and must be offered again. */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in, bool may_sleep)
+			   enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
@@ -375,12 +339,11 @@ bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_stat
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);
 
-	if (!rdsib_session_begin_delivery(session, may_sleep))
-		return false;
+	mutex_lock(&session->deliver);
 	if (kind == RDSIB_EP_CONTROL)
 		taken = receive_control(session, path, in);
 	else
-		taken = receive_data(session, path, in, rdsib_delivery_gfp(may_sleep));
+		taken = receive_data(session, path, in);
 	mutex_unlock(&session->deliver);
 	return taken;
 }

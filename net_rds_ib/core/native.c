@@ -56,7 +56,6 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	struct rdsib_op *op = dgram->op;
 	int err = unlikely(op) ? rdsib_ops_prepare(&session->state) : 0;
 
-	rdsib_session_note_talk(session, dgram->sport, true);
 	dgram->after = 0;
 	if (unlikely(atomic_read(&flow->sender->operations)))
 		dgram->after = rdsib_ops_last_barrier(session->state.ops, dgram->sport);

@@ -37,18 +37,10 @@ static void path_kick(void *owner)
 	mod_delayed_work(path_wq, &path->work, 0);
 }
 
-static struct rdsib_standin *path_find_standin(void *owner, enum rdsib_ep_kind kind)
+static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct rdsib_path *path = owner;
-
-	return kind == RDSIB_EP_DATA ? rdsib_session_find_standin(path->session) : NULL;
-}
-
-static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
-			 bool may_sleep)
-{
-	struct rdsib_path *path = owner;
-	bool taken = rdsib_session_receive(path->session, &path->state, kind, in, may_sleep);
+	bool taken = rdsib_session_receive(path->session, &path->state, kind, in);
 
 	if (kind != RDSIB_EP_DATA)
 		return taken;
@@ -57,7 +49,7 @@ static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbo
 	return taken;
 }
 
-static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep)
+static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
 {
 	struct rdsib_path *path = owner;
 	struct rdsib_session *session = path->session;
@@ -70,13 +62,12 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->jobs))
 		rdsib_remote_reap(path, now);
 	if (kind == RDSIB_EP_DATA && unlikely(state->ops))
-		now = rdsib_remote_conclude(session, may_sleep, now);
+		now = rdsib_remote_conclude(session, now);
 	rdsib_session_unlock(session, now);
 }
 
 static const struct rdsib_ep_ops path_ops = {
 	.event = path_kick,
-	.find_standin = path_find_standin,
 	.receive = path_receive,
 	.polled = path_polled,
 };

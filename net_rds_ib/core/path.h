@@ -115,7 +115,7 @@ bool rdsib_remote_start(struct rdsib_path *path, u64 now);
 void rdsib_remote_reap(struct rdsib_path *path, u64 now);
 void rdsib_remote_abort(struct rdsib_path *path);
 bool rdsib_remote_finish(struct rdsib_session *session);
-u64 rdsib_remote_conclude(struct rdsib_session *session, bool may_sleep, u64 now)
+u64 rdsib_remote_conclude(struct rdsib_session *session, u64 now)
 	__must_hold(&session->lock);
 
 /* neighbour.c */

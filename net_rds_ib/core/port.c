@@ -65,7 +65,6 @@ struct rdsib_port *rdsib_port_create(struct sock *sk)
 	port->charge_cap = MAX_CHARGE;
 	INIT_DELAYED_WORK(&port->charger, port_charge);
 	rdsib_regions_init(&port->regions);
-	rdsib_standin_init(&port->standin);
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->queue);
 	INIT_LIST_HEAD(&port->waiters);

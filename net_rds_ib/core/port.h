@@ -10,7 +10,6 @@
 #include "core/region.h"
 #include "core/tenant.h"
 #include "proto/rx.h"
-#include "rdma/standin.h"
 
 struct rdsib_port_key {
 	struct rdsib_addr addr;
@@ -25,7 +24,6 @@ struct rdsib_port_key {
  * @stamp: record when datagrams arrive, even without %SO_TIMESTAMP
  * @report: the socket wants to hear of datagrams that will never arrive
  * @regions: what the socket has registered
- * @standin: where a reader sleeps that may poll for itself
  * @tenancy: among the ports of its user and cgroup
  * @charge: of @queue, to the socket's memory cgroup; changed only by @charger
  * @charger: lets @charge follow @queue. Charging can sleep for long, and delivery must not.
@@ -45,7 +43,6 @@ struct rdsib_port {
 	bool stamp;
 	bool report;
 	struct rdsib_regions regions;
-	struct rdsib_standin standin;
 	struct rdsib_tenancy tenancy;
 	struct rdsib_charge charge;
 	struct delayed_work charger;

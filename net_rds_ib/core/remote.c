@@ -154,16 +154,11 @@ bool rdsib_remote_finish(struct rdsib_session *session)
 }
 
 /* For a poller that has finished a batch. May drop the session's lock. Returns the time. */
-u64 rdsib_remote_conclude(struct rdsib_session *session, bool may_sleep, u64 now)
+u64 rdsib_remote_conclude(struct rdsib_session *session, u64 now)
 	__must_hold(&session->lock)
 {
 	if (list_empty(&session->state.ops->done))
 		return now;
-	if (!may_sleep) {
-		/* The tick finishes operations too. */
-		rdsib_state_wake_at(&session->state, now);
-		return now;
-	}
 	spin_unlock(&session->lock);
 	rdsib_remote_finish(session);
 	return rdsib_session_lock(session);

@@ -10,7 +10,6 @@
 
 struct rdsib_gate;
 struct rdsib_stallmap;
-struct rdsib_standin;
 struct rdsib_user;
 struct rdsib_v3;
 
@@ -22,18 +21,6 @@ struct rdsib_session_key {
 /* Why the routes of a session must be worked out again. */
 #define RDSIB_REPLAN		BIT(0)
 #define RDSIB_REPLAN_LEARNED	BIT(1)	/* the peer has just described its addresses */
-
-/**
- * struct rdsib_talk - whether a session carries just one socket's requests and replies
- * @port: the last local port to send or receive
- * @sent: which of the two it did
- * @turns: how often it has changed between them, less its reader's polls
- */
-struct rdsib_talk {
-	u16 port;
-	bool sent;
-	u8 turns;
-};
 
 /**
  * struct rdsib_session - all state between two addresses at one type of service
@@ -56,7 +43,6 @@ struct rdsib_talk {
  * @turn: in that queue
  * @tick: does all that is timed, and starts new paths
  * @unstall: woken when the peer's stalls change
- * @talk: only a hint, so not locked
  * @deliver: held by the one context that delivers. Taken before any spinlock.
  *	Guards @state.rx and the next two.
  * @spare: memory for the next stall, so that recording one cannot fail
@@ -99,7 +85,6 @@ struct rdsib_session {
 	struct list_head turn;
 	struct delayed_work tick;
 	wait_queue_head_t unstall;
-	struct rdsib_talk talk;
 	struct mutex deliver; /* see above */
 	struct rdsib_session_stall *spare;
 	u32 partial_bytes;
@@ -188,33 +173,18 @@ static inline void rdsib_session_put(struct rdsib_session *session)
 
 /* deliver.c: frames that arrive */
 bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in, bool may_sleep);
-void rdsib_session_note_talk(struct rdsib_session *session, u16 port, bool sent);
-struct rdsib_standin *rdsib_session_find_standin(struct rdsib_session *session);
+			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
 void rdsib_session_drop_partial(struct rdsib_session *session);
 
 /* deliver.c: the steps of that, for the frames of any protocol */
-bool rdsib_session_prepare_run(struct rdsib_session *session, gfp_t gfp);
-enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run,
-					    gfp_t gfp);
+#define RDSIB_DELIVERY_GFP	(GFP_KERNEL | __GFP_NOWARN)
+
+bool rdsib_session_prepare_run(struct rdsib_session *session);
+enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run);
 void rdsib_session_charge_partial(struct rdsib_session *session);
 void rdsib_session_follow_stallmap(struct rdsib_session *session);
 void rdsib_session_follow_budget(struct rdsib_session *session, u64 now);
-
-/* Takes @session->deliver, unless that would need a sleep that is not allowed. */
-static inline bool rdsib_session_begin_delivery(struct rdsib_session *session, bool may_sleep)
-{
-	if (!may_sleep)
-		return mutex_trylock(&session->deliver);
-	mutex_lock(&session->deliver);
-	return true;
-}
-
-static inline gfp_t rdsib_delivery_gfp(bool may_sleep)
-{
-	return (may_sleep ? GFP_KERNEL : GFP_NOWAIT) | __GFP_NOWARN;
-}
 
 /* plan.c: which addresses to use */
 void rdsib_plan_routes(struct rdsib_session *session, u8 why);

@@ -25,7 +25,6 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 
 	if (!ep)
 		return NULL;
-	refcount_set(&ep->refs, 1);
 	ep->call = *call;
 	ep->state = state;
 	ep->max_reads_in = MAX_READS;
@@ -63,22 +62,14 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep)
 	return 0;
 }
 
-/* May sleep. */
-void rdsib_ep_put(struct rdsib_ep *ep)
-{
-	if (!refcount_dec_and_test(&ep->refs))
-		return;
-	/* Completions and stand-ins could queue the poller until now, though it did nothing. */
-	rdsib_poller_stop(ep);
-	kfree(ep);
-}
-
 /* For an endpoint that has no id or verbs objects, or no longer. */
 void rdsib_ep_free(struct rdsib_ep *ep)
 {
 	if (ep->device)
 		rdsib_device_put(ep->device);
-	rdsib_ep_put(ep);
+	/* Completions could queue the poller until now, though it did nothing. */
+	rdsib_poller_stop(ep);
+	kfree(ep);
 }
 
 /* An attempt can begin just after an outage, before the routes show it. It gets the same reason. */
@@ -376,7 +367,7 @@ static void ep_destroy_qp(struct rdsib_ep *ep)
 	rdsib_poller_drain(ep);
 	ib_destroy_qp(ep->qp);
 	rdsib_poller_drain(ep);
-	ep->ops->polled(ep->owner, ep->call.kind, 0, 0, true);
+	ep->ops->polled(ep->owner, ep->call.kind, 0, 0);
 }
 
 /**

@@ -18,25 +18,20 @@
 struct rdsib_ep;
 struct rdsib_pass;
 struct rdsib_transfer;
-struct rdsib_standin;
 
 /**
  * struct rdsib_ep_ops - how an endpoint reaches its owner
  * @event: rdsib_ep_advance() has something to do. Any context; must not sleep.
- * @find_standin: a completion has come. Returns where its likely reader sleeps, or NULL.
- *	Any context, under RCU.
  * @receive: a frame arrived. Returns false to have it offered again later, with
- *	those behind it. From the poller, which may sleep, or a stand-in, which may not.
+ *	those behind it. From the poller, so it may sleep.
  * @polled: the poller has finished a batch, and posted @count more receives, of
  *	which bit n of @large marks the nth as large. The owner should call
  *	rdsib_ep_reap() and send what it can. Also from rdsib_ep_destroy(), if there are moves.
  */
 struct rdsib_ep_ops {
 	void (*event)(void *owner);
-	struct rdsib_standin *(*find_standin)(void *owner, enum rdsib_ep_kind kind);
-	bool (*receive)(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
-			bool may_sleep);
-	void (*polled)(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep);
+	bool (*receive)(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+	void (*polled)(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large);
 };
 
 enum rdsib_ep_state {

@@ -9,7 +9,6 @@
 #include "proto/job.h"
 #include "rdma/device.h"
 #include "rdma/ep.h"
-#include "rdma/standin.h"
 
 #define RDSIB_SQ_DEPTH		31
 #define RDSIB_RQ_DEPTH		16
@@ -148,8 +147,6 @@ struct rdsib_rq {
 
 /**
  * struct rdsib_ep - one rdma_cm_id and its queue pair
- * @refs: one for the owner, and one for each stand-in that has been called and is
- *	not done. Those keep only this memory.
  * @ops: see ep.h
  * @owner: passed to @ops
  * @call: the request that we send or were sent
@@ -170,9 +167,6 @@ struct rdsib_rq {
  * @qp: the queue pair
  * @poller: drains @cq
  * @retry: queues @poller when a frame is held or something was lacking
- * @polling: held by @poller, or by a stand-in for it
- * @backstop: queues @poller if a stand-in is late
- * @cpu: that took the interrupt for which a stand-in was last called
  * @sent: woken when sends complete or @failure is set
  * @sq: the send queue
  * @rq: the receive queue
@@ -186,7 +180,6 @@ struct rdsib_rq {
  * connects or destroys is called from the owner's one context.
  */
 struct rdsib_ep {
-	refcount_t refs;
 	const struct rdsib_ep_ops *ops;
 	void *owner;
 	struct rdsib_call call;
@@ -207,9 +200,6 @@ struct rdsib_ep {
 	struct ib_qp *qp;
 	struct work_struct poller;
 	struct timer_list retry;
-	struct mutex polling; /* see above */
-	struct timer_list backstop;
-	int cpu;
 	wait_queue_head_t sent;
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
@@ -228,7 +218,6 @@ static inline bool rdsib_call_is_v3(const struct rdsib_call *call)
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
-void rdsib_ep_put(struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
 void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3);
@@ -246,8 +235,6 @@ void rdsib_leases_revoke(struct rdsib_device *device);
 
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
-void rdsib_poller_stand_in(struct rdsib_ep *ep);
-void rdsib_poller_take_over(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
 void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys);
 int rdsib_poller_start(struct rdsib_ep *ep);
@@ -268,10 +255,6 @@ static inline bool rdsib_sq_is_reaped(const struct rdsib_ep *ep, u32 number)
 {
 	return (s32)(ep->sq.reaped - number) >= 0;
 }
-
-/* standin.c */
-bool rdsib_standin_call(struct rdsib_ep *ep);
-void rdsib_standin_check(struct timer_list *timer);
 
 /* transfer.c */
 void rdsib_transfers_reap(struct rdsib_ep *ep);

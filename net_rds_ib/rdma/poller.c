@@ -83,7 +83,7 @@ static bool poller_arm(struct rdsib_ep *ep)
 }
 
 /* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
-static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sleep)
+static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_rq *rq = &ep->rq;
 
@@ -100,7 +100,7 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used, bool may_sle
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
 						   DMA_FROM_DEVICE);
 		}
-		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in, may_sleep))
+		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
 		list_add_tail(&buf->link, used);
@@ -159,7 +159,7 @@ static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *use
 }
 
 /* RDSv3 has one size of buffer, and a busy endpoint has more of them. */
-static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used, gfp_t gfp)
+static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_pool *pool = &ep->device->fragments;
 	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
@@ -168,14 +168,14 @@ static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head 
 	/* A datagram holds far more of them than would be worth keeping. */
 	rq_keep_lent(rq, 0);
 	if (rq->posted - rq->consumed < rq->least)
-		return rq_get_buf(rq, pool, used, gfp);
+		return rq_get_buf(rq, pool, used, GFP_KERNEL);
 	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= limit)
 		return NULL;
 	return rq_get_buf(rq, pool, used, GFP_NOWAIT);
 }
 
 /* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
-static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used, gfp_t gfp)
+static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_rq *rq = &ep->rq;
 	u32 depth = rq->posted - rq->consumed;
@@ -184,23 +184,23 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 	if (depth > rq->mask)
 		return NULL;
 	if (rdsib_call_is_v3(&ep->call))
-		return rq_next_fragment(ep, used, gfp);
+		return rq_next_fragment(ep, used);
 	if (READ_ONCE(rq->busy))
 		buf = rq_get_large(ep, used);
 	/* Only while large buffers are posted is a frame sure to come that ends this. */
 	rq_keep_lent(rq, buf ? MAX_LENT : 0);
 	if (!buf && depth < rq->least)
-		buf = rq_get_buf(rq, &ep->device->small, used, gfp);
+		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
 	return buf;
 }
 
-static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
+static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 {
 	struct rdsib_rq *rq = &ep->rq;
 	struct rdsib_buf *buf;
 	u32 count = 0;
 
-	while (count < ARRAY_SIZE(rq->wrs) && (buf = rq_next_buf(ep, used, gfp))) {
+	while (count < ARRAY_SIZE(rq->wrs) && (buf = rq_next_buf(ep, used))) {
 		ib_dma_sync_single_for_device(ep->device->ib, buf->dma, buf->pool->size,
 					      DMA_FROM_DEVICE);
 		rq->sges[count] = (struct ib_sge) {
@@ -228,13 +228,13 @@ static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large
 }
 
 /* Tops up the receive queue. Returns how many were posted, and in @large which are. */
-static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large, gfp_t gfp)
+static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 {
 	u32 count = 0, chain;
 
 	*large = 0;
 	do {
-		chain = rq_post_chain(ep, used, large, gfp);
+		chain = rq_post_chain(ep, used, large);
 		count += chain;
 	} while (chain == ARRAY_SIZE(ep->rq.wrs) && rdsib_call_is_v3(&ep->call));
 	return count;
@@ -273,80 +273,37 @@ static void poller_retry(struct timer_list *timer)
 	poller_queue(ep);
 }
 
-static void poller_batch(struct rdsib_ep *ep, bool may_sleep)
+static void poller_work(struct work_struct *work)
 {
+	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller);
 	u32 count = 0, large = 0;
 	bool more, retry;
 	LIST_HEAD(used);
 
-	lockdep_assert_held(&ep->polling);
 	if (test_bit(RDSIB_EP_STOPPED, &ep->events))
 		return;
 	more = poll_completions(ep);
-	retry = !rq_consume(ep, &used, may_sleep);
+	retry = !rq_consume(ep, &used);
 	if (likely(!ep->rq.broken)) {
-		count = rq_refill(ep, &used, &large, may_sleep ? GFP_KERNEL : GFP_NOWAIT);
+		count = rq_refill(ep, &used, &large);
 		retry |= ep->rq.posted - ep->rq.consumed < ep->rq.least;
 	}
 	rdsib_pool_put_list(&used);
-	retry |= may_sleep && !poller_find_keys(ep);
-	ep->ops->polled(ep->owner, ep->call.kind, count, large, may_sleep);
+	retry |= !poller_find_keys(ep);
+	ep->ops->polled(ep->owner, ep->call.kind, count, large);
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
 
-	more = more || poller_arm(ep);
-	if (!more && !retry)
-		return;
-	if (!may_sleep)
-		rdsib_poller_take_over(ep);
-	else if (more)
+	if (more || poller_arm(ep))
 		poller_queue(ep);
-	else
+	else if (retry)
 		timer_reduce(&ep->retry, jiffies + RETRY_DELAY);
-}
-
-static void poller_work(struct work_struct *work)
-{
-	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller);
-
-	mutex_lock(&ep->polling);
-	poller_batch(ep, true);
-	mutex_unlock(&ep->polling);
-}
-
-/*
- * A program's task may have any priority or quota, so it never gives up the CPU
- * while others could be waiting for it. What needs a wait is left to the work item.
- * @ep is referenced, but may have been destroyed.
- */
-void rdsib_poller_stand_in(struct rdsib_ep *ep)
-{
-	local_bh_disable();
-	if (mutex_trylock(&ep->polling)) {
-		poller_batch(ep, false);
-		mutex_unlock(&ep->polling);
-	} else {
-		rdsib_poller_take_over(ep);
-	}
-	local_bh_enable();
-}
-
-/*
- * Has the work item go on from a stand-in, where it would have run without one.
- * On the stand-in's own CPU it could wait behind a real-time task.
- */
-void rdsib_poller_take_over(struct rdsib_ep *ep)
-{
-	queue_work_on(READ_ONCE(ep->cpu), poller_wq, &ep->poller);
 }
 
 /* The completion handler: may run in an interrupt, or under the provider's locks. */
 void rdsib_poller_wake(struct ib_cq *cq, void *context)
 {
-	struct rdsib_ep *ep = context;
-
-	if (!rdsib_standin_call(ep))
-		poller_queue(ep);
+	poller_queue(context);
 }
 
 /* Making a key sleeps, and whoever needs one holds a spinlock. */
@@ -360,11 +317,8 @@ void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *key
 
 void rdsib_poller_init(struct rdsib_ep *ep)
 {
-	ep->cpu = raw_smp_processor_id();
-	mutex_init(&ep->polling);
 	INIT_WORK(&ep->poller, poller_work);
 	timer_setup(&ep->retry, poller_retry, 0);
-	timer_setup(&ep->backstop, rdsib_standin_check, 0);
 	INIT_LIST_HEAD(&ep->rq.lent);
 }
 
@@ -374,7 +328,7 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 	LIST_HEAD(none);
 	u32 large;
 
-	if (rq_refill(ep, &none, &large, GFP_KERNEL) != ep->rq.least)
+	if (rq_refill(ep, &none, &large) != ep->rq.least)
 		return -ENOMEM;
 	if (poller_arm(ep))
 		rdsib_poller_wake(ep->cq, ep);
@@ -383,10 +337,9 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 
 void rdsib_poller_stop(struct rdsib_ep *ep)
 {
-	mutex_lock(&ep->polling);
 	set_bit(RDSIB_EP_STOPPED, &ep->events);
-	mutex_unlock(&ep->polling);
-	timer_delete_sync(&ep->backstop);
+	/* A batch that began before that may set the timer, whose handler queues the work. */
+	cancel_work_sync(&ep->poller);
 	timer_delete_sync(&ep->retry);
 	cancel_work_sync(&ep->poller);
 }

@@ -241,17 +241,12 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 /* Sleeps once. Whoever calls must look again, and may find nothing. */
 static void recv_sleep(struct rdsib_sock *rs, long timeout)
 {
-	bool standing_in = false;
 	DEFINE_WAIT(wait);
 
 	prepare_to_wait(sk_sleep(&rs->sk), &wait, TASK_INTERRUPTIBLE);
-	if (!recv_has_any(rs, false)) {
-		standing_in = rdsib_standin_enter(&rs->port->standin);
+	if (!recv_has_any(rs, false))
 		schedule_timeout(timeout);
-	}
 	finish_wait(sk_sleep(&rs->sk), &wait);
-	if (standing_in)
-		rdsib_standin_leave(&rs->port->standin);
 }
 
 int rdsib_recvmsg(struct socket *sock, struct msghdr *msg, size_t size, int flags)

@@ -50,7 +50,6 @@ static void link_kick(void *owner)
 
 static const struct rdsib_ep_ops link_ops = {
 	.event = link_kick,
-	.find_standin = rdsib_v3_link_standin,
 	.receive = rdsib_v3_link_receive,
 	.polled = rdsib_v3_link_polled,
 };

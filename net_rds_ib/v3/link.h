@@ -102,11 +102,8 @@ int rdsib_v3_links_init(void);
 void rdsib_v3_links_exit(void);
 
 /* traffic.c */
-struct rdsib_standin *rdsib_v3_link_standin(void *owner, enum rdsib_ep_kind kind);
-bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
-			   bool may_sleep);
-void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large,
-			  bool may_sleep);
+bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large);
 
 /* move.c; under the session's lock */
 void rdsib_v3_begin_work(struct rdsib_v3_link *link, u64 now);
@@ -120,7 +117,7 @@ int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
 void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
 bool rdsib_v3_peer_has_keys(const struct rdsib_session *session);
-bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number, bool may_sleep);
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number);
 void rdsib_v3_offers_recall(struct work_struct *work);
 
 #endif

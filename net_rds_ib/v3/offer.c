@@ -187,12 +187,12 @@ static struct rdsib_session *find_recaller(u32 handle)
 }
 
 /* A recall passes over a key whose registration has not completed, so one may not do. */
-static bool await_recalls(u32 handle, bool may_sleep)
+static bool await_recalls(u32 handle)
 {
 	struct rdsib_session *session, *last = NULL;
 
 	while ((session = find_recaller(handle))) {
-		bool stuck = !may_sleep || session == last;
+		bool stuck = session == last;
 
 		if (!stuck)
 			flush_work(&session->v3->recall);
@@ -209,11 +209,10 @@ static bool await_recalls(u32 handle, bool may_sleep)
  * @link: that the datagram comes by; the caller excludes delivery
  * @key: that the operation has used
  * @number: the datagram's destination port, whose socket must own the region
- * @may_sleep: taking a key back does
  *
  * Return: false if the region is spent and still has a key. Call again later.
  */
-bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number, bool may_sleep)
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number)
 {
 	struct rdsib_session *session = link->session;
 	struct rdsib_port *port;
@@ -226,7 +225,7 @@ bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number, bool may_sl
 	if (port)
 		rdsib_region_spend(&port->regions, link->spending);
 	rcu_read_unlock();
-	if (!await_recalls(link->spending, may_sleep))
+	if (!await_recalls(link->spending))
 		return false;
 	link->spending = 0;
 	return true;

@@ -12,13 +12,6 @@
 /* Linux looks at its receives, and posts more, only when a frame asks it to. */
 #define SOLICIT_EVERY		16
 
-struct rdsib_standin *rdsib_v3_link_standin(void *owner, enum rdsib_ep_kind kind)
-{
-	struct rdsib_v3_link *link = owner;
-
-	return rdsib_session_find_standin(link->session);
-}
-
 /*
  * Returns 0; why the next frame must wait, as rdsib_ep_begin() does; or -ENOKEY if the
  * datagram has been dropped, because it must not arrive without its cookie.
@@ -110,8 +103,7 @@ void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 }
 
 /* Without the session's lock. */
-static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct rdsib_inbound *in,
-				       gfp_t gfp)
+static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct rdsib_inbound *in)
 {
 	struct rdsib_session *session = link->session;
 	enum rdsib_reason reason;
@@ -119,15 +111,14 @@ static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct 
 	u32 key;
 
 	if (unlikely(rdsib_v3_ends_operation(&link->conn, in, &key)) &&
-	    !rdsib_v3_spend(link, key, be16_to_cpu(link->conn.first.dport),
-			    gfpflags_allow_blocking(gfp)))
+	    !rdsib_v3_spend(link, key, be16_to_cpu(link->conn.first.dport)))
 		return RDSIB_R_NO_MEMORY;
-	if (!rdsib_session_prepare_run(session, gfp))
+	if (!rdsib_session_prepare_run(session))
 		return RDSIB_R_NO_MEMORY;
-	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, gfp);
+	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, RDSIB_DELIVERY_GFP);
 	if (unlikely(link->conn.fate == RDSIB_V3_REFUSE))
 		rdsib_count(FRAMES_REFUSED);
-	return rdsib_session_deliver_run(session, &run, gfp) ?: reason;
+	return rdsib_session_deliver_run(session, &run) ?: reason;
 }
 
 static enum rdsib_v3_room node_room(void)
@@ -154,7 +145,7 @@ static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_in
 	return RDSIB_R_NONE;
 }
 
-static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in, gfp_t gfp)
+static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in)
 {
 	struct rdsib_session *session = link->session;
 	struct rdsib_state *state = &session->state;
@@ -174,7 +165,7 @@ static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in, 
 		list_splice_init(&state->done, &done);
 		spin_unlock(&session->lock);
 		rdsib_flows_release(&done);
-		reason = take_fragment(link, in, gfp);
+		reason = take_fragment(link, in);
 		now = rdsib_session_lock(session);
 		if (!reason && !link->conn.offset)
 			rdsib_v3_delivered(&link->conn, state, now);
@@ -188,15 +179,13 @@ static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in, 
 	return reason != RDSIB_R_NO_MEMORY;
 }
 
-bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
-			   bool may_sleep)
+bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct rdsib_v3_link *link = owner;
 	bool taken;
 
-	if (!rdsib_session_begin_delivery(link->session, may_sleep))
-		return false;
-	taken = receive_frame(link, in, rdsib_delivery_gfp(may_sleep));
+	mutex_lock(&link->session->deliver);
+	taken = receive_frame(link, in);
 	mutex_unlock(&link->session->deliver);
 	rdsib_counter_add(taken ? RDSIB_C_V3_FRAMES_RECEIVED : RDSIB_C_FRAMES_HELD, 1);
 	/* A posted receive cannot be taken back, so lone frames use up those of a burst. */
@@ -205,8 +194,7 @@ bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_in
 	return taken;
 }
 
-void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large,
-			  bool may_sleep)
+void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
 {
 	struct rdsib_v3_link *link = owner;
 	struct rdsib_session *session = link->session;
@@ -220,6 +208,6 @@ void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 l
 		rdsib_v3_moves_reap(link, now);
 	}
 	if (unlikely(session->state.ops))
-		now = rdsib_remote_conclude(session, may_sleep, now);
+		now = rdsib_remote_conclude(session, now);
 	rdsib_session_unlock(session, now);
 }

@@ -126,14 +126,3 @@ def test_request_and_reply_cost_one_frame_each(cluster):
         assert datagrams >= json.loads(result.stdout)["trips"]
         # An acknowledgement goes alone when the host holds a guest up.
         assert new["frames_sent"] - old["frames_sent"] <= 1.1 * datagrams
-
-
-def test_only_a_lone_conversation_is_polled_by_its_readers(cluster):
-    a, b = cluster.nodes
-    Transfer(a, b, count=2000, size=64).finish()
-    assert not counter(b, "reader_polls")
-
-    start_echo(b)
-    result = a.run([tool("rds-roundtrip"), a.address(), b.address(), 4000,
-                    64, 1])
-    assert counter(a, "reader_polls") > json.loads(result.stdout)["trips"] / 4

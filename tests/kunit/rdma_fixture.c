@@ -15,21 +15,13 @@ static void end_event(void *owner)
 	wake_up(&end->wait);
 }
 
-static struct rdsib_standin *end_find_standin(void *owner, enum rdsib_ep_kind kind)
-{
-	struct fixture_end *end = owner;
-
-	return &end->standin;
-}
-
-static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in,
-			bool may_sleep)
+static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct fixture_end *end = owner;
 	const u8 *bytes = in->data;
 	u32 at = 0;
 
-	WARN_ON_ONCE(may_sleep != preemptible());
+	might_sleep();
 	if (READ_ONCE(end->hold)) {
 		in->pos = HELD_AT;
 		WRITE_ONCE(end->refused, end->refused + 1);
@@ -51,7 +43,7 @@ static bool end_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbou
 	return true;
 }
 
-static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large, bool may_sleep)
+static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
 {
 	struct fixture_end *end = owner;
 	u32 completions = end->ep->sq.completed + end->received;
@@ -63,7 +55,6 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 		end->moved++;
 	spin_unlock(&end->lock);
 	end->longest_batch = max(end->longest_batch, completions - end->completions);
-	end->cpu = raw_smp_processor_id();
 	end->posted_large += hweight32(large);
 	/* These two publish the above to FIXTURE_AWAIT(). */
 	smp_store_release(&end->completions, completions);
@@ -72,7 +63,6 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 
 static const struct rdsib_ep_ops end_ops = {
 	.event = end_event,
-	.find_standin = end_find_standin,
 	.receive = end_receive,
 	.polled = end_polled,
 };
@@ -96,7 +86,6 @@ static enum rdsib_reason fixture_offer(struct rdsib_listener *listener, struct r
 static void end_init(struct fixture_end *end)
 {
 	init_waitqueue_head(&end->wait);
-	rdsib_standin_init(&end->standin);
 	spin_lock_init(&end->lock);
 	end->posted = RDSIB_EP_RECEIVES;
 }

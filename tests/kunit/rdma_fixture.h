@@ -23,7 +23,6 @@
  * @ep: the endpoint, or NULL
  * @wait: woken when @events moves
  * @events: calls of &rdsib_ep_ops.event
- * @standin: for a case that polls
  * @lock: the owner's lock around sending
  * @sent: frames committed
  * @hold: refuse frames
@@ -43,13 +42,11 @@
  * @posted_large: of which were large
  * @completions: signalled frames and receives seen by the end of the last batch
  * @longest_batch: the most that @completions has moved at once
- * @cpu: that ran the last batch
  */
 struct fixture_end {
 	struct rdsib_ep *ep;
 	wait_queue_head_t wait;
 	atomic_t events;
-	struct rdsib_standin standin;
 	spinlock_t lock; /* see above */
 	u32 sent;
 	bool hold;
@@ -69,7 +66,6 @@ struct fixture_end {
 	u32 posted_large;
 	u32 completions;
 	u32 longest_batch;
-	int cpu;
 };
 
 /**

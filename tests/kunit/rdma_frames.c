@@ -441,76 +441,6 @@ static void poller_goes_on_past_its_budget(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, end->damaged, 0);
 }
 
-static void standin_polls_in_place_of_the_work(struct kunit *test)
-{
-	struct fixture *f = test->priv;
-	struct fixture_end *end = &f->acceptor;
-
-	fixture_connect(test);
-	KUNIT_ASSERT_TRUE(test, rdsib_standin_enter(&end->standin));
-	KUNIT_EXPECT_FALSE(test, rdsib_standin_enter(&end->standin));
-	rdsib_poller_stop(end->ep);
-	send_frames(test, &f->dialer, 1, 16, true);
-	FIXTURE_AWAIT(test, READ_ONCE(end->standin.ep));
-	rdsib_poller_stop(end->ep);
-	KUNIT_EXPECT_EQ(test, end->received, 0);
-
-	clear_bit(RDSIB_EP_STOPPED, &end->ep->events);
-	rdsib_standin_leave(&end->standin);
-	KUNIT_EXPECT_EQ(test, end->received, 1);
-	KUNIT_EXPECT_EQ(test, refcount_read(&end->ep->refs), 1);
-}
-
-static void standin_does_not_wait_for_the_work(struct kunit *test)
-{
-	struct fixture *f = test->priv;
-	struct fixture_end *end = &f->acceptor;
-
-	fixture_connect(test);
-	KUNIT_ASSERT_TRUE(test, rdsib_standin_enter(&end->standin));
-	send_frames(test, &f->dialer, 1, 16, true);
-	FIXTURE_AWAIT(test, READ_ONCE(end->standin.ep));
-	mutex_lock(&end->ep->polling);
-	rdsib_standin_leave(&end->standin);
-	mutex_unlock(&end->ep->polling);
-	FIXTURE_AWAIT(test, READ_ONCE(end->received));
-}
-
-static void work_takes_over_on_the_cpu_of_the_interrupt(struct kunit *test)
-{
-	struct fixture *f = test->priv;
-	struct fixture_end *end = &f->acceptor;
-	int cpu;
-
-	fixture_connect(test);
-	flush_work(&end->ep->poller);
-	for_each_online_cpu(cpu) {
-		WRITE_ONCE(end->ep->cpu, cpu);
-		end->cpu = -1;
-		mutex_lock(&end->ep->polling);
-		rdsib_poller_stand_in(end->ep);
-		mutex_unlock(&end->ep->polling);
-		flush_work(&end->ep->poller);
-		KUNIT_EXPECT_EQ(test, end->cpu, cpu);
-	}
-}
-
-static void late_standin_holds_nothing_up(struct kunit *test)
-{
-	struct fixture *f = test->priv;
-	struct fixture_end *end = &f->acceptor;
-
-	fixture_connect(test);
-	KUNIT_ASSERT_TRUE(test, rdsib_standin_enter(&end->standin));
-	send_frames(test, &f->dialer, 3 * RDSIB_EP_RECEIVES, 16, true);
-	await_arrival(test, &f->dialer);
-	KUNIT_EXPECT_PTR_EQ(test, end->standin.ep, end->ep);
-
-	fixture_destroy(end, RDSIB_R_CLOSING);
-	rdsib_standin_leave(&end->standin);
-	KUNIT_EXPECT_EQ(test, end->received, 3 * RDSIB_EP_RECEIVES);
-}
-
 static void frame_longer_than_its_buffer_is_not_delivered(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -590,10 +520,6 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(full_queue_waits_for_a_completion),
 	KUNIT_CASE_SLOW(empty_send_pool_costs_no_connection),
 	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
-	KUNIT_CASE_SLOW(standin_polls_in_place_of_the_work),
-	KUNIT_CASE_SLOW(standin_does_not_wait_for_the_work),
-	KUNIT_CASE_SLOW(work_takes_over_on_the_cpu_of_the_interrupt),
-	KUNIT_CASE_SLOW(late_standin_holds_nothing_up),
 	KUNIT_CASE_SLOW(frame_longer_than_its_buffer_is_not_delivered),
 	{}
 };
