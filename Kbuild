@@ -15,7 +15,7 @@ rds_ib-y += $(addprefix net_rds_ib/rdma/, \
 rds_ib-y += $(addprefix net_rds_ib/core/, \
 	accept.o allow.o budget.o cgroup.o deliver.o flow.o gate.o loopback.o native.o neighbour.o notice.o \
 	operation.o orphan.o pass.o path.o peer.o pin.o plan.o port.o region.o remote.o report.o \
-	sender.o session.o spare.o stallmap.o table.o tenant.o transmit.o user.o zerocopy.o)
+	sender.o session.o stallmap.o table.o tenant.o transmit.o user.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	cmsg.o family.o memory.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/diag/, \

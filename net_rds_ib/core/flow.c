@@ -216,10 +216,7 @@ void rdsib_flows_release(struct list_head *dgrams)
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
 		lost += dgram->lost && !dgram->keyless;
 		keyless += dgram->keyless;
-		if (flow)
-			rdsib_spares_put(&flow->sender->spares, dgram);
-		else
-			rdsib_dgram_free(dgram);
+		rdsib_dgram_free(dgram);
 		if (!list_entry_is_head(next, dgrams, link) && next->owner == owner)
 			continue;
 		if (flow)

@@ -6,7 +6,7 @@
 #include <net/sock.h>
 
 #include "core/notice.h"
-#include "core/spare.h"
+#include "proto/dgram.h"
 
 struct rdsib_flow;
 
@@ -100,7 +100,6 @@ struct rdsib_flow {
  * @report: the socket wants to hear of datagrams that will never arrive
  * @notices: for the socket; not to be used once that is closed
  * @operations: that exist; none does once the socket is closed
- * @spares: large datagrams to fill again
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
  * @reaper: frees a closed sender
@@ -133,7 +132,6 @@ struct rdsib_sender {
 	bool report;
 	struct rdsib_notices *notices;
 	atomic_t operations;
-	struct rdsib_spares spares;
 	struct timer_list retry;
 	struct list_head orphan;
 	struct delayed_work reaper;

@@ -261,7 +261,6 @@ int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 void rdsib_sender_destroy(struct rdsib_sender *sender)
 {
 	flows_destroy(&sender->flows);
-	rdsib_spares_destroy(&sender->spares);
 	rdsib_user_charge(sender->user, -(s64)sender->overhead);
 	rdsib_user_put(sender->user);
 	kfree(sender);
@@ -300,7 +299,6 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 		goto close_notices;
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
-	rdsib_spares_init(&sender->spares, sender->user);
 	spin_lock_init(&sender->lock);
 	timer_setup(&sender->retry, sender_retry, 0);
 	return sender;

@@ -14,8 +14,7 @@
  * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
  * @left: those of them that have no flow, oldest first; under the session table's mutex
- * @bytes: memory in datagrams that are not acknowledged, in spare ones, and pinned
- *	beyond %RLIMIT_MEMLOCK
+ * @bytes: memory in datagrams that are not acknowledged, and pinned beyond %RLIMIT_MEMLOCK
  * @kept: pages in @bytes of regions that only the program frees
  * @offered: those of regions that a peer is expected to use once, and so to free
  * @offered_at: when @offered last changed, in jiffies

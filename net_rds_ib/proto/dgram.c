@@ -169,32 +169,9 @@ bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32
 	return true;
 }
 
-/* Readies a large datagram that was sent to be sent again, unless a frame still reads it. */
-bool rdsib_dgram_reuse(struct rdsib_dgram *dgram)
-{
-	u32 i;
-
-	for (i = 0; i < dgram->nr_vec; i++)
-		if (page_ref_count(dgram->vec[i].bv_page) > 1)
-			return false;
-	dgram->flags = 0;
-	dgram->ack_now = false;
-	dgram->lost = false;
-	dgram->keyless = false;
-	dgram->owner = NULL;
-	dgram->begun = 0;
-	return true;
-}
-
-/* Writes the whole payload of a datagram that is empty, or reused. */
+/* Writes the whole payload of a datagram that is empty. */
 int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_t gfp)
 {
-	const struct bio_vec *vec;
-
-	for (vec = dgram->vec; vec < dgram->vec + dgram->nr_vec; vec++)
-		if (copy_from_iter(page_address(vec->bv_page), vec->bv_len, from) != vec->bv_len)
-			return -EFAULT;
-
 	while (dgram->filled < dgram->len) {
 		u32 piece = dgram->len - dgram->filled;
 		void *at = dgram_extend(dgram, &piece, gfp);

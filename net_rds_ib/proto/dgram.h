@@ -158,7 +158,6 @@ void rdsib_dgram_free(struct rdsib_dgram *dgram);
 void rdsib_dgram_free_list(struct list_head *list);
 int rdsib_dgram_append(struct rdsib_dgram *dgram, const void *src, u32 len, gfp_t gfp);
 bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32 truesize);
-bool rdsib_dgram_reuse(struct rdsib_dgram *dgram);
 int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_t gfp);
 int rdsib_dgram_to_iter(const struct rdsib_dgram *dgram, struct iov_iter *to, u32 len);
 struct bio_vec rdsib_dgram_vec_at(const struct rdsib_dgram *dgram, u32 offset);

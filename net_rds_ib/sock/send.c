@@ -95,8 +95,7 @@ static int send_build(struct send *send)
 	if (IS_ERR(dgram))
 		return PTR_ERR(dgram);
 	if (!dgram) {
-		dgram = rdsib_spares_take(&send->rs->sender->spares, send->len) ?:
-			rdsib_dgram_alloc(send->len, gfp);
+		dgram = rdsib_dgram_alloc(send->len, gfp);
 		if (!dgram)
 			return -ENOMEM;
 		err = rdsib_dgram_from_iter(dgram, &send->msg->msg_iter, gfp);
