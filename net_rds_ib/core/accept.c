@@ -64,7 +64,7 @@ static bool accept_may_greet(struct rdsib_session *session, const struct rdsib_c
 	bool may;
 
 	if (!rdsib_pair_equal(&call->pair, &session->key.pair) ||
-	    !rdsib_route_wants_greeting(&session->state, now))
+	    !rdsib_paths_want_greeting(&session->state, now))
 		return false;
 	rcu_read_lock();
 	may = rdsib_local_may_greet(rdsib_locals(), &call->pair.local);
@@ -129,7 +129,7 @@ static struct rdsib_listener listener = { .request = accept_request };
 
 static void addresses_changed(void)
 {
-	rdsib_sessions_replan();
+	rdsib_sessions_refresh();
 	/* One that waits for a local port may have to send to another node instead. */
 	rdsib_ports_wake_senders();
 }

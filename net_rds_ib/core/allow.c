@@ -122,7 +122,7 @@ static int allow_set(const char *value, const struct kernel_param *param)
 	if (err)
 		return err;
 	allow_replace(list);
-	rdsib_sessions_replan();
+	rdsib_sessions_refresh();
 	return 0;
 }
 

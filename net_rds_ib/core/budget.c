@@ -7,7 +7,7 @@
 #define SMALL_WINDOW	SZ_64K
 
 s32 rdsib_gauge_batch __read_mostly;
-static struct percpu_counter held;
+static struct percpu_counter unread;
 static enum rdsib_pressure pressure __read_mostly;
 static DEFINE_SPINLOCK(pressure_lock);
 static struct delayed_work pressure_work;
@@ -27,11 +27,11 @@ static enum rdsib_pressure pressure_now(enum rdsib_pressure was)
 {
 	s64 limit = hard_limit();
 
-	if (!rdsib_gauge_reaches(&held, limit / 2))
+	if (!rdsib_gauge_reaches(&unread, limit / 2))
 		return RDSIB_PRESSURE_NONE;
 	if (was == RDSIB_PRESSURE_HARD)
 		limit -= limit / 4;
-	return rdsib_gauge_reaches(&held, limit) ? RDSIB_PRESSURE_HARD : RDSIB_PRESSURE_SOFT;
+	return rdsib_gauge_reaches(&unread, limit) ? RDSIB_PRESSURE_HARD : RDSIB_PRESSURE_SOFT;
 }
 
 /*
@@ -60,7 +60,7 @@ void rdsib_budget_charge(s64 bytes)
 {
 	enum rdsib_pressure was = READ_ONCE(pressure);
 
-	rdsib_gauge_add(&held, bytes);
+	rdsib_gauge_add(&unread, bytes);
 	rdsib_count_add(QUEUED_BYTES, bytes);
 	if (unlikely(pressure_now(was) != was))
 		pressure_update(NULL);
@@ -81,9 +81,9 @@ s64 rdsib_budget_left(bool exact)
 	s64 soft = rdsib_budget_soft_limit(), used;
 
 	if (exact)
-		used = percpu_counter_sum(&held);
+		used = percpu_counter_sum(&unread);
 	else
-		used = percpu_counter_read(&held) + (s64)rdsib_gauge_batch * num_online_cpus();
+		used = percpu_counter_read(&unread) + (s64)rdsib_gauge_batch * num_online_cpus();
 	return max3(soft - used, (soft + soft / 2 - used) / 32, 0LL);
 }
 
@@ -91,7 +91,7 @@ s64 rdsib_budget_left(bool exact)
 bool rdsib_budget_overdrawn(void)
 {
 	return READ_ONCE(pressure) == RDSIB_PRESSURE_HARD &&
-	       rdsib_gauge_reaches(&held, hard_limit() / 2 * 3);
+	       rdsib_gauge_reaches(&unread, hard_limit() / 2 * 3);
 }
 
 /* The window that a session should grant now. */
@@ -110,12 +110,12 @@ int rdsib_budget_init(void)
 	rdsib_gauge_batch = clamp_t(s64, div_s64(hard_limit(), 16 * num_possible_cpus()), SZ_256K,
 				    SZ_16M);
 	INIT_DELAYED_WORK(&pressure_work, pressure_update);
-	return percpu_counter_init(&held, 0, GFP_KERNEL);
+	return percpu_counter_init(&unread, 0, GFP_KERNEL);
 }
 
 void rdsib_budget_exit(void)
 {
 	cancel_delayed_work_sync(&pressure_work);
-	WARN_ON_ONCE(percpu_counter_sum(&held));
-	percpu_counter_destroy(&held);
+	WARN_ON_ONCE(percpu_counter_sum(&unread));
+	percpu_counter_destroy(&unread);
 }

@@ -42,16 +42,16 @@ static void stall_resume(struct rdsib_port_waiter *waiter)
 
 static void stall_record(struct rdsib_session *session, struct rdsib_port *port)
 {
-	struct rdsib_session_stall *stall = session->spare;
+	struct rdsib_session_stall *stall = session->next_stall;
 	u64 now = rdsib_session_lock(session);
 
 	if (rdsib_data_stall(&session->state, &stall->stall, port->key.number)) {
-		session->spare = NULL;
+		session->next_stall = NULL;
 		stall->session = session;
 		stall->waiter.resume = stall_resume;
 		stall->waiter.addr = &session->key.pair.remote;
 		stall->waiter.tos = session->key.tos;
-		list_add_tail(&stall->waiter.link, &port->waiters);
+		list_add_tail(&stall->waiter.list, &port->waiters);
 		rdsib_session_hold(session);
 	}
 	rdsib_session_unlock(session, now);
@@ -122,7 +122,7 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 {
 	struct rdsib_dgram *dgram;
 
-	list_for_each_entry(dgram, &run->dgrams, link) {
+	list_for_each_entry(dgram, &run->dgrams, list) {
 		if (!dgram->sport || dgram->flags & RDSIB_REC_BOUNCE)
 			continue;
 		if (!dgram->dport) {
@@ -140,10 +140,10 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 /* Call before each run is made. False for lack of memory. */
 bool rdsib_session_prepare_run(struct rdsib_session *session)
 {
-	if (!session->spare)
-		session->spare = kmalloc(sizeof(*session->spare), RDSIB_DELIVERY_GFP);
+	if (!session->next_stall)
+		session->next_stall = kmalloc(sizeof(*session->next_stall), RDSIB_DELIVERY_GFP);
 	session->state.rx.full = rdsib_budget_overdrawn();
-	return session->spare;
+	return session->next_stall;
 }
 
 enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run)
@@ -259,13 +259,13 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 	enum rdsib_reason reason = rdsib_data_receive(state, path, in, now);
 	LIST_HEAD(done);
 
-	if (unlikely(in->key_returned)) {
-		in->key_returned = false;
-		rdsib_ep_conceal(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
+	if (unlikely(in->part_returned)) {
+		in->part_returned = false;
+		rdsib_ep_part_returned(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
 	}
-	if (unlikely(in->pass_returned)) {
-		rdsib_path_end_pass(rdsib_to_path(path), in->pass_returned);
-		in->pass_returned = NULL;
+	if (unlikely(in->grant_returned)) {
+		rdsib_path_end_grant(rdsib_to_path(path), in->grant_returned);
+		in->grant_returned = NULL;
 	}
 	if (!reason && in->pos < in->len) {
 		/* Room first: a reader woken below may answer at once. */
@@ -298,7 +298,7 @@ static void receive_addrs(struct rdsib_session *session, struct rdsib_path_state
 	if (changed > 0)
 		rdsib_sessions_share_learning();
 	if (changed > 0 || (!changed && is_new))
-		rdsib_session_replan(session, RDSIB_REPLAN_LEARNED);
+		rdsib_session_refresh(session, RDSIB_REFRESH_LEARNED);
 	if (changed >= 0)
 		return;
 	/* The frame cannot be held any more, but every new path brings the list again. */

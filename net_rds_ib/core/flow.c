@@ -48,29 +48,29 @@ static bool flow_has_room(const struct rdsib_flow *flow)
 {
 	if (tally_charge(&flow->queued) >= sender_limit(flow->sender))
 		return false;
-	return likely(sender_has_room(flow)) || !flow->transport->outlook(flow).lost_at;
+	return likely(sender_has_room(flow)) || !flow->transport->peer_status(flow).lost_at;
 }
 
 static bool flow_within_quota(const struct rdsib_flow *flow)
 {
 	struct rdsib_user *user = flow->sender->user;
-	struct rdsib_outlook outlook;
+	struct rdsib_peer_status peer_status;
 	s64 backlog;
 	bool first;
 
 	if (likely(rdsib_user_has_room(user)))
 		return true;
-	outlook = flow->transport->outlook(flow);
+	peer_status = flow->transport->peer_status(flow);
 	/*
 	 * One datagram may go ahead of the others' backlog, or to a peer that has not been
 	 * dialed yet, for nobody knows before that whether it is alive.
 	 */
-	first = outlook.lost_at ? outlook.unused : !READ_ONCE(flow->queued.count);
+	first = peer_status.lost_at ? peer_status.unused : !READ_ONCE(flow->queued.count);
 	if (first && rdsib_user_has_left(user, rdsib_user_last_reserve()))
 		return true;
-	if (outlook.lost_at)
+	if (peer_status.lost_at)
 		return false;
-	backlog = max(outlook.backlog, READ_ONCE(flow->queued.truesize));
+	backlog = max(peer_status.backlog, READ_ONCE(flow->queued.truesize));
 	return rdsib_user_has_left(user, RESERVE_PARTS * backlog);
 }
 
@@ -83,7 +83,7 @@ s64 rdsib_flow_keep_free(const struct rdsib_flow *flow)
 	s64 backlog = (s64)READ_ONCE(flow->queued.count) * RDSIB_MAX_REGION;
 	s64 reserve = rdsib_user_reserve();
 
-	if (flow->transport->keeps && flow->transport->outlook(flow).lost_at)
+	if (flow->transport->keeps && flow->transport->peer_status(flow).lost_at)
 		return reserve;
 	return min(rdsib_user_last_reserve() + RESERVE_PARTS * backlog, reserve);
 }
@@ -188,7 +188,7 @@ void rdsib_flow_uncharge(struct rdsib_flow *flow, struct rdsib_tally tally)
 	}
 }
 
-static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 lost, u32 keyless)
+static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 lost, u32 no_rkey)
 {
 	struct rdsib_sender *sender = flow->sender;
 
@@ -196,8 +196,8 @@ static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 
 	spin_lock(&sender->lock);
 	if (lost && sender->sk && READ_ONCE(sender->report))
 		rdsib_report(sender->sk, &flow->addr, flow->port, ECONNRESET, lost);
-	if (keyless && sender->sk && READ_ONCE(sender->report))
-		rdsib_report(sender->sk, &flow->addr, flow->port, ENOKEY, keyless);
+	if (no_rkey && sender->sk && READ_ONCE(sender->report))
+		rdsib_report(sender->sk, &flow->addr, flow->port, ENOKEY, no_rkey);
 	rdsib_flow_uncharge(flow, tally);
 	spin_unlock(&sender->lock);
 }
@@ -207,23 +207,23 @@ void rdsib_flows_release(struct list_head *dgrams)
 {
 	struct rdsib_dgram *dgram, *next;
 	struct rdsib_tally tally = {};
-	u32 lost = 0, keyless = 0;
+	u32 lost = 0, no_rkey = 0;
 
-	list_for_each_entry_safe(dgram, next, dgrams, link) {
+	list_for_each_entry_safe(dgram, next, dgrams, list) {
 		struct rdsib_owner *owner = dgram->owner;
 		struct rdsib_flow *flow = owner ? container_of(owner, typeof(*flow), owner) : NULL;
 
 		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
-		lost += dgram->lost && !dgram->keyless;
-		keyless += dgram->keyless;
+		lost += dgram->lost && !dgram->no_rkey;
+		no_rkey += dgram->no_rkey;
 		rdsib_dgram_free(dgram);
-		if (!list_entry_is_head(next, dgrams, link) && next->owner == owner)
+		if (!list_entry_is_head(next, dgrams, list) && next->owner == owner)
 			continue;
 		if (flow)
-			flow_release(flow, tally, lost, keyless);
+			flow_release(flow, tally, lost, no_rkey);
 		tally = (struct rdsib_tally) {};
 		lost = 0;
-		keyless = 0;
+		no_rkey = 0;
 	}
 }
 

@@ -11,13 +11,13 @@
 struct rdsib_flow;
 
 /**
- * struct rdsib_outlook - how a flow's peer is doing
+ * struct rdsib_peer_status - how a flow's peer is doing
  * @lost_at: since when it has had no working path, by rdsib_now(); or 0 if it has one
  * @backlog: bytes that are on their way to it, other than behind a stall
  * @ops_ended: rises as any socket's operations on it end
  * @unused: no socket has anything queued for it
  */
-struct rdsib_outlook {
+struct rdsib_peer_status {
 	u64 lost_at;
 	size_t backlog;
 	u64 ops_ended;
@@ -33,7 +33,7 @@ struct rdsib_outlook {
  * @send: take a datagram and its operations, or return -ENOBUFS (stalled) or another errno
  * @cancel: have the flow's operations fail soon. Unless @ops_only, also drop what
  *	it has queued, and say what that was. Only if @keeps.
- * @outlook: how the peer is doing. May be called under the sender's lock. Only if @keeps.
+ * @peer_status: how the peer is doing. May be called under the sender's lock. Only if @keeps.
  * @waiting: a sender waits for what only a connection can bring. May be NULL unless @keeps.
  */
 struct rdsib_transport {
@@ -43,12 +43,12 @@ struct rdsib_transport {
 	bool (*stalled)(const struct rdsib_flow *flow);
 	int (*send)(struct rdsib_flow *flow, struct rdsib_dgram *dgram);
 	struct rdsib_tally (*cancel)(struct rdsib_flow *flow, bool ops_only);
-	struct rdsib_outlook (*outlook)(const struct rdsib_flow *flow);
+	struct rdsib_peer_status (*peer_status)(const struct rdsib_flow *flow);
 	void (*waiting)(struct rdsib_flow *flow);
 };
 
-extern const struct rdsib_transport rdsib_loopback;
-extern const struct rdsib_transport rdsib_native;
+extern const struct rdsib_transport rdsib_loopback_transport;
+extern const struct rdsib_transport rdsib_session_transport;
 
 /**
  * struct rdsib_flow - one destination of one socket
@@ -98,7 +98,7 @@ struct rdsib_flow {
  * @addr: the bound address; set before the first flow
  * @port: and port
  * @report: the socket wants to hear of datagrams that will never arrive
- * @notices: for the socket; not to be used once that is closed
+ * @completions: for the socket; not to be used once that is closed
  * @operations: that exist; none does once the socket is closed
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
@@ -130,7 +130,7 @@ struct rdsib_sender {
 	struct rdsib_addr addr;
 	u16 port;
 	bool report;
-	struct rdsib_notices *notices;
+	struct rdsib_completions *completions;
 	atomic_t operations;
 	struct timer_list retry;
 	struct list_head orphan;

@@ -25,21 +25,21 @@
 enum gate_rank {
 	RANK_FIRST,	/* several datagrams wait for a live peer, or an address is untried */
 	RANK_NEEDED,	/* anything else waits */
-	RANK_SPARE,	/* nothing waits for this path */
+	RANK_STANDBY,	/* nothing waits for this path */
 	NR_RANKS
 };
 
 /**
- * struct rdsib_gate - attempts that share their turns. It exists while there are any.
- * @link: in the list of gates; an earlier one wins a tie
+ * struct rdsib_throttle_queue - attempts that share their turns. It exists while there are any.
+ * @list: in the list of gates; an earlier one wins a tie
  * @uid: whose they are
  * @peer: where they go, or NULL for all that are not known to be alive; only compared
  * @inside: how many have a place
  * @waiting: how many sessions are in @queues
  * @queues: the sessions that wait, each of them held
  */
-struct rdsib_gate {
-	struct list_head link;
+struct rdsib_throttle_queue {
+	struct list_head list;
 	kuid_t uid;
 	const struct rdsib_peer *peer;
 	u32 inside;
@@ -47,7 +47,7 @@ struct rdsib_gate {
 	struct list_head queues[NR_RANKS];
 };
 
-/* Guards the gates, the places, and &rdsib_session.gate, .rank and .turn. */
+/* Guards the gates, the places, and &rdsib_session.queue, .rank and .turn. */
 static DEFINE_SPINLOCK(gates_lock);
 static LIST_HEAD(gates);
 static u32 total_inside;
@@ -56,19 +56,19 @@ static u32 live_inside;
 static u32 places = FEWEST_PLACES;
 
 /* How many times longer than usual anything may take, for all the attempts under way. */
-u32 rdsib_gates_crowding(void)
+u32 rdsib_throttle_load(void)
 {
 	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_PLACES), UNCROWDED);
 }
 
 static bool peer_is_alive(const struct rdsib_session *session, u64 now)
 {
-	return session->unanswered ? rdsib_route_peer_recent(&session->state, now) :
+	return session->unanswered ? rdsib_paths_heard_recently(&session->state, now) :
 				     session->state.peer_id;
 }
 
 /* Whether the session has neither heard from its peer nor failed to. */
-bool rdsib_gate_is_untried(const struct rdsib_session *session)
+bool rdsib_throttle_is_untried(const struct rdsib_session *session)
 {
 	return !session->unanswered && !session->state.peer_id;
 }
@@ -76,102 +76,103 @@ bool rdsib_gate_is_untried(const struct rdsib_session *session)
 static enum gate_rank rank_of(struct rdsib_session *session, u64 now)
 {
 	if (!rdsib_session_needed(session) || rdsib_state_healthy(&session->state, now))
-		return peer_is_alive(session, now) ? RANK_SPARE : RANK_NEEDED;
+		return peer_is_alive(session, now) ? RANK_STANDBY : RANK_NEEDED;
 	if (peer_is_alive(session, now))
 		return session->state.tx.owned > 1 ? RANK_FIRST : RANK_NEEDED;
-	return rdsib_gate_is_untried(session) ? RANK_FIRST : RANK_NEEDED;
+	return rdsib_throttle_is_untried(session) ? RANK_FIRST : RANK_NEEDED;
 }
 
 /* Finds or makes the session's gate. NULL for lack of memory. */
-static struct rdsib_gate *gate_get(const struct rdsib_session *session, u64 now)
+static struct rdsib_throttle_queue *gate_get(const struct rdsib_session *session, u64 now)
 {
 	const struct rdsib_peer *peer = peer_is_alive(session, now) ? session->peer : NULL;
 	kuid_t uid = KUIDT_INIT(READ_ONCE(session->uid.val));
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 	int rank;
 
-	list_for_each_entry(gate, &gates, link)
-		if (gate->peer == peer && uid_eq(gate->uid, uid))
-			return gate;
-	gate = kzalloc(sizeof(*gate), GFP_ATOMIC | __GFP_NOWARN);
-	if (!gate)
+	list_for_each_entry(queue, &gates, list)
+		if (queue->peer == peer && uid_eq(queue->uid, uid))
+			return queue;
+	queue = kzalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+	if (!queue)
 		return NULL;
-	gate->uid = uid;
-	gate->peer = peer;
+	queue->uid = uid;
+	queue->peer = peer;
 	for (rank = 0; rank < NR_RANKS; rank++)
-		INIT_LIST_HEAD(&gate->queues[rank]);
+		INIT_LIST_HEAD(&queue->queues[rank]);
 	/* A newcomer goes ahead of those that keep retrying. */
-	list_add(&gate->link, session->unanswered ? gates.prev : &gates);
-	return gate;
+	list_add(&queue->list, session->unanswered ? gates.prev : &gates);
+	return queue;
 }
 
-static void gate_put(struct rdsib_gate *gate)
+static void gate_put(struct rdsib_throttle_queue *queue)
 {
-	if (gate->inside || gate->waiting)
+	if (queue->inside || queue->waiting)
 		return;
-	list_del(&gate->link);
-	kfree(gate);
+	list_del(&queue->list);
+	kfree(queue);
 	if (list_empty(&gates))
 		places = FEWEST_PLACES;
 }
 
-static bool gate_has_room(const struct rdsib_gate *gate)
+static bool gate_has_room(const struct rdsib_throttle_queue *queue)
 {
-	return total_inside < (gate->inside ? places : MOST_PLACES + EXTRA_PLACES);
+	return total_inside < (queue->inside ? places : MOST_PLACES + EXTRA_PLACES);
 }
 
-static void gate_take_place(struct rdsib_gate *gate)
+static void gate_take_place(struct rdsib_throttle_queue *queue)
 {
-	gate->inside++;
+	queue->inside++;
 	total_inside++;
-	WRITE_ONCE(live_inside, live_inside + !!gate->peer);
-	list_move_tail(&gate->link, &gates);
+	WRITE_ONCE(live_inside, live_inside + !!queue->peer);
+	list_move_tail(&queue->list, &gates);
 }
 
 static void gate_unqueue(struct rdsib_session *session)
 {
-	struct rdsib_gate *gate = session->gate;
+	struct rdsib_throttle_queue *queue = session->queue;
 
 	list_del(&session->turn);
-	session->gate = NULL;
-	gate->waiting--;
-	gate_put(gate);
+	session->queue = NULL;
+	queue->waiting--;
+	gate_put(queue);
 }
 
-static void gate_queue(struct rdsib_gate *gate, struct rdsib_session *session, enum gate_rank rank)
+static void gate_queue(struct rdsib_throttle_queue *queue, struct rdsib_session *session,
+		       enum gate_rank rank)
 {
-	if (session->gate == gate && session->rank == rank)
+	if (session->queue == queue && session->rank == rank)
 		return;
-	gate->waiting++;
-	if (session->gate)
+	queue->waiting++;
+	if (session->queue)
 		gate_unqueue(session);
 	else
 		rdsib_session_hold(session);
-	session->gate = gate;
+	session->queue = queue;
 	session->rank = rank;
 	/*
 	 * The latest untried address goes first, or it would wait for all earlier dead
 	 * ones. After an outage both nodes queue their sessions in the same order, so
 	 * one starts from the far end. Otherwise nearly every attempt would be in a race.
 	 */
-	if (rdsib_gate_is_untried(session) ||
+	if (rdsib_throttle_is_untried(session) ||
 	    (!session->unanswered && rdsib_pair_leads(&session->key.pair)))
-		list_add(&session->turn, &gate->queues[rank]);
+		list_add(&session->turn, &queue->queues[rank]);
 	else
-		list_add_tail(&session->turn, &gate->queues[rank]);
+		list_add_tail(&session->turn, &queue->queues[rank]);
 }
 
 /* A session whose turn has come, or NULL. The caller takes over the queue's hold on it. */
 static struct rdsib_session *gates_next(void)
 {
-	struct rdsib_gate *gate, *best = NULL;
+	struct rdsib_throttle_queue *queue, *best = NULL;
 	struct rdsib_session *session = NULL;
 	int rank;
 
 	spin_lock(&gates_lock);
-	list_for_each_entry(gate, &gates, link)
-		if (gate->waiting && (!best || gate->inside < best->inside))
-			best = gate;
+	list_for_each_entry(queue, &gates, list)
+		if (queue->waiting && (!best || queue->inside < best->inside))
+			best = queue;
 	if (best && gate_has_room(best)) {
 		for (rank = 0; list_empty(&best->queues[rank]); rank++)
 			;
@@ -199,56 +200,57 @@ static void gates_admit(struct work_struct *work)
 static DECLARE_WORK(admit_work, gates_admit);
 
 /* The gate that a new attempt has entered, or NULL if the session now waits for it. */
-struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now)
+struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_session *session, bool admitted,
+						  u64 now)
 {
 	enum gate_rank rank = rank_of(session, now);
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 	bool open;
 
 	spin_lock(&gates_lock);
-	gate = gate_get(session, now);
-	open = gate && gate_has_room(gate) && (its_turn || !gate->waiting);
+	queue = gate_get(session, now);
+	open = queue && gate_has_room(queue) && (admitted || !queue->waiting);
 	if (open)
-		gate_take_place(gate);
-	else if (gate)
-		gate_queue(gate, session, rank);
+		gate_take_place(queue);
+	else if (queue)
+		gate_queue(queue, session, rank);
 	else
-		rdsib_state_wake_at(&session->state, now + RDSIB_GATE_BRIEF_MS);
+		rdsib_state_wake_at(&session->state, now + RDSIB_THROTTLE_BRIEF_MS);
 	spin_unlock(&gates_lock);
-	return open ? gate : NULL;
+	return open ? queue : NULL;
 }
 
 /* For an attempt that stood aside. Without the margin, newcomers would always have its place. */
-struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now)
+struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_session *session, u64 now)
 {
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 
 	spin_lock(&gates_lock);
-	gate = total_inside < MOST_PLACES + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
-	if (gate)
-		gate_take_place(gate);
+	queue = total_inside < MOST_PLACES + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
+	if (queue)
+		gate_take_place(queue);
 	spin_unlock(&gates_lock);
-	return gate;
+	return queue;
 }
 
-void rdsib_gate_leave(struct rdsib_gate *gate, bool connected)
+void rdsib_throttle_leave(struct rdsib_throttle_queue *queue, bool connected)
 {
 	u32 wanted;
 
 	spin_lock(&gates_lock);
-	wanted = connected && gate->waiting ? places + 1 : places - 1;
+	wanted = connected && queue->waiting ? places + 1 : places - 1;
 	places = clamp_t(u32, wanted, FEWEST_PLACES, MOST_PLACES);
-	gate->inside--;
+	queue->inside--;
 	total_inside--;
-	WRITE_ONCE(live_inside, live_inside - !!gate->peer);
-	gate_put(gate);
+	WRITE_ONCE(live_inside, live_inside - !!queue->peer);
+	gate_put(queue);
 	if (!list_empty(&gates))
 		queue_work(system_dfl_wq, &admit_work);
 	spin_unlock(&gates_lock);
 }
 
 /* Every session is dead and every attempt has left, so the queues run empty. */
-void rdsib_gates_exit(void)
+void rdsib_throttle_flush(void)
 {
 	flush_work(&admit_work);
 }

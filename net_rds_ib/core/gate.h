@@ -6,17 +6,18 @@
 #include "core/session.h"
 
 /* The first attempt towards an address keeps its place this long at most. */
-#define RDSIB_GATE_BRIEF_MS	200
+#define RDSIB_THROTTLE_BRIEF_MS	200
 
-struct rdsib_gate;
+struct rdsib_throttle_queue;
 
 /* Under the session's lock. */
-struct rdsib_gate *rdsib_gate_enter(struct rdsib_session *session, bool its_turn, u64 now);
-struct rdsib_gate *rdsib_gate_reenter(struct rdsib_session *session, u64 now);
-bool rdsib_gate_is_untried(const struct rdsib_session *session);
-void rdsib_gate_leave(struct rdsib_gate *gate, bool connected);
+struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_session *session, bool admitted,
+						  u64 now);
+struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_session *session, u64 now);
+bool rdsib_throttle_is_untried(const struct rdsib_session *session);
+void rdsib_throttle_leave(struct rdsib_throttle_queue *queue, bool connected);
 
-u32 rdsib_gates_crowding(void);
-void rdsib_gates_exit(void);
+u32 rdsib_throttle_load(void);
+void rdsib_throttle_flush(void);
 
 #endif

@@ -49,7 +49,7 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 	rcu_read_lock();
 	port = rdsib_port_find(addr, number);
 	if (port) {
-		list_add(&dgram->link, &one);
+		list_add(&dgram->list, &one);
 		if (unlikely(dgram->flags & RDSIB_REC_SPENDS))
 			rdsib_port_spend(port, &one);
 		spin_lock_bh(&port->lock);
@@ -127,7 +127,7 @@ static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	return 0;
 }
 
-const struct rdsib_transport rdsib_loopback = {
+const struct rdsib_transport rdsib_loopback_transport = {
 	.attach = loopback_attach,
 	.detach = loopback_detach,
 	.stalled = loopback_stalled,

@@ -54,7 +54,7 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_op *op = dgram->op;
-	int err = unlikely(op) ? rdsib_ops_prepare(&session->state) : 0;
+	int err = unlikely(op) ? rdsib_initiator_prepare(&session->state) : 0;
 
 	dgram->after = 0;
 	if (unlikely(atomic_read(&flow->sender->operations)))
@@ -86,12 +86,12 @@ static struct rdsib_tally native_cancel(struct rdsib_flow *flow, bool ops_only)
 	return tally;
 }
 
-static struct rdsib_outlook native_outlook(const struct rdsib_flow *flow)
+static struct rdsib_peer_status native_peer_status(const struct rdsib_flow *flow)
 {
 	struct rdsib_session *session = flow->context;
 	const struct rdsib_tx *tx = &session->state.tx;
 	u64 now = rdsib_session_lock(session);
-	struct rdsib_outlook outlook = {
+	struct rdsib_peer_status peer_status = {
 		.lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now,
 		.backlog = tx->cost - tx->acked_cost + tx->ready_bytes,
 		.ops_ended = tx->ops_ended,
@@ -99,7 +99,7 @@ static struct rdsib_outlook native_outlook(const struct rdsib_flow *flow)
 	};
 
 	spin_unlock(&session->lock);
-	return outlook;
+	return peer_status;
 }
 
 static void native_waiting(struct rdsib_flow *flow)
@@ -113,13 +113,13 @@ static void native_waiting(struct rdsib_flow *flow)
 	rdsib_session_unlock(session, now);
 }
 
-const struct rdsib_transport rdsib_native = {
+const struct rdsib_transport rdsib_session_transport = {
 	.keeps = true,
 	.attach = native_attach,
 	.detach = native_detach,
 	.stalled = native_stalled,
 	.send = native_send,
 	.cancel = native_cancel,
-	.outlook = native_outlook,
+	.peer_status = native_peer_status,
 	.waiting = native_waiting,
 };

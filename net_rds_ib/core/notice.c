@@ -3,106 +3,108 @@
 #include "diag/counters.h"
 
 /* For one socket: those to come, and those that it has not read. */
-#define MAX_NOTICES	65536
+#define MAX_COMPLETIONS	65536
 
-struct rdsib_notices *rdsib_notices_create(struct sock *sk)
+struct rdsib_completions *rdsib_completions_create(struct sock *sk)
 {
-	struct rdsib_notices *notices = kmalloc(sizeof(*notices), GFP_KERNEL_ACCOUNT);
+	struct rdsib_completions *completions = kmalloc(sizeof(*completions), GFP_KERNEL_ACCOUNT);
 	int kind;
 
-	if (!notices)
+	if (!completions)
 		return NULL;
-	refcount_set(&notices->refs, 1);
-	spin_lock_init(&notices->lock);
-	notices->sk = sk;
-	for (kind = 0; kind < RDSIB_NR_NOTICE_KINDS; kind++)
-		INIT_LIST_HEAD(&notices->posted[kind]);
-	return notices;
+	refcount_set(&completions->refs, 1);
+	spin_lock_init(&completions->lock);
+	completions->sk = sk;
+	for (kind = 0; kind < RDSIB_NR_COMPLETION_KINDS; kind++)
+		INIT_LIST_HEAD(&completions->posted[kind]);
+	return completions;
 }
 
-static void notices_put(struct rdsib_notices *notices)
+static void completions_put(struct rdsib_completions *completions)
 {
-	if (refcount_dec_and_test(&notices->refs))
-		kfree(notices);
+	if (refcount_dec_and_test(&completions->refs))
+		kfree(completions);
 }
 
-void rdsib_notices_close(struct rdsib_notices *notices)
+void rdsib_completions_close(struct rdsib_completions *completions)
 {
 	int kind;
 
-	spin_lock(&notices->lock);
-	notices->sk = NULL;
-	spin_unlock(&notices->lock);
-	for (kind = 0; kind < RDSIB_NR_NOTICE_KINDS; kind++)
-		rdsib_notices_consume(notices, kind, U32_MAX);
-	notices_put(notices);
+	spin_lock(&completions->lock);
+	completions->sk = NULL;
+	spin_unlock(&completions->lock);
+	for (kind = 0; kind < RDSIB_NR_COMPLETION_KINDS; kind++)
+		rdsib_completions_consume(completions, kind, U32_MAX);
+	completions_put(completions);
 }
 
 /* For an open socket. Returns -ENOMEM or -ENOSPC as an error pointer. */
-struct rdsib_notice *rdsib_notice_create(struct rdsib_notices *notices, u64 token)
+struct rdsib_completion *rdsib_completion_create(struct rdsib_completions *completions, u64 token)
 {
-	struct rdsib_notice *notice;
+	struct rdsib_completion *completion;
 
-	if (refcount_read(&notices->refs) > MAX_NOTICES) {
-		rdsib_count(REFUSED_NOTICES);
+	if (refcount_read(&completions->refs) > MAX_COMPLETIONS) {
+		rdsib_count(REFUSED_COMPLETIONS);
 		return ERR_PTR(-ENOSPC);
 	}
-	notice = kzalloc(sizeof(*notice), GFP_KERNEL_ACCOUNT);
-	if (!notice)
+	completion = kzalloc(sizeof(*completion), GFP_KERNEL_ACCOUNT);
+	if (!completion)
 		return ERR_PTR(-ENOMEM);
-	refcount_inc(&notices->refs);
-	notice->notices = notices;
-	notice->token = token;
-	return notice;
+	refcount_inc(&completions->refs);
+	completion->completions = completions;
+	completion->token = token;
+	return completion;
 }
 
 /* For a notice that is not posted, or NULL. */
-void rdsib_notice_free(struct rdsib_notice *notice)
+void rdsib_completion_free(struct rdsib_completion *completion)
 {
-	if (!notice)
+	if (!completion)
 		return;
-	notices_put(notice->notices);
-	kfree(notice);
+	completions_put(completion->completions);
+	kfree(completion);
 }
 
-/* Takes @notice. Any context but an interrupt. */
-void rdsib_notice_post(struct rdsib_notice *notice, enum rdsib_notice_kind kind)
+/* Takes @completion. Any context but an interrupt. */
+void rdsib_completion_post(struct rdsib_completion *completion, enum rdsib_completion_kind kind)
 {
-	struct rdsib_notices *notices = notice->notices;
+	struct rdsib_completions *completions = completion->completions;
 	struct sock *sk;
 
-	spin_lock(&notices->lock);
-	sk = notices->sk;
+	spin_lock(&completions->lock);
+	sk = completions->sk;
 	if (sk) {
-		list_add_tail(&notice->link, &notices->posted[kind]);
+		list_add_tail(&completion->list, &completions->posted[kind]);
 		sk->sk_data_ready(sk);
 	}
-	spin_unlock(&notices->lock);
+	spin_unlock(&completions->lock);
 	if (!sk)
-		rdsib_notice_free(notice);
+		rdsib_completion_free(completion);
 }
 
 /* The notice behind @after, the first if that is NULL, or NULL. */
-struct rdsib_notice *rdsib_notices_peek(struct rdsib_notices *notices, enum rdsib_notice_kind kind,
-					struct rdsib_notice *after)
+struct rdsib_completion *rdsib_completions_peek(struct rdsib_completions *completions,
+						enum rdsib_completion_kind kind,
+						struct rdsib_completion *after)
 {
-	struct list_head *posted = &notices->posted[kind], *next;
+	struct list_head *posted = &completions->posted[kind], *next;
 
-	spin_lock(&notices->lock);
-	next = after ? after->link.next : posted->next;
-	spin_unlock(&notices->lock);
-	return next == posted ? NULL : list_entry(next, struct rdsib_notice, link);
+	spin_lock(&completions->lock);
+	next = after ? after->list.next : posted->next;
+	spin_unlock(&completions->lock);
+	return next == posted ? NULL : list_entry(next, struct rdsib_completion, list);
 }
 
 /* Removes and frees up to @count of the oldest. */
-void rdsib_notices_consume(struct rdsib_notices *notices, enum rdsib_notice_kind kind, u32 count)
+void rdsib_completions_consume(struct rdsib_completions *completions,
+			       enum rdsib_completion_kind kind, u32 count)
 {
-	struct rdsib_notice *notice;
+	struct rdsib_completion *completion;
 
-	while (count-- && (notice = rdsib_notices_peek(notices, kind, NULL))) {
-		spin_lock(&notices->lock);
-		list_del(&notice->link);
-		spin_unlock(&notices->lock);
-		rdsib_notice_free(notice);
+	while (count-- && (completion = rdsib_completions_peek(completions, kind, NULL))) {
+		spin_lock(&completions->lock);
+		list_del(&completion->list);
+		spin_unlock(&completions->lock);
+		rdsib_completion_free(completion);
 	}
 }

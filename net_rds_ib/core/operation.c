@@ -57,60 +57,60 @@ static int operation_stage(struct rdsib_operation *operation)
 	return 0;
 }
 
-static int operation_pin(struct rdsib_operation *operation, const struct rdsib_order *order)
+static int operation_pin(struct rdsib_operation *operation, const struct rdsib_op_request *request)
 {
-	bool sends = order->access.opcode == RDSIB_OP_WRITE;
+	bool sends = request->access.opcode == RDSIB_OP_WRITE;
 	struct rdsib_pins *pins;
 	int err = 0;
 	u32 i;
 
-	pins = rdsib_pins_create(order->pages, sends ? RDSIB_PINS_SOURCE : RDSIB_PINS_SINK,
-				 order->keep_free);
+	pins = rdsib_pins_create(request->pages, sends ? RDSIB_PINS_SOURCE : RDSIB_PINS_SINK,
+				 request->keep_free);
 	if (IS_ERR(pins))
 		return PTR_ERR(pins);
 	operation->pins = pins;
-	for (i = 0; i < order->nr_local && !err; i++)
-		err = rdsib_pins_add(pins, order->local[i].addr, order->local[i].bytes);
+	for (i = 0; i < request->nr_local && !err; i++)
+		err = rdsib_pins_add(pins, request->local[i].addr, request->local[i].bytes);
 	if (!err && operation_needs_stage(operation))
 		err = operation_stage(operation);
 	return err;
 }
 
-static int operation_prepare_notice(struct rdsib_operation *operation,
-				    const struct rdsib_order *order)
+static int operation_prepare_completion(struct rdsib_operation *operation,
+					const struct rdsib_op_request *request)
 {
-	struct rdsib_notice *notice;
+	struct rdsib_completion *completion;
 
-	operation->notify = order->flags & RDS_RDMA_NOTIFY_ME;
-	if (!operation->notify && !order->report)
+	operation->notify = request->flags & RDS_RDMA_NOTIFY_ME;
+	if (!operation->notify && !request->report)
 		return 0;
-	notice = rdsib_notice_create(operation->sender->notices, order->token);
-	if (IS_ERR(notice))
-		return PTR_ERR(notice);
-	operation->notice = notice;
+	completion = rdsib_completion_create(operation->sender->completions, request->token);
+	if (IS_ERR(completion))
+		return PTR_ERR(completion);
+	operation->completion = completion;
 	return 0;
 }
 
-/* Pins the memory of @order in the current process. Returns an error pointer. */
+/* Pins the memory of @request in the current process. Returns an error pointer. */
 struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
-					       const struct rdsib_order *order)
+					       const struct rdsib_op_request *request)
 {
 	struct rdsib_operation *operation = kzalloc(sizeof(*operation), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!operation)
 		return ERR_PTR(-ENOMEM);
-	operation->op.access = order->access;
-	operation->op.fence = order->flags & RDS_RDMA_FENCE;
+	operation->op.access = request->access;
+	operation->op.fence = request->flags & RDS_RDMA_FENCE;
 	operation->sender = sender;
 	atomic_inc(&sender->operations);
-	err = operation_prepare_notice(operation, order) ?: operation_pin(operation, order);
+	err = operation_prepare_completion(operation, request) ?: operation_pin(operation, request);
 	if (err) {
 		rdsib_operation_destroy(&operation->op);
 		return ERR_PTR(err);
 	}
 	operation->op.vec = operation->stage ?: operation->pins->vec;
-	operation->overhead = sizeof(*operation) + order->pages * sizeof(struct bio_vec) +
+	operation->overhead = sizeof(*operation) + request->pages * sizeof(struct bio_vec) +
 			      (operation->stage ? stage_pages(operation) * PAGE_SIZE : 0);
 	rdsib_user_charge(sender->user, operation->overhead);
 	return operation;
@@ -119,9 +119,9 @@ struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
 /* Does all of an operation on a region of this node, whose socket is bound to @addr. */
 void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr)
 {
-	struct rdsib_visitor visitor = { .addr = addr };
+	struct rdsib_requester requester = { .addr = addr };
 	struct rdsib_span local = operation_span(rdsib_to_operation(op), op->vec), remote;
-	struct rdsib_region *region = rdsib_region_get(&op->access, &visitor, &remote);
+	struct rdsib_region *region = rdsib_region_get(&op->access, &requester, &remote);
 
 	if (!region) {
 		op->outcome = RDSIB_REFUSED;
@@ -141,7 +141,7 @@ static void operation_hand_over(struct rdsib_operation *operation)
 	const struct rdsib_op *op = &operation->op;
 	const struct bio_vec *vec = operation->pins->vec;
 
-	if (rdsib_opcode_atomic(op->access.opcode))
+	if (rdsib_opcode_is_atomic(op->access.opcode))
 		memcpy_to_page(vec->bv_page, vec->bv_offset, (const char *)&op->value,
 			       sizeof(op->value));
 	else if (operation->stage)
@@ -166,10 +166,10 @@ void rdsib_operation_report(struct rdsib_op *op)
 	rdsib_pins_destroy(operation->pins);
 	operation->pins = NULL;
 	rdsib_counter_add(op->outcome ? RDSIB_C_OPS_FAILED : RDSIB_C_OPS_DONE, 1);
-	if (operation->notice && (operation->notify || op->outcome)) {
-		operation->notice->status = statuses[op->outcome];
-		rdsib_notice_post(operation->notice, RDSIB_NOTICE_STATUS);
-		operation->notice = NULL;
+	if (operation->completion && (operation->notify || op->outcome)) {
+		operation->completion->status = statuses[op->outcome];
+		rdsib_completion_post(operation->completion, RDSIB_COMPLETION_STATUS);
+		operation->completion = NULL;
 	}
 }
 
@@ -195,7 +195,7 @@ void rdsib_operation_destroy(struct rdsib_op *op)
 			put_page(operation->stage[i].bv_page);
 	kfree(operation->stage);
 	rdsib_pins_destroy(operation->pins);
-	rdsib_notice_free(operation->notice);
+	rdsib_completion_free(operation->completion);
 	rdsib_user_charge(sender->user, -(s64)operation->overhead);
 	kfree(operation);
 	/* The sender may be freed as soon as this is seen. Only its address is used. */

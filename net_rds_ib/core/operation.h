@@ -14,7 +14,7 @@
  * @sender: whose it is, and who waits for its end before closing
  * @pins: the program's memory, or NULL once that is not needed
  * @stage: pages of our own that stand in for @pins, or NULL
- * @notice: for the status, or NULL if the program wants none
+ * @completion: for the status, or NULL if the program wants none
  * @notify: it wants one even for a success
  * @silent: the datagram is only a place in the queue, and is not sent
  * @overhead: memory that is charged to the user
@@ -24,7 +24,7 @@ struct rdsib_operation {
 	struct rdsib_sender *sender;
 	struct rdsib_pins *pins;
 	struct bio_vec *stage;
-	struct rdsib_notice *notice;
+	struct rdsib_completion *completion;
 	bool notify;
 	bool silent;
 	size_t overhead;
@@ -33,7 +33,7 @@ struct rdsib_operation {
 #define rdsib_to_operation(ptr) container_of(ptr, struct rdsib_operation, op)
 
 /**
- * struct rdsib_order - what a program asks for, already checked
+ * struct rdsib_op_request - what a program asks for, already checked
  * @access: of the region
  * @local: the program's memory; @access.total bytes in all
  * @nr_local: entries in @local
@@ -43,7 +43,7 @@ struct rdsib_operation {
  * @token: for the status
  * @report: a failure gets a status even without %RDS_RDMA_NOTIFY_ME
  */
-struct rdsib_order {
+struct rdsib_op_request {
 	struct rdsib_access access;
 	const struct rds_iovec *local;
 	u32 nr_local;
@@ -55,7 +55,7 @@ struct rdsib_order {
 };
 
 struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
-					       const struct rdsib_order *order);
+					       const struct rdsib_op_request *request);
 void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr);
 void rdsib_operation_report(struct rdsib_op *op);
 bool rdsib_operation_sends(const struct rdsib_op *op);

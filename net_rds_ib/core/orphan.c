@@ -24,7 +24,7 @@ static atomic_long_t dropped_by_unloading;
 /* The earliest time at which @flow can be given up. */
 static u64 flow_expires(const struct rdsib_flow *flow, u64 now)
 {
-	u64 lost_at = flow->transport->outlook(flow).lost_at;
+	u64 lost_at = flow->transport->peer_status(flow).lost_at;
 
 	return max(lost_at ?: now, flow->sender->closed) + flow->sender->patience;
 }

@@ -59,7 +59,7 @@ static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 lar
 	if (path->state.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
 	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
-	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->jobs))
+	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->target))
 		rdsib_remote_reap(path, now);
 	if (kind == RDSIB_EP_DATA && unlikely(state->ops))
 		now = rdsib_remote_conclude(session, now);
@@ -115,18 +115,18 @@ void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_r
 			    by_peer ? " (peer)" : "");
 }
 
-static void path_log_end(const struct rdsib_path_state *path, const struct rdsib_route *route)
+static void path_log_end(const struct rdsib_path_state *path, const struct rdsib_candidate *cand)
 {
 	/* Of a series of failed attempts, only the first is news. */
-	if (!path->dialed || path->was_up || !route || route->failures <= 1)
+	if (!path->dialed || path->was_up || !cand || cand->failures <= 1)
 		rdsib_log_path_end(&path->pair, path->was_up, path->reason, path->by_peer);
 }
 
 static void path_leave_gate(struct rdsib_path *path)
 {
-	if (path->gate)
-		rdsib_gate_leave(path->gate, path->state.phase == RDSIB_UP);
-	path->gate = NULL;
+	if (path->queue)
+		rdsib_throttle_leave(path->queue, path->state.phase == RDSIB_UP);
+	path->queue = NULL;
 	path->aside = false;
 }
 
@@ -152,11 +152,11 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	}
 	if (state->dialed && !state->was_up && !rdsib_reason_is_routine(state->reason))
 		session->unanswered = !rdsib_state_healthy(&session->state, now);
-	rdsib_route_ended(&session->routes, state, get_random_u32(), now);
+	rdsib_candidate_ended(&session->cands, state, get_random_u32(), now);
 	rdsib_count_ended(state->reason);
 	session->last_reason = state->reason;
 	session->last_failed = state->pair.remote.ip;
-	path_log_end(state, rdsib_route_find(&session->routes, &state->pair));
+	path_log_end(state, rdsib_candidate_find(&session->cands, &state->pair));
 	if (state->reason == RDSIB_R_NO_LISTENER && state->preferred && !state->by_peer)
 		rdsib_v3_fall_back(session, now);
 	path_kick(path);
@@ -179,13 +179,13 @@ void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now)
 void rdsib_path_hurry(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_session *session = path->session;
-	struct rdsib_route *route;
+	struct rdsib_candidate *cand;
 	u32 patience;
 
 	if (!path->state.dialed || path->state.phase != RDSIB_CONNECTING)
 		return;
-	route = rdsib_route_find(&session->routes, &path->state.pair);
-	patience = route ? rdsib_route_patience(&session->state, route, now) : U32_MAX;
+	cand = rdsib_candidate_find(&session->cands, &path->state.pair);
+	patience = cand ? rdsib_candidate_patience(&session->state, cand, now) : U32_MAX;
 	if (patience >= path->patience)
 		return;
 	path->deadline -= path->patience - patience;
@@ -255,10 +255,10 @@ static void path_destroy(struct work_struct *work)
 
 static void path_destroy_at_leisure(struct work_struct *work)
 {
-	u32 crowding = rdsib_gates_crowding();
+	u32 connect_load = rdsib_throttle_load();
 
-	if (crowding > 1 && !rdsib_devices_leaving())
-		msleep((crowding - 1) * GIVE_WAY_MS);
+	if (connect_load > 1 && !rdsib_devices_leaving())
+		msleep((connect_load - 1) * GIVE_WAY_MS);
 	path_destroy(work);
 }
 
@@ -269,7 +269,7 @@ static bool path_is_awaited(const struct rdsib_path *path)
 
 	if (!state->was_up || path->half_open)
 		return true;
-	if (rdsib_ops_out_on(path->session->state.ops, state) ||
+	if (rdsib_initiator_uses(path->session->state.ops, state) ||
 	    rdsib_ep_holds_pages(path->ep[RDSIB_EP_DATA]))
 		return true;
 	return !state->by_peer && (state->reason == RDSIB_R_DRAINED ||
@@ -354,8 +354,8 @@ static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_stat
  */
 static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *next)
 {
-	u64 aside = path->state.born + ASIDE_MS * rdsib_gates_crowding();
-	u64 end = path->state.born + RDSIB_GATE_BRIEF_MS;
+	u64 aside = path->state.born + ASIDE_MS * rdsib_throttle_load();
+	u64 end = path->state.born + RDSIB_THROTTLE_BRIEF_MS;
 
 	if (path->progress == RDSIB_EP_FIND_ADDR) {
 		if (now < aside) {
@@ -373,8 +373,8 @@ static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *n
 		}
 		*next = min(*next, end);
 	}
-	path->gate = path->gate ?: rdsib_gate_reenter(path->session, now);
-	return path->gate ? RDSIB_R_NONE : RDSIB_R_REPLACED;
+	path->queue = path->queue ?: rdsib_throttle_reenter(path->session, now);
+	return path->queue ? RDSIB_R_NONE : RDSIB_R_REPLACED;
 }
 
 /* For a path that is not up yet. Has its work run again when the next deadline comes. */
@@ -390,12 +390,12 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
 	next = path->deadline;
 	/* One step at a time, since the crowd may be gone by the next. */
 	if (path->state.dialed && path->state.phase == RDSIB_CONNECTING)
-		for (steps = rdsib_gates_crowding(); --steps && now >= next;)
+		for (steps = rdsib_throttle_load(); --steps && now >= next;)
 			next += path->patience;
 	if (now >= next)
 		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							       RDSIB_R_HELLO_TIMEOUT;
-	reason = path->gate || path->aside ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
+	reason = path->queue || path->aside ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
 	if (!reason)
 		queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
 	return reason;
@@ -461,33 +461,33 @@ static struct rdsib_path *path_create(struct rdsib_session *session, const struc
 	rdsib_for_each_path(other, &session->state)
 		count++;
 	/* Incoming attempts leave room for our own. */
-	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_ROUTES))
+	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_CANDIDATES))
 		return NULL;
 	path = kzalloc(sizeof(*path), GFP_ATOMIC | __GFP_NOWARN);
 	if (!path)
 		return NULL;
 	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
 	INIT_DELAYED_WORK(&path->work, path_work);
-	INIT_WORK(&path->recall, rdsib_path_recall_passes);
+	INIT_WORK(&path->recall, rdsib_path_recall_grants);
 	path->session = session;
 	rdsib_session_hold(session);
 	atomic_inc(&nr_paths);
 	return path;
 }
 
-/* Starts an attempt that has entered @gate. Returns false if it cannot now. */
-bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
-		     struct rdsib_gate *gate, u64 now)
+/* Starts an attempt that has entered @queue. Returns false if it cannot now. */
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_candidate *cand,
+		     struct rdsib_throttle_queue *queue, u64 now)
 {
-	struct rdsib_path *path = path_create(session, &route->pair, true, now);
+	struct rdsib_path *path = path_create(session, &cand->pair, true, now);
 
 	if (!path)
 		return false;
-	path->state.drained = !route->usable;
-	path->gate = gate;
-	path->brief = rdsib_gate_is_untried(session);
+	path->state.drained = !cand->usable;
+	path->queue = queue;
+	path->brief = rdsib_throttle_is_untried(session);
 	path->attempt = get_random_u64() ?: 1;
-	path->patience = rdsib_route_patience(&session->state, route, now);
+	path->patience = rdsib_candidate_patience(&session->state, cand, now);
 	path->deadline = now + path->patience;
 	rdsib_count(DIALED);
 	path_kick(path);
@@ -560,7 +560,7 @@ void rdsib_paths_exit(void)
 {
 	rdsib_sessions_walk(session_close, NULL);
 	wait_event(paths_gone, !atomic_read(&nr_paths));
-	rdsib_gates_exit();
+	rdsib_throttle_flush();
 	destroy_workqueue(teardown_wq);
 	destroy_workqueue(path_wq);
 }

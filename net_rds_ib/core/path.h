@@ -24,7 +24,7 @@
  * @deadline: for the present step, until the path is up; once @ended, for the goodbye
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @half_open: counted against the limit of that name
- * @gate: where it has a place, or NULL
+ * @queue: where it has a place, or NULL
  * @aside: it has given up its place until the peer's address is found
  * @brief: it gives up its place for good if the peer is slow to answer
  * @device: its name, once both endpoints are there
@@ -49,7 +49,7 @@ struct rdsib_path {
 	u64 deadline;
 	enum rdsib_phase noted;
 	bool half_open;
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 	bool aside;
 	bool brief;
 	char device[RDSIB_DEVICE_NAME_SIZE];
@@ -84,8 +84,8 @@ struct rdsib_path_view {
 extern u16 rdsib_listen_port;
 
 /* path.c */
-bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_route *route,
-		     struct rdsib_gate *gate, u64 now);
+bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_candidate *cand,
+		     struct rdsib_throttle_queue *queue, u64 now);
 struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
 				       const struct rdsib_call *call, u64 now);
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
@@ -106,9 +106,9 @@ void rdsib_path_transmit(struct rdsib_path *path, u64 now);
 bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
 
 /* pass.c */
-void rdsib_path_give_pass(struct rdsib_path *path, u32 handle, u64 now);
-void rdsib_path_recall_passes(struct work_struct *work);
-void rdsib_path_end_pass(struct rdsib_path *path, struct rdsib_region_pass *hold);
+void rdsib_path_give_grant(struct rdsib_path *path, u32 handle, u64 now);
+void rdsib_path_recall_grants(struct work_struct *work);
+void rdsib_path_end_grant(struct rdsib_path *path, struct rdsib_rkey_grant *grant);
 
 /* remote.c */
 bool rdsib_remote_start(struct rdsib_path *path, u64 now);

@@ -9,14 +9,14 @@
  * struct plan - routes being chosen
  * @locals: our addresses
  * @aliases: the peer's
- * @routes: the result
+ * @cands: the result
  * @remote_links: the port at the peer's end of each route; 0 if it is not known
  */
 struct plan {
 	const struct rdsib_locals *locals;
 	const struct rdsib_aliases *aliases;
-	struct rdsib_routes routes;
-	u32 remote_links[RDSIB_MAX_ROUTES];
+	struct rdsib_candidates cands;
+	u32 remote_links[RDSIB_MAX_CANDIDATES];
 };
 
 /* Adds a route unless more than @may_share of its two ports are those of an earlier one. */
@@ -25,24 +25,24 @@ static void plan_add(struct plan *plan, const struct rdsib_pair *pair,
 {
 	const struct rdsib_alias *learned = rdsib_aliases_learned(plan->aliases, &pair->remote);
 	u32 local_link = local ? local->link : 0, remote_link = learned ? learned->link : 0;
-	u32 count = plan->routes.count, i;
+	u32 count = plan->cands.count, i;
 
-	if (count == RDSIB_MAX_ROUTES || rdsib_route_find(&plan->routes, pair))
+	if (count == RDSIB_MAX_CANDIDATES || rdsib_candidate_find(&plan->cands, pair))
 		return;
 	for (i = 0; i < count; i++) {
-		u32 shared = plan->routes.route[i].link == local_link;
+		u32 shared = plan->cands.cand[i].link == local_link;
 
 		shared += remote_link && plan->remote_links[i] == remote_link;
 		if (shared > may_share)
 			return;
 	}
 	plan->remote_links[count] = remote_link;
-	plan->routes.route[count].link = local_link;
-	plan->routes.route[count].pair = *pair;
-	plan->routes.route[count].usable = local && local->up;
-	plan->routes.route[count].peer_down = learned && learned->down;
-	plan->routes.route[count].shares = may_share;
-	plan->routes.count++;
+	plan->cands.cand[count].link = local_link;
+	plan->cands.cand[count].pair = *pair;
+	plan->cands.cand[count].usable = local && local->up;
+	plan->cands.cand[count].peer_down = learned && learned->down;
+	plan->cands.cand[count].shares = may_share;
+	plan->cands.count++;
 }
 
 static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 may_share)
@@ -56,10 +56,10 @@ static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 m
 	if (rdsib_local_find(locals, &alias->addr))
 		return;
 	for (local = locals->local; local < locals->local + locals->count; local++) {
-		if (rdsib_addr_equal(&local->addr, &plan->routes.route[0].pair.local))
+		if (rdsib_addr_equal(&local->addr, &plan->cands.cand[0].pair.local))
 			fallback = local;
 		if (given ? !rdsib_addr_equal(&local->addr, &alias->local) :
-			    !rdsib_addr_within(&alias->addr, &local->addr, local->prefix))
+		    !rdsib_addr_within(&alias->addr, &local->addr, local->prefix))
 			continue;
 		pair.local = local->addr;
 		plan_add(plan, &pair, local, may_share);
@@ -75,15 +75,15 @@ static void plan_alias(struct plan *plan, const struct rdsib_alias *alias, u32 m
 
 static void plan_own(struct plan *plan, const struct rdsib_pair *own)
 {
-	struct rdsib_route *route = plan->routes.route;
+	struct rdsib_candidate *cand = plan->cands.cand;
 	bool allowed = !rdsib_aliases_check(plan->aliases, &own->remote, &own->remote);
 
 	plan_add(plan, own, rdsib_local_find(plan->locals, &own->local), 0);
-	route->usable &= allowed;
-	route->greets = allowed && rdsib_local_may_greet(plan->locals, &own->local);
+	cand->usable &= allowed;
+	cand->greets = allowed && rdsib_local_may_greet(plan->locals, &own->local);
 	/* What the peer said of its address does not hold for a node that has taken it. */
 	if (plan->aliases->announced || rdsib_local_find(plan->locals, &own->remote))
-		route->peer_down = false;
+		cand->peer_down = false;
 }
 
 /* The session's own pair, then routes that share no port with another, then those that do. */
@@ -114,11 +114,11 @@ static enum rdsib_reason plan_verdict(struct plan *plan, const struct rdsib_stat
 	if (reason)
 		return reason;
 	/* The peer sees its own carrier and addresses go, long before our probes would. */
-	if (why & RDSIB_REPLAN_LEARNED && path->phase == RDSIB_UP && learned && learned->down)
+	if (why & RDSIB_REFRESH_LEARNED && path->phase == RDSIB_UP && learned && learned->down)
 		return RDSIB_R_PEER_LINK_DOWN;
 	/* A stopgap from an outage would keep a real standby from being made. */
 	if (path->dialed && path != state->active && path != state->reply &&
-	    !rdsib_route_find(&plan->routes, &path->pair))
+	    !rdsib_candidate_find(&plan->cands, &path->pair))
 		return RDSIB_R_REPLACED;
 	return RDSIB_R_NONE;
 }
@@ -136,7 +136,7 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	u64 now;
 
 	if (!aliases) {
-		rdsib_session_replan(session, why);
+		rdsib_session_refresh(session, why);
 		return;
 	}
 	rcu_read_lock();
@@ -144,11 +144,11 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	gen = plan.locals->gen;
 	plan_make(&plan, &session->key.pair);
 	rcu_read_unlock();
-	vacated = !plan.routes.route[0].link && !rdsib_addr_is_local(&session->key.pair.local);
+	vacated = !plan.cands.cand[0].link && !rdsib_addr_is_local(&session->key.pair.local);
 
 	now = rdsib_session_lock(session);
-	plan.routes.changed = now;
-	session->routes = plan.routes;
+	plan.cands.changed = now;
+	session->cands = plan.cands;
 	WRITE_ONCE(session->peer_gen, aliases->gen);
 	state->addrs_gen = gen;
 	state->vacated = vacated;

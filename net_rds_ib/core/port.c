@@ -172,8 +172,8 @@ static void port_unstall(struct rdsib_port *port)
 	atomic_dec(&nr_stalled);
 	rdsib_count(UNSTALLS);
 	rdsib_event_port(port);
-	list_for_each_entry_safe(waiter, next, &port->waiters, link) {
-		list_del(&waiter->link);
+	list_for_each_entry_safe(waiter, next, &port->waiters, list) {
+		list_del(&waiter->list);
 		waiter->resume(waiter);
 	}
 	wake_up_all(rdsib_port_waitqueue(port->key.number));
@@ -232,7 +232,7 @@ void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
 {
 	const struct rdsib_dgram *dgram;
 
-	list_for_each_entry(dgram, dgrams, link)
+	list_for_each_entry(dgram, dgrams, list)
 		if (dgram->flags & RDSIB_REC_SPENDS)
 			rdsib_region_spend(&port->regions, rdsib_cookie_handle(dgram->cookie));
 }
@@ -254,7 +254,7 @@ static struct rdsib_dgram *port_find_twin(struct rdsib_port *port, const struct 
 	u32 depth = crowded ? MAX_COUNTS : !dgram->queued;
 	struct rdsib_dgram *twin;
 
-	list_for_each_entry_reverse(twin, &port->queue, link) {
+	list_for_each_entry_reverse(twin, &port->queue, list) {
 		if (!depth--)
 			break;
 		if (twin->sport == dgram->sport && rdsib_addr_equal(&twin->from, &dgram->from))
@@ -275,7 +275,7 @@ static void port_add(struct rdsib_port *port, struct rdsib_dgram *dgram)
 		return;
 	}
 	dgram->copies = 0;
-	list_add_tail(&dgram->link, &port->queue);
+	list_add_tail(&dgram->list, &port->queue);
 	rdsib_tally_add(&port->queued, rdsib_tally_of(dgram));
 }
 
@@ -290,7 +290,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 	struct rdsib_dgram *dgram, *next;
 
 	lockdep_assert_held(&port->lock);
-	list_for_each_entry_safe(dgram, next, dgrams, link) {
+	list_for_each_entry_safe(dgram, next, dgrams, list) {
 		if (unlikely(dgram->flags & RDSIB_REC_BOUNCE)) {
 			if (READ_ONCE(port->report))
 				rdsib_report(sk, from, dgram->sport, ECONNREFUSED, 1);
@@ -318,7 +318,7 @@ struct rdsib_dgram *rdsib_port_peek(struct rdsib_port *port)
 	struct rdsib_dgram *dgram;
 
 	spin_lock_bh(&port->lock);
-	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, link);
+	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, list);
 	spin_unlock_bh(&port->lock);
 	return dgram;
 }
@@ -330,7 +330,7 @@ u32 rdsib_port_next_len(struct rdsib_port *port)
 	u32 len;
 
 	spin_lock_bh(&port->lock);
-	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, link);
+	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, list);
 	len = dgram ? dgram->len : 0;
 	spin_unlock_bh(&port->lock);
 	return len;
@@ -348,7 +348,7 @@ void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 		spin_unlock_bh(&port->lock);
 		return;
 	}
-	list_del(&dgram->link);
+	list_del(&dgram->list);
 	rdsib_tally_sub(&port->queued, rdsib_tally_of(dgram));
 	if (port->stalled && port_drained(port))
 		port_unstall(port);

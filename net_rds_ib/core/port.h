@@ -58,13 +58,13 @@ struct rdsib_port {
 
 /**
  * struct rdsib_port_waiter - someone to tell, once, when a port unstalls or closes
- * @link: in &rdsib_port.waiters
- * @resume: called with the port's lock held, after @link is removed
+ * @list: in &rdsib_port.waiters
+ * @resume: called with the port's lock held, after @list is removed
  * @addr: who waits
  * @tos: and at which type of service
  */
 struct rdsib_port_waiter {
-	struct list_head link;
+	struct list_head list;
 	void (*resume)(struct rdsib_port_waiter *waiter);
 	const struct rdsib_addr *addr;
 	u8 tos;

@@ -12,8 +12,8 @@
 /**
  * struct rdsib_region - registered memory
  * @handle: random, and not 0
- * @hash: in the table, while it is on @link
- * @link: in &rdsib_regions.list
+ * @hash: in the table, while it is on @list
+ * @list: in &rdsib_regions.list
  * @owner: that list's
  * @addr: of the socket; only what is sent to this address reaches the region
  * @uid: the socket's owner
@@ -25,22 +25,22 @@
  * @rcu: frees it
  * @lock: guards the rest; a leaf
  * @users: moves, copies and passes, and one until the region is taken from its socket
- * @passes: &struct rdsib_region_pass
- * @visitors: those of @users that are moves, copies or atomics
+ * @grants: &struct rdsib_rkey_grant
+ * @accesses: those of @users that are moves, copies or atomics
  * @served: a peer has read it
  * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
  * @draining: a local socket that spends it sleeps until it is the only visitor
  * @written: one of its moves or copies may be a write
- * @keyed: with @once: peers reach it by keys alone, and nobody is admitted
+ * @granted: with @once: peers reach it by keys alone, and nobody is admitted
  * @claimed: with @once: only @who is admitted
- * @who: see &rdsib_visitor.who
+ * @who: see &rdsib_requester.who
  * @end_id: with @once: parts with this id or a later one are not admitted
  */
 struct rdsib_region {
 	u32 handle;
 	struct rhash_head hash;
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_regions *owner;
 	struct rdsib_addr addr;
 	kuid_t uid;
@@ -52,14 +52,14 @@ struct rdsib_region {
 	struct rcu_head rcu;
 	spinlock_t lock; /* see above */
 	u32 users;
-	struct list_head passes;
-	u32 visitors;
+	struct list_head grants;
+	u32 accesses;
 	bool served;
 	bool dead;
 	bool awaited;
 	bool draining;
 	bool written;
-	bool keyed;
+	bool granted;
 	bool claimed;
 	u64 who;
 	u64 end_id;
@@ -92,37 +92,37 @@ void rdsib_regions_init(struct rdsib_regions *regions)
 	INIT_LIST_HEAD(&regions->list);
 }
 
-static struct rdsib_region *region_pin(const struct rdsib_region_order *order)
+static struct rdsib_region *region_pin(const struct rdsib_region_request *request)
 {
-	int pages = rdsib_pins_needed(order->start, order->len), err;
-	bool offered = order->once && order->sent;
+	int pages = rdsib_pins_needed(request->start, request->len), err;
+	bool offered = request->once && request->sent;
 	struct rdsib_region *region;
 	struct rdsib_pins *pins;
 
 	if (pages < 0)
 		return ERR_PTR(pages);
 	pins = rdsib_pins_create(pages, offered ? RDSIB_PINS_OFFERED : RDSIB_PINS_KEPT,
-				 order->keep_free);
+				 request->keep_free);
 	if (IS_ERR(pins))
 		return ERR_CAST(pins);
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
-	err = region ? rdsib_pins_add(pins, order->start, order->len) : -ENOMEM;
+	err = region ? rdsib_pins_add(pins, request->start, request->len) : -ENOMEM;
 	if (err) {
 		rdsib_pins_destroy(pins);
 		kfree(region);
 		return ERR_PTR(err);
 	}
-	region->addr = *order->addr;
-	region->uid = order->uid;
+	region->addr = *request->addr;
+	region->uid = request->uid;
 	region->pins = pins;
 	region->first = (get_random_u32() % (U32_MAX - 2 * RDSIB_MAX_REGION) & PAGE_MASK) +
-			offset_in_page(order->start);
-	region->len = order->len;
-	region->once = order->once;
+			offset_in_page(request->start);
+	region->len = request->len;
+	region->once = request->once;
 	region->users = 1;
 	region->end_id = U64_MAX;
 	spin_lock_init(&region->lock);
-	INIT_LIST_HEAD(&region->passes);
+	INIT_LIST_HEAD(&region->grants);
 	INIT_WORK(&region->work, region_destroy_work);
 	return region;
 }
@@ -137,13 +137,13 @@ static int region_publish(struct rdsib_region *region, u64 *cookie)
 	} while (err == -EEXIST);
 	if (err)
 		return -ENOMEM;
-	list_add(&region->link, &region->owner->list);
+	list_add(&region->list, &region->owner->list);
 	*cookie = (u64)region->first << 32 | region->handle;
 	rdsib_count(REGIONS);
 	return 0;
 }
 
-int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_order *order,
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_request *request,
 			u64 *cookie)
 {
 	struct rdsib_region *region;
@@ -160,7 +160,7 @@ int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region
 		return err;
 	}
 
-	region = region_pin(order);
+	region = region_pin(request);
 	spin_lock(&regions->lock);
 	if (IS_ERR(region)) {
 		err = PTR_ERR(region);
@@ -201,17 +201,17 @@ bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle)
 /* The caller takes over the socket's use of @region. */
 static void region_unpublish(struct rdsib_region *region)
 {
-	struct rdsib_region_pass *hold;
+	struct rdsib_rkey_grant *grant;
 
 	lockdep_assert_held(&region->owner->lock);
 	rhashtable_remove_fast(&table, &region->hash, region_params);
-	list_del(&region->link);
+	list_del(&region->list);
 	region->owner->count--;
 	rdsib_count_add(REGIONS, -1);
 	spin_lock(&region->lock);
 	region->dead = true;
-	list_for_each_entry(hold, &region->passes, link)
-		queue_work(system_highpri_wq, hold->recall);
+	list_for_each_entry(grant, &region->grants, list)
+		queue_work(system_highpri_wq, grant->recall);
 	spin_unlock(&region->lock);
 }
 
@@ -233,12 +233,12 @@ static void region_put_and_unlock(struct rdsib_region *region) __releases(&regio
 void rdsib_region_put(struct rdsib_region *region)
 {
 	spin_lock(&region->lock);
-	if (!--region->visitors)
+	if (!--region->accesses)
 		region->written = false;
 	if (unlikely(region->draining)) {
 		/* Pairs with the check in rdsib_region_get(). */
 		smp_mb();
-		wake_up_var(&region->visitors);
+		wake_up_var(&region->accesses);
 	}
 	region_put_and_unlock(region);
 }
@@ -286,13 +286,13 @@ void rdsib_regions_close(struct rdsib_regions *regions)
 	LIST_HEAD(dead);
 
 	spin_lock(&regions->lock);
-	while ((region = list_first_entry_or_null(&regions->list, typeof(*region), link))) {
+	while ((region = list_first_entry_or_null(&regions->list, typeof(*region), list))) {
 		region_unpublish(region);
-		list_add(&region->link, &dead);
+		list_add(&region->list, &dead);
 		cond_resched_lock(&regions->lock);
 	}
 	spin_unlock(&regions->lock);
-	list_for_each_entry_safe(region, next, &dead, link) {
+	list_for_each_entry_safe(region, next, &dead, list) {
 		region_end(region);
 		cond_resched();
 	}
@@ -333,36 +333,36 @@ void rdsib_regions_flush(void)
 
 static bool region_covers(const struct rdsib_region *region, const struct rdsib_access *access)
 {
-	if (rdsib_opcode_atomic(access->opcode) && !IS_ALIGNED(access->offset, sizeof(u64)))
+	if (rdsib_opcode_is_atomic(access->opcode) && !IS_ALIGNED(access->offset, sizeof(u64)))
 		return false;
 	return rdsib_access_within(access, region->first, region->len);
 }
 
 static bool region_admits(struct rdsib_region *region, const struct rdsib_access *access,
-			  const struct rdsib_visitor *visitor)
+			  const struct rdsib_requester *requester)
 {
 	if (!region->once)
 		return true;
-	if (region->keyed)
+	if (region->granted)
 		return false;
-	if ((region->claimed && region->who != visitor->who) || visitor->id >= region->end_id)
+	if ((region->claimed && region->who != requester->who) || requester->id >= region->end_id)
 		return false;
 	region->claimed = true;
-	region->who = visitor->who;
+	region->who = requester->who;
 	if (!access->spends)
 		return true;
 	/* A peer may repeat its last part after a failover. A local socket repeats nothing. */
-	region->end_id = visitor->who ? visitor->id + 1 : 0;
-	region->draining = !visitor->who;
+	region->end_id = requester->who ? requester->id + 1 : 0;
+	region->draining = !requester->who;
 	return true;
 }
 
-static bool region_has_one_visitor(struct rdsib_region *region)
+static bool region_has_one_access(struct rdsib_region *region)
 {
 	bool alone;
 
 	spin_lock(&region->lock);
-	alone = region->visitors == 1;
+	alone = region->accesses == 1;
 	spin_unlock(&region->lock);
 	return alone;
 }
@@ -374,27 +374,28 @@ static bool region_has_one_visitor(struct rdsib_region *region)
  * spends a one-use region sleeps here until the others are done with it.
  */
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
-				      const struct rdsib_visitor *visitor, struct rdsib_span *span)
+				      const struct rdsib_requester *requester,
+				      struct rdsib_span *span)
 {
 	struct rdsib_region *region;
 	bool admitted = false;
 
 	rcu_read_lock();
 	region = rhashtable_lookup(&table, &access->handle, region_params);
-	if (region && rdsib_addr_equal(&region->addr, visitor->addr)) {
+	if (region && rdsib_addr_equal(&region->addr, requester->addr)) {
 		spin_lock(&region->lock);
 		admitted = !region->dead && region_covers(region, access) &&
-			   region_admits(region, access, visitor);
+			   region_admits(region, access, requester);
 		region->users += admitted;
-		region->visitors += admitted;
+		region->accesses += admitted;
 		region->written |= admitted && access->opcode == RDSIB_OP_WRITE;
 		spin_unlock(&region->lock);
 	}
 	rcu_read_unlock();
 	if (!admitted)
 		return NULL;
-	if (region->once && access->spends && !visitor->who)
-		wait_var_event(&region->visitors, region_has_one_visitor(region));
+	if (region->once && access->spends && !requester->who)
+		wait_var_event(&region->accesses, region_has_one_access(region));
 	span->vec = region->pins->vec;
 	span->skip = access->offset - region->first;
 	span->len = access->total;
@@ -402,23 +403,23 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 }
 
 /* A region must have been read before, for freeing it will wait for the pass. */
-static bool region_merits_pass(struct rdsib_region *region, enum rdsib_pass_cause cause)
+static bool region_merits_grant(struct rdsib_region *region, enum rdsib_grant_cause cause)
 {
 	bool served = region->served;
 
 	if (region->dead)
 		return false;
-	if (cause == RDSIB_PASS_NEEDED)
+	if (cause == RDSIB_GRANT_NEEDED)
 		return true;
 	region->served = true;
 	return served && !region->once;
 }
 
 /* A hold on the region @handle, -ENOENT unless that merits a pass, or -ENOMEM. Does not sleep. */
-struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_cause cause,
+struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_cause cause,
 						struct work_struct *recall)
 {
-	struct rdsib_region_pass *hold = ERR_PTR(-ENOENT);
+	struct rdsib_rkey_grant *grant = ERR_PTR(-ENOENT);
 	struct rdsib_region *region;
 
 	rcu_read_lock();
@@ -426,59 +427,59 @@ struct rdsib_region_pass *rdsib_region_get_pass(u32 handle, enum rdsib_pass_caus
 	if (!region)
 		goto out;
 	spin_lock(&region->lock);
-	if (region_merits_pass(region, cause))
-		hold = kmalloc(sizeof(*hold), GFP_ATOMIC | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
-	if (!IS_ERR(hold)) {
-		*hold = (struct rdsib_region_pass) {
+	if (region_merits_grant(region, cause))
+		grant = kmalloc(sizeof(*grant), GFP_ATOMIC | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
+	if (!IS_ERR(grant)) {
+		*grant = (struct rdsib_rkey_grant) {
 			.region = region,
 			.uid = region->uid,
 			.recall = recall,
 			.span = { region->pins->vec, 0, region->len },
-			.pass = { handle, region->first, region->len },
+			.info = { handle, region->first, region->len },
 		};
-		list_add(&hold->link, &region->passes);
+		list_add(&grant->list, &region->grants);
 		region->users++;
 	}
 	spin_unlock(&region->lock);
 out:
 	rcu_read_unlock();
-	return hold;
+	return grant;
 }
 
 /*
  * Before a region gets a key with which it can be spent. Only the datagrams of such a
  * key's users wait for it to be gone, so a one-use region cannot have other users too.
  */
-bool rdsib_region_yield_to_keys(struct rdsib_region *region)
+bool rdsib_region_yield_to_grants(struct rdsib_region *region)
 {
 	bool yields;
 
 	spin_lock(&region->lock);
 	yields = !region->claimed;
-	region->keyed = yields;
+	region->granted = yields;
 	spin_unlock(&region->lock);
 	return yields;
 }
 
-bool rdsib_region_pass_is_void(const struct rdsib_region_pass *hold)
+bool rdsib_region_grant_is_void(const struct rdsib_rkey_grant *grant)
 {
 	bool dead;
 
-	spin_lock(&hold->region->lock);
-	dead = hold->region->dead;
-	spin_unlock(&hold->region->lock);
+	spin_lock(&grant->region->lock);
+	dead = grant->region->dead;
+	spin_unlock(&grant->region->lock);
 	return dead;
 }
 
 /* No device reaches the region by this pass any more. Its work is not queued again. */
-void rdsib_region_put_pass(struct rdsib_region_pass *hold)
+void rdsib_region_put_grant(struct rdsib_rkey_grant *grant)
 {
-	struct rdsib_region *region = hold->region;
+	struct rdsib_region *region = grant->region;
 
 	spin_lock(&region->lock);
-	list_del(&hold->link);
+	list_del(&grant->list);
 	region_put_and_unlock(region);
-	kfree(hold);
+	kfree(grant);
 }
 
 /*

@@ -5,47 +5,47 @@
 #include "core/region.h"
 #include "diag/counters.h"
 
-/* Returns as rdsib_ep_expose() does. */
-static int remote_start_job(struct rdsib_path *path, const struct rdsib_job *job, u64 now)
+/* Returns as rdsib_ep_register_part() does. */
+static int remote_serve_part(struct rdsib_path *path, const struct rdsib_target_part *part, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
-	const struct rdsib_access *access = &job->access;
-	struct rdsib_visitor visitor = { &state->pair.local, state->id, job->id };
+	const struct rdsib_access *access = &part->access;
+	struct rdsib_requester requester = { &state->pair.local, state->id, part->id };
 	struct rdsib_span span;
-	struct rdsib_region *region = rdsib_region_get(access, &visitor, &span);
+	struct rdsib_region *region = rdsib_region_get(access, &requester, &span);
 	int err = region ? 0 : -EACCES;
 
-	if (region && rdsib_opcode_moves(access->opcode)) {
-		span.skip += job->at;
-		span.len = job->len;
-		err = rdsib_ep_move(path->ep[RDSIB_EP_DATA], span, job->target,
+	if (region && rdsib_opcode_is_rdma(access->opcode)) {
+		span.skip += part->at;
+		span.len = part->len;
+		err = rdsib_ep_rdma(path->ep[RDSIB_EP_DATA], span, part->remote,
 				    access->opcode == RDSIB_OP_WRITE);
 		if (err)
 			rdsib_region_put(region);
 		else
-			rdsib_jobs_move(state, region, now);
-		if (!err && !job->at && access->opcode == RDSIB_OP_READ)
-			rdsib_path_give_pass(path, access->handle, now);
+			rdsib_target_posted(state, region, now);
+		if (!err && !part->at && access->opcode == RDSIB_OP_READ)
+			rdsib_path_give_grant(path, access->handle, now);
 	} else if (region) {
-		rdsib_jobs_settle(state->jobs, false, rdsib_region_atomic(access, span));
+		rdsib_target_settle(state->target, false, rdsib_region_atomic(access, span));
 		rdsib_region_put(region);
 	}
 	if (err == -EBUSY || err == -ENOMEM)
 		return err;
 	if (err)
-		rdsib_jobs_settle(state->jobs, true, 0);
+		rdsib_target_settle(state->target, true, 0);
 	rdsib_counter_add(err ? RDSIB_C_PARTS_REFUSED : RDSIB_C_PARTS_SERVED, 1);
 	return 0;
 }
 
-static int remote_start_jobs(struct rdsib_path *path, u64 now)
+static int remote_serve_parts(struct rdsib_path *path, u64 now)
 {
-	struct rdsib_jobs *jobs = path->session->state.jobs;
-	struct rdsib_job *job;
+	struct rdsib_target *target = path->session->state.target;
+	struct rdsib_target_part *part;
 	int err = 0;
 
-	while (!err && jobs && (job = rdsib_jobs_next(jobs, &path->state)))
-		err = remote_start_job(path, job, now);
+	while (!err && target && (part = rdsib_target_next(target, &path->state)))
+		err = remote_serve_part(path, part, now);
 	return err;
 }
 
@@ -56,16 +56,16 @@ static int remote_open_parts(struct rdsib_path *path)
 	struct rdsib_part *part;
 	int err;
 
-	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
+	while (state->ops && (part = rdsib_initiator_next(state, &path->state))) {
 		bool inward = part->op->access.opcode == RDSIB_OP_READ;
 
-		if (part->pass)
-			err = rdsib_ep_use_pass(ep, part->span, part->target);
+		if (part->grant)
+			err = rdsib_ep_read_with_grant(ep, part->span, part->remote);
 		else
-			err = rdsib_ep_expose(ep, part->span, inward, &part->target);
+			err = rdsib_ep_register_part(ep, part->span, inward, &part->remote);
 		if (err)
 			return err;
-		rdsib_ops_opened(state->ops);
+		rdsib_initiator_started(state->ops);
 	}
 	return 0;
 }
@@ -73,25 +73,25 @@ static int remote_open_parts(struct rdsib_path *path)
 /* Queues the work that must go ahead of the next frames. False if memory was short. */
 bool rdsib_remote_start(struct rdsib_path *path, u64 now)
 {
-	int jobs = remote_start_jobs(path, now), parts = remote_open_parts(path);
+	int target = remote_serve_parts(path, now), parts = remote_open_parts(path);
 
-	return jobs != -ENOMEM && parts != -ENOMEM;
+	return target != -ENOMEM && parts != -ENOMEM;
 }
 
 /* After rdsib_ep_reap(). A move that completes shows, as a frame would, that the path works. */
 void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
-	enum rdsib_moved moved;
+	enum rdsib_rdma_kind moved;
 
 	lockdep_assert_held(&path->session->lock);
-	while ((moved = rdsib_ep_moved(path->ep[RDSIB_EP_DATA]))) {
-		if (moved == RDSIB_MOVED_DIRECTLY) {
-			rdsib_ops_moved(state->ops);
+	while ((moved = rdsib_ep_rdma_done(path->ep[RDSIB_EP_DATA]))) {
+		if (moved == RDSIB_RDMA_WITH_GRANT) {
+			rdsib_initiator_completed(state->ops);
 			rdsib_count(PARTS_DIRECT);
 			state->used = now;
 		} else {
-			rdsib_region_put(rdsib_jobs_moved(state->jobs, &path->state, true));
+			rdsib_region_put(rdsib_target_completed(state->target, &path->state, true));
 		}
 		rdsib_liveness_heard(state, &path->state, now);
 	}
@@ -100,14 +100,14 @@ void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 /* The endpoints of @path are destroyed. */
 void rdsib_remote_abort(struct rdsib_path *path)
 {
-	struct rdsib_jobs *jobs = path->session->state.jobs;
-	struct rdsib_region_pass *hold;
+	struct rdsib_target *target = path->session->state.target;
+	struct rdsib_rkey_grant *grant;
 	struct rdsib_region *region;
 
 	lockdep_assert_held(&path->session->lock);
-	while ((hold = rdsib_passes_abort(&path->state)))
-		rdsib_region_put_pass(hold);
-	while (jobs && (region = rdsib_jobs_moved(jobs, &path->state, false)))
+	while ((grant = rdsib_grants_abort(&path->state)))
+		rdsib_region_put_grant(grant);
+	while (target && (region = rdsib_target_completed(target, &path->state, false)))
 		rdsib_region_put(region);
 }
 
@@ -119,7 +119,7 @@ void rdsib_remote_abort(struct rdsib_path *path)
 bool rdsib_remote_finish(struct rdsib_session *session)
 {
 	struct rdsib_state *state = &session->state;
-	/* Pairs with rdsib_ops_prepare(). */
+	/* Pairs with rdsib_initiator_prepare(). */
 	struct rdsib_ops *ops = smp_load_acquire(&state->ops);
 	struct rdsib_op *op, *next;
 	LIST_HEAD(done);
@@ -131,12 +131,12 @@ bool rdsib_remote_finish(struct rdsib_session *session)
 	spin_lock(&session->lock);
 	ended = rdsib_ops_take_done(ops, &done);
 	spin_unlock(&session->lock);
-	list_for_each_entry(op, &done, link)
+	list_for_each_entry(op, &done, list)
 		rdsib_operation_report(op);
 
 	now = rdsib_session_lock(session);
 	rdsib_state_await(state, now);
-	list_for_each_entry(op, &done, link) {
+	list_for_each_entry(op, &done, list) {
 		rdsib_ops_end(ops, op);
 		if (op->dgram)
 			rdsib_tx_release(&state->tx, op->dgram, rdsib_operation_sends(op),
@@ -146,7 +146,7 @@ bool rdsib_remote_finish(struct rdsib_session *session)
 	spin_unlock(&session->lock);
 	mutex_unlock(&session->finish);
 
-	list_for_each_entry_safe(op, next, &done, link) {
+	list_for_each_entry_safe(op, next, &done, list) {
 		rdsib_operation_destroy(op);
 		rdsib_session_put(session);
 	}

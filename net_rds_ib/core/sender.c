@@ -143,7 +143,8 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->changes = rdsib_local_changes();
 	INIT_LIST_HEAD(&flow->ops);
 	INIT_LIST_HEAD(&flow->owner.dgrams);
-	flow->transport = flow_is_local(flow) ? &rdsib_loopback : &rdsib_native;
+	flow->transport = flow_is_local(flow) ? &rdsib_loopback_transport :
+						&rdsib_session_transport;
 
 	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
 	err = flow->transport->attach(flow);
@@ -291,20 +292,20 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 
 	if (!sender)
 		return NULL;
-	sender->notices = rdsib_notices_create(sk);
-	if (!sender->notices)
+	sender->completions = rdsib_completions_create(sk);
+	if (!sender->completions)
 		goto free_sender;
 	sender->user = rdsib_user_get(sk->sk_uid);
 	if (!sender->user)
-		goto close_notices;
+		goto close_completions;
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
 	spin_lock_init(&sender->lock);
 	timer_setup(&sender->retry, sender_retry, 0);
 	return sender;
 
-close_notices:
-	rdsib_notices_close(sender->notices);
+close_completions:
+	rdsib_completions_close(sender->completions);
 free_sender:
 	kfree(sender);
 	return NULL;
@@ -332,7 +333,7 @@ static u64 sender_progress(struct rdsib_sender *sender)
 
 		/* The session's lock guards that list, and a stale answer is harmless. */
 		if (!list_empty(&flow->ops))
-			progress += flow->transport->outlook(flow).ops_ended;
+			progress += flow->transport->peer_status(flow).ops_ended;
 	}
 	spin_unlock(&sender->lock);
 	return progress;
@@ -375,7 +376,7 @@ void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 	if (linger)
 		sender_linger(sender, linger);
 	sender_end_operations(sender);
-	rdsib_notices_close(sender->notices);
+	rdsib_completions_close(sender->completions);
 	timer_delete_sync(&sender->retry);
 	rdsib_sender_prune(sender, true);
 

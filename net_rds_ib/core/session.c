@@ -75,35 +75,35 @@ void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&se
 		wake_up_all(&session->unstall);
 }
 
-void rdsib_session_replan(struct rdsib_session *session, u8 why)
+void rdsib_session_refresh(struct rdsib_session *session, u8 why)
 {
 	u64 now = rdsib_session_lock(session);
 
-	session->replan |= why;
+	session->refresh |= why;
 	rdsib_state_wake_at(&session->state, now);
 	rdsib_session_unlock(session, now);
 }
 
-/* Starts the attempts that are due. With @its_turn, the first passes the queue at its gate. */
-void rdsib_session_dial(struct rdsib_session *session, bool its_turn, u64 now)
+/* Starts the attempts that are due. With @admitted, the first passes the queue at its gate. */
+void rdsib_session_dial(struct rdsib_session *session, bool admitted, u64 now)
 {
 	bool needed = rdsib_session_needed(session);
-	struct rdsib_route *route;
-	struct rdsib_gate *gate;
+	struct rdsib_candidate *cand;
+	struct rdsib_throttle_queue *queue;
 
 	if (session->dead || session->state.foreign)
 		return;
-	session->routes.route[0].taken = rdsib_v3_is_dialing(session);
-	while ((route = rdsib_route_next(&session->routes, &session->state, needed, now))) {
-		gate = rdsib_gate_enter(session, its_turn, now);
-		if (!gate)
+	session->cands.cand[0].taken = rdsib_v3_is_dialing(session);
+	while ((cand = rdsib_candidate_next(&session->cands, &session->state, needed, now))) {
+		queue = rdsib_throttle_enter(session, admitted, now);
+		if (!queue)
 			break;
-		if (!rdsib_path_dial(session, route, gate, now)) {
-			rdsib_gate_leave(gate, false);
+		if (!rdsib_path_dial(session, cand, queue, now)) {
+			rdsib_throttle_leave(queue, false);
 			rdsib_state_wake_at(&session->state, now + DIAL_RETRY_MS);
 			break;
 		}
-		its_turn = false;
+		admitted = false;
 	}
 }
 
@@ -114,17 +114,17 @@ void rdsib_session_tick(struct work_struct *work)
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_path_state *path;
-	u8 replan = session->replan;
+	u8 refresh = session->refresh;
 	bool cut_off;
 
-	if (unlikely(replan)) {
-		session->replan = 0;
+	if (unlikely(refresh)) {
+		session->refresh = 0;
 		spin_unlock(&session->lock);
-		rdsib_plan_routes(session, replan);
+		rdsib_plan_routes(session, refresh);
 		now = rdsib_session_lock(session);
 	}
 	session->tick_at = RDSIB_NEVER;
-	state->crowding = rdsib_gates_crowding();
+	state->connect_load = rdsib_throttle_load();
 	rdsib_liveness_tick(state, now);
 	rdsib_v3_tick(session, now);
 	rdsib_for_each_path(path, state) {
@@ -139,7 +139,7 @@ void rdsib_session_tick(struct work_struct *work)
 	if (((state->active || state->foreign) && rdsib_budget_pressure()) ||
 	    state->window != rdsib_budget_window())
 		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
-	if (session->replan)
+	if (session->refresh)
 		rdsib_state_wake_at(state, now + 1);
 	rdsib_session_dial(session, false, now);
 	rdsib_session_unlock(session, now);

@@ -37,7 +37,7 @@ static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
 	map->addr = *addr;
 	refcount_set(&map->refs, 1);
 	INIT_DELAYED_WORK(&map->publisher, stallmap_publish_work);
-	list_add(&map->link, &maps);
+	list_add(&map->list, &maps);
 	return map;
 }
 
@@ -47,7 +47,7 @@ struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr)
 	struct rdsib_stallmap *map;
 
 	mutex_lock(&maps_lock);
-	list_for_each_entry(map, &maps, link) {
+	list_for_each_entry(map, &maps, list) {
 		if (rdsib_addr_equal(&map->addr, addr)) {
 			refcount_inc(&map->refs);
 			goto unlock;
@@ -64,7 +64,7 @@ void rdsib_stallmap_put(struct rdsib_stallmap *map)
 {
 	if (!map || !refcount_dec_and_mutex_lock(&map->refs, &maps_lock))
 		return;
-	list_del(&map->link);
+	list_del(&map->list);
 	mutex_unlock(&maps_lock);
 	cancel_delayed_work_sync(&map->publisher);
 	bitmap_free(map->bits);

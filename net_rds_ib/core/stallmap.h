@@ -11,7 +11,7 @@
 
 /**
  * struct rdsib_stallmap - stalls that every session of an address tells its peer of
- * @link: in the list of maps
+ * @list: in the list of maps
  * @addr: the address
  * @refs: its sessions and its bound ports
  * @changes: raised when the sessions are to tell their peers of @bits
@@ -22,7 +22,7 @@
  * let each session put a datagram on each of a tenant's ports.
  */
 struct rdsib_stallmap {
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_addr addr;
 	refcount_t refs;
 	atomic_t changes;

@@ -49,7 +49,7 @@ static void session_uncharge(struct rdsib_session *session)
 static void session_destroy(struct rdsib_session *session)
 {
 	rhashtable_remove_fast(&sessions, &session->hash, session_params);
-	list_del(&session->link);
+	list_del(&session->list);
 	list_del(&session->lru);
 	session_uncharge(session);
 	nr_sessions--;
@@ -62,7 +62,7 @@ static void session_destroy(struct rdsib_session *session)
 	rdsib_peer_put(session->peer);
 	mutex_destroy(&session->deliver);
 	mutex_destroy(&session->finish);
-	kfree(session->spare);
+	kfree(session->next_stall);
 	/* A resize of the table may be looking at it. */
 	kfree_rcu(session, rcu);
 }
@@ -114,7 +114,7 @@ static void session_init(struct rdsib_session *session)
 	rdsib_session_follow_stallmap(session);
 	session->state.node = node_id;
 	session->tick_at = RDSIB_NEVER;
-	session->replan = RDSIB_REPLAN;
+	session->refresh = RDSIB_REFRESH;
 }
 
 static struct rdsib_session *session_create(const struct rdsib_session_key *key)
@@ -141,7 +141,7 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	if (err)
 		goto put_peer;
 	session->serial = ++last_serial;
-	list_add_tail(&session->link, &all_sessions);
+	list_add_tail(&session->list, &all_sessions);
 	list_add_tail(&session->lru, &lru);
 	nr_sessions++;
 	rdsib_count(SESSIONS);
@@ -264,7 +264,7 @@ int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), 
 	int err = 0;
 
 	mutex_lock(&table_lock);
-	list_for_each_entry(session, &all_sessions, link) {
+	list_for_each_entry(session, &all_sessions, list) {
 		err = visit(session, arg);
 		if (err)
 			break;
@@ -274,22 +274,22 @@ int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), 
 	return err;
 }
 
-static int session_replan(struct rdsib_session *session, void *arg)
+static int session_refresh(struct rdsib_session *session, void *arg)
 {
-	rdsib_session_replan(session, RDSIB_REPLAN);
+	rdsib_session_refresh(session, RDSIB_REFRESH);
 	return 0;
 }
 
 /* A link, an address or the path table has changed. */
-void rdsib_sessions_replan(void)
+void rdsib_sessions_refresh(void)
 {
-	rdsib_sessions_walk(session_replan, NULL);
+	rdsib_sessions_walk(session_refresh, NULL);
 }
 
 static int session_catch_up(struct rdsib_session *session, void *arg)
 {
 	if (READ_ONCE(session->peer_gen) != rdsib_peer_gen(session->peer))
-		rdsib_session_replan(session, RDSIB_REPLAN);
+		rdsib_session_refresh(session, RDSIB_REFRESH);
 	return 0;
 }
 
@@ -342,7 +342,7 @@ void rdsib_sessions_exit(void)
 	cancel_delayed_work_sync(&catch_up_work);
 	/* The module's parameters can still be written, and that walks the sessions. */
 	mutex_lock(&table_lock);
-	list_for_each_entry_safe(session, next, &all_sessions, link)
+	list_for_each_entry_safe(session, next, &all_sessions, list)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);
 	mutex_unlock(&table_lock);

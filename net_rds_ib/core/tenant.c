@@ -26,14 +26,14 @@
 
 /**
  * struct account - what one user or one cgroup holds
- * @link: in the list of its kind
+ * @list: in the list of its kind
  * @id: the user's or the cgroup's
  * @refs: tenants
  * @root: it is the root user or the root cgroup, which has no limit as a whole
  * @bytes: memory in unread datagrams
  */
 struct account {
-	struct list_head link;
+	struct list_head list;
 	u64 id;
 	u32 refs;
 	bool root;
@@ -42,7 +42,7 @@ struct account {
 
 /**
  * struct rdsib_tenant - the sockets of one user in one cgroup
- * @link: in the list of tenants
+ * @list: in the list of tenants
  * @refs: sockets
  * @user: the user's account
  * @cgroup: the cgroup's
@@ -52,7 +52,7 @@ struct account {
  * @stalled: they all are; may be read without the lock
  */
 struct rdsib_tenant {
-	struct list_head link;
+	struct list_head list;
 	u32 refs;
 	struct account *user;
 	struct account *cgroup;
@@ -106,7 +106,7 @@ static void tenant_set_stalled(struct rdsib_tenant *tenant, bool stalled)
 		WRITE_ONCE(tenant->stalled, stalled);
 		atomic_add(stalled ? 1 : -1, &nr_stalled);
 		rdsib_count_add(TENANT_STALLS, stalled);
-		list_for_each_entry(tenancy, &tenant->ports, link)
+		list_for_each_entry(tenancy, &tenant->ports, list)
 			tenancy_set_stalled(tenancy, stalled, true);
 	}
 	spin_unlock_bh(&tenant->lock);
@@ -144,7 +144,7 @@ static struct account *account_get(struct list_head *kind, u64 id, bool root)
 {
 	struct account *account;
 
-	list_for_each_entry(account, kind, link)
+	list_for_each_entry(account, kind, list)
 		if (account->id == id)
 			goto found;
 	account = kzalloc(sizeof(*account), GFP_KERNEL);
@@ -154,7 +154,7 @@ static struct account *account_get(struct list_head *kind, u64 id, bool root)
 	}
 	account->id = id;
 	account->root = root;
-	list_add(&account->link, kind);
+	list_add(&account->list, kind);
 found:
 	account->refs++;
 	return account;
@@ -164,7 +164,7 @@ static void account_put(struct account *account)
 {
 	if (!account || --account->refs)
 		return;
-	list_del(&account->link);
+	list_del(&account->list);
 	WARN_ON_ONCE(percpu_counter_sum(&account->bytes));
 	percpu_counter_destroy(&account->bytes);
 	kfree(account);
@@ -197,7 +197,7 @@ static struct rdsib_tenant *tenant_get(kuid_t uid, u64 cgroup)
 {
 	struct rdsib_tenant *tenant;
 
-	list_for_each_entry(tenant, &tenants, link)
+	list_for_each_entry(tenant, &tenants, list)
 		if (tenant->user->id == __kuid_val(uid) && tenant->cgroup->id == cgroup)
 			goto found;
 	tenant = kzalloc(sizeof(*tenant), GFP_KERNEL);
@@ -212,7 +212,7 @@ static struct rdsib_tenant *tenant_get(kuid_t uid, u64 cgroup)
 	INIT_DELAYED_WORK(&tenant->review, tenant_review);
 	spin_lock_init(&tenant->lock);
 	INIT_LIST_HEAD(&tenant->ports);
-	list_add(&tenant->link, &tenants);
+	list_add(&tenant->list, &tenants);
 found:
 	tenant->refs++;
 	return tenant;
@@ -222,7 +222,7 @@ found:
 int rdsib_tenancy_init(struct rdsib_tenancy *tenancy, kuid_t uid)
 {
 	*tenancy = (struct rdsib_tenancy) {};
-	INIT_LIST_HEAD(&tenancy->link);
+	INIT_LIST_HEAD(&tenancy->list);
 	mutex_lock(&tenants_lock);
 	tenancy->tenant = tenant_get(uid, current_cgroup_id());
 	mutex_unlock(&tenants_lock);
@@ -237,7 +237,7 @@ void rdsib_tenancy_destroy(struct rdsib_tenancy *tenancy)
 	rdsib_stallmap_put(tenancy->map);
 	mutex_lock(&tenants_lock);
 	if (!--tenant->refs) {
-		list_del(&tenant->link);
+		list_del(&tenant->list);
 		cancel_delayed_work_sync(&tenant->review);
 		atomic_sub(tenant->stalled, &nr_stalled);
 		tenant_free(tenant);
@@ -275,7 +275,7 @@ void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port)
 
 	tenancy->port = port;
 	spin_lock_bh(&tenant->lock);
-	list_add(&tenancy->link, &tenant->ports);
+	list_add(&tenancy->list, &tenant->ports);
 	tenancy_set_stalled(tenancy, tenant->stalled, false);
 	spin_unlock_bh(&tenant->lock);
 }
@@ -288,7 +288,7 @@ void rdsib_tenancy_end(struct rdsib_tenancy *tenancy)
 
 	spin_lock_bh(&tenant->lock);
 	was_stalled = tenancy->stalled;
-	list_del(&tenancy->link);
+	list_del(&tenancy->list);
 	tenancy_set_stalled(tenancy, false, false);
 	spin_unlock_bh(&tenant->lock);
 	if (was_stalled)

@@ -13,14 +13,14 @@ struct rdsib_tenant;
 /**
  * struct rdsib_tenancy - a port's place among those of its tenant
  * @tenant: the user and the cgroup that made the socket
- * @link: in the tenant's list, while the port is bound
+ * @list: in the tenant's list, while the port is bound
  * @map: of the bound address, or NULL if no peer can reach that
  * @port: the bound port
  * @stalled: the tenant is; written under its lock
  */
 struct rdsib_tenancy {
 	struct rdsib_tenant *tenant;
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_stallmap *map;
 	u16 port;
 	bool stalled;

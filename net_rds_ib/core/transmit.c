@@ -47,7 +47,7 @@ static void send_data(struct rdsib_path *path, u64 now)
 	struct rdsib_frame frame;
 	enum rdsib_pace pace;
 
-	if (unlikely(state->ops || state->jobs) && !rdsib_remote_start(path, now))
+	if (unlikely(state->ops || state->target) && !rdsib_remote_start(path, now))
 		rdsib_state_wake_at(state, now + NO_BUFFER_RETRY_MS);
 	rdsib_ep_set_deep(ep, now >= state->prompt_until);
 	pace = rdsib_ep_pace(ep);

@@ -36,12 +36,12 @@ static struct rdsib_user *user_take(kuid_t uid, struct rdsib_user *fresh)
 	struct rdsib_user *user;
 
 	spin_lock_bh(&users_lock);
-	list_for_each_entry(user, &users, link)
+	list_for_each_entry(user, &users, list)
 		if (uid_eq(user->uid, uid) && refcount_inc_not_zero(&user->refs))
 			goto unlock;
 	user = fresh;
 	if (user)
-		list_add(&user->link, &users);
+		list_add(&user->list, &users);
 unlock:
 	spin_unlock_bh(&users_lock);
 	return user;
@@ -67,7 +67,7 @@ void rdsib_user_put(struct rdsib_user *user)
 	if (!refcount_dec_and_test(&user->refs))
 		return;
 	spin_lock_bh(&users_lock);
-	list_del(&user->link);
+	list_del(&user->list);
 	spin_unlock_bh(&users_lock);
 	user_destroy(user);
 }

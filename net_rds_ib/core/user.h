@@ -9,7 +9,7 @@
 
 /**
  * struct rdsib_user - what one user holds
- * @link: in the list of users
+ * @list: in the list of users
  * @uid: who
  * @refs: sockets, closed ones included, sessions, and pins
  * @sessions: charged to this user
@@ -20,7 +20,7 @@
  * @offered_at: when @offered last changed, in jiffies
  */
 struct rdsib_user {
-	struct list_head link;
+	struct list_head list;
 	kuid_t uid;
 	refcount_t refs;
 	atomic_t sessions;

@@ -12,45 +12,45 @@
 
 /**
  * struct zerocopy - one send with %MSG_ZEROCOPY
- * @loan: counts those that use the pages, the call included
+ * @zcopy: counts those that use the pages, the call included
  * @pins: the pages, or NULL
- * @notice: for the program, or NULL if the call has failed
+ * @completion: for the program, or NULL if the call has failed
  */
 struct zerocopy {
-	struct rdsib_loan loan;
+	struct rdsib_zcopy zcopy;
 	struct rdsib_pins *pins;
-	struct rdsib_notice *notice;
+	struct rdsib_completion *completion;
 };
 
-#define to_zerocopy(ptr) container_of(ptr, struct zerocopy, loan)
+#define to_zerocopy(ptr) container_of(ptr, struct zerocopy, zcopy)
 
-static void zerocopy_repay(struct rdsib_loan *loan)
+static void zerocopy_complete(struct rdsib_zcopy *zcopy)
 {
-	struct zerocopy *zerocopy = to_zerocopy(loan);
+	struct zerocopy *zerocopy = to_zerocopy(zcopy);
 
 	rdsib_pins_destroy(zerocopy->pins);
-	if (zerocopy->notice)
-		rdsib_notice_post(zerocopy->notice, RDSIB_NOTICE_REPAID);
+	if (zerocopy->completion)
+		rdsib_completion_post(zerocopy->completion, RDSIB_COMPLETION_ZEROCOPY);
 	kfree(zerocopy);
 }
 
 /* A loan of no pages yet, for rdsib_zerocopy_end(); or an error pointer. */
-struct rdsib_loan *rdsib_zerocopy_begin(struct rdsib_notices *notices, u32 cookie)
+struct rdsib_zcopy *rdsib_zerocopy_begin(struct rdsib_completions *completions, u32 cookie)
 {
-	struct rdsib_notice *notice = rdsib_notice_create(notices, cookie);
+	struct rdsib_completion *completion = rdsib_completion_create(completions, cookie);
 	struct zerocopy *zerocopy;
 
-	if (IS_ERR(notice))
-		return ERR_CAST(notice);
+	if (IS_ERR(completion))
+		return ERR_CAST(completion);
 	zerocopy = kzalloc(sizeof(*zerocopy), GFP_KERNEL_ACCOUNT);
 	if (!zerocopy) {
-		rdsib_notice_free(notice);
+		rdsib_completion_free(completion);
 		return ERR_PTR(-ENOMEM);
 	}
-	refcount_set(&zerocopy->loan.refs, 1);
-	zerocopy->loan.repay = zerocopy_repay;
-	zerocopy->notice = notice;
-	return &zerocopy->loan;
+	refcount_set(&zerocopy->zcopy.refs, 1);
+	zerocopy->zcopy.complete = zerocopy_complete;
+	zerocopy->completion = completion;
+	return &zerocopy->zcopy;
 }
 
 static int zerocopy_pin(struct rdsib_pins *pins, struct iov_iter from)
@@ -68,7 +68,7 @@ static int zerocopy_pin(struct rdsib_pins *pins, struct iov_iter from)
 }
 
 /* A datagram of all of @from, an error pointer, or NULL if a copy would serve better. */
-struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct iov_iter *from)
+struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_zcopy *zcopy, const struct iov_iter *from)
 {
 	size_t len = iov_iter_count(from);
 	struct rdsib_pins *pins;
@@ -82,24 +82,24 @@ struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct 
 	pins = rdsib_pins_create(pages, RDSIB_PINS_SOURCE, rdsib_user_reserve());
 	if (IS_ERR(pins))
 		return PTR_ERR(pins) == -EDQUOT ? NULL : ERR_CAST(pins);
-	to_zerocopy(loan)->pins = pins;
+	to_zerocopy(zcopy)->pins = pins;
 	err = zerocopy_pin(pins, *from);
 	if (err)
 		return ERR_PTR(err);
-	return rdsib_dgram_borrow(pins->vec, pins->count, loan, GFP_KERNEL_ACCOUNT) ?:
+	return rdsib_dgram_borrow(pins->vec, pins->count, zcopy, GFP_KERNEL_ACCOUNT) ?:
 	       ERR_PTR(-ENOMEM);
 }
 
 /* The call is over. Only if it has @sent the datagram does the program hear of the pages. */
-void rdsib_zerocopy_end(struct rdsib_loan *loan, bool sent)
+void rdsib_zerocopy_end(struct rdsib_zcopy *zcopy, bool sent)
 {
-	struct zerocopy *zerocopy = to_zerocopy(loan);
+	struct zerocopy *zerocopy = to_zerocopy(zcopy);
 
 	if (!sent) {
-		rdsib_notice_free(zerocopy->notice);
-		zerocopy->notice = NULL;
+		rdsib_completion_free(zerocopy->completion);
+		zerocopy->completion = NULL;
 	} else if (zerocopy->pins) {
 		rdsib_count(SENT_ZEROCOPY);
 	}
-	rdsib_loan_put(loan);
+	rdsib_zcopy_put(zcopy);
 }

@@ -6,8 +6,8 @@
 #include "core/notice.h"
 #include "proto/dgram.h"
 
-struct rdsib_loan *rdsib_zerocopy_begin(struct rdsib_notices *notices, u32 cookie);
-struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_loan *loan, const struct iov_iter *from);
-void rdsib_zerocopy_end(struct rdsib_loan *loan, bool sent);
+struct rdsib_zcopy *rdsib_zerocopy_begin(struct rdsib_completions *completions, u32 cookie);
+struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_zcopy *zcopy, const struct iov_iter *from);
+void rdsib_zerocopy_end(struct rdsib_zcopy *zcopy, bool sent);
 
 #endif

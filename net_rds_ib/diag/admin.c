@@ -50,7 +50,7 @@ static int table_changed(struct genl_info *info, int err)
 	else if (err == -EEXIST)
 		GENL_SET_ERR_MSG(info, "an earlier entry has the same two addresses");
 	else if (!err)
-		rdsib_sessions_replan();
+		rdsib_sessions_refresh();
 	return err;
 }
 

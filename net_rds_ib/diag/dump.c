@@ -131,20 +131,20 @@ static int put_peer_stalls(struct sk_buff *skb, const struct rdsib_peer_stalls *
 /* Names the device if all routes to a peer that answers begin there, so that no drain takes it. */
 static int put_only_device(struct sk_buff *skb, const struct rdsib_session *session)
 {
-	const struct rdsib_routes *routes = &session->routes;
+	const struct rdsib_candidates *cands = &session->cands;
 	char name[RDSIB_DEVICE_NAME_SIZE];
 	u32 link = 0, i;
 
 	if (!session->state.peer_id || session->unanswered)
 		return 0;
-	for (i = 0; i < routes->count; i++) {
-		const struct rdsib_route *route = &routes->route[i];
+	for (i = 0; i < cands->count; i++) {
+		const struct rdsib_candidate *cand = &cands->cand[i];
 
-		if (!route->usable || route->peer_down)
+		if (!cand->usable || cand->peer_down)
 			continue;
-		if (link && rdsib_link_device(link) != rdsib_link_device(route->link))
+		if (link && rdsib_link_device(link) != rdsib_link_device(cand->link))
 			return 0;
-		link = route->link;
+		link = cand->link;
 	}
 	if (!link || !rdsib_device_name(rdsib_link_device(link), name))
 		return 0;
@@ -240,7 +240,7 @@ static int put_port(struct sk_buff *skb, const struct rdsib_port *port)
 	    nla_put_u32(skb, RDS_IB_A_REGIONS, READ_ONCE(port->regions.count)) ||
 	    nla_put_u8(skb, RDS_IB_A_STALLED, rdsib_port_is_stalled(port)))
 		return -EMSGSIZE;
-	list_for_each_entry(waiter, &port->waiters, link) {
+	list_for_each_entry(waiter, &port->waiters, list) {
 		struct nlattr *nest;
 
 		if (count++ == RDS_IB_MAX_LISTED)

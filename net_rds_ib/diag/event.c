@@ -68,7 +68,7 @@ void rdsib_event_port(const struct rdsib_port *port)
 	trace_rds_ib_port_stall(&port->key.addr, port->key.number, port->stalled,
 				port->queued.bytes);
 	skb = rdsib_netlink_event_begin(port->stalled ? RDS_IB_EVENT_PORT_STALLED :
-							RDS_IB_EVENT_PORT_UNSTALLED);
+					RDS_IB_EVENT_PORT_UNSTALLED);
 	if (skb)
 		rdsib_netlink_event_end(skb, rdsib_put_port_key(skb, &port->key));
 }

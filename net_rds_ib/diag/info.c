@@ -78,7 +78,7 @@ static void add_unsent(struct table *table, struct rdsib_session *session)
 	struct rb_node *node;
 
 	for (node = rb_first(&session->state.tx.queues); node; node = rb_next(node))
-		list_for_each_entry(dgram, &rb_entry(node, struct rdsib_queue, node)->dgrams, link)
+		list_for_each_entry(dgram, &rb_entry(node, struct rdsib_queue, node)->dgrams, list)
 			add_message(table, &session->key.pair, session->key.tos, dgram, 0, false);
 }
 
@@ -86,7 +86,7 @@ static void add_unacked(struct table *table, struct rdsib_session *session)
 {
 	struct rdsib_dgram *dgram;
 
-	list_for_each_entry(dgram, &session->state.tx.unacked, link)
+	list_for_each_entry(dgram, &session->state.tx.unacked, list)
 		if (!(dgram->flags & RDSIB_REC_SKIP))
 			add_message(table, &session->key.pair, session->key.tos, dgram, dgram->seq,
 				    false);
@@ -161,7 +161,7 @@ static int add_received(struct rdsib_sock *rs, void *arg)
 	struct rdsib_dgram *dgram;
 
 	spin_lock_bh(&rs->port->lock);
-	list_for_each_entry(dgram, &rs->port->queue, link)
+	list_for_each_entry(dgram, &rs->port->queue, list)
 		add_message(arg, &(struct rdsib_pair) { rs->port->key.addr, dgram->from },
 			    rs->sender->tos, dgram, 0, true);
 	spin_unlock_bh(&rs->port->lock);

@@ -10,9 +10,9 @@
 #include "proto/wire.h"
 
 /* A frame waits behind at most this much RDMA from each of jobs and operations, and one part. */
-#define RDSIB_MAX_MOVING	SZ_2M
+#define RDSIB_MAX_RDMA_BYTES	SZ_2M
 /* Freeing a region waits for its moves and passes, so a peer must not be able to draw one out. */
-#define RDSIB_MOVE_MS		10000
+#define RDSIB_RDMA_TIMEOUT_MS		10000
 
 /**
  * struct rdsib_access - one use of a region
@@ -38,12 +38,12 @@ struct rdsib_access {
 	u64 compare_mask;
 };
 
-static inline bool rdsib_opcode_moves(enum rdsib_opcode opcode)
+static inline bool rdsib_opcode_is_rdma(enum rdsib_opcode opcode)
 {
 	return opcode == RDSIB_OP_READ || opcode == RDSIB_OP_WRITE;
 }
 
-static inline bool rdsib_opcode_atomic(enum rdsib_opcode opcode)
+static inline bool rdsib_opcode_is_atomic(enum rdsib_opcode opcode)
 {
 	return opcode == RDSIB_OP_ADD || opcode == RDSIB_OP_SWAP;
 }
@@ -114,24 +114,24 @@ static inline bool rdsib_vec_joins_next(const struct bio_vec *vec)
 }
 
 /**
- * struct rdsib_target - memory that its node has opened to the peer
+ * struct rdsib_remote_buf - memory that its node has opened to the peer
  * @addr: of the first byte
- * @key: that admits to it
+ * @rkey: that admits to it
  */
-struct rdsib_target {
+struct rdsib_remote_buf {
 	u64 addr;
-	u32 key;
+	u32 rkey;
 };
 
 /*
- * Whether @in, which names @addr, gives back @target and no other. Only a peer
+ * Whether @in, which names @addr, gives back @remote and no other. Only a peer
  * that has been told the address knows it, so the key was valid.
  */
-static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in, struct rdsib_target target,
-					 u64 addr)
+static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
+					 struct rdsib_remote_buf remote, u64 addr)
 {
-	return in->invalidated && in->key == target.key && addr == target.addr &&
-	       !in->key_returned && !in->pass_returned;
+	return in->invalidated && in->rkey == remote.rkey && addr == remote.addr &&
+	       !in->part_returned && !in->grant_returned;
 }
 
 #endif

@@ -40,7 +40,7 @@ enum rdsib_frame_type rdsib_control_due(const struct rdsib_state *state,
 bool rdsib_control_can_bye(const struct rdsib_path_state *path)
 {
 	return !path->by_peer && rdsib_reason_can_say(path->reason) &&
-	       path->credits[RDSIB_EP_CONTROL].held.count;
+	       path->credits[RDSIB_EP_CONTROL].usable.count;
 }
 
 static void build_hello(struct rdsib_state *state, struct rdsib_path_state *path,
@@ -56,7 +56,7 @@ static void build_hello(struct rdsib_state *state, struct rdsib_path_state *path
 	msg->dst_id = cpu_to_be64(state->peer_id);
 	/* The dialing end does not know yet whether its state still holds. */
 	if (!path->dialed && !path->greeting)
-		rdsib_data_grant(state, path, &msg->grant);
+		rdsib_update_build(state, path, &msg->update);
 }
 
 /*
@@ -130,7 +130,7 @@ static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_p
 		path->hello_due = !path->dialed;
 		return RDSIB_R_NONE;
 	}
-	reason = rdsib_tx_grant(&state->tx, &msg->grant, &state->done);
+	reason = rdsib_update_receive(&state->tx, &msg->update, &state->done);
 	if (!reason)
 		rdsib_state_path_up(state, path, now);
 	return reason;

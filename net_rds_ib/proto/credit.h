@@ -15,7 +15,7 @@ struct rdsib_credit_queue {
 
 /**
  * struct rdsib_credits - who may send how much on one endpoint
- * @held: the peer's buffers that we may fill
+ * @usable: the peer's buffers that we may fill
  * @owed: our buffers that are posted, but that the peer has not heard of
  * @granted: our buffers that the peer has been told of and has not filled
  * @burn: frames still to send because the peer wants its large buffers back
@@ -23,7 +23,7 @@ struct rdsib_credit_queue {
  * @large_size: of the peer's large buffers
  */
 struct rdsib_credits {
-	struct rdsib_credit_queue held;
+	struct rdsib_credit_queue usable;
 	struct rdsib_credit_queue owed;
 	struct rdsib_credit_queue granted;
 	u32 burn;
@@ -49,18 +49,18 @@ static inline void rdsib_credits_learn(struct rdsib_credits *credits,
 {
 	credits->small_size = 1U << buffers->small_shift;
 	credits->large_size = 1U << buffers->large_shift;
-	credits->held.count = buffers->credits;
+	credits->usable.count = buffers->credits;
 }
 
 /* The last credit goes only to a frame that returns one, or both ends could starve. */
 static inline bool rdsib_credits_can_send(const struct rdsib_credits *credits)
 {
-	return credits->held.count > !credits->owed.count;
+	return credits->usable.count > !credits->owed.count;
 }
 
 static inline u32 rdsib_credits_next_size(const struct rdsib_credits *credits)
 {
-	return credits->held.large & 1 ? credits->large_size : credits->small_size;
+	return credits->usable.large & 1 ? credits->large_size : credits->small_size;
 }
 
 /*
@@ -79,7 +79,7 @@ static inline void rdsib_credits_send(struct rdsib_credits *credits, struct rdsi
 	head->large = cpu_to_be32(credits->owed.large);
 	rdsib_credit_push(&credits->granted, credits->owed.count, credits->owed.large);
 	credits->owed = (struct rdsib_credit_queue) {};
-	rdsib_credit_pop(&credits->held);
+	rdsib_credit_pop(&credits->usable);
 	if (credits->burn)
 		credits->burn--;
 }
@@ -89,13 +89,13 @@ static inline enum rdsib_reason rdsib_credits_receive(struct rdsib_credits *cred
 {
 	u64 large = be32_to_cpu(head->large);
 
-	if (!credits->granted.count || credits->held.count + head->credits > RDSIB_MAX_CREDITS ||
+	if (!credits->granted.count || credits->usable.count + head->credits > RDSIB_MAX_CREDITS ||
 	    large >> head->credits)
 		return RDSIB_R_BAD_CREDIT;
 	rdsib_credit_pop(&credits->granted);
-	rdsib_credit_push(&credits->held, head->credits, large);
+	rdsib_credit_push(&credits->usable, head->credits, large);
 	if (head->flags & RDSIB_F_BURN)
-		credits->burn = fls64(credits->held.large);
+		credits->burn = fls64(credits->usable.large);
 	return RDSIB_R_NONE;
 }
 

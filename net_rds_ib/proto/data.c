@@ -52,20 +52,20 @@ bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_sta
 		return false;
 	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
-	       rdsib_ops_due(state->ops, path) || rdsib_jobs_due(state->jobs, path) ||
-	       rdsib_passes_due(path->passes);
+	       rdsib_initiator_due(state->ops, path) || rdsib_target_due(state->target, path) ||
+	       rdsib_grants_due(path->grants);
 }
 
 /* Acknowledges all that is delivered, and grants window beyond it. */
-void rdsib_data_grant(struct rdsib_state *state, struct rdsib_path_state *path,
-		      struct rdsib_wire_grant *grant)
+void rdsib_update_build(struct rdsib_state *state, struct rdsib_path_state *path,
+			struct rdsib_wire_update *update)
 {
 	u64 limit = max(state->limit, state->delivered_cost + state->window);
 
 	state->limit = limit;
-	grant->ack = cpu_to_be64(state->delivered);
-	grant->window = cpu_to_be32(limit - state->delivered_cost);
-	grant->stall_gen = cpu_to_be32(state->stalls.gen);
+	update->ack = cpu_to_be64(state->delivered);
+	update->window = cpu_to_be32(limit - state->delivered_cost);
+	update->stall_gen = cpu_to_be32(state->stalls.gen);
 	path->limit_sent = limit;
 	if (path == state->reply)
 		state->ack_at = 0;
@@ -88,14 +88,14 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	path->burn_due = false;
 	path->frame_due = false;
 	rdsib_credits_send(credits, &hdr->head);
-	rdsib_data_grant(state, path, &hdr->grant);
-	if (rdsib_ops_due(state->ops, path))
-		hdr->parts = rdsib_ops_fill(state->ops, frame);
+	rdsib_update_build(state, path, &hdr->update);
+	if (rdsib_initiator_due(state->ops, path))
+		hdr->parts = rdsib_initiator_fill(state->ops, frame);
 	/* A return has a deadline, so it comes first for the frame's one invalidation. */
-	if (rdsib_passes_due(path->passes))
-		hdr->passes = rdsib_passes_fill(path->passes, frame);
-	if (rdsib_jobs_due(state->jobs, path))
-		hdr->results = rdsib_jobs_fill(state->jobs, frame);
+	if (rdsib_grants_due(path->grants))
+		hdr->grants = rdsib_grants_fill(path->grants, frame);
+	if (rdsib_target_due(state->target, path))
+		hdr->results = rdsib_target_fill(state->target, frame);
 
 	records = frame->len;
 	if (path == state->active) {
@@ -122,20 +122,20 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	const struct rdsib_wire_part *parts = in->data + sizeof(*hdr);
-	const struct rdsib_wire_pass *passes = (const void *)(parts + hdr->parts);
-	const struct rdsib_wire_result *results = (const void *)(passes + hdr->passes);
+	const struct rdsib_wire_grant *grants = (const void *)(parts + hdr->parts);
+	const struct rdsib_wire_result *results = (const void *)(grants + hdr->grants);
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
 	if (path->phase != RDSIB_UP)
 		return reason;
 	for (i = 0; i < hdr->parts && !reason; i++)
-		reason = rdsib_jobs_receive(state, path, &parts[i], now);
-	for (i = 0; i < hdr->passes && !reason; i++)
-		reason = rdsib_passes_receive(path->passes, &passes[i], in);
+		reason = rdsib_target_receive(state, path, &parts[i], now);
+	for (i = 0; i < hdr->grants && !reason; i++)
+		reason = rdsib_grants_receive(path->grants, &grants[i], in);
 	for (i = 0; i < hdr->results && !reason; i++)
-		reason = rdsib_ops_receive(state->ops, path, &results[i], in);
-	if (!reason && in->invalidated && !in->key_returned && !in->pass_returned)
+		reason = rdsib_initiator_receive(state->ops, path, &results[i], in);
+	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
 	/* The endpoint keeps a key that has come back until a later frame completes. */
@@ -156,14 +156,14 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		return RDSIB_R_BAD_FRAME;
 	records = sizeof(*hdr) + hdr->parts * sizeof(struct rdsib_wire_part) +
 		  hdr->results * sizeof(struct rdsib_wire_result) +
-		  hdr->passes * sizeof(struct rdsib_wire_pass);
+		  hdr->grants * sizeof(struct rdsib_wire_grant);
 	if (in->len < records || (in->len > records && !hdr->epoch))
 		return RDSIB_R_BAD_FRAME;
-	if ((unlikely(hdr->parts) && rdsib_jobs_prepare(state)) ||
-	    (unlikely(hdr->passes) && rdsib_passes_prepare(path)))
+	if ((unlikely(hdr->parts) && rdsib_target_prepare(state)) ||
+	    (unlikely(hdr->grants) && rdsib_grants_prepare(path)))
 		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
-		 rdsib_tx_grant(&state->tx, &hdr->grant, &state->done);
+		 rdsib_update_receive(&state->tx, &hdr->update, &state->done);
 	if (reason)
 		return reason;
 	rdsib_liveness_heard(state, path, now);
@@ -180,9 +180,9 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 		state->reply = path;
 		state->rx.refused = 0;
 		/* The datagram starts again, but new epochs must not put off its end for ever. */
-		if (state->rx.partial && (!state->partial_since || !state->partial_moved)) {
+		if (state->rx.partial && (!state->partial_since || !state->partial_renewed)) {
 			state->partial_since = now;
-			state->partial_moved = true;
+			state->partial_renewed = true;
 		}
 		path->frame_due = true;
 	}
@@ -264,7 +264,7 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 		state->partial_since = 0;
 	} else if (!state->partial_since || state->delivered != state->rx.next_seq) {
 		state->partial_since = now;
-		state->partial_moved = false;
+		state->partial_renewed = false;
 	}
 	if (state->delivered == state->rx.next_seq)
 		return;

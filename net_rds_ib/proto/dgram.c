@@ -47,9 +47,9 @@ static bool dgram_merge(struct rdsib_dgram *dgram, const struct bio_vec *next)
 	       rdsib_vec_merge(last, next, U32_MAX);
 }
 
-/* A whole datagram of the @count pieces in @vec, at least one. It takes a reference on @loan. */
+/* A whole datagram of the @count pieces in @vec, at least one. It takes a reference on @zcopy. */
 struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
-				       struct rdsib_loan *loan, gfp_t gfp)
+				       struct rdsib_zcopy *zcopy, gfp_t gfp)
 {
 	struct rdsib_dgram *dgram = dgram_create(0, count, gfp);
 
@@ -64,8 +64,8 @@ struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
 		dgram->vec[dgram->nr_vec++] = *vec;
 	}
 	dgram->filled = dgram->len;
-	refcount_inc(&loan->refs);
-	dgram->loan = loan;
+	refcount_inc(&zcopy->refs);
+	dgram->zcopy = zcopy;
 	return dgram;
 }
 
@@ -74,8 +74,8 @@ void rdsib_dgram_strip(struct rdsib_dgram *dgram)
 {
 	while (dgram->nr_vec)
 		put_page(dgram->vec[--dgram->nr_vec].bv_page);
-	rdsib_loan_put(dgram->loan);
-	dgram->loan = NULL;
+	rdsib_zcopy_put(dgram->zcopy);
+	dgram->zcopy = NULL;
 }
 
 void rdsib_dgram_free(struct rdsib_dgram *dgram)
@@ -90,7 +90,7 @@ void rdsib_dgram_free_list(struct list_head *list)
 {
 	struct rdsib_dgram *dgram, *next;
 
-	list_for_each_entry_safe(dgram, next, list, link)
+	list_for_each_entry_safe(dgram, next, list, list)
 		rdsib_dgram_free(dgram);
 	INIT_LIST_HEAD(list);
 }

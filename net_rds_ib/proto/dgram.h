@@ -14,19 +14,19 @@
 struct rdsib_op;
 
 /**
- * struct rdsib_loan - a program's own pages, used as a payload
+ * struct rdsib_zcopy - a program's own pages, used as a payload
  * @refs: the datagram, and each posted frame that reads the pages
- * @repay: called by the last of them, in any context but an interrupt
+ * @complete: called by the last of them, in any context but an interrupt
  */
-struct rdsib_loan {
+struct rdsib_zcopy {
 	refcount_t refs;
-	void (*repay)(struct rdsib_loan *loan);
+	void (*complete)(struct rdsib_zcopy *zcopy);
 };
 
-static inline void rdsib_loan_put(struct rdsib_loan *loan)
+static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
 {
-	if (unlikely(loan) && refcount_dec_and_test(&loan->refs))
-		loan->repay(loan);
+	if (unlikely(zcopy) && refcount_dec_and_test(&zcopy->refs))
+		zcopy->complete(zcopy);
 }
 
 /**
@@ -41,7 +41,7 @@ struct rdsib_owner {
 
 /**
  * struct rdsib_dgram - one datagram, on its way out or in
- * @link: its place in whichever queue owns it
+ * @list: its place in whichever queue owns it
  * @len: length of the payload
  * @filled: how much of the payload is there so far
  * @truesize: memory that it pins
@@ -54,12 +54,12 @@ struct rdsib_owner {
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @after: outbound: the number of an earlier operation that it must not overtake, or 0
- * @keyless: outbound: it was left out, because its cookie could not be given a key
+ * @no_rkey: outbound: it was left out, because its cookie could not be given a key
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
  * @copies: inbound, on a socket: further datagrams just like it that it stands for
  * @op: outbound: the operation that it waits for, or NULL
- * @loan: outbound: holds the pages of @vec if they are the program's; or NULL
+ * @zcopy: outbound: holds the pages of @vec if they are the program's; or NULL
  * @cookie: valid with %RDSIB_REC_COOKIE
  * @from: inbound: the sender's address
  * @sibling: outbound: in the list of @owner, if there is one
@@ -72,7 +72,7 @@ struct rdsib_owner {
  * references on its pages instead.
  */
 struct rdsib_dgram {
-	struct list_head link;
+	struct list_head list;
 	u32 len;
 	u32 filled;
 	u32 truesize;
@@ -84,7 +84,7 @@ struct rdsib_dgram {
 	u8 flags;
 	bool ack_now;
 	bool lost;
-	bool keyless;
+	bool no_rkey;
 	union {
 		struct rdsib_addr from;
 		u64 after;
@@ -95,7 +95,7 @@ struct rdsib_dgram {
 		u64 copies;
 	};
 	struct rdsib_op *op;
-	struct rdsib_loan *loan;
+	struct rdsib_zcopy *zcopy;
 	u64 cookie;
 	union {
 		struct list_head sibling;
@@ -152,7 +152,7 @@ static inline u32 rdsib_cost(u32 len)
 
 struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp);
 struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
-				       struct rdsib_loan *loan, gfp_t gfp);
+				       struct rdsib_zcopy *zcopy, gfp_t gfp);
 void rdsib_dgram_strip(struct rdsib_dgram *dgram);
 void rdsib_dgram_free(struct rdsib_dgram *dgram);
 void rdsib_dgram_free_list(struct list_head *list);

@@ -11,7 +11,7 @@
 #define RDSIB_FRAME_MAX_RUNS	8
 #define RDSIB_FRAME_MAX_REFS	(2 * RDSIB_FRAME_MAX_RUNS - 1)
 
-struct rdsib_loan;
+struct rdsib_zcopy;
 
 enum rdsib_pace {
 	RDSIB_PACE_ANY,		/* send whatever is queued */
@@ -27,8 +27,8 @@ enum rdsib_pace {
  * @len: length of the frame: @buf_len and all of @refs
  * @limit: the most that @len may reach
  * @signal: ask for a completion, so that later datagrams gather behind it
- * @invalidates: have the peer's device invalidate @key
- * @key: see @invalidates
+ * @invalidates: have the peer's device invalidate @rkey
+ * @rkey: see @invalidates
  * @nr_refs: entries used in @refs
  * @gather: entries that the device can still gather, beside one for the end of @buf
  * @refs: large payloads, sent in place. Each is spliced in before byte @refs.at
@@ -43,12 +43,12 @@ struct rdsib_frame {
 	u32 limit;
 	bool signal;
 	bool invalidates;
-	u32 key;
+	u32 rkey;
 	u8 nr_refs;
 	u8 gather;
 	struct {
 		struct bio_vec vec;
-		struct rdsib_loan *loan;
+		struct rdsib_zcopy *zcopy;
 		u32 at;
 	} refs[RDSIB_FRAME_MAX_REFS];
 };
@@ -88,11 +88,11 @@ static inline u8 rdsib_frame_ref_cost(const struct rdsib_frame *frame)
 }
 
 static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec vec,
-				       struct rdsib_loan *loan)
+				       struct rdsib_zcopy *zcopy)
 {
 	frame->gather -= rdsib_frame_ref_cost(frame);
 	frame->refs[frame->nr_refs].vec = vec;
-	frame->refs[frame->nr_refs].loan = loan;
+	frame->refs[frame->nr_refs].zcopy = zcopy;
 	frame->refs[frame->nr_refs++].at = frame->buf_len;
 	frame->len += vec.bv_len;
 }
@@ -103,10 +103,10 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  * @len: its length
  * @page: the compound page at whose start it lies, if datagrams may keep
  *	references to that; otherwise NULL
- * @invalidated: its arrival has invalidated @key
- * @key: see @invalidated
- * @key_returned: @key was that of the oldest part, and the endpoint may use it again
- * @pass_returned: or it was that of the pass with this context
+ * @invalidated: its arrival has invalidated @rkey
+ * @rkey: see @invalidated
+ * @part_returned: @rkey was that of the oldest part, and the endpoint may use it again
+ * @grant_returned: or it was that of the pass with this context
  * @pos: next byte to read; 0 until the header has been applied. A frame held
  *	for lack of memory resumes here.
  * @epoch: of its records
@@ -122,9 +122,9 @@ struct rdsib_inbound {
 	u32 len;
 	struct page *page;
 	bool invalidated;
-	u32 key;
-	bool key_returned;
-	void *pass_returned;
+	u32 rkey;
+	bool part_returned;
+	void *grant_returned;
 	u32 pos;
 	u32 epoch;
 	u64 seq;

@@ -5,223 +5,229 @@
 
 #define COMPLETION_MS	100
 
-#define jobs_move(jobs, n) (&(jobs)->moves[(n) % RDSIB_MAX_MOVES])
+#define target_rdma(target, n) (&(target)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
-static u32 jobs_moves(const struct rdsib_jobs *jobs)
+static u32 target_nr_rdmas(const struct rdsib_target *target)
 {
-	return jobs->moves_begun - jobs->moves_ended;
+	return target->rdmas_begun - target->rdmas_ended;
 }
 
-/* Call before rdsib_jobs_receive(). */
-int rdsib_jobs_prepare(struct rdsib_state *state)
+/* Call before rdsib_target_receive(). */
+int rdsib_target_prepare(struct rdsib_state *state)
 {
-	if (!state->jobs)
-		state->jobs = kzalloc(sizeof(*state->jobs), GFP_ATOMIC | __GFP_NOWARN);
-	return state->jobs ? 0 : -ENOMEM;
+	if (!state->target)
+		state->target = kzalloc(sizeof(*state->target), GFP_ATOMIC | __GFP_NOWARN);
+	return state->target ? 0 : -ENOMEM;
 }
 
-static bool job_read(struct rdsib_job *job, const struct rdsib_wire_part *msg)
+static bool part_read(struct rdsib_target_part *part, const struct rdsib_wire_part *msg)
 {
-	struct rdsib_access *access = &job->access;
+	struct rdsib_access *access = &part->access;
 
 	if (msg->opcode >= RDSIB_NR_OPCODES)
 		return false;
-	job->id = be64_to_cpu(msg->id);
+	part->id = be64_to_cpu(msg->id);
 	access->opcode = msg->opcode;
 	access->spends = msg->flags & RDSIB_PART_SPENDS;
 	access->handle = be32_to_cpu(msg->handle);
 	access->total = be32_to_cpu(msg->total);
 	access->offset = be64_to_cpu(msg->offset);
-	if (rdsib_opcode_moves(access->opcode)) {
-		job->at = be32_to_cpu(msg->buffer.at);
-		job->len = be32_to_cpu(msg->buffer.len);
-		job->target.addr = be64_to_cpu(msg->buffer.addr);
-		job->target.key = be32_to_cpu(msg->buffer.key);
-		return job->len && job->len <= RDSIB_MAX_PART && job->len <= access->total &&
-		       job->at <= access->total - job->len;
+	if (rdsib_opcode_is_rdma(access->opcode)) {
+		part->at = be32_to_cpu(msg->buffer.at);
+		part->len = be32_to_cpu(msg->buffer.len);
+		part->remote.addr = be64_to_cpu(msg->buffer.addr);
+		part->remote.rkey = be32_to_cpu(msg->buffer.rkey);
+		return part->len && part->len <= RDSIB_MAX_PART && part->len <= access->total &&
+		       part->at <= access->total - part->len;
 	}
 	access->value = be64_to_cpu(msg->atomic.value);
 	access->mask = be64_to_cpu(msg->atomic.mask);
 	access->compare = be64_to_cpu(msg->atomic.compare);
 	access->compare_mask = be64_to_cpu(msg->atomic.compare_mask);
-	job->done = access->opcode == RDSIB_OP_NONE;
-	return job->done || access->total == sizeof(u64);
+	part->done = access->opcode == RDSIB_OP_NONE;
+	return part->done || access->total == sizeof(u64);
 }
 
-static void jobs_begin_round(struct rdsib_state *state, struct rdsib_path_state *path, u32 round,
-			     u64 id, u64 now)
+static void target_begin_round(struct rdsib_state *state, struct rdsib_path_state *path, u32 round,
+			       u64 id, u64 now)
 {
-	struct rdsib_jobs *jobs = state->jobs;
+	struct rdsib_target *target = state->target;
 	u32 n;
 
 	/* A move whose result the peer has had lacks only its completion. */
-	for (n = jobs->moves_ended; n != jobs->moves_begun && jobs->mover != path; n++) {
-		struct rdsib_move *move = jobs_move(jobs, n);
+	for (n = target->rdmas_ended; n != target->rdmas_begun && target->rdma_path != path; n++) {
+		struct rdsib_target_rdma *rdma = target_rdma(target, n);
 
-		if (move->id >= id)
-			rdsib_state_path_down(state, jobs->mover, RDSIB_R_ABANDONED, false, now);
-		move->deadline = min(move->deadline, now + COMPLETION_MS);
-		rdsib_state_wake_at(state, move->deadline);
+		if (rdma->id >= id)
+			rdsib_state_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false,
+					      now);
+		rdma->deadline = min(rdma->deadline, now + COMPLETION_MS);
+		rdsib_state_wake_at(state, rdma->deadline);
 	}
-	jobs->path = path;
-	jobs->round = round;
-	jobs->answered = id;
-	jobs->started = id;
-	jobs->received = id;
+	target->path = path;
+	target->round = round;
+	target->answered = id;
+	target->started = id;
+	target->received = id;
 }
 
-enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
-				     const struct rdsib_wire_part *msg, u64 now)
+enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+				       const struct rdsib_wire_part *msg, u64 now)
 {
 	u32 round = be32_to_cpu(msg->round);
-	struct rdsib_jobs *jobs = state->jobs;
-	struct rdsib_job job = {}, *slot;
+	struct rdsib_target *target = state->target;
+	struct rdsib_target_part part = {}, *slot;
 
-	if (!round || !job_read(&job, msg))
+	if (!round || !part_read(&part, msg))
 		return RDSIB_R_BAD_OPERATION;
-	if (rdsib_serial_after(jobs->round, round))
+	if (rdsib_serial_after(target->round, round))
 		return RDSIB_R_NONE;
-	if (round != jobs->round)
-		jobs_begin_round(state, path, round, job.id, now);
-	if (path != jobs->path || job.id != jobs->received ||
-	    jobs->received - jobs->answered == RDSIB_MAX_PARTS)
+	if (round != target->round)
+		target_begin_round(state, path, round, part.id, now);
+	if (path != target->path || part.id != target->received ||
+	    target->received - target->answered == RDSIB_MAX_PARTS)
 		return RDSIB_R_BAD_OPERATION;
 
 	/* The data of a read may have been lost with its result. */
-	slot = rdsib_job_of(jobs, jobs->received++);
-	if (slot->id == job.id && slot->done && slot->access.opcode == job.access.opcode &&
-	    job.access.opcode != RDSIB_OP_READ) {
-		job.done = true;
-		job.refused = slot->refused;
-		job.value = slot->value;
+	slot = rdsib_target_part_of(target, target->received++);
+	if (slot->id == part.id && slot->done && slot->access.opcode == part.access.opcode &&
+	    part.access.opcode != RDSIB_OP_READ) {
+		part.done = true;
+		part.refused = slot->refused;
+		part.value = slot->value;
 	}
-	*slot = job;
+	*slot = part;
 	state->used = now;
 	return RDSIB_R_NONE;
 }
 
 /*
  * The job to start on @path now, or NULL. The caller passes it on with
- * rdsib_jobs_settle() or rdsib_jobs_move(), or tries again later.
+ * rdsib_target_settle() or rdsib_target_posted(), or tries again later.
  */
-struct rdsib_job *rdsib_jobs_next(struct rdsib_jobs *jobs, const struct rdsib_path_state *path)
+struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
+					    const struct rdsib_path_state *path)
 {
-	u32 moves = jobs_moves(jobs);
+	u32 rdmas = target_nr_rdmas(target);
 
-	if (path != jobs->path || (moves && jobs->mover != path))
+	if (path != target->path || (rdmas && target->rdma_path != path))
 		return NULL;
-	for (; jobs->started != jobs->received; jobs->started++) {
-		struct rdsib_job *job = rdsib_job_of(jobs, jobs->started);
+	for (; target->started != target->received; target->started++) {
+		struct rdsib_target_part *part = rdsib_target_part_of(target, target->started);
 
-		if (job->done)
+		if (part->done)
 			continue;
 		/* An atomic may be what tells others that the moves before it are over. */
-		if (rdsib_opcode_atomic(job->access.opcode))
-			return moves ? NULL : job;
-		return moves < RDSIB_MAX_MOVES && jobs->moving < RDSIB_MAX_MOVING ? job : NULL;
+		if (rdsib_opcode_is_atomic(part->access.opcode))
+			return rdmas ? NULL : part;
+		return rdmas < RDSIB_MAX_RDMAS && target->rdma_bytes < RDSIB_MAX_RDMA_BYTES ? part :
+											      NULL;
 	}
 	return NULL;
 }
 
 /* The job needed no move. */
-void rdsib_jobs_settle(struct rdsib_jobs *jobs, bool refused, u64 value)
+void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
 {
-	struct rdsib_job *job = rdsib_job_of(jobs, jobs->started++);
+	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
 
-	job->done = true;
-	job->refused = refused;
-	job->value = value;
+	part->done = true;
+	part->refused = refused;
+	part->value = value;
 }
 
 /* The job's move is posted. The result of a read can follow its data at once. */
-void rdsib_jobs_move(struct rdsib_state *state, void *region, u64 now)
+void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
 {
-	struct rdsib_jobs *jobs = state->jobs;
-	struct rdsib_job *job = rdsib_job_of(jobs, jobs->started++);
-	struct rdsib_move *move = jobs_move(jobs, jobs->moves_begun++);
-	bool writes = job->access.opcode == RDSIB_OP_WRITE;
+	struct rdsib_target *target = state->target;
+	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
+	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_begun++);
+	bool writes = part->access.opcode == RDSIB_OP_WRITE;
 
-	*move = (struct rdsib_move) { region, job->id, job->len, now + RDSIB_MOVE_MS, writes };
-	jobs->mover = jobs->path;
-	jobs->moving += job->len;
-	job->done = !writes;
-	rdsib_state_wake_at(state, move->deadline);
+	*rdma = (struct rdsib_target_rdma) { region, part->id, part->len,
+					    now + RDSIB_RDMA_TIMEOUT_MS, writes };
+	target->rdma_path = target->path;
+	target->rdma_bytes += part->len;
+	part->done = !writes;
+	rdsib_state_wake_at(state, rdma->deadline);
 }
 
 /*
  * Ends the oldest move on @path. Returns its region, or NULL if there is none. A write
  * that has landed @whole is done, even if the peer has asked for it again meanwhile.
  */
-void *rdsib_jobs_moved(struct rdsib_jobs *jobs, const struct rdsib_path_state *path, bool whole)
+void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_path_state *path,
+			     bool whole)
 {
-	struct rdsib_move *move = jobs_move(jobs, jobs->moves_ended);
-	struct rdsib_job *job = rdsib_job_of(jobs, move->id);
+	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_ended);
+	struct rdsib_target_part *part = rdsib_target_part_of(target, rdma->id);
 
-	if (!jobs_moves(jobs) || jobs->mover != path)
+	if (!target_nr_rdmas(target) || target->rdma_path != path)
 		return NULL;
-	jobs->moves_ended++;
-	jobs->moving -= move->len;
-	if (whole && move->writes && job->id == move->id)
-		job->done = true;
-	return move->region;
+	target->rdmas_ended++;
+	target->rdma_bytes -= rdma->len;
+	if (whole && rdma->writes && part->id == rdma->id)
+		part->done = true;
+	return rdma->region;
 }
 
 /* Appends results, and returns how many. A frame can invalidate only one key. */
-u8 rdsib_jobs_fill(struct rdsib_jobs *jobs, struct rdsib_frame *frame)
+u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame)
 {
 	struct rdsib_wire_result *msg;
 	u8 count = 0;
 
-	while (rdsib_jobs_due(jobs, jobs->path) && rdsib_frame_room(frame) >= sizeof(*msg)) {
-		const struct rdsib_job *job = rdsib_job_of(jobs, jobs->answered);
-		u64 value = job->value;
+	while (rdsib_target_due(target, target->path) && rdsib_frame_room(frame) >= sizeof(*msg)) {
+		const struct rdsib_target_part *part = rdsib_target_part_of(target,
+									    target->answered);
+		u64 value = part->value;
 
-		if (rdsib_opcode_moves(job->access.opcode)) {
+		if (rdsib_opcode_is_rdma(part->access.opcode)) {
 			if (frame->invalidates)
 				break;
 			frame->invalidates = true;
-			frame->key = job->target.key;
-			value = job->target.addr;
+			frame->rkey = part->remote.rkey;
+			value = part->remote.addr;
 		}
 		msg = rdsib_frame_put(frame, sizeof(*msg));
 		*msg = (struct rdsib_wire_result) {
-			.id = cpu_to_be64(job->id),
+			.id = cpu_to_be64(part->id),
 			.value = cpu_to_be64(value),
-			.refused = job->refused,
+			.refused = part->refused,
 		};
-		jobs->answered++;
+		target->answered++;
 		count++;
 	}
 	return count;
 }
 
-void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state *path)
+void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_path_state *path)
 {
-	if (jobs->path == path)
-		jobs->path = NULL;
+	if (target->path == path)
+		target->path = NULL;
 }
 
 /* The peer is new, and so are its ids. The paths of its earlier life are down. */
-void rdsib_jobs_restart(struct rdsib_state *state)
+void rdsib_target_restart(struct rdsib_state *state)
 {
-	struct rdsib_jobs *jobs = state->jobs;
+	struct rdsib_target *target = state->target;
 	u32 n;
 
-	for (n = jobs->moves_ended; n != jobs->moves_begun; n++)
-		jobs_move(jobs, n)->writes = false;
-	jobs->path = NULL;
-	jobs->round = 0;
-	memset(jobs->jobs, 0, sizeof(jobs->jobs));
+	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
+		target_rdma(target, n)->writes = false;
+	target->path = NULL;
+	target->round = 0;
+	memset(target->parts, 0, sizeof(target->parts));
 }
 
-void rdsib_jobs_tick(struct rdsib_state *state, u64 now)
+void rdsib_target_tick(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_jobs *jobs = state->jobs;
+	struct rdsib_target *target = state->target;
 
-	if (!jobs_moves(jobs))
+	if (!target_nr_rdmas(target))
 		return;
 	state->used = now;
-	if (jobs->mover->phase == RDSIB_UP &&
-	    rdsib_state_reached(state, jobs_move(jobs, jobs->moves_ended)->deadline, now))
-		rdsib_state_path_down(state, jobs->mover, RDSIB_R_ABANDONED, false, now);
+	if (target->rdma_path->phase == RDSIB_UP &&
+	    rdsib_state_reached(state, target_rdma(target, target->rdmas_ended)->deadline, now))
+		rdsib_state_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false, now);
 }

@@ -13,90 +13,92 @@
 #include "proto/access.h"
 #include "proto/frame.h"
 
-#define RDSIB_MAX_MOVES	16
+#define RDSIB_MAX_RDMAS	16
 
 struct rdsib_path_state;
 struct rdsib_state;
 
 /**
- * struct rdsib_job - one part, as the region's owner sees it
+ * struct rdsib_target_part - one part, as the region's owner sees it
  * @id: the peer's number for it
  * @access: what its operation asks
  * @at: where in the operation it starts
  * @len: how much it moves
- * @target: the peer's memory
+ * @remote: the peer's memory
  * @done: its result may be sent
  * @refused: it named no live region, or bytes outside one
  * @value: the word that an atomic found
  */
-struct rdsib_job {
+struct rdsib_target_part {
 	u64 id;
 	struct rdsib_access access;
 	u32 at;
 	u32 len;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 	bool done;
 	bool refused;
 	u64 value;
 };
 
 /**
- * struct rdsib_jobs - the jobs of a session
+ * struct rdsib_target - the jobs of a session
  * @path: that the present round came by, or NULL
  * @round: the peer's latest
  * @answered: id of the first job whose result is not sent
  * @started: and that is not started
  * @received: and that has not arrived
- * @mover: the path that has the moves, if there are any
- * @moves_begun: how many ever were
- * @moves_ended: and how many of them are over
- * @moving: bytes in the rest
- * @moves: the rest: the caller's region, the job's id and length, the deadline, and
+ * @rdma_path: the path that has the moves, if there are any
+ * @rdmas_begun: how many ever were
+ * @rdmas_ended: and how many of them are over
+ * @rdma_bytes: bytes in the rest
+ * @rdmas: the rest: the caller's region, the job's id and length, the deadline, and
  *	whether it is for a write of the peer's present life
- * @jobs: by id
+ * @parts: by id
  */
-struct rdsib_jobs {
+struct rdsib_target {
 	struct rdsib_path_state *path;
 	u32 round;
 	u64 answered;
 	u64 started;
 	u64 received;
-	struct rdsib_path_state *mover;
-	u32 moves_begun;
-	u32 moves_ended;
-	u32 moving;
-	struct rdsib_move {
+	struct rdsib_path_state *rdma_path;
+	u32 rdmas_begun;
+	u32 rdmas_ended;
+	u32 rdma_bytes;
+	struct rdsib_target_rdma {
 		void *region;
 		u64 id;
 		u32 len;
 		u64 deadline;
 		bool writes;
-	} moves[RDSIB_MAX_MOVES];
-	struct rdsib_job jobs[RDSIB_MAX_PARTS];
+	} rdmas[RDSIB_MAX_RDMAS];
+	struct rdsib_target_part parts[RDSIB_MAX_PARTS];
 };
 
-#define rdsib_job_of(all, id) (&(all)->jobs[(id) & (RDSIB_MAX_PARTS - 1)])
+#define rdsib_target_part_of(all, id) (&(all)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
 
-static inline bool rdsib_jobs_due(const struct rdsib_jobs *jobs,
-				  const struct rdsib_path_state *path)
+static inline bool rdsib_target_due(const struct rdsib_target *target,
+				    const struct rdsib_path_state *path)
 {
-	return unlikely(jobs) && jobs->path == path && jobs->answered != jobs->started &&
-	       rdsib_job_of(jobs, jobs->answered)->done;
+	return unlikely(target) && target->path == path && target->answered != target->started &&
+	       rdsib_target_part_of(target, target->answered)->done;
 }
 
 /* For the caller */
-struct rdsib_job *rdsib_jobs_next(struct rdsib_jobs *jobs, const struct rdsib_path_state *path);
-void rdsib_jobs_settle(struct rdsib_jobs *jobs, bool refused, u64 value);
-void rdsib_jobs_move(struct rdsib_state *state, void *region, u64 now);
-void *rdsib_jobs_moved(struct rdsib_jobs *jobs, const struct rdsib_path_state *path, bool whole);
+struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
+					    const struct rdsib_path_state *path);
+void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value);
+void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now);
+void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_path_state *path,
+			     bool whole);
 
 /* For the rest of the protocol */
-int rdsib_jobs_prepare(struct rdsib_state *state);
-enum rdsib_reason rdsib_jobs_receive(struct rdsib_state *state, struct rdsib_path_state *path,
-				     const struct rdsib_wire_part *msg, u64 now);
-u8 rdsib_jobs_fill(struct rdsib_jobs *jobs, struct rdsib_frame *frame);
-void rdsib_jobs_path_gone(struct rdsib_jobs *jobs, const struct rdsib_path_state *path);
-void rdsib_jobs_restart(struct rdsib_state *state);
-void rdsib_jobs_tick(struct rdsib_state *state, u64 now);
+int rdsib_target_prepare(struct rdsib_state *state);
+enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+				       const struct rdsib_wire_part *msg, u64 now);
+u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame);
+void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_path_state *path);
+void rdsib_target_restart(struct rdsib_state *state);
+void rdsib_target_tick(struct rdsib_state *state, u64 now);
 
 #endif

@@ -158,7 +158,8 @@ static void tick_left_behind(struct rdsib_state *state, u64 now)
 	struct rdsib_path_state *path = state->ops->path;
 	u32 interval = READ_ONCE(state->timing->probe);
 
-	if (!rdsib_ops_out_on(state->ops, path) || path == state->active || path->phase != RDSIB_UP)
+	if (!rdsib_initiator_uses(state->ops, path) || path == state->active ||
+	    path->phase != RDSIB_UP)
 		return;
 	if (rdsib_state_reached(state, path->heard + interval, now))
 		path_probe(state, path, now);
@@ -232,15 +233,15 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 		if (path->preferred && path != state->active)
 			tick_failback(state, path, now);
 		tick_heartbeat(state, path, now);
-		if (path->passes)
-			rdsib_passes_tick(state, path, now);
+		if (path->grants)
+			rdsib_grants_tick(state, path, now);
 	}
 	if (state->ops) {
-		rdsib_ops_tick(state, now);
+		rdsib_initiator_tick(state, now);
 		tick_left_behind(state, now);
 	}
-	if (state->jobs)
-		rdsib_jobs_tick(state, now);
+	if (state->target)
+		rdsib_target_tick(state, now);
 	tick_progress(state, now);
 	if (!state->active)
 		return;

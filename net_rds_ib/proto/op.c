@@ -10,7 +10,7 @@
 #define to_barrier(ptr) rb_entry(ptr, struct rdsib_op, barrier)
 
 /* Call before rdsib_ops_add(). Most sessions never need this memory. */
-int rdsib_ops_prepare(struct rdsib_state *state)
+int rdsib_initiator_prepare(struct rdsib_state *state)
 {
 	struct rdsib_ops *ops;
 
@@ -46,7 +46,7 @@ void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_h
 	if (op_is_barrier(op))
 		rb_add(&op->barrier, &ops->barriers, barrier_less);
 	list_add_tail(&op->sibling, siblings);
-	list_add_tail(&op->link, &ops->queue);
+	list_add_tail(&op->list, &ops->queue);
 }
 
 /* What &rdsib_dgram.after must be for a datagram that is now sent from @sport. */
@@ -71,7 +71,7 @@ u64 rdsib_ops_last_barrier(const struct rdsib_ops *ops, u16 sport)
  */
 u64 rdsib_ops_take_done(struct rdsib_ops *ops, struct list_head *done)
 {
-	struct rdsib_op *oldest = list_first_entry_or_null(&ops->queue, typeof(*oldest), link);
+	struct rdsib_op *oldest = list_first_entry_or_null(&ops->queue, typeof(*oldest), list);
 
 	list_splice_init(&ops->done, done);
 	return oldest ? oldest->number - 1 : ops->count;
@@ -113,7 +113,7 @@ void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op)
 	if (op->partner)
 		op_leave_partner(op);
 	list_del_init(&op->sibling);
-	list_move_tail(&op->link, &ops->done);
+	list_move_tail(&op->list, &ops->done);
 }
 
 /*
@@ -135,11 +135,11 @@ struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops)
 {
 	struct rdsib_op *op, *earlier;
 
-	list_for_each_entry(op, &ops->queue, link) {
+	list_for_each_entry(op, &ops->queue, list) {
 		if (op_all_cut(op))
 			continue;
 		earlier = op;
-		list_for_each_entry_continue_reverse(earlier, &ops->queue, link)
+		list_for_each_entry_continue_reverse(earlier, &ops->queue, list)
 			if (op_must_follow(op, earlier))
 				return NULL;
 		return op;
@@ -170,7 +170,7 @@ static bool ops_cut(struct rdsib_ops *ops)
 	if (!op)
 		return false;
 	*part = (struct rdsib_part) { .op = op, .at = op->cut, .span.vec = op->vec };
-	part->span.len = rdsib_opcode_moves(op->access.opcode) ? rdsib_op_cut_span(op) :
+	part->span.len = rdsib_opcode_is_rdma(op->access.opcode) ? rdsib_op_cut_span(op) :
 								 op->access.total;
 	op->cut += part->span.len;
 	op->parts++;
@@ -178,9 +178,9 @@ static bool ops_cut(struct rdsib_ops *ops)
 	return true;
 }
 
-static bool part_has_key(const struct rdsib_part *part)
+static bool part_needs_mr(const struct rdsib_part *part)
 {
-	return part->op && rdsib_opcode_moves(part->op->access.opcode);
+	return part->op && rdsib_opcode_is_rdma(part->op->access.opcode);
 }
 
 static bool part_spends(const struct rdsib_part *part)
@@ -191,10 +191,10 @@ static bool part_spends(const struct rdsib_part *part)
 }
 
 /* The pass that would let @part be direct, or NULL. */
-static struct rdsib_held_pass *part_find_pass(const struct rdsib_ops *ops,
-					      const struct rdsib_part *part)
+static struct rdsib_peer_grant *part_find_grant(const struct rdsib_ops *ops,
+						const struct rdsib_part *part)
 {
-	return part->op && !part->tried ? rdsib_passes_find(ops->path, &part->op->access) : NULL;
+	return part->op && !part->tried ? rdsib_grants_find(ops->path, &part->op->access) : NULL;
 }
 
 /*
@@ -203,7 +203,7 @@ static struct rdsib_held_pass *part_find_pass(const struct rdsib_ops *ops,
  */
 static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
 {
-	struct rdsib_held_pass *held = part_find_pass(ops, part);
+	struct rdsib_peer_grant *held = part_find_grant(ops, part);
 	bool direct = held;
 
 	if (ops->oldest == ops->ready) {
@@ -211,25 +211,25 @@ static bool part_choose(struct rdsib_ops *ops, struct rdsib_part *part)
 		if (ops->direct && !direct)
 			ops->round = rdsib_serial_next(ops->round);
 		ops->direct = direct;
-	} else if (ops->direct ? !direct || ops->moving >= RDSIB_MAX_MOVING :
-				 direct && ops->missed >= RDSIB_MAX_PARTS) {
+	} else if (ops->direct ? !direct || ops->rdma_bytes >= RDSIB_MAX_RDMA_BYTES :
+		   direct && ops->missed >= RDSIB_MAX_PARTS) {
 		return false;
 	}
 	ops->missed = direct && !ops->direct ? ops->missed + 1 : 0;
-	part->pass = ops->direct ? held : NULL;
-	if (part->pass) {
-		part->target = held->pass.target;
-		part->target.addr += part->op->access.offset - held->pass.first + part->at;
+	part->grant = ops->direct ? held : NULL;
+	if (part->grant) {
+		part->remote = held->info.remote;
+		part->remote.addr += part->op->access.offset - held->info.first + part->at;
 	}
 	return true;
 }
 
 /*
- * The next part to start on @path, or NULL. If it has a @pass, the caller reads
- * it from @target. Otherwise it opens its memory and sets @target. It then
- * calls rdsib_ops_opened(), or tries again later.
+ * The next part to start on @path, or NULL. If it has a @grant, the caller reads
+ * it from @remote. Otherwise it opens its memory and sets @remote. It then
+ * calls rdsib_initiator_started(), or tries again later.
  */
-struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path)
+struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_path_state *path)
 {
 	struct rdsib_ops *ops = state->ops;
 
@@ -246,33 +246,33 @@ struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_s
 
 		if (!part_choose(ops, part))
 			break;
-		if (part_has_key(part))
+		if (part_needs_mr(part))
 			return part;
-		rdsib_ops_opened(ops);
+		rdsib_initiator_started(ops);
 	}
 	return NULL;
 }
 
-void rdsib_ops_opened(struct rdsib_ops *ops)
+void rdsib_initiator_started(struct rdsib_ops *ops)
 {
 	struct rdsib_part *part = ops_part(ops, ops->ready++);
 
 	part->tried = true;
-	if (!part->pass)
+	if (!part->grant)
 		return;
-	part->pass->users++;
+	part->grant->users++;
 	part->op->sent = true;
-	ops->moving += part->span.len;
+	ops->rdma_bytes += part->span.len;
 	ops->sent++;
 }
 
 /* The oldest part was direct, and is complete. */
-void rdsib_ops_moved(struct rdsib_ops *ops)
+void rdsib_initiator_completed(struct rdsib_ops *ops)
 {
 	struct rdsib_part *part = ops_part(ops, ops->oldest++);
 
-	rdsib_passes_put(ops->path->passes, part->pass);
-	ops->moving -= part->span.len;
+	rdsib_grants_put(ops->path->grants, part->grant);
+	ops->rdma_bytes -= part->span.len;
 	part->op->parts--;
 	rdsib_ops_retire(ops, part->op);
 }
@@ -287,11 +287,11 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 	msg->handle = cpu_to_be32(access->handle);
 	msg->total = cpu_to_be32(access->total);
 	msg->offset = cpu_to_be64(access->offset);
-	if (part_has_key(part)) {
+	if (part_needs_mr(part)) {
 		msg->buffer.at = cpu_to_be32(part->at);
 		msg->buffer.len = cpu_to_be32(part->span.len);
-		msg->buffer.addr = cpu_to_be64(part->target.addr);
-		msg->buffer.key = cpu_to_be32(part->target.key);
+		msg->buffer.addr = cpu_to_be64(part->remote.addr);
+		msg->buffer.rkey = cpu_to_be32(part->remote.rkey);
 	} else {
 		msg->atomic.value = cpu_to_be64(access->value);
 		msg->atomic.mask = cpu_to_be64(access->mask);
@@ -301,7 +301,7 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 }
 
 /* Appends the parts that are ready, and returns how many fitted. */
-u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame)
+u8 rdsib_initiator_fill(struct rdsib_ops *ops, struct rdsib_frame *frame)
 {
 	struct rdsib_wire_part *msg;
 	u8 count = 0;
@@ -337,10 +337,11 @@ static void ops_sweep(struct rdsib_ops *ops)
 	}
 }
 
-/* Applies one result of @in. If it is that of a key, @in->key_returned is set. */
-enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_path_state *path,
-				    const struct rdsib_wire_result *result,
-				    struct rdsib_inbound *in)
+/* Applies one result of @in. If it is that of a key, @in->part_returned is set. */
+enum rdsib_reason rdsib_initiator_receive(struct rdsib_ops *ops,
+					  const struct rdsib_path_state *path,
+					  const struct rdsib_wire_result *result,
+					  struct rdsib_inbound *in)
 {
 	struct rdsib_part *part;
 	struct rdsib_op *op;
@@ -349,10 +350,10 @@ enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_pa
 	    be64_to_cpu(result->id) != ops->oldest)
 		return RDSIB_R_BAD_OPERATION;
 	part = ops_part(ops, ops->oldest);
-	if (part_has_key(part)) {
-		if (!rdsib_inbound_returns(in, part->target, be64_to_cpu(result->value)))
+	if (part_needs_mr(part)) {
+		if (!rdsib_inbound_returns(in, part->remote, be64_to_cpu(result->value)))
 			return RDSIB_R_BAD_OPERATION;
-		in->key_returned = true;
+		in->part_returned = true;
 	}
 	ops->oldest++;
 	op = part->op;
@@ -367,12 +368,12 @@ enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_pa
 }
 
 /* The caller has destroyed @path, and with it every key that was opened there. */
-void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path)
+void rdsib_initiator_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path)
 {
 	if (ops->path != path)
 		return;
 	ops->path = NULL;
-	ops->moving = 0;
+	ops->rdma_bytes = 0;
 	ops->sent = ops->oldest;
 	ops->ready = ops->oldest;
 	ops_sweep(ops);
@@ -400,7 +401,7 @@ void rdsib_ops_restart(struct rdsib_ops *ops)
 {
 	struct rdsib_op *op, *next;
 
-	list_for_each_entry_safe(op, next, &ops->queue, link) {
+	list_for_each_entry_safe(op, next, &ops->queue, list) {
 		if (op->sent && !op->outcome)
 			op->outcome = RDSIB_LOST;
 		rdsib_ops_retire(ops, op);
@@ -413,11 +414,11 @@ void rdsib_ops_lose_all(struct rdsib_ops *ops)
 {
 	struct rdsib_op *op;
 
-	list_for_each_entry(op, &ops->queue, link)
+	list_for_each_entry(op, &ops->queue, list)
 		op->outcome = op->outcome ?: RDSIB_LOST;
 }
 
-void rdsib_ops_tick(struct rdsib_state *state, u64 now)
+void rdsib_initiator_tick(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_ops *ops = state->ops;
 	u64 id;

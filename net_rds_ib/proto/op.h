@@ -20,7 +20,7 @@
 #include "proto/access.h"
 #include "proto/frame.h"
 
-struct rdsib_held_pass;
+struct rdsib_peer_grant;
 struct rdsib_path_state;
 struct rdsib_state;
 
@@ -34,7 +34,7 @@ enum rdsib_outcome {
 
 /**
  * struct rdsib_op - an operation
- * @link: in &rdsib_ops.queue or &rdsib_ops.done
+ * @list: in &rdsib_ops.queue or &rdsib_ops.done
  * @number: counts the operations of its session, from 1
  * @sport: the port of its socket
  * @barrier: in &rdsib_ops.barriers, if it is one
@@ -53,7 +53,7 @@ enum rdsib_outcome {
  * @value: the word that an atomic found
  */
 struct rdsib_op {
-	struct list_head link;
+	struct list_head list;
 	u64 number;
 	u16 sport;
 	struct rb_node barrier;
@@ -77,16 +77,16 @@ struct rdsib_op {
  * @op: the operation, or NULL if that was given up
  * @at: where in it the part starts
  * @span: its local memory
- * @target: which the caller has opened or, with @pass, its place in the region
- * @pass: that makes it direct, or NULL
+ * @remote: which the caller has opened or, with @grant, its place in the region
+ * @grant: that makes it direct, or NULL
  * @tried: it has been out before, and the peer may still be moving its data
  */
 struct rdsib_part {
 	struct rdsib_op *op;
 	u32 at;
 	struct rdsib_span span;
-	struct rdsib_target target;
-	struct rdsib_held_pass *pass;
+	struct rdsib_remote_buf remote;
+	struct rdsib_peer_grant *grant;
 	bool tried;
 };
 
@@ -99,7 +99,7 @@ struct rdsib_part {
  * @path: that the parts before @ready went out on, or NULL
  * @round: raised whenever @path is set, and after direct parts
  * @direct: the last part that went out was direct
- * @moving: bytes in the direct parts that are out
+ * @rdma_bytes: bytes in the direct parts that are out
  * @missed: parts in a row that could have been direct, but for those ahead of them
  * @oldest: id of the first part that is not answered
  * @sent: and not sent
@@ -115,7 +115,7 @@ struct rdsib_ops {
 	struct rdsib_path_state *path;
 	u32 round;
 	bool direct;
-	u32 moving;
+	u32 rdma_bytes;
 	u32 missed;
 	u64 oldest;
 	u64 sent;
@@ -124,37 +124,39 @@ struct rdsib_ops {
 	struct rdsib_part parts[RDSIB_MAX_PARTS];
 };
 
-static inline bool rdsib_ops_due(const struct rdsib_ops *ops, const struct rdsib_path_state *path)
+static inline bool rdsib_initiator_due(const struct rdsib_ops *ops,
+				       const struct rdsib_path_state *path)
 {
 	return unlikely(ops) && ops->path == path && ops->sent != ops->ready;
 }
 
 /* Whether parts wait for their results, or for the end of @path. */
-static inline bool rdsib_ops_out_on(const struct rdsib_ops *ops,
-				    const struct rdsib_path_state *path)
+static inline bool rdsib_initiator_uses(const struct rdsib_ops *ops,
+					const struct rdsib_path_state *path)
 {
 	return ops && ops->path == path && ops->oldest != ops->ready;
 }
 
 /* For the caller */
-int rdsib_ops_prepare(struct rdsib_state *state);
+int rdsib_initiator_prepare(struct rdsib_state *state);
 void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);
 u64 rdsib_ops_last_barrier(const struct rdsib_ops *ops, u16 sport);
-struct rdsib_part *rdsib_ops_next(struct rdsib_state *state, struct rdsib_path_state *path);
-void rdsib_ops_opened(struct rdsib_ops *ops);
-void rdsib_ops_moved(struct rdsib_ops *ops);
+struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_path_state *path);
+void rdsib_initiator_started(struct rdsib_ops *ops);
+void rdsib_initiator_completed(struct rdsib_ops *ops);
 void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now);
 u64 rdsib_ops_take_done(struct rdsib_ops *ops, struct list_head *done);
 void rdsib_ops_end(struct rdsib_ops *ops, struct rdsib_op *op);
 
 /* For the rest of the protocol */
-u8 rdsib_ops_fill(struct rdsib_ops *ops, struct rdsib_frame *frame);
-enum rdsib_reason rdsib_ops_receive(struct rdsib_ops *ops, const struct rdsib_path_state *path,
-				    const struct rdsib_wire_result *result,
-				    struct rdsib_inbound *in);
-void rdsib_ops_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path);
+u8 rdsib_initiator_fill(struct rdsib_ops *ops, struct rdsib_frame *frame);
+enum rdsib_reason rdsib_initiator_receive(struct rdsib_ops *ops,
+					  const struct rdsib_path_state *path,
+					  const struct rdsib_wire_result *result,
+					  struct rdsib_inbound *in);
+void rdsib_initiator_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path);
 void rdsib_ops_restart(struct rdsib_ops *ops);
-void rdsib_ops_tick(struct rdsib_state *state, u64 now);
+void rdsib_initiator_tick(struct rdsib_state *state, u64 now);
 
 /* For a protocol that keeps track of parts by itself */
 struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops);

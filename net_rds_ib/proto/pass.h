@@ -18,43 +18,43 @@ struct rdsib_path_state;
 struct rdsib_state;
 
 /**
- * struct rdsib_pass - what both ends know of a pass
+ * struct rdsib_grant_info - what both ends know of a pass
  * @handle: of the region
  * @first: the offset of its first byte, counted as the cookie's is
  * @len: its length
- * @target: its first byte
+ * @remote: its first byte
  */
-struct rdsib_pass {
+struct rdsib_grant_info {
 	u32 handle;
 	u32 first;
 	u32 len;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 };
 
 /**
- * struct rdsib_given_pass - a pass to one of our regions
- * @pass: as given
+ * struct rdsib_own_grant - a pass to one of our regions
+ * @info: as given
  * @context: the caller's
  * @deadline: for its return, once it is recalled
  */
-struct rdsib_given_pass {
-	struct rdsib_pass pass;
+struct rdsib_own_grant {
+	struct rdsib_grant_info info;
 	void *context;
 	u64 deadline;
 };
 
 /**
- * struct rdsib_held_pass - a pass to one of the peer's regions
- * @pass: as given
+ * struct rdsib_peer_grant - a pass to one of the peer's regions
+ * @info: as given
  * @users: parts that are under way with it
  */
-struct rdsib_held_pass {
-	struct rdsib_pass pass;
+struct rdsib_peer_grant {
+	struct rdsib_grant_info info;
 	u32 users;
 };
 
 /**
- * struct rdsib_passes - the passes of a path. The masks have a bit for each slot.
+ * struct rdsib_grant_slots - the passes of a path. The masks have a bit for each slot.
  * @given: ours that are not back
  * @give_due: those of them that the peer has yet to be told of
  * @recalled: those that we want back
@@ -66,7 +66,7 @@ struct rdsib_held_pass {
  * @ours: by slot
  * @theirs: likewise
  */
-struct rdsib_passes {
+struct rdsib_grant_slots {
 	u32 given;
 	u32 give_due;
 	u32 recalled;
@@ -75,31 +75,32 @@ struct rdsib_passes {
 	u32 held;
 	u32 wanted;
 	u32 return_due;
-	struct rdsib_given_pass ours[RDSIB_MAX_PASSES];
-	struct rdsib_held_pass theirs[RDSIB_MAX_PASSES];
+	struct rdsib_own_grant ours[RDSIB_MAX_GRANTS];
+	struct rdsib_peer_grant theirs[RDSIB_MAX_GRANTS];
 };
 
-static inline bool rdsib_passes_due(const struct rdsib_passes *passes)
+static inline bool rdsib_grants_due(const struct rdsib_grant_slots *grants)
 {
-	return unlikely(passes) && (passes->give_due | passes->recall_due | passes->return_due);
+	return unlikely(grants) && (grants->give_due | grants->recall_due | grants->return_due);
 }
 
 /* For the caller */
-int rdsib_passes_prepare(struct rdsib_path_state *path);
-bool rdsib_passes_may_give(const struct rdsib_path_state *path, u32 handle);
-void rdsib_passes_give(struct rdsib_state *state, struct rdsib_path_state *path,
-		       const struct rdsib_pass *pass, void *context, u64 now);
-void rdsib_passes_recall(struct rdsib_state *state, struct rdsib_path_state *path,
+int rdsib_grants_prepare(struct rdsib_path_state *path);
+bool rdsib_grants_may_give(const struct rdsib_path_state *path, u32 handle);
+void rdsib_grants_give(struct rdsib_state *state, struct rdsib_path_state *path,
+		       const struct rdsib_grant_info *info, void *context, u64 now);
+void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_path_state *path,
 			 bool (*is_void)(void *context), u64 now);
-void *rdsib_passes_abort(struct rdsib_path_state *path);
+void *rdsib_grants_abort(struct rdsib_path_state *path);
 
 /* For the rest of the protocol */
-struct rdsib_held_pass *rdsib_passes_find(const struct rdsib_path_state *path,
-					  const struct rdsib_access *access);
-void rdsib_passes_put(struct rdsib_passes *passes, struct rdsib_held_pass *held);
-u8 rdsib_passes_fill(struct rdsib_passes *passes, struct rdsib_frame *frame);
-enum rdsib_reason rdsib_passes_receive(struct rdsib_passes *passes,
-				       const struct rdsib_wire_pass *msg, struct rdsib_inbound *in);
-void rdsib_passes_tick(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
+struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_path_state *path,
+					   const struct rdsib_access *access);
+void rdsib_grants_put(struct rdsib_grant_slots *grants, struct rdsib_peer_grant *held);
+u8 rdsib_grants_fill(struct rdsib_grant_slots *grants, struct rdsib_frame *frame);
+enum rdsib_reason rdsib_grants_receive(struct rdsib_grant_slots *grants,
+				       const struct rdsib_wire_grant *msg,
+				       struct rdsib_inbound *in);
+void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
 
 #endif

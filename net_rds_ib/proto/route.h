@@ -5,12 +5,12 @@
 
 #include "proto/state.h"
 
-#define RDSIB_MAX_ROUTES	4
+#define RDSIB_MAX_CANDIDATES	4
 /* The longest pause after losing a race, while the winner's own attempt is on its way. */
 #define RDSIB_RACE_BACKOFF_MS	300
 
 /**
- * struct rdsib_route - a pair of addresses that a path could join
+ * struct rdsib_candidate - a pair of addresses that a path could join
  * @pair: the addresses
  * @usable: our end is up, and the administrator allows theirs
  * @greets: it is not usable, because our device is drained, but may carry a greeting
@@ -25,7 +25,7 @@
  * @failed: when
  * @jitter: random, drawn at that time
  */
-struct rdsib_route {
+struct rdsib_candidate {
 	struct rdsib_pair pair;
 	bool usable;
 	bool greets;
@@ -42,24 +42,26 @@ struct rdsib_route {
 };
 
 /**
- * struct rdsib_routes - the routes of a session, best first
+ * struct rdsib_candidates - the routes of a session, best first
  * @count: entries used; the first is always the session's own pair
  * @changed: when the list, or any link on it, last changed
- * @route: the routes
+ * @cand: the routes
  */
-struct rdsib_routes {
+struct rdsib_candidates {
 	u32 count;
 	u64 changed;
-	struct rdsib_route route[RDSIB_MAX_ROUTES];
+	struct rdsib_candidate cand[RDSIB_MAX_CANDIDATES];
 };
 
-struct rdsib_route *rdsib_route_find(struct rdsib_routes *routes, const struct rdsib_pair *pair);
-void rdsib_route_ended(struct rdsib_routes *routes, const struct rdsib_path_state *path,
-		       u8 jitter, u64 now);
-bool rdsib_route_wants_greeting(const struct rdsib_state *state, u64 now);
-bool rdsib_route_peer_recent(const struct rdsib_state *state, u64 now);
-u32 rdsib_route_patience(const struct rdsib_state *state, const struct rdsib_route *route, u64 now);
-struct rdsib_route *rdsib_route_next(struct rdsib_routes *routes, struct rdsib_state *state,
-				     bool needed, u64 now);
+struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
+					     const struct rdsib_pair *pair);
+void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path_state *path,
+			   u8 jitter, u64 now);
+bool rdsib_paths_want_greeting(const struct rdsib_state *state, u64 now);
+bool rdsib_paths_heard_recently(const struct rdsib_state *state, u64 now);
+u32 rdsib_candidate_patience(const struct rdsib_state *state, const struct rdsib_candidate *cand,
+			     u64 now);
+struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
+					     struct rdsib_state *state, bool needed, u64 now);
 
 #endif

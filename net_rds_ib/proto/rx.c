@@ -166,7 +166,7 @@ static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_
 		reason = rx_add_fragment(rx, in, rec, gfp);
 		if (reason || !record_ends(rec))
 			return reason;
-		list_add_tail(&rx->partial->link, &run->dgrams);
+		list_add_tail(&rx->partial->list, &run->dgrams);
 		rdsib_tally_add(&run->tally, rdsib_tally_of(rx->partial));
 		run->port = rec->dport;
 		run->flags |= rx->partial->flags;

@@ -15,7 +15,7 @@ void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timi
 	state->pair = *pair;
 	state->id = id;
 	state->window = window;
-	state->crowding = 1;
+	state->connect_load = 1;
 	state->deadline = RDSIB_NEVER;
 	INIT_LIST_HEAD(&state->paths);
 	INIT_LIST_HEAD(&state->done);
@@ -27,7 +27,7 @@ void rdsib_state_destroy(struct rdsib_state *state)
 	rdsib_tx_destroy(&state->tx);
 	rdsib_rx_reset(&state->rx);
 	kfree(state->ops);
-	kfree(state->jobs);
+	kfree(state->target);
 }
 
 /* Call before anything that may give an idle sender something to wait for. */
@@ -85,19 +85,19 @@ void rdsib_state_add_path(struct rdsib_state *state, struct rdsib_path_state *pa
 
 		rdsib_credit_push(dialed ? &credits->owed : &credits->granted, posted, 0);
 	}
-	list_add_tail(&path->link, &state->paths);
+	list_add_tail(&path->list, &state->paths);
 }
 
 /* The endpoints of @path are destroyed, and the caller has ended its moves and passes. */
 void rdsib_state_remove_path(struct rdsib_state *state, struct rdsib_path_state *path)
 {
-	list_del(&path->link);
+	list_del(&path->list);
 	if (state->ops)
-		rdsib_ops_path_gone(state->ops, path);
-	if (state->jobs)
-		rdsib_jobs_path_gone(state->jobs, path);
-	kfree(path->passes);
-	path->passes = NULL;
+		rdsib_initiator_path_gone(state->ops, path);
+	if (state->target)
+		rdsib_target_path_gone(state->target, path);
+	kfree(path->grants);
+	path->grants = NULL;
 }
 
 /* Both endpoints exist, and rdsib_credits_learn() has been called for each. */
@@ -223,8 +223,8 @@ void rdsib_state_restart(struct rdsib_state *state, u64 now)
 	rdsib_rx_reset(&state->rx);
 	if (state->ops)
 		rdsib_ops_restart(state->ops);
-	if (state->jobs)
-		rdsib_jobs_restart(state);
+	if (state->target)
+		rdsib_target_restart(state);
 	state->confirmed = 0;
 	state->peer_node = 0;
 	state->peer_vacated = false;

@@ -4,7 +4,7 @@
  * reads a clock or touches a device. The caller serialises all calls, passes the
  * time in milliseconds (never 0), and after each batch of calls:
  *
- *  - starts what rdsib_jobs_next() and rdsib_ops_next() give,
+ *  - starts what rdsib_target_next() and rdsib_initiator_next() give,
  *  - sends frames while rdsib_control_due() or rdsib_data_due() say so,
  *  - acts on @events and clears them,
  *  - releases the datagrams in @done, ends the operations in @ops->done, and
@@ -59,7 +59,7 @@ enum rdsib_phase {
 
 /**
  * struct rdsib_path_state - the protocol's view of a path
- * @link: in &rdsib_state.paths, oldest first
+ * @list: in &rdsib_state.paths, oldest first
  * @pair: its addresses
  * @phase: how far it has come
  * @reason: why it is down
@@ -83,7 +83,7 @@ enum rdsib_phase {
  * @frame_due: send a data frame, even an empty one
  * @burn_due: ask for our large buffers back
  * @limit_sent: the end of the last window sent on this path
- * @passes: given and held, or NULL before the first
+ * @grants: given and held, or NULL before the first
  * @heard: when a frame last arrived
  * @probed: when the unanswered probe was sent, or 0
  * @outlived: when another path was heard with that probe overdue, or 0
@@ -94,7 +94,7 @@ enum rdsib_phase {
  * @burned: when we last asked for large buffers back
  */
 struct rdsib_path_state {
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_pair pair;
 	enum rdsib_phase phase;
 	enum rdsib_reason reason;
@@ -120,7 +120,7 @@ struct rdsib_path_state {
 	bool frame_due;
 	bool burn_due;
 	u64 limit_sent;
-	struct rdsib_passes *passes;
+	struct rdsib_grant_slots *grants;
 
 	u64 heard;
 	u64 probed;
@@ -161,7 +161,7 @@ struct rdsib_path_state {
  * @prompt_until: until then, small datagrams for other ports should not wait long
  *	behind large ones, even at some cost to those
  * @ops: our operations, or NULL before the first
- * @jobs: the peer's, or NULL before the first
+ * @target: the peer's, or NULL before the first
  * @rx: reassembly; see rx.h for who may touch it
  * @reply: the path that the peer's datagrams last came by, or NULL
  * @peer_epoch: the peer's latest epoch
@@ -179,12 +179,12 @@ struct rdsib_path_state {
  * @acked: &rdsib_tx.acked_seq at the last tick
  * @acked_since: the last tick that found it moved, or nothing to acknowledge
  * @partial_since: when the first fragment of datagram @delivered came by @reply, or 0
- * @partial_moved: a new epoch has renewed @partial_since
+ * @partial_renewed: a new epoch has renewed @partial_since
  * @silent_since: start of the silence that &rdsib_path_state.answers counts in
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
  * @flaps: how often in a row it had to leave again soon after
- * @crowding: stretches heartbeats while the node is busy connecting; set by the caller
+ * @connect_load: stretches heartbeats while the node is busy connecting; set by the caller
  * @deserted: no sender could be waiting for the end of the peer's stalls; set by the caller
  * @parted: the paths were closed on purpose, so do not rebuild them unasked
  * @foreign: a connection in another protocol carries the datagrams, and no path is up
@@ -213,7 +213,7 @@ struct rdsib_state {
 	u64 prompt_until;
 	struct rdsib_ops *ops;
 
-	struct rdsib_jobs *jobs;
+	struct rdsib_target *target;
 	struct rdsib_rx rx;
 	struct rdsib_path_state *reply;
 	u32 peer_epoch;
@@ -233,12 +233,12 @@ struct rdsib_state {
 	u64 acked;
 	u64 acked_since;
 	u64 partial_since;
-	bool partial_moved;
+	bool partial_renewed;
 	u64 silent_since;
 	u64 probed;
 	u64 failed_back;
 	u32 flaps;
-	u8 crowding;
+	u8 connect_load;
 	bool deserted;
 	bool parted;
 	bool foreign;
@@ -248,7 +248,7 @@ struct rdsib_state {
 	u64 deadline;
 };
 
-#define rdsib_for_each_path(path, state) list_for_each_entry(path, &(state)->paths, link)
+#define rdsib_for_each_path(path, state) list_for_each_entry(path, &(state)->paths, list)
 
 static inline void rdsib_state_wake_at(struct rdsib_state *state, u64 when)
 {
@@ -277,7 +277,7 @@ static inline bool rdsib_state_pending(const struct rdsib_state *state)
 
 static inline u64 rdsib_state_heartbeat(const struct rdsib_state *state)
 {
-	return (u64)READ_ONCE(state->timing->heartbeat) * state->crowding;
+	return (u64)READ_ONCE(state->timing->heartbeat) * state->connect_load;
 }
 
 /* A sender may be waiting for the peer to end a stall. */
@@ -337,8 +337,8 @@ void rdsib_data_resume(struct rdsib_state *state, u64 now);
 bool rdsib_data_overran(const struct rdsib_state *state, const struct rdsib_run *run);
 bool rdsib_data_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port);
 void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now);
-void rdsib_data_grant(struct rdsib_state *state, struct rdsib_path_state *path,
-		      struct rdsib_wire_grant *grant);
+void rdsib_update_build(struct rdsib_state *state, struct rdsib_path_state *path,
+			struct rdsib_wire_update *update);
 
 /* control.c: frames on the control endpoint */
 enum rdsib_frame_type rdsib_control_due(const struct rdsib_state *state,

@@ -10,7 +10,7 @@
 #define COPY_BREAK	256
 
 /* A queue keeps its turn for this much, so that its reader is woken once for a run. */
-#define TURN_COST	SZ_16K
+#define QUANTUM	SZ_16K
 
 #define to_queue(ptr) rb_entry(ptr, struct rdsib_queue, node)
 #define to_waiter(ptr) rb_entry_safe(ptr, struct rdsib_queue, waiter)
@@ -32,7 +32,7 @@ void rdsib_tx_destroy(struct rdsib_tx *tx)
 		kfree(queue);
 	}
 	rdsib_dgram_free_list(&tx->unacked);
-	kfree(tx->spare);
+	kfree(tx->free_queue);
 	bitmap_free(tx->stalls.map);
 }
 
@@ -63,7 +63,7 @@ static bool dgram_awaits_op(const struct rdsib_tx *tx, const struct rdsib_dgram 
 
 static struct rdsib_dgram *queue_first(struct rdsib_queue *queue)
 {
-	return list_first_entry_or_null(&queue->dgrams, struct rdsib_dgram, link);
+	return list_first_entry_or_null(&queue->dgrams, struct rdsib_dgram, list);
 }
 
 /* Puts @queue last in the list that its port and its first datagram call for. */
@@ -72,7 +72,7 @@ static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
 	const struct rdsib_dgram *first = queue_first(queue);
 
 	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port) || dgram_awaits_op(tx, first);
-	list_add_tail(&queue->turn, queue->parked ? &tx->parked : &tx->ready);
+	list_add_tail(&queue->rr_list, queue->parked ? &tx->parked : &tx->ready);
 	if (!queue->parked)
 		tx->ready_bytes += queue->bytes;
 	queue->after = first && first->after > tx->ops_ended ? first->after : 0;
@@ -82,7 +82,7 @@ static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
 
 static void queue_displace(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
-	list_del(&queue->turn);
+	list_del(&queue->rr_list);
 	if (!queue->parked)
 		tx->ready_bytes -= queue->bytes;
 	if (unlikely(queue->after))
@@ -104,10 +104,10 @@ static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
  */
 static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_spare)
 {
-	struct rdsib_queue *queue = tx->spare;
+	struct rdsib_queue *queue = tx->free_queue;
 
 	if (queue && !keep_spare)
-		tx->spare = NULL;
+		tx->free_queue = NULL;
 	else
 		queue = kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
 	if (!queue)
@@ -130,7 +130,7 @@ static void queue_account(struct rdsib_tx *tx, struct rdsib_queue *queue, ssize_
 
 static void queue_unlink(struct rdsib_tx *tx, struct rdsib_queue *queue, struct rdsib_dgram *dgram)
 {
-	list_del(&dgram->link);
+	list_del(&dgram->list);
 	queue_account(tx, queue, -(ssize_t)(RECORD_SIZE + dgram->len));
 }
 
@@ -142,8 +142,8 @@ static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
 	}
 	rb_erase(&queue->node, &tx->queues);
 	queue_displace(tx, queue);
-	kfree(tx->spare);
-	tx->spare = queue;
+	kfree(tx->free_queue);
+	tx->free_queue = queue;
 	return true;
 }
 
@@ -176,7 +176,7 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 		queue = queue_create(tx, dgram->dport, tx->sent_seq != tx->next_seq);
 	if (!queue)
 		return -ENOMEM;
-	list_add_tail(&dgram->link, &queue->dgrams);
+	list_add_tail(&dgram->list, &queue->dgrams);
 	queue_account(tx, queue, RECORD_SIZE + dgram->len);
 	dgram->seq = RDSIB_NO_SEQ;
 	tx_remember(tx, dgram);
@@ -195,7 +195,7 @@ void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 	if (!send) {
 		queue_unlink(tx, queue, dgram);
 		tx_forget(tx, dgram);
-		list_add_tail(&dgram->link, done);
+		list_add_tail(&dgram->list, done);
 	}
 	queue_retire(tx, queue);
 }
@@ -248,7 +248,7 @@ size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
 
 	if (!tx->cursor)
 		return bytes;
-	if (!list_is_last(&tx->cursor->link, &tx->unacked))
+	if (!list_is_last(&tx->cursor->list, &tx->unacked))
 		return SIZE_MAX;
 	return bytes + RECORD_SIZE + tx->cursor->len - tx->offset;
 }
@@ -260,25 +260,25 @@ static struct rdsib_dgram *tx_peek(struct rdsib_tx *tx)
 
 	if (tx->cursor)
 		return tx->cursor;
-	queue = list_first_entry_or_null(&tx->ready, struct rdsib_queue, turn);
+	queue = list_first_entry_or_null(&tx->ready, struct rdsib_queue, rr_list);
 	if (!queue || tx->cost >= tx->limit)
 		return NULL;
-	return list_first_entry(&queue->dgrams, struct rdsib_dgram, link);
+	return list_first_entry(&queue->dgrams, struct rdsib_dgram, list);
 }
 
 static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
-	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, turn);
+	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, rr_list);
 
 	queue_unlink(tx, queue, dgram);
 	queue->served += rdsib_cost(dgram->len);
-	if (!queue_retire(tx, queue) && !queue->parked && queue->served >= TURN_COST) {
+	if (!queue_retire(tx, queue) && !queue->parked && queue->served >= QUANTUM) {
 		queue->served = 0;
-		list_move_tail(&queue->turn, &tx->ready);
+		list_move_tail(&queue->rr_list, &tx->ready);
 	}
 	dgram->seq = tx->next_seq++;
 	tx->cost += rdsib_cost(dgram->len);
-	list_add_tail(&dgram->link, &tx->unacked);
+	list_add_tail(&dgram->list, &tx->unacked);
 	tx->cursor = dgram;
 }
 
@@ -287,7 +287,7 @@ static void tx_advance(struct rdsib_tx *tx)
 	struct rdsib_dgram *dgram = tx->cursor;
 
 	tx->sent_seq = max(tx->sent_seq, dgram->seq + 1);
-	tx->cursor = list_is_last(&dgram->link, &tx->unacked) ? NULL : list_next_entry(dgram, link);
+	tx->cursor = list_is_last(&dgram->list, &tx->unacked) ? NULL : list_next_entry(dgram, list);
 	tx->offset = 0;
 }
 
@@ -312,7 +312,7 @@ static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgr
 		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame))
 			tx_copy(frame, &vec);
 		else
-			rdsib_frame_put_ref(frame, vec, dgram->loan);
+			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
 		at += vec.bv_len;
 	}
 	return at - offset;
@@ -383,14 +383,14 @@ void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_
 /* Moves the oldest numbered datagram to @done. */
 static struct rdsib_dgram *tx_finish(struct rdsib_tx *tx, struct list_head *done)
 {
-	struct rdsib_dgram *dgram = list_first_entry(&tx->unacked, struct rdsib_dgram, link);
+	struct rdsib_dgram *dgram = list_first_entry(&tx->unacked, struct rdsib_dgram, list);
 
 	if (dgram == tx->cursor)
 		tx_advance(tx);
 	tx->acked_seq++;
 	tx->acked_cost += rdsib_cost(dgram->len);
 	tx_forget(tx, dgram);
-	list_move_tail(&dgram->link, done);
+	list_move_tail(&dgram->list, done);
 	return dgram;
 }
 
@@ -401,11 +401,11 @@ static void tx_take_offer(struct rdsib_tx *tx)
 }
 
 /* Applies an acknowledgment and its window. Acknowledged datagrams go to @done. */
-enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,
-				 struct list_head *done)
+enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
+				       struct list_head *done)
 {
-	u32 window = be32_to_cpu(grant->window), gen = be32_to_cpu(grant->stall_gen);
-	u64 ack = be64_to_cpu(grant->ack);
+	u32 window = be32_to_cpu(update->window), gen = be32_to_cpu(update->stall_gen);
+	u64 ack = be64_to_cpu(update->ack);
 
 	if (ack > tx->sent_seq)
 		return RDSIB_R_BAD_ACK;
@@ -432,7 +432,7 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 	list_splice_init(&tx->parked, &all);
 	tx->ready_bytes = 0;
 	tx->waiters = RB_ROOT;
-	list_for_each_entry_safe(queue, next, &all, turn)
+	list_for_each_entry_safe(queue, next, &all, rr_list)
 		queue_place(tx, queue);
 	tx_take_offer(tx);
 }
@@ -440,7 +440,7 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 /* A new epoch: send again from the last acknowledgment. */
 void rdsib_tx_rewind(struct rdsib_tx *tx)
 {
-	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
+	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, list);
 	tx->offset = 0;
 }
 
@@ -457,11 +457,11 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 	while (tx->acked_seq < tx->sent_seq)
 		tx_finish(tx, done)->lost = true;
 
-	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, link);
+	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, list);
 	if (dgram && dgram->owner) {
 		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport, false);
 		dgram->seq = RDSIB_NO_SEQ;
-		list_move(&dgram->link, &queue->dgrams);
+		list_move(&dgram->list, &queue->dgrams);
 		queue_account(tx, queue, RECORD_SIZE + dgram->len);
 	} else if (dgram) {
 		tx_finish(tx, done)->lost = true;
@@ -489,13 +489,13 @@ void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
 		struct rdsib_dgram *dgram, *next;
 
 		node = rb_next(node);
-		list_for_each_entry_safe(dgram, next, &queue->dgrams, link) {
+		list_for_each_entry_safe(dgram, next, &queue->dgrams, list) {
 			if (dgram->op)
 				continue;
 			queue_unlink(tx, queue, dgram);
 			tx_forget(tx, dgram);
 			dgram->lost = true;
-			list_add_tail(&dgram->link, done);
+			list_add_tail(&dgram->list, done);
 		}
 		queue_retire(tx, queue);
 	}
@@ -529,13 +529,13 @@ void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 le
 		if (vec.bv_len < COPY_BREAK || frame->gather < rdsib_frame_ref_cost(frame))
 			tx_copy(frame, &vec);
 		else
-			rdsib_frame_put_ref(frame, vec, dgram->loan);
+			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
 		at += vec.bv_len;
 	}
 }
 
 /* The datagram at the cursor has been sent. */
-void rdsib_tx_pass(struct rdsib_tx *tx)
+void rdsib_tx_advance(struct rdsib_tx *tx)
 {
 	tx_advance(tx);
 }

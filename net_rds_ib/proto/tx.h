@@ -9,18 +9,18 @@
 /**
  * struct rdsib_queue - datagrams for one port that have no sequence number yet
  * @node: in &rdsib_tx.queues
- * @turn: in &rdsib_tx.ready or &rdsib_tx.parked
+ * @rr_list: in &rdsib_tx.ready or &rdsib_tx.parked
  * @waiter: in &rdsib_tx.waiters, unless @after is 0
  * @after: the number of the operation that its first datagram is still behind, or 0
  * @dgrams: oldest first; never empty
  * @bytes: what @dgrams will take in frames
  * @served: cost of what has left it in its present turn
  * @port: the destination
- * @parked: @turn is in &rdsib_tx.parked
+ * @parked: @rr_list is in &rdsib_tx.parked
  */
 struct rdsib_queue {
 	struct rb_node node;
-	struct list_head turn;
+	struct list_head rr_list;
 	struct rb_node waiter;
 	u64 after;
 	struct list_head dgrams;
@@ -37,7 +37,7 @@ struct rdsib_queue {
  * @parked: queues whose port is stalled, or whose first datagram waits for an operation
  * @waiters: those of @parked that are behind an earlier operation, by its number
  * @ops_ended: operations up to this number have ended
- * @spare: a free queue, so that a request and its reply allocate none
+ * @free_queue: a free queue, so that a request and its reply allocate none
  * @ready_bytes: sum over @ready
  * @unacked: numbered datagrams, in order
  * @cursor: first of @unacked not wholly sent in this epoch, or NULL
@@ -62,7 +62,7 @@ struct rdsib_tx {
 	struct list_head parked;
 	struct rb_root waiters;
 	u64 ops_ended;
-	struct rdsib_queue *spare;
+	struct rdsib_queue *free_queue;
 	size_t ready_bytes;
 	struct list_head unacked;
 	struct rdsib_dgram *cursor;
@@ -96,8 +96,8 @@ void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number);
 struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port);
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
 void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);
-enum rdsib_reason rdsib_tx_grant(struct rdsib_tx *tx, const struct rdsib_wire_grant *grant,
-				 struct list_head *done);
+enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
+				       struct list_head *done);
 void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
 void rdsib_tx_rewind(struct rdsib_tx *tx);
 void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
@@ -106,7 +106,7 @@ void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done);
 /* For a protocol with frames of its own */
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx);
 void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len);
-void rdsib_tx_pass(struct rdsib_tx *tx);
+void rdsib_tx_advance(struct rdsib_tx *tx);
 void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done);
 
 #endif

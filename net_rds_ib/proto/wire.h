@@ -29,12 +29,12 @@
 #define RDSIB_MAX_REGION	SZ_1M	/* and the most that an operation moves */
 #define RDSIB_MAX_PART		SZ_256K
 #define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
-#define RDSIB_MAX_PASSES	32	/* that one end of a path has given */
+#define RDSIB_MAX_GRANTS	32	/* that one end of a path has given */
 
-#define RDSIB_FEATURE_PASSES	BIT(0)	/* passes may be given and used, for reads */
+#define RDSIB_FEATURE_GRANTS	BIT(0)	/* passes may be given and used, for reads */
 
 /* The feature bits that this node offers in a request, and accepts in a reply. */
-#define RDSIB_FEATURES		RDSIB_FEATURE_PASSES
+#define RDSIB_FEATURES		RDSIB_FEATURE_GRANTS
 
 enum rdsib_ep_kind {
 	RDSIB_EP_CONTROL,
@@ -107,21 +107,21 @@ struct rdsib_wire_head {
 	__be32 large;
 } __packed;
 
-struct rdsib_wire_grant {
+struct rdsib_wire_update {
 	__be64 ack;
 	__be32 window;
 	__be32 stall_gen;
 } __packed;
 
-/* Followed by @parts parts, @passes messages about passes, @results results, and records. */
+/* Followed by @parts parts, @grants messages about passes, @results results, and records. */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
-	struct rdsib_wire_grant grant;
+	struct rdsib_wire_update update;
 	__be64 seq;
 	__be32 epoch;
 	u8 parts;
 	u8 results;
-	u8 passes;
+	u8 grants;
 	u8 reserved;
 } __packed;
 
@@ -151,7 +151,7 @@ struct rdsib_wire_part {
 			__be32 at;
 			__be32 len;
 			__be64 addr;
-			__be32 key;
+			__be32 rkey;
 		} __packed buffer;
 		struct {
 			__be64 value;
@@ -169,13 +169,13 @@ struct rdsib_wire_result {
 	u8 reserved[7];
 } __packed;
 
-enum rdsib_pass_action {
-	RDSIB_PASS_GIVE = 1,
-	RDSIB_PASS_RECALL,
-	RDSIB_PASS_RETURN,
+enum rdsib_grant_action {
+	RDSIB_GRANT_GIVE = 1,
+	RDSIB_GRANT_RECALL,
+	RDSIB_GRANT_RETURN,
 };
 
-struct rdsib_wire_pass {
+struct rdsib_wire_grant {
 	u8 action;
 	u8 slot;
 	__be16 reserved;
@@ -183,7 +183,7 @@ struct rdsib_wire_pass {
 	__be32 first;
 	__be32 len;
 	__be64 addr;
-	__be32 key;
+	__be32 rkey;
 	__be32 reserved2;
 } __packed;
 
@@ -219,7 +219,7 @@ struct rdsib_wire_hello {
 	struct rdsib_wire_head head;
 	__be64 src_id;
 	__be64 dst_id;
-	struct rdsib_wire_grant grant;
+	struct rdsib_wire_update update;
 } __packed;
 
 /* May follow a hello. It is the same in all sessions of a node, until the module is unloaded. */

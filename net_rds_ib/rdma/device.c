@@ -6,12 +6,12 @@
 
 #define SEND_BUF_SIZE		SZ_8K
 /* Scattered pages cost a work request, and an acknowledgment, for each so many. */
-#define MAX_MOVE_SGE		32
-#define MAX_KEYS		16384
-#define MAX_PASSES		4096
+#define MAX_RDMA_SGE		32
+#define MAX_PART_MRS		16384
+#define MAX_REGION_MRS		4096
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
-static_assert(RDSIB_MAX_SGE <= MAX_MOVE_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_SIZE);
+static_assert(RDSIB_MAX_SGE <= MAX_RDMA_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_SIZE);
 
 /*
  * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
@@ -28,7 +28,7 @@ struct rdsib_device *rdsib_device_get(struct ib_device *ib)
 	struct rdsib_device *device, *found = NULL;
 
 	spin_lock_bh(&devices_lock);
-	list_for_each_entry(device, &devices, link) {
+	list_for_each_entry(device, &devices, list) {
 		if (device->ib == ib) {
 			refcount_inc(&device->refs);
 			found = device;
@@ -53,7 +53,7 @@ void rdsib_device_watch(struct rdsib_ep *ep)
 {
 	spin_lock_bh(&devices_lock);
 	list_add_tail(&ep->watch, &watched_eps);
-	if (list_empty(&ep->device->link))
+	if (list_empty(&ep->device->list))
 		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
 	else if (ep->device->drained && rdsib_call_is_v3(&ep->call))
 		rdsib_ep_fail(ep, RDSIB_R_DRAINED);
@@ -105,7 +105,7 @@ int rdsib_device_drain(const char *name, bool drained)
 	int err = -ENODEV;
 
 	spin_lock_bh(&devices_lock);
-	list_for_each_entry(device, &devices, link) {
+	list_for_each_entry(device, &devices, list) {
 		if (strncmp(device->ib->name, name, IB_DEVICE_NAME_MAX))
 			continue;
 		WRITE_ONCE(device->drained, drained);
@@ -117,7 +117,7 @@ int rdsib_device_drain(const char *name, bool drained)
 	if (err)
 		return err;
 	rdsib_event_device(name, drained ? RDS_IB_EVENT_DEVICE_DRAINED :
-					   RDS_IB_EVENT_DEVICE_RESUMED);
+			   RDS_IB_EVENT_DEVICE_RESUMED);
 	rdsib_local_rescan();
 	return 0;
 }
@@ -129,7 +129,7 @@ bool rdsib_device_drained(u32 index)
 	bool drained = false;
 
 	spin_lock_bh(&devices_lock);
-	list_for_each_entry(device, &devices, link)
+	list_for_each_entry(device, &devices, list)
 		drained |= device->ib->index == index && device->drained;
 	spin_unlock_bh(&devices_lock);
 	return drained;
@@ -142,7 +142,7 @@ bool rdsib_device_name(u32 index, char name[RDSIB_DEVICE_NAME_SIZE])
 
 	*name = 0;
 	spin_lock_bh(&devices_lock);
-	list_for_each_entry(device, &devices, link)
+	list_for_each_entry(device, &devices, list)
 		if (device->ib->index == index)
 			strscpy(name, device->ib->name, RDSIB_DEVICE_NAME_SIZE);
 	spin_unlock_bh(&devices_lock);
@@ -156,10 +156,10 @@ static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_poo
 	};
 }
 
-static struct rdsib_pool_info keys_info(const char *name, const struct rdsib_keys *keys)
+static struct rdsib_pool_info mr_pool_info(const char *name, const struct rdsib_mr_pool *mrs)
 {
 	return (struct rdsib_pool_info) {
-		name, (keys->pages - 1) * PAGE_SIZE, READ_ONCE(keys->taken), READ_ONCE(keys->count)
+		name, (mrs->pages - 1) * PAGE_SIZE, READ_ONCE(mrs->taken), READ_ONCE(mrs->count)
 	};
 }
 
@@ -170,7 +170,7 @@ int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *
 	int err = 0;
 
 	spin_lock_bh(&devices_lock);
-	list_for_each_entry(device, &devices, link) {
+	list_for_each_entry(device, &devices, list) {
 		struct rdsib_device_info info = {
 			.name = device->ib->name,
 			.drained = device->drained,
@@ -179,8 +179,8 @@ int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *
 				pool_info("send", &device->send),
 				pool_info("small", &device->small),
 				pool_info("large", &device->large),
-				keys_info("keys", &device->keys),
-				keys_info("passes", &device->passes),
+				mr_pool_info("keys", &device->part_mrs),
+				mr_pool_info("passes", &device->region_mrs),
 				pool_info("fragments", &device->fragments),
 			},
 		};
@@ -217,7 +217,7 @@ static bool device_suits(struct ib_device *ib)
 	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
 	       attrs->max_cqe >= RDSIB_CQ_DEPTH &&
 	       attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
-	       attrs->max_fast_reg_page_list_len >= RDSIB_KEY_PAGES;
+	       attrs->max_fast_reg_page_list_len >= RDSIB_PART_MR_PAGES;
 }
 
 /* With one reference, and in no list. Returns an error pointer. */
@@ -239,7 +239,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	device->ib = ib;
 	device->pd = pd;
 	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
-	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_MOVE_SGE);
+	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_RDMA_SGE);
 	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
 				       device->max_write_sge);
 	refcount_set(&device->refs, 1);
@@ -254,12 +254,13 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 			DMA_FROM_DEVICE);
 	INIT_LIST_HEAD(&device->leases);
 	/* Other users of the device need keys too. */
-	rdsib_keys_init(&device->keys, pd, RDSIB_KEY_PAGES, min(ib->attrs.max_mr / 2, MAX_KEYS));
-	rdsib_keys_init(&device->passes, pd, RDSIB_PASS_PAGES,
-			min(ib->attrs.max_mr / 8, MAX_PASSES));
+	rdsib_mr_pool_init(&device->part_mrs, pd, RDSIB_PART_MR_PAGES,
+			   min(ib->attrs.max_mr / 2, MAX_PART_MRS));
+	rdsib_mr_pool_init(&device->region_mrs, pd, RDSIB_REGION_MR_PAGES,
+			   min(ib->attrs.max_mr / 8, MAX_REGION_MRS));
 	/* Soft-iWARP goes on sending from the pages of a read after their key is gone. */
-	device->gives_passes = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
-			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_PASS_PAGES;
+	device->can_grant = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
+			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_REGION_MR_PAGES;
 	return device;
 }
 
@@ -268,8 +269,8 @@ void rdsib_device_destroy(struct rdsib_device *device)
 {
 	if (IS_ENABLED(CONFIG_RDS_IB_V3))
 		rdsib_leases_revoke(device);
-	rdsib_keys_destroy(&device->passes);
-	rdsib_keys_destroy(&device->keys);
+	rdsib_mr_pool_destroy(&device->region_mrs);
+	rdsib_mr_pool_destroy(&device->part_mrs);
 	rdsib_pool_destroy(&device->fragments);
 	rdsib_pool_destroy(&device->large);
 	rdsib_pool_destroy(&device->small);
@@ -293,7 +294,7 @@ static int client_add(struct ib_device *ib)
 	ib_register_event_handler(&device->events);
 
 	spin_lock_bh(&devices_lock);
-	list_add_tail(&device->link, &devices);
+	list_add_tail(&device->list, &devices);
 	spin_unlock_bh(&devices_lock);
 	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_ADDED);
 	rdsib_local_rescan();
@@ -306,7 +307,7 @@ static void client_remove(struct ib_device *ib, void *data)
 	struct rdsib_device *device = data;
 
 	spin_lock_bh(&devices_lock);
-	list_del_init(&device->link);
+	list_del_init(&device->list);
 	spin_unlock_bh(&devices_lock);
 	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
 	rdsib_local_rescan();

@@ -18,7 +18,7 @@ struct rdsib_ep;
 
 /**
  * struct rdsib_device - what the module keeps for one RDMA device
- * @link: in the list of devices, until removal begins
+ * @list: in the list of devices, until removal begins
  * @ib: the device
  * @pd: the protection domain of all its endpoints
  * @events: its asynchronous events
@@ -34,13 +34,13 @@ struct rdsib_ep;
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
  * @fragments: receive buffers for RDSv3
- * @keys: for parts that are under way
- * @passes: keys for whole regions
+ * @part_mrs: for parts that are under way
+ * @region_mrs: keys for whole regions
  * @leases: see lease.c
- * @gives_passes: nothing is known that would make a pass unsafe
+ * @can_grant: nothing is known that would make a pass unsafe
  */
 struct rdsib_device {
-	struct list_head link;
+	struct list_head list;
 	struct ib_device *ib;
 	struct ib_pd *pd;
 	struct ib_event_handler events;
@@ -56,10 +56,10 @@ struct rdsib_device {
 	struct rdsib_pool small;
 	struct rdsib_pool large;
 	struct rdsib_pool fragments;
-	struct rdsib_keys keys;
-	struct rdsib_keys passes;
+	struct rdsib_mr_pool part_mrs;
+	struct rdsib_mr_pool region_mrs;
 	struct list_head leases;
-	bool gives_passes;
+	bool can_grant;
 };
 
 /**

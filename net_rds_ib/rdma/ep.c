@@ -38,11 +38,11 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	}
 	INIT_LIST_HEAD(&ep->watch);
 	INIT_LIST_HEAD(&ep->sq.posted);
-	INIT_LIST_HEAD(&ep->sq.spare);
+	INIT_LIST_HEAD(&ep->sq.free);
 	INIT_LIST_HEAD(&ep->opened);
-	INIT_LIST_HEAD(&ep->passes);
+	INIT_LIST_HEAD(&ep->grants);
 	INIT_LIST_HEAD(&ep->closed);
-	INIT_LIST_HEAD(&ep->moves);
+	INIT_LIST_HEAD(&ep->rdmas);
 	init_waitqueue_head(&ep->sent);
 	rdsib_poller_init(ep);
 	return ep;
@@ -148,7 +148,7 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	struct rdsib_device *device = ep->device;
 	struct ib_cq_init_attr cq_attr = {
 		.cqe = ep->sq.depth + ep_rq_depth(ep) +
-		       (ep->call.kind == RDSIB_EP_DATA ? RDSIB_MAX_MOVES : 0),
+		       (ep->call.kind == RDSIB_EP_DATA ? RDSIB_MAX_RDMAS : 0),
 	};
 	struct ib_qp_init_attr qp_attr = {
 		.event_handler = rdsib_async_handler,
@@ -360,7 +360,7 @@ void rdsib_ep_release(struct rdsib_ep *ep)
  */
 static void ep_destroy_qp(struct rdsib_ep *ep)
 {
-	if (list_empty(&ep->moves)) {
+	if (list_empty(&ep->rdmas)) {
 		ib_destroy_qp(ep->qp);
 		return;
 	}

@@ -16,7 +16,7 @@
 #define RDSIB_EP_RECEIVES	6
 
 struct rdsib_ep;
-struct rdsib_pass;
+struct rdsib_grant_info;
 struct rdsib_transfer;
 
 /**
@@ -43,10 +43,10 @@ enum rdsib_ep_state {
 };
 
 /* Which call had queued a move that is complete. */
-enum rdsib_moved {
-	RDSIB_MOVED_NOTHING,
-	RDSIB_MOVED_FOR_PEER,	/* rdsib_ep_move() */
-	RDSIB_MOVED_DIRECTLY,	/* rdsib_ep_use_pass() */
+enum rdsib_rdma_kind {
+	RDSIB_RDMA_NONE,
+	RDSIB_RDMA_PLAIN,	/* rdsib_ep_rdma() */
+	RDSIB_RDMA_WITH_GRANT,	/* rdsib_ep_read_with_grant() */
 };
 
 /**
@@ -111,17 +111,18 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
-int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
-		    struct rdsib_target *target);
-void rdsib_ep_conceal(struct rdsib_ep *ep);
-int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+			   struct rdsib_remote_buf *remote);
+void rdsib_ep_part_returned(struct rdsib_ep *ep);
+int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
 		  bool inward);
-int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target);
-enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep);
-bool rdsib_ep_gives_passes(const struct rdsib_ep *ep);
-struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,
-					  struct rdsib_pass *pass);
-void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
+int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
+			     struct rdsib_remote_buf remote);
+enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep);
+bool rdsib_ep_can_grant(const struct rdsib_ep *ep);
+struct rdsib_transfer *rdsib_ep_open_grant(struct rdsib_ep *ep, struct rdsib_span span,
+					   struct rdsib_grant_info *info);
+void rdsib_ep_close_grant(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
 
 /* Only for RDSv3. All but the first two and the last are as under "Sending". */
 u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep);

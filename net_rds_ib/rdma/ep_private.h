@@ -13,7 +13,7 @@
 #define RDSIB_SQ_DEPTH		31
 #define RDSIB_RQ_DEPTH		16
 /* A read that later work has overtaken no longer counts in the send queue. */
-#define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_MOVES)
+#define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_RDMAS)
 #define RDSIB_CONTROL_SQ_DEPTH	7
 /* Its frames are small. */
 #define RDSIB_V3_SQ_DEPTH	127
@@ -32,8 +32,8 @@ enum {
 	RDSIB_EP_ESTABLISHED,
 	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
 	RDSIB_EP_FLUSHED,
-	RDSIB_EP_WANTS_KEYS,	/* the poller should make some */
-	RDSIB_EP_WANTS_PASSES,	/* likewise */
+	RDSIB_EP_WANTS_PART_MRS,	/* the poller should make some */
+	RDSIB_EP_WANTS_REGION_MRS,	/* likewise */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
 };
 
@@ -58,7 +58,7 @@ struct rdsib_send {
 	u32 nr_refs;
 	struct {
 		struct page *page;
-		struct rdsib_loan *loan;
+		struct rdsib_zcopy *zcopy;
 		const struct ib_sge *sge;
 	} refs[RDSIB_FRAME_MAX_REFS];
 };
@@ -67,14 +67,14 @@ struct rdsib_send {
  * struct rdsib_sq - the send queue, under the owner's lock
  * @depth: its size
  * @posted: frames that are not reaped, oldest first
- * @spare: buffers kept from reaped frames; the first is the frame being built
+ * @free: buffers kept from reaped frames; the first is the frame being built
  * @unposted: first of the chain that rdsib_ep_post() will post, or NULL
  * @last: and its end
  * @committed: number of work requests ever added
  * @reaped: and ever done with
  * @completed: and known to be complete; written by the poller, without the lock
  * @reads_done: inward moves that ever completed; likewise
- * @reads_taken: and those of them that rdsib_ep_moved() has told of
+ * @reads_taken: and those of them that rdsib_ep_rdma_done() has told of
  * @signalled: value of @committed after the last signalled one
  * @awaited: signalled frames in @posted
  * @bytes: in @posted
@@ -85,7 +85,7 @@ struct rdsib_send {
 struct rdsib_sq {
 	u32 depth;
 	struct list_head posted;
-	struct list_head spare;
+	struct list_head free;
 	struct ib_send_wr *unposted;
 	struct ib_send_wr *last;
 	u32 committed;
@@ -105,13 +105,13 @@ struct rdsib_sq {
  * struct rdsib_receive - a receive that is posted, or complete
  * @buf: its memory
  * @len: of the frame
- * @key: that the frame has @invalidated
- * @invalidated: see @key
+ * @rkey: that the frame has @invalidated
+ * @invalidated: see @rkey
  */
 struct rdsib_receive {
 	struct rdsib_buf *buf;
 	u32 len;
-	u32 key;
+	u32 rkey;
 	bool invalidated;
 };
 
@@ -171,9 +171,9 @@ struct rdsib_rq {
  * @sq: the send queue
  * @rq: the receive queue
  * @opened: memory that the peer may reach, oldest first; under the owner's lock
- * @passes: regions that it may reach, likewise
+ * @grants: regions that it may reach, likewise
  * @closed: memory that it has given back, likewise
- * @moves: RDMA that is posted, likewise
+ * @rdmas: RDMA that is posted, likewise
  * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
  *
  * Handlers only record events and call @ops->event. Every verb that creates,
@@ -204,9 +204,9 @@ struct rdsib_ep {
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
 	struct list_head opened;
-	struct list_head passes;
+	struct list_head grants;
 	struct list_head closed;
-	struct list_head moves;
+	struct list_head rdmas;
 	struct rdsib_receive ring[];
 };
 
@@ -236,7 +236,7 @@ void rdsib_leases_revoke(struct rdsib_device *device);
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
 void rdsib_poller_wake(struct ib_cq *cq, void *context);
-void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys);
+void rdsib_poller_ask_for_mrs(struct rdsib_ep *ep, const struct rdsib_mr_pool *mrs);
 int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
 void rdsib_poller_drain(struct rdsib_ep *ep);

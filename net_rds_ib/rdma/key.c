@@ -5,167 +5,167 @@
 #include "diag/counters.h"
 #include "rdma/key.h"
 
-#define KEYS_KEEP	(2 * HZ)
-#define KEYS_AT_ONCE	4
+#define MRS_KEEP	(2 * HZ)
+#define MRS_AT_ONCE	4
 
-static void key_free(struct rdsib_key *key)
+static void mr_free(struct rdsib_mr *mr)
 {
-	ib_dereg_mr(key->wr.mr);
-	kfree(key);
-	rdsib_count_add(KEYS, -1);
+	ib_dereg_mr(mr->wr.mr);
+	kfree(mr);
+	rdsib_count_add(MRS, -1);
 }
 
-static void keys_free(struct list_head *list)
+static void mrs_free(struct list_head *list)
 {
-	struct rdsib_key *key, *next;
+	struct rdsib_mr *mr, *next;
 
-	list_for_each_entry_safe(key, next, list, link)
-		key_free(key);
+	list_for_each_entry_safe(mr, next, list, list)
+		mr_free(mr);
 }
 
-static void keys_trim(struct work_struct *work)
+static void pool_trim(struct work_struct *work)
 {
-	struct rdsib_keys *keys = container_of(work, struct rdsib_keys, trim.work);
-	struct rdsib_key *key, *next;
+	struct rdsib_mr_pool *pool = container_of(work, struct rdsib_mr_pool, trim.work);
+	struct rdsib_mr *mr, *next;
 	LIST_HEAD(old);
 
-	spin_lock(&keys->lock);
-	list_for_each_entry_safe_reverse(key, next, &keys->free, link) {
-		if (time_before(jiffies, key->returned + KEYS_KEEP)) {
-			queue_delayed_work(system_dfl_wq, &keys->trim, KEYS_KEEP);
+	spin_lock(&pool->lock);
+	list_for_each_entry_safe_reverse(mr, next, &pool->free, list) {
+		if (time_before(jiffies, mr->returned + MRS_KEEP)) {
+			queue_delayed_work(system_dfl_wq, &pool->trim, MRS_KEEP);
 			break;
 		}
-		list_move(&key->link, &old);
-		keys->count--;
+		list_move(&mr->list, &old);
+		pool->count--;
 	}
-	spin_unlock(&keys->lock);
-	keys_free(&old);
+	spin_unlock(&pool->lock);
+	mrs_free(&old);
 }
 
-void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd, u32 pages, u32 max)
+void rdsib_mr_pool_init(struct rdsib_mr_pool *pool, struct ib_pd *pd, u32 pages, u32 max)
 {
-	*keys = (struct rdsib_keys) { .pd = pd, .pages = pages, .max = max };
-	spin_lock_init(&keys->lock);
-	INIT_LIST_HEAD(&keys->free);
-	INIT_DELAYED_WORK(&keys->trim, keys_trim);
+	*pool = (struct rdsib_mr_pool) { .pd = pd, .pages = pages, .max = max };
+	spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->free);
+	INIT_DELAYED_WORK(&pool->trim, pool_trim);
 }
 
 /* Every key must be back. */
-void rdsib_keys_destroy(struct rdsib_keys *keys)
+void rdsib_mr_pool_destroy(struct rdsib_mr_pool *pool)
 {
-	WARN_ON_ONCE(keys->taken);
-	cancel_delayed_work_sync(&keys->trim);
-	keys_free(&keys->free);
+	WARN_ON_ONCE(pool->taken);
+	cancel_delayed_work_sync(&pool->trim);
+	mrs_free(&pool->free);
 }
 
-static void keys_add(struct rdsib_keys *keys, struct rdsib_key *key)
+static void pool_add(struct rdsib_mr_pool *pool, struct rdsib_mr *mr)
 {
-	lockdep_assert_held(&keys->lock);
-	key->returned = jiffies;
-	list_add(&key->link, &keys->free);
-	if (!delayed_work_pending(&keys->trim))
-		queue_delayed_work(system_dfl_wq, &keys->trim, KEYS_KEEP);
+	lockdep_assert_held(&pool->lock);
+	mr->returned = jiffies;
+	list_add(&mr->list, &pool->free);
+	if (!delayed_work_pending(&pool->trim))
+		queue_delayed_work(system_dfl_wq, &pool->trim, MRS_KEEP);
 }
 
-static struct rdsib_key *key_alloc_mr(struct rdsib_keys *keys)
+static struct rdsib_mr *mr_alloc(struct rdsib_mr_pool *pool)
 {
-	struct rdsib_key *key = kzalloc(sizeof(*key), GFP_KERNEL);
+	struct rdsib_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
 
-	if (!key)
+	if (!mr)
 		return NULL;
-	key->pool = keys;
-	key->wr.mr = ib_alloc_mr(keys->pd, IB_MR_TYPE_MEM_REG, keys->pages);
-	if (IS_ERR(key->wr.mr)) {
-		kfree(key);
+	mr->pool = pool;
+	mr->wr.mr = ib_alloc_mr(pool->pd, IB_MR_TYPE_MEM_REG, pool->pages);
+	if (IS_ERR(mr->wr.mr)) {
+		kfree(mr);
 		return NULL;
 	}
-	rdsib_count(KEYS);
-	return key;
+	rdsib_count(MRS);
+	return mr;
 }
 
 /* If our own operations could take every key, two nodes might each wait for the other. */
-static bool keys_may_take(const struct rdsib_keys *keys, bool for_peer)
+static bool pool_may_take(const struct rdsib_mr_pool *pool, bool for_peer)
 {
-	return !list_empty(&keys->free) && (for_peer || !rdsib_keys_are_scarce(keys));
+	return !list_empty(&pool->free) && (for_peer || !rdsib_mr_pool_is_low(pool));
 }
 
 /* Makes a few keys if there is none to be had. Says whether there now is. Sleeps. */
-bool rdsib_keys_grow(struct rdsib_keys *keys)
+bool rdsib_mr_pool_grow(struct rdsib_mr_pool *pool)
 {
-	struct rdsib_key *key;
+	struct rdsib_mr *mr;
 	u32 wanted;
 	bool ready;
 
-	spin_lock(&keys->lock);
-	for (wanted = list_empty(&keys->free) ? KEYS_AT_ONCE : 0;
-	     wanted && keys->count < keys->max; wanted--) {
-		keys->count++;
-		spin_unlock(&keys->lock);
-		key = key_alloc_mr(keys);
-		spin_lock(&keys->lock);
-		if (key)
-			keys_add(keys, key);
+	spin_lock(&pool->lock);
+	for (wanted = list_empty(&pool->free) ? MRS_AT_ONCE : 0;
+	     wanted && pool->count < pool->max; wanted--) {
+		pool->count++;
+		spin_unlock(&pool->lock);
+		mr = mr_alloc(pool);
+		spin_lock(&pool->lock);
+		if (mr)
+			pool_add(pool, mr);
 		else
-			keys->count--;
+			pool->count--;
 	}
-	ready = keys_may_take(keys, false);
-	spin_unlock(&keys->lock);
+	ready = pool_may_take(pool, false);
+	spin_unlock(&pool->lock);
 	return ready;
 }
 
-/* NULL if rdsib_keys_grow() is needed. @for_peer: it is to serve the peer's operation. */
-struct rdsib_key *rdsib_key_get(struct rdsib_keys *keys, bool for_peer)
+/* NULL if rdsib_mr_pool_grow() is needed. @for_peer: it is to serve the peer's operation. */
+struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer)
 {
-	struct rdsib_key *key = NULL;
+	struct rdsib_mr *mr = NULL;
 
-	spin_lock(&keys->lock);
-	if (keys_may_take(keys, for_peer)) {
-		key = list_first_entry(&keys->free, struct rdsib_key, link);
-		list_del(&key->link);
-		keys->taken++;
+	spin_lock(&pool->lock);
+	if (pool_may_take(pool, for_peer)) {
+		mr = list_first_entry(&pool->free, struct rdsib_mr, list);
+		list_del(&mr->list);
+		pool->taken++;
 	}
-	spin_unlock(&keys->lock);
-	return key;
+	spin_unlock(&pool->lock);
+	return mr;
 }
 
 /*
- * Prepares @key->wr for a mapped table without gaps. Only 8 bits of a key change
+ * Prepares @mr->wr for a mapped table without gaps. Only 8 bits of a key change
  * between uses, and every peer of the device could try them all. So the address
  * is random too.
  */
-int rdsib_key_map(struct rdsib_key *key, struct sg_table *table, int access)
+int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 {
-	struct ib_mr *mr = key->wr.mr;
+	struct ib_mr *ib_mr = mr->wr.mr;
 
-	if (ib_map_mr_sg(mr, table->sgl, table->nents, NULL, PAGE_SIZE) != table->nents)
+	if (ib_map_mr_sg(ib_mr, table->sgl, table->nents, NULL, PAGE_SIZE) != table->nents)
 		return -ENOMEM;
-	mr->iova = (get_random_u64() >> 1 & ~(u64)(SZ_1M - 1)) | offset_in_page(mr->iova);
-	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
-	key->wr.wr = (struct ib_send_wr) { .opcode = IB_WR_REG_MR };
-	key->wr.key = mr->rkey;
-	key->wr.access = access;
+	ib_mr->iova = (get_random_u64() >> 1 & ~(u64)(SZ_1M - 1)) | offset_in_page(ib_mr->iova);
+	ib_update_fast_reg_key(ib_mr, ib_inc_rkey(ib_mr->rkey));
+	mr->wr.wr = (struct ib_send_wr) { .opcode = IB_WR_REG_MR };
+	mr->wr.key = ib_mr->rkey;
+	mr->wr.access = access;
 	return 0;
 }
 
 /* For a key that is invalid. */
-void rdsib_key_put(struct rdsib_key *key)
+void rdsib_mr_put(struct rdsib_mr *mr)
 {
-	struct rdsib_keys *keys = key->pool;
+	struct rdsib_mr_pool *pool = mr->pool;
 
-	spin_lock(&keys->lock);
-	keys->taken--;
-	keys_add(keys, key);
-	spin_unlock(&keys->lock);
+	spin_lock(&pool->lock);
+	pool->taken--;
+	pool_add(pool, mr);
+	spin_unlock(&pool->lock);
 }
 
 /* For a key that may still be valid. Sleeps. */
-void rdsib_key_destroy(struct rdsib_key *key)
+void rdsib_mr_destroy(struct rdsib_mr *mr)
 {
-	struct rdsib_keys *keys = key->pool;
+	struct rdsib_mr_pool *pool = mr->pool;
 
-	key_free(key);
-	spin_lock(&keys->lock);
-	keys->taken--;
-	keys->count--;
-	spin_unlock(&keys->lock);
+	mr_free(mr);
+	spin_lock(&pool->lock);
+	pool->taken--;
+	pool->count--;
+	spin_unlock(&pool->lock);
 }

@@ -8,25 +8,25 @@
 #include "proto/wire.h"
 
 /* What one part can touch, and one region. */
-#define RDSIB_KEY_PAGES		(RDSIB_MAX_PART / PAGE_SIZE + 1)
-#define RDSIB_PASS_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
+#define RDSIB_PART_MR_PAGES		(RDSIB_MAX_PART / PAGE_SIZE + 1)
+#define RDSIB_REGION_MR_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
 
 /**
- * struct rdsib_key - a fast-registration memory region
+ * struct rdsib_mr - a fast-registration memory region
  * @pool: that it belongs to
- * @link: in &rdsib_keys.free, while it is not taken
+ * @list: in &rdsib_mr_pool.free, while it is not taken
  * @returned: when it was last put back, in jiffies
  * @wr: registers it; @wr.mr is the region
  */
-struct rdsib_key {
-	struct rdsib_keys *pool;
-	struct list_head link;
+struct rdsib_mr {
+	struct rdsib_mr_pool *pool;
+	struct list_head list;
 	unsigned long returned;
 	struct ib_reg_wr wr;
 };
 
 /**
- * struct rdsib_keys - a device's keys of one size; made on demand, and freed when unused
+ * struct rdsib_mr_pool - a device's keys of one size; made on demand, and freed when unused
  * @pd: that they belong to
  * @pages: that each can cover
  * @max: the most that there may be
@@ -37,7 +37,7 @@ struct rdsib_key {
  * @count: keys that exist or are being made
  * @taken: those of them that are out
  */
-struct rdsib_keys {
+struct rdsib_mr_pool {
 	struct ib_pd *pd;
 	u32 pages;
 	u32 max;
@@ -50,31 +50,31 @@ struct rdsib_keys {
 };
 
 /* For a key that was invalidated. If soft-RoCE registers it once more, it covers nothing. */
-static inline void rdsib_key_shrink(struct rdsib_key *key)
+static inline void rdsib_mr_shrink(struct rdsib_mr *mr)
 {
-	key->wr.mr->length = 0;
+	mr->wr.mr->length = 0;
 }
 
 /* The last quarter is kept for what peers cannot do without. */
-static inline bool rdsib_keys_are_scarce(const struct rdsib_keys *keys)
+static inline bool rdsib_mr_pool_is_low(const struct rdsib_mr_pool *pool)
 {
-	return READ_ONCE(keys->taken) + READ_ONCE(keys->promised) >= keys->max - keys->max / 4;
+	return READ_ONCE(pool->taken) + READ_ONCE(pool->promised) >= pool->max - pool->max / 4;
 }
 
 /* None is free, though there may be more. */
-static inline bool rdsib_keys_must_grow(const struct rdsib_keys *keys)
+static inline bool rdsib_mr_pool_must_grow(const struct rdsib_mr_pool *pool)
 {
-	u32 count = READ_ONCE(keys->count);
+	u32 count = READ_ONCE(pool->count);
 
-	return READ_ONCE(keys->taken) >= count && count < keys->max;
+	return READ_ONCE(pool->taken) >= count && count < pool->max;
 }
 
-void rdsib_keys_init(struct rdsib_keys *keys, struct ib_pd *pd, u32 pages, u32 max);
-void rdsib_keys_destroy(struct rdsib_keys *keys);
-bool rdsib_keys_grow(struct rdsib_keys *keys);
-struct rdsib_key *rdsib_key_get(struct rdsib_keys *keys, bool for_peer);
-int rdsib_key_map(struct rdsib_key *key, struct sg_table *table, int access);
-void rdsib_key_put(struct rdsib_key *key);
-void rdsib_key_destroy(struct rdsib_key *key);
+void rdsib_mr_pool_init(struct rdsib_mr_pool *pool, struct ib_pd *pd, u32 pages, u32 max);
+void rdsib_mr_pool_destroy(struct rdsib_mr_pool *pool);
+bool rdsib_mr_pool_grow(struct rdsib_mr_pool *pool);
+struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer);
+int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access);
+void rdsib_mr_put(struct rdsib_mr *mr);
+void rdsib_mr_destroy(struct rdsib_mr *mr);
 
 #endif

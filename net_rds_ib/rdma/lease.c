@@ -7,14 +7,14 @@
 
 /**
  * struct rdsib_lease - a key for a whole region
- * @link: in &rdsib_device.leases
+ * @list: in &rdsib_device.leases
  * @device: that it is for, or NULL once that has gone
  * @uid: whose region it is
  * @transfer: the key and its mapping, or NULL while the key is only promised
  * @number: of the work request that registers it
  */
 struct rdsib_lease {
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_device *device;
 	kuid_t uid;
 	struct rdsib_transfer *transfer;
@@ -23,14 +23,14 @@ struct rdsib_lease {
 
 /* Held while a lease is revoked, so that its device stays. */
 static DEFINE_MUTEX(revoking);
-/* Guards the lists, and &rdsib_keys.promised. A leaf. */
+/* Guards the lists, and &rdsib_mr_pool.promised. A leaf. */
 static DEFINE_SPINLOCK(leases_lock);
 static LIST_HEAD(lessors);
 
 static void lessor_clear(struct rdsib_lessor *lessor)
 {
 	if (lessor->device)
-		list_del(&lessor->link);
+		list_del(&lessor->list);
 	WRITE_ONCE(lessor->device, NULL);
 }
 
@@ -41,26 +41,26 @@ void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep)
 	lessor_clear(lessor);
 	if (ep) {
 		WRITE_ONCE(lessor->device, ep->device);
-		list_add(&lessor->link, &lessors);
+		list_add(&lessor->list, &lessors);
 	}
 	spin_unlock(&leases_lock);
 }
 
-static void promise_keys(struct rdsib_keys *keys, int count)
+static void promise_mrs(struct rdsib_mr_pool *mrs, int count)
 {
 	lockdep_assert_held(&leases_lock);
-	WRITE_ONCE(keys->promised, keys->promised + count);
+	WRITE_ONCE(mrs->promised, mrs->promised + count);
 }
 
-static bool has_key_for(const struct rdsib_device *device, kuid_t uid)
+static bool has_mr_for(const struct rdsib_device *device, kuid_t uid)
 {
-	int used = READ_ONCE(device->passes.taken) + device->passes.promised;
-	int room = HELD_PER_FREE * ((int)device->passes.max - used);
+	int used = READ_ONCE(device->region_mrs.taken) + device->region_mrs.promised;
+	int room = HELD_PER_FREE * ((int)device->region_mrs.max - used);
 	const struct rdsib_lease *lease;
 
 	lockdep_assert_held(&leases_lock);
 	if (room <= used && !uid_eq(uid, GLOBAL_ROOT_UID))
-		list_for_each_entry(lease, &device->leases, link)
+		list_for_each_entry(lease, &device->leases, list)
 			room -= uid_eq(lease->uid, uid);
 	return room > 0;
 }
@@ -69,13 +69,13 @@ static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
 {
 	if (!device)
 		return -ENODEV;
-	if (!READ_ONCE(device->gives_passes))
+	if (!READ_ONCE(device->can_grant))
 		return -EOPNOTSUPP;
-	if (!has_key_for(device, lease->uid))
+	if (!has_mr_for(device, lease->uid))
 		return -ENOSPC;
-	promise_keys(&device->passes, 1);
+	promise_mrs(&device->region_mrs, 1);
 	lease->device = device;
-	list_add(&lease->link, &device->leases);
+	list_add(&lease->list, &device->leases);
 	return 0;
 }
 
@@ -109,24 +109,24 @@ struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_
  * @ep: a data endpoint on its device
  * @span: all of the region
  * @addr: by which they will know its first byte; at the same place in a page
- * @key: set to what admits them
+ * @rkey: set to what admits them
  *
- * Return: as rdsib_ep_expose(), or -EOPNOTSUPP.
+ * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP.
  */
 int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
-			 u32 addr, u32 *key)
+			 u32 addr, u32 *rkey)
 {
 	struct rdsib_transfer *transfer = rdsib_transfer_region(ep, span, DMA_BIDIRECTIONAL);
 
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
-	transfer->key->wr.mr->iova = addr;
-	*key = transfer->key->wr.key;
-	rdsib_sq_add(ep, &transfer->key->wr.wr, true);
+	transfer->mr->wr.mr->iova = addr;
+	*rkey = transfer->mr->wr.key;
+	rdsib_sq_add(ep, &transfer->mr->wr.wr, true);
 	lease->transfer = transfer;
 	lease->number = ep->sq.committed;
 	spin_lock(&leases_lock);
-	promise_keys(&ep->device->passes, -1);
+	promise_mrs(&ep->device->region_mrs, -1);
 	spin_unlock(&leases_lock);
 	return 0;
 }
@@ -148,9 +148,9 @@ static void lease_revoke(struct rdsib_lease *lease)
 {
 	lockdep_assert_held(&revoking);
 	spin_lock(&leases_lock);
-	list_del(&lease->link);
+	list_del(&lease->list);
 	if (!lease->transfer)
-		promise_keys(&lease->device->passes, -1);
+		promise_mrs(&lease->device->region_mrs, -1);
 	spin_unlock(&leases_lock);
 	if (lease->transfer)
 		rdsib_transfer_revoke(lease->device, lease->transfer);
@@ -174,13 +174,13 @@ void rdsib_leases_revoke(struct rdsib_device *device)
 	struct rdsib_lease *lease, *next;
 
 	spin_lock(&leases_lock);
-	list_for_each_entry_safe(lessor, after, &lessors, link)
+	list_for_each_entry_safe(lessor, after, &lessors, list)
 		if (lessor->device == device)
 			lessor_clear(lessor);
 	spin_unlock(&leases_lock);
 
 	mutex_lock(&revoking);
-	list_for_each_entry_safe(lease, next, &device->leases, link)
+	list_for_each_entry_safe(lease, next, &device->leases, list)
 		lease_revoke(lease);
 	mutex_unlock(&revoking);
 }

@@ -12,18 +12,18 @@ struct rdsib_lease;
 
 /**
  * struct rdsib_lessor - remembers an endpoint's device, and does not hold up its removal
- * @link: in the list of those that have a @device
+ * @list: in the list of those that have a @device
  * @device: or NULL, as it is at first
  */
 struct rdsib_lessor {
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_device *device;
 };
 
 void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep);
 struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_t uid);
 int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
-			 u32 addr, u32 *key);
+			 u32 addr, u32 *rkey);
 bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
 bool rdsib_lease_is_from(const struct rdsib_lease *lease, const struct rdsib_lessor *lessor);
 void rdsib_lease_end(struct rdsib_lease *lease);

@@ -47,7 +47,7 @@ static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
 		struct rdsib_receive *slot = rq_slot(ep, rq->completed++);
 
 		slot->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
-		slot->key = wc->ex.invalidate_rkey;
+		slot->rkey = wc->ex.invalidate_rkey;
 		slot->len = wc->byte_len;
 	}
 }
@@ -94,7 +94,7 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 		if (!rq->in.data) {
 			rq->in.len = slot->len;
 			rq->in.invalidated = slot->invalidated;
-			rq->in.key = slot->key;
+			rq->in.rkey = slot->rkey;
 			rq->in.data = page_address(buf->page);
 			rq->in.page = buf->pool == &ep->device->small ? NULL : buf->page;
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
@@ -103,16 +103,16 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
-		list_add_tail(&buf->link, used);
+		list_add_tail(&buf->list, used);
 	}
 	return true;
 }
 
 static struct rdsib_buf *rq_take_lent(struct rdsib_rq *rq)
 {
-	struct rdsib_buf *buf = list_first_entry(&rq->lent, struct rdsib_buf, link);
+	struct rdsib_buf *buf = list_first_entry(&rq->lent, struct rdsib_buf, list);
 
-	list_del(&buf->link);
+	list_del(&buf->list);
 	rq->nr_lent--;
 	return buf;
 }
@@ -129,18 +129,18 @@ static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool
 {
 	struct rdsib_buf *buf;
 
-	while ((buf = list_first_entry_or_null(used, struct rdsib_buf, link))) {
-		list_del(&buf->link);
+	while ((buf = list_first_entry_or_null(used, struct rdsib_buf, list))) {
+		list_del(&buf->list);
 		if (buf->pool != pool) {
 			rdsib_pool_put(buf);
 		} else if (rdsib_buf_shared(buf)) {
-			list_add_tail(&buf->link, &rq->lent);
+			list_add_tail(&buf->list, &rq->lent);
 			rq->nr_lent++;
 		} else {
 			return buf;
 		}
 	}
-	buf = list_first_entry_or_null(&rq->lent, struct rdsib_buf, link);
+	buf = list_first_entry_or_null(&rq->lent, struct rdsib_buf, list);
 	if (buf && buf->pool == pool && !rdsib_buf_shared(buf))
 		return rq_take_lent(rq);
 	return rdsib_pool_get(pool, gfp);
@@ -241,22 +241,22 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 }
 
 /* While this fails the wish stays set, so that asking again does not spin. */
-static bool poller_find_keys(struct rdsib_ep *ep)
+static bool poller_make_mrs(struct rdsib_ep *ep)
 {
-	struct rdsib_keys *passes = &ep->device->passes;
+	struct rdsib_mr_pool *region_mrs = &ep->device->region_mrs;
 
 	/* Nothing waits for a pass, but a datagram does for a lease. */
-	if (unlikely(test_bit(RDSIB_EP_WANTS_PASSES, &ep->events))) {
-		rdsib_keys_grow(passes);
-		if (rdsib_call_is_v3(&ep->call) && rdsib_keys_must_grow(passes))
+	if (unlikely(test_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events))) {
+		rdsib_mr_pool_grow(region_mrs);
+		if (rdsib_call_is_v3(&ep->call) && rdsib_mr_pool_must_grow(region_mrs))
 			return false;
-		clear_bit(RDSIB_EP_WANTS_PASSES, &ep->events);
+		clear_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events);
 	}
-	if (likely(!test_bit(RDSIB_EP_WANTS_KEYS, &ep->events)))
+	if (likely(!test_bit(RDSIB_EP_WANTS_PART_MRS, &ep->events)))
 		return true;
-	if (!rdsib_keys_grow(&ep->device->keys))
+	if (!rdsib_mr_pool_grow(&ep->device->part_mrs))
 		return false;
-	clear_bit(RDSIB_EP_WANTS_KEYS, &ep->events);
+	clear_bit(RDSIB_EP_WANTS_PART_MRS, &ep->events);
 	return true;
 }
 
@@ -289,7 +289,7 @@ static void poller_work(struct work_struct *work)
 		retry |= ep->rq.posted - ep->rq.consumed < ep->rq.least;
 	}
 	rdsib_pool_put_list(&used);
-	retry |= !poller_find_keys(ep);
+	retry |= !poller_make_mrs(ep);
 	ep->ops->polled(ep->owner, ep->call.kind, count, large);
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
@@ -307,9 +307,10 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 }
 
 /* Making a key sleeps, and whoever needs one holds a spinlock. */
-void rdsib_poller_ask_for_keys(struct rdsib_ep *ep, const struct rdsib_keys *keys)
+void rdsib_poller_ask_for_mrs(struct rdsib_ep *ep, const struct rdsib_mr_pool *mrs)
 {
-	int wish = keys == &ep->device->keys ? RDSIB_EP_WANTS_KEYS : RDSIB_EP_WANTS_PASSES;
+	int wish = mrs == &ep->device->part_mrs ? RDSIB_EP_WANTS_PART_MRS :
+						  RDSIB_EP_WANTS_REGION_MRS;
 
 	if (!test_and_set_bit(wish, &ep->events))
 		poller_queue(ep);

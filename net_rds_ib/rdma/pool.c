@@ -41,7 +41,7 @@ static void bufs_destroy(struct list_head *list)
 {
 	struct rdsib_buf *buf, *next;
 
-	list_for_each_entry_safe(buf, next, list, link) {
+	list_for_each_entry_safe(buf, next, list, list) {
 		struct rdsib_pool *pool = buf->pool;
 
 		ib_dma_unmap_page(pool->device, buf->dma, pool->size, pool->dir);
@@ -57,10 +57,10 @@ static u32 collect_old(struct list_head *list, struct list_head *old)
 	struct rdsib_buf *buf, *next;
 	u32 count = 0;
 
-	list_for_each_entry_safe(buf, next, list, link) {
+	list_for_each_entry_safe(buf, next, list, list) {
 		if (time_before(jiffies, buf->returned + POOL_KEEP))
 			continue;
-		list_move(&buf->link, old);
+		list_move(&buf->list, old);
 		count++;
 	}
 	return count;
@@ -107,19 +107,19 @@ void rdsib_pool_destroy(struct rdsib_pool *pool)
 
 static struct rdsib_buf *pool_take_cached(struct rdsib_pool *pool)
 {
-	struct rdsib_buf *buf = list_first_entry_or_null(&pool->free, struct rdsib_buf, link);
+	struct rdsib_buf *buf = list_first_entry_or_null(&pool->free, struct rdsib_buf, list);
 
 	if (!buf && pool->nr_shared) {
-		buf = list_first_entry(&pool->shared, struct rdsib_buf, link);
+		buf = list_first_entry(&pool->shared, struct rdsib_buf, list);
 		if (rdsib_buf_shared(buf)) {
 			/* One stopped reader must not hide the buffers behind its own. */
-			list_move_tail(&buf->link, &pool->shared);
+			list_move_tail(&buf->list, &pool->shared);
 			return NULL;
 		}
 		pool->nr_shared--;
 	}
 	if (buf)
-		list_del(&buf->link);
+		list_del(&buf->list);
 	return buf;
 }
 
@@ -155,9 +155,9 @@ void rdsib_pool_put(struct rdsib_buf *buf)
 	spin_lock(&pool->lock);
 	pool->taken--;
 	if (!rdsib_buf_shared(buf)) {
-		list_add(&buf->link, &pool->free);
+		list_add(&buf->list, &pool->free);
 	} else {
-		list_add_tail(&buf->link, &pool->shared);
+		list_add_tail(&buf->list, &pool->shared);
 		if (pool->nr_shared < POOL_MAX_SHARED)
 			pool->nr_shared++;
 		else
@@ -173,7 +173,7 @@ void rdsib_pool_put_list(struct list_head *list)
 {
 	struct rdsib_buf *buf, *next;
 
-	list_for_each_entry_safe(buf, next, list, link)
+	list_for_each_entry_safe(buf, next, list, list)
 		rdsib_pool_put(buf);
 	INIT_LIST_HEAD(list);
 }

@@ -10,14 +10,14 @@ struct ib_device;
 
 /**
  * struct rdsib_buf - a DMA-mapped buffer
- * @link: in a list of the pool or of whoever took it
+ * @list: in a list of the pool or of whoever took it
  * @pool: where it goes back to
  * @page: the memory. Datagrams on sockets may hold references of their own.
  * @dma: its address on the pool's device
  * @returned: when it was last put back, in jiffies
  */
 struct rdsib_buf {
-	struct list_head link;
+	struct list_head list;
 	struct rdsib_pool *pool;
 	struct page *page;
 	u64 dma;

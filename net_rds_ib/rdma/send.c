@@ -16,9 +16,9 @@
 #define MAX_POSTED	SZ_128K
 
 static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH && SIGNAL_BYTES < MAX_POSTED);
-static_assert(DIV_ROUND_UP(RDSIB_KEY_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DEPTH);
+static_assert(DIV_ROUND_UP(RDSIB_PART_MR_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DEPTH);
 
-#define to_send(entry) list_entry(entry, struct rdsib_send, buf.link)
+#define to_send(entry) list_entry(entry, struct rdsib_send, buf.list)
 
 /* A deep queue is limited only by credits. It keeps the device busy with fewer completions. */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
@@ -75,13 +75,13 @@ int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
 
 	if (sq->committed - sq->reaped == sq->depth)
 		return -EBUSY;
-	if (list_empty(&sq->spare)) {
+	if (list_empty(&sq->free)) {
 		buf = rdsib_pool_get(pool, GFP_ATOMIC);
 		if (!buf)
 			return -ENOMEM;
-		list_add(&buf->link, &sq->spare);
+		list_add(&buf->list, &sq->free);
 	}
-	buf = &to_send(sq->spare.next)->buf;
+	buf = &to_send(sq->free.next)->buf;
 	ib_dma_sync_single_for_cpu(pool->device, buf->dma, pool->size, DMA_TO_DEVICE);
 	rdsib_frame_init(frame, page_address(buf->page), pool->size, ep->device->max_sge / 2);
 	return 0;
@@ -102,7 +102,7 @@ static void send_unmap(struct rdsib_ep *ep, struct rdsib_send *send)
 
 		ib_dma_unmap_page(ep->device->ib, sge->addr, sge->length, DMA_TO_DEVICE);
 		put_page(send->refs[send->nr_refs].page);
-		rdsib_loan_put(send->refs[send->nr_refs].loan);
+		rdsib_zcopy_put(send->refs[send->nr_refs].zcopy);
 	}
 }
 
@@ -125,9 +125,9 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 		}
 		get_page(vec->bv_page);
 		send->refs[i].page = vec->bv_page;
-		send->refs[i].loan = frame->refs[i].loan;
-		if (send->refs[i].loan)
-			refcount_inc(&send->refs[i].loan->refs);
+		send->refs[i].zcopy = frame->refs[i].zcopy;
+		if (send->refs[i].zcopy)
+			refcount_inc(&send->refs[i].zcopy->refs);
 		send->refs[i].sge = send_gather(ep, send, dma, vec->bv_len);
 		send->nr_refs++;
 	}
@@ -140,9 +140,9 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 /* The largest move must find room behind work that brings no completion. */
 static u32 sq_most_quiet(const struct rdsib_ep *ep)
 {
-	u32 move = DIV_ROUND_UP((u32)RDSIB_KEY_PAGES, ep->device->max_read_sge);
+	u32 rdma = DIV_ROUND_UP((u32)RDSIB_PART_MR_PAGES, ep->device->max_read_sge);
 
-	return min_t(u32, SIGNAL_FRAMES, RDSIB_SQ_DEPTH - 1 - move);
+	return min_t(u32, SIGNAL_FRAMES, RDSIB_SQ_DEPTH - 1 - rdma);
 }
 
 static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_frame *frame)
@@ -153,7 +153,7 @@ static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_fram
 
 	/* A program waits to have its pages back. */
 	for (i = 0; i < frame->nr_refs; i++)
-		if (frame->refs[i].loan)
+		if (frame->refs[i].zcopy)
 			return true;
 	return frame->signal || sq->committed + 1 - sq->signalled >= sq_most_quiet(ep) ||
 	       sq->quiet_bytes >= quiet;
@@ -166,7 +166,7 @@ static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_fram
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 {
 	struct rdsib_sq *sq = &ep->sq;
-	struct rdsib_send *send = to_send(sq->spare.next);
+	struct rdsib_send *send = to_send(sq->free.next);
 
 	send->wr = (struct ib_send_wr) { .opcode = IB_WR_SEND, .sg_list = send->sge };
 	if (unlikely(sq->broken || send_map(ep, send, frame))) {
@@ -176,7 +176,7 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	}
 	if (unlikely(frame->invalidates)) {
 		send->wr.opcode = IB_WR_SEND_WITH_INV;
-		send->wr.ex.invalidate_rkey = frame->key;
+		send->wr.ex.invalidate_rkey = frame->rkey;
 	}
 	send->len = frame->len;
 	sq->bytes += frame->len;
@@ -186,7 +186,7 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 		sq->awaited++;
 		rdsib_count(FRAMES_SIGNALLED);
 	}
-	list_move_tail(&send->buf.link, &sq->posted);
+	list_move_tail(&send->buf.list, &sq->posted);
 }
 
 /* Has the frame just committed interrupt a peer that waits for such frames only. */
@@ -214,13 +214,13 @@ static void sq_reap(struct rdsib_ep *ep, u32 end)
 	struct rdsib_send *send, *next;
 
 	sq->reaped = end;
-	list_for_each_entry_safe(send, next, &sq->posted, buf.link) {
+	list_for_each_entry_safe(send, next, &sq->posted, buf.list) {
 		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
 			break;
 		send_unmap(ep, send);
 		sq->awaited -= !!(send->wr.send_flags & IB_SEND_SIGNALED);
 		sq->bytes -= send->len;
-		list_move(&send->buf.link, &sq->spare);
+		list_move(&send->buf.list, &sq->free);
 	}
 }
 
@@ -231,7 +231,7 @@ void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 	if (unlikely(!list_empty(&ep->closed)))
 		rdsib_transfers_reap(ep);
 	if (!keep_buffers)
-		rdsib_pool_put_list(&ep->sq.spare);
+		rdsib_pool_put_list(&ep->sq.free);
 }
 
 /* Whether a move, a pass or a frame that is not reaped, keeps a program from its pages. */
@@ -240,11 +240,11 @@ bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 	const struct rdsib_send *send;
 	u32 i;
 
-	list_for_each_entry(send, &ep->sq.posted, buf.link)
+	list_for_each_entry(send, &ep->sq.posted, buf.list)
 		for (i = 0; i < send->nr_refs; i++)
-			if (send->refs[i].loan)
+			if (send->refs[i].zcopy)
 				return true;
-	return !list_empty(&ep->moves) || !list_empty(&ep->passes);
+	return !list_empty(&ep->rdmas) || !list_empty(&ep->grants);
 }
 
 /* Waits for the last signalled frame. The owner has stopped sending. */
@@ -258,5 +258,5 @@ void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout)
 void rdsib_sq_release(struct rdsib_ep *ep)
 {
 	sq_reap(ep, ep->sq.committed);
-	rdsib_pool_put_list(&ep->sq.spare);
+	rdsib_pool_put_list(&ep->sq.free);
 }

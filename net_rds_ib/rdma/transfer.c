@@ -49,7 +49,7 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 		return NULL;
 	transfer->dir = dir;
 	transfer->attrs = attrs;
-	transfer->key = NULL;
+	transfer->mr = NULL;
 	transfer->owns_pages = false;
 	transfer->direct = false;
 	transfer->wrs = (void *)(transfer->sg + count);
@@ -81,8 +81,8 @@ static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer 
 {
 	struct sg_page_iter iter;
 
-	if (transfer->key)
-		rdsib_key_put(transfer->key);
+	if (transfer->mr)
+		rdsib_mr_put(transfer->mr);
 	transfer_unmap(device, transfer);
 	if (transfer->owns_pages)
 		for_each_sgtable_page(&transfer->table, &iter, 0)
@@ -91,29 +91,29 @@ static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer 
 }
 
 /* Like transfer_create(), with a key that is ready to be registered. Returns an error pointer. */
-static struct rdsib_transfer *transfer_with_key(struct rdsib_ep *ep, struct rdsib_keys *keys,
-						struct rdsib_span span, enum dma_data_direction dir,
-						u32 nr_wrs)
+static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib_mr_pool *mrs,
+					       struct rdsib_span span, enum dma_data_direction dir,
+					       u32 nr_wrs)
 {
 	int access = (dir == DMA_TO_DEVICE ? 0 : IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) |
 		     (dir == DMA_FROM_DEVICE ? 0 : IB_ACCESS_REMOTE_READ);
-	bool pass = keys == &ep->device->passes;
+	bool info = mrs == &ep->device->region_mrs;
 	/* Only a move has work requests of its own. */
-	struct rdsib_key *key = rdsib_key_get(keys, pass || nr_wrs);
+	struct rdsib_mr *mr = rdsib_mr_get(mrs, info || nr_wrs);
 	struct rdsib_transfer *transfer;
 
-	if (!key) {
-		rdsib_poller_ask_for_keys(ep, keys);
+	if (!mr) {
+		rdsib_poller_ask_for_mrs(ep, mrs);
 		return ERR_PTR(-EBUSY);
 	}
 	/* The program goes on using a region, so no stale copy may be written back to it. */
-	transfer = transfer_create(ep, span, dir, pass ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
+	transfer = transfer_create(ep, span, dir, info ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
 	if (!transfer) {
-		rdsib_key_put(key);
+		rdsib_mr_put(mr);
 		return ERR_PTR(-ENOMEM);
 	}
-	transfer->key = key;
-	if (rdsib_key_map(key, &transfer->table, access)) {
+	transfer->mr = mr;
+	if (rdsib_mr_map(mr, &transfer->table, access)) {
 		transfer_destroy(ep->device, transfer);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -126,10 +126,10 @@ static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsi
 {
 	struct rdsib_transfer *transfer;
 
-	transfer = transfer_with_key(ep, &ep->device->keys, span,
-				     writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	transfer = transfer_with_mr(ep, &ep->device->part_mrs, span,
+				    writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
 	if (!IS_ERR(transfer))
-		rdsib_sq_add(ep, &transfer->key->wr.wr, false);
+		rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
 	return transfer;
 }
 
@@ -184,22 +184,22 @@ static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct
 	return transfer;
 }
 
-static struct rdsib_target transfer_target(const struct rdsib_transfer *transfer)
+static struct rdsib_remote_buf transfer_remote_buf(const struct rdsib_transfer *transfer)
 {
-	return (struct rdsib_target) { transfer->key->wr.mr->iova, transfer->key->wr.key };
+	return (struct rdsib_remote_buf) { transfer->mr->wr.mr->iova, transfer->mr->wr.key };
 }
 
 /**
- * rdsib_ep_expose() - let the peer read or write memory, from the next frame on
+ * rdsib_ep_register_part() - let the peer read or write memory, from the next frame on
  * @ep: a data endpoint
  * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
  * @writable: the peer may write it, and not read it
- * @target: set to what the peer must be told
+ * @remote: set to what the peer must be told
  *
  * Return: 0; -EBUSY if &rdsib_ep_ops.polled will say when to try again; or -ENOMEM.
  */
-int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
-		    struct rdsib_target *target)
+int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+			   struct rdsib_remote_buf *remote)
 {
 	struct rdsib_transfer *transfer;
 
@@ -211,8 +211,8 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 		transfer = transfer_register(ep, span, writable, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
-	*target = transfer_target(transfer);
-	list_add_tail(&transfer->link, &ep->opened);
+	*remote = transfer_remote_buf(transfer);
+	list_add_tail(&transfer->list, &ep->opened);
 	return 0;
 }
 
@@ -222,21 +222,21 @@ int rdsib_ep_expose(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
  */
 static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
-	rdsib_key_shrink(transfer->key);
+	rdsib_mr_shrink(transfer->mr);
 	transfer_unmap(ep->device, transfer);
 	transfer->last = ep->sq.committed + 1;
-	list_move_tail(&transfer->link, &ep->closed);
+	list_move_tail(&transfer->list, &ep->closed);
 }
 
-/* The peer has invalidated the oldest key from rdsib_ep_expose(). */
-void rdsib_ep_conceal(struct rdsib_ep *ep)
+/* The peer has invalidated the oldest key from rdsib_ep_register_part(). */
+void rdsib_ep_part_returned(struct rdsib_ep *ep)
 {
-	transfer_close(ep, list_first_entry(&ep->opened, struct rdsib_transfer, link));
+	transfer_close(ep, list_first_entry(&ep->opened, struct rdsib_transfer, list));
 }
 
-bool rdsib_ep_gives_passes(const struct rdsib_ep *ep)
+bool rdsib_ep_can_grant(const struct rdsib_ep *ep)
 {
-	return READ_ONCE(ep->device->gives_passes);
+	return READ_ONCE(ep->device->can_grant);
 }
 
 static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_transfer *transfer)
@@ -254,7 +254,7 @@ static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_tr
 }
 
 /*
- * Like transfer_with_key(), for a whole region, and with room to queue the registration.
+ * Like transfer_with_mr(), for a whole region, and with room to queue the registration.
  * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
  */
 struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
@@ -264,40 +264,40 @@ struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_s
 
 	if (!rdsib_sq_has_room(ep, 1))
 		return ERR_PTR(-EBUSY);
-	transfer = transfer_with_key(ep, &ep->device->passes, span, dir, 0);
+	transfer = transfer_with_mr(ep, &ep->device->region_mrs, span, dir, 0);
 	if (IS_ERR(transfer) || !transfer_needs_sync(ep, transfer))
 		return transfer;
-	WRITE_ONCE(ep->device->gives_passes, false);
+	WRITE_ONCE(ep->device->can_grant, false);
 	transfer_destroy(ep->device, transfer);
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
 /**
- * rdsib_ep_open_pass() - let the peer read a region, from the next frame on
+ * rdsib_ep_open_grant() - let the peer read a region, from the next frame on
  * @ep: a data endpoint that gives passes
  * @span: all of the region
- * @pass: its @target is set
+ * @info: its @remote is set
  *
- * Return: what rdsib_ep_close_pass() needs, or NULL if it cannot be done now.
+ * Return: what rdsib_ep_close_grant() needs, or NULL if it cannot be done now.
  */
-struct rdsib_transfer *rdsib_ep_open_pass(struct rdsib_ep *ep, struct rdsib_span span,
-					  struct rdsib_pass *pass)
+struct rdsib_transfer *rdsib_ep_open_grant(struct rdsib_ep *ep, struct rdsib_span span,
+					   struct rdsib_grant_info *info)
 {
 	struct rdsib_transfer *transfer;
 
-	if (rdsib_keys_are_scarce(&ep->device->passes))
+	if (rdsib_mr_pool_is_low(&ep->device->region_mrs))
 		return NULL;
 	transfer = rdsib_transfer_region(ep, span, DMA_TO_DEVICE);
 	if (IS_ERR(transfer))
 		return NULL;
-	rdsib_sq_add(ep, &transfer->key->wr.wr, false);
-	pass->target = transfer_target(transfer);
-	list_add_tail(&transfer->link, &ep->passes);
+	rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
+	info->remote = transfer_remote_buf(transfer);
+	list_add_tail(&transfer->list, &ep->grants);
 	return transfer;
 }
 
 /* The peer has invalidated its key. */
-void rdsib_ep_close_pass(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+void rdsib_ep_close_grant(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
 	transfer_close(ep, transfer);
 }
@@ -307,26 +307,26 @@ void rdsib_transfers_reap(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;
 
-	list_for_each_entry_safe(transfer, next, &ep->closed, link) {
+	list_for_each_entry_safe(transfer, next, &ep->closed, list) {
 		if (!rdsib_sq_is_reaped(ep, transfer->last))
 			break;
-		list_del(&transfer->link);
+		list_del(&transfer->list);
 		transfer_destroy(ep->device, transfer);
 	}
 }
 
-static struct ib_send_wr *move_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode,
-				  struct ib_sge *sges, struct rdsib_target target)
+static struct ib_send_wr *init_rdma_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode,
+				       struct ib_sge *sges, struct rdsib_remote_buf remote)
 {
 	*wr = (struct ib_rdma_wr) {
 		.wr = { .opcode = opcode, .sg_list = sges },
-		.remote_addr = target.addr,
-		.rkey = target.key,
+		.remote_addr = remote.addr,
+		.rkey = remote.rkey,
 	};
 	return &wr->wr;
 }
 
-static void move_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
+static void rdma_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
 {
 	rdsib_sq_add(ep, wr, true);
 	if (wr->opcode != IB_WR_RDMA_WRITE)
@@ -334,8 +334,8 @@ static void move_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
 }
 
 /* On iWARP, the data of a read can only land in memory that has a key. */
-static struct rdsib_transfer *move_into_key(struct rdsib_ep *ep, struct rdsib_span span,
-					    struct rdsib_target target)
+static struct rdsib_transfer *rdma_into_mr(struct rdsib_ep *ep, struct rdsib_span span,
+					   struct rdsib_remote_buf remote)
 {
 	struct rdsib_transfer *transfer;
 	struct ib_send_wr *wr;
@@ -346,17 +346,17 @@ static struct rdsib_transfer *move_into_key(struct rdsib_ep *ep, struct rdsib_sp
 	transfer = transfer_register(ep, span, true, 1);
 	if (IS_ERR(transfer))
 		return transfer;
-	mr = transfer->key->wr.mr;
+	mr = transfer->mr->wr.mr;
 	*transfer->sges = (struct ib_sge) { mr->iova, span.len, mr->lkey };
-	wr = move_wr(transfer->wrs, IB_WR_RDMA_READ_WITH_INV, transfer->sges, target);
+	wr = init_rdma_wr(transfer->wrs, IB_WR_RDMA_READ_WITH_INV, transfer->sges, remote);
 	wr->num_sge = 1;
 	wr->ex.invalidate_rkey = mr->lkey;
-	move_end(ep, wr);
+	rdma_end(ep, wr);
 	return transfer;
 }
 
-static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_span span,
-					    struct rdsib_target target, bool inward)
+static struct rdsib_transfer *rdma_gathered(struct rdsib_ep *ep, struct rdsib_span span,
+					    struct rdsib_remote_buf remote, bool inward)
 {
 	u32 most = inward ? ep->device->max_read_sge : ep->device->max_write_sge;
 	u32 nr_wrs = DIV_ROUND_UP(span_runs(ep, span), most), i;
@@ -373,29 +373,29 @@ static struct rdsib_transfer *move_gathered(struct rdsib_ep *ep, struct rdsib_sp
 		if (i % most == 0) {
 			if (wr)
 				rdsib_sq_add(ep, wr, false);
-			wr = move_wr(&transfer->wrs[i / most],
-				     inward ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
-				     &transfer->sges[i], target);
+			wr = init_rdma_wr(&transfer->wrs[i / most],
+					  inward ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
+					  &transfer->sges[i], remote);
 		}
 		wr->sg_list[wr->num_sge++] = (struct ib_sge) {
 			sg_dma_address(sg), sg_dma_len(sg), ep->device->pd->local_dma_lkey
 		};
-		target.addr += sg_dma_len(sg);
+		remote.addr += sg_dma_len(sg);
 	}
-	move_end(ep, wr);
+	rdma_end(ep, wr);
 	return transfer;
 }
 
 /**
- * rdsib_ep_move() - queue RDMA between our memory and the peer's, ahead of the next frame
+ * rdsib_ep_rdma() - queue RDMA between our memory and the peer's, ahead of the next frame
  * @ep: a data endpoint
  * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
- * @target: the peer's memory
+ * @remote: the peer's memory
  * @inward: @span is written
  *
- * Return: as rdsib_ep_expose(), or -EOPNOTSUPP if the peer allows no reads.
+ * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the peer allows no reads.
  */
-int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target,
+int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
 		  bool inward)
 {
 	struct rdsib_transfer *transfer;
@@ -403,23 +403,24 @@ int rdsib_ep_move(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_targ
 	if (inward && !ep->max_reads_out)
 		return -EOPNOTSUPP;
 	if (inward && rdma_protocol_iwarp(ep->device->ib, ep->port))
-		transfer = move_into_key(ep, span, target);
+		transfer = rdma_into_mr(ep, span, remote);
 	else
-		transfer = move_gathered(ep, span, target, inward);
+		transfer = rdma_gathered(ep, span, remote, inward);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
 	transfer->last = ep->sq.committed;
-	list_add_tail(&transfer->link, &ep->moves);
+	list_add_tail(&transfer->list, &ep->rdmas);
 	return 0;
 }
 
-/* Like rdsib_ep_move(), for a read of ours. Returns as rdsib_ep_expose() does. */
-int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_target target)
+/* Like rdsib_ep_rdma(), for a read of ours. Returns as rdsib_ep_register_part() does. */
+int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
+			     struct rdsib_remote_buf remote)
 {
-	int err = rdsib_ep_move(ep, span, target, true);
+	int err = rdsib_ep_rdma(ep, span, remote, true);
 
 	if (!err)
-		list_last_entry(&ep->moves, struct rdsib_transfer, link)->direct = true;
+		list_last_entry(&ep->rdmas, struct rdsib_transfer, list)->direct = true;
 	if (err != -EOPNOTSUPP)
 		return err;
 	/* The peer gave a pass on a connection that cannot use it. */
@@ -428,21 +429,21 @@ int rdsib_ep_use_pass(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_
 }
 
 /* After rdsib_ep_reap(): whether the oldest move was complete. If so, it is now gone. */
-enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep)
+enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer;
-	enum rdsib_moved moved;
+	enum rdsib_rdma_kind moved;
 
-	transfer = list_first_entry_or_null(&ep->moves, typeof(*transfer), link);
+	transfer = list_first_entry_or_null(&ep->rdmas, typeof(*transfer), list);
 	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
-		return RDSIB_MOVED_NOTHING;
+		return RDSIB_RDMA_NONE;
 	if (transfer->dir == DMA_FROM_DEVICE) {
 		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
-			return RDSIB_MOVED_NOTHING;
+			return RDSIB_RDMA_NONE;
 		ep->sq.reads_taken++;
 	}
-	moved = transfer->direct ? RDSIB_MOVED_DIRECTLY : RDSIB_MOVED_FOR_PEER;
-	list_del(&transfer->link);
+	moved = transfer->direct ? RDSIB_RDMA_WITH_GRANT : RDSIB_RDMA_PLAIN;
+	list_del(&transfer->list);
 	transfer_destroy(ep->device, transfer);
 	return moved;
 }
@@ -450,9 +451,9 @@ enum rdsib_moved rdsib_ep_moved(struct rdsib_ep *ep)
 /* Destroys a transfer whose key may be valid. Sleeps. */
 void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
-	if (transfer->key)
-		rdsib_key_destroy(transfer->key);
-	transfer->key = NULL;
+	if (transfer->mr)
+		rdsib_mr_destroy(transfer->mr);
+	transfer->mr = NULL;
 	transfer_destroy(device, transfer);
 }
 
@@ -461,9 +462,9 @@ void rdsib_transfers_release(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;
 
-	list_splice(&ep->passes, &ep->opened);
+	list_splice(&ep->grants, &ep->opened);
 	list_splice(&ep->closed, &ep->opened);
-	list_splice(&ep->moves, &ep->opened);
-	list_for_each_entry_safe(transfer, next, &ep->opened, link)
+	list_splice(&ep->rdmas, &ep->opened);
+	list_for_each_entry_safe(transfer, next, &ep->opened, list)
 		rdsib_transfer_revoke(ep->device, transfer);
 }

@@ -7,11 +7,11 @@
 
 /**
  * struct rdsib_transfer - a span that is mapped for the device
- * @link: in &rdsib_ep.opened, &rdsib_ep.passes, &rdsib_ep.closed or &rdsib_ep.moves
+ * @list: in &rdsib_ep.opened, &rdsib_ep.grants, &rdsib_ep.closed or &rdsib_ep.rdmas
  * @dir: of the mapping
  * @attrs: likewise
  * @table: the mapping
- * @key: that covers it, or NULL
+ * @mr: that covers it, or NULL
  * @owns_pages: its pages are a copy, and are released with it
  * @direct: moves: it uses a pass
  * @last: moves and closed ones: the work request that must complete first
@@ -20,11 +20,11 @@
  * @sg: for @table
  */
 struct rdsib_transfer {
-	struct list_head link;
+	struct list_head list;
 	enum dma_data_direction dir;
 	unsigned long attrs;
 	struct sg_table table;
-	struct rdsib_key *key;
+	struct rdsib_mr *mr;
 	bool owns_pages;
 	bool direct;
 	u32 last;

@@ -65,36 +65,36 @@ static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct
 	return 0;
 }
 
-/* Adds up the local memory of @order. */
-static int order_measure(struct rdsib_order *order)
+/* Adds up the local memory of @request. */
+static int request_measure(struct rdsib_op_request *request)
 {
 	u32 i;
 
-	for (i = 0; i < order->nr_local; i++) {
-		int pages = rdsib_pins_needed(order->local[i].addr, order->local[i].bytes);
+	for (i = 0; i < request->nr_local; i++) {
+		int pages = rdsib_pins_needed(request->local[i].addr, request->local[i].bytes);
 
 		if (pages < 0)
 			return pages;
-		order->pages += pages;
-		order->access.total += order->local[i].bytes;
+		request->pages += pages;
+		request->access.total += request->local[i].bytes;
 	}
-	return order->access.total > RDSIB_MAX_REGION ? -EMSGSIZE : 0;
+	return request->access.total > RDSIB_MAX_REGION ? -EMSGSIZE : 0;
 }
 
 /* Makes @dgram wait for a new operation, after any that it has. */
-static int attach_order(struct rdsib_sock *rs, struct rdsib_order *order, u64 cookie, u64 offset,
-			struct rdsib_dgram *dgram)
+static int attach_request(struct rdsib_sock *rs, struct rdsib_op_request *request, u64 cookie,
+			  u64 offset, struct rdsib_dgram *dgram)
 {
 	struct rdsib_op *first = dgram->op;
 	struct rdsib_operation *operation;
 
-	order->access.handle = rdsib_cookie_handle(cookie);
-	order->access.offset = offset + rdsib_cookie_offset(cookie);
-	order->report = READ_ONCE(rs->recverr);
-	operation = rdsib_operation_create(rs->sender, order);
+	request->access.handle = rdsib_cookie_handle(cookie);
+	request->access.offset = offset + rdsib_cookie_offset(cookie);
+	request->report = READ_ONCE(rs->recverr);
+	operation = rdsib_operation_create(rs->sender, request);
 	if (IS_ERR(operation))
 		return PTR_ERR(operation);
-	operation->silent = order->flags & RDS_RDMA_SILENT && !dgram->len;
+	operation->silent = request->flags & RDS_RDMA_SILENT && !dgram->len;
 	if (first) {
 		operation->silent &= rdsib_to_operation(first)->silent;
 		rdsib_to_operation(first)->silent = operation->silent;
@@ -111,7 +111,7 @@ static int attach_transfer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 			   struct rdsib_dgram *dgram)
 {
 	const struct rds_rdma_args *args = CMSG_DATA(cmsgs->transfer);
-	struct rdsib_order order = {
+	struct rdsib_op_request request = {
 		.access.opcode = args->flags & RDS_RDMA_READWRITE ? RDSIB_OP_WRITE : RDSIB_OP_READ,
 		.nr_local = args->nr_local,
 		.keep_free = cmsgs->keep_free,
@@ -124,16 +124,16 @@ static int attach_transfer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 		return -EINVAL;
 	if (args->nr_local > UIO_MAXIOV || args->remote_vec.bytes > RDSIB_MAX_REGION)
 		return -EMSGSIZE;
-	order.local = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
-				   order.nr_local * sizeof(*order.local));
-	if (IS_ERR(order.local))
-		return PTR_ERR(order.local);
-	err = order_measure(&order);
-	if (!err && order.access.total > args->remote_vec.bytes)
+	request.local = vmemdup_user(u64_to_user_ptr(args->local_vec_addr),
+				     request.nr_local * sizeof(*request.local));
+	if (IS_ERR(request.local))
+		return PTR_ERR(request.local);
+	err = request_measure(&request);
+	if (!err && request.access.total > args->remote_vec.bytes)
 		err = -EINVAL;
-	cmsgs->pages += order.pages;
-	err = err ?: attach_order(rs, &order, args->cookie, args->remote_vec.addr, dgram);
-	kvfree(order.local);
+	cmsgs->pages += request.pages;
+	err = err ?: attach_request(rs, &request, args->cookie, args->remote_vec.addr, dgram);
+	kvfree(request.local);
 	return err;
 }
 
@@ -162,7 +162,7 @@ static int attach_atomic(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 {
 	const struct rds_atomic_args *args = CMSG_DATA(cmsgs->atomic);
 	struct rds_iovec local = { args->local_addr, sizeof(u64) };
-	struct rdsib_order order = {
+	struct rdsib_op_request request = {
 		.access = atomic_access(cmsgs->atomic->cmsg_type, args),
 		.local = &local,
 		.nr_local = 1,
@@ -171,13 +171,13 @@ static int attach_atomic(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 		.token = args->user_token,
 	};
 
-	if (!IS_ALIGNED(local.addr, sizeof(u64)) || order_measure(&order))
+	if (!IS_ALIGNED(local.addr, sizeof(u64)) || request_measure(&request))
 		return -EFAULT;
 	/* The transfer of the same send has been charged for its kernel memory already. */
 	if (dgram->op)
 		cmsgs->pages += DIV_ROUND_UP(rdsib_to_operation(dgram->op)->overhead, PAGE_SIZE);
-	cmsgs->pages += order.pages;
-	return attach_order(rs, &order, args->cookie, args->remote_addr, dgram);
+	cmsgs->pages += request.pages;
+	return attach_request(rs, &request, args->cookie, args->remote_addr, dgram);
 }
 
 /* A datagram can name one region. Of two, that of the read or write. */

@@ -14,7 +14,7 @@
  * @keep_free: for its pins; see rdsib_flow_keep_free()
  * @pages: after -EDQUOT, how much of the quota it needs at once
  * @mapped: the cookie of the region that was made for @offer, or 0
- * @loan: made for @zerocopy, or NULL
+ * @zcopy: made for @zerocopy, or NULL
  */
 struct rdsib_cmsgs {
 	const struct cmsghdr *transfer;
@@ -24,7 +24,7 @@ struct rdsib_cmsgs {
 	s64 keep_free;
 	u32 pages;
 	u64 mapped;
-	struct rdsib_loan *loan;
+	struct rdsib_zcopy *zcopy;
 };
 
 int rdsib_cmsgs_read(struct rdsib_sock *rs, struct msghdr *msg, struct rdsib_cmsgs *cmsgs);

@@ -22,7 +22,7 @@ int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
 	int err = 0;
 
 	mutex_lock(&socks_lock);
-	list_for_each_entry(rs, &socks, link) {
+	list_for_each_entry(rs, &socks, list) {
 		err = visit(rs, arg);
 		if (err)
 			break;
@@ -41,7 +41,7 @@ static int rdsib_release(struct socket *sock)
 		return 0;
 	rs = rdsib_sk(sk);
 	mutex_lock(&socks_lock);
-	list_del(&rs->link);
+	list_del(&rs->list);
 	mutex_unlock(&socks_lock);
 
 	rdsib_port_close(rs->port);
@@ -118,7 +118,7 @@ static int rdsib_create(struct net *net, struct socket *sock, int protocol, int 
 
 	mutex_lock(&socks_lock);
 	rs->serial = ++last_serial;
-	list_add_tail(&rs->link, &socks);
+	list_add_tail(&rs->list, &socks);
 	mutex_unlock(&socks_lock);
 	return 0;
 

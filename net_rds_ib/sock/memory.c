@@ -13,7 +13,7 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 			const struct rdsib_cmsgs *send, u64 *cookie)
 {
 	struct rdsib_regions *regions = &rs->port->regions;
-	struct rdsib_region_order order = {
+	struct rdsib_region_request request = {
 		.addr = &rs->sender->addr,
 		.uid = rs->sender->user->uid,
 		.start = args->vec.addr,
@@ -30,7 +30,7 @@ int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *arg
 		rdsib_count(REFUSED_PINS);
 		return -EPERM;
 	}
-	err = rdsib_region_create(regions, &order, cookie);
+	err = rdsib_region_create(regions, &request, cookie);
 	if (err || !args->cookie_addr ||
 	    !copy_to_user(u64_to_user_ptr(args->cookie_addr), cookie, sizeof(*cookie)))
 		return err;

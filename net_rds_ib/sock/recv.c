@@ -107,9 +107,9 @@ struct compat_rdma_notify {
 };
 
 /* As many as fit, and at least one, so that a program without room is not stuck on it. */
-static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg)
+static int recv_statuses(struct rdsib_completions *completions, struct msghdr *msg)
 {
-	struct rdsib_notice *notice = NULL;
+	struct rdsib_completion *completion = NULL;
 	struct rds_rdma_notify status;
 	size_t len = msg->msg_flags & MSG_CMSG_COMPAT ? sizeof(struct compat_rdma_notify) :
 							sizeof(status);
@@ -117,33 +117,35 @@ static int recv_statuses(struct rdsib_notices *notices, struct msghdr *msg)
 
 	memset(&status, 0, sizeof(status));
 	while ((!count || recv_cmsg_fits(msg, len)) &&
-	       (notice = rdsib_notices_peek(notices, RDSIB_NOTICE_STATUS, notice))) {
-		status.user_token = notice->token;
-		status.status = notice->status;
+	       (completion = rdsib_completions_peek(completions, RDSIB_COMPLETION_STATUS,
+						    completion))) {
+		status.user_token = completion->token;
+		status.status = completion->status;
 		if (put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_STATUS, len, &status))
 			return -EFAULT;
 		count++;
 	}
-	rdsib_notices_consume(notices, RDSIB_NOTICE_STATUS, count);
+	rdsib_completions_consume(completions, RDSIB_COMPLETION_STATUS, count);
 	return count ? 0 : -EAGAIN;
 }
 
 /* Returns -EAGAIN if there is none, or no room. */
-static int recv_repaid(struct rdsib_notices *notices, struct msghdr *msg)
+static int recv_zerocopy(struct rdsib_completions *completions, struct msghdr *msg)
 {
 	struct rds_zcopy_cookies done = {};
-	struct rdsib_notice *notice = NULL;
+	struct rdsib_completion *completion = NULL;
 
 	if (!recv_cmsg_fits(msg, sizeof(done)))
 		return -EAGAIN;
 	while (done.num < RDS_MAX_ZCOOKIES &&
-	       (notice = rdsib_notices_peek(notices, RDSIB_NOTICE_REPAID, notice)))
-		done.cookies[done.num++] = notice->token;
+	       (completion = rdsib_completions_peek(completions, RDSIB_COMPLETION_ZEROCOPY,
+						    completion)))
+		done.cookies[done.num++] = completion->token;
 	if (!done.num)
 		return -EAGAIN;
 	if (put_cmsg(msg, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done))
 		return -EFAULT;
-	rdsib_notices_consume(notices, RDSIB_NOTICE_REPAID, done.num);
+	rdsib_completions_consume(completions, RDSIB_COMPLETION_ZEROCOPY, done.num);
 	return 0;
 }
 
@@ -160,8 +162,8 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	if (err)
 		return err;
 	/* If these cannot be copied, they stay for the next call. */
-	if (unlikely(rdsib_notices_have(rs->sender->notices, RDSIB_NOTICE_REPAID)))
-		recv_repaid(rs->sender->notices, msg);
+	if (unlikely(rdsib_completions_have(rs->sender->completions, RDSIB_COMPLETION_ZEROCOPY)))
+		recv_zerocopy(rs->sender->completions, msg);
 	if (len < dgram->len)
 		msg->msg_flags |= MSG_TRUNC;
 	if (flags & MSG_TRUNC)
@@ -200,24 +202,25 @@ static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports)
 static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
 		       bool last_try)
 {
-	struct rdsib_notices *notices = rs->sender->notices;
+	struct rdsib_completions *completions = rs->sender->completions;
 	u64 unstalled = recv_monitored(rs);
 	int ret;
 
-	if (unlikely(rdsib_notices_have(notices, RDSIB_NOTICE_STATUS)))
-		return recv_statuses(notices, msg);
+	if (unlikely(rdsib_completions_have(completions, RDSIB_COMPLETION_STATUS)))
+		return recv_statuses(completions, msg);
 	if (unlikely(unstalled))
 		return recv_update(rs, msg, unstalled);
 	ret = recv_dgram(rs, msg, size, flags);
-	return ret == -EAGAIN && last_try ? recv_repaid(notices, msg) : ret;
+	return ret == -EAGAIN && last_try ? recv_zerocopy(completions, msg) : ret;
 }
 
-static bool recv_has_any(struct rdsib_sock *rs, bool or_repaid)
+static bool recv_has_any(struct rdsib_sock *rs, bool or_zerocopy)
 {
-	const struct rdsib_notices *notices = rs->sender->notices;
+	const struct rdsib_completions *completions = rs->sender->completions;
 
-	return rdsib_port_readable(rs->port) || rdsib_notices_have(notices, RDSIB_NOTICE_STATUS) ||
-	       (or_repaid && rdsib_notices_have(notices, RDSIB_NOTICE_REPAID)) ||
+	return rdsib_port_readable(rs->port) ||
+	       rdsib_completions_have(completions, RDSIB_COMPLETION_STATUS) ||
+	       (or_zerocopy && rdsib_completions_have(completions, RDSIB_COMPLETION_ZEROCOPY)) ||
 	       recv_monitored(rs);
 }
 

@@ -74,15 +74,15 @@ static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *ti
 static struct rdsib_dgram *send_borrow(struct send *send)
 {
 	const u32 *cookie = CMSG_DATA(send->cmsgs.zerocopy);
-	struct rdsib_loan *loan = rdsib_zerocopy_begin(send->rs->sender->notices, *cookie);
+	struct rdsib_zcopy *zcopy = rdsib_zerocopy_begin(send->rs->sender->completions, *cookie);
 
-	if (IS_ERR(loan))
-		return ERR_CAST(loan);
-	send->cmsgs.loan = loan;
+	if (IS_ERR(zcopy))
+		return ERR_CAST(zcopy);
+	send->cmsgs.zcopy = zcopy;
 	/* A local reader could keep the pages for ever. */
 	if (!send->flow->transport->keeps)
 		return NULL;
-	return rdsib_zerocopy_borrow(loan, &send->msg->msg_iter);
+	return rdsib_zerocopy_borrow(zcopy, &send->msg->msg_iter);
 }
 
 static int send_build(struct send *send)
@@ -116,10 +116,10 @@ static void send_discard(struct send *send)
 		rdsib_cmsgs_undo(send->rs, &send->cmsgs, send->dgram);
 		rdsib_dgram_free(send->dgram);
 	}
-	if (send->cmsgs.loan)
-		rdsib_zerocopy_end(send->cmsgs.loan, false);
+	if (send->cmsgs.zcopy)
+		rdsib_zerocopy_end(send->cmsgs.zcopy, false);
 	send->dgram = NULL;
-	send->cmsgs.loan = NULL;
+	send->cmsgs.zcopy = NULL;
 	send->cmsgs.mapped = 0;
 	send->cmsgs.pages = 0;
 	iov_iter_revert(payload, send->len - iov_iter_count(payload));
@@ -179,8 +179,8 @@ static void send_end(struct send *send, int err)
 	if (unlikely(err)) {
 		rdsib_count_add(REFUSED_SIZE, err == -EMSGSIZE);
 		send_discard(send);
-	} else if (unlikely(send->cmsgs.loan)) {
-		rdsib_zerocopy_end(send->cmsgs.loan, true);
+	} else if (unlikely(send->cmsgs.zcopy)) {
+		rdsib_zerocopy_end(send->cmsgs.zcopy, true);
 	}
 	rdsib_flow_put(send->flow);
 }

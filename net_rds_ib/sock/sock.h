@@ -17,7 +17,7 @@ struct rdsib_cmsgs;
 /**
  * struct rdsib_sock - an AF_RDS socket
  * @sk: the generic part
- * @link: in the list of all sockets
+ * @list: in the list of all sockets
  * @serial: rises along that list, from 1
  * @port: the receiving side
  * @sender: the sending side
@@ -35,7 +35,7 @@ struct rdsib_cmsgs;
  */
 struct rdsib_sock {
 	struct sock sk;
-	struct list_head link;
+	struct list_head list;
 	unsigned long serial;
 	struct rdsib_port *port;
 	struct rdsib_sender *sender;

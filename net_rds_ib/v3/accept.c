@@ -22,7 +22,7 @@ static int switch_handler(RDSIB_CTL_TABLE *table, int write, void *buffer, size_
 	int err = proc_dointvec_minmax(table, write, buffer, len, pos);
 
 	if (write && !err)
-		rdsib_sessions_replan();
+		rdsib_sessions_refresh();
 	return err;
 }
 

@@ -102,7 +102,7 @@ void rdsib_v3_settle_soon(struct rdsib_v3_conn *conn, struct rdsib_state *state,
 	if (conn->settle_at || rdsib_v3_is_settled(conn))
 		return;
 	conn->settle_at = now + (conn->era->oldest > 1 ? SETTLE_MS :
-							 READ_ONCE(state->timing->ack_delay));
+				 READ_ONCE(state->timing->ack_delay));
 	rdsib_state_wake_at(state, conn->settle_at);
 }
 

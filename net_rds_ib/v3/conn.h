@@ -205,7 +205,7 @@ enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_stat
 				   struct rdsib_inbound *in, enum rdsib_v3_room room, u64 now);
 bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in);
 bool rdsib_v3_ends_operation(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in,
-			     u32 *key);
+			     u32 *rkey);
 enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp);
 void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);

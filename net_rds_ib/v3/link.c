@@ -130,7 +130,7 @@ void rdsib_v3_link_down(struct rdsib_v3_link *link, enum rdsib_reason reason, bo
 		rdsib_v3_stop(&session->state);
 		/* That ends the back-off which the native attempts have built up. */
 		if (now >= link->up_since + PROVEN_MS)
-			session->replan |= RDSIB_REPLAN;
+			session->refresh |= RDSIB_REFRESH;
 	}
 	link_report_end(link);
 	rdsib_state_wake_at(&session->state, now);
@@ -192,7 +192,7 @@ static void link_destroy(struct rdsib_v3_link *link)
 		rdsib_ep_destroy(link->ep, link->reason);
 	}
 	now = rdsib_session_lock(session);
-	rdsib_v3_moves_abort(link, refused);
+	rdsib_v3_rdmas_abort(link, refused);
 	rdsib_v3_offers_abort(link);
 	rdsib_state_wake_at(&session->state, now);
 	rdsib_session_unlock(session, now);
@@ -217,8 +217,8 @@ static struct rdsib_ep *link_dial(struct rdsib_v3_link *link)
 	};
 
 	return rdsib_ep_dial(&call, rdsib_addr_is_v4(&key->pair.local) ? RDSIB_V3_PORT :
-									  RDSIB_V3_PORT6,
-			     &link_ops, link);
+			     RDSIB_V3_PORT6,
+&link_ops, link);
 }
 
 /* Has the work run again at the deadline. */

@@ -7,16 +7,13 @@
 #include "v3/conn.h"
 #include "v3/v3.h"
 
-/* Parts of operations that a link has posted at once. */
-#define RDSIB_V3_MAX_MOVES	RDSIB_MAX_MOVES
-
 /**
  * struct rdsib_v3 - a session's part in RDSv3; it lives as long as the session
  * @session: whose lock guards all here, and in its links
  * @era: the latest
  * @link: that is up, or NULL. It carries the session while &rdsib_state.foreign is set.
  * @attempt: a link that is not up yet, or NULL
- * @mover: the link that has moves posted, even if it is down; or NULL
+ * @rdma_path: the link that has moves posted, even if it is down; or NULL
  * @lessor: the device of the latest @link
  * @offers: regions that have a key for the peer, or are promised one
  * @recall: takes back the keys of regions that have been freed
@@ -26,7 +23,7 @@ struct rdsib_v3 {
 	struct rdsib_v3_era era;
 	struct rdsib_v3_link *link;
 	struct rdsib_v3_link *attempt;
-	struct rdsib_v3_link *mover;
+	struct rdsib_v3_link *rdma_path;
 	struct rdsib_lessor lessor;
 	struct list_head offers;
 	struct work_struct recall;
@@ -48,9 +45,9 @@ struct rdsib_v3 {
  * @warm_until: until then, it keeps its send buffers; 0 before its first datagram
  * @streak: frames that the poller has taken in its present batch
  * @spending: the region whose keys must go before the present frame is taken, or 0
- * @moves: the operation of each move that is posted, by number
- * @moves_posted: how many ever were
- * @moves_done: and have completed
+ * @rdmas: the operation of each move that is posted, by number
+ * @rdmas_posted: how many ever were
+ * @rdmas_done: and have completed
  * @registering: offers whose registration has not completed, oldest first
  * @resting: in the list of links that may make room for another, or empty
  * @evicted: it has been chosen for that
@@ -71,9 +68,9 @@ struct rdsib_v3_link {
 	u64 warm_until;
 	u32 streak;
 	u32 spending;
-	struct rdsib_op *moves[RDSIB_V3_MAX_MOVES];
-	u32 moves_posted;
-	u32 moves_done;
+	struct rdsib_op *rdmas[RDSIB_MAX_RDMAS];
+	u32 rdmas_posted;
+	u32 rdmas_done;
 	struct list_head registering;
 	struct list_head resting;
 	bool evicted;
@@ -83,7 +80,7 @@ struct rdsib_v3_link {
 /* Whether a program's memory waits for the adapter. */
 static inline bool rdsib_v3_link_works(const struct rdsib_v3_link *link)
 {
-	return link->moves_posted != link->moves_done || !list_empty(&link->registering);
+	return link->rdmas_posted != link->rdmas_done || !list_empty(&link->registering);
 }
 
 /* accept.c */
@@ -107,17 +104,17 @@ void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 l
 
 /* move.c; under the session's lock */
 void rdsib_v3_begin_work(struct rdsib_v3_link *link, u64 now);
-int rdsib_v3_moves_start(struct rdsib_v3_link *link, u64 now);
-void rdsib_v3_moves_reap(struct rdsib_v3_link *link, u64 now);
-void rdsib_v3_moves_abort(struct rdsib_v3_link *link, bool refused);
+int rdsib_v3_rdmas_start(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_rdmas_reap(struct rdsib_v3_link *link, u64 now);
+void rdsib_v3_rdmas_abort(struct rdsib_v3_link *link, bool refused);
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_link *link, u64 now);
 
 /* offer.c; under the session's lock, but for the last two */
 int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now);
 void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now);
 void rdsib_v3_offers_abort(struct rdsib_v3_link *link);
-bool rdsib_v3_peer_has_keys(const struct rdsib_session *session);
-bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number);
+bool rdsib_v3_peer_has_grants(const struct rdsib_session *session);
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 rkey, u16 number);
 void rdsib_v3_offers_recall(struct work_struct *work);
 
 #endif

@@ -6,7 +6,7 @@
 #include "diag/counters.h"
 #include "v3/link.h"
 
-#define link_move(link, n) ((link)->moves[(n) % RDSIB_V3_MAX_MOVES])
+#define path_rdma(link, n) ((link)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
 /* Call before a move or a registration is counted. */
 void rdsib_v3_begin_work(struct rdsib_v3_link *link, u64 now)
@@ -14,44 +14,44 @@ void rdsib_v3_begin_work(struct rdsib_v3_link *link, u64 now)
 	if (rdsib_v3_link_works(link))
 		return;
 	link->worked = now;
-	rdsib_state_wake_at(&link->session->state, now + RDSIB_MOVE_MS);
+	rdsib_state_wake_at(&link->session->state, now + RDSIB_RDMA_TIMEOUT_MS);
 }
 
-static int move_next_part(struct rdsib_v3_link *link, struct rdsib_op *op, u64 now)
+static int post_next_part(struct rdsib_v3_link *link, struct rdsib_op *op, u64 now)
 {
-	struct rdsib_target target = { op->access.offset + op->cut, op->access.handle };
+	struct rdsib_remote_buf remote = { op->access.offset + op->cut, op->access.handle };
 	struct rdsib_span span = { .vec = op->vec };
 	int err;
 
 	span.len = rdsib_op_cut_span(op);
-	err = rdsib_ep_move(link->ep, span, target, op->access.opcode == RDSIB_OP_READ);
+	err = rdsib_ep_rdma(link->ep, span, remote, op->access.opcode == RDSIB_OP_READ);
 	if (err) {
 		op->vec = span.vec;
 		return err;
 	}
 	rdsib_v3_begin_work(link, now);
-	link_move(link, link->moves_posted++) = op;
-	link->session->v3->mover = link;
+	path_rdma(link, link->rdmas_posted++) = op;
+	link->session->v3->rdma_path = link;
 	op->cut += span.len;
 	op->parts++;
 	op->sent = true;
 	return 0;
 }
 
-/* Returns as rdsib_ep_expose() does. */
-int rdsib_v3_moves_start(struct rdsib_v3_link *link, u64 now)
+/* Returns as rdsib_ep_register_part() does. */
+int rdsib_v3_rdmas_start(struct rdsib_v3_link *link, u64 now)
 {
 	struct rdsib_state *state = &link->session->state;
-	const struct rdsib_v3_link *mover = link->session->v3->mover;
+	const struct rdsib_v3_link *rdma_path = link->session->v3->rdma_path;
 	struct rdsib_op *op;
 	int err;
 
-	if (mover && mover != link)
+	if (rdma_path && rdma_path != link)
 		return -EBUSY;
-	while (link->moves_posted - link->moves_done < RDSIB_V3_MAX_MOVES &&
+	while (link->rdmas_posted - link->rdmas_done < RDSIB_MAX_RDMAS &&
 	       (op = rdsib_ops_uncut(state->ops))) {
 		/* Linux opens no region to atomics. */
-		err = rdsib_opcode_moves(op->access.opcode) ? move_next_part(link, op, now) :
+		err = rdsib_opcode_is_rdma(op->access.opcode) ? post_next_part(link, op, now) :
 							      -EOPNOTSUPP;
 		if (err == -EOPNOTSUPP) {
 			op->outcome = RDSIB_UNSUPPORTED;
@@ -64,42 +64,42 @@ int rdsib_v3_moves_start(struct rdsib_v3_link *link, u64 now)
 	return 0;
 }
 
-static void move_end(struct rdsib_v3_link *link, enum rdsib_outcome outcome)
+static void rdma_end(struct rdsib_v3_link *link, enum rdsib_outcome outcome)
 {
-	struct rdsib_op *op = link_move(link, link->moves_done++);
+	struct rdsib_op *op = path_rdma(link, link->rdmas_done++);
 
 	op->outcome = op->outcome ?: outcome;
 	op->parts--;
 	rdsib_ops_retire(link->session->state.ops, op);
-	if (link->moves_done == link->moves_posted)
-		link->session->v3->mover = NULL;
+	if (link->rdmas_done == link->rdmas_posted)
+		link->session->v3->rdma_path = NULL;
 }
 
 /* After rdsib_ep_reap(). */
-void rdsib_v3_moves_reap(struct rdsib_v3_link *link, u64 now)
+void rdsib_v3_rdmas_reap(struct rdsib_v3_link *link, u64 now)
 {
-	while (rdsib_ep_moved(link->ep)) {
-		move_end(link, RDSIB_SUCCEEDED);
+	while (rdsib_ep_rdma_done(link->ep)) {
+		rdma_end(link, RDSIB_SUCCEEDED);
 		rdsib_count(PARTS_DIRECT);
 		link->worked = now;
 	}
 }
 
 /* The endpoint is destroyed. With @refused, its oldest move was the cause. */
-void rdsib_v3_moves_abort(struct rdsib_v3_link *link, bool refused)
+void rdsib_v3_rdmas_abort(struct rdsib_v3_link *link, bool refused)
 {
-	for (; link->moves_done != link->moves_posted; refused = false)
-		move_end(link, refused ? RDSIB_REFUSED : RDSIB_LOST);
+	for (; link->rdmas_done != link->rdmas_posted; refused = false)
+		rdma_end(link, refused ? RDSIB_REFUSED : RDSIB_LOST);
 }
 
 /* Only the end of the link gets a program its memory back from a peer that holds things up. */
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_link *link, u64 now)
 {
-	u64 deadline = link->worked + RDSIB_MOVE_MS;
+	u64 deadline = link->worked + RDSIB_RDMA_TIMEOUT_MS;
 	u32 n;
 
-	for (n = link->moves_done; n != link->moves_posted; n++)
-		deadline = min(deadline, link_move(link, n)->give_up ?: RDSIB_NEVER);
+	for (n = link->rdmas_done; n != link->rdmas_posted; n++)
+		deadline = min(deadline, path_rdma(link, n)->give_up ?: RDSIB_NEVER);
 	return rdsib_v3_link_works(link) &&
 	       rdsib_state_reached(&link->session->state, deadline, now);
 }

@@ -14,28 +14,28 @@
 /**
  * struct offer - a region that has a key for the peer, or is promised one
  * @v3: of the session that it was made for
- * @link: in &rdsib_v3.offers
+ * @list: in &rdsib_v3.offers
  * @by_handle: in the table of handles
- * @by_key: in the table of keys, with @has_key
+ * @by_rkey: in the table of keys, with @registered
  * @registrar: the link that has yet to complete the registration, or NULL
  * @registering: in its list
- * @hold: on the region
+ * @grant: on the region
  * @lease: the key
- * @key: its number
- * @has_key: its registration has been posted; until then @lease is a reservation
+ * @rkey: its number
+ * @registered: its registration has been posted; until then @lease is a reservation
  * @doubtful: its link was lost meanwhile. The peer may use it, but it may not be valid.
  */
 struct offer {
 	struct rdsib_v3 *v3;
-	struct list_head link;
+	struct list_head list;
 	struct hlist_node by_handle;
-	struct hlist_node by_key;
+	struct hlist_node by_rkey;
 	const struct rdsib_v3_link *registrar;
 	struct list_head registering;
-	struct rdsib_region_pass *hold;
+	struct rdsib_rkey_grant *grant;
 	struct rdsib_lease *lease;
-	u32 key;
-	bool has_key;
+	u32 rkey;
+	bool registered;
 	bool doubtful;
 };
 
@@ -48,7 +48,7 @@ static DEFINE_SPINLOCK(offers_lock);
 /* One that is still being registered will do only on the queue that does that. */
 static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3)
 {
-	return offer->v3 == v3 && !rdsib_region_pass_is_void(offer->hold) && !offer->doubtful &&
+	return offer->v3 == v3 && !rdsib_region_grant_is_void(offer->grant) && !offer->doubtful &&
 	       (!offer->registrar || offer->registrar == v3->link) &&
 	       rdsib_lease_is_from(offer->lease, &v3->lessor);
 }
@@ -60,16 +60,16 @@ static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 
 	if (!offer)
 		return ERR_PTR(-ENOMEM);
-	offer->hold = rdsib_region_get_pass(handle, RDSIB_PASS_NEEDED, &v3->recall);
-	err = PTR_ERR_OR_ZERO(offer->hold);
+	offer->grant = rdsib_region_get_grant(handle, RDSIB_GRANT_NEEDED, &v3->recall);
+	err = PTR_ERR_OR_ZERO(offer->grant);
 	if (err)
 		goto free;
-	offer->lease = rdsib_lease_reserve(&v3->lessor, offer->hold->uid);
+	offer->lease = rdsib_lease_reserve(&v3->lessor, offer->grant->uid);
 	err = PTR_ERR_OR_ZERO(offer->lease);
 	if (err)
 		goto put_hold;
 	offer->v3 = v3;
-	list_add(&offer->link, &v3->offers);
+	list_add(&offer->list, &v3->offers);
 	rdsib_v3_hold(v3->session);
 	spin_lock(&offers_lock);
 	hash_add(handles, &offer->by_handle, handle);
@@ -77,7 +77,7 @@ static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 	return offer;
 
 put_hold:
-	rdsib_region_put_pass(offer->hold);
+	rdsib_region_put_grant(offer->grant);
 free:
 	kfree(offer);
 	return ERR_PTR(err);
@@ -90,7 +90,7 @@ static struct offer *offer_get(struct rdsib_v3 *v3, u32 handle)
 
 	spin_lock(&offers_lock);
 	hash_for_each_possible(handles, offer, by_handle, handle)
-		if (offer->hold->pass.handle == handle && offer_serves(offer, v3))
+		if (offer->grant->info.handle == handle && offer_serves(offer, v3))
 			break;
 	spin_unlock(&offers_lock);
 	return offer ?: offer_create(v3, handle);
@@ -119,27 +119,27 @@ int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 
 static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 now)
 {
-	struct rdsib_region_pass *hold = offer->hold;
+	struct rdsib_rkey_grant *grant = offer->grant;
 	int err;
 
-	if (!rdsib_region_yield_to_keys(hold->region))
+	if (!rdsib_region_yield_to_grants(grant->region))
 		return -ENOENT;
-	err = rdsib_lease_register(offer->lease, link->ep, hold->span, hold->pass.first,
-				   &offer->key);
+	err = rdsib_lease_register(offer->lease, link->ep, grant->span, grant->info.first,
+				   &offer->rkey);
 	if (err)
 		return err;
 	offer->registrar = link;
 	rdsib_v3_begin_work(link, now);
 	list_add_tail(&offer->registering, &link->registering);
 	spin_lock(&offers_lock);
-	hash_add(keys, &offer->by_key, offer->key);
+	hash_add(keys, &offer->by_rkey, offer->rkey);
 	spin_unlock(&offers_lock);
-	offer->has_key = true;
+	offer->registered = true;
 	return 0;
 }
 
 /*
- * Turns a program's *@cookie into the peer's. Returns as rdsib_ep_expose() does, or
+ * Turns a program's *@cookie into the peer's. Returns as rdsib_ep_register_part() does, or
  * another errno if the region is gone or can have no key.
  */
 int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
@@ -147,23 +147,23 @@ int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
 	struct offer *offer = offer_get(link->session->v3, rdsib_cookie_handle(*cookie));
 	int err = PTR_ERR_OR_ZERO(offer);
 
-	if (!err && !offer->has_key)
+	if (!err && !offer->registered)
 		err = offer_register(offer, link, now);
 	if (!err)
-		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->key;
+		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->rkey;
 	return err;
 }
 
-/* The handle of the region that has @key on the session's device, or 0. */
-static u32 key_handle(const struct rdsib_v3 *v3, u32 key)
+/* The handle of the region that has @rkey on the session's device, or 0. */
+static u32 rkey_handle(const struct rdsib_v3 *v3, u32 rkey)
 {
 	const struct offer *offer;
 	u32 handle = 0;
 
 	spin_lock(&offers_lock);
-	hash_for_each_possible(keys, offer, by_key, key)
-		if (offer->key == key && rdsib_lease_is_from(offer->lease, &v3->lessor))
-			handle = offer->hold->pass.handle;
+	hash_for_each_possible(keys, offer, by_rkey, rkey)
+		if (offer->rkey == rkey && rdsib_lease_is_from(offer->lease, &v3->lessor))
+			handle = offer->grant->info.handle;
 	spin_unlock(&offers_lock);
 	return handle;
 }
@@ -176,7 +176,8 @@ static struct rdsib_session *find_recaller(u32 handle)
 
 	spin_lock(&offers_lock);
 	hash_for_each_possible(handles, offer, by_handle, handle) {
-		if (offer->hold->pass.handle == handle && rdsib_region_pass_is_void(offer->hold)) {
+		if (offer->grant->info.handle == handle &&
+		    rdsib_region_grant_is_void(offer->grant)) {
 			session = offer->v3->session;
 			rdsib_v3_hold(session);
 			break;
@@ -207,17 +208,17 @@ static bool await_recalls(u32 handle)
 /**
  * rdsib_v3_spend() - free a one-use region, before its operation's datagram is queued
  * @link: that the datagram comes by; the caller excludes delivery
- * @key: that the operation has used
+ * @rkey: that the operation has used
  * @number: the datagram's destination port, whose socket must own the region
  *
  * Return: false if the region is spent and still has a key. Call again later.
  */
-bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number)
+bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 rkey, u16 number)
 {
 	struct rdsib_session *session = link->session;
 	struct rdsib_port *port;
 
-	link->spending = link->spending ?: key_handle(session->v3, key);
+	link->spending = link->spending ?: rkey_handle(session->v3, rkey);
 	if (!link->spending)
 		return true;
 	rcu_read_lock();
@@ -232,7 +233,7 @@ bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 key, u16 number)
 }
 
 /* Whether the peer could use a key in @session. It may have it from another type of service. */
-bool rdsib_v3_peer_has_keys(const struct rdsib_session *session)
+bool rdsib_v3_peer_has_grants(const struct rdsib_session *session)
 {
 	bool found = !list_empty(&session->v3->offers);
 	const struct offer *offer;
@@ -251,7 +252,7 @@ static void offer_settle(struct rdsib_v3_link *link, struct offer *offer)
 {
 	list_del(&offer->registering);
 	offer->registrar = NULL;
-	if (rdsib_region_pass_is_void(offer->hold))
+	if (rdsib_region_grant_is_void(offer->grant))
 		queue_work(system_highpri_wq, &link->session->v3->recall);
 }
 
@@ -283,13 +284,13 @@ void rdsib_v3_offers_abort(struct rdsib_v3_link *link)
 static void offer_destroy(struct offer *offer)
 {
 	spin_lock(&offers_lock);
-	hash_del(&offer->by_key);
+	hash_del(&offer->by_rkey);
 	spin_unlock(&offers_lock);
 	rdsib_lease_end(offer->lease);
 	spin_lock(&offers_lock);
 	hash_del(&offer->by_handle);
 	spin_unlock(&offers_lock);
-	rdsib_region_put_pass(offer->hold);
+	rdsib_region_put_grant(offer->grant);
 	rdsib_v3_put(offer->v3->session);
 	kfree(offer);
 }
@@ -301,11 +302,11 @@ void rdsib_v3_offers_recall(struct work_struct *work)
 	LIST_HEAD(ended);
 
 	spin_lock(&v3->session->lock);
-	list_for_each_entry_safe(offer, next, &v3->offers, link)
-		if (!offer->registrar && rdsib_region_pass_is_void(offer->hold))
-			list_move(&offer->link, &ended);
+	list_for_each_entry_safe(offer, next, &v3->offers, list)
+		if (!offer->registrar && rdsib_region_grant_is_void(offer->grant))
+			list_move(&offer->list, &ended);
 	spin_unlock(&v3->session->lock);
 
-	list_for_each_entry_safe(offer, next, &ended, link)
+	list_for_each_entry_safe(offer, next, &ended, list)
 		offer_destroy(offer);
 }

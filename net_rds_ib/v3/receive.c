@@ -212,15 +212,15 @@ bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbou
 	return !header_is_alone(in) && !(conn->first.flags & RDSIB_V3_F_MAP);
 }
 
-/* Whether that frame completes a datagram which is to be delivered, and has used *@key. */
+/* Whether that frame completes a datagram which is to be delivered, and has used *@rkey. */
 bool rdsib_v3_ends_operation(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in,
-			     u32 *key)
+			     u32 *rkey)
 {
 	u64 cookie;
 
 	if (rdsib_v3_get_cookie(&conn->first, &cookie) != RDSIB_REC_SPENDS)
 		return false;
-	*key = cookie;
+	*rkey = cookie;
 	return conn->fate == RDSIB_V3_TAKE &&
 	       conn->offset + in->len - HEADER_SIZE == be32_to_cpu(conn->first.total);
 }
@@ -276,7 +276,7 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 		return RDSIB_R_NONE;
 
 	rx->partial = NULL;
-	list_add(&dgram->link, &run->dgrams);
+	list_add(&dgram->list, &run->dgrams);
 	run->tally = rdsib_tally_of(dgram);
 	run->port = dgram->dport;
 	run->flags = dgram->flags;

@@ -32,7 +32,7 @@ static bool find_dgram(struct rdsib_v3_conn *conn, struct rdsib_state *state, u6
 	struct rdsib_dgram *dgram;
 
 	while ((dgram = rdsib_tx_take(&state->tx)) && dgram_is_withheld(dgram)) {
-		rdsib_tx_pass(&state->tx);
+		rdsib_tx_advance(&state->tx);
 		rdsib_v3_watch(conn, state, now);
 	}
 	return dgram;
@@ -156,7 +156,7 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
 		return;
 	if (unlikely(dgram->flags & RDSIB_REC_SKIP))
 		rdsib_dgram_strip(dgram);
-	rdsib_tx_pass(tx);
+	rdsib_tx_advance(tx);
 }
 
 /**

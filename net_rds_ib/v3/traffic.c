@@ -29,7 +29,7 @@ static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
 		return err;
 	rdsib_count(V3_NO_KEY);
 	tx->cursor->flags = RDSIB_REC_SKIP;
-	tx->cursor->keyless = true;
+	tx->cursor->no_rkey = true;
 	return -ENOKEY;
 }
 
@@ -88,7 +88,7 @@ void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_v3_link *link = session->v3->link;
 	bool renew = unlikely(link->conn.refusing) && must_renew(link);
-	int moves = 0;
+	int rdmas = 0;
 
 	/* Our own operations would be lost too, so those under way finish first. */
 	if (renew && !rdsib_v3_link_works(link)) {
@@ -96,8 +96,8 @@ void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
 		return;
 	}
 	if (session->state.ops && !renew)
-		moves = rdsib_v3_moves_start(link, now);
-	if (send_frames(link, now) == -ENOMEM || moves == -ENOMEM)
+		rdmas = rdsib_v3_rdmas_start(link, now);
+	if (send_frames(link, now) == -ENOMEM || rdmas == -ENOMEM)
 		rdsib_state_wake_at(&session->state, now + NO_BUFFER_RETRY_MS);
 	rdsib_ep_post(link->ep);
 }
@@ -108,10 +108,10 @@ static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct 
 	struct rdsib_session *session = link->session;
 	enum rdsib_reason reason;
 	struct rdsib_run run;
-	u32 key;
+	u32 rkey;
 
-	if (unlikely(rdsib_v3_ends_operation(&link->conn, in, &key)) &&
-	    !rdsib_v3_spend(link, key, be16_to_cpu(link->conn.first.dport)))
+	if (unlikely(rdsib_v3_ends_operation(&link->conn, in, &rkey)) &&
+	    !rdsib_v3_spend(link, rkey, be16_to_cpu(link->conn.first.dport)))
 		return RDSIB_R_NO_MEMORY;
 	if (!rdsib_session_prepare_run(session))
 		return RDSIB_R_NO_MEMORY;
@@ -138,7 +138,7 @@ static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_in
 		reason = rdsib_v3_link_up(link, now);
 	reason = reason ?: rdsib_v3_receive(conn, state, in, node_room(), now);
 	if (likely(reason != RDSIB_R_NO_MEMORY) || !rdsib_v3_may_refuse(conn, now) ||
-	    (!conn->refusing && rdsib_v3_peer_has_keys(link->session)))
+	    (!conn->refusing && rdsib_v3_peer_has_grants(link->session)))
 		return reason;
 	rdsib_v3_refuse(conn, &state->rx);
 	link->spending = 0;
@@ -205,7 +205,7 @@ void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 l
 	rdsib_ep_reap(link->ep, now < link->warm_until);
 	if (unlikely(rdsib_v3_link_works(link))) {
 		rdsib_v3_offers_reap(link, now);
-		rdsib_v3_moves_reap(link, now);
+		rdsib_v3_rdmas_reap(link, now);
 	}
 	if (unlikely(session->state.ops))
 		now = rdsib_remote_conclude(session, now);

@@ -50,26 +50,27 @@ int rdsib_region_free(struct rdsib_regions *regions, u32 handle)
 }
 
 struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
-					       const struct rdsib_order *order)
+					       const struct rdsib_op_request *request)
 {
 	struct rdsib_operation *operation;
 	u64 total = 0, pages = 0;
 
-	for (u32 i = 0; i < order->nr_local; i++) {
-		const struct rds_iovec *vec = &order->local[i];
+	for (u32 i = 0; i < request->nr_local; i++) {
+		const struct rds_iovec *vec = &request->local[i];
 
 		assert(vec->bytes && vec->bytes <= RDSIB_MAX_REGION);
 		assert(vec->addr + vec->bytes > vec->addr);
 		total += vec->bytes;
 		pages += (vec->addr + vec->bytes - 1) / PAGE_SIZE - vec->addr / PAGE_SIZE + 1;
 	}
-	assert(total && total <= RDSIB_MAX_REGION && total == order->access.total);
-	assert(pages == order->pages);
-	assert(rdsib_opcode_moves(order->access.opcode) || (total == sizeof(u64) && pages == 1));
+	assert(total && total <= RDSIB_MAX_REGION && total == request->access.total);
+	assert(pages == request->pages);
+	assert(rdsib_opcode_is_rdma(request->access.opcode) ||
+	       (total == sizeof(u64) && pages == 1));
 	operation = kzalloc(sizeof(*operation), 0);
 	if (!operation)
 		return ERR_PTR(-ENOMEM);
-	operation->op.access = order->access;
+	operation->op.access = request->access;
 	return operation;
 }
 

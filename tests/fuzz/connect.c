@@ -10,7 +10,7 @@ static void use_buffers(const struct rdsib_wire_buffers *buffers)
 
 	rdsib_credits_learn(&credits, buffers);
 	assert(credits.small_size >= SZ_1K && credits.small_size <= credits.large_size);
-	assert(credits.large_size <= SZ_1M && credits.held.count <= RDSIB_MAX_CREDITS);
+	assert(credits.large_size <= SZ_1M && credits.usable.count <= RDSIB_MAX_CREDITS);
 }
 
 /* Not inlined, so that a run can show that it came here. */

@@ -22,24 +22,24 @@ void end_start(struct end *end)
 {
 	memset(end, 0, sizeof(*end));
 	end->now = 1;
-	end->routes.count = 2;
-	for (u32 i = 0; i < end->routes.count; i++) {
-		rdsib_addr_set_v4(&end->routes.route[i].pair.local, htonl(0xc0000201 + 2 * i));
-		rdsib_addr_set_v4(&end->routes.route[i].pair.remote, htonl(0xc0000202));
-		end->routes.route[i].usable = true;
+	end->cands.count = 2;
+	for (u32 i = 0; i < end->cands.count; i++) {
+		rdsib_addr_set_v4(&end->cands.cand[i].pair.local, htonl(0xc0000201 + 2 * i));
+		rdsib_addr_set_v4(&end->cands.cand[i].pair.remote, htonl(0xc0000202));
+		end->cands.cand[i].usable = true;
 	}
-	rdsib_state_init(&end->state, &timing, &end->routes.route[0].pair, 1, SZ_64K);
+	rdsib_state_init(&end->state, &timing, &end->cands.cand[0].pair, 1, SZ_64K);
 	INIT_LIST_HEAD(&end->ops);
 	for (u32 port = 0; port < END_PORTS; port++)
 		INIT_LIST_HEAD(&end->owners[port].dgrams);
 }
 
-void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route)
+void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 cand)
 {
 	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, 16, dialed ? END_RECEIVES : 0 };
 
 	*path = (struct end_path) { .live = true };
-	rdsib_state_add_path(&end->state, &path->state, &end->routes.route[route].pair, dialed,
+	rdsib_state_add_path(&end->state, &path->state, &end->cands.cand[cand].pair, dialed,
 			     END_RECEIVES, end->now);
 	path->state.features = RDSIB_FEATURES;
 	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
@@ -50,12 +50,12 @@ void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route)
 void end_remove_path(struct end *end, struct end_path *path)
 {
 	rdsib_state_path_down(&end->state, &path->state, RDSIB_R_FLUSHED, false, end->now);
-	rdsib_route_ended(&end->routes, &path->state, 0, end->now);
-	while (end->state.jobs && rdsib_jobs_moved(end->state.jobs, &path->state, false))
-		end->moves--;
-	while (rdsib_passes_abort(&path->state))
-		path->passes--;
-	assert(!path->passes);
+	rdsib_candidate_ended(&end->cands, &path->state, 0, end->now);
+	while (end->state.target && rdsib_target_completed(end->state.target, &path->state, false))
+		end->rdmas--;
+	while (rdsib_grants_abort(&path->state))
+		path->grants--;
+	assert(!path->grants);
 	rdsib_state_remove_path(&end->state, &path->state);
 	path->live = false;
 }
@@ -67,7 +67,7 @@ static struct rdsib_op *op_create(enum rdsib_opcode opcode, struct rdsib_dgram *
 	for (int i = 0; i < OP_PIECES; i++)
 		new->vec[i].bv_len = sizeof(u64);
 	new->op.access.opcode = opcode;
-	new->op.access.total = sizeof(u64) * (rdsib_opcode_moves(opcode) ? OP_PIECES : 1);
+	new->op.access.total = sizeof(u64) * (rdsib_opcode_is_rdma(opcode) ? OP_PIECES : 1);
 	new->op.access.spends = dgram->dport & 1;
 	new->op.vec = new->vec;
 	new->op.dgram = dgram;
@@ -85,7 +85,7 @@ void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
 	dgram->after = rdsib_ops_last_barrier(end->state.ops, dgram->sport);
 	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
 	if (rdsib_dgram_append(dgram, zeros, len, 0) ||
-	    (opcode && rdsib_ops_prepare(&end->state)) ||
+	    (opcode && rdsib_initiator_prepare(&end->state)) ||
 	    rdsib_state_send(&end->state, dgram, end->now)) {
 		free(dgram->op);
 		rdsib_dgram_free(dgram);
@@ -113,7 +113,7 @@ static enum rdsib_reason deliver(struct end *end, struct rdsib_run *run)
 
 	if (!run->tally.count)
 		return RDSIB_R_NONE;
-	list_for_each_entry(dgram, &run->dgrams, link)
+	list_for_each_entry(dgram, &run->dgrams, list)
 		check_whole(dgram);
 	rdsib_dgram_free_list(&run->dgrams);
 	if (rdsib_data_overran(&end->state, run))
@@ -130,13 +130,13 @@ static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
 	enum rdsib_reason reason = rdsib_data_receive(state, &path->state, in, end->now);
 	struct rdsib_run run;
 
-	if (in->key_returned) {
-		assert(path->keys-- && in->key == path->key++);
-		in->key_returned = false;
+	if (in->part_returned) {
+		assert(path->keys-- && in->rkey == path->key++);
+		in->part_returned = false;
 	}
-	if (in->pass_returned) {
-		assert(in->pass_returned == path && path->passes--);
-		in->pass_returned = NULL;
+	if (in->grant_returned) {
+		assert(in->grant_returned == path && path->grants--);
+		in->grant_returned = NULL;
 	}
 	if (reason || in->pos == in->len)
 		return reason;
@@ -166,14 +166,14 @@ void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind
 		rdsib_credit_push(&path->state.credits[kind].owed, 1, !!in->page);
 }
 
-static void give_pass(struct end *end, struct end_path *path, u32 handle)
+static void give_grant(struct end *end, struct end_path *path, u32 handle)
 {
-	struct rdsib_pass pass = { .handle = handle };
+	struct rdsib_grant_info info = { .handle = handle };
 
-	if (!rdsib_passes_may_give(&path->state, handle) || rdsib_passes_prepare(&path->state))
+	if (!rdsib_grants_may_give(&path->state, handle) || rdsib_grants_prepare(&path->state))
 		return;
-	rdsib_passes_give(&end->state, &path->state, &pass, path, end->now);
-	assert(++path->passes <= RDSIB_MAX_PASSES);
+	rdsib_grants_give(&end->state, &path->state, &info, path, end->now);
+	assert(++path->grants <= RDSIB_MAX_GRANTS);
 }
 
 /* A region exists if its handle is even. */
@@ -181,27 +181,28 @@ static void start_remote(struct end *end, struct end_path *path)
 {
 	struct rdsib_state *state = &end->state;
 	struct rdsib_part *part;
-	struct rdsib_job *job;
+	struct rdsib_target_part *part;
 
-	while (state->jobs && (job = rdsib_jobs_next(state->jobs, &path->state))) {
-		if (job->access.handle & 1 || !rdsib_opcode_moves(job->access.opcode)) {
-			rdsib_jobs_settle(state->jobs, job->access.handle & 1, 0);
+	while (state->target && (part = rdsib_target_next(state->target, &path->state))) {
+		if (part->access.handle & 1 || !rdsib_opcode_is_rdma(part->access.opcode)) {
+			rdsib_target_settle(state->target, part->access.handle & 1, 0);
 			continue;
 		}
-		assert(job->len && job->len <= RDSIB_MAX_PART);
-		assert((u64)job->at + job->len <= job->access.total);
-		rdsib_jobs_move(state, end, end->now);
-		assert(++end->moves <= RDSIB_MAX_MOVES);
-		give_pass(end, path, job->access.handle);
+		assert(part->len && part->len <= RDSIB_MAX_PART);
+		assert((u64)part->at + part->len <= part->access.total);
+		rdsib_target_posted(state, end, end->now);
+		assert(++end->rdmas <= RDSIB_MAX_RDMAS);
+		give_grant(end, path, part->access.handle);
 	}
-	while (state->ops && (part = rdsib_ops_next(state, &path->state))) {
-		assert(part->pass ? !path->keys : !path->direct);
-		assert(!part->pass || part->op->access.opcode == RDSIB_OP_READ);
-		if (part->pass)
+	while (state->ops && (part = rdsib_initiator_next(state, &path->state))) {
+		assert(part->grant ? !path->keys : !path->direct);
+		assert(!part->grant || part->op->access.opcode == RDSIB_OP_READ);
+		if (part->grant)
 			path->direct++;
 		else
-			part->target = (struct rdsib_target) { .key = path->key + path->keys++ };
-		rdsib_ops_opened(state->ops);
+			part->remote =
+				(struct rdsib_remote_buf) { .rkey = path->key + path->keys++ };
+		rdsib_initiator_started(state->ops);
 	}
 }
 
@@ -209,7 +210,7 @@ static bool send_frame(struct end *end, struct rdsib_path_state *path)
 {
 	enum rdsib_frame_type type = rdsib_control_due(&end->state, path);
 	struct rdsib_credits *credits = &path->credits[type ? RDSIB_EP_CONTROL : RDSIB_EP_DATA];
-	u32 size = rdsib_credits_next_size(credits), held = credits->held.count;
+	u32 size = rdsib_credits_next_size(credits), held = credits->usable.count;
 	struct rdsib_frame frame;
 	u8 buf[SZ_2K];
 
@@ -231,7 +232,7 @@ static void finish_ops(struct end *end)
 	LIST_HEAD(done);
 	u64 ended = rdsib_ops_take_done(state->ops, &done);
 
-	list_for_each_entry_safe(op, next, &done, link) {
+	list_for_each_entry_safe(op, next, &done, list) {
 		assert(!op->parts);
 		rdsib_ops_end(state->ops, op);
 		if (op->dgram)
@@ -254,7 +255,7 @@ void end_flush(struct end *end)
 		for (u32 count = 0; path->live && send_frame(end, &path->state); count++)
 			assert(count < 2 * BURST_MAX);
 	}
-	rdsib_route_next(&end->routes, state, state->tx.owned, end->now);
+	rdsib_candidate_next(&end->cands, state, state->tx.owned, end->now);
 	rdsib_dgram_free_list(&state->done);
 	state->events = 0;
 	assert(!state->active || state->active->phase == RDSIB_UP);
@@ -271,7 +272,7 @@ void end_stop(struct end *end)
 			end_remove_path(end, path);
 	rdsib_ops_cancel(&end->state, &end->ops, end->now);
 	end_flush(end);
-	assert(!end->moves && (!end->state.ops || list_empty(&end->state.ops->queue)));
+	assert(!end->rdmas && (!end->state.ops || list_empty(&end->state.ops->queue)));
 	assert(RB_EMPTY_ROOT(&end->state.tx.waiters));
 	rdsib_state_destroy(&end->state);
 }

@@ -10,7 +10,7 @@
 #define END_RECEIVES	6
 
 /*
- * @keys are open, and @key is the oldest. @direct parts are out, and @passes given.
+ * @keys are open, and @key is the oldest. @direct parts are out, and @grants given.
  * A path that is down stays until it is removed.
  */
 struct end_path {
@@ -19,25 +19,25 @@ struct end_path {
 	u32 key;
 	u32 keys;
 	u32 direct;
-	u32 passes;
+	u32 grants;
 };
 
 struct end {
 	struct rdsib_state state;
-	struct rdsib_routes routes;
+	struct rdsib_candidates cands;
 	struct end_path paths[END_PATHS];
 	struct rdsib_stall stalls[END_PORTS];
 	bool stopped[END_PORTS];
 	struct rdsib_owner owners[END_PORTS];
 	struct list_head ops;
 	enum rdsib_pace pace;
-	u32 moves;
+	u32 rdmas;
 	u64 now;
 };
 
 void end_start(struct end *end);
 void end_stop(struct end *end);
-void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 route);
+void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 cand);
 void end_remove_path(struct end *end, struct end_path *path);
 void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode);
 void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,

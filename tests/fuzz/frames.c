@@ -20,7 +20,7 @@ static void *put(u32 len)
 
 static void *put_head(struct end_path *path, enum rdsib_frame_type type, u32 len)
 {
-	u32 held = path->state.credits[type == RDSIB_T_DATA].held.count;
+	u32 held = path->state.credits[type == RDSIB_T_DATA].usable.count;
 	struct rdsib_wire_head *head = put(len);
 	u8 bits = take(1);
 
@@ -31,13 +31,13 @@ static void *put_head(struct end_path *path, enum rdsib_frame_type type, u32 len
 	return head;
 }
 
-static void put_grant(struct end *end, struct rdsib_wire_grant *grant)
+static void put_update(struct end *end, struct rdsib_wire_update *update)
 {
 	const struct rdsib_tx *tx = &end->state.tx;
 
-	grant->ack = cpu_to_be64(near(take(1) & 1 ? tx->acked_seq : tx->sent_seq));
-	grant->window = cpu_to_be32(near(SZ_64K));
-	grant->stall_gen = cpu_to_be32(near(tx->stalls.gen));
+	update->ack = cpu_to_be64(near(take(1) & 1 ? tx->acked_seq : tx->sent_seq));
+	update->window = cpu_to_be32(near(SZ_64K));
+	update->stall_gen = cpu_to_be32(near(tx->stalls.gen));
 }
 
 static void put_hello(struct end *end, struct end_path *path)
@@ -46,7 +46,7 @@ static void put_hello(struct end *end, struct end_path *path)
 
 	msg->src_id = cpu_to_be64(near(end->state.peer_id ?: 1));
 	msg->dst_id = cpu_to_be64(near(end->state.id));
-	put_grant(end, &msg->grant);
+	put_update(end, &msg->update);
 }
 
 static void put_stall(struct end *end, struct end_path *path)
@@ -66,11 +66,11 @@ static void put_stall(struct end *end, struct end_path *path)
 
 static void put_part(struct end *end, u32 index)
 {
-	const struct rdsib_jobs *jobs = end->state.jobs;
+	const struct rdsib_target *target = end->state.target;
 	struct rdsib_wire_part *part = put(sizeof(*part));
 
-	part->id = cpu_to_be64(near(jobs ? jobs->received + index : index));
-	part->round = cpu_to_be32(near(jobs && jobs->round ? jobs->round : 1));
+	part->id = cpu_to_be64(near(target ? target->received + index : index));
+	part->round = cpu_to_be32(near(target && target->round ? target->round : 1));
 	part->opcode = take(1) % 8;
 	part->flags = near(0);
 	part->handle = cpu_to_be32(near(0));
@@ -88,16 +88,16 @@ static void put_result(struct end *end, u32 index)
 	result->refused = near(0);
 }
 
-static void put_pass(void)
+static void put_grant(void)
 {
-	struct rdsib_wire_pass *pass = put(sizeof(*pass));
+	struct rdsib_wire_grant *info = put(sizeof(*info));
 
-	pass->action = take(1) % 4;
-	pass->slot = near(0);
-	pass->handle = cpu_to_be32(near(0));
-	pass->first = cpu_to_be32(near(0));
-	pass->len = cpu_to_be32(near(SZ_32));
-	pass->addr = cpu_to_be64(near(0));
+	info->action = take(1) % 4;
+	info->slot = near(0);
+	info->handle = cpu_to_be32(near(0));
+	info->first = cpu_to_be32(near(0));
+	info->len = cpu_to_be32(near(SZ_32));
+	info->addr = cpu_to_be64(near(0));
 }
 
 /* @offset and @total say where the datagram has got to, and are moved on. */
@@ -132,13 +132,13 @@ static void put_data(struct end *end, struct end_path *path)
 	u32 offset = rx->offset, total = rx->partial ? rx->partial->len : 0;
 	u8 counts = take(1);
 
-	put_grant(end, &hdr->grant);
+	put_update(end, &hdr->update);
 	hdr->seq = cpu_to_be64(near(rx->next_seq));
 	hdr->epoch = cpu_to_be32(near(end->state.peer_epoch + (end->state.reply != &path->state)));
 	for (; hdr->parts < counts >> 5; hdr->parts++)
 		put_part(end, hdr->parts);
-	for (u8 passes = take(1) % 4; hdr->passes < passes; hdr->passes++)
-		put_pass();
+	for (u8 grants = take(1) % 4; hdr->grants < grants; hdr->grants++)
+		put_grant();
 	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
 		put_result(end, hdr->results);
 	for (counts %= 8; counts; counts--)
@@ -155,7 +155,7 @@ static void put_raw(struct end *end, struct end_path *path)
 static void receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,
 		    void (*build)(struct end *end, struct end_path *path))
 {
-	struct rdsib_inbound in = { .invalidated = take(1) >= 0xc0, .key = near(path->key) };
+	struct rdsib_inbound in = { .invalidated = take(1) >= 0xc0, .rkey = near(path->key) };
 	unsigned int postponed = fail_nth;
 	void *data;
 
@@ -213,10 +213,11 @@ static void path_step(struct end *end, struct end_path *path, enum step step)
 		end_remove_path(end, path);
 	} else if (step == MOVED && path->direct) {
 		path->direct--;
-		rdsib_ops_moved(end->state.ops);
+		rdsib_initiator_completed(end->state.ops);
 	} else if (step == MOVED) {
-		if (end->state.jobs && rdsib_jobs_moved(end->state.jobs, &path->state, true))
-			end->moves--;
+		if (end->state.target &&
+		    rdsib_target_completed(end->state.target, &path->state, true))
+			end->rdmas--;
 	} else {
 		receive(end, path, step == DATA || step == RAW_DATA, builders[step]);
 	}

@@ -74,7 +74,7 @@ static void deliver(struct rdsib_run *run)
 {
 	const struct rdsib_dgram *dgram;
 
-	list_for_each_entry(dgram, &run->dgrams, link)
+	list_for_each_entry(dgram, &run->dgrams, list)
 		assert(dgram->filled == dgram->len && dgram->len <= RDSIB_MAX_DGRAM);
 	if (run->tally.count && run->port < PORTS && end.stopped[run->port]) {
 		assert(!rdsib_data_overran(&end.state, run));

@@ -11,7 +11,7 @@
 struct fixture {
 	struct rdsib_session session;
 	struct rdsib_session stranger;
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 	u32 inside;
 };
 
@@ -27,22 +27,22 @@ static void session_init(struct rdsib_session *session, uid_t uid)
 	session->dead = true;
 }
 
-static struct rdsib_gate *enter(struct rdsib_session *session)
+static struct rdsib_throttle_queue *enter(struct rdsib_session *session)
 {
 	u64 now = rdsib_session_lock(session);
-	struct rdsib_gate *gate = rdsib_gate_enter(session, true, now);
+	struct rdsib_throttle_queue *queue = rdsib_throttle_enter(session, true, now);
 
 	spin_unlock(&session->lock);
-	return gate;
+	return queue;
 }
 
 /* Takes every free place, and leaves the session in the queue. Returns how many it has. */
 static u32 fill(struct fixture *fix)
 {
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 
-	while (fix->inside <= MOST && (gate = enter(&fix->session))) {
-		fix->gate = gate;
+	while (fix->inside <= MOST && (queue = enter(&fix->session))) {
+		fix->queue = queue;
 		fix->inside++;
 	}
 	return fix->inside;
@@ -51,9 +51,9 @@ static u32 fill(struct fixture *fix)
 static void leave(struct fixture *fix, bool connected)
 {
 	fix->inside--;
-	rdsib_gate_leave(fix->gate, connected);
+	rdsib_throttle_leave(fix->queue, connected);
 	/* Waits for the queue to be served. */
-	rdsib_gates_exit();
+	rdsib_throttle_flush();
 }
 
 static void leave_all(struct fixture *fix)
@@ -95,12 +95,12 @@ static void successes_add_places_up_to_a_limit(struct kunit *test)
 	struct fixture *fix = test->priv;
 
 	KUNIT_EXPECT_EQ(test, fill(fix), FEWEST);
-	KUNIT_EXPECT_EQ(test, rdsib_gates_crowding(), 1);
+	KUNIT_EXPECT_EQ(test, rdsib_throttle_load(), 1);
 	leave(fix, true);
 	KUNIT_EXPECT_EQ(test, fill(fix), FEWEST + 1);
 	grow(fix);
 	KUNIT_EXPECT_EQ(test, fill(fix), MOST);
-	KUNIT_EXPECT_EQ(test, rdsib_gates_crowding(), 4);
+	KUNIT_EXPECT_EQ(test, rdsib_throttle_load(), 4);
 }
 
 static void failures_take_them_back(struct kunit *test)
@@ -122,7 +122,7 @@ static void crowding_ends_with_the_attempts(struct kunit *test)
 
 	grow(fix);
 	leave_all(fix);
-	KUNIT_EXPECT_EQ(test, rdsib_gates_crowding(), 1);
+	KUNIT_EXPECT_EQ(test, rdsib_throttle_load(), 1);
 	KUNIT_EXPECT_EQ(test, fill(fix), FEWEST);
 }
 
@@ -133,25 +133,25 @@ static void dead_addresses_make_no_crowd(struct kunit *test)
 	fix->session.state.peer_id = 0;
 	grow(fix);
 	KUNIT_EXPECT_EQ(test, fill(fix), MOST);
-	KUNIT_EXPECT_EQ(test, rdsib_gates_crowding(), 1);
+	KUNIT_EXPECT_EQ(test, rdsib_throttle_load(), 1);
 }
 
 static void another_user_passes_a_crowd(struct kunit *test)
 {
 	struct fixture *fix = test->priv;
-	struct rdsib_gate *gate;
+	struct rdsib_throttle_queue *queue;
 	int i;
 
 	grow(fix);
 	fill(fix);
 	for (i = 0; i < MOST; i++) {
-		gate = enter(&fix->stranger);
-		KUNIT_ASSERT_NOT_NULL(test, gate);
-		rdsib_gate_leave(gate, true);
+		queue = enter(&fix->stranger);
+		KUNIT_ASSERT_NOT_NULL(test, queue);
+		rdsib_throttle_leave(queue, true);
 	}
 }
 
-static struct kunit_case gate_cases[] = {
+static struct kunit_case throttle_cases[] = {
 	KUNIT_CASE(successes_add_places_up_to_a_limit),
 	KUNIT_CASE(failures_take_them_back),
 	KUNIT_CASE(crowding_ends_with_the_attempts),
@@ -160,11 +160,11 @@ static struct kunit_case gate_cases[] = {
 	{}
 };
 
-static struct kunit_suite gate_suite = {
+static struct kunit_suite throttle_suite = {
 	.name = "rdsib_gate",
 	.init = set_up,
 	.exit = tear_down,
-	.test_cases = gate_cases,
+	.test_cases = throttle_cases,
 };
 
-kunit_test_suite(gate_suite);
+kunit_test_suite(throttle_suite);

@@ -73,7 +73,7 @@ static void deliver_from(struct kunit *test, struct rdsib_port *port, u32 len, u
 	KUNIT_EXPECT_EQ(test, rdsib_dgram_from_iter(dgram, &payload, GFP_KERNEL), 0);
 	dgram->sport = sport;
 	dgram->flags = flags;
-	list_add(&dgram->link, &one);
+	list_add(&dgram->list, &one);
 	spin_lock_bh(&port->lock);
 	rdsib_port_queue(port, &one, &fix->addr);
 	spin_unlock_bh(&port->lock);

@@ -4,7 +4,7 @@
 #include "wrap.h"
 
 struct mapping {
-	struct list_head link;
+	struct list_head list;
 	u64 addr;
 	u8 *cpu;
 	u32 size;
@@ -23,7 +23,7 @@ static struct mapping *mapping_find(u64 addr, const struct scatterlist *sg)
 {
 	struct mapping *mapping;
 
-	list_for_each_entry(mapping, &the_fake->mappings, link)
+	list_for_each_entry(mapping, &the_fake->mappings, list)
 		if (sg ? mapping->sg == sg : addr - mapping->addr < mapping->size)
 			return mapping;
 	fake_check(false, "an address is not mapped");
@@ -50,7 +50,7 @@ static u64 mapping_add(struct page *page, u32 offset, u32 size, enum dma_data_di
 	};
 	mapping->bounce = kmemdup(mapping->cpu, size, GFP_ATOMIC);
 	the_fake->next_addr += size;
-	list_add(&mapping->link, &the_fake->mappings);
+	list_add(&mapping->list, &the_fake->mappings);
 	return mapping->addr;
 }
 
@@ -61,7 +61,7 @@ static void mapping_remove(struct mapping *mapping, size_t size, enum dma_data_d
 	fake_check(size == mapping->size && dir == mapping->dir, "an unmap differs from its map");
 	if (dir != DMA_TO_DEVICE)
 		memcpy(mapping->cpu, mapping->bounce, mapping->size);
-	list_del(&mapping->link);
+	list_del(&mapping->list);
 	kfree(mapping->bounce);
 	kfree(mapping);
 }

@@ -9,9 +9,9 @@ struct fake *the_fake;
 /* The device reads @pages only when it comes to the registration. */
 struct fake_key {
 	struct ib_mr mr;
-	struct list_head link;
+	struct list_head list;
 	u32 nr_pages;
-	u64 pages[RDSIB_KEY_PAGES];
+	u64 pages[RDSIB_PART_MR_PAGES];
 	bool valid;
 	struct ib_reg_wr wr;
 	u64 iova;
@@ -54,7 +54,7 @@ static struct fake_key *key_find(u32 rkey)
 {
 	struct fake_key *key;
 
-	list_for_each_entry(key, &the_fake->keys, link)
+	list_for_each_entry(key, &the_fake->keys, list)
 		if (key->valid && key->wr.key == rkey)
 			return key;
 	fake_check(false, "a key is not valid");
@@ -279,7 +279,7 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 		return ERR_PTR(-ENOMEM);
 	spin_lock(&the_fake->lock);
 	key->mr.rkey = ++the_fake->last_key << 8;
-	list_add(&key->link, &the_fake->keys);
+	list_add(&key->list, &the_fake->keys);
 	spin_unlock(&the_fake->lock);
 	return &key->mr;
 }
@@ -287,7 +287,7 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 {
 	spin_lock(&the_fake->lock);
-	list_del(&to_key(mr)->link);
+	list_del(&to_key(mr)->list);
 	spin_unlock(&the_fake->lock);
 	kfree(to_key(mr));
 	return 0;
@@ -295,7 +295,7 @@ static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
 
 static int key_add_page(struct ib_mr *mr, u64 addr)
 {
-	if (to_key(mr)->nr_pages == RDSIB_KEY_PAGES)
+	if (to_key(mr)->nr_pages == RDSIB_PART_MR_PAGES)
 		return -ENOMEM;
 	to_key(mr)->pages[to_key(mr)->nr_pages++] = addr;
 	return 0;
@@ -341,7 +341,7 @@ struct fake *fake_create(void)
 		.max_qp_wr = RDSIB_SQ_DEPTH,
 		.max_cqe = RDSIB_CQ_DEPTH,
 		.max_mr = 16,
-		.max_fast_reg_page_list_len = RDSIB_KEY_PAGES,
+		.max_fast_reg_page_list_len = RDSIB_PART_MR_PAGES,
 	};
 	fake->ib.local_dma_lkey = FAKE_LKEY;
 	fake->ib.port_data = fake->ports;

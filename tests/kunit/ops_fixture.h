@@ -67,7 +67,8 @@ static inline int set_up(struct kunit *test)
 	end_start(&fix->owner);
 	for (i = 0; i < PIECES; i++)
 		fix->vec[i].bv_len = PAGE_SIZE;
-	return rdsib_ops_prepare(&fix->asker.state) ?: rdsib_jobs_prepare(&fix->owner.state);
+	return rdsib_initiator_prepare(&fix->asker.state) ?:
+							    rdsib_target_prepare(&fix->owner.state);
 }
 
 static inline void tear_down(struct kunit *test)
@@ -78,8 +79,8 @@ static inline void tear_down(struct kunit *test)
 	if (!fix)
 		return;
 	for (link = 0; link < LINKS; link++) {
-		kfree(fix->asker.paths[link].passes);
-		kfree(fix->owner.paths[link].passes);
+		kfree(fix->asker.paths[link].grants);
+		kfree(fix->owner.paths[link].grants);
 	}
 	rdsib_state_destroy(&fix->asker.state);
 	rdsib_state_destroy(&fix->owner.state);
@@ -111,16 +112,16 @@ static inline struct parts *emit(struct fixture *fix, int link)
 	struct rdsib_part *part;
 
 	KUNIT_ASSERT_NOT_NULL(fix->test, parts);
-	while ((part = rdsib_ops_next(state, path))) {
-		if (part->pass)
+	while ((part = rdsib_initiator_next(state, path))) {
+		if (part->grant)
 			parts->direct++;
 		else
-			part->target.key = ++fix->keys;
-		rdsib_ops_opened(state->ops);
+			part->remote.rkey = ++fix->keys;
+		rdsib_initiator_started(state->ops);
 	}
 	rdsib_frame_init(&fix->frame, parts->part, sizeof(parts->part), 1);
-	if (rdsib_ops_due(state->ops, path))
-		parts->count = rdsib_ops_fill(state->ops, &fix->frame);
+	if (rdsib_initiator_due(state->ops, path))
+		parts->count = rdsib_initiator_fill(state->ops, &fix->frame);
 	return parts;
 }
 
@@ -130,23 +131,23 @@ static inline enum rdsib_reason arrive(struct fixture *fix, int link, const stru
 	u32 i;
 
 	for (i = 0; i < parts->count && !reason; i++)
-		reason = rdsib_jobs_receive(&fix->owner.state, &fix->owner.paths[link],
-					    &parts->part[i], NOW);
+		reason = rdsib_target_receive(&fix->owner.state, &fix->owner.paths[link],
+					      &parts->part[i], NOW);
 	return reason;
 }
 
 /* Returns how many jobs started. Their moves stay under way. */
 static inline u32 serve(struct fixture *fix, int link)
 {
-	struct rdsib_jobs *jobs = fix->owner.state.jobs;
-	struct rdsib_job *job;
+	struct rdsib_target *target = fix->owner.state.target;
+	struct rdsib_target_part *part;
 	u32 count;
 
-	for (count = 0; (job = rdsib_jobs_next(jobs, &fix->owner.paths[link])); count++) {
-		if (rdsib_opcode_moves(job->access.opcode))
-			rdsib_jobs_move(&fix->owner.state, fix, NOW);
+	for (count = 0; (part = rdsib_target_next(target, &fix->owner.paths[link])); count++) {
+		if (rdsib_opcode_is_rdma(part->access.opcode))
+			rdsib_target_posted(&fix->owner.state, fix, NOW);
 		else
-			rdsib_jobs_settle(jobs, false, fix->word++);
+			rdsib_target_settle(target, false, fix->word++);
 	}
 	return count;
 }
@@ -159,24 +160,25 @@ static inline u32 exchange(struct fixture *fix, int link)
 
 static inline void end_moves(struct fixture *fix, int link, bool whole)
 {
-	while (rdsib_jobs_moved(fix->owner.state.jobs, &fix->owner.paths[link], whole))
+	while (rdsib_target_completed(fix->owner.state.target, &fix->owner.paths[link], whole))
 		;
 }
 
 static inline void answer(struct fixture *fix, int link)
 {
-	struct rdsib_jobs *jobs = fix->owner.state.jobs;
+	struct rdsib_target *target = fix->owner.state.target;
 
-	while (rdsib_jobs_due(jobs, &fix->owner.paths[link])) {
+	while (rdsib_target_due(target, &fix->owner.paths[link])) {
 		struct rdsib_wire_result result;
 		struct rdsib_inbound in = {};
 
 		rdsib_frame_init(&fix->frame, &result, sizeof(result), 1);
-		KUNIT_ASSERT_EQ(fix->test, rdsib_jobs_fill(jobs, &fix->frame), 1);
+		KUNIT_ASSERT_EQ(fix->test, rdsib_target_fill(target, &fix->frame), 1);
 		in.invalidated = fix->frame.invalidates;
-		in.key = in.invalidated ? fix->frame.key : 0;
-		EXPECT_REASON(fix->test, rdsib_ops_receive(fix->asker.state.ops,
-							   &fix->asker.paths[link], &result, &in),
+		in.rkey = in.invalidated ? fix->frame.rkey : 0;
+		EXPECT_REASON(fix->test,
+			      rdsib_initiator_receive(fix->asker.state.ops, &fix->asker.paths[link],
+						      &result, &in),
 			      RDSIB_R_NONE);
 	}
 }

@@ -39,13 +39,13 @@ static u32 leave(struct fixture *fix)
 	u64 ended;
 
 	ended = rdsib_ops_take_done(state->ops, &over);
-	list_for_each_entry(op, &over, link)
+	list_for_each_entry(op, &over, list)
 		rdsib_ops_end(state->ops, op);
 	rdsib_tx_ops_ended(&state->tx, ended);
 	state->tx.limit = U64_MAX;
 	while ((dgram = rdsib_tx_take(&state->tx))) {
 		ports |= BIT(dgram->dport);
-		rdsib_tx_pass(&state->tx);
+		rdsib_tx_advance(&state->tx);
 	}
 	return ports;
 }

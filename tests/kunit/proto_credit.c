@@ -27,7 +27,7 @@ static void when_to_send(struct kunit *test)
 {
 	const struct moment *moment = test->param_value;
 	struct rdsib_credits credits = {
-		.held.count = moment->held,
+		.usable.count = moment->held,
 		.owed.count = moment->owed,
 		.granted.count = moment->granted,
 	};
@@ -58,12 +58,13 @@ static void offer_is_checked(struct kunit *test)
 {
 	const struct offer *offer = test->param_value;
 	struct rdsib_wire_head head = { .credits = offer->credits };
-	struct rdsib_credits credits = { .held.count = offer->held };
+	struct rdsib_credits credits = { .usable.count = offer->held };
 
 	head.large = cpu_to_be32(offer->large);
 	credits.granted.count = offer->granted;
 	KUNIT_EXPECT_EQ(test, rdsib_credits_receive(&credits, &head), offer->want);
-	KUNIT_EXPECT_EQ(test, credits.held.count, offer->held + (offer->want ? 0 : offer->credits));
+	KUNIT_EXPECT_EQ(test, credits.usable.count,
+			offer->held + (offer->want ? 0 : offer->credits));
 }
 
 /* Holds two small credits, and then a large, a small, a large and a small one. */
@@ -96,13 +97,13 @@ static void burning_ends_with_the_last_large_credit(struct kunit *test)
 	struct rdsib_credits credits = mixed_credits(test, RDSIB_F_BURN);
 	struct rdsib_wire_head head;
 
-	while (rdsib_credits_due(&credits) && credits.held.count)
+	while (rdsib_credits_due(&credits) && credits.usable.count)
 		rdsib_credits_send(&credits, &head);
-	KUNIT_EXPECT_EQ(test, credits.held.large, 0);
-	KUNIT_EXPECT_EQ(test, credits.held.count, 1);
+	KUNIT_EXPECT_EQ(test, credits.usable.large, 0);
+	KUNIT_EXPECT_EQ(test, credits.usable.count, 1);
 }
 
-static void pass_frame(struct kunit *test, struct rdsib_credits *from, struct rdsib_credits *to)
+static void grant_frame(struct kunit *test, struct rdsib_credits *from, struct rdsib_credits *to)
 {
 	struct rdsib_wire_head head = {};
 
@@ -119,15 +120,15 @@ static void ends_fall_silent_and_can_go_on(struct kunit *test)
 	for (posted = RDSIB_MIN_CREDITS; posted <= RDSIB_MAX_CREDITS; posted++) {
 		for (burst = 1; burst < posted; burst++) {
 			struct rdsib_credits ends[2] = {
-				[0 ... 1] = { .held.count = posted, .granted.count = posted },
+				[0 ... 1] = { .usable.count = posted, .granted.count = posted },
 			};
 
 			for (i = 0; i < burst; i++)
-				pass_frame(test, &ends[0], &ends[1]);
+				grant_frame(test, &ends[0], &ends[1]);
 			for (i = 1; i < 4; i++)
 				if (rdsib_credits_due(&ends[i & 1]) &&
 				    rdsib_credits_can_send(&ends[i & 1]))
-					pass_frame(test, &ends[i & 1], &ends[!(i & 1)]);
+					grant_frame(test, &ends[i & 1], &ends[!(i & 1)]);
 			for (i = 0; i < 2; i++) {
 				KUNIT_ASSERT_FALSE(test, rdsib_credits_due(&ends[i]));
 				KUNIT_ASSERT_TRUE(test, rdsib_credits_can_send(&ends[i]));

@@ -56,7 +56,7 @@ static int set_up(struct kunit *test)
 	sim->nr_links = 2;
 	for (i = 0; i < 2; i++) {
 		sim->links[i].latency = 1;
-		sim->ends[i].routes.count = 2;
+		sim->ends[i].cands.count = 2;
 	}
 	send_one(sim);
 	sim_pass_time(sim, 500);
@@ -141,8 +141,8 @@ static void crowding_puts_heartbeats_off(struct kunit *test)
 	struct rdsib_state *state = &sim->ends[0].state;
 	u64 heard;
 
-	state->crowding = 4;
-	sim->ends[1].state.crowding = 4;
+	state->connect_load = 4;
+	sim->ends[1].state.connect_load = 4;
 	/* The frame that follows traffic by a second is no heartbeat. */
 	sim_pass_time(sim, sim->timing.heartbeat);
 	heard = state->heard;

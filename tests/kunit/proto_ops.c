@@ -64,7 +64,7 @@ static void write_that_lands_late_is_not_repeated(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 2);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	rdsib_jobs_moved(fix->owner.state.jobs, fix->owner.paths, true);
+	rdsib_target_completed(fix->owner.state.target, fix->owner.paths, true);
 	end_moves(fix, 0, false);
 	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
 	end_moves(fix, 1, true);
@@ -78,7 +78,7 @@ static void write_of_an_earlier_life_settles_nothing(struct kunit *test)
 
 	start(fix, RDSIB_OP_WRITE, 1, 1);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
-	rdsib_jobs_restart(&fix->owner.state);
+	rdsib_target_restart(&fix->owner.state);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
 	end_moves(fix, 0, true);
@@ -134,9 +134,9 @@ static void cancel_waits_for_the_key(struct kunit *test)
 	rdsib_ops_cancel(state, &fix->ops, NOW);
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
-	rdsib_ops_tick(state, NOW + 999);
+	rdsib_initiator_tick(state, NOW + 999);
 	KUNIT_EXPECT_EQ(test, fix->asker.paths[0].phase, RDSIB_UP);
-	rdsib_ops_tick(state, NOW + 1000);
+	rdsib_initiator_tick(state, NOW + 1000);
 	EXPECT_REASON(test, fix->asker.paths[0].reason, RDSIB_R_ABANDONED);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 	rdsib_state_remove_path(state, &fix->asker.paths[0]);
@@ -203,9 +203,9 @@ static void move_has_a_deadline(struct kunit *test)
 
 	start(fix, RDSIB_OP_WRITE, 1, 1);
 	exchange(fix, 0);
-	rdsib_jobs_tick(&fix->owner.state, NOW + 9999);
+	rdsib_target_tick(&fix->owner.state, NOW + 9999);
 	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].phase, RDSIB_UP);
-	rdsib_jobs_tick(&fix->owner.state, NOW + 10000);
+	rdsib_target_tick(&fix->owner.state, NOW + 10000);
 	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
 }
 
@@ -284,16 +284,18 @@ KUNIT_ARRAY_PARAM_DESC(replies, replies, name);
 static void result_rules(struct kunit *test)
 {
 	const struct reply *reply = test->param_value;
-	struct rdsib_inbound in = { .invalidated = reply->invalidated, .key = reply->key };
+	struct rdsib_inbound in = { .invalidated = reply->invalidated, .rkey = reply->key };
 	struct rdsib_wire_result result = { cpu_to_be64(reply->id), cpu_to_be64(reply->addr) };
 	struct fixture *fix = test->priv;
 
 	start(fix, RDSIB_OP_READ, 1, 1);
 	emit(fix, 0);
-	EXPECT_REASON(test, rdsib_ops_receive(fix->asker.state.ops, &fix->asker.paths[reply->link],
-					      &result, &in), reply->want);
+	EXPECT_REASON(test,
+		      rdsib_initiator_receive(fix->asker.state.ops, &fix->asker.paths[reply->link],
+					      &result, &in),
+		      reply->want);
 	KUNIT_EXPECT_EQ(test, done(fix), !reply->want);
-	KUNIT_EXPECT_EQ(test, in.key_returned, !reply->want);
+	KUNIT_EXPECT_EQ(test, in.part_returned, !reply->want);
 }
 
 static struct kunit_case ops_cases[] = {

@@ -9,8 +9,8 @@
 struct fixture {
 	struct rdsib_timing timing;
 	struct rdsib_state state;
-	struct rdsib_routes routes;
-	struct rdsib_path_state paths[RDSIB_MAX_ROUTES];
+	struct rdsib_candidates cands;
+	struct rdsib_path_state paths[RDSIB_MAX_CANDIDATES];
 	u64 now;
 };
 
@@ -23,40 +23,40 @@ static struct fixture *make(struct kunit *test, u32 count)
 	fix->now = START;
 	fix->timing.backoff_min = 10;
 	fix->timing.backoff_max = 2000;
-	fix->routes.count = count;
+	fix->cands.count = count;
 	for (i = 0; i < count; i++) {
-		rdsib_addr_set_v4(&fix->routes.route[i].pair.local, htonl(0x0a000001 | i << 8));
-		rdsib_addr_set_v4(&fix->routes.route[i].pair.remote, htonl(0x0a000002 | i << 8));
-		fix->routes.route[i].usable = true;
+		rdsib_addr_set_v4(&fix->cands.cand[i].pair.local, htonl(0x0a000001 | i << 8));
+		rdsib_addr_set_v4(&fix->cands.cand[i].pair.remote, htonl(0x0a000002 | i << 8));
+		fix->cands.cand[i].usable = true;
 	}
-	rdsib_state_init(&fix->state, &fix->timing, &fix->routes.route[0].pair, 1, SZ_64K);
+	rdsib_state_init(&fix->state, &fix->timing, &fix->cands.cand[0].pair, 1, SZ_64K);
 	return fix;
 }
 
 /* Sleeps until the deadline, once, if nothing is due yet. Returns the route dialed, or -1. */
 static int dial(struct fixture *fix, bool needed)
 {
-	struct rdsib_route *route;
+	struct rdsib_candidate *cand;
 	int i;
 
 	fix->state.deadline = RDSIB_NEVER;
-	route = rdsib_route_next(&fix->routes, &fix->state, needed, fix->now);
-	if (!route && fix->state.deadline != RDSIB_NEVER) {
+	cand = rdsib_candidate_next(&fix->cands, &fix->state, needed, fix->now);
+	if (!cand && fix->state.deadline != RDSIB_NEVER) {
 		fix->now = fix->state.deadline;
-		route = rdsib_route_next(&fix->routes, &fix->state, needed, fix->now);
+		cand = rdsib_candidate_next(&fix->cands, &fix->state, needed, fix->now);
 	}
-	if (!route)
+	if (!cand)
 		return -1;
-	i = route - fix->routes.route;
-	rdsib_state_add_path(&fix->state, &fix->paths[i], &route->pair, true, 4, fix->now);
+	i = cand - fix->cands.cand;
+	rdsib_state_add_path(&fix->state, &fix->paths[i], &cand->pair, true, 4, fix->now);
 	return i;
 }
 
 static void end_attempt(struct fixture *fix, int i, enum rdsib_reason reason, u8 jitter)
 {
 	rdsib_state_path_down(&fix->state, &fix->paths[i], reason, false, fix->now);
-	rdsib_route_ended(&fix->routes, &fix->paths[i], jitter, fix->now);
-	list_del(&fix->paths[i].link);
+	rdsib_candidate_ended(&fix->cands, &fix->paths[i], jitter, fix->now);
+	list_del(&fix->paths[i].list);
 }
 
 static void reject_as_idle_is_a_failure(struct kunit *test)
@@ -94,7 +94,7 @@ static void retries_never_end(struct kunit *test)
 		u32 patience;
 
 		fix->state.heard = retry->recent ? fix->now : 0;
-		patience = rdsib_route_patience(&fix->state, fix->routes.route, fix->now);
+		patience = rdsib_candidate_patience(&fix->state, fix->cands.cand, fix->now);
 		if (i >= 597)
 			longest = max(longest, patience);
 		fix->now += patience;
@@ -117,7 +117,8 @@ static void standby_outwaits_a_loaded_peer(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, dial(fix, false), 1);
 		fix->state.heard = fix->now;
 		KUNIT_ASSERT_EQ(test, 400 << i % 4,
-				rdsib_route_patience(&fix->state, &fix->routes.route[1], fix->now));
+				rdsib_candidate_patience(&fix->state, &fix->cands.cand[1],
+							 fix->now));
 		end_attempt(fix, 1, RDSIB_R_CONNECT_TIMEOUT, 0);
 	}
 }
@@ -155,9 +156,9 @@ static void peer_is_believed_while_it_is_heard(struct kunit *test)
 {
 	struct fixture *fix = make(test, 2);
 
-	fix->routes.route[0].peer_down = true;
-	fix->routes.changed = fix->now;
-	rdsib_state_add_path(&fix->state, &fix->paths[1], &fix->routes.route[1].pair, true, 4,
+	fix->cands.cand[0].peer_down = true;
+	fix->cands.changed = fix->now;
+	rdsib_state_add_path(&fix->state, &fix->paths[1], &fix->cands.cand[1].pair, true, 4,
 			     fix->now);
 	rdsib_state_path_up(&fix->state, &fix->paths[1], fix->now);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
@@ -197,7 +198,7 @@ static void reason_sets_the_pause(struct kunit *test)
 	struct fixture *fix = make(test, 1);
 
 	fix->state.heard = fix->now;
-	fix->routes.route[0].failures = pause->failures;
+	fix->cands.cand[0].failures = pause->failures;
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	end_attempt(fix, 0, pause->reason, pause->jitter);
 	KUNIT_EXPECT_EQ(test, dial(fix, pause->needed), 0);
@@ -228,7 +229,7 @@ static void whether_to_dial(struct kunit *test)
 
 	fix->state.heard = motive->recent ? fix->now : 1;
 	fix->state.parted = motive->parted;
-	fix->routes.route[0].usable = motive->usable;
+	fix->cands.cand[0].usable = motive->usable;
 	KUNIT_EXPECT_EQ(test, dial(fix, motive->needed), motive->want);
 }
 
@@ -245,18 +246,18 @@ static void preferred_route_gets_a_head_start(struct kunit *test)
 
 static void dead_routes_do_not_starve_the_last(struct kunit *test)
 {
-	struct fixture *fix = make(test, RDSIB_MAX_ROUTES);
-	u32 dials[RDSIB_MAX_ROUTES] = {}, i;
+	struct fixture *fix = make(test, RDSIB_MAX_CANDIDATES);
+	u32 dials[RDSIB_MAX_CANDIDATES] = {}, i;
 
-	for (i = 0; i < 10 * RDSIB_MAX_ROUTES; i++) {
-		int route = dial(fix, true);
+	for (i = 0; i < 10 * RDSIB_MAX_CANDIDATES; i++) {
+		int cand = dial(fix, true);
 
-		KUNIT_ASSERT_GE(test, route, 0);
-		dials[route]++;
+		KUNIT_ASSERT_GE(test, cand, 0);
+		dials[cand]++;
 		fix->now += 400;
-		end_attempt(fix, route, RDSIB_R_CONNECT_TIMEOUT, 0);
+		end_attempt(fix, cand, RDSIB_R_CONNECT_TIMEOUT, 0);
 	}
-	for (i = 0; i < RDSIB_MAX_ROUTES; i++)
+	for (i = 0; i < RDSIB_MAX_CANDIDATES; i++)
 		KUNIT_EXPECT_EQ(test, dials[i], 10);
 }
 
@@ -276,15 +277,15 @@ static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
 	struct fixture *fix = make(test, 4);
 	int i;
 
-	fix->routes.route[1].shares = true;
-	fix->routes.route[2].shares = true;
-	fix->routes.route[3].usable = false;
+	fix->cands.cand[1].shares = true;
+	fix->cands.cand[2].shares = true;
+	fix->cands.cand[3].usable = false;
 	for (i = 0; i < 2; i++) {
 		KUNIT_ASSERT_EQ(test, dial(fix, true), i);
 		rdsib_state_path_up(&fix->state, &fix->paths[i], fix->now);
 	}
 	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
-	fix->routes.route[3].usable = true;
+	fix->cands.cand[3].usable = true;
 	KUNIT_EXPECT_EQ(test, dial(fix, true), 3);
 }
 
@@ -292,12 +293,12 @@ static void another_protocol_holds_back_only_its_own_route(struct kunit *test)
 {
 	struct fixture *fix = make(test, 2);
 
-	fix->routes.route[0].taken = true;
+	fix->cands.cand[0].taken = true;
 	KUNIT_EXPECT_EQ(test, dial(fix, true), 1);
 	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
 }
 
-static struct kunit_case route_cases[] = {
+static struct kunit_case candidate_cases[] = {
 	KUNIT_CASE(reject_as_idle_is_a_failure),
 	KUNIT_CASE_PARAM(retries_never_end, retries_gen_params),
 	KUNIT_CASE(standby_outwaits_a_loaded_peer),
@@ -314,9 +315,9 @@ static struct kunit_case route_cases[] = {
 	{}
 };
 
-static struct kunit_suite route_suite = {
+static struct kunit_suite candidate_suite = {
 	.name = "rdsib_route",
-	.test_cases = route_cases,
+	.test_cases = candidate_cases,
 };
 
-kunit_test_suite(route_suite);
+kunit_test_suite(candidate_suite);

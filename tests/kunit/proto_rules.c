@@ -134,7 +134,7 @@ static struct fixture *reach(struct kunit *test, enum rdsib_phase phase)
 	if (phase >= RDSIB_UP) {
 		hdr = new_frame(fix, RDSIB_T_DATA);
 		hdr->head.credits = POSTED;
-		hdr->grant.window = cpu_to_be32(SZ_64K);
+		hdr->update.window = cpu_to_be32(SZ_64K);
 		EXPECT_REASON(test, feed_data(fix, sizeof(*hdr)), RDSIB_R_NONE);
 	}
 	KUNIT_ASSERT_EQ(test, fix->path.phase, phase);
@@ -227,8 +227,8 @@ static void hello_rules(struct kunit *test)
 	msg = new_frame(fix, RDSIB_T_HELLO);
 	msg->src_id = cpu_to_be64(hello->src_id);
 	msg->dst_id = cpu_to_be64(hello->dst_id);
-	msg->grant.ack = cpu_to_be64(hello->ack);
-	msg->grant.window = cpu_to_be32(hello->window);
+	msg->update.ack = cpu_to_be64(hello->ack);
+	msg->update.window = cpu_to_be32(hello->window);
 	if (hello->twice)
 		EXPECT_REASON(test, feed_control(fix, sizeof(*msg)), RDSIB_R_NONE);
 	EXPECT_REASON(test, feed_control(fix, sizeof(*msg)), hello->want);
@@ -411,7 +411,7 @@ static void half_sent_datagram_cannot_be_acknowledged(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1500, false), 0);
 	emit(fix, RDSIB_T_DATA);
 	hdr = new_frame(fix, RDSIB_T_DATA);
-	hdr->grant.ack = cpu_to_be64(1);
+	hdr->update.ack = cpu_to_be64(1);
 	EXPECT_REASON(test, feed_data(fix, sizeof(*hdr)), RDSIB_R_BAD_ACK);
 	KUNIT_EXPECT_TRUE(test, list_empty(&fix->state.done));
 }
@@ -484,7 +484,7 @@ static void refused_records_come_again(struct kunit *test)
 
 	/* The next frame's record would be out of sequence, but its acknowledgment counts. */
 	hdr->seq = cpu_to_be64(1);
-	hdr->grant.ack = cpu_to_be64(1);
+	hdr->update.ack = cpu_to_be64(1);
 	in = inbound(fix, len);
 	EXPECT_REASON(test, rdsib_data_receive(state, &fix->path, &in, NOW), RDSIB_R_NONE);
 	KUNIT_EXPECT_EQ(test, in.pos, in.len);
@@ -569,7 +569,7 @@ static void idle_end_acknowledges_first(struct kunit *test)
 
 	state->reply = &fix->path;
 	state->ack_at = NOW + timing.ack_delay;
-	rdsib_credit_push(&fix->path.credits[RDSIB_EP_DATA].held, 3, 0);
+	rdsib_credit_push(&fix->path.credits[RDSIB_EP_DATA].usable, 3, 0);
 	rdsib_liveness_tick(state, NOW + timing.idle);
 	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NONE);
 	emit(fix, RDSIB_T_DATA);
@@ -602,7 +602,7 @@ static void ports_take_turns_in_runs(struct kunit *test)
 	while (rdsib_tx_backlog(&fix->state.tx))
 		emit(fix, RDSIB_T_DATA);
 	KUNIT_EXPECT_EQ(test, fix->state.tx.next_seq, i);
-	list_for_each_entry(dgram, &fix->state.tx.unacked, link)
+	list_for_each_entry(dgram, &fix->state.tx.unacked, list)
 		KUNIT_EXPECT_EQ(test, dgram->dport,
 				PORT + (dgram->seq < 2 * run ? dgram->seq / run : dgram->seq % 2));
 }

@@ -308,7 +308,7 @@ static void endpoint_of_a_departing_device_fails_at_once(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	KUNIT_ASSERT_NOT_NULL(test, departing);
-	INIT_LIST_HEAD(&departing->link);
+	INIT_LIST_HEAD(&departing->list);
 	refcount_set(&departing->refs, 1);
 	init_completion(&departing->unused);
 	fixture_unconnected(test, &f->dialer, RDSIB_EP_INCOMING);

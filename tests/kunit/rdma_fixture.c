@@ -51,7 +51,7 @@ static void end_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 larg
 	spin_lock(&end->lock);
 	if (!end->no_reap)
 		rdsib_ep_reap(end->ep, false);
-	while (end->ends_moves && rdsib_ep_moved(end->ep))
+	while (end->ends_moves && rdsib_ep_rdma_done(end->ep))
 		end->moved++;
 	spin_unlock(&end->lock);
 	end->longest_batch = max(end->longest_batch, completions - end->completions);
@@ -158,7 +158,7 @@ void fixture_exit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, device->small.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->large.taken, 0);
 	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt),
-			device->keys.count + device->passes.count);
+			device->part_mrs.count + device->region_mrs.count);
 	rdsib_device_put(device);
 	/* A scan of the local addresses holds the device for a moment. */
 	FIXTURE_AWAIT(test, refcount_read(&device->refs) == 1);

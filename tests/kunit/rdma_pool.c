@@ -62,7 +62,7 @@ static void limit_counts_what_is_out(struct kunit *test)
 	pool.max_taken = 3;
 	for (round = 0; round < 2; round++) {
 		for (i = 0; i < pool.max_taken; i++)
-			list_add(&take(test)->link, &out);
+			list_add(&take(test)->list, &out);
 		KUNIT_EXPECT_NULL(test, rdsib_pool_get(&pool, GFP_KERNEL));
 		KUNIT_EXPECT_EQ(test, pool.taken, 3);
 		rdsib_pool_put_list(&out);

@@ -4,7 +4,7 @@
 #include "proto/pass.h"
 #include "rdma_fixture.h"
 
-#define PAGES	RDSIB_KEY_PAGES
+#define PAGES	RDSIB_PART_MR_PAGES
 #define GUARD	0xee
 
 static const struct shape {
@@ -84,7 +84,7 @@ static void send_frame(struct kunit *test, struct fixture_end *end, u32 key)
 		*(u8 *)rdsib_frame_put(&frame, 1) = fixture_byte(end->sent++, 0);
 		frame.signal = true;
 		frame.invalidates = key;
-		frame.key = key;
+		frame.rkey = key;
 		rdsib_ep_commit(end->ep, &frame);
 		rdsib_ep_post(end->ep);
 	}
@@ -103,26 +103,27 @@ static void send_frame(struct kunit *test, struct fixture_end *end, u32 key)
 })
 
 static int try_open(struct fixture *f, struct memory *memory, bool writable,
-		    struct rdsib_target *target)
+		    struct rdsib_remote_buf *remote)
 {
-	return LOCKED(&f->dialer, rdsib_ep_expose(f->dialer.ep, memory->span, writable, target));
+	return LOCKED(&f->dialer,
+		      rdsib_ep_register_part(f->dialer.ep, memory->span, writable, remote));
 }
 
-static int try_move(struct fixture *f, struct memory *memory, struct rdsib_target target,
+static int try_move(struct fixture *f, struct memory *memory, struct rdsib_remote_buf remote,
 		    bool inward)
 {
-	return LOCKED(&f->acceptor, rdsib_ep_move(f->acceptor.ep, memory->span, target, inward));
+	return LOCKED(&f->acceptor, rdsib_ep_rdma(f->acceptor.ep, memory->span, remote, inward));
 }
 
-static struct rdsib_target open_memory(struct kunit *test, struct memory *memory, bool writable)
+static struct rdsib_remote_buf open_memory(struct kunit *test, struct memory *memory, bool writable)
 {
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 
-	FIXTURE_AWAIT(test, !try_open(f, memory, writable, &target));
+	FIXTURE_AWAIT(test, !try_open(f, memory, writable, &remote));
 	send_frame(test, &f->dialer, 0);
 	FIXTURE_AWAIT(test, READ_ONCE(f->acceptor.received) == f->dialer.sent);
-	return target;
+	return remote;
 }
 
 static void bytes_arrive_and_the_key_returns(struct kunit *test)
@@ -131,7 +132,7 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 	struct memory *opened = memory_create(test, shape->open_at, shape->len, shape->inward);
 	struct memory *moved = memory_create(test, shape->move_at, shape->len, !shape->inward);
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 
 	the_fake->merges = shape->merges;
 	if (shape->long_sends) {
@@ -139,19 +140,19 @@ static void bytes_arrive_and_the_key_returns(struct kunit *test)
 		f->device->max_write_sge = RDSIB_MAX_SGE;
 	}
 	fixture_connect(test);
-	target = open_memory(test, opened, !shape->inward);
-	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, shape->inward), 0);
-	send_frame(test, &f->acceptor, target.key);
-	FIXTURE_AWAIT(test, LOCKED(&f->acceptor, rdsib_ep_moved(f->acceptor.ep)));
+	remote = open_memory(test, opened, !shape->inward);
+	KUNIT_ASSERT_EQ(test, try_move(f, moved, remote, shape->inward), 0);
+	send_frame(test, &f->acceptor, remote.rkey);
+	FIXTURE_AWAIT(test, LOCKED(&f->acceptor, rdsib_ep_rdma_done(f->acceptor.ep)));
 	FIXTURE_AWAIT(test, READ_ONCE(f->dialer.received));
 	KUNIT_EXPECT_EQ(test, f->dialer.invalidations, 1);
 	spin_lock(&f->dialer.lock);
-	rdsib_ep_conceal(f->dialer.ep);
+	rdsib_ep_part_returned(f->dialer.ep);
 	spin_unlock(&f->dialer.lock);
 	KUNIT_EXPECT_EQ(test, memory_errors(opened), 0);
 	KUNIT_EXPECT_EQ(test, memory_errors(moved), 0);
 	send_frame(test, &f->dialer, 0);
-	FIXTURE_AWAIT(test, !READ_ONCE(f->device->keys.taken));
+	FIXTURE_AWAIT(test, !READ_ONCE(f->device->part_mrs.taken));
 }
 
 static void overtaken_read_is_not_complete(struct kunit *test)
@@ -159,21 +160,21 @@ static void overtaken_read_is_not_complete(struct kunit *test)
 	struct memory *opened = memory_create(test, 0, 1, true);
 	struct memory *moved = memory_create(test, 0, 1, false);
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 	struct rdsib_ep *ep;
 
 	the_fake->slow_read = true;
 	fixture_connect(test);
 	ep = f->acceptor.ep;
-	target = open_memory(test, opened, false);
-	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, true), 0);
+	remote = open_memory(test, opened, false);
+	KUNIT_ASSERT_EQ(test, try_move(f, moved, remote, true), 0);
 	send_frame(test, &f->acceptor, 0);
 	FIXTURE_AWAIT(test, READ_ONCE(ep->sq.reaped) == ep->sq.committed);
-	KUNIT_ASSERT_FALSE(test, LOCKED(&f->acceptor, rdsib_ep_moved(ep)));
+	KUNIT_ASSERT_FALSE(test, LOCKED(&f->acceptor, rdsib_ep_rdma_done(ep)));
 
 	WRITE_ONCE(the_fake->slow_read, false);
 	send_frame(test, &f->acceptor, 0);
-	FIXTURE_AWAIT(test, LOCKED(&f->acceptor, rdsib_ep_moved(ep)));
+	FIXTURE_AWAIT(test, LOCKED(&f->acceptor, rdsib_ep_rdma_done(ep)));
 	KUNIT_EXPECT_EQ(test, memory_errors(moved), 0);
 }
 
@@ -183,66 +184,66 @@ static void moves_leave_room_for_a_frame(struct kunit *test)
 	struct memory *opened = memory_create(test, 0, 4 * PAGE_SIZE, false);
 	struct memory *moved = memory_create(test, 0, 4 * PAGE_SIZE, true);
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 	u32 count = 0;
 
 	f->acceptor.no_reap = true;
 	fixture_connect(test);
-	target = open_memory(test, opened, true);
-	while (count < RDSIB_SQ_DEPTH && !try_move(f, moved, target, false))
+	remote = open_memory(test, opened, true);
+	while (count < RDSIB_SQ_DEPTH && !try_move(f, moved, remote, false))
 		count++;
 	KUNIT_EXPECT_EQ(test, count, (RDSIB_SQ_DEPTH - 1) / 2);
 	send_frame(test, &f->acceptor, 0);
 	FIXTURE_AWAIT(test, READ_ONCE(f->dialer.received));
 }
 
-static void keys_are_left_for_others(struct kunit *test)
+static void mrs_are_left_for_others(struct kunit *test)
 {
 	struct memory *opened = memory_create(test, 0, 1, true);
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 	u32 most = the_fake->ib.attrs.max_mr / 2, i;
 
 	fixture_connect(test);
 	for (i = 0; i < most - most / 4; i++)
 		open_memory(test, opened, false);
-	KUNIT_EXPECT_FALSE(test, rdsib_keys_grow(&f->device->keys));
-	KUNIT_EXPECT_EQ(test, try_open(f, opened, false, &target), -EBUSY);
-	KUNIT_EXPECT_LE(test, f->device->keys.count, most);
+	KUNIT_EXPECT_FALSE(test, rdsib_mr_pool_grow(&f->device->part_mrs));
+	KUNIT_EXPECT_EQ(test, try_open(f, opened, false, &remote), -EBUSY);
+	KUNIT_EXPECT_LE(test, f->device->part_mrs.count, most);
 }
 
 static void failed_mapping_changes_nothing(struct kunit *test)
 {
 	struct memory *memory = memory_create(test, 0, 3 * PAGE_SIZE, true);
 	struct fixture *f = test->priv;
-	struct rdsib_target target = {};
+	struct rdsib_remote_buf remote = {};
 	u32 nth;
 
 	fixture_connect(test);
-	KUNIT_ASSERT_TRUE(test, rdsib_keys_grow(&f->device->keys));
+	KUNIT_ASSERT_TRUE(test, rdsib_mr_pool_grow(&f->device->part_mrs));
 	for (nth = 1; nth <= 3; nth++) {
 		the_fake->fail_map = nth;
-		KUNIT_EXPECT_EQ(test, try_open(f, memory, false, &target), -ENOMEM);
+		KUNIT_EXPECT_EQ(test, try_open(f, memory, false, &remote), -ENOMEM);
 		the_fake->fail_map = nth;
-		KUNIT_EXPECT_EQ(test, try_move(f, memory, target, false), -ENOMEM);
+		KUNIT_EXPECT_EQ(test, try_move(f, memory, remote, false), -ENOMEM);
 	}
-	KUNIT_EXPECT_EQ(test, f->device->keys.taken, 0);
+	KUNIT_EXPECT_EQ(test, f->device->part_mrs.taken, 0);
 	KUNIT_EXPECT_EQ(test, f->dialer.ep->sq.committed + f->acceptor.ep->sq.committed, 0);
 }
 
-static void bounced_memory_gets_no_pass(struct kunit *test)
+static void bounced_memory_gets_no_grant(struct kunit *test)
 {
 	struct memory *memory = memory_create(test, 0, PAGE_SIZE, true);
 	struct fixture *f = test->priv;
-	struct rdsib_pass pass = {};
+	struct rdsib_grant_info info = {};
 
 	fixture_connect(test);
-	f->device->gives_passes = true;
-	KUNIT_ASSERT_TRUE(test, rdsib_keys_grow(&f->device->passes));
+	f->device->can_grant = true;
+	KUNIT_ASSERT_TRUE(test, rdsib_mr_pool_grow(&f->device->region_mrs));
 	KUNIT_EXPECT_TRUE(test, LOCKED(&f->dialer,
-				       !rdsib_ep_open_pass(f->dialer.ep, memory->span, &pass)));
-	KUNIT_EXPECT_FALSE(test, rdsib_ep_gives_passes(f->dialer.ep));
-	KUNIT_EXPECT_EQ(test, f->device->passes.taken + f->dialer.ep->sq.committed, 0);
+				       !rdsib_ep_open_grant(f->dialer.ep, memory->span, &info)));
+	KUNIT_EXPECT_FALSE(test, rdsib_ep_can_grant(f->dialer.ep));
+	KUNIT_EXPECT_EQ(test, f->device->region_mrs.taken + f->dialer.ep->sq.committed, 0);
 }
 
 static struct kunit_case transfer_cases[] = {
@@ -250,9 +251,9 @@ static struct kunit_case transfer_cases[] = {
 			      { .speed = KUNIT_SPEED_SLOW }),
 	KUNIT_CASE_SLOW(overtaken_read_is_not_complete),
 	KUNIT_CASE_SLOW(moves_leave_room_for_a_frame),
-	KUNIT_CASE_SLOW(keys_are_left_for_others),
+	KUNIT_CASE_SLOW(mrs_are_left_for_others),
 	KUNIT_CASE_SLOW(failed_mapping_changes_nothing),
-	KUNIT_CASE_SLOW(bounced_memory_gets_no_pass),
+	KUNIT_CASE_SLOW(bounced_memory_gets_no_grant),
 	{}
 };
 
@@ -270,13 +271,13 @@ static void destroy_tells_of_a_move_that_was_not_polled(struct kunit *test)
 	struct memory *opened = memory_create(test, 0, 100, true);
 	struct memory *moved = memory_create(test, 0, 100, false);
 	struct fixture *f = test->priv;
-	struct rdsib_target target;
+	struct rdsib_remote_buf remote;
 
 	f->acceptor.ends_moves = true;
 	fixture_connect(test);
-	target = open_memory(test, opened, false);
+	remote = open_memory(test, opened, false);
 	rdsib_poller_stop(f->acceptor.ep);
-	KUNIT_ASSERT_EQ(test, try_move(f, moved, target, true), 0);
+	KUNIT_ASSERT_EQ(test, try_move(f, moved, remote, true), 0);
 	send_frame(test, &f->acceptor, 0);
 	FIXTURE_AWAIT(test, !memory_errors(moved));
 	KUNIT_EXPECT_EQ(test, f->acceptor.moved, 0);

@@ -69,7 +69,7 @@ enum sim_case {
 
 /* A receive buffer with a frame in it, which can be read from @due on. */
 struct sim_buf {
-	struct list_head link;
+	struct list_head list;
 	void *data;
 	u64 due;
 	struct rdsib_inbound in;
@@ -120,7 +120,7 @@ struct sim_side {
 
 /* It lasts while a side is live or the request is on its way. */
 struct sim_conn {
-	struct list_head link;
+	struct list_head list;
 	u32 route;
 	u32 dialer;
 	u64 request_at;
@@ -188,7 +188,7 @@ struct sim_ledger {
  * @unplugged: bit n is set while it sees no carrier on link n
  * @drained: its device on the first link is
  * @state: the session
- * @routes: one for each link
+ * @cands: one for each link
  * @queued_seq: all before this are on their sockets
  * @widest: the largest window of this session
  * @overshoot: cost delivered since the window became 0
@@ -210,7 +210,7 @@ struct sim_end {
 	u32 unplugged;
 	bool drained;
 	struct rdsib_state state;
-	struct rdsib_routes routes;
+	struct rdsib_candidates cands;
 	u64 queued_seq;
 	u32 widest;
 	u32 overshoot;
@@ -336,7 +336,7 @@ void sim_heal(struct sim *sim);
 void sim_set_link(struct sim *sim, u32 route, bool down);
 
 /* sim_net.c: connections, buffers and the order of events */
-void sim_dial(struct sim_end *end, struct rdsib_route *route);
+void sim_dial(struct sim_end *end, struct rdsib_candidate *route);
 void sim_close(struct sim_side *side, bool tell);
 void sim_transmit(struct sim_side *side, enum rdsib_ep_kind kind, const struct rdsib_frame *frame);
 void sim_drop_frames(struct sim_side *side, enum rdsib_ep_kind kind);
@@ -346,7 +346,7 @@ void sim_net_destroy(struct sim *sim);
 
 /* sim_end.c: the caller that the protocol expects */
 void sim_end_start(struct sim_end *end);
-void sim_end_replan(struct sim_end *end, enum rdsib_reason reason);
+void sim_end_refresh(struct sim_end *end, enum rdsib_reason reason);
 void sim_end_stop(struct sim_end *end, bool tell);
 bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
 void sim_end_flush(struct sim_end *end);

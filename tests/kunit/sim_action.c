@@ -236,7 +236,7 @@ static void set_carrier(struct sim_end *end, u32 route, bool up)
 	if (up == !(end->unplugged & BIT(route)))
 		return;
 	end->unplugged ^= BIT(route);
-	sim_end_replan(end, RDSIB_R_CARRIER_LOST);
+	sim_end_refresh(end, RDSIB_R_CARRIER_LOST);
 	sim_end_flush(end);
 }
 
@@ -249,7 +249,7 @@ void sim_set_link(struct sim *sim, u32 route, bool down)
 
 	sim->links[route].down = down;
 	for (i = 0; i < 2; i++)
-		list_for_each_entry(conn, &sim->conns, link)
+		list_for_each_entry(conn, &sim->conns, list)
 			if (down && conn->route == route)
 				cut_side(&conn->sides[i]);
 	for (end = sim->ends; end < sim_ends_limit(sim); end++)
@@ -297,7 +297,7 @@ static void set_vacated(struct sim_end *end, bool vacated)
 	rdsib_for_each_path(path, &end->state)
 		if (path->preferred)
 			cut_side(sim_far_side(sim_side_of(path)));
-	sim_end_replan(end, RDSIB_R_ADDR_REMOVED);
+	sim_end_refresh(end, RDSIB_R_ADDR_REMOVED);
 	sim_end_flush(end);
 }
 
@@ -333,7 +333,7 @@ static void set_drained(struct sim_end *end, bool drained)
 		return;
 	sim_trace(end, "%s", drained ? "drains" : "resumes");
 	end->drained = drained;
-	sim_end_replan(end, RDSIB_R_DRAINED);
+	sim_end_refresh(end, RDSIB_R_DRAINED);
 }
 
 static void act_drain(struct sim_end *end)
@@ -387,7 +387,7 @@ void sim_heal(struct sim *sim)
 		u32 i = end->index;
 
 		sim_trace(end, "heals");
-		list_for_each_entry(conn, &sim->conns, link) {
+		list_for_each_entry(conn, &sim->conns, list) {
 			conn->sides[i].frozen = 0;
 			for (j = 0; j < RDSIB_NR_EPS; j++)
 				conn->sides[i].pipes[j].lagging = 0;

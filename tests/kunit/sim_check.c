@@ -96,12 +96,12 @@ void sim_check_sent(struct sim_side *side, const void *data, u32 len)
 	sim->frames[hdr->head.type]++;
 	switch (hdr->head.type) {
 	case RDSIB_T_DATA:
-		ack = be64_to_cpu(hdr->grant.ack);
+		ack = be64_to_cpu(hdr->update.ack);
 		sim->reached[SIM_BURN] += !!(hdr->head.flags & RDSIB_F_BURN);
 		note_records(side, data, len);
 		break;
 	case RDSIB_T_HELLO:
-		ack = be64_to_cpu(hello->grant.ack);
+		ack = be64_to_cpu(hello->update.ack);
 		break;
 	case RDSIB_T_STALL:
 		sim->reached[SIM_LONG_SWEEP] += !!stall->first;

@@ -30,18 +30,18 @@ void sim_end_start(struct sim_end *end)
 	end->life = ++sim->lives;
 	end->unplugged = 0;
 	end->drained = false;
-	memset(&end->routes, 0, sizeof(end->routes));
-	end->routes.count = sim->nr_links;
-	end->routes.changed = sim->now;
+	memset(&end->cands, 0, sizeof(end->cands));
+	end->cands.count = sim->nr_links;
+	end->cands.changed = sim->now;
 	for (i = 0; i < sim->nr_links; i++) {
-		struct rdsib_route *route = &end->routes.route[i];
+		struct rdsib_candidate *route = &end->cands.cand[i];
 		u32 net = 0x0a000000 | i << 8;
 
 		/* Each end leads on some link. */
 		rdsib_addr_set_v4(&route->pair.local, htonl(net + 1 + (end->index ^ (i & 1))));
 		rdsib_addr_set_v4(&route->pair.remote, htonl(net + 2 - (end->index ^ (i & 1))));
 	}
-	rdsib_state_init(&end->state, &sim->timing, &end->routes.route[0].pair, end->life << 32,
+	rdsib_state_init(&end->state, &sim->timing, &end->cands.cand[0].pair, end->life << 32,
 			 sim->window);
 	/* A module that is loaded without the address has no session, so that is an eviction. */
 	end->state.node = sim->roaming ? 1 + end->number : end->life;
@@ -57,24 +57,24 @@ void sim_end_start(struct sim_end *end)
 	end->crowded = false;
 	end->tenant_stalled = false;
 	memset(end->ports, 0, sizeof(end->ports));
-	sim_end_replan(end, RDSIB_R_NONE);
+	sim_end_refresh(end, RDSIB_R_NONE);
 }
 
 /* Follows a change at @end. Paths over a route that it has made unusable end for @reason. */
-void sim_end_replan(struct sim_end *end, enum rdsib_reason reason)
+void sim_end_refresh(struct sim_end *end, enum rdsib_reason reason)
 {
-	struct rdsib_route *routes = end->routes.route;
+	struct rdsib_candidate *cands = end->cands.cand;
 	struct rdsib_path_state *path;
 	u32 i;
 
-	for (i = 0; i < end->routes.count; i++)
-		routes[i].usable = !(end->unplugged & BIT(i));
-	routes[0].usable &= !end->state.vacated;
-	routes[0].greets = routes[0].usable && end->drained;
-	routes[0].usable &= !end->drained;
-	end->routes.changed = end->sim->now;
+	for (i = 0; i < end->cands.count; i++)
+		cands[i].usable = !(end->unplugged & BIT(i));
+	cands[0].usable &= !end->state.vacated;
+	cands[0].greets = cands[0].usable && end->drained;
+	cands[0].usable &= !end->drained;
+	end->cands.changed = end->sim->now;
 	rdsib_for_each_path(path, &end->state)
-		if (!routes[sim_side_of(path)->conn->route].usable)
+		if (!cands[sim_side_of(path)->conn->route].usable)
 			rdsib_state_path_down(&end->state, path, reason, false, end->sim->now);
 }
 
@@ -136,7 +136,7 @@ static bool remove_down_paths(struct sim_end *end, bool tell)
 	struct sim *sim = end->sim;
 	bool moved = false;
 
-	list_for_each_entry_safe(path, next, &end->state.paths, link) {
+	list_for_each_entry_safe(path, next, &end->state.paths, list) {
 		struct sim_side *side = sim_side_of(path);
 
 		if (path->phase != RDSIB_DOWN)
@@ -146,8 +146,8 @@ static bool remove_down_paths(struct sim_end *end, bool tell)
 		sim_check_path_ended(side);
 		if (tell && rdsib_control_can_bye(path))
 			send_control(side, RDSIB_T_BYE);
-		rdsib_route_ended(&end->routes, path, sim_below(sim, 256), sim->now);
-		list_del(&path->link);
+		rdsib_candidate_ended(&end->cands, path, sim_below(sim, 256), sim->now);
+		list_del(&path->list);
 		sim_close(side, tell);
 		moved |= path->reason == RDSIB_R_MOVED && path->by_peer;
 	}
@@ -158,7 +158,7 @@ static void release_done(struct sim_end *end)
 {
 	struct rdsib_dgram *dgram;
 
-	list_for_each_entry(dgram, &end->state.done, link)
+	list_for_each_entry(dgram, &end->state.done, list)
 		sim_check_done(end, dgram);
 	rdsib_dgram_free_list(&end->state.done);
 }
@@ -182,7 +182,7 @@ void sim_end_flush(struct sim_end *end)
 {
 	struct rdsib_state *state = &end->state;
 	struct sim *sim = end->sim;
-	struct rdsib_route *route;
+	struct rdsib_candidate *route;
 	u32 count = 0;
 	bool needed;
 
@@ -198,7 +198,7 @@ void sim_end_flush(struct sim_end *end)
 	state->events = 0;
 
 	needed = state->tx.owned || state->tx.stalls.any;
-	while ((route = rdsib_route_next(&end->routes, state, needed, sim->now))) {
+	while ((route = rdsib_candidate_next(&end->cands, state, needed, sim->now))) {
 		if (++count > BURST_MAX)
 			return sim_fail(sim, "dials are due without end");
 		sim_dial(end, route);
@@ -239,7 +239,7 @@ static enum rdsib_reason deliver_run(struct sim_side *side, struct rdsib_run *ru
 	end->sim->reached[SIM_DUPLICATE] += run->duplicates;
 	if (!run->tally.count)
 		return RDSIB_R_NONE;
-	list_for_each_entry(dgram, &run->dgrams, link)
+	list_for_each_entry(dgram, &run->dgrams, list)
 		sim_check_delivered(side, dgram);
 	rdsib_dgram_free_list(&run->dgrams);
 	if (rdsib_data_overran(&end->state, run))
@@ -322,12 +322,12 @@ static void learn_addresses(struct sim_side *side)
 	struct rdsib_path_state *path;
 
 	state->events &= ~RDSIB_EV_ADDRS;
-	end->routes.route[0].peer_down = state->peer_vacated;
+	end->cands.cand[0].peer_down = state->peer_vacated;
 	if (!state->peer_vacated) {
 		end->known = sim_far_side(side)->end;
 		return;
 	}
-	end->routes.changed = end->sim->now;
+	end->cands.changed = end->sim->now;
 	rdsib_for_each_path(path, state)
 		if (path->preferred && path->phase == RDSIB_UP)
 			rdsib_state_path_down(state, path, RDSIB_R_PEER_LINK_DOWN, false,

@@ -16,9 +16,9 @@ static struct sim_buf *buf_get(struct sim *sim, bool large)
 	struct sim_buf *buf;
 	struct page *page;
 
-	buf = list_first_entry_or_null(&sim->spare_bufs[large], struct sim_buf, link);
+	buf = list_first_entry_or_null(&sim->spare_bufs[large], struct sim_buf, list);
 	if (buf)
-		list_del(&buf->link);
+		list_del(&buf->list);
 	else
 		buf = kzalloc(sizeof(*buf), GFP_KERNEL | __GFP_NOFAIL);
 	page = buf->in.page;
@@ -38,7 +38,7 @@ static void buf_put(struct sim *sim, struct sim_pipe *pipe, struct sim_buf *buf)
 	struct page *page = buf->in.page;
 
 	pipe->filled--;
-	list_move(&buf->link, &sim->spare_bufs[!!page]);
+	list_move(&buf->list, &sim->spare_bufs[!!page]);
 	if (page && page_ref_count(page) > 1) {
 		put_page(page);
 		buf->data = NULL;
@@ -91,7 +91,7 @@ void sim_transmit(struct sim_side *side, enum rdsib_ep_kind kind, const struct r
 	gather(frame, buf->data);
 	buf->in.len = len;
 	buf->due = arrival(sim, side->conn);
-	list_add_tail(&buf->link, &pipe->frames);
+	list_add_tail(&buf->list, &pipe->frames);
 	pipe->filled++;
 	sim_trace(side->end, "link %u sends type %u, %u bytes%s", side->conn->route,
 		  *(u8 *)buf->data, len, far->live && !far->cut ? "" : ", in vain");
@@ -105,7 +105,7 @@ void sim_drop_frames(struct sim_side *side, enum rdsib_ep_kind kind)
 	struct sim_pipe *pipe = &side->pipes[kind];
 	struct sim_buf *buf, *next;
 
-	list_for_each_entry_safe(buf, next, &pipe->frames, link)
+	list_for_each_entry_safe(buf, next, &pipe->frames, list)
 		buf_put(side->end->sim, pipe, buf);
 }
 
@@ -128,7 +128,7 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 	struct sim_end *end = side->end;
 	int kind;
 
-	rdsib_state_add_path(&end->state, &side->path, &end->routes.route[side->conn->route].pair,
+	rdsib_state_add_path(&end->state, &side->path, &end->cands.cand[side->conn->route].pair,
 			     dialed, SIM_IDLE_RECEIVES, end->sim->now);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		side->pipes[kind].posted.count = SIM_IDLE_RECEIVES;
@@ -163,20 +163,20 @@ static struct sim_end *dialed_end(struct sim_end *end, u32 route)
 	return sim->tabled && sim->moved && sim_one_in(sim, 2) ? sim_twin(end->known) : end->known;
 }
 
-void sim_dial(struct sim_end *end, struct rdsib_route *route)
+void sim_dial(struct sim_end *end, struct rdsib_candidate *route)
 {
 	struct sim *sim = end->sim;
 	struct sim_conn *conn;
 	int i, kind;
 
-	conn = list_first_entry_or_null(&sim->spare_conns, struct sim_conn, link);
+	conn = list_first_entry_or_null(&sim->spare_conns, struct sim_conn, list);
 	if (conn)
-		list_del(&conn->link);
+		list_del(&conn->list);
 	else
 		conn = kmalloc(sizeof(*conn), GFP_KERNEL | __GFP_NOFAIL);
 	memset(conn, 0, sizeof(*conn));
-	list_add_tail(&conn->link, &sim->conns);
-	conn->route = route - end->routes.route;
+	list_add_tail(&conn->list, &sim->conns);
+	conn->route = route - end->cands.cand;
 	conn->dialer = end->index;
 	conn->request_at = sim->links[conn->route].down ? RDSIB_NEVER : arrival(sim, conn);
 	conn->reply_at = RDSIB_NEVER;
@@ -193,7 +193,7 @@ void sim_dial(struct sim_end *end, struct rdsib_route *route)
 			side->frozen = sim->now + sim_below(sim, HELLO_TIMEOUT_MS);
 	}
 	side_add(&conn->sides[end->index], true,
-		 rdsib_route_patience(&end->state, route, sim->now));
+		 rdsib_candidate_patience(&end->state, route, sim->now));
 	sim->dials++;
 	sim_trace(end, "link %u dials", conn->route);
 }
@@ -220,14 +220,14 @@ static void on_request(struct sim_side *side)
 {
 	struct rdsib_state *state = &side->end->state;
 	struct sim_conn *conn = side->conn;
-	struct rdsib_route *route = &side->end->routes.route[conn->route];
+	struct rdsib_candidate *route = &side->end->cands.cand[conn->route];
 	struct sim *sim = side->end->sim;
 	struct rdsib_path_state *path;
 	bool won = false;
 
 	conn->request_at = RDSIB_NEVER;
 	if (side->cut ||
-	    !(route->usable || (route->greets && rdsib_route_wants_greeting(state, sim->now))))
+	    !(route->usable || (route->greets && rdsib_paths_want_greeting(state, sim->now))))
 		return;
 	if (conn->route && !sim->tabled && sim_far_side(side)->end != side->end->known)
 		return tell_error(sim_far_side(side), RDSIB_R_MOVED);
@@ -261,7 +261,7 @@ static void on_frames(struct sim_side *side, enum rdsib_ep_kind kind)
 	u32 budget = 1 + sim_below(sim, 4);
 	struct sim_buf *buf, *next;
 
-	list_for_each_entry_safe(buf, next, &pipe->frames, link) {
+	list_for_each_entry_safe(buf, next, &pipe->frames, list) {
 		if (buf->due > sim->now || !budget--)
 			break;
 		if (!sim_end_receive(side, kind, &buf->in)) {
@@ -297,7 +297,7 @@ static void on_error(struct sim_side *side)
 static void on_timeout(struct sim_side *side)
 {
 	side_fail(side, side->path.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
-							       RDSIB_R_HELLO_TIMEOUT);
+		  RDSIB_R_HELLO_TIMEOUT);
 }
 
 static void on_completion(struct sim_side *side)
@@ -339,11 +339,11 @@ static void propose_side(struct event *event, struct sim_side *side, u64 stalled
 	if (side->pace != RDSIB_PACE_ANY)
 		propose(event, side->pace_until, side, on_completion);
 	if (control->filled) {
-		buf = list_first_entry(&control->frames, struct sim_buf, link);
+		buf = list_first_entry(&control->frames, struct sim_buf, list);
 		propose(event, max3(buf->due, control->lagging, thaw), side, on_control);
 	}
 	if (data->filled) {
-		buf = list_first_entry(&data->frames, struct sim_buf, link);
+		buf = list_first_entry(&data->frames, struct sim_buf, list);
 		propose(event, max3(buf->due, data->lagging, thaw), side, on_data);
 	}
 	/* A goodbye is read before the disconnect that follows it. */
@@ -368,7 +368,7 @@ static struct event next_event(struct sim *sim)
 			event.end = end;
 		}
 	}
-	list_for_each_entry_safe(conn, next, &sim->conns, link) {
+	list_for_each_entry_safe(conn, next, &sim->conns, list) {
 		const u64 *stalled = sim->links[conn->route].stalled;
 
 		i = !conn->dialer;
@@ -376,7 +376,7 @@ static struct event next_event(struct sim *sim)
 			propose(&event, max(conn->request_at, stalled[i]), &conn->sides[i],
 				on_request);
 		else if (!conn->sides[0].live && !conn->sides[1].live)
-			list_move(&conn->link, &sim->spare_conns);
+			list_move(&conn->list, &sim->spare_conns);
 		for (i = 0; i < 2; i++)
 			if (conn->sides[i].live)
 				propose_side(&event, &conn->sides[i], stalled[i]);
@@ -420,13 +420,13 @@ void sim_net_destroy(struct sim *sim)
 	struct sim_conn *conn, *next_conn;
 	struct sim_buf *buf, *next;
 
-	list_for_each_entry_safe(conn, next_conn, &sim->spare_conns, link)
+	list_for_each_entry_safe(conn, next_conn, &sim->spare_conns, list)
 		kfree(conn);
-	list_for_each_entry_safe(buf, next, &sim->spare_bufs[false], link) {
+	list_for_each_entry_safe(buf, next, &sim->spare_bufs[false], list) {
 		kfree(buf->data);
 		kfree(buf);
 	}
-	list_for_each_entry_safe(buf, next, &sim->spare_bufs[true], link) {
+	list_for_each_entry_safe(buf, next, &sim->spare_bufs[true], list) {
 		if (buf->data)
 			put_page(buf->in.page);
 		kfree(buf);

@@ -121,7 +121,7 @@ static void ours_take(struct model *model)
 
 	KUNIT_ASSERT_EQ(model->test, RDSIB_R_NONE,
 			rdsib_v3_take(&ours->conn, &ours->state.rx, &ours->in, &run, GFP_KERNEL));
-	list_for_each_entry(dgram, &run.dgrams, link)
+	list_for_each_entry(dgram, &run.dgrams, list)
 		log_delivery(model, &ours->log, dgram->sport, dgram->dport);
 	if (run.tally.count && ours->stopped & BIT(run.port))
 		rdsib_data_stall(&ours->state, &ours->stalls[run.port], run.port);

@@ -85,7 +85,7 @@ DECLARE_EVENT_CLASS(rds_ib_frame,
 				   memcpy(__entry->local, &pair->local.ip, 16);
 				   memcpy(__entry->remote, &pair->remote.ip, 16);
 				   __entry->seq = be64_to_cpu(hdr.seq);
-				   __entry->ack = be64_to_cpu(hdr.grant.ack);
+				   __entry->ack = be64_to_cpu(hdr.update.ack);
 				   __entry->len = len;
 				   __entry->epoch = be32_to_cpu(hdr.epoch);
 				   __entry->type = hdr.head.type;
