@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "core/budget.h"
-#include "core/path.h"
-#include "core/peer.h"
-#include "core/user.h"
-#include "diag/counters.h"
-#include "diag/netlink.h"
-#include "diag/sysctl.h"
-#include "rdma/rdma.h"
+#include "ctl/netlink.h"
+#include "lib/counters.h"
+#include "lib/tunables.h"
+#include "mem/user.h"
+#include "path/conn.h"
+#include "path/peer.h"
+#include "session/budget.h"
 #include "sock/sock.h"
 #include "v3/v3.h"
+#include "verbs/verbs.h"
 
 /* Each part needs only those above it, and they stop in reverse. */
 static const struct {

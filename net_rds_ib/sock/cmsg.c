@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The errors are those that programs know from Linux's RDS. */
-#include "core/operation.h"
-#include "core/pin.h"
+#include "mem/operation.h"
+#include "mem/pin.h"
 #include "sock/cmsg.h"
 
 static int cmsg_note(const struct cmsghdr **slot, const struct cmsghdr *cmsg, size_t size)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The calls that register and free regions. */
-#include "core/user.h"
-#include "diag/counters.h"
+#include "lib/counters.h"
+#include "mem/user.h"
 #include "sock/cmsg.h"
 
 /*

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The addresses of a socket. */
-#include "core/allow.h"
-#include "rdma/local.h"
+#include "path/allow.h"
+#include "path/local.h"
 #include "sock/sock.h"
 
 /* Programs have never been able to bind this port. */

@@ -3,7 +3,7 @@
 #include <asm/ioctls.h>
 #include <uapi/linux/rds_ib.h>
 
-#include "diag/info.h"
+#include "ctl/info.h"
 #include "sock/sock.h"
 
 static int set_flag(bool *flag, sockptr_t value, unsigned int len)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "core/pin.h"
-#include "core/user.h"
-#include "core/zerocopy.h"
-#include "diag/counters.h"
+#include "lib/counters.h"
+#include "mem/pin.h"
+#include "mem/user.h"
+#include "mem/zerocopy.h"
 #include "sock/cmsg.h"
 
 #define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR | MSG_BATCH | MSG_CONFIRM | \

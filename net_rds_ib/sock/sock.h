@@ -6,8 +6,8 @@
 #include <net/sock.h>
 
 #include "compat.h"
-#include "core/flow.h"
-#include "core/port.h"
+#include "session/flow.h"
+#include "session/port.h"
 
 struct rdsib_cmsgs;
 

@@ -3,10 +3,10 @@
 #include <net/net_namespace.h>
 
 #include "compat.h"
-#include "core/allow.h"
-#include "core/peer.h"
-#include "rdma/listener.h"
-#include "v3/link.h"
+#include "path/allow.h"
+#include "path/peer.h"
+#include "v3/ops.h"
+#include "verbs/listener.h"
 
 static int wanted = 1;
 static bool running;

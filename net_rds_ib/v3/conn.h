@@ -7,7 +7,7 @@
 #ifndef RDSIB_V3_CONN_H
 #define RDSIB_V3_CONN_H
 
-#include "proto/state.h"
+#include "native/state.h"
 #include "v3/wire.h"
 
 /* What a stalled port still takes from a session. Linux sends all that it had queued. */

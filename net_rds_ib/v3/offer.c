@@ -6,10 +6,10 @@
  */
 #include <linux/hashtable.h>
 
-#include "core/port.h"
-#include "core/region.h"
-#include "diag/counters.h"
-#include "v3/link.h"
+#include "lib/counters.h"
+#include "mem/region.h"
+#include "session/port.h"
+#include "v3/ops.h"
 
 /**
  * struct offer - a region that has a key for the peer, or is promised one

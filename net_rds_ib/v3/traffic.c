@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Frames between a link's endpoint and its protocol. */
-#include "core/budget.h"
-#include "core/flow.h"
-#include "diag/counters.h"
-#include "v3/link.h"
+#include "lib/counters.h"
+#include "session/budget.h"
+#include "session/flow.h"
+#include "v3/ops.h"
 
 #define NO_BUFFER_RETRY_MS	10
 #define LINGER_MS		1000

@@ -3,7 +3,7 @@
 #ifndef RDSIB_V3_V3_H
 #define RDSIB_V3_V3_H
 
-#include "core/path.h"
+#include "path/conn.h"
 
 #ifdef CONFIG_RDS_IB_V3
 

@@ -3,8 +3,8 @@
 #ifndef RDSIB_V3_WIRE_H
 #define RDSIB_V3_WIRE_H
 
-#include "proto/addr.h"
-#include "proto/dgram.h"
+#include "lib/addr.h"
+#include "mem/dgram.h"
 
 #define RDSIB_V3_PORT		18634
 #define RDSIB_V3_PORT6		16385

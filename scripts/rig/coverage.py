@@ -21,7 +21,7 @@ from .node import Node
 FOLDER = os.environ.get("RDSIB_COVERAGE")
 SOURCES = "net_rds_ib/"
 # Percent of the lines under each prefix.
-REQUIRED = {"proto/": 97, "": 97}
+REQUIRED = {"native/": 97, "": 97}
 
 Lines = dict[str, dict[int, bool]]
 

@@ -204,7 +204,7 @@ class FakePeer:
 
 
 def test_every_violation_has_a_fault():
-    header = (ROOT / "net_rds_ib/proto/reason_list.h").read_text()
+    header = (ROOT / "net_rds_ib/lib/reason_list.h").read_text()
     assert {"disconnected", *re.findall(r"\(BAD_\w+, (\w+)\)", header)} == {
         reason for reason, _ in BAD_FRAMES.values()}
 

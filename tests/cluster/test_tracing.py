@@ -114,7 +114,7 @@ def test_dissector(cluster, tmp_path):
 
 
 def reasons():
-    listing = (ROOT / "net_rds_ib/proto/reason_list.h").read_text()
+    listing = (ROOT / "net_rds_ib/lib/reason_list.h").read_text()
     return re.findall(r"(?m)^RDSIB_REASON\(\w+, (\w+)\)", listing)[1:]
 
 

@@ -17,11 +17,14 @@ CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fw
 	-fno-sanitize=null,object-size,pointer-overflow
 KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
 
-EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h core/flow.h sock/sock.h $(addprefix linux/, \
+EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h session/flow.h sock/sock.h $(addprefix linux/, \
 	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h \
 	uidgid.h uio.h))
 HEADERS := $(wildcard *.h $(MODULE)/*/*.h) $(EMPTY) Makefile
 LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
+MACHINES := $(addprefix $(MODULE)/,lib/reason.c mem/dgram.c path/candidate.c session/stall.c \
+	session/tx.c $(addprefix native/,control.c data.c grant.c identity.c initiator.c liveness.c \
+	reassemble.c state.c target.c wire.c))
 
 .PHONY: all
 all: $(addprefix $(O)/,connect frames rdsv3 cmsgs table)
@@ -29,10 +32,10 @@ all: $(addprefix $(O)/,connect frames rdsv3 cmsgs table)
 $(EMPTY):
 	@mkdir -p $(@D) && touch $@
 
-$(O)/connect: connect.c kernel.c $(addprefix $(MODULE)/,proto/wire.c proto/reason.c v3/wire.c) \
+$(O)/connect: connect.c kernel.c $(addprefix $(MODULE)/,native/wire.c lib/reason.c v3/wire.c) \
 	$(HEADERS)
-$(O)/frames: frames.c end.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS)
-$(O)/rdsv3: rdsv3.c kernel.c $(wildcard $(MODULE)/proto/*.c) $(LIBRARY) $(HEADERS) \
+$(O)/frames: frames.c end.c kernel.c $(MACHINES) $(LIBRARY) $(HEADERS)
+$(O)/rdsv3: rdsv3.c kernel.c $(MACHINES) $(LIBRARY) $(HEADERS) \
 	$(addprefix $(MODULE)/v3/,conn.c receive.c refuse.c send.c wire.c)
 $(O)/cmsgs: cmsgs.c kernel.c $(MODULE)/sock/cmsg.c $(HEADERS)
 $(O)/cmsgs: KERNEL_FLAGS += -include socket.h

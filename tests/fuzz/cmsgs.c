@@ -3,8 +3,8 @@
  * The control messages of a send. The input is a word of flags, and then both the
  * messages and the program's memory. What lies below sock/ only checks its arguments.
  */
-#include "core/operation.h"
-#include "core/pin.h"
+#include "mem/operation.h"
+#include "mem/pin.h"
 #include "sock/cmsg.h"
 
 enum { ASKS_ZEROCOPY = 1, MAY_ZEROCOPY = 2, EMPTY = 4, FAIL_SHIFT = 4 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Private data of a request, a reply or a reject. What passes must be safe to use. */
-#include "proto/addr.h"
-#include "proto/credit.h"
+#include "lib/addr.h"
+#include "native/credit.h"
 #include "v3/wire.h"
 
 static void use_buffers(const struct rdsib_wire_buffers *buffers)

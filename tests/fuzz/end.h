@@ -3,7 +3,7 @@
 #ifndef FUZZ_END_H
 #define FUZZ_END_H
 
-#include "proto/route.h"
+#include "path/candidate.h"
 
 #define END_PATHS	3
 #define END_PORTS	4

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "core/region.h"
-#include "proto/dgram.h"
+#include "mem/dgram.h"
+#include "mem/region.h"
 
 struct rdsib_cmsgs;
 

@@ -7,8 +7,8 @@
 
 #include <linux/tracepoint.h>
 
-#include "proto/addr.h"
-#include "proto/wire.h"
+#include "lib/addr.h"
+#include "native/wire.h"
 
 /* The addresses are those of a path, except for peer_restart and peer_stalls. */
 DECLARE_EVENT_CLASS(rds_ib_change,

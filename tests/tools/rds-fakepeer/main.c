@@ -26,7 +26,7 @@ static const char usage[] =
 static const char * const reason_names[] = {
 #define RDSIB_REASON(id, name) \
 	[RDSIB_R_##id] = #name,
-#include "../../../net_rds_ib/proto/reason_list.h"
+#include "../../../net_rds_ib/lib/reason_list.h"
 };
 
 static void report(const struct ep *ep, enum rdsib_reason reason, const char *separator)

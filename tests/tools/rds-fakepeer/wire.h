@@ -10,7 +10,7 @@
 
 enum rdsib_reason {
 #define RDSIB_REASON(id, ...) RDSIB_R_##id,
-#include "../../../net_rds_ib/proto/reason_list.h"
+#include "../../../net_rds_ib/lib/reason_list.h"
 	RDSIB_NR_REASONS
 };
 

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Netlink commands that change something. */
+#include "ctl/netlink.h"
+#include "lib/counters.h"
+#include "path/peer.h"
+#include "session/session.h"
+#include "verbs/verbs.h"
+
+/* @nest holds @attrs, or is NULL if the message does. */
+static int get_addr(struct genl_info *info, struct nlattr *nest, struct nlattr **attrs, int type,
+		    struct rdsib_addr *addr)
+{
+	if (NL_REQ_ATTR_CHECK(info->extack, nest, attrs, type))
+		return -EINVAL;
+	rdsib_addr_set(addr, nla_data(attrs[type]), 0);
+	if (rdsib_addr_is_routable(addr))
+		return 0;
+	NL_SET_ERR_MSG_ATTR(info->extack, attrs[type],
+			    "the address must be unicast, and neither loopback nor link-local");
+	return -EINVAL;
+}
+
+static int get_rule(struct genl_info *info, struct nlattr *nest, struct nlattr **attrs,
+		    struct rdsib_rule *rule)
+{
+	struct rdsib_alias *alias = &rule->alias;
+
+	if (get_addr(info, nest, attrs, RDS_IB_A_PEER, &rule->peer) ||
+	    get_addr(info, nest, attrs, RDS_IB_A_REMOTE, &alias->addr) ||
+	    NL_REQ_ATTR_CHECK(info->extack, nest, attrs, RDS_IB_A_POLICY))
+		return -EINVAL;
+	alias->policy = nla_get_u8(attrs[RDS_IB_A_POLICY]);
+	if (!attrs[RDS_IB_A_LOCAL])
+		return 0;
+	if (get_addr(info, nest, attrs, RDS_IB_A_LOCAL, &alias->local))
+		return -EINVAL;
+	if (alias->policy == RDS_IB_POLICY_ALLOW &&
+	    rdsib_addr_is_v4(&alias->local) == rdsib_addr_is_v4(&alias->addr))
+		return 0;
+	NL_SET_ERR_MSG_ATTR(info->extack, attrs[RDS_IB_A_LOCAL],
+			    "a local address needs an allowed one of the same family");
+	return -EINVAL;
+}
+
+static int table_changed(struct genl_info *info, int err)
+{
+	rdsib_count_add(REFUSED_RULES, err == -ENOSPC);
+	if (err == -ENOSPC)
+		GENL_SET_ERR_MSG(info, "too many entries in the path table, or for one peer");
+	else if (err == -EEXIST)
+		GENL_SET_ERR_MSG(info, "an earlier entry has the same two addresses");
+	else if (!err)
+		rdsib_sessions_refresh();
+	return err;
+}
+
+int rdsib_admin_table_set(struct sk_buff *skb, struct genl_info *info)
+{
+	struct rdsib_rule rule = {};
+
+	return get_rule(info, NULL, info->attrs, &rule) ?:
+	       table_changed(info, rdsib_peer_set_rule(&rule.peer, &rule.alias));
+}
+
+int rdsib_admin_table_del(struct sk_buff *skb, struct genl_info *info)
+{
+	struct rdsib_addr peer, remote;
+
+	return get_addr(info, NULL, info->attrs, RDS_IB_A_PEER, &peer) ?:
+	       get_addr(info, NULL, info->attrs, RDS_IB_A_REMOTE, &remote) ?:
+	       table_changed(info, rdsib_peer_delete_rule(&peer, &remote));
+}
+
+/* The policy lets the message hold nothing but entries. */
+#define for_each_entry(attr, info, rest) nlmsg_for_each_attr(attr, (info)->nlhdr, GENL_HDRLEN, rest)
+
+static int table_load(struct genl_info *info, struct rdsib_rule *rules)
+{
+	struct nlattr *entry, *attrs[RDS_IB_A_POLICY + 1];
+	u32 count = 0, bad = U32_MAX;
+	int rest, err;
+
+	for_each_entry(entry, info, rest) {
+		err = nla_parse_nested(attrs, RDS_IB_A_POLICY, entry, rdsib_entry_policy,
+				       info->extack) ?:
+		      get_rule(info, entry, attrs, &rules[count++]);
+		if (err)
+			return err;
+	}
+	err = rdsib_peers_load_rules(rules, count, &bad);
+	for_each_entry(entry, info, rest)
+		if (!bad--)
+			NL_SET_BAD_ATTR(info->extack, entry);
+	return table_changed(info, err);
+}
+
+int rdsib_admin_table_load(struct sk_buff *skb, struct genl_info *info)
+{
+	struct rdsib_rule *rules;
+	struct nlattr *entry;
+	u32 count = 0;
+	int rest, err;
+
+	for_each_entry(entry, info, rest) {
+		if (count++ < RDSIB_MAX_TOTAL_RULES)
+			continue;
+		NL_SET_BAD_ATTR(info->extack, entry);
+		return table_changed(info, -ENOSPC);
+	}
+	rules = kvcalloc(count, sizeof(*rules), GFP_KERNEL);
+	if (!rules)
+		return -ENOMEM;
+	err = table_load(info, rules);
+	kvfree(rules);
+	return err;
+}
+
+int rdsib_admin_device_set(struct sk_buff *skb, struct genl_info *info)
+{
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, RDS_IB_A_DEVICE) ||
+	    GENL_REQ_ATTR_CHECK(info, RDS_IB_A_DRAINED))
+		return -EINVAL;
+	err = rdsib_device_drain(nla_data(info->attrs[RDS_IB_A_DEVICE]),
+				 nla_get_u8(info->attrs[RDS_IB_A_DRAINED]));
+	if (err)
+		GENL_SET_ERR_MSG(info, "no such device is in use");
+	return err;
+}
+
+struct failover {
+	struct nlattr *remote;
+	struct nlattr *tos;
+	u32 count;
+};
+
+static int session_fail_over(struct rdsib_session *session, void *arg)
+{
+	struct failover *failover = arg;
+	u64 now;
+
+	if ((failover->remote && nla_memcmp(failover->remote, &session->key.pair.remote.ip,
+					    sizeof(struct in6_addr))) ||
+	    (failover->tos && nla_get_u8(failover->tos) != session->key.tos))
+		return 0;
+	now = rdsib_session_lock(session);
+	failover->count += rdsib_state_fail_over(&session->state, now);
+	rdsib_session_unlock(session, now);
+	return 0;
+}
+
+int rdsib_admin_failover(struct sk_buff *skb, struct genl_info *info)
+{
+	struct failover failover = { info->attrs[RDS_IB_A_REMOTE], info->attrs[RDS_IB_A_TOS] };
+
+	rdsib_sessions_walk(session_fail_over, &failover);
+	if (failover.count)
+		return 0;
+	GENL_SET_ERR_MSG(info, "no such session has a working standby path");
+	return -ENOENT;
+}

@@ -1,0 +1,370 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Netlink dumps: sessions, the path table, sockets, devices and counters. */
+#include "ctl/netlink.h"
+#include "lib/counters.h"
+#include "mem/user.h"
+#include "path/conn.h"
+#include "path/local.h"
+#include "path/peer.h"
+#include "sock/sock.h"
+#include "v3/v3.h"
+#include "verbs/verbs.h"
+
+/**
+ * struct dump - one call of a dump
+ * @skb: being filled
+ * @cb: its first argument is the number of the last entry that was sent
+ * @seen: the number of the current entry. Numbers rise, from 1.
+ */
+struct dump {
+	struct sk_buff *skb;
+	struct netlink_callback *cb;
+	unsigned long seen;
+};
+
+int rdsib_dump_start(struct netlink_callback *cb)
+{
+	/* A module that fails to load is freed, even if a dump holds a reference on it. */
+	if (READ_ONCE(THIS_MODULE->state) == MODULE_STATE_COMING)
+		return -EAGAIN;
+	/* A socket's message can exceed the usual minimum. */
+	cb->min_dump_alloc = SZ_8K;
+	return 0;
+}
+
+/* Starts the next entry's message. NULL if that was sent already, or does not fit. */
+static void *dump_begin(struct dump *dump, u8 cmd, int *err)
+{
+	void *header;
+
+	*err = 0;
+	if (++dump->seen <= (unsigned long)dump->cb->args[0])
+		return NULL;
+	header = genlmsg_put(dump->skb, NETLINK_CB(dump->cb->skb).portid, dump->cb->nlh->nlmsg_seq,
+			     &rdsib_genl_family, NLM_F_MULTI, cmd);
+	if (!header)
+		*err = -EMSGSIZE;
+	return header;
+}
+
+/* For entries that may come and go between two calls. */
+static void *dump_begin_at(struct dump *dump, unsigned long serial, u8 cmd, int *err)
+{
+	dump->seen = serial - 1;
+	return dump_begin(dump, cmd, err);
+}
+
+static int dump_end(struct dump *dump, void *header, int err)
+{
+	if (err) {
+		genlmsg_cancel(dump->skb, header);
+		return err;
+	}
+	genlmsg_end(dump->skb, header);
+	dump->cb->args[0] = dump->seen;
+	return 0;
+}
+
+static int put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, RDS_IB_A_PAD);
+}
+
+static int nest_end(struct sk_buff *skb, struct nlattr *nest, int err)
+{
+	if (!err)
+		nla_nest_end(skb, nest);
+	return err;
+}
+
+static int put_pair(struct sk_buff *skb, const struct rdsib_pair *pair)
+{
+	return nla_put_in6_addr(skb, RDS_IB_A_LOCAL, &pair->local.ip) ?:
+	       nla_put_in6_addr(skb, RDS_IB_A_REMOTE, &pair->remote.ip);
+}
+
+int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session)
+{
+	const struct rdsib_pair *pair = &session->key.pair;
+	u32 scope = pair->local.scope ?: pair->remote.scope;
+
+	return put_pair(skb, pair) ?: (scope ? nla_put_u32(skb, RDS_IB_A_SCOPE, scope) : 0) ?:
+	       nla_put_u8(skb, RDS_IB_A_TOS, session->key.tos);
+}
+
+int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path)
+{
+	struct nlattr *nest = nla_nest_start(skb, RDS_IB_A_PATH);
+
+	if (!nest || put_pair(skb, path->pair) || nla_put_u8(skb, RDS_IB_A_STATE, path->state) ||
+	    (*path->device && nla_put_string(skb, RDS_IB_A_DEVICE, path->device)) ||
+	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)))
+		return -EMSGSIZE;
+	return nest_end(skb, nest, 0);
+}
+
+/* @addr may be NULL. */
+static int put_blocked(struct sk_buff *skb, const struct rdsib_addr *addr, u16 port)
+{
+	struct nlattr *nest = nla_nest_start(skb, RDS_IB_A_BLOCKED);
+
+	if (!nest || (addr && nla_put_in6_addr(skb, RDS_IB_A_REMOTE, &addr->ip)))
+		return -EMSGSIZE;
+	return nest_end(skb, nest, nla_put_u16(skb, RDS_IB_A_PORT, port));
+}
+
+static int put_peer_stalls(struct sk_buff *skb, const struct rdsib_peer_stalls *stalls)
+{
+	int err = nla_put_u8(skb, RDS_IB_A_STALLED, stalls->all);
+	u32 port, count = 0;
+
+	if (!stalls->any || !stalls->map)
+		return err;
+	for_each_set_bit(port, stalls->map, RDSIB_NR_PORTS) {
+		if (err || count++ == RDS_IB_MAX_LISTED)
+			break;
+		err = put_blocked(skb, NULL, port);
+	}
+	return err;
+}
+
+/* Names the device if all routes to a peer that answers begin there, so that no drain takes it. */
+static int put_only_device(struct sk_buff *skb, const struct rdsib_session *session)
+{
+	const struct rdsib_candidates *cands = &session->cands;
+	char name[RDSIB_DEVICE_NAME_SIZE];
+	u32 link = 0, i;
+
+	if (!session->state.peer_id || session->unanswered)
+		return 0;
+	for (i = 0; i < cands->count; i++) {
+		const struct rdsib_candidate *cand = &cands->cand[i];
+
+		if (!cand->usable || cand->peer_down)
+			continue;
+		if (link && rdsib_link_device(link) != rdsib_link_device(cand->link))
+			return 0;
+		link = cand->link;
+	}
+	if (!link || !rdsib_device_name(rdsib_link_device(link), name))
+		return 0;
+	return nla_put_string(skb, RDS_IB_A_DEVICE, name);
+}
+
+static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
+{
+	const struct rdsib_state *state = &session->state;
+	const struct rdsib_tx *tx = &state->tx;
+	const struct rdsib_path_state *path;
+	struct rdsib_path_view view;
+
+	if (rdsib_put_session_key(skb, session) || put_u64(skb, RDS_IB_A_NEXT_TX, tx->next_seq) ||
+	    put_u64(skb, RDS_IB_A_NEXT_RX, state->delivered) ||
+	    nla_put_u32(skb, RDS_IB_A_QUEUED, tx->owned) ||
+	    nla_put_u32(skb, RDS_IB_A_IN_FLIGHT, tx->next_seq - tx->acked_seq) ||
+	    put_u64(skb, RDS_IB_A_WINDOW, tx->limit - min(tx->limit, tx->cost)) ||
+	    nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(session->last_reason)) ||
+	    (session->last_reason &&
+	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->last_failed)) ||
+	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, rdsib_v3_is_spoken(session) ?
+		       RDS_IB_PROTOCOL_RDSV3 : RDS_IB_PROTOCOL_NATIVE) ||
+	    put_only_device(skb, session) || put_peer_stalls(skb, &tx->stalls))
+		return -EMSGSIZE;
+	rdsib_for_each_path(path, state) {
+		view = rdsib_path_view(rdsib_to_path(path));
+		if (rdsib_put_path(skb, &view))
+			return -EMSGSIZE;
+	}
+	return rdsib_v3_view(session, &view) ? rdsib_put_path(skb, &view) : 0;
+}
+
+static int dump_session(struct rdsib_session *session, void *arg)
+{
+	struct dump *dump = arg;
+	int err;
+	void *header = dump_begin_at(dump, session->serial, RDS_IB_CMD_SESSION_GET, &err);
+
+	if (!header)
+		return err;
+	spin_lock(&session->lock);
+	err = put_session(dump->skb, session);
+	spin_unlock(&session->lock);
+	return dump_end(dump, header, err);
+}
+
+int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	int err = rdsib_sessions_walk(dump_session, &(struct dump) { skb, cb });
+
+	return skb->len ?: err;
+}
+
+static int dump_alias(const struct rdsib_addr *addr, const struct rdsib_alias *alias, void *arg)
+{
+	struct dump *dump = arg;
+	int err;
+	void *header = dump_begin(dump, RDS_IB_CMD_TABLE_GET, &err);
+
+	if (!header)
+		return err;
+	err = nla_put_in6_addr(dump->skb, RDS_IB_A_PEER, &addr->ip) ?:
+	      nla_put_in6_addr(dump->skb, RDS_IB_A_REMOTE, &alias->addr.ip) ?:
+	      nla_put_u8(dump->skb, RDS_IB_A_POLICY, alias->policy);
+	if (!err && !ipv6_addr_any(&alias->local.ip))
+		err = nla_put_in6_addr(dump->skb, RDS_IB_A_LOCAL, &alias->local.ip);
+	return dump_end(dump, header, err);
+}
+
+int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	int err = rdsib_peers_walk(dump_alias, &(struct dump) { skb, cb });
+
+	return skb->len ?: err;
+}
+
+int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key)
+{
+	return nla_put_in6_addr(skb, RDS_IB_A_LOCAL, &key->addr.ip) ?:
+	       (key->addr.scope ? nla_put_u32(skb, RDS_IB_A_SCOPE, key->addr.scope) : 0) ?:
+	       nla_put_u16(skb, RDS_IB_A_PORT, key->number);
+}
+
+static int put_port(struct sk_buff *skb, const struct rdsib_port *port)
+{
+	const struct rdsib_port_waiter *waiter;
+	u32 count = 0;
+
+	if (nla_put_u32(skb, RDS_IB_A_UNREAD, port->queued.count) ||
+	    put_u64(skb, RDS_IB_A_UNREAD_BYTES, port->queued.bytes) ||
+	    nla_put_u32(skb, RDS_IB_A_RECV_LIMIT, READ_ONCE(port->sk->sk_rcvbuf) / 2) ||
+	    nla_put_u32(skb, RDS_IB_A_REGIONS, READ_ONCE(port->regions.count)) ||
+	    nla_put_u8(skb, RDS_IB_A_STALLED, rdsib_port_is_stalled(port)))
+		return -EMSGSIZE;
+	list_for_each_entry(waiter, &port->waiters, list) {
+		struct nlattr *nest;
+
+		if (count++ == RDS_IB_MAX_LISTED)
+			break;
+		nest = nla_nest_start(skb, RDS_IB_A_WAITER);
+		if (!nest || nla_put_in6_addr(skb, RDS_IB_A_REMOTE, &waiter->addr->ip) ||
+		    nest_end(skb, nest, nla_put_u8(skb, RDS_IB_A_TOS, waiter->tos)))
+			return -EMSGSIZE;
+	}
+	return 0;
+}
+
+/* A destination is listed if it is stalled, and a send or a datagram waits for that to end. */
+static int put_sender(struct sk_buff *skb, const struct rdsib_sender *sender)
+{
+	struct rb_node *node;
+	u32 count = 0;
+
+	if (nla_put_u8(skb, RDS_IB_A_TOS, sender->tos) ||
+	    nla_put_u32(skb, RDS_IB_A_QUEUED, sender->queued.count) ||
+	    put_u64(skb, RDS_IB_A_QUEUED_BYTES, sender->queued.bytes))
+		return -EMSGSIZE;
+	for (node = rb_first(&sender->flows); node && count < RDS_IB_MAX_LISTED;
+	     node = rb_next(node)) {
+		const struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		if (!(flow->armed || flow->queued.count) || !flow->transport->stalled(flow))
+			continue;
+		if (put_blocked(skb, &flow->addr, flow->port))
+			return -EMSGSIZE;
+		count++;
+	}
+	return 0;
+}
+
+static int put_socket(struct sk_buff *skb, struct rdsib_sock *rs)
+{
+	uid_t uid = from_kuid_munged(current_user_ns(), rs->sender->user->uid);
+	int err = rdsib_sock_bound(rs) ? rdsib_put_port_key(skb, &rs->port->key) : 0;
+
+	err = err ?: nla_put_u32(skb, RDS_IB_A_UID, uid) ?:
+	      put_u64(skb, RDS_IB_A_INODE, sock_i_ino(&rs->sk));
+	spin_lock_bh(&rs->port->lock);
+	err = err ?: put_port(skb, rs->port);
+	spin_unlock_bh(&rs->port->lock);
+	spin_lock(&rs->sender->lock);
+	err = err ?: put_sender(skb, rs->sender);
+	spin_unlock(&rs->sender->lock);
+	return err;
+}
+
+static int dump_socket(struct rdsib_sock *rs, void *arg)
+{
+	struct dump *dump = arg;
+	int err;
+	void *header = dump_begin_at(dump, rs->serial, RDS_IB_CMD_SOCKET_GET, &err);
+
+	return header ? dump_end(dump, header, put_socket(dump->skb, rs)) : err;
+}
+
+int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	int err = rdsib_socks_walk(dump_socket, &(struct dump) { skb, cb });
+
+	return skb->len ?: err;
+}
+
+static int put_device_info(struct sk_buff *skb, const struct rdsib_device_info *info)
+{
+	const struct rdsib_pool_info *pool;
+
+	if (nla_put_string(skb, RDS_IB_A_DEVICE, info->name) ||
+	    nla_put_u8(skb, RDS_IB_A_DRAINED, info->drained) ||
+	    nla_put_u32(skb, RDS_IB_A_ENDPOINTS, info->endpoints))
+		return -EMSGSIZE;
+	for (pool = info->pools; pool < info->pools + ARRAY_SIZE(info->pools); pool++) {
+		struct nlattr *nest = nla_nest_start(skb, RDS_IB_A_POOL);
+
+		if (!nest || nla_put_string(skb, RDS_IB_A_NAME, pool->name) ||
+		    nla_put_u32(skb, RDS_IB_A_SIZE, pool->size) ||
+		    nla_put_u32(skb, RDS_IB_A_TAKEN, pool->taken) ||
+		    nest_end(skb, nest, nla_put_u32(skb, RDS_IB_A_COUNT, pool->count)))
+			return -EMSGSIZE;
+	}
+	return 0;
+}
+
+static int dump_device(const struct rdsib_device_info *info, void *arg)
+{
+	struct dump *dump = arg;
+	int err;
+	void *header = dump_begin(dump, RDS_IB_CMD_DEVICE_GET, &err);
+
+	return header ? dump_end(dump, header, put_device_info(dump->skb, info)) : err;
+}
+
+int rdsib_dump_devices(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	int err = rdsib_devices_walk(dump_device, &(struct dump) { skb, cb });
+
+	return skb->len ?: err;
+}
+
+static int put_counter(struct sk_buff *skb, enum rdsib_counter counter)
+{
+	char name[sizeof_field(struct rds_info_counter, name)];
+
+	rdsib_counter_name(counter, name, sizeof(name));
+	return nla_put_string(skb, RDS_IB_A_NAME, name) ?:
+	       put_u64(skb, RDS_IB_A_VALUE, rdsib_counter_read(counter)) ?:
+	       nla_put_u8(skb, RDS_IB_A_LEVEL, rdsib_counter_is_level(counter));
+}
+
+int rdsib_dump_counters(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct dump dump = { skb, cb };
+	enum rdsib_counter counter;
+	int err = 0;
+
+	for (counter = 0; counter < RDSIB_NR_COUNTERS && !err; counter++) {
+		void *header = dump_begin(&dump, RDS_IB_CMD_COUNTER_GET, &err);
+
+		if (header)
+			err = dump_end(&dump, header, put_counter(skb, counter));
+	}
+	return skb->len ?: err;
+}

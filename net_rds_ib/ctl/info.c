@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The RDS_INFO tables. Each is counted first and then written to a zeroed buffer
+ * of ours, so that no lock is held while copying to the program. The IPv4 tables
+ * leave out IPv6; the IPv6 tables have both.
+ */
+#include "ctl/info.h"
+#include "lib/counters.h"
+#include "mem/pin.h"
+#include "path/conn.h"
+#include "sock/sock.h"
+#include "v3/v3.h"
+
+/**
+ * struct table - a table being written
+ * @name: which
+ * @v6: one of the RDS6_INFO tables
+ * @each: size of a row
+ * @rows: the buffer
+ * @room: rows that fit in it
+ * @count: rows that there are
+ */
+struct table {
+	int name;
+	bool v6;
+	size_t each;
+	void *rows;
+	size_t room;
+	size_t count;
+};
+
+/* The next row, zeroed; or NULL if it does not belong in the table or does not fit. */
+static void *table_row(struct table *table, const struct rdsib_addr *addr)
+{
+	if (addr && !table->v6 && !rdsib_addr_is_v4(addr))
+		return NULL;
+	return table->count++ < table->room ? table->rows + (table->count - 1) * table->each : NULL;
+}
+
+static void fill_counters(struct table *table)
+{
+	enum rdsib_counter counter;
+
+	for (counter = 0; counter < RDSIB_NR_COUNTERS; counter++) {
+		struct rds_info_counter *row = table_row(table, NULL);
+
+		if (!row)
+			continue;
+		rdsib_counter_name(counter, row->name, sizeof(row->name));
+		row->value = rdsib_counter_read(counter);
+	}
+}
+
+static void add_message(struct table *table, const struct rdsib_pair *pair, u8 tos,
+			const struct rdsib_dgram *dgram, u64 seq, bool inbound)
+{
+	__be16 lport = htons(inbound ? dgram->dport : dgram->sport);
+	__be16 fport = htons(inbound ? dgram->sport : dgram->dport);
+	void *row = table_row(table, &pair->local);
+
+	if (row && table->v6)
+		*(struct rds6_info_message *)row = (struct rds6_info_message) {
+			.seq = seq, .len = dgram->len, .tos = tos,
+			.laddr = pair->local.ip, .lport = lport,
+			.faddr = pair->remote.ip, .fport = fport,
+		};
+	else if (row)
+		*(struct rds_info_message *)row = (struct rds_info_message) {
+			.seq = seq, .len = dgram->len, .tos = tos,
+			.laddr = rdsib_addr_v4(&pair->local), .lport = lport,
+			.faddr = rdsib_addr_v4(&pair->remote), .fport = fport,
+		};
+}
+
+static void add_unsent(struct table *table, struct rdsib_session *session)
+{
+	struct rdsib_dgram *dgram;
+	struct rb_node *node;
+
+	for (node = rb_first(&session->state.tx.queues); node; node = rb_next(node))
+		list_for_each_entry(dgram, &rb_entry(node, struct rdsib_queue, node)->dgrams, list)
+			add_message(table, &session->key.pair, session->key.tos, dgram, 0, false);
+}
+
+static void add_unacked(struct table *table, struct rdsib_session *session)
+{
+	struct rdsib_dgram *dgram;
+
+	list_for_each_entry(dgram, &session->state.tx.unacked, list)
+		if (!(dgram->flags & RDSIB_REC_SKIP))
+			add_message(table, &session->key.pair, session->key.tos, dgram, dgram->seq,
+				    false);
+}
+
+static void add_connection(struct table *table, struct rdsib_session *session)
+{
+	const struct rdsib_state *state = &session->state;
+	void *row = table_row(table, &state->pair.local);
+	u8 flags = 0;
+
+	if (state->active || state->foreign)
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
+	else if (state->tx.owned || !list_empty(&state->paths))
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
+
+	if (row && table->v6)
+		*(struct rds6_info_connection *)row = (struct rds6_info_connection) {
+			.next_tx_seq = state->tx.next_seq, .next_rx_seq = state->delivered,
+			.laddr = state->pair.local.ip, .faddr = state->pair.remote.ip,
+			.transport = "infiniband", .flags = flags,
+		};
+	else if (row)
+		*(struct rds_info_connection *)row = (struct rds_info_connection) {
+			.next_tx_seq = state->tx.next_seq, .next_rx_seq = state->delivered,
+			.laddr = rdsib_addr_v4(&state->pair.local),
+			.faddr = rdsib_addr_v4(&state->pair.remote),
+			.transport = "infiniband", .flags = flags, .tos = session->key.tos,
+		};
+}
+
+/* The two forms of the row differ only in their addresses. They have padding, so no literals. */
+#define FILL_RDMA_ROW(type, where, local, remote, ep, service) do {	\
+	type *_row = (where);						\
+	const struct rdsib_ep_info *_ep = (ep);				\
+									\
+	_row->src_addr = (local);					\
+	_row->dst_addr = (remote);					\
+	memcpy(_row->src_gid, _ep->src_gid, sizeof(_row->src_gid));	\
+	memcpy(_row->dst_gid, _ep->dst_gid, sizeof(_row->dst_gid));	\
+	_row->max_send_wr = _ep->max_send_wr;				\
+	_row->max_recv_wr = _ep->max_recv_wr;				\
+	_row->max_send_sge = _ep->max_send_sge;				\
+	_row->rdma_mr_max = RDSIB_MAX_REGIONS;				\
+	_row->rdma_mr_size = RDSIB_REGION_PAGES;			\
+	_row->sl = _ep->sl;						\
+	_row->tos = (service);						\
+} while (0)
+
+static void add_rdma_connection(struct table *table, struct rdsib_session *session)
+{
+	const struct rdsib_pair *pair = &session->key.pair;
+	void *row = table_row(table, &pair->local);
+	struct rdsib_ep_info ep = {};
+
+	if (!row)
+		return;
+	if (session->state.active)
+		rdsib_ep_describe(rdsib_to_path(session->state.active)->ep[RDSIB_EP_DATA], &ep);
+	else if (session->state.foreign)
+		rdsib_ep_describe(rdsib_v3_ep(session), &ep);
+	if (table->v6)
+		FILL_RDMA_ROW(struct rds6_info_rdma_connection, row, pair->local.ip,
+			      pair->remote.ip, &ep, session->key.tos);
+	else
+		FILL_RDMA_ROW(struct rds_info_rdma_connection, row, rdsib_addr_v4(&pair->local),
+			      rdsib_addr_v4(&pair->remote), &ep, session->key.tos);
+}
+
+static int add_received(struct rdsib_sock *rs, void *arg)
+{
+	struct rdsib_dgram *dgram;
+
+	spin_lock_bh(&rs->port->lock);
+	list_for_each_entry(dgram, &rs->port->queue, list)
+		add_message(arg, &(struct rdsib_pair) { rs->port->key.addr, dgram->from },
+			    rs->sender->tos, dgram, 0, true);
+	spin_unlock_bh(&rs->port->lock);
+	return 0;
+}
+
+static int add_socket(struct rdsib_sock *rs, void *arg)
+{
+	u32 sndbuf = READ_ONCE(rs->sk.sk_sndbuf) / 2, rcvbuf = READ_ONCE(rs->sk.sk_rcvbuf) / 2;
+	struct rdsib_port_key bound = {};
+	struct table *table = arg;
+	struct rdsib_addr peer;
+	u16 peer_port;
+	void *row;
+
+	if (rdsib_sock_bound(rs))
+		bound = rs->port->key;
+	rdsib_sock_peer(rs, &peer, &peer_port);
+	row = table_row(table, &bound.addr);
+	if (row && table->v6)
+		*(struct rds6_info_socket *)row = (struct rds6_info_socket) {
+			.sndbuf = sndbuf, .rcvbuf = rcvbuf, .inum = sock_i_ino(&rs->sk),
+			.bound_addr = bound.addr.ip, .bound_port = htons(bound.number),
+			.connected_addr = peer.ip, .connected_port = htons(peer_port),
+		};
+	else if (row)
+		*(struct rds_info_socket *)row = (struct rds_info_socket) {
+			.sndbuf = sndbuf, .rcvbuf = rcvbuf, .inum = sock_i_ino(&rs->sk),
+			.bound_addr = rdsib_addr_v4(&bound.addr), .bound_port = htons(bound.number),
+			.connected_addr = rdsib_addr_v4(&peer), .connected_port = htons(peer_port),
+		};
+	return 0;
+}
+
+/* Where the rows of a table come from. With no source it is empty; with no size, unknown. */
+static const struct source {
+	size_t each;
+	void (*session)(struct table *table, struct rdsib_session *session);
+	int (*sock)(struct rdsib_sock *rs, void *table);
+} sources[RDS_INFO_LAST - RDS_INFO_FIRST + 1] = {
+#define SOURCE(name, type, ...) \
+	[(name) - RDS_INFO_FIRST] = { .each = sizeof(type), __VA_ARGS__ }
+	SOURCE(RDS_INFO_COUNTERS, struct rds_info_counter),
+	SOURCE(RDS_INFO_CONNECTIONS, struct rds_info_connection, .session = add_connection),
+	SOURCE(RDS_INFO_SEND_MESSAGES, struct rds_info_message, .session = add_unsent),
+	SOURCE(RDS_INFO_RETRANS_MESSAGES, struct rds_info_message, .session = add_unacked),
+	SOURCE(RDS_INFO_RECV_MESSAGES, struct rds_info_message, .sock = add_received),
+	SOURCE(RDS_INFO_SOCKETS, struct rds_info_socket, .sock = add_socket),
+	SOURCE(RDS_INFO_TCP_SOCKETS, struct rds_info_tcp_socket),
+	SOURCE(RDS_INFO_IB_CONNECTIONS, struct rds_info_rdma_connection,
+	       .session = add_rdma_connection),
+	SOURCE(RDS6_INFO_CONNECTIONS, struct rds6_info_connection, .session = add_connection),
+	SOURCE(RDS6_INFO_SEND_MESSAGES, struct rds6_info_message, .session = add_unsent),
+	SOURCE(RDS6_INFO_RETRANS_MESSAGES, struct rds6_info_message, .session = add_unacked),
+	SOURCE(RDS6_INFO_RECV_MESSAGES, struct rds6_info_message, .sock = add_received),
+	SOURCE(RDS6_INFO_SOCKETS, struct rds6_info_socket, .sock = add_socket),
+	SOURCE(RDS6_INFO_TCP_SOCKETS, struct rds6_info_tcp_socket),
+	SOURCE(RDS6_INFO_IB_CONNECTIONS, struct rds6_info_rdma_connection,
+	       .session = add_rdma_connection),
+};
+
+static int add_session(struct rdsib_session *session, void *arg)
+{
+	struct table *table = arg;
+
+	spin_lock(&session->lock);
+	sources[table->name - RDS_INFO_FIRST].session(table, session);
+	spin_unlock(&session->lock);
+	return 0;
+}
+
+static void table_fill(struct table *table)
+{
+	const struct source *source = &sources[table->name - RDS_INFO_FIRST];
+
+	table->count = 0;
+	if (table->name == RDS_INFO_COUNTERS)
+		fill_counters(table);
+	else if (source->session)
+		rdsib_sessions_walk(add_session, table);
+	else if (source->sock)
+		rdsib_socks_walk(source->sock, table);
+}
+
+/**
+ * rdsib_info_get() - getsockopt() for a table
+ * @name: from %RDS_INFO_FIRST to %RDS_INFO_LAST
+ * @value: the program's buffer
+ * @room: its size
+ * @len: set to the size of the table
+ *
+ * Return: the size of one row, or a negative errno.
+ */
+int rdsib_info_get(int name, char __user *value, int room, int __user *len)
+{
+	struct table table = {
+		.name = name,
+		.v6 = name >= RDS6_INFO_CONNECTIONS,
+		.each = sources[name - RDS_INFO_FIRST].each,
+	};
+	int ret = table.each;
+	size_t most;
+
+	if (room < 0)
+		return -EINVAL;
+	if (!table.each)
+		return -ENOPROTOOPT;
+	most = room / table.each;
+	table_fill(&table);
+	/* The table may grow meanwhile; doubling soon catches up, or reaches @room. */
+	while (table.count > table.room && table.count <= most) {
+		table.room = min(2 * table.count, most);
+		kvfree(table.rows);
+		table.rows = kvcalloc(table.room, table.each, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!table.rows)
+			return -ENOMEM;
+		table_fill(&table);
+	}
+	if (table.count > most)
+		ret = -ENOSPC;
+	else if (copy_to_user(value, table.rows, table.count * table.each))
+		ret = -EFAULT;
+	kvfree(table.rows);
+	return put_user(min_t(size_t, table.count * table.each, INT_MAX), len) ?: ret;
+}

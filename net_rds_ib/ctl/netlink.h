@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The generic netlink family. */
+#ifndef RDSIB_CTL_NETLINK_H
+#define RDSIB_CTL_NETLINK_H
+
+#include <net/genetlink.h>
+#include <uapi/linux/rds_ib.h>
+
+struct rdsib_path_view;
+struct rdsib_port_key;
+struct rdsib_session;
+
+/* netlink.c */
+extern struct genl_family rdsib_genl_family;
+extern const struct nla_policy rdsib_entry_policy[RDS_IB_A_POLICY + 1];
+
+int rdsib_netlink_init(void);
+void rdsib_netlink_exit(void);
+struct sk_buff *rdsib_netlink_event_begin(enum rds_ib_event type);
+void rdsib_netlink_event_end(struct sk_buff *skb, int err);
+
+/* dump.c: what anyone may read */
+int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session);
+int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path);
+int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key);
+int rdsib_dump_start(struct netlink_callback *cb);
+int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb);
+int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb);
+int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb);
+int rdsib_dump_devices(struct sk_buff *skb, struct netlink_callback *cb);
+int rdsib_dump_counters(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* admin.c: what the administrator may change */
+int rdsib_admin_table_set(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_table_del(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_table_load(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_device_set(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_failover(struct sk_buff *skb, struct genl_info *info);
+
+#endif

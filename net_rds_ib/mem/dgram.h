@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_MEM_DGRAM_H
+#define RDSIB_MEM_DGRAM_H
+
+#include <linux/bvec.h>
+#include <linux/ktime.h>
+#include <linux/list.h>
+#include <linux/refcount.h>
+#include <linux/uio.h>
+
+#include "lib/addr.h"
+#include "native/wire.h"
+
+struct rdsib_op;
+
+/**
+ * struct rdsib_zcopy - a program's own pages, used as a payload
+ * @refs: the datagram, and each posted frame that reads the pages
+ * @complete: called by the last of them, in any context but an interrupt
+ */
+struct rdsib_zcopy {
+	refcount_t refs;
+	void (*complete)(struct rdsib_zcopy *zcopy);
+};
+
+static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
+{
+	if (unlikely(zcopy) && refcount_dec_and_test(&zcopy->refs))
+		zcopy->complete(zcopy);
+}
+
+/**
+ * struct rdsib_owner - someone who sends to one port, and waits for that to arrive
+ * @dgrams: those that a session holds, so that a cancel need not search the others'
+ */
+struct rdsib_owner {
+	struct list_head dgrams;
+};
+
+#define RDSIB_NO_SEQ	U64_MAX
+
+/**
+ * struct rdsib_dgram - one datagram, on its way out or in
+ * @list: its place in whichever queue owns it
+ * @len: length of the payload
+ * @filled: how much of the payload is there so far
+ * @truesize: memory that it pins
+ * @room: free bytes in the page behind the last of @vec
+ * @sport: source port
+ * @dport: destination port
+ * @nr_vec: entries used in @vec
+ * @max_vec: size of @vec, or 0 if the payload is in @data
+ * @flags: RDSIB_REC_*
+ * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
+ * @lost: outbound: the peer lost the session before acknowledging it
+ * @after: outbound: the number of an earlier operation that it must not overtake, or 0
+ * @no_rkey: outbound: it was left out, because its cookie could not be given a key
+ * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
+ * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
+ * @copies: inbound, on a socket: further datagrams just like it that it stands for
+ * @op: outbound: the operation that it waits for, or NULL
+ * @zcopy: outbound: holds the pages of @vec if they are the program's; or NULL
+ * @cookie: valid with %RDSIB_REC_COOKIE
+ * @from: inbound: the sender's address
+ * @sibling: outbound: in the list of @owner, if there is one
+ * @begun: inbound: when the first of several fragments arrived, or 0
+ * @queued: inbound: when it reached a socket that asked to know, or 0
+ * @data: a small payload
+ * @vec: a large payload, holding a reference on each page
+ *
+ * A datagram has one owner at a time and no reference count. Posted frames hold
+ * references on its pages instead.
+ */
+struct rdsib_dgram {
+	struct list_head list;
+	u32 len;
+	u32 filled;
+	u32 truesize;
+	u32 room;
+	u16 sport;
+	u16 dport;
+	u16 nr_vec;
+	u16 max_vec;
+	u8 flags;
+	bool ack_now;
+	bool lost;
+	bool no_rkey;
+	union {
+		struct rdsib_addr from;
+		u64 after;
+	};
+	struct rdsib_owner *owner;
+	union {
+		u64 seq;
+		u64 copies;
+	};
+	struct rdsib_op *op;
+	struct rdsib_zcopy *zcopy;
+	u64 cookie;
+	union {
+		struct list_head sibling;
+		struct {
+			ktime_t begun;
+			ktime_t queued;
+		};
+	};
+	union {
+		DECLARE_FLEX_ARRAY(u8, data);
+		DECLARE_FLEX_ARRAY(struct bio_vec, vec);
+	};
+};
+
+/* The longest payload that goes in &rdsib_dgram.data. */
+#define RDSIB_DGRAM_INLINE_MAX	(PAGE_SIZE / 2 - sizeof(struct rdsib_dgram))
+
+/**
+ * struct rdsib_tally - what some datagrams add up to
+ * @count: how many
+ * @bytes: of payload
+ * @truesize: of memory
+ */
+struct rdsib_tally {
+	size_t count;
+	size_t bytes;
+	size_t truesize;
+};
+
+static inline struct rdsib_tally rdsib_tally_of(const struct rdsib_dgram *dgram)
+{
+	return (struct rdsib_tally) { 1, dgram->len, dgram->truesize };
+}
+
+static inline void rdsib_tally_add(struct rdsib_tally *sum, struct rdsib_tally more)
+{
+	sum->count += more.count;
+	sum->bytes += more.bytes;
+	sum->truesize += more.truesize;
+}
+
+static inline void rdsib_tally_sub(struct rdsib_tally *sum, struct rdsib_tally less)
+{
+	sum->count -= less.count;
+	sum->bytes -= less.bytes;
+	sum->truesize -= less.truesize;
+}
+
+/* What a datagram of @len bytes takes from the window. */
+static inline u32 rdsib_cost(u32 len)
+{
+	return len + RDSIB_DGRAM_OVERHEAD;
+}
+
+struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp);
+struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
+				       struct rdsib_zcopy *zcopy, gfp_t gfp);
+void rdsib_dgram_strip(struct rdsib_dgram *dgram);
+void rdsib_dgram_free(struct rdsib_dgram *dgram);
+void rdsib_dgram_free_list(struct list_head *list);
+int rdsib_dgram_append(struct rdsib_dgram *dgram, const void *src, u32 len, gfp_t gfp);
+bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32 truesize);
+int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_t gfp);
+int rdsib_dgram_to_iter(const struct rdsib_dgram *dgram, struct iov_iter *to, u32 len);
+struct bio_vec rdsib_dgram_vec_at(const struct rdsib_dgram *dgram, u32 offset);
+
+#endif

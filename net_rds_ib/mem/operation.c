@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/highmem.h>
+#include <linux/wait_bit.h>
+
+#include "lib/counters.h"
+#include "mem/operation.h"
+#include "mem/pin.h"
+#include "mem/region.h"
+#include "mem/user.h"
+
+/* Each gap in the local memory starts a new part. Below this length, a copy is cheaper. */
+#define STAGE_BELOW	SZ_16K
+
+static struct rdsib_span operation_span(const struct rdsib_operation *operation,
+					const struct bio_vec *vec)
+{
+	return (struct rdsib_span) { .vec = vec, .len = operation->op.access.total };
+}
+
+static u32 stage_pages(const struct rdsib_operation *operation)
+{
+	return DIV_ROUND_UP(operation->op.access.total, PAGE_SIZE);
+}
+
+static bool operation_needs_stage(const struct rdsib_operation *operation)
+{
+	const struct rdsib_pins *pins = operation->pins;
+	u32 gaps = 0, i;
+
+	for (i = 0; i + 1 < pins->count; i++)
+		gaps += !rdsib_vec_joins_next(&pins->vec[i]);
+	return gaps > operation->op.access.total / STAGE_BELOW;
+}
+
+/* The pages are zeroed because a peer may answer a read without writing anything. */
+static int operation_stage(struct rdsib_operation *operation)
+{
+	u32 total = operation->op.access.total, i;
+	struct bio_vec *stage;
+
+	stage = kcalloc(stage_pages(operation), sizeof(*stage), GFP_KERNEL_ACCOUNT);
+	if (!stage)
+		return -ENOMEM;
+	operation->stage = stage;
+	for (i = 0; i < stage_pages(operation); i++) {
+		stage[i].bv_page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+		if (!stage[i].bv_page)
+			return -ENOMEM;
+		stage[i].bv_len = min_t(u32, total - i * PAGE_SIZE, PAGE_SIZE);
+	}
+	if (operation->op.access.opcode == RDSIB_OP_WRITE) {
+		rdsib_span_copy(operation_span(operation, stage),
+				operation_span(operation, operation->pins->vec));
+		rdsib_pins_destroy(operation->pins);
+		operation->pins = NULL;
+	}
+	return 0;
+}
+
+static int operation_pin(struct rdsib_operation *operation, const struct rdsib_op_request *request)
+{
+	bool sends = request->access.opcode == RDSIB_OP_WRITE;
+	struct rdsib_pins *pins;
+	int err = 0;
+	u32 i;
+
+	pins = rdsib_pins_create(request->pages, sends ? RDSIB_PINS_SOURCE : RDSIB_PINS_SINK,
+				 request->keep_free);
+	if (IS_ERR(pins))
+		return PTR_ERR(pins);
+	operation->pins = pins;
+	for (i = 0; i < request->nr_local && !err; i++)
+		err = rdsib_pins_add(pins, request->local[i].addr, request->local[i].bytes);
+	if (!err && operation_needs_stage(operation))
+		err = operation_stage(operation);
+	return err;
+}
+
+static int operation_prepare_completion(struct rdsib_operation *operation,
+					const struct rdsib_op_request *request)
+{
+	struct rdsib_completion *completion;
+
+	operation->notify = request->flags & RDS_RDMA_NOTIFY_ME;
+	if (!operation->notify && !request->report)
+		return 0;
+	completion = rdsib_completion_create(operation->sender->completions, request->token);
+	if (IS_ERR(completion))
+		return PTR_ERR(completion);
+	operation->completion = completion;
+	return 0;
+}
+
+/* Pins the memory of @request in the current process. Returns an error pointer. */
+struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
+					       const struct rdsib_op_request *request)
+{
+	struct rdsib_operation *operation = kzalloc(sizeof(*operation), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!operation)
+		return ERR_PTR(-ENOMEM);
+	operation->op.access = request->access;
+	operation->op.fence = request->flags & RDS_RDMA_FENCE;
+	operation->sender = sender;
+	atomic_inc(&sender->operations);
+	err = operation_prepare_completion(operation, request) ?: operation_pin(operation, request);
+	if (err) {
+		rdsib_operation_destroy(&operation->op);
+		return ERR_PTR(err);
+	}
+	operation->op.vec = operation->stage ?: operation->pins->vec;
+	operation->overhead = sizeof(*operation) + request->pages * sizeof(struct bio_vec) +
+			      (operation->stage ? stage_pages(operation) * PAGE_SIZE : 0);
+	rdsib_user_charge(sender->user, operation->overhead);
+	return operation;
+}
+
+/* Does all of an operation on a region of this node, whose socket is bound to @addr. */
+void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr)
+{
+	struct rdsib_requester requester = { .addr = addr };
+	struct rdsib_span local = operation_span(rdsib_to_operation(op), op->vec), remote;
+	struct rdsib_region *region = rdsib_region_get(&op->access, &requester, &remote);
+
+	if (!region) {
+		op->outcome = RDSIB_REFUSED;
+		return;
+	}
+	if (op->access.opcode == RDSIB_OP_READ)
+		rdsib_span_copy(local, remote);
+	else if (op->access.opcode == RDSIB_OP_WRITE)
+		rdsib_span_copy(remote, local);
+	else
+		op->value = rdsib_region_atomic(&op->access, remote);
+	rdsib_region_put(region);
+}
+
+static void operation_hand_over(struct rdsib_operation *operation)
+{
+	const struct rdsib_op *op = &operation->op;
+	const struct bio_vec *vec = operation->pins->vec;
+
+	if (rdsib_opcode_is_atomic(op->access.opcode))
+		memcpy_to_page(vec->bv_page, vec->bv_offset, (const char *)&op->value,
+			       sizeof(op->value));
+	else if (operation->stage)
+		rdsib_span_copy(operation_span(operation, vec),
+				operation_span(operation, operation->stage));
+}
+
+/* For an operation that is done: gives the program its memory back, and then the status. */
+void rdsib_operation_report(struct rdsib_op *op)
+{
+	static const u8 statuses[] = {
+		[RDSIB_SUCCEEDED] = RDS_RDMA_SUCCESS,
+		[RDSIB_REFUSED] = RDS_RDMA_REMOTE_ERROR,
+		[RDSIB_CANCELLED] = RDS_RDMA_CANCELED,
+		[RDSIB_LOST] = RDS_RDMA_DROPPED,
+		[RDSIB_UNSUPPORTED] = RDS_RDMA_OTHER_ERROR,
+	};
+	struct rdsib_operation *operation = rdsib_to_operation(op);
+
+	if (!op->outcome && operation->pins)
+		operation_hand_over(operation);
+	rdsib_pins_destroy(operation->pins);
+	operation->pins = NULL;
+	rdsib_counter_add(op->outcome ? RDSIB_C_OPS_FAILED : RDSIB_C_OPS_DONE, 1);
+	if (operation->completion && (operation->notify || op->outcome)) {
+		operation->completion->status = statuses[op->outcome];
+		rdsib_completion_post(operation->completion, RDSIB_COMPLETION_STATUS);
+		operation->completion = NULL;
+	}
+}
+
+/* Whether the datagram of an operation that is done goes on. Counts it if it is dropped. */
+bool rdsib_operation_sends(const struct rdsib_op *op)
+{
+	if (rdsib_to_operation(op)->silent)
+		return false;
+	if (op->outcome || op->spoiled)
+		rdsib_count(DROP_OPERATION);
+	return !op->outcome && !op->spoiled;
+}
+
+/* For an operation that was reported, or that no transport has taken. May sleep. */
+void rdsib_operation_destroy(struct rdsib_op *op)
+{
+	struct rdsib_operation *operation = rdsib_to_operation(op);
+	struct rdsib_sender *sender = operation->sender;
+	u32 i;
+
+	for (i = 0; operation->stage && i < stage_pages(operation); i++)
+		if (operation->stage[i].bv_page)
+			put_page(operation->stage[i].bv_page);
+	kfree(operation->stage);
+	rdsib_pins_destroy(operation->pins);
+	rdsib_completion_free(operation->completion);
+	rdsib_user_charge(sender->user, -(s64)operation->overhead);
+	kfree(operation);
+	/* The sender may be freed as soon as this is seen. Only its address is used. */
+	if (atomic_dec_and_test(&sender->operations))
+		wake_up_var(&sender->operations);
+}

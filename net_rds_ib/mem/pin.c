@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cred.h>
+#include <linux/highmem.h>
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "lib/counters.h"
+#include "lib/tunables.h"
+#include "mem/pin.h"
+#include "mem/user.h"
+
+#define PIN_BATCH	32
+
+/* Programs count on being able to write a region, whatever its flags say. */
+static bool pins_are_writable(const struct rdsib_pins *pins)
+{
+	return pins->purpose != RDSIB_PINS_SOURCE;
+}
+
+/* The count is the user's, because a socket can keep pages pinned after the process has gone. */
+static bool pins_charge_memlock(struct rdsib_pins *pins)
+{
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	struct user_struct *locker = current_user();
+
+	if (atomic_long_add_return(pins->charged, &locker->locked_vm) > limit) {
+		atomic_long_sub(pins->charged, &locker->locked_vm);
+		return false;
+	}
+	pins->locker = get_uid(locker);
+	return true;
+}
+
+static void pins_count_region(struct rdsib_pins *pins, long pages)
+{
+	if (pins->purpose == RDSIB_PINS_KEPT) {
+		atomic_long_add(pages, &pins->user->kept);
+	} else if (pins->purpose == RDSIB_PINS_OFFERED) {
+		WRITE_ONCE(pins->user->offered_at, jiffies);
+		atomic_long_add(pages, &pins->user->offered);
+	}
+}
+
+static int pins_charge_quota(struct rdsib_pins *pins, s64 keep_free)
+{
+	struct rdsib_user *user = rdsib_user_get(current_uid());
+
+	if (!user)
+		return -ENOMEM;
+	if (!rdsib_user_try_charge(user, (s64)pins->charged * PAGE_SIZE, keep_free)) {
+		rdsib_user_put(user);
+		return -EDQUOT;
+	}
+	pins->user = user;
+	pins_count_region(pins, pins->charged);
+	return 0;
+}
+
+/*
+ * Linux's RDS does not count pins, so programs that were written for it pin far
+ * more than the usual RLIMIT_MEMLOCK. The user's quota bounds what does not fit.
+ */
+static int pins_charge(struct rdsib_pins *pins, s64 keep_free)
+{
+	pins->locker = NULL;
+	pins->user = NULL;
+	if (!ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) && !pins_charge_memlock(pins)) {
+		int err = pins_charge_quota(pins, keep_free);
+
+		if (err)
+			return err;
+	}
+	pins->mm = current->mm;
+	mmgrab(pins->mm);
+	atomic64_add(pins->charged, &pins->mm->pinned_vm);
+	return 0;
+}
+
+static void pins_uncharge(struct rdsib_pins *pins)
+{
+	atomic64_sub(pins->charged, &pins->mm->pinned_vm);
+	mmdrop(pins->mm);
+	if (pins->locker) {
+		atomic_long_sub(pins->charged, &pins->locker->locked_vm);
+		free_uid(pins->locker);
+	} else if (pins->user) {
+		pins_count_region(pins, -(long)pins->charged);
+		rdsib_user_charge(pins->user, -(s64)pins->charged * PAGE_SIZE);
+		rdsib_user_put(pins->user);
+	}
+}
+
+/*
+ * Charges the current process for @pages, and pins none yet. Returns an error
+ * pointer, with -EDQUOT if they would not leave @keep_free bytes of its user's quota.
+ */
+struct rdsib_pins *rdsib_pins_create(u32 pages, enum rdsib_pins_purpose purpose, s64 keep_free)
+{
+	struct rdsib_pins *pins;
+	int err;
+
+	if (!current->mm)
+		return ERR_PTR(-EFAULT);
+	pins = kvmalloc(struct_size(pins, vec, pages), GFP_KERNEL_ACCOUNT);
+	if (!pins)
+		return ERR_PTR(-ENOMEM);
+	pins->charged = pages;
+	pins->count = 0;
+	pins->purpose = purpose;
+	err = pins_charge(pins, keep_free);
+	if (!err)
+		return pins;
+	kvfree(pins);
+	return ERR_PTR(err);
+}
+
+/*
+ * Whether the current user's quota will have room for @pages once its sends have ended.
+ * The answer does not depend on those sends, which come and go while it is worked out.
+ * A peer may never use what it was offered, so offers are counted on only while they move.
+ */
+bool rdsib_pins_will_fit(u32 pages, s64 keep_free)
+{
+	unsigned long patience = msecs_to_jiffies(READ_ONCE(rdsib_tunables.timing.progress));
+	struct rdsib_user *user = rdsib_user_get(current_uid());
+	s64 total = pages;
+
+	if (!user)
+		return false;
+	total += atomic_long_read(&user->kept);
+	if (jiffies - READ_ONCE(user->offered_at) > patience)
+		total += atomic_long_read(&user->offered);
+	rdsib_user_put(user);
+	return total * PAGE_SIZE + keep_free < rdsib_user_quota();
+}
+
+/* Appends a range that has been charged for. After an error, part of it may be pinned. */
+int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len)
+{
+	/* A dead peer can keep an operation waiting for as long as a region lives. */
+	unsigned int flags = FOLL_LONGTERM | (pins_are_writable(pins) ? FOLL_WRITE : 0);
+	struct page *pages[PIN_BATCH];
+
+	while (len) {
+		int wanted = min(rdsib_pins_needed(addr, len), PIN_BATCH), got, i;
+
+		if (WARN_ON_ONCE(pins->count + wanted > pins->charged))
+			return -EINVAL;
+		got = pin_user_pages_fast(addr & PAGE_MASK, wanted, flags, pages);
+		if (got <= 0)
+			return got == -ENOMEM || got == -EINTR ? got : -EFAULT;
+		rdsib_count_add(PINNED, got);
+		for (i = 0; i < got; i++) {
+			struct bio_vec *vec = &pins->vec[pins->count++];
+
+			vec->bv_page = pages[i];
+			vec->bv_offset = offset_in_page(addr);
+			vec->bv_len = min_t(u32, len, PAGE_SIZE - vec->bv_offset);
+			addr += vec->bv_len;
+			len -= vec->bv_len;
+		}
+	}
+	return 0;
+}
+
+/* No device reaches the pages any more. May sleep, but only if they are writable. */
+void rdsib_pins_destroy(struct rdsib_pins *pins)
+{
+	u32 i;
+
+	if (!pins)
+		return;
+	for (i = 0; i < pins->count; i++)
+		unpin_user_pages_dirty_lock(&pins->vec[i].bv_page, 1, pins_are_writable(pins));
+	rdsib_count_add(PINNED, -(s64)pins->count);
+	pins_uncharge(pins);
+	if (is_vmalloc_addr(pins))
+		kvfree_rcu(pins, rcu);
+	else
+		kfree(pins);
+}
+
+/* The two are equally long, and may be the same memory. */
+void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from)
+{
+	while (from.len) {
+		struct bio_vec src = rdsib_span_take(&from, U32_MAX);
+
+		while (src.bv_len) {
+			struct bio_vec dst = rdsib_span_take(&to, src.bv_len);
+			void *in = kmap_local_page(src.bv_page);
+			void *out = kmap_local_page(dst.bv_page);
+
+			memmove(out + dst.bv_offset, in + src.bv_offset, dst.bv_len);
+			kunmap_local(out);
+			kunmap_local(in);
+			flush_dcache_page(dst.bv_page);
+			src.bv_offset += dst.bv_len;
+			src.bv_len -= dst.bv_len;
+		}
+	}
+}

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Memory that a program has registered. A region belongs to no device: peers name
+ * it by its handle, and this node checks and moves each part, or gives them a pass.
+ */
+#ifndef RDSIB_MEM_REGION_H
+#define RDSIB_MEM_REGION_H
+
+#include <linux/spinlock.h>
+#include <linux/uidgid.h>
+
+#include "lib/addr.h"
+#include "native/grant.h"
+
+/* For one socket. */
+#define RDSIB_MAX_REGIONS	65536
+
+struct rdsib_region;
+struct rdsib_transfer;
+struct work_struct;
+
+/**
+ * struct rdsib_regions - the regions of one socket
+ * @lock: guards the rest, and their place in the table of handles
+ * @list: the regions
+ * @count: how many there are, or are being made
+ */
+struct rdsib_regions {
+	spinlock_t lock; /* see above */
+	struct list_head list;
+	u32 count;
+};
+
+/**
+ * struct rdsib_region_request - what a program asks to have registered
+ * @addr: that its socket is bound to
+ * @uid: the socket's owner
+ * @start: in the current process
+ * @len: bytes
+ * @keep_free: of the quota, once it is pinned
+ * @once: the datagram of an operation that uses it frees it
+ * @sent: a datagram will carry the cookie
+ */
+struct rdsib_region_request {
+	const struct rdsib_addr *addr;
+	kuid_t uid;
+	u64 start;
+	u64 len;
+	s64 keep_free;
+	bool once;
+	bool sent;
+};
+
+/**
+ * struct rdsib_requester - who wants to use a region
+ * @addr: the address of ours that the operation was sent to
+ * @who: the same for all that comes by one session, and 0 for local sockets
+ * @id: of the part, which keeps it when it is repeated; 0 for local sockets
+ */
+struct rdsib_requester {
+	const struct rdsib_addr *addr;
+	u64 who;
+	u64 id;
+};
+
+/**
+ * struct rdsib_rkey_grant - the hold that a pass has on its region
+ * @region: used
+ * @uid: whose it is
+ * @list: in its list
+ * @recall: queued when it is freed
+ * @span: all of it
+ * @info: describes it
+ * @transfer: the caller's, at first NULL
+ */
+struct rdsib_rkey_grant {
+	struct rdsib_region *region;
+	kuid_t uid;
+	struct list_head list;
+	struct work_struct *recall;
+	struct rdsib_span span;
+	struct rdsib_grant_info info;
+	struct rdsib_transfer *transfer;
+};
+
+/* The occasion for a pass. */
+enum rdsib_grant_cause {
+	RDSIB_GRANT_USED,	/* the peer has just been admitted to the region, to read it */
+	RDSIB_GRANT_NEEDED,	/* it is being sent the cookie, and has no other way in */
+};
+
+static inline u32 rdsib_cookie_handle(u64 cookie)
+{
+	return lower_32_bits(cookie);
+}
+
+static inline u32 rdsib_cookie_offset(u64 cookie)
+{
+	return upper_32_bits(cookie);
+}
+
+int rdsib_region_table_init(void);
+void rdsib_region_table_exit(void);
+
+/* For the socket */
+void rdsib_regions_init(struct rdsib_regions *regions);
+void rdsib_regions_close(struct rdsib_regions *regions);
+int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_request *request,
+			u64 *cookie);
+bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle);
+int rdsib_region_free(struct rdsib_regions *regions, u32 handle);
+void rdsib_regions_flush(void);
+
+/* For transports */
+struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
+				      const struct rdsib_requester *requester,
+				      struct rdsib_span *span);
+void rdsib_region_put(struct rdsib_region *region);
+struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_cause cause,
+						struct work_struct *recall);
+bool rdsib_region_yield_to_grants(struct rdsib_region *region);
+bool rdsib_region_grant_is_void(const struct rdsib_rkey_grant *grant);
+void rdsib_region_put_grant(struct rdsib_rkey_grant *grant);
+u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);
+void rdsib_region_spend(struct rdsib_regions *regions, u32 handle);
+
+#endif

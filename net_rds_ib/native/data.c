@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Frames on the data endpoint: when to send one, and what its header means.
+ *
+ * To receive one, the context that delivers calls rdsib_data_receive() and, if
+ * records remain, rdsib_rx_scan(). Then, for each run from rdsib_rx_take(), it
+ * queues the run unless rdsib_data_overran(), and calls rdsib_data_stall() if the
+ * port is stalled. Only after that does rdsib_data_delivered() acknowledge.
+ */
+#include "native/state.h"
+
+/* How long a path keeps what it needs for speed after it last needed it. */
+#define LINGER_MS	1000
+/* A frame this long is a sign of traffic that large buffers would help. */
+#define BUSY_FRAME	SZ_4K
+
+static void linger(struct rdsib_state *state, u64 *until, u64 now)
+{
+	*until = now + LINGER_MS;
+	rdsib_state_wake_at(state, *until);
+}
+
+static bool ack_due(const struct rdsib_state *state, const struct rdsib_path_state *path, u64 now)
+{
+	if (path != state->reply)
+		return false;
+	/* Half of the window is gone, or a closed window can open again. */
+	if (state->window && path->limit_sent <= state->delivered_cost + state->window / 2)
+		return true;
+	return state->ack_at && state->ack_at <= now;
+}
+
+static bool records_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+			enum rdsib_pace pace)
+{
+	size_t backlog;
+
+	if (path != state->active || pace == RDSIB_PACE_NONE)
+		return false;
+	backlog = rdsib_tx_backlog(&state->tx);
+	if (pace == RDSIB_PACE_ANY)
+		return backlog;
+	return backlog >= rdsib_credits_next_size(&path->credits[RDSIB_EP_DATA]);
+}
+
+bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+		    enum rdsib_pace pace, u64 now)
+{
+	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+
+	if (path->phase != RDSIB_UP || !rdsib_credits_can_send(credits))
+		return false;
+	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
+	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
+	       rdsib_initiator_due(state->ops, path) || rdsib_target_due(state->target, path) ||
+	       rdsib_grants_due(path->grants);
+}
+
+/* Acknowledges all that is delivered, and grants window beyond it. */
+void rdsib_update_build(struct rdsib_state *state, struct rdsib_path_state *path,
+			struct rdsib_wire_update *update)
+{
+	u64 limit = max(state->limit, state->delivered_cost + state->window);
+
+	state->limit = limit;
+	update->ack = cpu_to_be64(state->delivered);
+	update->window = cpu_to_be32(limit - state->delivered_cost);
+	update->stall_gen = cpu_to_be32(state->stalls.gen);
+	path->limit_sent = limit;
+	if (path == state->reply)
+		state->ack_at = 0;
+}
+
+/* Writes the frame that rdsib_data_due() asked for. It counts as sent. */
+void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
+		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now)
+{
+	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+	bool pipelined = !list_empty(&state->tx.unacked);
+	struct rdsib_wire_data *hdr;
+	u32 records;
+
+	frame->limit = rdsib_credits_next_size(credits);
+	hdr = rdsib_frame_put(frame, sizeof(*hdr));
+	memset(hdr, 0, sizeof(*hdr));
+	hdr->head.type = RDSIB_T_DATA;
+	hdr->head.flags = path->burn_due ? RDSIB_F_BURN : 0;
+	path->burn_due = false;
+	path->frame_due = false;
+	rdsib_credits_send(credits, &hdr->head);
+	rdsib_update_build(state, path, &hdr->update);
+	if (rdsib_initiator_due(state->ops, path))
+		hdr->parts = rdsib_initiator_fill(state->ops, frame);
+	/* A return has a deadline, so it comes first for the frame's one invalidation. */
+	if (rdsib_grants_due(path->grants))
+		hdr->grants = rdsib_grants_fill(path->grants, frame);
+	if (rdsib_target_due(state->target, path))
+		hdr->results = rdsib_target_fill(state->target, frame);
+
+	records = frame->len;
+	if (path == state->active) {
+		hdr->epoch = cpu_to_be32(state->epoch);
+		if (pace != RDSIB_PACE_NONE)
+			rdsib_tx_fill(&state->tx, frame, hdr);
+	}
+	/*
+	 * A lone request or reply needs no completion. A datagram that follows
+	 * an unacknowledged one is probably part of a stream, and gets one
+	 * unless one is coming.
+	 */
+	if (frame->len > sizeof(*hdr)) {
+		linger(state, &path->warm_until, now);
+		frame->signal = pipelined && pace == RDSIB_PACE_ANY && frame->len > records;
+	} else {
+		frame->signal = !path->warm_until;
+	}
+}
+
+/* Applies the parts, passes and results of a frame whose length has been checked. */
+static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_path_state *path,
+					 struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+	const struct rdsib_wire_part *parts = in->data + sizeof(*hdr);
+	const struct rdsib_wire_grant *grants = (const void *)(parts + hdr->parts);
+	const struct rdsib_wire_result *results = (const void *)(grants + hdr->grants);
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	u32 i;
+
+	if (path->phase != RDSIB_UP)
+		return reason;
+	for (i = 0; i < hdr->parts && !reason; i++)
+		reason = rdsib_target_receive(state, path, &parts[i], now);
+	for (i = 0; i < hdr->grants && !reason; i++)
+		reason = rdsib_grants_receive(path->grants, &grants[i], in);
+	for (i = 0; i < hdr->results && !reason; i++)
+		reason = rdsib_initiator_receive(state->ops, path, &results[i], in);
+	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
+		reason = RDSIB_R_BAD_OPERATION;
+	state->used = now;
+	/* The endpoint keeps a key that has come back until a later frame completes. */
+	linger(state, &path->warm_until, now);
+	return reason;
+}
+
+static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_path_state *path,
+				     struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+	enum rdsib_reason reason;
+	u32 records;
+
+	if (path->phase < RDSIB_GREETED)
+		return RDSIB_R_BAD_HELLO;
+	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA)
+		return RDSIB_R_BAD_FRAME;
+	records = sizeof(*hdr) + hdr->parts * sizeof(struct rdsib_wire_part) +
+		  hdr->results * sizeof(struct rdsib_wire_result) +
+		  hdr->grants * sizeof(struct rdsib_wire_grant);
+	if (in->len < records || (in->len > records && !hdr->epoch))
+		return RDSIB_R_BAD_FRAME;
+	if ((unlikely(hdr->parts) && rdsib_target_prepare(state)) ||
+	    (unlikely(hdr->grants) && rdsib_grants_prepare(path)))
+		return RDSIB_R_NO_MEMORY;
+	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
+		 rdsib_update_receive(&state->tx, &hdr->update, &state->done);
+	if (reason)
+		return reason;
+	rdsib_liveness_heard(state, path, now);
+	if (path->phase == RDSIB_GREETED)
+		rdsib_state_path_up(state, path, now);
+
+	in->pos = records;
+	in->epoch = be32_to_cpu(hdr->epoch);
+	in->seq = be64_to_cpu(hdr->seq);
+	in->limit = state->limit;
+	if (path->phase == RDSIB_UP && rdsib_serial_after(in->epoch, state->peer_epoch)) {
+		/* What we said on the old path may not have arrived. */
+		state->peer_epoch = in->epoch;
+		state->reply = path;
+		state->rx.refused = 0;
+		/* The datagram starts again, but new epochs must not put off its end for ever. */
+		if (state->rx.partial && (!state->partial_since || !state->partial_renewed)) {
+			state->partial_since = now;
+			state->partial_renewed = true;
+		}
+		path->frame_due = true;
+	}
+	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
+		linger(state, &path->busy_until, now);
+	if (unlikely(records > sizeof(*hdr) || in->invalidated))
+		return data_operations(state, path, in, now);
+	return RDSIB_R_NONE;
+}
+
+/*
+ * Applies the header of @in, unless the frame was held and that is done.
+ * Afterwards @in->pos is at the records to read, or at the end if there are none
+ * or they have been overtaken by a later epoch. After RDSIB_R_NO_MEMORY nothing
+ * has changed, and the frame can be tried again.
+ */
+enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+				     struct rdsib_inbound *in, u64 now)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+
+	if (path->phase != RDSIB_DOWN && !in->pos)
+		reason = data_header(state, path, in, now);
+	if (reason == RDSIB_R_NO_MEMORY)
+		return reason;
+	if (reason || path != state->reply || in->epoch != state->peer_epoch ||
+	    in->epoch == state->rx.refused)
+		in->pos = in->len;
+	return reason;
+}
+
+/*
+ * The node has no room for the rest of @in. Holding the frame would also hold up the
+ * acknowledgments and results behind it, which the node may need in order to free any
+ * memory. So the frames go on, and the records of this epoch are left unacknowledged.
+ */
+void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now)
+{
+	state->rx.refused = in->epoch;
+	in->pos = in->len;
+	rdsib_state_wake_at(state, now);
+}
+
+/* Once there is room again, the end of its path makes the peer resend what was refused. */
+void rdsib_data_resume(struct rdsib_state *state, u64 now)
+{
+	if (state->window && state->reply && state->rx.refused == state->peer_epoch)
+		rdsib_state_path_down(state, state->reply, RDSIB_R_NO_MEMORY, false, now);
+}
+
+/* Whether the peer sent @run in spite of a stall that it knew of. */
+bool rdsib_data_overran(const struct rdsib_state *state, const struct rdsib_run *run)
+{
+	const struct rdsib_stall *stall = rdsib_stall_find(&state->stalls, run->port);
+
+	return stall && run->last_start >= stall->limit;
+}
+
+/* Stalls @port. Returns false, and leaves @stall unused, if it was stalled already. */
+bool rdsib_data_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port)
+{
+	if (rdsib_stall_find(&state->stalls, port))
+		return false;
+	stall->port = port;
+	stall->limit = state->limit;
+	rdsib_stall_add(&state->stalls, stall);
+	return true;
+}
+
+/* All that rdsib_rx_take() gave out is on its socket, and any stall is recorded. */
+void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+
+	state->used = now;
+	if (state->reply)
+		linger(state, &state->reply->warm_until, now);
+	if (!state->rx.partial || !state->reply) {
+		state->partial_since = 0;
+	} else if (!state->partial_since || state->delivered != state->rx.next_seq) {
+		state->partial_since = now;
+		state->partial_renewed = false;
+	}
+	if (state->delivered == state->rx.next_seq)
+		return;
+	state->delivered = state->rx.next_seq;
+	state->delivered_cost = state->rx.cost;
+	if (hdr->head.flags & RDSIB_F_ACK_NOW)
+		state->ack_at = now;
+	else if (!state->ack_at)
+		state->ack_at = now + READ_ONCE(state->timing->ack_delay);
+}

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/mm.h>
+
+#include "session/rx.h"
+
+#define RECORD_SIZE	sizeof(struct rdsib_wire_record)
+/* Shorter fragments are copied even out of a buffer that is kept. */
+#define ADOPT_MIN	SZ_4K
+
+struct record {
+	u16 sport;
+	u16 dport;
+	u16 flags;
+	u32 len;
+	u32 total;
+	u32 offset;
+};
+
+static struct record record_at(const struct rdsib_inbound *in, u32 pos)
+{
+	const struct rdsib_wire_record *rec = in->data + pos;
+
+	return (struct record) {
+		.sport = be16_to_cpu(rec->sport),
+		.dport = be16_to_cpu(rec->dport),
+		.flags = be16_to_cpu(rec->flags),
+		.len = be16_to_cpu(rec->len),
+		.total = be32_to_cpu(rec->total),
+		.offset = be32_to_cpu(rec->offset),
+	};
+}
+
+static bool record_ends(const struct record *rec)
+{
+	return rec->flags & RDSIB_REC_SKIP || rec->offset + rec->len == rec->total;
+}
+
+static bool record_valid(const struct record *rec)
+{
+	if (rec->flags & ~RDSIB_REC_FLAGS || rec->total > RDSIB_MAX_DGRAM)
+		return false;
+	if (rec->flags & RDSIB_REC_COOKIE && hweight16(rec->flags & ~RDSIB_REC_REPORT) > 1)
+		return false;
+	if (rec->flags & RDSIB_REC_SKIP)
+		return !rec->len && !rec->offset;
+	if (rec->flags & RDSIB_REC_BOUNCE && rec->total)
+		return false;
+	return rec->offset <= rec->total && rec->len <= rec->total - rec->offset &&
+	       (rec->len || !rec->total);
+}
+
+/*
+ * Checks the form of every record from @in->pos on, and decides whether the
+ * buffer is worth keeping: only if one socket would use most of it. An unfinished
+ * datagram may be abandoned and leave its neighbours pinning the whole buffer, so
+ * it counts only beside datagrams that are large enough to bear that.
+ */
+enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in)
+{
+	u32 pos = in->pos, kept = 0, unfinished = 0, smallest = U32_MAX;
+	size_t size = in->page ? page_size(in->page) : 0;
+	bool one_port = true;
+	u16 port = 0;
+
+	while (pos < in->len) {
+		struct record rec;
+
+		if (in->len - pos < RECORD_SIZE)
+			return RDSIB_R_BAD_FRAME;
+		rec = record_at(in, pos);
+		pos += rdsib_record_size(rec.flags) + rec.len;
+		if (pos > in->len)
+			return RDSIB_R_BAD_FRAME;
+		if (!record_valid(&rec))
+			return RDSIB_R_BAD_FRAGMENT;
+		if (rec.len >= ADOPT_MIN) {
+			one_port &= smallest == U32_MAX || rec.dport == port;
+			port = rec.dport;
+			unfinished += rec.len;
+			smallest = min(smallest, rec.total);
+		}
+		if (record_ends(&rec)) {
+			kept += rec.flags & RDSIB_REC_SKIP ? 0 : unfinished;
+			unfinished = 0;
+		}
+	}
+	if (smallest >= size / 2)
+		kept += unfinished;
+	if (size && one_port && in->seq == rx->next_seq && kept >= size / 4 * 3)
+		in->share = DIV_ROUND_UP(size * 256, kept);
+	return RDSIB_R_NONE;
+}
+
+/* Frees a half-built datagram. Its sender starts it again in a later epoch. */
+void rdsib_rx_drop_partial(struct rdsib_rx *rx)
+{
+	rdsib_dgram_free(rx->partial);
+	rx->partial = NULL;
+	rx->offset = 0;
+}
+
+void rdsib_rx_reset(struct rdsib_rx *rx)
+{
+	rdsib_rx_drop_partial(rx);
+	rx->next_seq = 0;
+	rx->cost = 0;
+	rx->refused = 0;
+}
+
+static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib_inbound *in,
+					 const struct record *rec, gfp_t gfp)
+{
+	const struct rdsib_wire_cookie *cookie = in->data + in->pos + RECORD_SIZE;
+	struct rdsib_dgram *dgram = rx->partial;
+	struct bio_vec vec;
+	u32 have;
+
+	if (rec->offset != rx->offset)
+		return RDSIB_R_BAD_FRAGMENT;
+	if (!dgram) {
+		dgram = rx->full ? NULL : rdsib_dgram_alloc(rec->total, gfp);
+		if (!dgram)
+			return RDSIB_R_NO_MEMORY;
+		dgram->sport = rec->sport;
+		dgram->dport = rec->dport;
+		dgram->flags = rec->flags;
+		if (unlikely(rec->flags & RDSIB_REC_COOKIE))
+			dgram->cookie = be64_to_cpu(cookie->value);
+		rx->partial = dgram;
+	}
+	if (dgram->len != rec->total || dgram->sport != rec->sport || dgram->dport != rec->dport)
+		return RDSIB_R_BAD_FRAGMENT;
+
+	/* Not 0 if an earlier try at this record ran out of memory. */
+	have = dgram->filled - rec->offset;
+	if (have > rec->len)
+		return RDSIB_R_BAD_FRAGMENT;
+	vec.bv_page = in->page;
+	vec.bv_offset = in->pos + rdsib_record_size(rec->flags) + have;
+	vec.bv_len = rec->len - have;
+	if (!(in->share && vec.bv_len >= ADOPT_MIN &&
+	      rdsib_dgram_adopt(dgram, &vec, vec.bv_len * in->share / 256)) &&
+	    rdsib_dgram_append(dgram, in->data + vec.bv_offset, vec.bv_len, gfp))
+		return RDSIB_R_NO_MEMORY;
+	rx->offset += rec->len;
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_inbound *in,
+					const struct record *rec, struct rdsib_run *run, gfp_t gfp)
+{
+	enum rdsib_reason reason;
+
+	if (in->seq < rx->next_seq) {
+		run->duplicates += record_ends(rec);
+		return RDSIB_R_NONE;
+	}
+	if (in->seq > rx->next_seq)
+		return RDSIB_R_BAD_SEQUENCE;
+	if (rx->cost >= in->limit)
+		return RDSIB_R_BAD_WINDOW;
+
+	if (rec->flags & RDSIB_REC_SKIP) {
+		rdsib_rx_drop_partial(rx);
+	} else {
+		reason = rx_add_fragment(rx, in, rec, gfp);
+		if (reason || !record_ends(rec))
+			return reason;
+		list_add_tail(&rx->partial->list, &run->dgrams);
+		rdsib_tally_add(&run->tally, rdsib_tally_of(rx->partial));
+		run->port = rec->dport;
+		run->flags |= rx->partial->flags;
+		run->last_start = rx->cost;
+		rx->partial = NULL;
+		rx->offset = 0;
+	}
+	rx->next_seq++;
+	rx->cost += rdsib_cost(rec->total);
+	return RDSIB_R_NONE;
+}
+
+/*
+ * Reads records of a scanned frame until the port changes. The caller must
+ * deliver @run whatever the result; after RDSIB_R_NO_MEMORY it may try again.
+ */
+enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
+				struct rdsib_run *run, gfp_t gfp)
+{
+	memset(run, 0, sizeof(*run));
+	INIT_LIST_HEAD(&run->dgrams);
+	if (rx->epoch != in->epoch) {
+		rdsib_rx_drop_partial(rx);
+		rx->epoch = in->epoch;
+	}
+	while (in->pos < in->len) {
+		struct record rec = record_at(in, in->pos);
+		enum rdsib_reason reason;
+
+		if (run->tally.count && rec.dport != run->port)
+			break;
+		reason = rx_take_record(rx, in, &rec, run, gfp);
+		if (reason)
+			return reason;
+		in->pos += rdsib_record_size(rec.flags) + rec.len;
+		in->seq += record_ends(&rec);
+	}
+	return RDSIB_R_NONE;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Private data of connect requests, replies and rejects. InfiniBand and RoCE pad
+ * it, so only a length that is too short means anything.
+ */
+#include "lib/addr.h"
+#include "native/wire.h"
+
+static_assert(sizeof(struct rdsib_wire_request) == 56, "the most that a request can carry");
+
+static bool has_magic(const void *data, size_t len, size_t need)
+{
+	const struct rdsib_wire_reject *any = data;
+
+	return data && len >= need && any->magic == cpu_to_be32(RDSIB_MAGIC);
+}
+
+static bool buffers_valid(const struct rdsib_wire_buffers *buffers)
+{
+	return buffers->small_shift >= RDSIB_MIN_SHIFT &&
+	       buffers->small_shift <= buffers->large_shift &&
+	       buffers->large_shift <= RDSIB_MAX_SHIFT;
+}
+
+static bool addr_valid(const u8 *ip)
+{
+	struct rdsib_addr addr;
+
+	rdsib_addr_set(&addr, ip, 0);
+	return rdsib_addr_is_unicast(&addr) && !rdsib_addr_is_loopback(&addr);
+}
+
+enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len)
+{
+	const struct rdsib_wire_request *req = data;
+
+	if (!has_magic(data, len, sizeof(*req)) || req->version_min > req->version_max)
+		return RDSIB_R_MALFORMED;
+	if (req->version_min > RDSIB_VERSION || req->version_max < RDSIB_VERSION)
+		return RDSIB_R_VERSION;
+	if (req->kind >= RDSIB_NR_EPS || !req->attempt || req->buffers.credits ||
+	    !buffers_valid(&req->buffers) || !addr_valid(req->src) || !addr_valid(req->dst) ||
+	    !memcmp(req->src, req->dst, sizeof(req->src)))
+		return RDSIB_R_MALFORMED;
+	return RDSIB_R_NONE;
+}
+
+enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len)
+{
+	const struct rdsib_wire_reply *reply = data;
+
+	if (!has_magic(data, len, sizeof(*reply)))
+		return RDSIB_R_MALFORMED;
+	if (reply->version != RDSIB_VERSION)
+		return RDSIB_R_VERSION;
+	if (!buffers_valid(&reply->buffers) || reply->buffers.credits < RDSIB_MIN_CREDITS ||
+	    reply->buffers.credits > RDSIB_MAX_CREDITS)
+		return RDSIB_R_MALFORMED;
+	return RDSIB_R_NONE;
+}
+
+/* RDSIB_R_REJECTED if the reject is not one of ours. */
+enum rdsib_reason rdsib_wire_reject_reason(const void *data, size_t len)
+{
+	const struct rdsib_wire_reject *reject = data;
+
+	if (!has_magic(data, len, sizeof(*reject)))
+		return RDSIB_R_REJECTED;
+	return rdsib_reason_from_wire(reject->reason, RDSIB_R_REJECTED);
+}
+
+void rdsib_wire_fill_reject(struct rdsib_wire_reject *reject, enum rdsib_reason reason)
+{
+	*reject = (struct rdsib_wire_reject) {
+		.magic = cpu_to_be32(RDSIB_MAGIC),
+		.version_min = RDSIB_VERSION,
+		.version_max = RDSIB_VERSION,
+		.reason = reason,
+	};
+}

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The wire format. All fields are big-endian. Documentation/protocol.md gives
+ * the rules; a change here that an older node would misread needs a feature bit
+ * or a new version.
+ */
+#ifndef RDSIB_NATIVE_WIRE_H
+#define RDSIB_NATIVE_WIRE_H
+
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <linux/types.h>
+
+#include "lib/reason.h"
+
+#define RDSIB_MAGIC		0x52444942	/* "RDIB" */
+#define RDSIB_VERSION		1
+#define RDSIB_DEFAULT_PORT	18640
+
+#define RDSIB_MAX_DGRAM		SZ_1M
+#define RDSIB_DGRAM_OVERHEAD	256	/* what a datagram costs in window, beyond its length */
+#define RDSIB_MAX_WINDOW	SZ_16M
+#define RDSIB_MIN_CREDITS	4
+#define RDSIB_MAX_CREDITS	32
+#define RDSIB_MIN_SHIFT		10
+#define RDSIB_MAX_SHIFT		20
+#define RDSIB_MAX_ADDRS		32
+#define RDSIB_NR_PORTS		65536
+#define RDSIB_MAX_REGION	SZ_1M	/* and the most that an operation moves */
+#define RDSIB_MAX_PART		SZ_256K
+#define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
+#define RDSIB_MAX_GRANTS	32	/* that one end of a path has given */
+
+#define RDSIB_FEATURE_GRANTS	BIT(0)	/* passes may be given and used, for reads */
+
+/* The feature bits that this node offers in a request, and accepts in a reply. */
+#define RDSIB_FEATURES		RDSIB_FEATURE_GRANTS
+
+enum rdsib_ep_kind {
+	RDSIB_EP_CONTROL,
+	RDSIB_EP_DATA,
+	RDSIB_NR_EPS
+};
+
+/* An endpoint's receive buffers. Only a reply grants credits, all of them small. */
+struct rdsib_wire_buffers {
+	u8 small_shift;
+	u8 large_shift;
+	u8 credits;
+	u8 reserved;
+} __packed;
+
+struct rdsib_wire_request {
+	__be32 magic;
+	u8 version_min;
+	u8 version_max;
+	u8 kind;
+	u8 tos;
+	__be32 features;
+	struct rdsib_wire_buffers buffers;
+	__be64 attempt;
+	u8 src[16];
+	u8 dst[16];
+} __packed;
+
+struct rdsib_wire_reply {
+	__be32 magic;
+	u8 version;
+	u8 reserved[3];
+	__be32 features;
+	struct rdsib_wire_buffers buffers;
+} __packed;
+
+struct rdsib_wire_reject {
+	__be32 magic;
+	u8 version_min;
+	u8 version_max;
+	u8 reason;
+	u8 reserved;
+} __packed;
+
+enum rdsib_frame_type {
+	RDSIB_T_DATA = 1,	/* the only type on a data endpoint */
+	RDSIB_T_CREDIT,
+	RDSIB_T_HELLO,
+	RDSIB_T_BYE,
+	RDSIB_T_PROBE,
+	RDSIB_T_ANSWER,
+	RDSIB_T_STALL,
+	RDSIB_T_ADDRS,
+};
+
+#define RDSIB_F_ACK_NOW	BIT(0)	/* the sender's buffer is filling */
+#define RDSIB_F_MORE	BIT(1)	/* a larger buffer would have been filled too */
+#define RDSIB_F_BURN	BIT(2)	/* spend the large credits that you hold */
+
+/* On a control frame */
+#define RDSIB_F_VACATED		BIT(0)	/* hello, addresses: the sender lacks its session address */
+#define RDSIB_F_GREETING	BIT(1)	/* hello: the path is only for exchanging addresses */
+
+/* Starts every frame. Bit n of @large is set if the nth new credit is large. */
+struct rdsib_wire_head {
+	u8 type;
+	u8 flags;
+	u8 credits;
+	u8 reserved;
+	__be32 large;
+} __packed;
+
+struct rdsib_wire_update {
+	__be64 ack;
+	__be32 window;
+	__be32 stall_gen;
+} __packed;
+
+/* Followed by @parts parts, @grants messages about passes, @results results, and records. */
+struct rdsib_wire_data {
+	struct rdsib_wire_head head;
+	struct rdsib_wire_update update;
+	__be64 seq;
+	__be32 epoch;
+	u8 parts;
+	u8 results;
+	u8 grants;
+	u8 reserved;
+} __packed;
+
+enum rdsib_opcode {
+	RDSIB_OP_NONE,		/* takes the number of a part that was given up */
+	RDSIB_OP_READ,
+	RDSIB_OP_WRITE,
+	RDSIB_OP_ADD,
+	RDSIB_OP_SWAP,
+	RDSIB_NR_OPCODES
+};
+
+#define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
+
+/* A piece of an operation on the @total bytes at @offset of a region. */
+struct rdsib_wire_part {
+	__be64 id;
+	__be32 round;
+	u8 opcode;
+	u8 flags;
+	__be16 reserved;
+	__be32 handle;
+	__be32 total;
+	__be64 offset;
+	union {
+		struct {
+			__be32 at;
+			__be32 len;
+			__be64 addr;
+			__be32 rkey;
+		} __packed buffer;
+		struct {
+			__be64 value;
+			__be64 mask;
+			__be64 compare;
+			__be64 compare_mask;
+		} __packed atomic;
+	};
+} __packed;
+
+struct rdsib_wire_result {
+	__be64 id;
+	__be64 value;
+	u8 refused;
+	u8 reserved[7];
+} __packed;
+
+enum rdsib_grant_action {
+	RDSIB_GRANT_GIVE = 1,
+	RDSIB_GRANT_RECALL,
+	RDSIB_GRANT_RETURN,
+};
+
+struct rdsib_wire_grant {
+	u8 action;
+	u8 slot;
+	__be16 reserved;
+	__be32 handle;
+	__be32 first;
+	__be32 len;
+	__be64 addr;
+	__be32 rkey;
+	__be32 reserved2;
+} __packed;
+
+#define RDSIB_REC_SKIP		BIT(0)	/* cancelled: count it, deliver nothing */
+#define RDSIB_REC_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
+#define RDSIB_REC_BOUNCE	BIT(2)	/* nothing was bound to @sport */
+#define RDSIB_REC_OFFERS	BIT(3)	/* its cookie is for the reader */
+#define RDSIB_REC_SPENDS	BIT(4)	/* its cookie names a region that was used */
+#define RDSIB_REC_FLAGS		GENMASK(4, 0)
+/* With one of these, a cookie of 8 bytes lies between the record and its payload. */
+#define RDSIB_REC_COOKIE	(RDSIB_REC_OFFERS | RDSIB_REC_SPENDS)
+
+struct rdsib_wire_record {
+	__be16 sport;
+	__be16 dport;
+	__be16 flags;
+	__be16 len;
+	__be32 total;
+	__be32 offset;
+} __packed;
+
+/* What comes before the payload of a record with these flags. */
+static inline u32 rdsib_record_size(u16 flags)
+{
+	return sizeof(struct rdsib_wire_record) + (flags & RDSIB_REC_COOKIE ? sizeof(__be64) : 0);
+}
+
+struct rdsib_wire_cookie {
+	__be64 value;
+} __packed;
+
+struct rdsib_wire_hello {
+	struct rdsib_wire_head head;
+	__be64 src_id;
+	__be64 dst_id;
+	struct rdsib_wire_update update;
+} __packed;
+
+/* May follow a hello. It is the same in all sessions of a node, until the module is unloaded. */
+struct rdsib_wire_node {
+	__be64 id;
+} __packed;
+
+struct rdsib_wire_bye {
+	struct rdsib_wire_head head;
+	u8 reason;
+	u8 reserved[7];
+} __packed;
+
+/* RDSIB_T_PROBE, and the RDSIB_T_ANSWER that echoes it. */
+struct rdsib_wire_probe {
+	struct rdsib_wire_head head;
+	__be64 cookie;
+} __packed;
+
+#define RDSIB_STALL_ALL	BIT(0)
+
+/* The whole truth about ports @first to @last: those listed are stalled. */
+struct rdsib_wire_stall {
+	struct rdsib_wire_head head;
+	__be32 gen;
+	__be16 first;
+	__be16 last;
+	__be16 flags;
+	__be16 count;
+	__be16 ports[];
+} __packed;
+
+#define RDSIB_ADDR_DOWN	BIT(0)
+
+/* Addresses with the same @link share an adapter port. */
+struct rdsib_wire_addr {
+	u8 ip[16];
+	__be32 link;
+	__be32 flags;
+} __packed;
+
+struct rdsib_wire_addrs {
+	struct rdsib_wire_head head;
+	__be32 gen;
+	__be32 count;
+	struct rdsib_wire_addr addrs[];
+} __packed;
+
+/* Epochs and generations wrap, and skip 0, which means "none". */
+static inline bool rdsib_serial_after(u32 a, u32 b)
+{
+	return a && (!b || (s32)(a - b) > 0);
+}
+
+static inline u32 rdsib_serial_next(u32 serial)
+{
+	return serial + 1 ?: 1;
+}
+
+enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len);
+enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len);
+enum rdsib_reason rdsib_wire_reject_reason(const void *data, size_t len);
+void rdsib_wire_fill_reject(struct rdsib_wire_reject *reject, enum rdsib_reason reason);
+
+#endif

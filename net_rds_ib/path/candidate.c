@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A session wants its preferred path and one standby. While data waits for a peer
+ * that was heard recently, and no path works, an attempt and the pause after it take
+ * under a second together, so that a link which comes back without any event is found.
+ * The caller waits longer while the node is making many attempts.
+ */
+#include "path/candidate.h"
+
+#define RECENT_MS		30000
+#define URGENT_BACKOFF_MS	100	/* data waits, and the peer was heard recently */
+#define NEEDED_BACKOFF_MS	500	/* data waits */
+/* A path that has lasted this long shows that its route works. */
+#define PROVEN_MS		2000
+/* After an outage, a new plan of the routes comes first. It ends the pause. */
+#define OUTAGE_BACKOFF_MS	500
+/* While the peer lacks its address, we ask this often whether another node has it. */
+#define VACATED_BACKOFF_MS	500
+#define PATIENCE_MS		400
+/* How long a route waits so that a better one, or the other end, can go first. */
+#define DEFER_MS		200
+/* How long an incoming attempt keeps us from making our own. */
+#define YIELD_MS		500
+#define WANTED_PATHS		2
+
+struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
+					     const struct rdsib_pair *pair)
+{
+	u32 i;
+
+	for (i = 0; i < cands->count; i++)
+		if (rdsib_pair_equal(&cands->cand[i].pair, pair))
+			return &cands->cand[i];
+	return NULL;
+}
+
+/* Notes the end of @path, for the back-off of its route. */
+void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path_state *path,
+			   u8 jitter, u64 now)
+{
+	struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
+	bool proven = path->was_up && now >= path->born + PROVEN_MS;
+
+	/* The address may move while the session rests, so it starts again with its own pair. */
+	if (path->reason == RDSIB_R_IDLE && (!path->by_peer || proven)) {
+		cands->cand[0].failures = 0;
+		cands->cand[0].failed = 0;
+		if (cand == cands->cand)
+			return;
+	}
+	/* An attempt that we dropped in order to make a better one is no failure. */
+	if (!cand || !(path->dialed || path->was_up) ||
+	    (path->reason == RDSIB_R_REPLACED && (path->was_up || !path->by_peer)))
+		return;
+	if (proven)
+		cand->failures = 0;
+	else if (cand->failures == U8_MAX)
+		cand->failures -= 11;	/* keeps the cycles in rdsib_candidate_patience() going */
+	else
+		cand->failures++;
+	cand->reason = path->reason;
+	cand->struck = (path->was_up || path->by_peer) && rdsib_reason_is_outage(path->reason);
+	cand->greeted = path->listed && path->greeting && path->reason == RDSIB_R_DRAINED;
+	cand->failed = now;
+	cand->jitter = jitter;
+}
+
+/* Whether the session needs an exchange of addresses enough to use a drained device for it. */
+bool rdsib_paths_want_greeting(const struct rdsib_state *state, u64 now)
+{
+	return !rdsib_state_healthy(state, now) || state->peer_vacated;
+}
+
+/* Whether the route is how we will find the next node that has the peer's address. */
+static bool candidate_seeks(const struct rdsib_state *state, const struct rdsib_candidate *cand)
+{
+	return state->peer_vacated && rdsib_pair_equal(&cand->pair, &state->pair);
+}
+
+bool rdsib_paths_heard_recently(const struct rdsib_state *state, u64 now)
+{
+	return state->heard && now < state->heard + RECENT_MS;
+}
+
+/* How long to wait for an answer to a request. Some waits are longer, for a slow peer. */
+u32 rdsib_candidate_patience(const struct rdsib_state *state, const struct rdsib_candidate *cand,
+			     u64 now)
+{
+	if (!rdsib_paths_heard_recently(state, now))
+		return 3 * PATIENCE_MS;
+	/* Nothing waits for this path, and a node under load must get its standby too. */
+	if (rdsib_state_healthy(state, now) && !candidate_seeks(state, cand))
+		return PATIENCE_MS << cand->failures % 4;
+	return cand->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
+}
+
+/* @most limits the doubling only, so a first pause that is longer still holds. */
+static u32 candidate_backoff(const struct rdsib_candidate *cand, const struct rdsib_timing *timing,
+			     u32 most)
+{
+	u32 first = READ_ONCE(timing->backoff_min), longest = READ_ONCE(timing->backoff_max);
+	u32 delay;
+
+	if (cand->reason == RDSIB_R_RACE)
+		delay = RDSIB_RACE_BACKOFF_MS;
+	else if (cand->struck)
+		delay = OUTAGE_BACKOFF_MS;
+	else if (cand->reason == RDSIB_R_VERSION || cand->reason == RDSIB_R_LIMIT ||
+		 cand->greeted || rdsib_reason_is_violation(cand->reason))
+		delay = longest;	/* asking again at once would change nothing */
+	else if (cand->failures)
+		delay = min3(longest, max(most, first),
+			     first << min_t(u32, cand->failures - 1, 15));
+	else
+		delay = 0;
+	return delay - delay * cand->jitter / 512;
+}
+
+/* Until when @path makes a new attempt over its addresses pointless. */
+static u64 path_covers_until(const struct rdsib_path_state *path, u64 now)
+{
+	switch (path->phase) {
+	case RDSIB_DOWN:
+		/* It is about to be removed, and its route's back-off set. */
+		return path->dialed && !path->was_up ? RDSIB_NEVER : 0;
+	case RDSIB_UP:
+		return rdsib_path_healthy(path, now) ? RDSIB_NEVER : 0;
+	default:
+		return path->dialed ? RDSIB_NEVER : path->born + YIELD_MS;
+	}
+}
+
+struct survey {
+	u32 healthy;
+	u32 standby_attempts;
+	u32 sharing;	/* how many of the two above are on routes that share a port */
+	u64 preferred_attempt;
+	bool up;
+};
+
+static struct survey survey_paths(struct rdsib_candidates *cands, const struct rdsib_state *state,
+				  u64 now)
+{
+	const struct rdsib_path_state *path;
+	struct survey survey = {};
+
+	rdsib_for_each_path(path, state) {
+		const struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
+		bool attempt = path->dialed && path->phase < RDSIB_UP;
+		bool healthy = rdsib_path_healthy(path, now);
+
+		survey.up |= path->phase == RDSIB_UP;
+		survey.healthy += healthy;
+		survey.sharing += (healthy || attempt) && cand && cand->shares;
+		if (!attempt)
+			continue;
+		if (path->preferred)
+			survey.preferred_attempt = path->born;
+		else
+			survey.standby_attempts++;
+	}
+	return survey;
+}
+
+static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsib_candidate *cand,
+			 const struct rdsib_state *state, const struct survey *survey, u32 most,
+			 u64 now)
+{
+	u32 paths = survey->healthy + survey->standby_attempts;
+	bool standby = cand != cands->cand, seeks = candidate_seeks(state, cand);
+	bool usable = cand->usable || (cand->greets && rdsib_paths_want_greeting(state, now));
+	u32 pause = seeks ? VACATED_BACKOFF_MS : READ_ONCE(state->timing->backoff_max);
+	u64 due = cand->failed + candidate_backoff(cand, state->timing, min(most, pause));
+	const struct rdsib_path_state *path;
+
+	/* A standby that shares a port is no reason to do without one that does not. */
+	if (!cand->shares)
+		paths -= survey->sharing;
+	if (!usable || cand->taken || (standby && paths >= WANTED_PATHS))
+		return RDSIB_NEVER;
+	rdsib_for_each_path(path, state)
+		if (rdsib_pair_equal(&path->pair, &cand->pair))
+			due = max(due, path_covers_until(path, now));
+	/* With no hurry, one end goes first and there is no race to settle. */
+	if (survey->healthy && !rdsib_pair_leads(&cand->pair))
+		due = max(due, max(cands->changed, cand->failed) + DEFER_MS);
+	/* The peer will say when it is back, and may be in the middle of removing the device. */
+	if (survey->healthy && cand->peer_down)
+		due = max(due, max(cands->changed, cand->failed) + pause);
+	if (standby && !survey->up && survey->preferred_attempt && !cands->cand[0].failures)
+		due = max(due, survey->preferred_attempt + DEFER_MS);
+	return due;
+}
+
+/**
+ * rdsib_candidate_next() - the route to connect now
+ * @cands: the candidates
+ * @state: the session
+ * @needed: a datagram or a sender is waiting
+ * @now: the time
+ *
+ * Return: the route, or NULL after setting @state->deadline for the next one.
+ */
+struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
+					     struct rdsib_state *state, bool needed, u64 now)
+{
+	bool recent = rdsib_paths_heard_recently(state, now);
+	struct survey survey = survey_paths(cands, state, now);
+	struct rdsib_candidate *cand, *next = NULL;
+	u32 most = U32_MAX;
+	u64 first = RDSIB_NEVER;
+
+	if (!needed && !survey.up && (!recent || state->parted))
+		return NULL;
+	if (needed && !survey.healthy)
+		most = recent ? URGENT_BACKOFF_MS : NEEDED_BACKOFF_MS;
+
+	/* Longest overdue first, so that a dead route cannot starve those behind it. */
+	for (cand = cands->cand; cand < cands->cand + cands->count; cand++) {
+		u64 due = candidate_due(cands, cand, state, &survey, most, now);
+
+		if (due < first) {
+			first = due;
+			next = cand;
+		}
+	}
+	if (first <= now)
+		return next;
+	rdsib_state_wake_at(state, first);
+	return NULL;
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which paths a session should be connecting, and when. */
+#ifndef RDSIB_PATH_CANDIDATE_H
+#define RDSIB_PATH_CANDIDATE_H
+
+#include "native/state.h"
+
+#define RDSIB_MAX_CANDIDATES	4
+/* The longest pause after losing a race, while the winner's own attempt is on its way. */
+#define RDSIB_RACE_BACKOFF_MS	300
+
+/**
+ * struct rdsib_candidate - a pair of addresses that a path could join
+ * @pair: the addresses
+ * @usable: our end is up, and the administrator allows theirs
+ * @greets: it is not usable, because our device is drained, but may carry a greeting
+ * @peer_down: the peer last said that theirs is down
+ * @shares: it has a port in common with a better route
+ * @struck: an outage ended the last path over it, or made the peer refuse one
+ * @greeted: the last path over it was a greeting, and did its job
+ * @taken: an attempt in another protocol is under way over it
+ * @link: names the device and port of our end, or is 0
+ * @failures: attempts that have failed since one succeeded
+ * @reason: why the last path over it ended
+ * @failed: when
+ * @jitter: random, drawn at that time
+ */
+struct rdsib_candidate {
+	struct rdsib_pair pair;
+	bool usable;
+	bool greets;
+	bool peer_down;
+	bool shares;
+	bool struck;
+	bool greeted;
+	bool taken;
+	u32 link;
+	u8 failures;
+	u8 jitter;
+	enum rdsib_reason reason;
+	u64 failed;
+};
+
+/**
+ * struct rdsib_candidates - the routes of a session, best first
+ * @count: entries used; the first is always the session's own pair
+ * @changed: when the list, or any link on it, last changed
+ * @cand: the routes
+ */
+struct rdsib_candidates {
+	u32 count;
+	u64 changed;
+	struct rdsib_candidate cand[RDSIB_MAX_CANDIDATES];
+};
+
+struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
+					     const struct rdsib_pair *pair);
+void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path_state *path,
+			   u8 jitter, u64 now);
+bool rdsib_paths_want_greeting(const struct rdsib_state *state, u64 now);
+bool rdsib_paths_heard_recently(const struct rdsib_state *state, u64 now);
+u32 rdsib_candidate_patience(const struct rdsib_state *state, const struct rdsib_candidate *cand,
+			     u64 now);
+struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
+					     struct rdsib_state *state, bool needed, u64 now);
+
+#endif

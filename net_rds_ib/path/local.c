@@ -1,0 +1,362 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The connection manager reports neither a lost carrier nor a removed address,
+ * so this file watches interfaces itself. A loss fails the endpoints concerned
+ * from the notifier; every event also brings a new snapshot of the addresses.
+ */
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+#include <net/route.h>
+#include <rdma/rdma_cm.h>
+
+#include "compat.h"
+#include "native/wire.h"
+#include "path/local.h"
+#include "verbs/device.h"
+
+#define RESCAN_RETRY	(HZ / 10)
+
+static struct rdsib_locals no_locals = { .gen = 1 };
+static struct rdsib_locals __rcu *snapshot = RCU_INITIALIZER(&no_locals);
+static atomic_t address_changes;
+
+/* Serialises scans, and guards the subscriber. */
+static DEFINE_MUTEX(scan_lock);
+static void (*subscriber)(void);
+
+/* Under rcu_read_lock(). */
+const struct rdsib_locals *rdsib_locals(void)
+{
+	return rcu_dereference(snapshot);
+}
+
+const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
+					   const struct rdsib_addr *addr)
+{
+	u32 i;
+
+	for (i = 0; i < locals->count; i++)
+		if (rdsib_addr_equal(&locals->local[i].addr, addr))
+			return &locals->local[i];
+	return NULL;
+}
+
+/* Whether @addr is on a drained device, and there is another address to tell a peer of. */
+bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr)
+{
+	const struct rdsib_local *local = rdsib_local_find(locals, addr);
+	u32 i;
+
+	if (!local || !local->drained || addr->scope)
+		return false;
+	for (i = 0; i < locals->count; i++)
+		if (locals->local[i].up && !locals->local[i].addr.scope)
+			return true;
+	return false;
+}
+
+/* Moves whenever the answer of rdsib_addr_is_local() may have changed. */
+u32 rdsib_local_changes(void)
+{
+	return atomic_read(&address_changes);
+}
+
+/* Whether @addr belongs to this node, with or without an RDMA device. */
+bool rdsib_addr_is_local(const struct rdsib_addr *addr)
+{
+	struct net_device *dev;
+	bool local = false;
+
+	if (rdsib_addr_is_loopback(addr))
+		return true;
+	rcu_read_lock();
+	if (rdsib_addr_is_v4(addr)) {
+		/* That finds an address by its route too, which outlasts it by a moment. */
+		dev = __ip_dev_find(&init_net, rdsib_addr_v4(addr), false);
+		local = dev && (dev->flags & IFF_LOOPBACK ||
+				inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr),
+						  RT_SCOPE_HOST));
+	} else if (IS_ENABLED(CONFIG_IPV6)) {
+		dev = addr->scope ? dev_get_by_index_rcu(&init_net, addr->scope) : NULL;
+		local = (dev || !addr->scope) && ipv6_chk_addr(&init_net, &addr->ip, dev, 0);
+	}
+	rcu_read_unlock();
+	return local;
+}
+
+static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* Only the connection manager knows the device, across VLANs, bonds and IPoIB. */
+static int local_find_link(const struct rdsib_addr *addr, u32 *link)
+{
+	struct rdsib_device *device = NULL;
+	struct sockaddr_in6 name;
+	struct rdma_cm_id *id;
+	int err;
+
+	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	rdsib_addr_to_sockaddr(addr, 0, &name);
+	err = rdma_bind_addr(id, (struct sockaddr *)&name);
+	if (!err)
+		device = rdsib_device_get(id->device);
+	if (device) {
+		*link = device->ib->index << RDSIB_LINK_PORT_BITS | id->port_num;
+		rdsib_device_put(device);
+	}
+	rdma_destroy_id(id);
+	if (err == -ENOMEM)
+		return err;
+	return device ? 0 : -EADDRNOTAVAIL;
+}
+
+/* 0 if @addr has an RDMA device at this moment. Sleeps. */
+int rdsib_local_check(const struct rdsib_addr *addr)
+{
+	u32 link;
+
+	return local_find_link(addr, &link);
+}
+
+/* Counts every address, and stores the first @room. */
+static void locals_add(struct rdsib_locals *locals, u32 room, struct net_device *dev,
+		       const struct rdsib_addr *addr, u8 prefix)
+{
+	struct rdsib_local *local;
+
+	if (locals->count++ >= room)
+		return;
+	local = &locals->local[locals->count - 1];
+	local->addr = *addr;
+	local->ifindex = dev->ifindex;
+	local->prefix = prefix;
+	local->up = netif_running(dev) && netif_carrier_ok(dev);
+}
+
+static void locals_add_v4(struct rdsib_locals *locals, u32 room, struct net_device *dev)
+{
+	struct in_device *in_dev = __in_dev_get_rcu(dev);
+	const struct in_ifaddr *ifa;
+	struct rdsib_addr addr;
+
+	if (!in_dev)
+		return;
+	in_dev_for_each_ifa_rcu(ifa, in_dev) {
+		rdsib_addr_set_v4(&addr, ifa->ifa_local);
+		locals_add(locals, room, dev, &addr, RDSIB_V4_PREFIX + ifa->ifa_prefixlen);
+	}
+}
+
+static void locals_add_v6(struct rdsib_locals *locals, u32 room, struct net_device *dev)
+{
+	struct inet6_dev *in6_dev = rcu_dereference(dev->ip6_ptr);
+	const struct inet6_ifaddr *ifa;
+	struct rdsib_addr addr;
+
+	if (!in6_dev)
+		return;
+	read_lock_bh(&in6_dev->lock);
+	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
+		rdsib_addr_set(&addr, &ifa->addr, dev->ifindex);
+		if (!(ifa->flags & IFA_F_TENTATIVE))
+			locals_add(locals, room, dev, &addr, ifa->prefix_len);
+		else if (!(ifa->flags & IFA_F_DADFAILED) && netif_oper_up(dev))
+			locals->unsettled = true;
+	}
+	read_unlock_bh(&in6_dev->lock);
+}
+
+/* Every address of the node, with no link yet. */
+static struct rdsib_locals *locals_collect(void)
+{
+	struct rdsib_locals *locals;
+	struct net_device *dev;
+	u32 room = 16;
+
+	for (;;) {
+		locals = kvzalloc(struct_size(locals, local, room), GFP_KERNEL);
+		if (!locals)
+			return NULL;
+		rcu_read_lock();
+		for_each_netdev_rcu(&init_net, dev) {
+			if (dev->flags & IFF_LOOPBACK)
+				continue;
+			locals_add_v4(locals, room, dev);
+			locals_add_v6(locals, room, dev);
+		}
+		rcu_read_unlock();
+		if (locals->count <= room)
+			return locals;
+		room = 2 * locals->count;
+		kvfree(locals);
+	}
+}
+
+/* Keeps the addresses that have a device. All those of one interface have the same. */
+static int locals_find_links(struct rdsib_locals *locals)
+{
+	struct rdsib_local *local, *kept = locals->local;
+	int err;
+
+	for (local = locals->local; local < locals->local + locals->count; local++) {
+		if (kept > locals->local && kept[-1].ifindex == local->ifindex) {
+			local->link = kept[-1].link;
+		} else {
+			err = local_find_link(&local->addr, &local->link);
+			if (err == -EADDRNOTAVAIL)
+				continue;
+			if (err)
+				return err;
+		}
+		local->drained = local->up && rdsib_device_drained(rdsib_link_device(local->link));
+		local->up &= !local->drained;
+		memmove(kept++, local, sizeof(*local));
+	}
+	locals->count = kept - locals->local;
+	return 0;
+}
+
+static void locals_publish(struct rdsib_locals *locals)
+{
+	struct rdsib_locals *old = rcu_replace_pointer(snapshot, locals,
+						       lockdep_is_held(&scan_lock));
+
+	if (old != &no_locals)
+		kvfree_rcu(old, rcu);
+}
+
+static void local_scan(struct work_struct *work)
+{
+	struct rdsib_locals *locals, *old;
+	bool failed;
+
+	mutex_lock(&scan_lock);
+	old = rcu_dereference_protected(snapshot, lockdep_is_held(&scan_lock));
+	locals = locals_collect();
+	failed = !locals || locals_find_links(locals);
+	if (failed || locals->unsettled)
+		queue_delayed_work(system_dfl_wq, to_delayed_work(work), RESCAN_RETRY);
+	if (failed ||
+	    (locals->count == old->count &&
+	     !memcmp(locals->local, old->local, flex_array_size(old, local, old->count)))) {
+		kvfree(locals);
+	} else {
+		atomic_inc(&address_changes);
+		locals->gen = rdsib_serial_next(old->gen);
+		locals_publish(locals);
+		if (subscriber)
+			subscriber();
+	}
+	mutex_unlock(&scan_lock);
+}
+
+static DECLARE_DELAYED_WORK(scan_work, local_scan);
+
+/* Any context. */
+void rdsib_local_rescan(void)
+{
+	mod_delayed_work(system_dfl_wq, &scan_work, 0);
+}
+
+/*
+ * @changed, or NULL, is called after each new snapshot and may sleep. When this
+ * returns, the snapshot is up to date and the former subscriber is not running.
+ */
+void rdsib_local_subscribe(void (*changed)(void))
+{
+	mutex_lock(&scan_lock);
+	subscriber = changed;
+	mutex_unlock(&scan_lock);
+	flush_delayed_work(&scan_work);
+}
+
+/* Whether the interface exists and has no carrier. */
+bool rdsib_link_lost(int ifindex)
+{
+	struct net_device *dev;
+	bool lost;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(&init_net, ifindex);
+	lost = dev && !netif_carrier_ok(dev);
+	rcu_read_unlock();
+	return lost;
+}
+
+static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct net_device *dev = netdev_notifier_info_to_dev(info);
+
+	if (!net_eq(dev_net(dev), &init_net))
+		return NOTIFY_DONE;
+	if (event == NETDEV_GOING_DOWN || (event == NETDEV_CHANGE && !netif_carrier_ok(dev)))
+		rdsib_device_outage(&(struct rdsib_outage) { .ifindex = dev->ifindex },
+				    RDSIB_R_CARRIER_LOST);
+	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
+		rdsib_local_rescan();
+	return NOTIFY_DONE;
+}
+
+static int address_event(unsigned long event, struct net_device *dev, const struct rdsib_addr *addr)
+{
+	if (!net_eq(dev_net(dev), &init_net))
+		return NOTIFY_DONE;
+	atomic_inc(&address_changes);
+	if (event == NETDEV_DOWN)
+		rdsib_device_outage(&(struct rdsib_outage) { .addr = addr }, RDSIB_R_ADDR_REMOVED);
+	rdsib_local_rescan();
+	return NOTIFY_DONE;
+}
+
+static int inet_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	const struct in_ifaddr *ifa = info;
+	struct rdsib_addr addr;
+
+	rdsib_addr_set_v4(&addr, ifa->ifa_local);
+	return address_event(event, ifa->ifa_dev->dev, &addr);
+}
+
+static int inet6_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	const struct inet6_ifaddr *ifa = info;
+	struct rdsib_addr addr;
+
+	rdsib_addr_set(&addr, &ifa->addr, ifa->idev->dev->ifindex);
+	return address_event(event, ifa->idev->dev, &addr);
+}
+
+/* Ahead of the providers, so that a path ends with the cause and not with its effects. */
+static struct notifier_block netdev_notifier = { .notifier_call = netdev_event, .priority = 1 };
+static struct notifier_block inet_notifier = { .notifier_call = inet_event, .priority = 1 };
+static struct notifier_block inet6_notifier = { .notifier_call = inet6_event, .priority = 1 };
+
+int rdsib_local_init(void)
+{
+	int err = register_netdevice_notifier(&netdev_notifier);
+
+	if (err) {
+		cancel_delayed_work_sync(&scan_work);
+		return err;
+	}
+	/* These fail only for a block that is registered already. */
+	register_inetaddr_notifier(&inet_notifier);
+	register_inet6addr_notifier(&inet6_notifier);
+	return 0;
+}
+
+/* The devices are gone, so nothing else asks for a scan. */
+void rdsib_local_exit(void)
+{
+	unregister_inet6addr_notifier(&inet6_notifier);
+	unregister_inetaddr_notifier(&inet_notifier);
+	unregister_netdevice_notifier(&netdev_notifier);
+	cancel_delayed_work_sync(&scan_work);
+	mutex_lock(&scan_lock);
+	locals_publish(&no_locals);
+	mutex_unlock(&scan_lock);
+}

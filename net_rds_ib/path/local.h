@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* This node's addresses, and which of them have an RDMA device. */
+#ifndef RDSIB_PATH_LOCAL_H
+#define RDSIB_PATH_LOCAL_H
+
+#include "lib/addr.h"
+
+/**
+ * struct rdsib_local - an address with an RDMA device behind it
+ * @addr: the address
+ * @link: names the device and port; never 0
+ * @ifindex: its interface
+ * @prefix: length of its network, as an IPv6 prefix
+ * @up: the interface has a carrier, and the device is not drained
+ * @drained: it would be up, if the device were not drained
+ */
+struct rdsib_local {
+	struct rdsib_addr addr;
+	u32 link;
+	int ifindex;
+	u8 prefix;
+	bool up;
+	bool drained;
+};
+
+#define RDSIB_LINK_PORT_BITS	8
+
+/* The &ib_device.index in a &rdsib_local.link. */
+static inline u32 rdsib_link_device(u32 link)
+{
+	return link >> RDSIB_LINK_PORT_BITS;
+}
+
+/**
+ * struct rdsib_locals - a snapshot of all such addresses
+ * @rcu: frees it
+ * @gen: differs from that of the snapshot before, and is never 0
+ * @unsettled: an IPv6 address was left out because it is still being checked
+ *	for duplicates. No event marks the end of that.
+ * @count: entries in @local
+ * @local: the addresses
+ */
+struct rdsib_locals {
+	struct rcu_head rcu;
+	u32 gen;
+	bool unsettled;
+	u32 count;
+	struct rdsib_local local[];
+};
+
+void rdsib_local_subscribe(void (*changed)(void));
+void rdsib_local_rescan(void);
+const struct rdsib_locals *rdsib_locals(void);
+const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
+					   const struct rdsib_addr *addr);
+bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr);
+int rdsib_local_check(const struct rdsib_addr *addr);
+bool rdsib_addr_is_local(const struct rdsib_addr *addr);
+u32 rdsib_local_changes(void);
+bool rdsib_link_lost(int ifindex);
+
+#endif

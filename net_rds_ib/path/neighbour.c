@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A node that takes over an address announces it by ARP or neighbour discovery. A
+ * session that works on a standby path is in no hurry to dial that address, and would
+ * go on sending to the former holder. So such an update has its sessions dial at once.
+ */
+#include <linux/jhash.h>
+#include <linux/kfifo.h>
+#include <net/neighbour.h>
+#include <net/netevent.h>
+
+#include "compat.h"
+#include "path/conn.h"
+#include "path/peer.h"
+
+/**
+ * struct update - where an address was seen
+ * @addr: the address
+ * @place: a hash of its link-layer address
+ */
+struct update {
+	struct rdsib_addr addr;
+	u32 place;
+};
+
+/* If this overflows, a session finds the new holder with its next regular attempt. */
+static DEFINE_KFIFO(updates, struct update, 256);
+/* Serialises the writers. There is one reader. */
+static DEFINE_SPINLOCK(updates_lock);
+
+static void updates_apply(struct work_struct *work)
+{
+	struct update update;
+
+	while (kfifo_get(&updates, &update)) {
+		if (rdsib_peer_announced(&update.addr, update.place))
+			rdsib_sessions_share_learning();
+		cond_resched();
+	}
+}
+
+static DECLARE_WORK(updates_work, updates_apply);
+
+static int neighbour_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	const struct neighbour *neigh = info;
+	struct update update;
+	char ha[MAX_ADDR_LEN];
+
+	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID) ||
+	    !net_eq(dev_net(neigh->dev), &init_net))
+		return NOTIFY_DONE;
+	if (neigh->tbl->family == AF_INET)
+		rdsib_addr_set_v4(&update.addr, *(const __be32 *)neigh->primary_key);
+	else if (neigh->tbl->family == AF_INET6)
+		rdsib_addr_set(&update.addr, neigh->primary_key, neigh->dev->ifindex);
+	else
+		return NOTIFY_DONE;
+	neigh_ha_snapshot(ha, neigh, neigh->dev);
+	update.place = jhash(ha, neigh->dev->addr_len, 0);
+	kfifo_in_spinlocked(&updates, &update, 1, &updates_lock);
+	queue_work(system_dfl_wq, &updates_work);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block neighbour_notifier = { .notifier_call = neighbour_event };
+
+void rdsib_neighbours_init(void)
+{
+	/* This fails only for a block that is registered already. */
+	register_netevent_notifier(&neighbour_notifier);
+}
+
+void rdsib_neighbours_exit(void)
+{
+	unregister_netevent_notifier(&neighbour_notifier);
+	cancel_work_sync(&updates_work);
+}

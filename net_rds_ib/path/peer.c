@@ -1,0 +1,472 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What one session learns of a peer serves all others with it, including those
+ * that start while the peer's first link is down. It is forgotten with the last.
+ */
+#include <linux/rbtree.h>
+#include <linux/slab.h>
+
+#include "path/allow.h"
+#include "path/peer.h"
+
+#define MAX_LEARNED	(2 * RDSIB_MAX_ADDRS)
+#define UNKNOWN_NODE	U64_MAX
+
+/**
+ * struct rdsib_peer - a node, by the address that sockets use for it
+ * @node: in the table
+ * @addr: that address
+ * @refs: sessions and rules
+ * @holder: the node that listed the learned addresses, as its hellos name it
+ * @place: a hash of the link-layer address in the latest neighbour update
+ * @aliases: its addresses; never NULL
+ * @staged: while a table is loaded: its new rules, with room for what was learned
+ */
+struct rdsib_peer {
+	struct rb_node node;
+	struct rdsib_addr addr;
+	u32 refs;
+	u64 holder;
+	u32 place;
+	struct rdsib_aliases *aliases;
+	struct rdsib_aliases *staged;
+};
+
+/* Guards everything here. A leaf among mutexes. */
+static DEFINE_MUTEX(peers_lock);
+static struct rb_root peers;
+static u32 total_rules;
+static struct rdsib_aliases no_aliases;
+
+#define to_peer(ptr) rb_entry_safe(ptr, struct rdsib_peer, node)
+
+static int peer_cmp(const void *addr, const struct rb_node *node)
+{
+	return memcmp(addr, &to_peer(node)->addr, sizeof(struct rdsib_addr));
+}
+
+static bool peer_less(struct rb_node *a, const struct rb_node *b)
+{
+	return peer_cmp(&to_peer(a)->addr, b) < 0;
+}
+
+static struct rdsib_peer *peer_find(const struct rdsib_addr *addr)
+{
+	return to_peer(rb_find(addr, &peers, peer_cmp));
+}
+
+static struct rdsib_peer *peer_get(const struct rdsib_addr *addr)
+{
+	struct rdsib_peer *peer = peer_find(addr);
+
+	if (!peer) {
+		peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+		if (!peer)
+			return NULL;
+		peer->addr = *addr;
+		peer->aliases = &no_aliases;
+		rb_add(&peer->node, &peers, peer_less);
+	}
+	peer->refs++;
+	return peer;
+}
+
+static void peer_replace_aliases(struct rdsib_peer *peer, struct rdsib_aliases *aliases)
+{
+	if (peer->aliases != &no_aliases)
+		kfree(peer->aliases);
+	peer->aliases = aliases;
+}
+
+static void peer_put(struct rdsib_peer *peer, u32 refs)
+{
+	peer->refs -= refs;
+	if (peer->refs)
+		return;
+	rb_erase(&peer->node, &peers);
+	peer_replace_aliases(peer, NULL);
+	kfree(peer);
+}
+
+struct rdsib_peer *rdsib_peer_get(const struct rdsib_addr *addr)
+{
+	struct rdsib_peer *peer;
+
+	mutex_lock(&peers_lock);
+	peer = peer_get(addr);
+	mutex_unlock(&peers_lock);
+	return peer;
+}
+
+void rdsib_peer_put(struct rdsib_peer *peer)
+{
+	mutex_lock(&peers_lock);
+	peer_put(peer, 1);
+	mutex_unlock(&peers_lock);
+}
+
+/* The first @keep of @old, with room for @more. */
+static struct rdsib_aliases *aliases_copy(const struct rdsib_aliases *old, u32 keep, u32 more)
+{
+	struct rdsib_aliases *new = kzalloc(struct_size(new, alias, keep + more), GFP_KERNEL);
+
+	if (!new)
+		return NULL;
+	new->gen = old->gen;
+	new->announced = old->announced;
+	new->nr_rules = old->nr_rules;
+	new->count = keep;
+	memcpy(new->alias, old->alias, flex_array_size(old, alias, keep));
+	return new;
+}
+
+/* The index of the first entry for @remote from @from on, or the count. */
+static u32 aliases_index(const struct rdsib_aliases *aliases, u32 from,
+			 const struct rdsib_addr *remote)
+{
+	while (from < aliases->count && !rdsib_addr_equal(&aliases->alias[from].addr, remote))
+		from++;
+	return from;
+}
+
+/* What the peer itself has said of @addr, or NULL. */
+const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *aliases,
+						const struct rdsib_addr *addr)
+{
+	u32 i = aliases_index(aliases, aliases->nr_rules, addr);
+
+	return i < aliases->count ? &aliases->alias[i] : NULL;
+}
+
+/*
+ * An address that is no longer listed is kept, as down. It may come back when
+ * it is the only way left, and then there is no path to learn it again by.
+ * If the list is from another node than the last, that address is marked as former.
+ */
+static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases *old,
+			  const struct rdsib_wire_addrs *msg, bool moved)
+{
+	u32 count = be32_to_cpu(msg->count), i;
+
+	for (i = 0; i < count; i++) {
+		struct rdsib_addr addr;
+		struct rdsib_alias *alias;
+
+		rdsib_addr_set(&addr, msg->addrs[i].ip, 0);
+		if (!rdsib_addr_is_routable(&addr))
+			continue;
+		alias = &new->alias[new->count++];
+		alias->addr = addr;
+		alias->policy = RDS_IB_POLICY_LEARNED;
+		alias->link = be32_to_cpu(msg->addrs[i].link);
+		alias->down = be32_to_cpu(msg->addrs[i].flags) & RDSIB_ADDR_DOWN;
+	}
+	for (i = old->nr_rules; i < old->count && new->count - new->nr_rules < MAX_LEARNED; i++) {
+		if (rdsib_aliases_learned(new, &old->alias[i].addr))
+			continue;
+		new->alias[new->count] = old->alias[i];
+		new->alias[new->count].former |= moved;
+		/* A full list may simply have had no room for it. */
+		new->alias[new->count++].down = count < RDSIB_MAX_ADDRS;
+	}
+}
+
+static int peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
+{
+	struct rdsib_aliases *old = peer->aliases, *new;
+	u32 learned = old->count - old->nr_rules;
+	bool changed, moved = node != peer->holder;
+
+	/* A session with the former holder may linger, and must not undo what the others know. */
+	if (moved && learned && msg->head.flags & RDSIB_F_VACATED)
+		return 0;
+	new = aliases_copy(old, old->nr_rules,
+			   min_t(u32, learned + be32_to_cpu(msg->count), MAX_LEARNED));
+	if (!new)
+		return -ENOMEM;
+	aliases_merge(new, old, msg, moved);
+	changed = new->count != old->count ||
+		  memcmp(new->alias, old->alias, flex_array_size(new, alias, new->count));
+	new->gen += changed;
+	new->announced &= !changed;
+	peer->holder = node;
+	peer_replace_aliases(peer, new);
+	return changed;
+}
+
+/* Takes in a list from @node. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
+int rdsib_peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
+{
+	int ret;
+
+	mutex_lock(&peers_lock);
+	ret = peer_learn(peer, node, msg);
+	mutex_unlock(&peers_lock);
+	return ret;
+}
+
+/* The peer's address is with a node that will send no list, because it lacks this module. */
+void rdsib_peer_moved(struct rdsib_peer *peer)
+{
+	struct rdsib_aliases *aliases;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	aliases = peer->aliases;
+	if (aliases->count > aliases->nr_rules && peer->holder != UNKNOWN_NODE) {
+		for (i = aliases->nr_rules; i < aliases->count; i++)
+			aliases->alias[i].former = true;
+		aliases->gen++;
+		peer->holder = UNKNOWN_NODE;
+	}
+	mutex_unlock(&peers_lock);
+}
+
+/* Notes a neighbour update for @addr. Returns whether that is news of a peer. */
+bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place)
+{
+	struct rdsib_peer *peer;
+	bool news = false;
+
+	mutex_lock(&peers_lock);
+	peer = peer_find(addr);
+	if (peer) {
+		news = peer->place != place && peer->aliases != &no_aliases;
+		peer->place = place;
+	}
+	if (news) {
+		peer->aliases->announced = true;
+		peer->aliases->gen++;
+	}
+	mutex_unlock(&peers_lock);
+	return news;
+}
+
+u32 rdsib_peer_gen(struct rdsib_peer *peer)
+{
+	u32 gen;
+
+	mutex_lock(&peers_lock);
+	gen = peer->aliases->gen;
+	mutex_unlock(&peers_lock);
+	return gen;
+}
+
+/* A copy for the caller to free, or NULL. */
+struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer)
+{
+	struct rdsib_aliases *aliases;
+
+	mutex_lock(&peers_lock);
+	aliases = aliases_copy(peer->aliases, peer->aliases->count, 0);
+	mutex_unlock(&peers_lock);
+	return aliases;
+}
+
+/* Why @remote may not carry sessions of @peer, whose aliases these are; or RDSIB_R_NONE. */
+enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
+				      const struct rdsib_addr *peer,
+				      const struct rdsib_addr *remote)
+{
+	u32 i = aliases_index(aliases, 0, remote);
+
+	if (!rdsib_addr_allowed(peer) || !rdsib_addr_allowed(remote) ||
+	    (i < aliases->count && aliases->alias[i].policy == RDS_IB_POLICY_FORBID))
+		return RDSIB_R_FORBIDDEN;
+	if (rdsib_addr_equal(peer, remote))
+		return RDSIB_R_NONE;
+	if (i == aliases->count)
+		return RDSIB_R_FORBIDDEN;
+	return aliases->alias[i].former ? RDSIB_R_MOVED : RDSIB_R_NONE;
+}
+
+/* The same for the peer with the address @addr. */
+enum rdsib_reason rdsib_peer_check(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+{
+	struct rdsib_peer *peer;
+	enum rdsib_reason reason;
+
+	mutex_lock(&peers_lock);
+	peer = peer_find(addr);
+	reason = rdsib_aliases_check(peer ? peer->aliases : &no_aliases, addr, remote);
+	mutex_unlock(&peers_lock);
+	return reason;
+}
+
+static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule)
+{
+	struct rdsib_aliases *old = peer->aliases, *new;
+	u32 i = aliases_index(old, 0, &rule->addr);
+
+	if (i < old->nr_rules) {
+		old->alias[i] = *rule;
+		return 0;
+	}
+	if (old->nr_rules == RDSIB_MAX_RULES || total_rules == RDSIB_MAX_TOTAL_RULES)
+		return -ENOSPC;
+	new = aliases_copy(old, old->count, 1);
+	if (!new)
+		return -ENOMEM;
+	i = new->nr_rules++;
+	memmove(&new->alias[i + 1], &new->alias[i], flex_array_size(new, alias, new->count - i));
+	new->alias[i] = *rule;
+	new->count++;
+	peer_replace_aliases(peer, new);
+	peer->refs++;
+	total_rules++;
+	return 0;
+}
+
+/* Adds the administrator's rule for @rule->addr, or replaces it. */
+int rdsib_peer_set_rule(const struct rdsib_addr *addr, const struct rdsib_alias *rule)
+{
+	struct rdsib_peer *peer;
+	int err = -ENOMEM;
+
+	mutex_lock(&peers_lock);
+	peer = peer_get(addr);
+	if (peer) {
+		err = peer_set_rule(peer, rule);
+		peer_put(peer, 1);
+	}
+	mutex_unlock(&peers_lock);
+	return err;
+}
+
+int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+{
+	struct rdsib_aliases *aliases;
+	struct rdsib_peer *peer;
+	int err = -ENOENT;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	peer = peer_find(addr);
+	aliases = peer ? peer->aliases : &no_aliases;
+	i = aliases_index(aliases, 0, remote);
+	if (i < aliases->nr_rules) {
+		aliases->nr_rules--;
+		aliases->count--;
+		memmove(&aliases->alias[i], &aliases->alias[i + 1],
+			flex_array_size(aliases, alias, aliases->count - i));
+		total_rules--;
+		peer_put(peer, 1);
+		err = 0;
+	}
+	mutex_unlock(&peers_lock);
+	return err;
+}
+
+/* Each staged rule holds the peer, as it will once it is in force. */
+static int peer_stage_rule(const struct rdsib_rule *rule)
+{
+	struct rdsib_peer *peer = peer_get(&rule->peer);
+	struct rdsib_aliases *old, *new;
+	u32 count;
+	int err = -ENOMEM;
+
+	if (!peer)
+		return err;
+	old = peer->staged ?: &no_aliases;
+	count = old->count;
+	if (count == RDSIB_MAX_RULES) {
+		err = -ENOSPC;
+	} else if (aliases_index(old, 0, &rule->alias.addr) < count) {
+		err = -EEXIST;
+	} else {
+		new = aliases_copy(old, count, 1 + peer->aliases->count - peer->aliases->nr_rules);
+		if (new) {
+			new->alias[new->count++] = rule->alias;
+			new->nr_rules = new->count;
+			kfree(peer->staged);
+			peer->staged = new;
+			return 0;
+		}
+	}
+	peer_put(peer, 1);
+	return err;
+}
+
+/* Puts the staged rules of @peer in the place of its old ones. May free it. */
+static void peer_commit(struct rdsib_peer *peer)
+{
+	struct rdsib_aliases *old = peer->aliases, *new = peer->staged ?: old;
+	u32 old_rules = old->nr_rules, learned = old->count - old_rules;
+
+	if (new == old && !old_rules)
+		return;
+	if (new == old)
+		new->nr_rules = 0;
+	memmove(&new->alias[new->nr_rules], &old->alias[old_rules],
+		flex_array_size(old, alias, learned));
+	new->count = new->nr_rules + learned;
+	new->gen = old->gen;
+	if (new != old)
+		peer_replace_aliases(peer, new);
+	peer->staged = NULL;
+	peer_put(peer, old_rules);
+}
+
+static void peer_unstage(struct rdsib_peer *peer)
+{
+	u32 count = peer->staged ? peer->staged->count : 0;
+
+	kfree(peer->staged);
+	peer->staged = NULL;
+	peer_put(peer, count);
+}
+
+/* Replaces all of the administrator's rules, or none. @bad is then set to the one at fault. */
+int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad)
+{
+	struct rb_node *node, *next;
+	int err = 0;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	for (i = 0; i < count && !err; i++) {
+		err = peer_stage_rule(&rules[i]);
+		cond_resched();
+	}
+	for (node = rb_first(&peers); node; node = next) {
+		next = rb_next(node);
+		(err ? peer_unstage : peer_commit)(to_peer(node));
+	}
+	if (err)
+		*bad = i - 1;
+	else
+		total_rules = count;
+	mutex_unlock(&peers_lock);
+	return err;
+}
+
+/* Calls @visit for each entry, in a stable order, until it returns other than 0. */
+int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
+				  void *arg), void *arg)
+{
+	struct rb_node *node;
+	int err = 0;
+	u32 i;
+
+	mutex_lock(&peers_lock);
+	for (node = rb_first(&peers); node && !err; node = rb_next(node)) {
+		const struct rdsib_peer *peer = to_peer(node);
+
+		for (i = 0; i < peer->aliases->count && !err; i++)
+			if (!peer->aliases->alias[i].former)
+				err = visit(&peer->addr, &peer->aliases->alias[i], arg);
+	}
+	mutex_unlock(&peers_lock);
+	return err;
+}
+
+/* No session is left, so only rules hold peers. */
+void rdsib_peers_exit(void)
+{
+	struct rdsib_peer *peer;
+
+	while ((peer = to_peer(rb_first(&peers)))) {
+		WARN_ON_ONCE(peer->refs != peer->aliases->nr_rules);
+		peer_put(peer, peer->refs);
+	}
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The path table: the other addresses of each peer, given or learned. */
+#ifndef RDSIB_PATH_PEER_H
+#define RDSIB_PATH_PEER_H
+
+#include <uapi/linux/rds_ib.h>
+
+#include "lib/addr.h"
+#include "native/wire.h"
+
+/* Entries that the administrator may make for one peer, and for all. */
+#define RDSIB_MAX_RULES		16
+#define RDSIB_MAX_TOTAL_RULES	65536
+
+struct rdsib_peer;
+
+/**
+ * struct rdsib_alias - one address of a peer
+ * @addr: the address
+ * @local: ours to reach it from; all zero to choose by subnet
+ * @policy: who says so, and what
+ * @link: the peer's name for the port behind it, or 0 if it has given none
+ * @down: the peer says that this port is down, or no longer lists the address
+ * @former: it belongs to a node that had the peer's address earlier
+ */
+struct rdsib_alias {
+	struct rdsib_addr addr;
+	struct rdsib_addr local;
+	enum rds_ib_policy policy;
+	u32 link;
+	bool down;
+	bool former;
+};
+
+/**
+ * struct rdsib_rule - an entry of the administrator's
+ * @peer: the address that sockets use
+ * @alias: what is said of one address of that node
+ */
+struct rdsib_rule {
+	struct rdsib_addr peer;
+	struct rdsib_alias alias;
+};
+
+/**
+ * struct rdsib_aliases - all addresses of a peer, the administrator's first
+ * @gen: moves when something new is learned
+ * @announced: since the last such news, a neighbour update has placed the peer's address
+ * @nr_rules: how many are the administrator's
+ * @count: how many there are
+ * @alias: the addresses
+ */
+struct rdsib_aliases {
+	u32 gen;
+	bool announced;
+	u32 nr_rules;
+	u32 count;
+	struct rdsib_alias alias[];
+};
+
+/* Whether @addr means the same on both nodes, and so can be in the table. */
+static inline bool rdsib_addr_is_routable(const struct rdsib_addr *addr)
+{
+	return rdsib_addr_is_unicast(addr) && !rdsib_addr_is_loopback(addr) &&
+	       !rdsib_addr_is_link_local(addr);
+}
+
+struct rdsib_peer *rdsib_peer_get(const struct rdsib_addr *addr);
+void rdsib_peer_put(struct rdsib_peer *peer);
+int rdsib_peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg);
+void rdsib_peer_moved(struct rdsib_peer *peer);
+bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place);
+u32 rdsib_peer_gen(struct rdsib_peer *peer);
+const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *aliases,
+						const struct rdsib_addr *addr);
+struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer);
+enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
+				      const struct rdsib_addr *peer,
+				      const struct rdsib_addr *remote);
+enum rdsib_reason rdsib_peer_check(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
+int rdsib_peer_set_rule(const struct rdsib_addr *addr, const struct rdsib_alias *rule);
+int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
+int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad);
+int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
+				  void *arg), void *arg);
+void rdsib_peers_exit(void);
+
+static inline bool rdsib_peer_allows(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+{
+	return !rdsib_peer_check(addr, remote);
+}
+
+#endif

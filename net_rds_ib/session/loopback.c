@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Datagrams between sockets of this node go straight onto the reader's queue. */
+#include "lib/counters.h"
+#include "mem/operation.h"
+#include "session/budget.h"
+#include "session/port.h"
+#include "session/report.h"
+
+/* The answer to a ping lands on the sender's own port, so that is the one that must have room. */
+static const struct rdsib_addr *loopback_target(const struct rdsib_flow *flow, u16 *number)
+{
+	*number = flow->port ?: flow->sender->port;
+	return flow->port ? &flow->addr : &flow->sender->addr;
+}
+
+static int loopback_attach(struct rdsib_flow *flow)
+{
+	u16 number;
+
+	loopback_target(flow, &number);
+	flow->unstall = rdsib_port_waitqueue(number);
+	return 0;
+}
+
+static void loopback_detach(struct rdsib_flow *flow)
+{
+}
+
+static bool loopback_stalled(const struct rdsib_flow *flow)
+{
+	u16 number;
+	const struct rdsib_addr *addr = loopback_target(flow, &number);
+
+	if (rdsib_budget_pressure() != RDSIB_PRESSURE_HARD && !rdsib_port_stalled(addr, number))
+		return false;
+	/* Whoever waits must try again, and so find the address's new node. */
+	return !rdsib_flow_has_left(flow);
+}
+
+/* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. With @force, never the latter. */
+static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgram, bool force)
+{
+	u16 number;
+	const struct rdsib_addr *addr = loopback_target(flow, &number);
+	int err = -ECONNREFUSED;
+	struct rdsib_port *port;
+	LIST_HEAD(one);
+
+	rcu_read_lock();
+	port = rdsib_port_find(addr, number);
+	if (port) {
+		list_add(&dgram->list, &one);
+		if (unlikely(dgram->flags & RDSIB_REC_SPENDS))
+			rdsib_port_spend(port, &one);
+		spin_lock_bh(&port->lock);
+		if (port->sk)
+			err = rdsib_port_is_stalled(port) && !force ? -ENOBUFS : 0;
+		if (!err)
+			rdsib_port_queue(port, &one,
+					 flow->port ? &flow->sender->addr : &flow->addr);
+		spin_unlock_bh(&port->lock);
+	}
+	rcu_read_unlock();
+	return err;
+}
+
+static int loopback_ping(const struct rdsib_flow *flow, struct rdsib_dgram *ping, bool force)
+{
+	struct rdsib_dgram *answer = rdsib_dgram_alloc(0, GFP_KERNEL);
+	int err;
+
+	if (!answer)
+		return -ENOMEM;
+	answer->dport = ping->sport;
+	err = loopback_queue(flow, answer, force);
+	if (!err)
+		rdsib_count(PINGS);
+	rdsib_dgram_free(err ? answer : ping);
+	return err;
+}
+
+static int loopback_deliver(struct rdsib_flow *flow, struct rdsib_dgram *dgram, bool force)
+{
+	int err = (flow->port ? loopback_queue : loopback_ping)(flow, dgram, force);
+
+	if (err != -ECONNREFUSED)
+		return err;
+	rdsib_count(DROP_UNBOUND);
+	if (dgram->flags & RDSIB_REC_REPORT)
+		rdsib_report(flow->sender->sk, &flow->addr, flow->port, ECONNREFUSED, 1);
+	rdsib_dgram_free(dgram);
+	return 0;
+}
+
+/* Returns whether the datagram goes on. */
+static bool loopback_operate(struct rdsib_flow *flow, struct rdsib_op *op)
+{
+	struct rdsib_op *first = op->partner;
+	bool sends;
+
+	if (first) {
+		rdsib_operation_perform(first, &flow->addr);
+		rdsib_operation_report(first);
+		op->spoiled = first->outcome;
+		rdsib_operation_destroy(first);
+	}
+	rdsib_operation_perform(op, &flow->addr);
+	rdsib_operation_report(op);
+	sends = rdsib_operation_sends(op);
+	rdsib_operation_destroy(op);
+	return sends;
+}
+
+static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+{
+	if (rdsib_flow_has_left(flow))
+		return -ESTALE;
+	if (likely(!dgram->op))
+		return loopback_deliver(flow, dgram, false);
+	/* An operation cannot be undone. The caller has just seen that the port had room. */
+	if (loopback_operate(flow, dgram->op)) {
+		if (!loopback_deliver(flow, dgram, true))
+			return 0;
+		rdsib_count(DROP_REPLY);
+	}
+	rdsib_dgram_free(dgram);
+	return 0;
+}
+
+const struct rdsib_transport rdsib_loopback_transport = {
+	.attach = loopback_attach,
+	.detach = loopback_detach,
+	.stalled = loopback_stalled,
+	.send = loopback_send,
+};

@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+
+#include "compat.h"
+#include "lib/counters.h"
+#include "lib/event.h"
+#include "session/budget.h"
+#include "session/port.h"
+#include "session/report.h"
+
+#define FIRST_AUTO_PORT	1024
+#define NR_AUTO_PORTS	(RDSIB_NR_PORTS - FIRST_AUTO_PORT)
+/* The cgroup's charge follows the queue after this delay, or at once if it lags by this much. */
+#define CHARGE_DELAY	(HZ / 10)
+#define CHARGE_LAG	SZ_512K
+/* The kernel takes the size of a charge as an int. */
+#define MAX_CHARGE	SZ_1G
+/* The tenant is charged in these steps, so that most small datagrams cost it no update. */
+#define TENANT_STEP	SZ_1K
+/* Senders of empty datagrams that one port can keep a count for at a time. */
+#define MAX_COUNTS	1024
+
+static const struct rhashtable_params port_params = {
+	.key_offset = offsetof(struct rdsib_port, key),
+	.key_len = sizeof(struct rdsib_port_key),
+	.head_offset = offsetof(struct rdsib_port, hash),
+	.automatic_shrinking = true,
+};
+
+static struct rhashtable ports;
+static atomic_t nr_ports;
+static atomic_t nr_stalled;
+/* For local senders. Not in the port, which may close while they wait. */
+static wait_queue_head_t waitqueues[64];
+
+wait_queue_head_t *rdsib_port_waitqueue(u16 number)
+{
+	return &waitqueues[number % ARRAY_SIZE(waitqueues)];
+}
+
+void rdsib_ports_wake_senders(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(waitqueues); i++)
+		wake_up_all(&waitqueues[i]);
+}
+
+static void port_charge(struct work_struct *work);
+
+struct rdsib_port *rdsib_port_create(struct sock *sk)
+{
+	struct rdsib_port *port = kzalloc(sizeof(*port), GFP_KERNEL_ACCOUNT);
+
+	if (!port)
+		return NULL;
+	if (rdsib_charge_init(&port->charge, sk) ||
+	    rdsib_tenancy_init(&port->tenancy, sk->sk_uid)) {
+		rdsib_charge_destroy(&port->charge);
+		kfree(port);
+		return NULL;
+	}
+	port->sk = sk;
+	port->charge_cap = MAX_CHARGE;
+	INIT_DELAYED_WORK(&port->charger, port_charge);
+	rdsib_regions_init(&port->regions);
+	spin_lock_init(&port->lock);
+	INIT_LIST_HEAD(&port->queue);
+	INIT_LIST_HEAD(&port->waiters);
+	return port;
+}
+
+static int port_insert(struct rdsib_port *port, u16 number)
+{
+	int err;
+
+	port->key.number = number;
+	err = rhashtable_lookup_insert_fast(&ports, &port->hash, port_params);
+	return err == -EEXIST ? -EADDRINUSE : err;
+}
+
+/* A @number of 0 picks one. The caller serialises calls for one port. */
+int rdsib_port_bind(struct rdsib_port *port, const struct rdsib_addr *addr, u16 number)
+{
+	u32 start = get_random_u16(), i;
+	int err = rdsib_tenancy_prepare(&port->tenancy, addr);
+
+	if (err)
+		return err;
+	port->key.addr = *addr;
+	err = number ? port_insert(port, number) : -EADDRINUSE;
+	for (i = 0; !number && err == -EADDRINUSE && i < NR_AUTO_PORTS; i++) {
+		err = port_insert(port, FIRST_AUTO_PORT + (start + i) % NR_AUTO_PORTS);
+		cond_resched();
+	}
+	if (err) {
+		memset(&port->key, 0, sizeof(port->key));
+		return err;
+	}
+	atomic_inc(&nr_ports);
+	rdsib_tenancy_begin(&port->tenancy, port->key.number);
+	return 0;
+}
+
+/* Under rcu_read_lock(). The port may be closed: check &rdsib_port.sk under its lock. */
+struct rdsib_port *rdsib_port_find(const struct rdsib_addr *addr, u16 number)
+{
+	struct rdsib_port_key key = { *addr, number };
+
+	return rhashtable_lookup(&ports, &key, port_params);
+}
+
+bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number)
+{
+	struct rdsib_port *port;
+	bool stalled;
+
+	if (likely(!atomic_read(&nr_stalled) && !rdsib_tenants_any_stalled()))
+		return false;
+	rcu_read_lock();
+	port = rdsib_port_find(addr, number);
+	stalled = port && rdsib_port_is_stalled(port);
+	rcu_read_unlock();
+	return stalled;
+}
+
+/*
+ * Half of the buffer is for payload, as programs expect. The whole of it bounds
+ * the memory, which matters when datagrams are tiny.
+ */
+static bool port_full(const struct rdsib_port *port)
+{
+	size_t size = READ_ONCE(port->sk->sk_rcvbuf);
+
+	if (port->queued.bytes > size / 2 || port->queued.truesize > size)
+		return true;
+	return rdsib_budget_pressure() &&
+	       port->queued.truesize > div_u64(rdsib_budget_soft_limit(),
+					       atomic_read(&nr_ports) ?: 1);
+}
+
+static bool port_drained(const struct rdsib_port *port)
+{
+	return port->queued.bytes < READ_ONCE(port->sk->sk_rcvbuf) / 4 &&
+	       port->queued.truesize <= port->resume_below;
+}
+
+/*
+ * What is still on its way is not charged to the cgroup. The reader has no say in how
+ * much that is, and must not be killed for it. Its tenant answers for it instead.
+ */
+static void port_stall(struct rdsib_port *port)
+{
+	if (port->stalled)
+		return;
+	port->resume_below = min_t(size_t, port->queued.truesize,
+				   READ_ONCE(port->sk->sk_rcvbuf)) / 2;
+	port->charge_cap = min_t(size_t, 2 * port->resume_below, MAX_CHARGE);
+	WRITE_ONCE(port->stalled, true);
+	atomic_inc(&nr_stalled);
+	rdsib_count(STALLS);
+	rdsib_event_port(port);
+}
+
+static void port_unstall(struct rdsib_port *port)
+{
+	struct rdsib_port_waiter *waiter, *next;
+
+	port->charge_cap = MAX_CHARGE;
+	WRITE_ONCE(port->stalled, false);
+	atomic_dec(&nr_stalled);
+	rdsib_count(UNSTALLS);
+	rdsib_event_port(port);
+	list_for_each_entry_safe(waiter, next, &port->waiters, list) {
+		list_del(&waiter->list);
+		waiter->resume(waiter);
+	}
+	wake_up_all(rdsib_port_waitqueue(port->key.number));
+}
+
+static size_t port_charge_due(const struct rdsib_port *port)
+{
+	return round_down(min(port->queued.truesize, port->charge_cap), PAGE_SIZE);
+}
+
+static void port_mind_charge(struct rdsib_port *port)
+{
+	size_t due = port_charge_due(port), charged = READ_ONCE(port->charge.bytes);
+
+	if (!port->charge.account || due == charged)
+		return;
+	if (due > charged + CHARGE_LAG)
+		mod_delayed_work(system_dfl_wq, &port->charger, 0);
+	else if (!delayed_work_pending(&port->charger))
+		queue_delayed_work(system_dfl_wq, &port->charger, CHARGE_DELAY);
+}
+
+static void port_charge(struct work_struct *work)
+{
+	struct rdsib_port *port = container_of(work, struct rdsib_port, charger.work);
+	size_t due;
+	bool fits;
+
+	spin_lock_bh(&port->lock);
+	due = port_charge_due(port);
+	spin_unlock_bh(&port->lock);
+	fits = rdsib_charge_set(&port->charge, due);
+
+	spin_lock_bh(&port->lock);
+	if (port->sk && !fits && port->queued.count) {
+		port_stall(port);
+		/* The cgroup is full, and the reader may need room there before it can read. */
+		port->charge_cap = min(port->charge_cap, port->charge.bytes / 2);
+	}
+	if (port->sk)
+		port_mind_charge(port);
+	spin_unlock_bh(&port->lock);
+}
+
+/* The memory in @port's queue has gone from @before to @after. */
+static void port_charge_tenant(struct rdsib_port *port, s64 before, s64 after)
+{
+	s64 more = round_up(after, TENANT_STEP) - round_up(before, TENANT_STEP);
+
+	if (more)
+		rdsib_tenant_charge(port->tenancy.tenant, more);
+}
+
+/* Frees the use-once regions that the operations of @dgrams have used. Before queueing them. */
+void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
+{
+	const struct rdsib_dgram *dgram;
+
+	list_for_each_entry(dgram, dgrams, list)
+		if (dgram->flags & RDSIB_REC_SPENDS)
+			rdsib_region_spend(&port->regions, rdsib_cookie_handle(dgram->cookie));
+}
+
+/* All that such a datagram says is that its sender has completed an operation. */
+static bool dgram_is_bare(const struct rdsib_dgram *dgram)
+{
+	return !dgram->len && dgram->flags & RDSIB_REC_SPENDS;
+}
+
+/*
+ * An owner that only watches its memory never receives those, so they are kept as a
+ * count. Returns the queued datagram that can stand for @dgram too, or NULL. Times of
+ * arrival, and the order among different senders, are given up only to avoid a stall.
+ */
+static struct rdsib_dgram *port_find_twin(struct rdsib_port *port, const struct rdsib_dgram *dgram)
+{
+	bool crowded = port->queued.truesize > READ_ONCE(port->sk->sk_rcvbuf) / 4;
+	u32 depth = crowded ? MAX_COUNTS : !dgram->queued;
+	struct rdsib_dgram *twin;
+
+	list_for_each_entry_reverse(twin, &port->queue, list) {
+		if (!depth--)
+			break;
+		if (twin->sport == dgram->sport && rdsib_addr_equal(&twin->from, &dgram->from))
+			return dgram_is_bare(twin) ? twin : NULL;
+	}
+	return NULL;
+}
+
+static void port_add(struct rdsib_port *port, struct rdsib_dgram *dgram)
+{
+	struct rdsib_dgram *twin = unlikely(dgram_is_bare(dgram)) ? port_find_twin(port, dgram) :
+								    NULL;
+
+	if (twin) {
+		twin->copies++;
+		port->queued.count++;
+		rdsib_dgram_free(dgram);
+		return;
+	}
+	dgram->copies = 0;
+	list_add_tail(&dgram->list, &port->queue);
+	rdsib_tally_add(&port->queued, rdsib_tally_of(dgram));
+}
+
+/* Takes every one of @dgrams, whatever the limits say, and stalls the port if they say so. */
+void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
+		      const struct rdsib_addr *from)
+{
+	struct sock *sk = port->sk;
+	bool stamp = READ_ONCE(port->stamp) || sock_flag(sk, SOCK_RCVTSTAMP);
+	ktime_t now = stamp ? ktime_get_real() : 0;
+	struct rdsib_tally before = port->queued;
+	struct rdsib_dgram *dgram, *next;
+
+	lockdep_assert_held(&port->lock);
+	list_for_each_entry_safe(dgram, next, dgrams, list) {
+		if (unlikely(dgram->flags & RDSIB_REC_BOUNCE)) {
+			if (READ_ONCE(port->report))
+				rdsib_report(sk, from, dgram->sport, ECONNREFUSED, 1);
+			rdsib_dgram_free(dgram);
+			continue;
+		}
+		dgram->from = *from;
+		dgram->queued = now;
+		port_add(port, dgram);
+	}
+	INIT_LIST_HEAD(dgrams);
+	if (port->queued.count == before.count)
+		return;
+	rdsib_count_add(RECEIVED, port->queued.count - before.count);
+	port_charge_tenant(port, before.truesize, port->queued.truesize);
+	if (port_full(port))
+		port_stall(port);
+	port_mind_charge(port);
+	sk->sk_data_ready(sk);
+}
+
+/* The oldest datagram, or NULL. It stays valid until the same reader consumes it. */
+struct rdsib_dgram *rdsib_port_peek(struct rdsib_port *port)
+{
+	struct rdsib_dgram *dgram;
+
+	spin_lock_bh(&port->lock);
+	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, list);
+	spin_unlock_bh(&port->lock);
+	return dgram;
+}
+
+/* Length of the oldest datagram, or 0. */
+u32 rdsib_port_next_len(struct rdsib_port *port)
+{
+	struct rdsib_dgram *dgram;
+	u32 len;
+
+	spin_lock_bh(&port->lock);
+	dgram = list_first_entry_or_null(&port->queue, struct rdsib_dgram, list);
+	len = dgram ? dgram->len : 0;
+	spin_unlock_bh(&port->lock);
+	return len;
+}
+
+/* Removes and frees what rdsib_port_peek() gave. */
+void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
+{
+	size_t left;
+
+	spin_lock_bh(&port->lock);
+	if (unlikely(dgram->copies)) {
+		dgram->copies--;
+		port->queued.count--;
+		spin_unlock_bh(&port->lock);
+		return;
+	}
+	list_del(&dgram->list);
+	rdsib_tally_sub(&port->queued, rdsib_tally_of(dgram));
+	if (port->stalled && port_drained(port))
+		port_unstall(port);
+	port_mind_charge(port);
+	left = port->queued.truesize;
+	spin_unlock_bh(&port->lock);
+	port_charge_tenant(port, left + dgram->truesize, left);
+	rdsib_dgram_free(dgram);
+}
+
+/* The stalls end before the number is free, so none can be taken for the next owner's. */
+void rdsib_port_close(struct rdsib_port *port)
+{
+	spin_lock_bh(&port->lock);
+	port->sk = NULL;
+	if (port->stalled)
+		port_unstall(port);
+	spin_unlock_bh(&port->lock);
+	rdsib_tenancy_end(&port->tenancy);
+
+	if (port->key.number) {
+		rhashtable_remove_fast(&ports, &port->hash, port_params);
+		atomic_dec(&nr_ports);
+	}
+	rdsib_regions_close(&port->regions);
+	rdsib_count_add(DROP_UNREAD, port->queued.count);
+	rdsib_dgram_free_list(&port->queue);
+	port_charge_tenant(port, port->queued.truesize, 0);
+	rdsib_tenancy_destroy(&port->tenancy);
+	cancel_delayed_work_sync(&port->charger);
+	rdsib_charge_destroy(&port->charge);
+	kfree_rcu(port, rcu);
+}
+
+int rdsib_ports_init(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(waitqueues); i++)
+		init_waitqueue_head(&waitqueues[i]);
+	return rhashtable_init(&ports, &port_params);
+}
+
+void rdsib_ports_exit(void)
+{
+	rhashtable_destroy(&ports);
+}

@@ -1,0 +1,391 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The life of senders and their flows. */
+#include <linux/wait_bit.h>
+
+#include "compat.h"
+#include "lib/counters.h"
+#include "mem/user.h"
+#include "path/allow.h"
+#include "path/local.h"
+#include "session/flow.h"
+
+/* Idle flows are kept up to about this many, to spare their next send the set-up. */
+#define IDLE_FLOWS	1024
+/* How long a socket that closes waits for one more of its operations to end. */
+#define CLOSE_GRACE	(2 * HZ)
+
+static int flow_cmp(const struct rdsib_flow *flow, const struct rdsib_addr *addr, u16 port)
+{
+	return port - flow->port ?: memcmp(addr, &flow->addr, sizeof(*addr)) ?: -flow->retired;
+}
+
+static bool flow_less(struct rb_node *a, const struct rb_node *b)
+{
+	const struct rdsib_flow *flow = rdsib_to_flow(a);
+
+	/* A retired flow goes behind any other for its destination. */
+	return flow_cmp(rdsib_to_flow(b), &flow->addr, flow->port) < 0;
+}
+
+static struct rdsib_flow *flow_find(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				    u16 port)
+{
+	struct rb_node *node = sender->flows.rb_node;
+
+	if (sender->recent && !flow_cmp(sender->recent, addr, port))
+		return sender->recent;
+	while (node) {
+		int order = flow_cmp(rdsib_to_flow(node), addr, port);
+
+		if (!order)
+			break;
+		node = order < 0 ? node->rb_left : node->rb_right;
+	}
+	return rdsib_to_flow(node);
+}
+
+static bool flow_idle(const struct rdsib_flow *flow)
+{
+	return !atomic_read_acquire(&flow->calls) && !flow->queued.count && !flow->armed;
+}
+
+/* Moves @flow to @dead, for flows_destroy() once the lock is dropped. */
+static void flow_unlink(struct rdsib_flow *flow, struct rb_root *dead)
+{
+	struct rdsib_sender *sender = flow->sender;
+
+	rb_erase(&flow->node, &sender->flows);
+	rb_add(&flow->node, dead, flow_less);
+	sender->nr_flows--;
+	if (sender->recent == flow)
+		sender->recent = NULL;
+	if (sender->blocked == flow)
+		WRITE_ONCE(sender->blocked, NULL);
+}
+
+static void flow_destroy(struct rdsib_flow *flow)
+{
+	rdsib_flow_disarm(flow);
+	flow->transport->detach(flow);
+	kfree(flow);
+}
+
+static void flows_destroy(struct rb_root *flows)
+{
+	struct rdsib_flow *flow, *next;
+
+	rbtree_postorder_for_each_entry_safe(flow, next, flows, node)
+		flow_destroy(flow);
+}
+
+/* Drops every idle flow, or if @closing every empty one. Says whether there was any. */
+bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing)
+{
+	struct rb_root dead = RB_ROOT;
+	struct rb_node *node, *next;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = next) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		next = rb_next(node);
+		if (closing ? !flow->queued.count : flow_idle(flow))
+			flow_unlink(flow, &dead);
+	}
+	WRITE_ONCE(sender->prune_at, 2 * sender->nr_flows + IDLE_FLOWS);
+	spin_unlock(&sender->lock);
+	flows_destroy(&dead);
+	return !RB_EMPTY_ROOT(&dead);
+}
+
+static bool flow_is_local(const struct rdsib_flow *flow)
+{
+	const struct rdsib_addr *own = &flow->sender->addr;
+
+	return rdsib_addr_is_loopback(own) || rdsib_addr_equal(&flow->addr, own) ||
+	       rdsib_addr_is_local(&flow->addr);
+}
+
+/* For a flow that was local: whether its address has since left this node. */
+bool rdsib_flow_has_left(const struct rdsib_flow *flow)
+{
+	return unlikely(flow->changes != rdsib_local_changes()) && !flow_is_local(flow);
+}
+
+/*
+ * An address may have moved to or from this node. Returns whether @flow still serves.
+ * A session finds the holder by itself, but a local flow would go on to the old socket.
+ */
+static bool flow_review(struct rdsib_flow *flow, struct rb_root *dead)
+{
+	if (flow_idle(flow)) {
+		flow_unlink(flow, dead);
+		return false;
+	}
+	flow->retired = !flow->transport->keeps && !flow_is_local(flow);
+	return !flow->retired;
+}
+
+static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				      u16 port)
+{
+	struct rdsib_flow *flow;
+	int err;
+
+	if (rdsib_addr_is_broadcast(addr))
+		return ERR_PTR(-EINVAL);
+	flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
+	if (!flow)
+		return ERR_PTR(-ENOMEM);
+	flow->sender = sender;
+	flow->addr = *addr;
+	flow->port = port;
+	flow->changes = rdsib_local_changes();
+	INIT_LIST_HEAD(&flow->ops);
+	INIT_LIST_HEAD(&flow->owner.dgrams);
+	flow->transport = flow_is_local(flow) ? &rdsib_loopback_transport :
+						&rdsib_session_transport;
+
+	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
+	err = flow->transport->attach(flow);
+	if (err && err != -EACCES && rdsib_sender_prune(sender, false))
+		err = flow->transport->attach(flow);
+	if (err) {
+		kfree(flow);
+		return ERR_PTR(err);
+	}
+	return flow;
+}
+
+/* Takes the existing flow if there is one, else @fresh if there is one. */
+static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				    u16 port, struct rdsib_flow *fresh)
+{
+	struct rb_root dead = RB_ROOT;
+	struct rdsib_flow *flow;
+
+	spin_lock(&sender->lock);
+	sender->started = true;
+	flow = flow_find(sender, addr, port);
+	if (flow && unlikely(flow->changes != rdsib_local_changes()) && !flow_review(flow, &dead))
+		flow = NULL;
+	if (!flow && fresh) {
+		flow = fresh;
+		rb_add(&flow->node, &sender->flows, flow_less);
+		if (sender->nr_flows++ && !sender->several) {
+			sender->several = true;
+			WRITE_ONCE(sender->blocked, NULL);
+			sender->sk->sk_write_space(sender->sk);
+		}
+	}
+	if (flow) {
+		atomic_inc(&flow->calls);
+		sender->recent = flow;
+	}
+	spin_unlock(&sender->lock);
+	flows_destroy(&dead);
+	return flow;
+}
+
+/* The flow to a destination, for the length of one call; or an error pointer. */
+struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
+				  u16 port)
+{
+	struct rdsib_flow *flow = flow_take(sender, addr, port, NULL), *fresh;
+
+	if (likely(flow))
+		return flow;
+	if (READ_ONCE(sender->nr_flows) >= READ_ONCE(sender->prune_at))
+		rdsib_sender_prune(sender, false);
+	fresh = flow_create(sender, addr, port);
+	if (IS_ERR(fresh))
+		return fresh;
+	flow = flow_take(sender, addr, port, fresh);
+	if (flow != fresh)
+		flow_destroy(fresh);
+	return flow;
+}
+
+/* Drops what @flow has queued, and says how many datagrams that was. Under the sender's lock. */
+size_t rdsib_flow_cancel(struct rdsib_flow *flow)
+{
+	struct rdsib_tally tally;
+
+	if (!flow->queued.count)
+		return 0;
+	tally = flow->transport->cancel(flow, false);
+	rdsib_flow_uncharge(flow, tally);
+	return tally.count;
+}
+
+/* Drops what is queued for one destination. */
+void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
+{
+	struct rdsib_flow *flow;
+
+	spin_lock(&sender->lock);
+	flow = flow_find(sender, addr, port);
+	if (flow)
+		rdsib_count_add(DROP_CANCELLED, rdsib_flow_cancel(flow));
+	spin_unlock(&sender->lock);
+}
+
+/* Drops what is queued for every port of @addr, or for every host if that is NULL. */
+void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_addr *addr)
+{
+	struct rb_node *node;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		if (!addr || rdsib_addr_equal(&flow->addr, addr))
+			rdsib_count_add(DROP_CANCELLED, rdsib_flow_cancel(flow));
+	}
+	spin_unlock(&sender->lock);
+}
+
+int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
+{
+	int err = -EINVAL;
+
+	spin_lock(&sender->lock);
+	if (!sender->started && !sender->tos) {
+		WRITE_ONCE(sender->tos, tos);
+		err = 0;
+	}
+	spin_unlock(&sender->lock);
+	return err;
+}
+
+/* For a closed sender that has nothing queued. */
+void rdsib_sender_destroy(struct rdsib_sender *sender)
+{
+	flows_destroy(&sender->flows);
+	rdsib_user_charge(sender->user, -(s64)sender->overhead);
+	rdsib_user_put(sender->user);
+	kfree(sender);
+}
+
+/* If false, rdsib_flow_uncharge() will wake the socket. */
+static bool sender_empty(struct rdsib_sender *sender)
+{
+	bool empty;
+
+	spin_lock(&sender->lock);
+	empty = !sender->queued.count;
+	sender->wake = true;
+	spin_unlock(&sender->lock);
+	return empty;
+}
+
+static void sender_retry(struct timer_list *timer)
+{
+	struct rdsib_sender *sender = timer_container_of(sender, timer, retry);
+
+	sender->sk->sk_write_space(sender->sk);
+}
+
+struct rdsib_sender *rdsib_sender_create(struct sock *sk)
+{
+	struct rdsib_sender *sender = kzalloc(sizeof(*sender), GFP_KERNEL_ACCOUNT);
+
+	if (!sender)
+		return NULL;
+	sender->completions = rdsib_completions_create(sk);
+	if (!sender->completions)
+		goto free_sender;
+	sender->user = rdsib_user_get(sk->sk_uid);
+	if (!sender->user)
+		goto close_completions;
+	sender->sk = sk;
+	sender->prune_at = IDLE_FLOWS;
+	spin_lock_init(&sender->lock);
+	timer_setup(&sender->retry, sender_retry, 0);
+	return sender;
+
+close_completions:
+	rdsib_completions_close(sender->completions);
+free_sender:
+	kfree(sender);
+	return NULL;
+}
+
+static void sender_linger(struct rdsib_sender *sender, long timeout)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+
+	add_wait_queue(sk_sleep(sender->sk), &wait);
+	while (timeout && !signal_pending(current) && !sender_empty(sender))
+		timeout = wait_woken(&wait, TASK_INTERRUPTIBLE, timeout);
+	remove_wait_queue(sk_sleep(sender->sk), &wait);
+}
+
+/* Changes while the queues move that the sender's operations wait in, behind those of others. */
+static u64 sender_progress(struct rdsib_sender *sender)
+{
+	u64 progress = -atomic_read(&sender->operations);
+	struct rb_node *node;
+
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		/* The session's lock guards that list, and a stale answer is harmless. */
+		if (!list_empty(&flow->ops))
+			progress += flow->transport->peer_status(flow).ops_ended;
+	}
+	spin_unlock(&sender->lock);
+	return progress;
+}
+
+/* A signal is no longer pending once it has made the task exit. */
+static bool current_is_killed(void)
+{
+	return current->flags & PF_SIGNALED || fatal_signal_pending(current);
+}
+
+/* Unlike datagrams, operations cannot go on alone: the program will reuse their memory. */
+static void sender_end_operations(struct rdsib_sender *sender)
+{
+	atomic_t *count = &sender->operations;
+	struct rb_node *node;
+	u64 before;
+
+	do {
+		before = sender_progress(sender);
+		if (wait_var_event_timeout(count, !atomic_read_acquire(count), CLOSE_GRACE))
+			return;
+	} while (sender_progress(sender) != before && !current_is_killed());
+	spin_lock(&sender->lock);
+	for (node = rb_first(&sender->flows); node; node = rb_next(node)) {
+		struct rdsib_flow *flow = rdsib_to_flow(node);
+
+		if (flow->queued.count)
+			flow->transport->cancel(flow, true);
+	}
+	spin_unlock(&sender->lock);
+	wait_var_event(count, !atomic_read_acquire(count));
+}
+
+/* Waits up to @linger jiffies for delivery, and leaves what remains to go on alone. */
+void rdsib_sender_close(struct rdsib_sender *sender, long linger)
+{
+	bool empty;
+
+	if (linger)
+		sender_linger(sender, linger);
+	sender_end_operations(sender);
+	rdsib_completions_close(sender->completions);
+	timer_delete_sync(&sender->retry);
+	rdsib_sender_prune(sender, true);
+
+	spin_lock(&sender->lock);
+	sender->sk = NULL;
+	empty = !sender->queued.count;
+	if (!empty)
+		rdsib_orphan_adopt(sender);
+	spin_unlock(&sender->lock);
+	if (empty)
+		rdsib_sender_destroy(sender);
+}

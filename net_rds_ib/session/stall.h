@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Stall state of one session, in both directions. The state is never sent as
+ * changes: each path carries a sweep over all ports whenever the generation has
+ * moved, so nothing can be lost in a reconnect or overtaken on another path.
+ */
+#ifndef RDSIB_SESSION_STALL_H
+#define RDSIB_SESSION_STALL_H
+
+#include <linux/bitops.h>
+#include <linux/rbtree.h>
+
+#include "native/wire.h"
+#include "verbs/frame.h"
+
+/**
+ * struct rdsib_stall - one local port that the peer must not send to
+ * @node: in &rdsib_own_stalls.ports
+ * @limit: end of the window when the port stalled. Later window is only usable
+ *	by a peer that knows of the stall, so a datagram for @port that starts
+ *	at or beyond @limit breaks the protocol.
+ * @port: the port
+ */
+struct rdsib_stall {
+	struct rb_node node;
+	u64 limit;
+	u16 port;
+};
+
+/**
+ * struct rdsib_own_stalls - what we ask of the peer
+ * @ports: &struct rdsib_stall by port; the caller owns their memory
+ * @shared: a bit for each further port that is stalled, or NULL. The caller may change
+ *	the bits at any time, and then calls rdsib_stall_touch().
+ * @gen: raised by every change; 0 if there never was one
+ * @all: every port is stalled
+ */
+struct rdsib_own_stalls {
+	struct rb_root ports;
+	const unsigned long *shared;
+	u32 gen;
+	bool all;
+};
+
+/**
+ * struct rdsib_peer_stalls - what the peer asks of us
+ * @map: a bit for each port; allocated with the first stall
+ * @gen: every port is at least this up to date
+ * @newest: the latest generation of any port
+ * @all: every port is stalled
+ * @any: something is stalled
+ */
+struct rdsib_peer_stalls {
+	unsigned long *map;
+	u32 gen;
+	u32 newest;
+	bool all;
+	bool any;
+};
+
+/**
+ * struct rdsib_sweep - progress of a sweep over all ports, on one path
+ * @gen: the generation when it began
+ * @next: first port not yet covered; 0 between sweeps
+ * @spoiled: inbound: a part was out of date, so the sweep proves nothing
+ */
+struct rdsib_sweep {
+	u32 gen;
+	u16 next;
+	bool spoiled;
+};
+
+/* May be called without the session's lock. */
+static inline bool rdsib_peer_stalled(const struct rdsib_peer_stalls *peer, u16 port)
+{
+	const unsigned long *map = READ_ONCE(peer->map);
+
+	return READ_ONCE(peer->all) || (map && test_bit(port, map));
+}
+
+static inline bool rdsib_sweep_due(const struct rdsib_sweep *sweep,
+				   const struct rdsib_own_stalls *own)
+{
+	return sweep->next || sweep->gen != own->gen;
+}
+
+/* Has every path tell the peer again, and keeps new window from it until it has heard. */
+static inline void rdsib_stall_touch(struct rdsib_own_stalls *own)
+{
+	own->gen = rdsib_serial_next(own->gen);
+}
+
+u32 rdsib_stall_next(const struct rdsib_own_stalls *own, u32 from);
+struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 port);
+void rdsib_stall_add(struct rdsib_own_stalls *own, struct rdsib_stall *stall);
+void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall);
+void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all);
+void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *sweep,
+		       struct rdsib_frame *frame, struct rdsib_wire_stall *msg);
+bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer);
+enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
+				      const struct rdsib_wire_stall *msg, u32 len);
+enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib_sweep *sweep,
+				    const struct rdsib_wire_stall *msg);
+void rdsib_stall_restart(struct rdsib_own_stalls *own, struct rdsib_peer_stalls *peer);
+
+#endif

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/bitmap.h>
+#include <linux/slab.h>
+
+#include "session/session.h"
+#include "session/stallmap.h"
+
+#define PUBLISH_DELAY	(HZ / 10)
+
+/* Guards the list. A leaf among mutexes. */
+static DEFINE_MUTEX(maps_lock);
+static LIST_HEAD(maps);
+
+static void stallmap_publish(struct rdsib_stallmap *map)
+{
+	/* Pairs with rdsib_session_follow_stallmap(). */
+	atomic_fetch_inc_release(&map->changes);
+	rdsib_sessions_share_stalls();
+}
+
+static void stallmap_publish_work(struct work_struct *work)
+{
+	stallmap_publish(container_of(work, struct rdsib_stallmap, publisher.work));
+}
+
+static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
+{
+	struct rdsib_stallmap *map = kzalloc(sizeof(*map), GFP_KERNEL);
+
+	if (!map)
+		return NULL;
+	map->bits = bitmap_zalloc(RDSIB_NR_PORTS, GFP_KERNEL);
+	if (!map->bits) {
+		kfree(map);
+		return NULL;
+	}
+	map->addr = *addr;
+	refcount_set(&map->refs, 1);
+	INIT_DELAYED_WORK(&map->publisher, stallmap_publish_work);
+	list_add(&map->list, &maps);
+	return map;
+}
+
+/* NULL for lack of memory. */
+struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr)
+{
+	struct rdsib_stallmap *map;
+
+	mutex_lock(&maps_lock);
+	list_for_each_entry(map, &maps, list) {
+		if (rdsib_addr_equal(&map->addr, addr)) {
+			refcount_inc(&map->refs);
+			goto unlock;
+		}
+	}
+	map = stallmap_create(addr);
+unlock:
+	mutex_unlock(&maps_lock);
+	return map;
+}
+
+/* May sleep. @map may be NULL. */
+void rdsib_stallmap_put(struct rdsib_stallmap *map)
+{
+	if (!map || !refcount_dec_and_mutex_lock(&map->refs, &maps_lock))
+		return;
+	list_del(&map->list);
+	mutex_unlock(&maps_lock);
+	cancel_delayed_work_sync(&map->publisher);
+	bitmap_free(map->bits);
+	kfree(map);
+}
+
+/*
+ * Telling the peers holds up every session of the address for a moment. So a change that
+ * a program can repeat at will must not be @urgent, and then shares its news with others.
+ */
+void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent)
+{
+	assign_bit(port, map->bits, stalled);
+	if (urgent)
+		stallmap_publish(map);
+	else
+		schedule_delayed_work(&map->publisher, PUBLISH_DELAY);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The ports of one local address that are stalled for all peers at once. */
+#ifndef RDSIB_SESSION_STALLMAP_H
+#define RDSIB_SESSION_STALLMAP_H
+
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+
+#include "lib/addr.h"
+#include "native/wire.h"
+
+/**
+ * struct rdsib_stallmap - stalls that every session of an address tells its peer of
+ * @list: in the list of maps
+ * @addr: the address
+ * @refs: its sessions and its bound ports
+ * @changes: raised when the sessions are to tell their peers of @bits
+ * @publisher: does that a little later
+ * @bits: one for each port
+ *
+ * A port that is merely full stalls only the sessions that deliver to it. That would
+ * let each session put a datagram on each of a tenant's ports.
+ */
+struct rdsib_stallmap {
+	struct list_head list;
+	struct rdsib_addr addr;
+	refcount_t refs;
+	atomic_t changes;
+	struct delayed_work publisher;
+	unsigned long *bits;
+};
+
+struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr);
+void rdsib_stallmap_put(struct rdsib_stallmap *map);
+void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent);
+
+#endif

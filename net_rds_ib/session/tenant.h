@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Who holds the node's received data, and stalling whoever holds too much of it. */
+#ifndef RDSIB_SESSION_TENANT_H
+#define RDSIB_SESSION_TENANT_H
+
+#include <linux/uidgid.h>
+
+#include "lib/addr.h"
+
+struct rdsib_stallmap;
+struct rdsib_tenant;
+
+/**
+ * struct rdsib_tenancy - a port's place among those of its tenant
+ * @tenant: the user and the cgroup that made the socket
+ * @list: in the tenant's list, while the port is bound
+ * @map: of the bound address, or NULL if no peer can reach that
+ * @port: the bound port
+ * @stalled: the tenant is; written under its lock
+ */
+struct rdsib_tenancy {
+	struct rdsib_tenant *tenant;
+	struct list_head list;
+	struct rdsib_stallmap *map;
+	u16 port;
+	bool stalled;
+};
+
+int rdsib_tenancy_init(struct rdsib_tenancy *tenancy, kuid_t uid);
+int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, const struct rdsib_addr *addr);
+void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port);
+void rdsib_tenancy_end(struct rdsib_tenancy *tenancy);
+void rdsib_tenancy_destroy(struct rdsib_tenancy *tenancy);
+void rdsib_tenant_charge(struct rdsib_tenant *tenant, s64 bytes);
+bool rdsib_tenants_any_stalled(void);
+
+#endif

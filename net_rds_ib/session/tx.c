@@ -1,0 +1,549 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/highmem.h>
+#include <linux/slab.h>
+
+#include "native/initiator.h"
+#include "session/tx.h"
+
+#define RECORD_SIZE	sizeof(struct rdsib_wire_record)
+/* Below this, a copy is cheaper than a DMA mapping and a gather entry. */
+#define COPY_BREAK	256
+
+/* A queue keeps its turn for this much, so that its reader is woken once for a run. */
+#define QUANTUM	SZ_16K
+
+#define to_queue(ptr) rb_entry(ptr, struct rdsib_queue, node)
+#define to_waiter(ptr) rb_entry_safe(ptr, struct rdsib_queue, waiter)
+
+void rdsib_tx_init(struct rdsib_tx *tx)
+{
+	memset(tx, 0, sizeof(*tx));
+	INIT_LIST_HEAD(&tx->ready);
+	INIT_LIST_HEAD(&tx->parked);
+	INIT_LIST_HEAD(&tx->unacked);
+}
+
+void rdsib_tx_destroy(struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue, *next;
+
+	rbtree_postorder_for_each_entry_safe(queue, next, &tx->queues, node) {
+		rdsib_dgram_free_list(&queue->dgrams);
+		kfree(queue);
+	}
+	rdsib_dgram_free_list(&tx->unacked);
+	kfree(tx->free_queue);
+	bitmap_free(tx->stalls.map);
+}
+
+static int queue_cmp(const void *port, const struct rb_node *node)
+{
+	return *(const u16 *)port - to_queue(node)->port;
+}
+
+static bool queue_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_queue(a)->port < to_queue(b)->port;
+}
+
+static struct rdsib_queue *queue_find(struct rdsib_tx *tx, u16 port)
+{
+	return rb_entry_safe(rb_find(&port, &tx->queues, queue_cmp), struct rdsib_queue, node);
+}
+
+static bool waiter_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_waiter(a)->after < to_waiter(b)->after;
+}
+
+static bool dgram_awaits_op(const struct rdsib_tx *tx, const struct rdsib_dgram *dgram)
+{
+	return dgram && (dgram->op || dgram->after > tx->ops_ended);
+}
+
+static struct rdsib_dgram *queue_first(struct rdsib_queue *queue)
+{
+	return list_first_entry_or_null(&queue->dgrams, struct rdsib_dgram, list);
+}
+
+/* Puts @queue last in the list that its port and its first datagram call for. */
+static void queue_place(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	const struct rdsib_dgram *first = queue_first(queue);
+
+	queue->parked = rdsib_peer_stalled(&tx->stalls, queue->port) || dgram_awaits_op(tx, first);
+	list_add_tail(&queue->rr_list, queue->parked ? &tx->parked : &tx->ready);
+	if (!queue->parked)
+		tx->ready_bytes += queue->bytes;
+	queue->after = first && first->after > tx->ops_ended ? first->after : 0;
+	if (unlikely(queue->after))
+		rb_add(&queue->waiter, &tx->waiters, waiter_less);
+}
+
+static void queue_displace(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	list_del(&queue->rr_list);
+	if (!queue->parked)
+		tx->ready_bytes -= queue->bytes;
+	if (unlikely(queue->after))
+		rb_erase(&queue->waiter, &tx->waiters);
+}
+
+/* For a queue whose first datagram has changed, or may no longer have to wait. */
+static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	if (likely(!queue->parked && !dgram_awaits_op(tx, queue_first(queue))))
+		return;
+	queue_displace(tx, queue);
+	queue_place(tx, queue);
+}
+
+/*
+ * A restart puts a half-sent datagram back in its queue, and must not fail. That
+ * queue either still exists or has left a spare, which is therefore kept.
+ */
+static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_spare)
+{
+	struct rdsib_queue *queue = tx->free_queue;
+
+	if (queue && !keep_spare)
+		tx->free_queue = NULL;
+	else
+		queue = kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+	if (!queue)
+		return NULL;
+	INIT_LIST_HEAD(&queue->dgrams);
+	queue->bytes = 0;
+	queue->served = 0;
+	queue->port = port;
+	rb_add(&queue->node, &tx->queues, queue_less);
+	queue_place(tx, queue);
+	return queue;
+}
+
+static void queue_account(struct rdsib_tx *tx, struct rdsib_queue *queue, ssize_t bytes)
+{
+	queue->bytes += bytes;
+	if (!queue->parked)
+		tx->ready_bytes += bytes;
+}
+
+static void queue_unlink(struct rdsib_tx *tx, struct rdsib_queue *queue, struct rdsib_dgram *dgram)
+{
+	list_del(&dgram->list);
+	queue_account(tx, queue, -(ssize_t)(RECORD_SIZE + dgram->len));
+}
+
+static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
+{
+	if (!list_empty(&queue->dgrams)) {
+		queue_review(tx, queue);
+		return false;
+	}
+	rb_erase(&queue->node, &tx->queues);
+	queue_displace(tx, queue);
+	kfree(tx->free_queue);
+	tx->free_queue = queue;
+	return true;
+}
+
+static void tx_remember(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	if (dgram->owner) {
+		list_add_tail(&dgram->sibling, &dgram->owner->dgrams);
+		tx->owned++;
+	} else {
+		tx->unowned++;
+	}
+}
+
+static void tx_forget(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	if (dgram->owner) {
+		list_del(&dgram->sibling);
+		tx->owned--;
+	} else {
+		tx->unowned--;
+	}
+}
+
+/* Takes @dgram, unless it returns -ENOMEM. */
+int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
+
+	if (!queue)
+		queue = queue_create(tx, dgram->dport, tx->sent_seq != tx->next_seq);
+	if (!queue)
+		return -ENOMEM;
+	list_add_tail(&dgram->list, &queue->dgrams);
+	queue_account(tx, queue, RECORD_SIZE + dgram->len);
+	dgram->seq = RDSIB_NO_SEQ;
+	tx_remember(tx, dgram);
+	if (unlikely(dgram_awaits_op(tx, dgram)))
+		queue_review(tx, queue);
+	return 0;
+}
+
+/* The operation of @dgram is over. Unless it is to be sent, it goes to @done instead. */
+void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
+		      struct list_head *done)
+{
+	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
+
+	dgram->op = NULL;
+	if (!send) {
+		queue_unlink(tx, queue, dgram);
+		tx_forget(tx, dgram);
+		list_add_tail(&dgram->list, done);
+	}
+	queue_retire(tx, queue);
+}
+
+/* All operations up to @number have ended. The datagrams behind them may go. */
+void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number)
+{
+	struct rdsib_queue *queue;
+
+	tx->ops_ended = number;
+	while ((queue = to_waiter(rb_first(&tx->waiters))) && queue->after <= number)
+		queue_review(tx, queue);
+}
+
+/*
+ * Drops what @owner has queued for @port. A datagram that has a number must keep
+ * its place, and is sent as a skip record if it has to be sent at all.
+ */
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port)
+{
+	struct rdsib_queue *queue = queue_find(tx, port);
+	struct rdsib_dgram *dgram, *next;
+	struct rdsib_tally tally = {};
+
+	list_for_each_entry_safe(dgram, next, &owner->dgrams, sibling) {
+		rdsib_tally_add(&tally, rdsib_tally_of(dgram));
+		tx_forget(tx, dgram);
+		if (dgram->seq != RDSIB_NO_SEQ) {
+			if (!tx->finishes || dgram != tx->cursor || !tx->offset)
+				rdsib_dgram_strip(dgram);
+			dgram->flags = RDSIB_REC_SKIP;
+			dgram->owner = NULL;
+			tx_remember(tx, dgram);
+			continue;
+		}
+		queue_unlink(tx, queue, dgram);
+		if (dgram->op)
+			dgram->op->dgram = NULL;
+		rdsib_dgram_free(dgram);
+	}
+	if (queue)
+		queue_retire(tx, queue);
+	return tally;
+}
+
+/* Roughly how many bytes could be put in frames now; 0 only if none can. */
+size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
+{
+	size_t bytes = tx->cost < tx->limit ? tx->ready_bytes : 0;
+
+	if (!tx->cursor)
+		return bytes;
+	if (!list_is_last(&tx->cursor->list, &tx->unacked))
+		return SIZE_MAX;
+	return bytes + RECORD_SIZE + tx->cursor->len - tx->offset;
+}
+
+/* The datagram to send next, which may not have its number yet. */
+static struct rdsib_dgram *tx_peek(struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue;
+
+	if (tx->cursor)
+		return tx->cursor;
+	queue = list_first_entry_or_null(&tx->ready, struct rdsib_queue, rr_list);
+	if (!queue || tx->cost >= tx->limit)
+		return NULL;
+	return list_first_entry(&queue->dgrams, struct rdsib_dgram, list);
+}
+
+static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+{
+	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, rr_list);
+
+	queue_unlink(tx, queue, dgram);
+	queue->served += rdsib_cost(dgram->len);
+	if (!queue_retire(tx, queue) && !queue->parked && queue->served >= QUANTUM) {
+		queue->served = 0;
+		list_move_tail(&queue->rr_list, &tx->ready);
+	}
+	dgram->seq = tx->next_seq++;
+	tx->cost += rdsib_cost(dgram->len);
+	list_add_tail(&dgram->list, &tx->unacked);
+	tx->cursor = dgram;
+}
+
+static void tx_advance(struct rdsib_tx *tx)
+{
+	struct rdsib_dgram *dgram = tx->cursor;
+
+	tx->sent_seq = max(tx->sent_seq, dgram->seq + 1);
+	tx->cursor = list_is_last(&dgram->list, &tx->unacked) ? NULL : list_next_entry(dgram, list);
+	tx->offset = 0;
+}
+
+static void tx_copy(struct rdsib_frame *frame, const struct bio_vec *vec)
+{
+	void *page = kmap_local_page(vec->bv_page);
+
+	memcpy(rdsib_frame_put(frame, vec->bv_len), page + vec->bv_offset, vec->bv_len);
+	kunmap_local(page);
+}
+
+/* Puts as much of a large payload in @frame as fits, and says how much that was. */
+static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
+{
+	u32 end = offset + min3(dgram->len - offset, frame->limit - frame->len, (u32)U16_MAX);
+	u32 at = offset;
+
+	while (at < end && frame->gather >= rdsib_frame_ref_cost(frame)) {
+		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
+
+		vec.bv_len = min(vec.bv_len, end - at);
+		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame))
+			tx_copy(frame, &vec);
+		else
+			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
+		at += vec.bv_len;
+	}
+	return at - offset;
+}
+
+/* Whether a record for @dgram is worth starting. In an empty frame it always is. */
+static bool tx_fits(const struct rdsib_tx *tx, const struct rdsib_frame *frame,
+		    const struct rdsib_dgram *dgram)
+{
+	u32 rest = dgram->flags & RDSIB_REC_SKIP ? 0 : dgram->len - tx->offset;
+
+	if (dgram->max_vec && frame->gather < 2)
+		return false;
+	return rdsib_frame_room(frame) >=
+	       rdsib_record_size(dgram->flags) + min_t(u32, rest, COPY_BREAK);
+}
+
+/* Writes one record for the datagram at the cursor. Returns true if that ended it. */
+static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
+{
+	const struct rdsib_dgram *dgram = tx->cursor;
+	struct rdsib_wire_record *rec = rdsib_frame_put(frame, rdsib_record_size(dgram->flags));
+	bool skip = dgram->flags & RDSIB_REC_SKIP;
+	u32 len;
+
+	if (unlikely(dgram->flags & RDSIB_REC_COOKIE))
+		((struct rdsib_wire_cookie *)(rec + 1))->value = cpu_to_be64(dgram->cookie);
+	if (skip) {
+		tx->offset = 0;
+		len = 0;
+	} else if (dgram->max_vec) {
+		len = tx_put_pages(frame, dgram, tx->offset);
+	} else {
+		len = min(dgram->len - tx->offset, rdsib_frame_room(frame));
+		memcpy(rdsib_frame_put(frame, len), dgram->data + tx->offset, len);
+	}
+	rec->sport = cpu_to_be16(dgram->sport);
+	rec->dport = cpu_to_be16(dgram->dport);
+	rec->flags = cpu_to_be16(dgram->flags);
+	rec->len = cpu_to_be16(len);
+	rec->total = cpu_to_be32(dgram->len);
+	rec->offset = cpu_to_be32(tx->offset);
+	tx->offset += len;
+	return skip || tx->offset == dgram->len;
+}
+
+/* Appends records to @frame, which @hdr starts. */
+void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr)
+{
+	struct rdsib_dgram *dgram;
+
+	hdr->seq = cpu_to_be64(tx->cursor ? tx->cursor->seq : tx->next_seq);
+	while ((dgram = tx_peek(tx))) {
+		if (!tx_fits(tx, frame, dgram)) {
+			hdr->head.flags |= RDSIB_F_MORE;
+			break;
+		}
+		if (!tx->cursor)
+			tx_number(tx, dgram);
+		if (!tx_put_record(tx, frame))
+			continue;
+		if (dgram->ack_now)
+			hdr->head.flags |= RDSIB_F_ACK_NOW;
+		tx_advance(tx);
+	}
+}
+
+/* Moves the oldest numbered datagram to @done. */
+static struct rdsib_dgram *tx_finish(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rdsib_dgram *dgram = list_first_entry(&tx->unacked, struct rdsib_dgram, list);
+
+	if (dgram == tx->cursor)
+		tx_advance(tx);
+	tx->acked_seq++;
+	tx->acked_cost += rdsib_cost(dgram->len);
+	tx_forget(tx, dgram);
+	list_move_tail(&dgram->list, done);
+	return dgram;
+}
+
+static void tx_take_offer(struct rdsib_tx *tx)
+{
+	if (!rdsib_serial_after(tx->offer_gen, tx->stalls.gen))
+		tx->limit = max(tx->limit, tx->offer);
+}
+
+/* Applies an acknowledgment and its window. Acknowledged datagrams go to @done. */
+enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
+				       struct list_head *done)
+{
+	u32 window = be32_to_cpu(update->window), gen = be32_to_cpu(update->stall_gen);
+	u64 ack = be64_to_cpu(update->ack);
+
+	if (ack > tx->sent_seq)
+		return RDSIB_R_BAD_ACK;
+	if (window > RDSIB_MAX_WINDOW)
+		return RDSIB_R_BAD_WINDOW;
+	while (tx->acked_seq < ack)
+		tx_finish(tx, done);
+
+	/* An older grant, late on another path, has nothing to add. */
+	if (ack == tx->acked_seq && tx->acked_cost + window > tx->offer) {
+		tx->offer = tx->acked_cost + window;
+		tx->offer_gen = gen;
+		tx_take_offer(tx);
+	}
+	return RDSIB_R_NONE;
+}
+
+void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
+{
+	struct rdsib_queue *queue, *next;
+	LIST_HEAD(all);
+
+	list_splice_init(&tx->ready, &all);
+	list_splice_init(&tx->parked, &all);
+	tx->ready_bytes = 0;
+	tx->waiters = RB_ROOT;
+	list_for_each_entry_safe(queue, next, &all, rr_list)
+		queue_place(tx, queue);
+	tx_take_offer(tx);
+}
+
+/* A new epoch: send again from the last acknowledgment. */
+void rdsib_tx_rewind(struct rdsib_tx *tx)
+{
+	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, list);
+	tx->offset = 0;
+}
+
+/*
+ * The peer has lost the session. What it may have seen cannot be sent again
+ * without risk of a repeat, and goes to @done as lost. A datagram that was never
+ * wholly sent cannot have been delivered, and becomes the new session's first.
+ */
+void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rdsib_dgram *dgram;
+	struct rdsib_queue *queue;
+
+	while (tx->acked_seq < tx->sent_seq)
+		tx_finish(tx, done)->lost = true;
+
+	dgram = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, list);
+	if (dgram && dgram->owner) {
+		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport, false);
+		dgram->seq = RDSIB_NO_SEQ;
+		list_move(&dgram->list, &queue->dgrams);
+		queue_account(tx, queue, RECORD_SIZE + dgram->len);
+	} else if (dgram) {
+		tx_finish(tx, done)->lost = true;
+	}
+
+	rdsib_tx_rewind(tx);
+	tx->next_seq = 0;
+	tx->sent_seq = 0;
+	tx->acked_seq = 0;
+	tx->cost = 0;
+	tx->acked_cost = 0;
+	tx->limit = 0;
+	tx->offer = 0;
+	tx->offer_gen = 0;
+	rdsib_tx_stalls_changed(tx);
+}
+
+/* All that has no number goes to @done as lost, except what waits for its operation to end. */
+void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
+{
+	struct rb_node *node = rb_first(&tx->queues);
+
+	while (node) {
+		struct rdsib_queue *queue = to_queue(node);
+		struct rdsib_dgram *dgram, *next;
+
+		node = rb_next(node);
+		list_for_each_entry_safe(dgram, next, &queue->dgrams, list) {
+			if (dgram->op)
+				continue;
+			queue_unlink(tx, queue, dgram);
+			tx_forget(tx, dgram);
+			dgram->lost = true;
+			list_add_tail(&dgram->list, done);
+		}
+		queue_retire(tx, queue);
+	}
+}
+
+/* Puts the cursor at the datagram to send next, and returns that; or NULL. */
+struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
+{
+	struct rdsib_dgram *dgram = tx_peek(tx);
+
+	if (dgram && !tx->cursor)
+		tx_number(tx, dgram);
+	return dgram;
+}
+
+/* Appends the next @len bytes at the cursor to @frame, whose buffer has room for them all. */
+void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len)
+{
+	const struct rdsib_dgram *dgram = tx->cursor;
+	u32 at = tx->offset;
+
+	tx->offset += len;
+	if (!dgram->max_vec) {
+		memcpy(rdsib_frame_put(frame, len), dgram->data + at, len);
+		return;
+	}
+	while (at < tx->offset) {
+		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
+
+		vec.bv_len = min(vec.bv_len, tx->offset - at);
+		if (vec.bv_len < COPY_BREAK || frame->gather < rdsib_frame_ref_cost(frame))
+			tx_copy(frame, &vec);
+		else
+			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
+		at += vec.bv_len;
+	}
+}
+
+/* The datagram at the cursor has been sent. */
+void rdsib_tx_advance(struct rdsib_tx *tx)
+{
+	tx_advance(tx);
+}
+
+/* All before @end, which have been sent, go to @done. @window more may then be numbered. */
+void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done)
+{
+	while (tx->acked_seq < end)
+		tx_finish(tx, done);
+	tx->limit = tx->acked_cost + window;
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The sending half of a session: queues, sequence numbers and the window. */
+#ifndef RDSIB_SESSION_TX_H
+#define RDSIB_SESSION_TX_H
+
+#include "mem/dgram.h"
+#include "session/stall.h"
+
+/**
+ * struct rdsib_queue - datagrams for one port that have no sequence number yet
+ * @node: in &rdsib_tx.queues
+ * @rr_list: in &rdsib_tx.ready or &rdsib_tx.parked
+ * @waiter: in &rdsib_tx.waiters, unless @after is 0
+ * @after: the number of the operation that its first datagram is still behind, or 0
+ * @dgrams: oldest first; never empty
+ * @bytes: what @dgrams will take in frames
+ * @served: cost of what has left it in its present turn
+ * @port: the destination
+ * @parked: @rr_list is in &rdsib_tx.parked
+ */
+struct rdsib_queue {
+	struct rb_node node;
+	struct list_head rr_list;
+	struct rb_node waiter;
+	u64 after;
+	struct list_head dgrams;
+	size_t bytes;
+	u32 served;
+	u16 port;
+	bool parked;
+};
+
+/**
+ * struct rdsib_tx - the sending half of a session
+ * @queues: &struct rdsib_queue by port
+ * @ready: queues to serve, in turn
+ * @parked: queues whose port is stalled, or whose first datagram waits for an operation
+ * @waiters: those of @parked that are behind an earlier operation, by its number
+ * @ops_ended: operations up to this number have ended
+ * @free_queue: a free queue, so that a request and its reply allocate none
+ * @ready_bytes: sum over @ready
+ * @unacked: numbered datagrams, in order
+ * @cursor: first of @unacked not wholly sent in this epoch, or NULL
+ * @offset: how much of @cursor has been sent in this epoch
+ * @finishes: the protocol cannot break off a datagram, so one that is cancelled halfway
+ *	keeps its payload until the protocol strips it
+ * @next_seq: the number to give next
+ * @sent_seq: all before it were wholly sent at some time
+ * @acked_seq: all before it are acknowledged
+ * @cost: total cost of all before @next_seq
+ * @acked_cost: total cost of all before @acked_seq
+ * @limit: a datagram may be numbered while @cost is below this
+ * @offer: a later @limit, usable once the stalls of @offer_gen are known
+ * @offer_gen: see @offer
+ * @owned: datagrams with an owner, who is waiting for them to arrive
+ * @unowned: datagrams without one
+ * @stalls: the peer's stalled ports
+ */
+struct rdsib_tx {
+	struct rb_root queues;
+	struct list_head ready;
+	struct list_head parked;
+	struct rb_root waiters;
+	u64 ops_ended;
+	struct rdsib_queue *free_queue;
+	size_t ready_bytes;
+	struct list_head unacked;
+	struct rdsib_dgram *cursor;
+	u32 offset;
+	bool finishes;
+	u64 next_seq;
+	u64 sent_seq;
+	u64 acked_seq;
+	u64 cost;
+	u64 acked_cost;
+	u64 limit;
+	u64 offer;
+	u32 offer_gen;
+	u32 owned;
+	u32 unowned;
+	struct rdsib_peer_stalls stalls;
+};
+
+/* Something is waiting for the peer, other than behind a stall. */
+static inline bool rdsib_tx_pending(const struct rdsib_tx *tx)
+{
+	return !list_empty(&tx->unacked) || !list_empty(&tx->ready);
+}
+
+void rdsib_tx_init(struct rdsib_tx *tx);
+void rdsib_tx_destroy(struct rdsib_tx *tx);
+int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
+void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
+		      struct list_head *done);
+void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number);
+struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port);
+size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
+void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);
+enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
+				       struct list_head *done);
+void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
+void rdsib_tx_rewind(struct rdsib_tx *tx);
+void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
+void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done);
+
+/* For a protocol with frames of its own */
+struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx);
+void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len);
+void rdsib_tx_advance(struct rdsib_tx *tx);
+void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done);
+
+#endif

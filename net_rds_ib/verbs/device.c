@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Devices as they come and go, and the endpoints that their events strike. */
+#include "lib/event.h"
+#include "path/local.h"
+#include "verbs/ep_private.h"
+
+#define SEND_BUF_SIZE		SZ_8K
+/* Scattered pages cost a work request, and an acknowledgment, for each so many. */
+#define MAX_RDMA_SGE		32
+#define MAX_PART_MRS		16384
+#define MAX_REGION_MRS		4096
+
+static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
+static_assert(RDSIB_MAX_SGE <= MAX_RDMA_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_SIZE);
+
+/*
+ * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
+ * IPv6 address notifier.
+ */
+static DEFINE_SPINLOCK(devices_lock);
+static LIST_HEAD(devices);
+static LIST_HEAD(watched_eps);
+static atomic_t nr_leaving;
+
+/* NULL if the device is not one that we use, or is being removed. */
+struct rdsib_device *rdsib_device_get(struct ib_device *ib)
+{
+	struct rdsib_device *device, *found = NULL;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, list) {
+		if (device->ib == ib) {
+			refcount_inc(&device->refs);
+			found = device;
+			break;
+		}
+	}
+	spin_unlock_bh(&devices_lock);
+	return found;
+}
+
+void rdsib_device_put(struct rdsib_device *device)
+{
+	if (refcount_dec_and_test(&device->refs))
+		complete(&device->unused);
+}
+
+/*
+ * From now on outages reach @ep, including a removal that has already begun. The owner
+ * of a native endpoint may keep it on a drained device, and asks rdsib_ep_is_drained().
+ */
+void rdsib_device_watch(struct rdsib_ep *ep)
+{
+	spin_lock_bh(&devices_lock);
+	list_add_tail(&ep->watch, &watched_eps);
+	if (list_empty(&ep->device->list))
+		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
+	else if (ep->device->drained && rdsib_call_is_v3(&ep->call))
+		rdsib_ep_fail(ep, RDSIB_R_DRAINED);
+	spin_unlock_bh(&devices_lock);
+}
+
+void rdsib_device_unwatch(struct rdsib_ep *ep)
+{
+	spin_lock_bh(&devices_lock);
+	list_del_init(&ep->watch);
+	spin_unlock_bh(&devices_lock);
+}
+
+/* A drain that begins after the endpoint was dialed or adopted fails it instead. */
+bool rdsib_ep_is_drained(const struct rdsib_ep *ep)
+{
+	return ep->device && READ_ONCE(ep->device->drained);
+}
+
+static bool outage_strikes(const struct rdsib_outage *outage, const struct rdsib_ep *ep)
+{
+	return (!outage->device || outage->device == ep->device) &&
+	       (!outage->port || outage->port == ep->port) &&
+	       (!outage->ifindex || outage->ifindex == ep->ifindex) &&
+	       (!outage->addr || rdsib_addr_equal(outage->addr, &ep->call.pair.local));
+}
+
+static void outage_strike(const struct rdsib_outage *outage, enum rdsib_reason reason)
+{
+	struct rdsib_ep *ep;
+
+	lockdep_assert_held(&devices_lock);
+	list_for_each_entry(ep, &watched_eps, watch)
+		if (outage_strikes(outage, ep))
+			rdsib_ep_fail(ep, reason);
+}
+
+void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason)
+{
+	spin_lock_bh(&devices_lock);
+	outage_strike(outage, reason);
+	spin_unlock_bh(&devices_lock);
+}
+
+/* Ends the paths of a device and keeps new ones off it, or lets them return. */
+int rdsib_device_drain(const char *name, bool drained)
+{
+	struct rdsib_device *device;
+	int err = -ENODEV;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, list) {
+		if (strncmp(device->ib->name, name, IB_DEVICE_NAME_MAX))
+			continue;
+		WRITE_ONCE(device->drained, drained);
+		if (drained)
+			outage_strike(&(struct rdsib_outage) { .device = device }, RDSIB_R_DRAINED);
+		err = 0;
+	}
+	spin_unlock_bh(&devices_lock);
+	if (err)
+		return err;
+	rdsib_event_device(name, drained ? RDS_IB_EVENT_DEVICE_DRAINED :
+			   RDS_IB_EVENT_DEVICE_RESUMED);
+	rdsib_local_rescan();
+	return 0;
+}
+
+/* For the device with that &ib_device.index. */
+bool rdsib_device_drained(u32 index)
+{
+	struct rdsib_device *device;
+	bool drained = false;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, list)
+		drained |= device->ib->index == index && device->drained;
+	spin_unlock_bh(&devices_lock);
+	return drained;
+}
+
+/* Copies the name of the device with that &ib_device.index. False if there is none. */
+bool rdsib_device_name(u32 index, char name[RDSIB_DEVICE_NAME_SIZE])
+{
+	struct rdsib_device *device;
+
+	*name = 0;
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, list)
+		if (device->ib->index == index)
+			strscpy(name, device->ib->name, RDSIB_DEVICE_NAME_SIZE);
+	spin_unlock_bh(&devices_lock);
+	return *name;
+}
+
+static struct rdsib_pool_info pool_info(const char *name, const struct rdsib_pool *pool)
+{
+	return (struct rdsib_pool_info) {
+		name, pool->size, READ_ONCE(pool->taken), atomic_read(&pool->count)
+	};
+}
+
+static struct rdsib_pool_info mr_pool_info(const char *name, const struct rdsib_mr_pool *mrs)
+{
+	return (struct rdsib_pool_info) {
+		name, (mrs->pages - 1) * PAGE_SIZE, READ_ONCE(mrs->taken), READ_ONCE(mrs->count)
+	};
+}
+
+/* Calls @visit, which must not sleep, for each device until it returns other than 0. */
+int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg)
+{
+	struct rdsib_device *device;
+	int err = 0;
+
+	spin_lock_bh(&devices_lock);
+	list_for_each_entry(device, &devices, list) {
+		struct rdsib_device_info info = {
+			.name = device->ib->name,
+			.drained = device->drained,
+			.endpoints = refcount_read(&device->refs) - 1,
+			.pools = {
+				pool_info("send", &device->send),
+				pool_info("small", &device->small),
+				pool_info("large", &device->large),
+				mr_pool_info("keys", &device->part_mrs),
+				mr_pool_info("passes", &device->region_mrs),
+				pool_info("fragments", &device->fragments),
+			},
+		};
+
+		err = visit(&info, arg);
+		if (err)
+			break;
+	}
+	spin_unlock_bh(&devices_lock);
+	return err;
+}
+
+static void device_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct rdsib_outage outage = {
+		.device = container_of(handler, struct rdsib_device, events),
+	};
+	enum rdsib_reason reason = rdsib_async_reason(event->event);
+
+	if (event->event != IB_EVENT_DEVICE_FATAL)
+		outage.port = event->element.port_num;
+	if (reason)
+		rdsib_device_outage(&outage, reason);
+	rdsib_local_rescan();
+}
+
+static bool device_suits(struct ib_device *ib)
+{
+	const struct ib_device_attr *attrs = &ib->attrs;
+
+	return ib->node_type != RDMA_NODE_IB_SWITCH && attrs->max_send_sge >= RDSIB_MIN_SGE &&
+	       (attrs->max_sge_rd >= RDSIB_MIN_SGE ||
+		rdma_protocol_iwarp(ib, rdma_start_port(ib))) &&
+	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
+	       attrs->max_cqe >= RDSIB_CQ_DEPTH &&
+	       attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
+	       attrs->max_fast_reg_page_list_len >= RDSIB_PART_MR_PAGES;
+}
+
+/* With one reference, and in no list. Returns an error pointer. */
+struct rdsib_device *rdsib_device_create(struct ib_device *ib)
+{
+	struct rdsib_device *device;
+	struct ib_pd *pd;
+
+	if (!device_suits(ib))
+		return ERR_PTR(-EOPNOTSUPP);
+	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	if (!device)
+		return ERR_PTR(-ENOMEM);
+	pd = ib_alloc_pd(ib, 0);
+	if (IS_ERR(pd)) {
+		kfree(device);
+		return ERR_CAST(pd);
+	}
+	device->ib = ib;
+	device->pd = pd;
+	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
+	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_RDMA_SGE);
+	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
+				       device->max_write_sge);
+	refcount_set(&device->refs, 1);
+	init_completion(&device->unused);
+	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),
+			DMA_TO_DEVICE);
+	rdsib_pool_init(&device->small, ib, BIT(RDSIB_SMALL_SHIFT), sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE);
+	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE);
+	rdsib_pool_init(&device->fragments, ib, RDSIB_V3_FRAME_SIZE, sizeof(struct rdsib_buf),
+			DMA_FROM_DEVICE);
+	INIT_LIST_HEAD(&device->leases);
+	/* Other users of the device need keys too. */
+	rdsib_mr_pool_init(&device->part_mrs, pd, RDSIB_PART_MR_PAGES,
+			   min(ib->attrs.max_mr / 2, MAX_PART_MRS));
+	rdsib_mr_pool_init(&device->region_mrs, pd, RDSIB_REGION_MR_PAGES,
+			   min(ib->attrs.max_mr / 8, MAX_REGION_MRS));
+	/* Soft-iWARP goes on sending from the pages of a read after their key is gone. */
+	device->can_grant = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
+			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_REGION_MR_PAGES;
+	return device;
+}
+
+/* No endpoint is left. */
+void rdsib_device_destroy(struct rdsib_device *device)
+{
+	if (IS_ENABLED(CONFIG_RDS_IB_V3))
+		rdsib_leases_revoke(device);
+	rdsib_mr_pool_destroy(&device->region_mrs);
+	rdsib_mr_pool_destroy(&device->part_mrs);
+	rdsib_pool_destroy(&device->fragments);
+	rdsib_pool_destroy(&device->large);
+	rdsib_pool_destroy(&device->small);
+	rdsib_pool_destroy(&device->send);
+	ib_dealloc_pd(device->pd);
+	kfree(device);
+}
+
+static struct ib_client client;
+
+static int client_add(struct ib_device *ib)
+{
+	struct rdsib_device *device = rdsib_device_create(ib);
+
+	if (IS_ERR(device)) {
+		pr_warn("cannot use %s: %pe\n", dev_name(&ib->dev), device);
+		return PTR_ERR(device);
+	}
+	ib_set_client_data(ib, &client, device);
+	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);
+	ib_register_event_handler(&device->events);
+
+	spin_lock_bh(&devices_lock);
+	list_add_tail(&device->list, &devices);
+	spin_unlock_bh(&devices_lock);
+	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_ADDED);
+	rdsib_local_rescan();
+	return 0;
+}
+
+/* Waits only for endpoints, whose owners destroy them without needing the peer. */
+static void client_remove(struct ib_device *ib, void *data)
+{
+	struct rdsib_device *device = data;
+
+	spin_lock_bh(&devices_lock);
+	list_del_init(&device->list);
+	spin_unlock_bh(&devices_lock);
+	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
+	rdsib_local_rescan();
+	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
+	rdsib_device_put(device);
+	atomic_inc(&nr_leaving);
+	wait_for_completion(&device->unused);
+	atomic_dec(&nr_leaving);
+
+	ib_unregister_event_handler(&device->events);
+	rdsib_device_destroy(device);
+}
+
+/* Whether the removal of a device waits for endpoints to be destroyed. */
+bool rdsib_devices_leaving(void)
+{
+	return atomic_read(&nr_leaving);
+}
+
+static struct ib_client client = {
+	.name = KBUILD_MODNAME,
+	.add = client_add,
+	.remove = client_remove,
+};
+
+int rdsib_devices_init(void)
+{
+	return ib_register_client(&client);
+}
+
+void rdsib_devices_exit(void)
+{
+	ib_unregister_client(&client);
+}

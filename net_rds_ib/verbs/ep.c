@@ -1,0 +1,399 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Creating, connecting and destroying endpoints. */
+#include <rdma/ib_cm.h>
+
+#include "path/local.h"
+#include "verbs/ep_private.h"
+
+/* The owner's deadline comes first; these only bound the stack's own efforts. */
+#define RESOLVE_TIMEOUT_MS	5000
+/*
+ * 268 ms, tried 7 times. Probes find a silent link much sooner, so this only has
+ * to repair a lost last packet. A count of 7 would mean for ever on some devices.
+ */
+#define ACK_TIMEOUT		16
+#define RETRY_COUNT		6
+#define MAX_READS		16
+/* 1.07 s, for Linux's requests allow one retry. */
+#define V3_ACCEPT_ACK_TIMEOUT	18
+#define RETRY_FOR_EVER		7
+
+struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state)
+{
+	u32 slots = rdsib_call_is_v3(call) ? RDSIB_V3_MAX_RECEIVES : RDSIB_RQ_DEPTH;
+	struct rdsib_ep *ep = kzalloc(struct_size(ep, ring, slots), GFP_KERNEL);
+
+	if (!ep)
+		return NULL;
+	ep->call = *call;
+	ep->state = state;
+	ep->max_reads_in = MAX_READS;
+	ep->max_reads_out = MAX_READS;
+	ep->sq.depth = call->kind == RDSIB_EP_DATA ? RDSIB_SQ_DEPTH : RDSIB_CONTROL_SQ_DEPTH;
+	ep->rq.least = RDSIB_EP_RECEIVES;
+	ep->rq.mask = slots - 1;
+	if (rdsib_call_is_v3(call)) {
+		ep->sq.depth = RDSIB_V3_SQ_DEPTH;
+		ep->rq.least = RDSIB_V3_RECEIVES;
+	}
+	INIT_LIST_HEAD(&ep->watch);
+	INIT_LIST_HEAD(&ep->sq.posted);
+	INIT_LIST_HEAD(&ep->sq.free);
+	INIT_LIST_HEAD(&ep->opened);
+	INIT_LIST_HEAD(&ep->grants);
+	INIT_LIST_HEAD(&ep->closed);
+	INIT_LIST_HEAD(&ep->rdmas);
+	init_waitqueue_head(&ep->sent);
+	rdsib_poller_init(ep);
+	return ep;
+}
+
+/* Takes hold of the device that the id is bound to. */
+int rdsib_ep_bind_device(struct rdsib_ep *ep)
+{
+	ep->device = rdsib_device_get(ep->id->device);
+	if (!ep->device)
+		return -ENODEV;
+	ep->port = ep->id->port_num;
+	ep->ifindex = ep->id->route.addr.dev_addr.bound_dev_if;
+	ep->max_reads_in = min_t(int, ep->max_reads_in, ep->device->ib->attrs.max_qp_rd_atom);
+	ep->max_reads_out = min_t(int, ep->max_reads_out,
+				  ep->device->ib->attrs.max_qp_init_rd_atom);
+	return 0;
+}
+
+/* For an endpoint that has no id or verbs objects, or no longer. */
+void rdsib_ep_free(struct rdsib_ep *ep)
+{
+	if (ep->device)
+		rdsib_device_put(ep->device);
+	/* Completions could queue the poller until now, though it did nothing. */
+	rdsib_poller_stop(ep);
+	kfree(ep);
+}
+
+/* An attempt can begin just after an outage, before the routes show it. It gets the same reason. */
+static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
+{
+	int err = rdma_bind_addr(ep->id, src) ?: rdsib_ep_bind_device(ep);
+
+	/* That error can also mean that no port is free. */
+	if (err == -EADDRNOTAVAIL && !rdsib_addr_is_local(&ep->call.pair.local))
+		return RDSIB_R_ADDR_REMOVED;
+	if (err)
+		return err == -ENODEV ? RDSIB_R_DEVICE_REMOVED : RDSIB_R_SETUP_FAILED;
+	rdsib_device_watch(ep);
+	return rdsib_link_lost(ep->ifindex) ? RDSIB_R_CARRIER_LOST : RDSIB_R_NONE;
+}
+
+/**
+ * rdsib_ep_dial() - start to connect
+ * @call: what to ask for
+ * @port: the peer's listener
+ * @ops: the callbacks, which may run before this returns
+ * @owner: passed to them
+ *
+ * Return: the endpoint, which may have failed already, or NULL for lack of memory.
+ */
+struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
+			       const struct rdsib_ep_ops *ops, void *owner)
+{
+	struct rdsib_ep *ep = rdsib_ep_alloc(call, RDSIB_EP_FIND_ADDR);
+	struct sockaddr_in6 src, dst;
+	enum rdsib_reason reason;
+
+	if (!ep)
+		return NULL;
+	ep->ops = ops;
+	ep->owner = owner;
+	ep->id = rdma_create_id(&init_net, rdsib_cm_handler, ep, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(ep->id)) {
+		rdsib_ep_free(ep);
+		return NULL;
+	}
+	rdma_set_service_type(ep->id, call->tos);
+	rdsib_addr_to_sockaddr(&call->pair.local, 0, &src);
+	rdsib_addr_to_sockaddr(&call->pair.remote, port, &dst);
+	reason = ep_bind(ep, (struct sockaddr *)&src);
+	if (!reason && rdma_resolve_addr(ep->id, NULL, (struct sockaddr *)&dst, RESOLVE_TIMEOUT_MS))
+		reason = RDSIB_R_UNRESOLVED;
+	if (reason)
+		rdsib_ep_fail(ep, reason);
+	return ep;
+}
+
+/* Takes over an endpoint from the listener's callback. Does not sleep. */
+void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner)
+{
+	ep->ops = ops;
+	ep->owner = owner;
+	ep->id->context = ep;
+	ep->id->event_handler = rdsib_cm_handler;
+	rdsib_device_watch(ep);
+}
+
+static u32 ep_max_sge(const struct rdsib_ep *ep)
+{
+	return ep->call.kind == RDSIB_EP_DATA ? ep->device->max_write_sge : 1;
+}
+
+static u32 ep_rq_depth(const struct rdsib_ep *ep)
+{
+	return ep->call.kind == RDSIB_EP_DATA ? ep->rq.mask + 1 : ep->rq.least;
+}
+
+/* What this leaves behind when it fails halfway, rdsib_ep_destroy() removes. */
+static int ep_create_queues(struct rdsib_ep *ep)
+{
+	struct rdsib_device *device = ep->device;
+	struct ib_cq_init_attr cq_attr = {
+		.cqe = ep->sq.depth + ep_rq_depth(ep) +
+		       (ep->call.kind == RDSIB_EP_DATA ? RDSIB_MAX_RDMAS : 0),
+	};
+	struct ib_qp_init_attr qp_attr = {
+		.event_handler = rdsib_async_handler,
+		.qp_context = ep,
+		.qp_type = IB_QPT_RC,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.cap.max_send_wr = ep->sq.depth,
+		.cap.max_recv_wr = ep_rq_depth(ep),
+		.cap.max_send_sge = ep_max_sge(ep),
+		.cap.max_recv_sge = 1,
+	};
+	/* Endpoints come in pairs; counting only data ones keeps those spread evenly. */
+	u32 turn = atomic_add_return(ep->call.kind == RDSIB_EP_DATA, &device->next_vector);
+	struct ib_cq *cq;
+	int err;
+
+	cq_attr.comp_vector = turn % device->ib->num_comp_vectors;
+	cq = ib_create_cq(device->ib, rdsib_poller_wake, rdsib_async_handler, ep, &cq_attr);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	ep->cq = cq;
+	qp_attr.send_cq = cq;
+	qp_attr.recv_cq = cq;
+	err = rdma_create_qp(ep->id, device->pd, &qp_attr);
+	if (err)
+		return err;
+	ep->qp = ep->id->qp;
+	return rdsib_poller_start(ep);
+}
+
+static struct rdma_conn_param ep_conn_param(const struct rdsib_ep *ep, const void *data, u8 len)
+{
+	/* Native credits rule out a missing receive, so there are no retries for one. */
+	return (struct rdma_conn_param) {
+		.private_data = data,
+		.private_data_len = len,
+		.responder_resources = ep->max_reads_in,
+		.initiator_depth = ep->max_reads_out,
+		.retry_count = RETRY_COUNT,
+		.rnr_retry_count = rdsib_call_is_v3(&ep->call) ? RETRY_FOR_EVER : 0,
+	};
+}
+
+/* Makes the queues, and then the request or the reply that @data is for. */
+static int ep_connect(struct rdsib_ep *ep, const void *data, u8 len)
+{
+	struct rdma_conn_param param = ep_conn_param(ep, data, len);
+	int err = ep_create_queues(ep);
+
+	if (err)
+		return err;
+	rdsib_rxe_settle(ep);
+	if (ep->state != RDSIB_EP_INCOMING)
+		return rdma_connect(ep->id, &param);
+	rdma_lock_handler(ep->id);
+	err = rdma_accept(ep->id, &param);
+	rdma_unlock_handler(ep->id);
+	return err;
+}
+
+static int ep_connect_v3(struct rdsib_ep *ep)
+{
+	struct rdsib_v3_terms terms = { ep->call.v3.version, RDSIB_V3_RECEIVES };
+	u8 data[RDSIB_V3_CONNECT_SIZE];
+	u8 len = rdsib_v3_fill_connect(data, &ep->call.pair, ep->call.tos, terms,
+				       ep->state != RDSIB_EP_INCOMING);
+
+	/* Linux seldom goes by credits. By default it would wait 655 ms for a receive. */
+	return rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) ?: ep_connect(ep, data, len);
+}
+
+static int ep_request(struct rdsib_ep *ep)
+{
+	struct rdsib_wire_request request = {
+		.magic = cpu_to_be32(RDSIB_MAGIC),
+		.version_min = RDSIB_VERSION,
+		.version_max = RDSIB_VERSION,
+		.kind = ep->call.kind,
+		.tos = ep->call.tos,
+		.features = cpu_to_be32(RDSIB_FEATURES),
+		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
+		.attempt = cpu_to_be64(ep->call.attempt),
+	};
+
+	if (rdsib_call_is_v3(&ep->call))
+		return ep_connect_v3(ep);
+	memcpy(request.src, &ep->call.session.local.ip, sizeof(request.src));
+	memcpy(request.dst, &ep->call.session.remote.ip, sizeof(request.dst));
+	return ep_connect(ep, &request, sizeof(request));
+}
+
+static int ep_accept(struct rdsib_ep *ep)
+{
+	struct rdsib_wire_reply reply = {
+		.magic = cpu_to_be32(RDSIB_MAGIC),
+		.version = RDSIB_VERSION,
+		.features = cpu_to_be32(ep->features),
+		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
+	};
+
+	if (rdsib_call_is_v3(&ep->call))
+		return rdma_set_ack_timeout(ep->id, V3_ACCEPT_ACK_TIMEOUT) ?: ep_connect_v3(ep);
+	return rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ?: ep_connect(ep, &reply, sizeof(reply));
+}
+
+/* Takes the next step that the recorded events allow. Returns the state reached. */
+enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
+{
+	if (atomic_read(&ep->failure))
+		return ep->state;
+
+	switch (ep->state) {
+	case RDSIB_EP_FIND_ADDR:
+		if (!test_bit(RDSIB_EP_ADDR_FOUND, &ep->events))
+			break;
+		WRITE_ONCE(ep->state, RDSIB_EP_FIND_ROUTE);
+		if (rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ||
+		    rdma_resolve_route(ep->id, RESOLVE_TIMEOUT_MS))
+			rdsib_ep_fail(ep, RDSIB_R_NO_ROUTE);
+		break;
+	case RDSIB_EP_FIND_ROUTE:
+		if (!test_bit(RDSIB_EP_ROUTE_FOUND, &ep->events))
+			break;
+		WRITE_ONCE(ep->state, RDSIB_EP_REQUESTED);
+		if (ep_request(ep))
+			rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
+		break;
+	case RDSIB_EP_REQUESTED:
+		if (test_bit_acquire(RDSIB_EP_ESTABLISHED, &ep->events))
+			WRITE_ONCE(ep->state, RDSIB_EP_CONNECTED);
+		break;
+	case RDSIB_EP_INCOMING:
+		if (ep_accept(ep))
+			rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
+		else
+			WRITE_ONCE(ep->state, RDSIB_EP_CONNECTED);
+		break;
+	case RDSIB_EP_CONNECTED:
+		if (test_and_clear_bit(RDSIB_EP_EARLY_DATA, &ep->events))
+			rdma_notify(ep->id, IB_EVENT_COMM_EST);
+		break;
+	}
+	return ep->state;
+}
+
+/* Valid for an incoming endpoint, and for one that is connected. */
+const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep)
+{
+	return &ep->peer_buffers;
+}
+
+/* The feature bits that both ends have. Valid when rdsib_ep_peer_buffers() is. */
+u32 rdsib_ep_features(const struct rdsib_ep *ep)
+{
+	return ep->features;
+}
+
+/* Valid when rdsib_ep_peer_buffers() would be. */
+u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep)
+{
+	return ep->call.v3.credits;
+}
+
+/* For a connected endpoint. Does not sleep. */
+void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info)
+{
+	const struct sa_path_rec *route = ep->id->route.path_rec;
+	union ib_gid src, dst;
+
+	rdma_read_gids(ep->id, &src, &dst);
+	memcpy(info->src_gid, &src, sizeof(info->src_gid));
+	memcpy(info->dst_gid, &dst, sizeof(info->dst_gid));
+	info->max_send_wr = ep->sq.depth;
+	info->max_recv_wr = ep_rq_depth(ep);
+	info->max_send_sge = ep_max_sge(ep);
+	info->sl = route ? route->sl : 0;
+}
+
+/* For an endpoint that is connected or incoming. */
+const char *rdsib_ep_device_name(const struct rdsib_ep *ep)
+{
+	return ep->device->ib->name;
+}
+
+void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3)
+{
+	struct rdsib_v3_wire_reject reject = {};
+
+	rdsib_wire_fill_reject(&reject.native, reason);
+	if (v3)
+		rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
+	else
+		rdma_reject(id, &reject.native, sizeof(reject.native), IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+/* The poller is stopped, and the queues are gone. */
+void rdsib_ep_release(struct rdsib_ep *ep)
+{
+	rdsib_rq_release(ep);
+	rdsib_sq_release(ep);
+	rdsib_transfers_release(ep);
+	rdsib_ep_free(ep);
+}
+
+/*
+ * The owner must hear of every move that has completed, or it would have the data land
+ * again. An adapter discards the completions of a queue pair along with it, and a
+ * software device may add one until then. So they are collected before and after.
+ */
+static void ep_destroy_qp(struct rdsib_ep *ep)
+{
+	if (list_empty(&ep->rdmas)) {
+		ib_destroy_qp(ep->qp);
+		return;
+	}
+	rdsib_poller_drain(ep);
+	ib_destroy_qp(ep->qp);
+	rdsib_poller_drain(ep);
+	ep->ops->polled(ep->owner, ep->call.kind, 0, 0);
+}
+
+/**
+ * rdsib_ep_destroy() - end an endpoint in any state, without waiting for the peer
+ * @ep: the endpoint, on which the owner no longer sends
+ * @reason: told to the peer if its request is still unanswered
+ *
+ * No callback runs after this returns. The queue pair is not drained: every
+ * posted buffer is on a list of ours, and a destroyed queue pair touches none.
+ * That also holds when the device or the completion queue has died.
+ */
+void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
+{
+	rdsib_device_unwatch(ep);
+	rdsib_poller_stop(ep);
+	rdsib_rxe_settle(ep);
+
+	/* The id goes first, because its handler may still be using the queue pair. */
+	if (ep->state == RDSIB_EP_INCOMING)
+		rdsib_cm_reject(ep->id, reason, rdsib_call_is_v3(&ep->call));
+	else if (ep->state == RDSIB_EP_CONNECTED)
+		rdma_disconnect(ep->id);
+	rdma_destroy_id(ep->id);
+	if (ep->qp)
+		ep_destroy_qp(ep);
+	if (ep->cq)
+		ib_destroy_cq(ep->cq);
+	rdsib_ep_release(ep);
+}

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What each connection-manager event, asynchronous event and completion status
+ * means. These handlers run on queues shared with all RDMA users, or in
+ * interrupts, so they only record what happened and tell the endpoint's owner.
+ */
+#include <rdma/ib_cm.h>
+#include <trace/events/rds_ib.h>
+
+#include "lib/counters.h"
+#include "path/local.h"
+#include "verbs/ep_private.h"
+
+/* @failure is a reason, perhaps with RDSIB_EP_BY_PEER. The first one wins. */
+void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure)
+{
+	if (atomic_cmpxchg(&ep->failure, 0, failure))
+		return;
+	wake_up(&ep->sent);
+	ep->ops->event(ep->owner);
+}
+
+static void ep_record(struct rdsib_ep *ep, int bit)
+{
+	if (!test_and_set_bit(bit, &ep->events))
+		ep->ops->event(ep->owner);
+}
+
+static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	const struct rdsib_ep *ep = id->context;
+	const void *data;
+	u8 len;
+
+	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
+		return RDSIB_R_NO_LISTENER;
+	data = rdma_consumer_reject_data(id, event, &len);
+	if (rdsib_call_is_v3(&ep->call))
+		return rdsib_v3_reject_reason(data, len) | RDSIB_EP_BY_PEER;
+	return rdsib_wire_reject_reason(data, len) | RDSIB_EP_BY_PEER;
+}
+
+static enum rdsib_reason cm_read_reply(struct rdsib_ep *ep, const void *data, u8 len)
+{
+	const struct rdsib_wire_reply *reply = data;
+	enum rdsib_reason reason;
+
+	if (rdsib_call_is_v3(&ep->call))
+		return rdsib_v3_check_reply(data, len, &ep->call.pair, &ep->call.v3);
+	reason = rdsib_wire_check_reply(reply, len);
+	if (reason)
+		return reason;
+	ep->peer_buffers = reply->buffers;
+	ep->features = be32_to_cpu(reply->features) & RDSIB_FEATURES;
+	return RDSIB_R_NONE;
+}
+
+static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *param)
+{
+	enum rdsib_reason reason;
+
+	/* Only the dialing end waits for this: data may come first at the other. */
+	if (READ_ONCE(ep->state) != RDSIB_EP_REQUESTED)
+		return;
+	reason = cm_read_reply(ep, param->private_data, param->private_data_len);
+	if (reason)
+		rdsib_ep_fail(ep, reason);
+	else
+		ep_record(ep, RDSIB_EP_ESTABLISHED);
+}
+
+/* Always returns 0: the id is destroyed by the endpoint's owner, never here. */
+int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rdsib_ep *ep = id->context;
+
+	trace_rds_ib_cm_event(&ep->call.pair, ep->call.tos, rdma_event_msg(event->event),
+			      event->status);
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		ep_record(ep, RDSIB_EP_ADDR_FOUND);
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		ep_record(ep, RDSIB_EP_ROUTE_FOUND);
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		cm_established(ep, &event->param.conn);
+		break;
+	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
+		break;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		rdsib_ep_fail(ep, RDSIB_R_UNRESOLVED);
+		break;
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		rdsib_ep_fail(ep, RDSIB_R_NO_ROUTE);
+		break;
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		rdsib_ep_fail(ep, RDSIB_R_CONNECT_ERROR);
+		break;
+	/* These two can also follow ESTABLISHED, and then end the connection as well. */
+	case RDMA_CM_EVENT_UNREACHABLE:
+		rdsib_ep_fail(ep, RDSIB_R_UNREACHABLE);
+		break;
+	case RDMA_CM_EVENT_REJECTED:
+		rdsib_ep_fail(ep, cm_reject_failure(id, event));
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		rdsib_ep_fail(ep, RDSIB_R_DISCONNECTED | RDSIB_EP_BY_PEER);
+		break;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
+		break;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		rdsib_ep_fail(ep, RDSIB_R_ADDR_CHANGED);
+		break;
+	default:
+		/* Requests, multicast, and replies to an id without a queue pair. */
+		rdsib_ep_fail(ep, RDSIB_R_UNEXPECTED_EVENT);
+		break;
+	}
+	return 0;
+}
+
+/* RDSIB_R_NONE for an event that leaves connections working. */
+enum rdsib_reason rdsib_async_reason(enum ib_event_type type)
+{
+	switch (type) {
+	case IB_EVENT_CQ_ERR:
+		return RDSIB_R_CQ_ERROR;
+	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_PATH_MIG_ERR:
+		return RDSIB_R_QP_FATAL;
+	case IB_EVENT_QP_REQ_ERR:
+		return RDSIB_R_QP_REQUEST;
+	case IB_EVENT_QP_ACCESS_ERR:
+		return RDSIB_R_QP_ACCESS;
+	case IB_EVENT_DEVICE_FATAL:
+		return RDSIB_R_DEVICE_FATAL;
+	case IB_EVENT_PORT_ERR:
+		return RDSIB_R_PORT_DOWN;
+	case IB_EVENT_LID_CHANGE:
+	case IB_EVENT_PKEY_CHANGE:
+		return RDSIB_R_ADDR_CHANGED;
+	default:
+		return RDSIB_R_NONE;
+	}
+}
+
+/* For an endpoint's queue pair and completion queue. */
+void rdsib_async_handler(struct ib_event *event, void *context)
+{
+	enum rdsib_reason reason = rdsib_async_reason(event->event);
+	struct rdsib_ep *ep = context;
+
+	if (rdsib_rxe_event_is_early(event))
+		return;
+	if (reason)
+		rdsib_ep_fail(ep, reason);
+	else if (event->event == IB_EVENT_COMM_EST)
+		ep_record(ep, RDSIB_EP_EARLY_DATA);
+}
+
+enum rdsib_reason rdsib_status_reason(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_SUCCESS:
+		return RDSIB_R_NONE;
+	case IB_WC_WR_FLUSH_ERR:
+		return RDSIB_R_FLUSHED;
+	case IB_WC_RETRY_EXC_ERR:
+	case IB_WC_RESP_TIMEOUT_ERR:
+		return RDSIB_R_RETRY_EXCEEDED;
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return RDSIB_R_NO_RECEIVE;
+	case IB_WC_LOC_LEN_ERR:
+		/* The peer's frame was longer than the buffer that it had a credit for. */
+		return RDSIB_R_BAD_FRAME;
+	case IB_WC_BAD_RESP_ERR:
+	case IB_WC_REM_INV_REQ_ERR:
+	case IB_WC_REM_ACCESS_ERR:
+	case IB_WC_REM_OP_ERR:
+	case IB_WC_REM_INV_RD_REQ_ERR:
+	case IB_WC_REM_ABORT_ERR:
+		return RDSIB_R_REMOTE_ERROR;
+	default:
+		return RDSIB_R_LOCAL_ERROR;
+	}
+}
+
+/* A flush is the echo of some other failure, whose own event may still be coming. */
+void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
+{
+	if (status == IB_WC_REM_ACCESS_ERR)
+		WRITE_ONCE(ep->refused, true);
+	if (status == IB_WC_WR_FLUSH_ERR) {
+		rdsib_count(FLUSHED);
+		ep_record(ep, RDSIB_EP_FLUSHED);
+	} else {
+		rdsib_ep_fail(ep, rdsib_status_reason(status));
+	}
+}
+
+/* Whether a move had a bad key or range, even if the disconnect for that came first. */
+bool rdsib_ep_was_refused(const struct rdsib_ep *ep)
+{
+	return READ_ONCE(ep->refused);
+}
+
+/**
+ * rdsib_ep_failure() - why an endpoint cannot go on; from the owner's context
+ * @ep: the endpoint
+ * @by_peer: set if the peer gave the reason
+ *
+ * Return: the reason, or RDSIB_R_NONE.
+ */
+enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer)
+{
+	unsigned int failure;
+
+	if (test_bit(RDSIB_EP_FLUSHED, &ep->events)) {
+		/* A reject flushes the queue pair before its event is handled. Let it finish. */
+		rdma_lock_handler(ep->id);
+		rdsib_ep_fail(ep, RDSIB_R_FLUSHED);
+		rdma_unlock_handler(ep->id);
+	}
+	failure = atomic_read(&ep->failure);
+	/* A transmission can fail for a lost carrier before the event for that arrives. */
+	if ((failure == RDSIB_R_FLUSHED || failure == RDSIB_R_LOCAL_ERROR) &&
+	    rdsib_link_lost(ep->ifindex))
+		failure = RDSIB_R_CARRIER_LOST;
+	*by_peer = failure & RDSIB_EP_BY_PEER;
+	return failure & ~RDSIB_EP_BY_PEER;
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "lib/counters.h"
+#include "verbs/ep_private.h"
+#include "verbs/listener.h"
+
+/* Only iWARP honours this. The owner counts half-open connections itself. */
+#define LISTEN_BACKLOG	256
+
+/* A link-local address takes its scope from the interface that the request came in by. */
+static void listener_read_pair(const struct rdma_cm_id *id, struct rdsib_pair *pair)
+{
+	const struct rdma_addr *addr = &id->route.addr;
+
+	rdsib_addr_from_sockaddr(&pair->local, &addr->src_addr);
+	rdsib_addr_from_sockaddr(&pair->remote, &addr->dst_addr);
+	if (rdsib_addr_is_link_local(&pair->local))
+		pair->local.scope = addr->dev_addr.bound_dev_if;
+	if (rdsib_addr_is_link_local(&pair->remote))
+		pair->remote.scope = addr->dev_addr.bound_dev_if;
+}
+
+static enum rdsib_reason read_v3_call(const struct rdma_cm_id *id,
+				      const struct rdma_conn_param *param, struct rdsib_call *call)
+{
+	/* Linux has no RDS on iWARP, where a missing receive would end the connection. */
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		return RDSIB_R_FORBIDDEN;
+	call->session = call->pair;
+	call->kind = RDSIB_EP_DATA;
+	return rdsib_v3_check_request(param->private_data, param->private_data_len, &call->pair,
+				      &call->tos, &call->v3);
+}
+
+static enum rdsib_reason read_call(const struct rdma_cm_id *id, const struct rdma_conn_param *param,
+				   struct rdsib_call *call)
+{
+	const struct rdsib_wire_request *request = param->private_data;
+	int ifindex = id->route.addr.dev_addr.bound_dev_if;
+	enum rdsib_reason reason;
+
+	reason = rdsib_wire_check_request(request, param->private_data_len);
+	if (reason)
+		return reason;
+	rdsib_addr_set(&call->session.local, request->dst, ifindex);
+	rdsib_addr_set(&call->session.remote, request->src, ifindex);
+	if (rdsib_addr_is_v4(&call->session.local) != rdsib_addr_is_v4(&call->session.remote))
+		return RDSIB_R_MALFORMED;
+	call->attempt = be64_to_cpu(request->attempt);
+	call->kind = request->kind;
+	call->tos = request->tos;
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
+					const struct rdma_conn_param *param,
+					struct rdsib_call *call)
+{
+	const struct rdsib_wire_request *request = param->private_data;
+	bool v3 = IS_ENABLED(CONFIG_RDS_IB_V3) && listener->v3;
+	enum rdsib_reason reason = v3 ? read_v3_call(id, param, call) : read_call(id, param, call);
+	struct rdsib_ep *ep;
+
+	if (reason)
+		return reason;
+	ep = rdsib_ep_alloc(call, RDSIB_EP_INCOMING);
+	if (!ep)
+		return RDSIB_R_NO_MEMORY;
+	ep->id = id;
+	if (!v3) {
+		ep->peer_buffers = request->buffers;
+		ep->features = be32_to_cpu(request->features) & RDSIB_FEATURES;
+	}
+	ep->max_reads_in = min(ep->max_reads_in, param->responder_resources);
+	ep->max_reads_out = min(ep->max_reads_out, param->initiator_depth);
+	if (rdsib_ep_bind_device(ep))
+		reason = RDSIB_R_DEVICE_REMOVED;
+	else
+		reason = listener->request(listener, ep, call);
+	if (reason)
+		rdsib_ep_free(ep);
+	return reason;
+}
+
+/* A result other than 0 makes the stack destroy the id of a request that nobody adopted. */
+static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rdsib_listener *listener = id->context;
+	struct rdsib_call call = {};
+	enum rdsib_reason reason;
+
+	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return 0;
+	listener_read_pair(id, &call.pair);
+	reason = listener_offer(listener, id, &event->param.conn, &call);
+	if (!reason)
+		return 0;
+
+	rdsib_count_reject(reason);
+	if (!rdsib_reason_is_routine(reason))
+		pr_info_ratelimited("rejected a request from %pISc: %s\n",
+				    &id->route.addr.dst_addr, rdsib_reason_name(reason));
+	rdsib_cm_reject(id, reason, listener->v3);
+	return -ECONNREFUSED;
+}
+
+static int listener_open(struct rdsib_listener *listener, int index, void *addr)
+{
+	struct rdma_cm_id *id;
+	int err;
+
+	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	listener->ids[index] = id;
+	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, addr) ?: rdma_listen(id, LISTEN_BACKLOG);
+	/* That is how the connection manager refuses a wildcard on a port that is taken. */
+	return err == -EADDRNOTAVAIL ? -EADDRINUSE : err;
+}
+
+/* @listener is zeroed but for its callback. */
+int rdsib_listener_start(struct rdsib_listener *listener, u16 port)
+{
+	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6 };
+	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(port) };
+	int err = listener_open(listener, 0, &any4);
+
+	if (!err && ipv6_mod_enabled()) {
+		port = listener->v3 ? RDSIB_V3_PORT6 : port;
+		any6.sin6_port = htons(port);
+		err = listener_open(listener, 1, &any6);
+	}
+	if (err) {
+		pr_err("cannot listen on RDMA port %u: %pe\n", port, ERR_PTR(err));
+		rdsib_listener_stop(listener);
+	}
+	return err;
+}
+
+/* The callback does not run after this returns. */
+void rdsib_listener_stop(struct rdsib_listener *listener)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(listener->ids); i++) {
+		if (listener->ids[i])
+			rdma_destroy_id(listener->ids[i]);
+		listener->ids[i] = NULL;
+	}
+}

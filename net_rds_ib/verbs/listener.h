@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef RDSIB_VERBS_LISTENER_H
+#define RDSIB_VERBS_LISTENER_H
+
+#include "verbs/ep.h"
+
+struct rdma_cm_id;
+
+/**
+ * struct rdsib_listener - takes connect requests on every device
+ * @request: offered each well-formed request. Either calls rdsib_ep_adopt() and
+ *	returns RDSIB_R_NONE, or returns the reason to reject it with. May sleep,
+ *	but not on anything that waits for an endpoint.
+ * @v3: the requests are in RDSv3, which has a port of its own for IPv6
+ * @ids: one for each address family
+ */
+struct rdsib_listener {
+	enum rdsib_reason (*request)(struct rdsib_listener *listener, struct rdsib_ep *ep,
+				     const struct rdsib_call *call);
+	bool v3;
+	struct rdma_cm_id *ids[2];
+};
+
+int rdsib_listener_start(struct rdsib_listener *listener, u16 port);
+void rdsib_listener_stop(struct rdsib_listener *listener);
+
+#endif

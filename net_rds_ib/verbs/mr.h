@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A device's pools of memory keys. Private to this folder. */
+#ifndef RDSIB_VERBS_MR_H
+#define RDSIB_VERBS_MR_H
+
+#include <rdma/ib_verbs.h>
+
+#include "native/wire.h"
+
+/* What one part can touch, and one region. */
+#define RDSIB_PART_MR_PAGES		(RDSIB_MAX_PART / PAGE_SIZE + 1)
+#define RDSIB_REGION_MR_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
+
+/**
+ * struct rdsib_mr - a fast-registration memory region
+ * @pool: that it belongs to
+ * @list: in &rdsib_mr_pool.free, while it is not taken
+ * @returned: when it was last put back, in jiffies
+ * @wr: registers it; @wr.mr is the region
+ */
+struct rdsib_mr {
+	struct rdsib_mr_pool *pool;
+	struct list_head list;
+	unsigned long returned;
+	struct ib_reg_wr wr;
+};
+
+/**
+ * struct rdsib_mr_pool - a device's keys of one size; made on demand, and freed when unused
+ * @pd: that they belong to
+ * @pages: that each can cover
+ * @max: the most that there may be
+ * @trim: frees what has lain unused
+ * @promised: keys that leases will take; see lease.c
+ * @lock: guards the rest; a leaf
+ * @free: invalid and ready for use, the most recently returned first
+ * @count: keys that exist or are being made
+ * @taken: those of them that are out
+ */
+struct rdsib_mr_pool {
+	struct ib_pd *pd;
+	u32 pages;
+	u32 max;
+	struct delayed_work trim;
+	u32 promised;
+	spinlock_t lock; /* see above */
+	struct list_head free;
+	u32 count;
+	u32 taken;
+};
+
+/* For a key that was invalidated. If soft-RoCE registers it once more, it covers nothing. */
+static inline void rdsib_mr_shrink(struct rdsib_mr *mr)
+{
+	mr->wr.mr->length = 0;
+}
+
+/* The last quarter is kept for what peers cannot do without. */
+static inline bool rdsib_mr_pool_is_low(const struct rdsib_mr_pool *pool)
+{
+	return READ_ONCE(pool->taken) + READ_ONCE(pool->promised) >= pool->max - pool->max / 4;
+}
+
+/* None is free, though there may be more. */
+static inline bool rdsib_mr_pool_must_grow(const struct rdsib_mr_pool *pool)
+{
+	u32 count = READ_ONCE(pool->count);
+
+	return READ_ONCE(pool->taken) >= count && count < pool->max;
+}
+
+void rdsib_mr_pool_init(struct rdsib_mr_pool *pool, struct ib_pd *pd, u32 pages, u32 max);
+void rdsib_mr_pool_destroy(struct rdsib_mr_pool *pool);
+bool rdsib_mr_pool_grow(struct rdsib_mr_pool *pool);
+struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer);
+int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access);
+void rdsib_mr_put(struct rdsib_mr *mr);
+void rdsib_mr_destroy(struct rdsib_mr *mr);
+
+#endif

@@ -1,0 +1,392 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The poller of an endpoint, and its receive queue. A poller is a work item, run
+ * on the CPU that took the interrupt, so delivery may sleep for memory.
+ */
+#include "compat.h"
+#include "lib/tunables.h"
+#include "verbs/ep_private.h"
+
+#define POLL_BUDGET	32
+#define POLL_BATCH	8
+#define MAX_LENT	RDSIB_RQ_DEPTH
+#define RETRY_DELAY	msecs_to_jiffies(10)
+
+static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
+
+static struct workqueue_struct *poller_wq;
+
+static struct rdsib_receive *rq_slot(struct rdsib_ep *ep, u32 number)
+{
+	return &ep->ring[number & ep->rq.mask];
+}
+
+/* Software iWARP completes a send while an earlier read still waits for its data. */
+static void note_sent(struct rdsib_sq *sq, u64 wr_id)
+{
+	if (wr_id & RDSIB_WR_READ)
+		WRITE_ONCE(sq->reads_done, sq->reads_done + 1);
+	if ((s32)(wr_id - sq->completed) > 0)
+		WRITE_ONCE(sq->completed, wr_id);
+}
+
+static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		rq->broken = true;
+		rdsib_ep_bad_status(ep, wc->status);
+	} else if (wc->wr_id != RDSIB_WR_RECV) {
+		note_sent(&ep->sq, wc->wr_id);
+	} else if (unlikely(wc->opcode != IB_WC_RECV)) {
+		/* A write with immediate data uses up a receive without filling it. */
+		rq->broken = true;
+		rdsib_ep_fail(ep, RDSIB_R_BAD_FRAME);
+	} else if (likely(!rq->broken)) {
+		struct rdsib_receive *slot = rq_slot(ep, rq->completed++);
+
+		slot->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
+		slot->rkey = wc->ex.invalidate_rkey;
+		slot->len = wc->byte_len;
+	}
+}
+
+/* Returns true if the budget ran out first. */
+static bool poll_completions(struct rdsib_ep *ep)
+{
+	struct ib_wc wcs[POLL_BATCH], *wc;
+	int budget, count;
+
+	for (budget = POLL_BUDGET; budget; budget -= POLL_BATCH) {
+		count = ib_poll_cq(ep->cq, POLL_BATCH, wcs);
+		if (count < 0) {
+			rdsib_ep_fail(ep, RDSIB_R_CQ_ERROR);
+			return false;
+		}
+		for (wc = wcs; wc < wcs + count; wc++)
+			note_completion(ep, wc);
+		if (count < POLL_BATCH)
+			return false;
+	}
+	return true;
+}
+
+/* Asks for an interrupt. Returns true if completions came first, and so bring none. */
+static bool poller_arm(struct rdsib_ep *ep)
+{
+	int missed = ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
+
+	if (unlikely(missed < 0))
+		rdsib_ep_fail(ep, RDSIB_R_CQ_ERROR);
+	return missed > 0;
+}
+
+/* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
+static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	for (; rq->consumed != rq->completed; rq->consumed++) {
+		const struct rdsib_receive *slot = rq_slot(ep, rq->consumed);
+		struct rdsib_buf *buf = slot->buf;
+
+		if (!rq->in.data) {
+			rq->in.len = slot->len;
+			rq->in.invalidated = slot->invalidated;
+			rq->in.rkey = slot->rkey;
+			rq->in.data = page_address(buf->page);
+			rq->in.page = buf->pool == &ep->device->small ? NULL : buf->page;
+			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
+						   DMA_FROM_DEVICE);
+		}
+		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
+			return false;
+		memset(&rq->in, 0, sizeof(rq->in));
+		list_add_tail(&buf->list, used);
+	}
+	return true;
+}
+
+static struct rdsib_buf *rq_take_lent(struct rdsib_rq *rq)
+{
+	struct rdsib_buf *buf = list_first_entry(&rq->lent, struct rdsib_buf, list);
+
+	list_del(&buf->list);
+	rq->nr_lent--;
+	return buf;
+}
+
+static void rq_keep_lent(struct rdsib_rq *rq, u32 most)
+{
+	while (rq->nr_lent > most)
+		rdsib_pool_put(rq_take_lent(rq));
+}
+
+/* A stream goes round in the endpoint's own buffers, and leaves the pool's lock to others. */
+static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool,
+				    struct list_head *used, gfp_t gfp)
+{
+	struct rdsib_buf *buf;
+
+	while ((buf = list_first_entry_or_null(used, struct rdsib_buf, list))) {
+		list_del(&buf->list);
+		if (buf->pool != pool) {
+			rdsib_pool_put(buf);
+		} else if (rdsib_buf_shared(buf)) {
+			list_add_tail(&buf->list, &rq->lent);
+			rq->nr_lent++;
+		} else {
+			return buf;
+		}
+	}
+	buf = list_first_entry_or_null(&rq->lent, struct rdsib_buf, list);
+	if (buf && buf->pool == pool && !rdsib_buf_shared(buf))
+		return rq_take_lent(rq);
+	return rdsib_pool_get(pool, gfp);
+}
+
+/* Past the device's limit, a busy endpoint makes do with small buffers. */
+static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *used)
+{
+	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (RDSIB_LARGE_SHIFT - 10);
+	struct rdsib_pool *pool = &ep->device->large;
+
+	/* Buffers that were taken under a higher limit are not posted again. */
+	if (!rdsib_pool_set_limit(pool, limit))
+		return NULL;
+	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
+}
+
+/* RDSv3 has one size of buffer, and a busy endpoint has more of them. */
+static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used)
+{
+	struct rdsib_pool *pool = &ep->device->fragments;
+	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
+	struct rdsib_rq *rq = &ep->rq;
+
+	/* A datagram holds far more of them than would be worth keeping. */
+	rq_keep_lent(rq, 0);
+	if (rq->posted - rq->consumed < rq->least)
+		return rq_get_buf(rq, pool, used, GFP_KERNEL);
+	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= limit)
+		return NULL;
+	return rq_get_buf(rq, pool, used, GFP_NOWAIT);
+}
+
+/* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
+static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
+{
+	struct rdsib_rq *rq = &ep->rq;
+	u32 depth = rq->posted - rq->consumed;
+	struct rdsib_buf *buf = NULL;
+
+	if (depth > rq->mask)
+		return NULL;
+	if (rdsib_call_is_v3(&ep->call))
+		return rq_next_fragment(ep, used);
+	if (READ_ONCE(rq->busy))
+		buf = rq_get_large(ep, used);
+	/* Only while large buffers are posted is a frame sure to come that ends this. */
+	rq_keep_lent(rq, buf ? MAX_LENT : 0);
+	if (!buf && depth < rq->least)
+		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
+	return buf;
+}
+
+static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large)
+{
+	struct rdsib_rq *rq = &ep->rq;
+	struct rdsib_buf *buf;
+	u32 count = 0;
+
+	while (count < ARRAY_SIZE(rq->wrs) && (buf = rq_next_buf(ep, used))) {
+		ib_dma_sync_single_for_device(ep->device->ib, buf->dma, buf->pool->size,
+					      DMA_FROM_DEVICE);
+		rq->sges[count] = (struct ib_sge) {
+			.addr = buf->dma,
+			.length = buf->pool->size,
+			.lkey = ep->device->pd->local_dma_lkey,
+		};
+		rq->wrs[count] = (struct ib_recv_wr) {
+			.next = &rq->wrs[count + 1],
+			.wr_id = RDSIB_WR_RECV,
+			.sg_list = &rq->sges[count],
+			.num_sge = 1,
+		};
+		rq_slot(ep, rq->posted++)->buf = buf;
+		*large |= (buf->pool == &ep->device->large) << count++;
+	}
+	if (!count)
+		return 0;
+	rq->wrs[count - 1].next = NULL;
+	if (!ib_post_recv(ep->qp, rq->wrs, NULL))
+		return count;
+	rdsib_ep_fail(ep, RDSIB_R_POST_FAILED);
+	*large = 0;
+	return 0;
+}
+
+/* Tops up the receive queue. Returns how many were posted, and in @large which are. */
+static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
+{
+	u32 count = 0, chain;
+
+	*large = 0;
+	do {
+		chain = rq_post_chain(ep, used, large);
+		count += chain;
+	} while (chain == ARRAY_SIZE(ep->rq.wrs) && rdsib_call_is_v3(&ep->call));
+	return count;
+}
+
+/* While this fails the wish stays set, so that asking again does not spin. */
+static bool poller_make_mrs(struct rdsib_ep *ep)
+{
+	struct rdsib_mr_pool *region_mrs = &ep->device->region_mrs;
+
+	/* Nothing waits for a pass, but a datagram does for a lease. */
+	if (unlikely(test_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events))) {
+		rdsib_mr_pool_grow(region_mrs);
+		if (rdsib_call_is_v3(&ep->call) && rdsib_mr_pool_must_grow(region_mrs))
+			return false;
+		clear_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events);
+	}
+	if (likely(!test_bit(RDSIB_EP_WANTS_PART_MRS, &ep->events)))
+		return true;
+	if (!rdsib_mr_pool_grow(&ep->device->part_mrs))
+		return false;
+	clear_bit(RDSIB_EP_WANTS_PART_MRS, &ep->events);
+	return true;
+}
+
+static void poller_queue(struct rdsib_ep *ep)
+{
+	queue_work(poller_wq, &ep->poller);
+}
+
+/* A delayed work item would not do, for it cannot be queued while its timer is pending. */
+static void poller_retry(struct timer_list *timer)
+{
+	struct rdsib_ep *ep = timer_container_of(ep, timer, retry);
+
+	poller_queue(ep);
+}
+
+static void poller_work(struct work_struct *work)
+{
+	struct rdsib_ep *ep = container_of(work, struct rdsib_ep, poller);
+	u32 count = 0, large = 0;
+	bool more, retry;
+	LIST_HEAD(used);
+
+	if (test_bit(RDSIB_EP_STOPPED, &ep->events))
+		return;
+	more = poll_completions(ep);
+	retry = !rq_consume(ep, &used);
+	if (likely(!ep->rq.broken)) {
+		count = rq_refill(ep, &used, &large);
+		retry |= ep->rq.posted - ep->rq.consumed < ep->rq.least;
+	}
+	rdsib_pool_put_list(&used);
+	retry |= !poller_make_mrs(ep);
+	ep->ops->polled(ep->owner, ep->call.kind, count, large);
+	if (wq_has_sleeper(&ep->sent))
+		wake_up(&ep->sent);
+
+	if (more || poller_arm(ep))
+		poller_queue(ep);
+	else if (retry)
+		timer_reduce(&ep->retry, jiffies + RETRY_DELAY);
+}
+
+/* The completion handler: may run in an interrupt, or under the provider's locks. */
+void rdsib_poller_wake(struct ib_cq *cq, void *context)
+{
+	poller_queue(context);
+}
+
+/* Making a key sleeps, and whoever needs one holds a spinlock. */
+void rdsib_poller_ask_for_mrs(struct rdsib_ep *ep, const struct rdsib_mr_pool *mrs)
+{
+	int wish = mrs == &ep->device->part_mrs ? RDSIB_EP_WANTS_PART_MRS :
+						  RDSIB_EP_WANTS_REGION_MRS;
+
+	if (!test_and_set_bit(wish, &ep->events))
+		poller_queue(ep);
+}
+
+void rdsib_poller_init(struct rdsib_ep *ep)
+{
+	INIT_WORK(&ep->poller, poller_work);
+	timer_setup(&ep->retry, poller_retry, 0);
+	INIT_LIST_HEAD(&ep->rq.lent);
+}
+
+/* Posts the first receives, before the endpoint is connected. */
+int rdsib_poller_start(struct rdsib_ep *ep)
+{
+	LIST_HEAD(none);
+	u32 large;
+
+	if (rq_refill(ep, &none, &large) != ep->rq.least)
+		return -ENOMEM;
+	if (poller_arm(ep))
+		rdsib_poller_wake(ep->cq, ep);
+	return 0;
+}
+
+void rdsib_poller_stop(struct rdsib_ep *ep)
+{
+	set_bit(RDSIB_EP_STOPPED, &ep->events);
+	/* A batch that began before that may set the timer, whose handler queues the work. */
+	cancel_work_sync(&ep->poller);
+	timer_delete_sync(&ep->retry);
+	cancel_work_sync(&ep->poller);
+}
+
+/* For a poller that is stopped. Notes which sends have completed, and ignores all else. */
+void rdsib_poller_drain(struct rdsib_ep *ep)
+{
+	struct ib_wc wc;
+
+	while (ib_poll_cq(ep->cq, 1, &wc) > 0)
+		if (wc.status == IB_WC_SUCCESS && wc.wr_id != RDSIB_WR_RECV)
+			note_sent(&ep->sq, wc.wr_id);
+}
+
+/* Hands the owner the frames that have arrived so far. From the owner's context. */
+void rdsib_ep_flush_receives(struct rdsib_ep *ep)
+{
+	if (ep->state != RDSIB_EP_CONNECTED)
+		return;
+	poller_queue(ep);
+	flush_work(&ep->poller);
+}
+
+/* Only a busy endpoint posts large buffers, or many. */
+void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
+{
+	WRITE_ONCE(ep->rq.busy, busy);
+}
+
+/* The queue pair is gone. */
+void rdsib_rq_release(struct rdsib_ep *ep)
+{
+	struct rdsib_rq *rq = &ep->rq;
+
+	for (; rq->consumed != rq->posted; rq->consumed++)
+		rdsib_pool_put(rq_slot(ep, rq->consumed)->buf);
+	rq_keep_lent(rq, 0);
+}
+
+int rdsib_pollers_init(void)
+{
+	poller_wq = alloc_workqueue("rds_ib_poll", WQ_PERCPU | WQ_HIGHPRI, 0);
+	return poller_wq ? 0 : -ENOMEM;
+}
+
+void rdsib_pollers_exit(void)
+{
+	destroy_workqueue(poller_wq);
+}

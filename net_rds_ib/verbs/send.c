@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The send queue of an endpoint. A frame keeps its buffer, and a reference and a
+ * mapping for each page that it gathers, until it or a later frame completes.
+ * Pages are mapped for each post, so a datagram can move between devices.
+ */
+#include "lib/counters.h"
+#include "verbs/ep_private.h"
+
+/* Unsignalled frames are bounded, or nothing would ever free their slots. */
+#define SIGNAL_FRAMES	24
+#define SIGNAL_BYTES	SZ_32K
+/* In a deep queue, while an earlier completion is still to come. */
+#define DEEP_SIGNAL_BYTES	SZ_256K
+/* Unless the queue is deep, a small datagram waits behind at most this much, and one frame. */
+#define MAX_POSTED	SZ_128K
+
+static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH && SIGNAL_BYTES < MAX_POSTED);
+static_assert(DIV_ROUND_UP(RDSIB_PART_MR_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DEPTH);
+
+#define to_send(entry) list_entry(entry, struct rdsib_send, buf.list)
+
+/* A deep queue is limited only by credits. It keeps the device busy with fewer completions. */
+void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
+{
+	ep->sq.deep = deep;
+}
+
+/* How eagerly the owner should send records. */
+enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
+{
+	/* However much is posted, only a completion could end a wait. */
+	if (!ep->sq.awaited)
+		return RDSIB_PACE_ANY;
+	return !ep->sq.deep && ep->sq.bytes >= MAX_POSTED ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
+}
+
+/* For work other than frames. It leaves a slot for the frame that tells of it. */
+bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count)
+{
+	return !ep->sq.broken && ep->sq.committed - ep->sq.reaped + count < ep->sq.depth;
+}
+
+/* Queues @wr for rdsib_ep_post(). */
+void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
+{
+	struct rdsib_sq *sq = &ep->sq;
+
+	wr->wr_id = ++sq->committed;
+	/* Software iWARP lends an unsignalled buffer to TCP, beyond any later completion. */
+	if (signal || (wr->num_sge && rdma_protocol_iwarp(ep->device->ib, ep->port))) {
+		wr->send_flags = IB_SEND_SIGNALED;
+		sq->signalled = sq->committed;
+		sq->quiet_bytes = 0;
+	}
+	if (sq->unposted)
+		sq->last->next = wr;
+	else
+		sq->unposted = wr;
+	sq->last = wr;
+}
+
+/**
+ * rdsib_ep_begin() - start a frame
+ * @ep: the endpoint
+ * @frame: initialised with an empty buffer, for rdsib_ep_commit()
+ *
+ * Return: 0; -EBUSY if the queue is full, and a completion will follow; or -ENOMEM.
+ */
+int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
+{
+	struct rdsib_pool *pool = &ep->device->send;
+	struct rdsib_sq *sq = &ep->sq;
+	struct rdsib_buf *buf;
+
+	if (sq->committed - sq->reaped == sq->depth)
+		return -EBUSY;
+	if (list_empty(&sq->free)) {
+		buf = rdsib_pool_get(pool, GFP_ATOMIC);
+		if (!buf)
+			return -ENOMEM;
+		list_add(&buf->list, &sq->free);
+	}
+	buf = &to_send(sq->free.next)->buf;
+	ib_dma_sync_single_for_cpu(pool->device, buf->dma, pool->size, DMA_TO_DEVICE);
+	rdsib_frame_init(frame, page_address(buf->page), pool->size, ep->device->max_sge / 2);
+	return 0;
+}
+
+static struct ib_sge *send_gather(struct rdsib_ep *ep, struct rdsib_send *send, u64 dma, u32 len)
+{
+	struct ib_sge *sge = &send->sge[send->wr.num_sge++];
+
+	*sge = (struct ib_sge) { dma, len, ep->device->pd->local_dma_lkey };
+	return sge;
+}
+
+static void send_unmap(struct rdsib_ep *ep, struct rdsib_send *send)
+{
+	while (send->nr_refs) {
+		const struct ib_sge *sge = send->refs[--send->nr_refs].sge;
+
+		ib_dma_unmap_page(ep->device->ib, sge->addr, sge->length, DMA_TO_DEVICE);
+		put_page(send->refs[send->nr_refs].page);
+		rdsib_zcopy_put(send->refs[send->nr_refs].zcopy);
+	}
+}
+
+static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct rdsib_frame *frame)
+{
+	struct ib_device *ib = ep->device->ib;
+	u32 done = 0, i;
+
+	for (i = 0; i < frame->nr_refs; i++) {
+		const struct bio_vec *vec = &frame->refs[i].vec;
+		u64 dma;
+
+		if (frame->refs[i].at > done)
+			send_gather(ep, send, send->buf.dma + done, frame->refs[i].at - done);
+		done = frame->refs[i].at;
+		dma = ib_dma_map_page(ib, vec->bv_page, vec->bv_offset, vec->bv_len, DMA_TO_DEVICE);
+		if (ib_dma_mapping_error(ib, dma)) {
+			send_unmap(ep, send);
+			return -ENOMEM;
+		}
+		get_page(vec->bv_page);
+		send->refs[i].page = vec->bv_page;
+		send->refs[i].zcopy = frame->refs[i].zcopy;
+		if (send->refs[i].zcopy)
+			refcount_inc(&send->refs[i].zcopy->refs);
+		send->refs[i].sge = send_gather(ep, send, dma, vec->bv_len);
+		send->nr_refs++;
+	}
+	if (frame->buf_len > done)
+		send_gather(ep, send, send->buf.dma + done, frame->buf_len - done);
+	ib_dma_sync_single_for_device(ib, send->buf.dma, frame->buf_len, DMA_TO_DEVICE);
+	return 0;
+}
+
+/* The largest move must find room behind work that brings no completion. */
+static u32 sq_most_quiet(const struct rdsib_ep *ep)
+{
+	u32 rdma = DIV_ROUND_UP((u32)RDSIB_PART_MR_PAGES, ep->device->max_read_sge);
+
+	return min_t(u32, SIGNAL_FRAMES, RDSIB_SQ_DEPTH - 1 - rdma);
+}
+
+static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_frame *frame)
+{
+	const struct rdsib_sq *sq = &ep->sq;
+	u32 quiet = sq->deep && sq->awaited ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
+	u32 i;
+
+	/* A program waits to have its pages back. */
+	for (i = 0; i < frame->nr_refs; i++)
+		if (frame->refs[i].zcopy)
+			return true;
+	return frame->signal || sq->committed + 1 - sq->signalled >= sq_most_quiet(ep) ||
+	       sq->quiet_bytes >= quiet;
+}
+
+/*
+ * Queues the frame for rdsib_ep_post(). If it cannot, the endpoint fails and
+ * sends nothing more, for the protocol has counted the frame as sent.
+ */
+void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
+{
+	struct rdsib_sq *sq = &ep->sq;
+	struct rdsib_send *send = to_send(sq->free.next);
+
+	send->wr = (struct ib_send_wr) { .opcode = IB_WR_SEND, .sg_list = send->sge };
+	if (unlikely(sq->broken || send_map(ep, send, frame))) {
+		sq->broken = true;
+		rdsib_ep_fail(ep, RDSIB_R_NO_MEMORY);
+		return;
+	}
+	if (unlikely(frame->invalidates)) {
+		send->wr.opcode = IB_WR_SEND_WITH_INV;
+		send->wr.ex.invalidate_rkey = frame->rkey;
+	}
+	send->len = frame->len;
+	sq->bytes += frame->len;
+	sq->quiet_bytes += frame->len;
+	rdsib_sq_add(ep, &send->wr, send_needs_signal(ep, frame));
+	if (send->wr.send_flags) {
+		sq->awaited++;
+		rdsib_count(FRAMES_SIGNALLED);
+	}
+	list_move_tail(&send->buf.list, &sq->posted);
+}
+
+/* Has the frame just committed interrupt a peer that waits for such frames only. */
+void rdsib_ep_solicit(struct rdsib_ep *ep)
+{
+	if (!ep->sq.broken)
+		to_send(ep->sq.posted.prev)->wr.send_flags |= IB_SEND_SOLICITED;
+}
+
+/* Posts all that is queued with one call. */
+void rdsib_ep_post(struct rdsib_ep *ep)
+{
+	struct rdsib_sq *sq = &ep->sq;
+
+	if (sq->unposted && ib_post_send(ep->qp, sq->unposted, NULL)) {
+		sq->broken = true;
+		rdsib_ep_fail(ep, RDSIB_R_POST_FAILED);
+	}
+	sq->unposted = NULL;
+}
+
+static void sq_reap(struct rdsib_ep *ep, u32 end)
+{
+	struct rdsib_sq *sq = &ep->sq;
+	struct rdsib_send *send, *next;
+
+	sq->reaped = end;
+	list_for_each_entry_safe(send, next, &sq->posted, buf.list) {
+		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
+			break;
+		send_unmap(ep, send);
+		sq->awaited -= !!(send->wr.send_flags & IB_SEND_SIGNALED);
+		sq->bytes -= send->len;
+		list_move(&send->buf.list, &sq->free);
+	}
+}
+
+/* Releases completed frames. With @keep_buffers, the next frames avoid the pool's lock. */
+void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
+{
+	sq_reap(ep, READ_ONCE(ep->sq.completed));
+	if (unlikely(!list_empty(&ep->closed)))
+		rdsib_transfers_reap(ep);
+	if (!keep_buffers)
+		rdsib_pool_put_list(&ep->sq.free);
+}
+
+/* Whether a move, a pass or a frame that is not reaped, keeps a program from its pages. */
+bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
+{
+	const struct rdsib_send *send;
+	u32 i;
+
+	list_for_each_entry(send, &ep->sq.posted, buf.list)
+		for (i = 0; i < send->nr_refs; i++)
+			if (send->refs[i].zcopy)
+				return true;
+	return !list_empty(&ep->rdmas) || !list_empty(&ep->grants);
+}
+
+/* Waits for the last signalled frame. The owner has stopped sending. */
+void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout)
+{
+	wait_event_timeout(ep->sent, READ_ONCE(ep->sq.completed) == ep->sq.signalled ||
+			   atomic_read(&ep->failure) & RDSIB_EP_BY_PEER, timeout);
+}
+
+/* The queue pair is gone. */
+void rdsib_sq_release(struct rdsib_ep *ep)
+{
+	sq_reap(ep, ep->sq.committed);
+	rdsib_pool_put_list(&ep->sq.free);
+}

@@ -1,0 +1,470 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * RDMA on an endpoint: memory that we open to the peer, and moves between our
+ * memory and memory that the peer has opened. Either is mapped only for as long
+ * as it lasts, so neither a region nor an operation belongs to a device.
+ */
+#include <linux/highmem.h>
+
+#include "native/grant.h"
+#include "verbs/transfer.h"
+
+/* Takes pieces off @span for as long as they are physically contiguous. */
+static struct bio_vec span_take_run(const struct rdsib_ep *ep, struct rdsib_span *span)
+{
+	u32 most = ib_dma_max_seg_size(ep->device->ib);
+	struct bio_vec run = rdsib_span_take(span, U32_MAX);
+
+	while (span->len) {
+		struct rdsib_span rest = *span;
+		struct bio_vec next = rdsib_span_take(&rest, U32_MAX);
+
+		if (!rdsib_vec_merge(&run, &next, most))
+			break;
+		*span = rest;
+	}
+	return run;
+}
+
+static u32 span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
+{
+	u32 count;
+
+	for (count = 0; span.len; count++)
+		span_take_run(ep, &span);
+	return count;
+}
+
+/* With room for @nr_wrs work requests. NULL for lack of memory. */
+static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_span span,
+					      enum dma_data_direction dir, unsigned long attrs,
+					      u32 nr_wrs)
+{
+	u32 count = span_runs(ep, span), nr_sges = nr_wrs ? count : 0, i;
+	struct rdsib_transfer *transfer;
+
+	transfer = kmalloc(struct_size(transfer, sg, count) + nr_wrs * sizeof(*transfer->wrs) +
+			   nr_sges * sizeof(*transfer->sges), GFP_ATOMIC | __GFP_NOWARN);
+	if (!transfer)
+		return NULL;
+	transfer->dir = dir;
+	transfer->attrs = attrs;
+	transfer->mr = NULL;
+	transfer->owns_pages = false;
+	transfer->direct = false;
+	transfer->wrs = (void *)(transfer->sg + count);
+	transfer->sges = (void *)(transfer->wrs + nr_wrs);
+	transfer->table = (struct sg_table) { .sgl = transfer->sg, .orig_nents = count };
+	sg_init_table(transfer->sg, count);
+	for (i = 0; i < count; i++) {
+		struct bio_vec piece = span_take_run(ep, &span);
+
+		sg_set_page(&transfer->sg[i], piece.bv_page, piece.bv_len, piece.bv_offset);
+	}
+	if (!ib_dma_map_sgtable_attrs(ep->device->ib, &transfer->table, dir,
+				      attrs | DMA_ATTR_NO_WARN))
+		return transfer;
+	kfree(transfer);
+	return NULL;
+}
+
+static void transfer_unmap(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	if (transfer->table.nents)
+		ib_dma_unmap_sgtable_attrs(device->ib, &transfer->table, transfer->dir,
+					   transfer->attrs);
+	transfer->table.nents = 0;
+}
+
+/* Its key, if it has one, is invalid. */
+static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	struct sg_page_iter iter;
+
+	if (transfer->mr)
+		rdsib_mr_put(transfer->mr);
+	transfer_unmap(device, transfer);
+	if (transfer->owns_pages)
+		for_each_sgtable_page(&transfer->table, &iter, 0)
+			put_page(sg_page_iter_page(&iter));
+	kfree(transfer);
+}
+
+/* Like transfer_create(), with a key that is ready to be registered. Returns an error pointer. */
+static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib_mr_pool *mrs,
+					       struct rdsib_span span, enum dma_data_direction dir,
+					       u32 nr_wrs)
+{
+	int access = (dir == DMA_TO_DEVICE ? 0 : IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) |
+		     (dir == DMA_FROM_DEVICE ? 0 : IB_ACCESS_REMOTE_READ);
+	bool info = mrs == &ep->device->region_mrs;
+	/* Only a move has work requests of its own. */
+	struct rdsib_mr *mr = rdsib_mr_get(mrs, info || nr_wrs);
+	struct rdsib_transfer *transfer;
+
+	if (!mr) {
+		rdsib_poller_ask_for_mrs(ep, mrs);
+		return ERR_PTR(-EBUSY);
+	}
+	/* The program goes on using a region, so no stale copy may be written back to it. */
+	transfer = transfer_create(ep, span, dir, info ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
+	if (!transfer) {
+		rdsib_mr_put(mr);
+		return ERR_PTR(-ENOMEM);
+	}
+	transfer->mr = mr;
+	if (rdsib_mr_map(mr, &transfer->table, access)) {
+		transfer_destroy(ep->device, transfer);
+		return ERR_PTR(-ENOMEM);
+	}
+	return transfer;
+}
+
+/* For a part: queues the registration too. */
+static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+						bool writable, u32 nr_wrs)
+{
+	struct rdsib_transfer *transfer;
+
+	transfer = transfer_with_mr(ep, &ep->device->part_mrs, span,
+				    writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
+	if (!IS_ERR(transfer))
+		rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
+	return transfer;
+}
+
+static void copy_free(struct bio_vec *copy, bool with_pages)
+{
+	struct bio_vec *vec;
+
+	for (vec = copy; with_pages && vec->bv_page; vec++)
+		put_page(vec->bv_page);
+	kfree(copy);
+}
+
+/* New pages with the bytes of @span, and then an empty entry. NULL for lack of memory. */
+static struct bio_vec *copy_create(struct rdsib_span span)
+{
+	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	struct bio_vec *copy = kcalloc(DIV_ROUND_UP(span.len, PAGE_SIZE) + 1, sizeof(*copy), gfp);
+	struct bio_vec *vec;
+
+	for (vec = copy; copy && span.len; vec++) {
+		vec->bv_page = alloc_page(gfp);
+		if (!vec->bv_page) {
+			copy_free(copy, true);
+			return NULL;
+		}
+		while (span.len && vec->bv_len < PAGE_SIZE) {
+			struct bio_vec piece = rdsib_span_take(&span, PAGE_SIZE - vec->bv_len);
+
+			memcpy_from_bvec(page_address(vec->bv_page) + vec->bv_len, &piece);
+			vec->bv_len += piece.bv_len;
+		}
+	}
+	return copy;
+}
+
+/*
+ * Soft-iWARP answers a read by lending the pages to TCP, which goes on sending from them
+ * after the key and the queue pair are gone. The program may have its memory back by
+ * then, so that driver is shown only a copy.
+ */
+static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct rdsib_span span)
+{
+	struct bio_vec *copy = copy_create(span);
+	struct rdsib_transfer *transfer;
+
+	if (!copy)
+		return ERR_PTR(-ENOMEM);
+	transfer = transfer_register(ep, (struct rdsib_span) { copy, 0, span.len }, false, 0);
+	if (!IS_ERR(transfer))
+		transfer->owns_pages = true;
+	copy_free(copy, IS_ERR(transfer));
+	return transfer;
+}
+
+static struct rdsib_remote_buf transfer_remote_buf(const struct rdsib_transfer *transfer)
+{
+	return (struct rdsib_remote_buf) { transfer->mr->wr.mr->iova, transfer->mr->wr.key };
+}
+
+/**
+ * rdsib_ep_register_part() - let the peer read or write memory, from the next frame on
+ * @ep: a data endpoint
+ * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
+ * @writable: the peer may write it, and not read it
+ * @remote: set to what the peer must be told
+ *
+ * Return: 0; -EBUSY if &rdsib_ep_ops.polled will say when to try again; or -ENOMEM.
+ */
+int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
+			   struct rdsib_remote_buf *remote)
+{
+	struct rdsib_transfer *transfer;
+
+	if (!rdsib_sq_has_room(ep, 1))
+		return -EBUSY;
+	if (!writable && ep->device->ib->ops.driver_id == RDMA_DRIVER_SIW)
+		transfer = transfer_register_copy(ep, span);
+	else
+		transfer = transfer_register(ep, span, writable, 0);
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
+	*remote = transfer_remote_buf(transfer);
+	list_add_tail(&transfer->list, &ep->opened);
+	return 0;
+}
+
+/*
+ * The peer has invalidated the key of @transfer, whose memory is the CPU's
+ * again. Soft-RoCE can repeat the registration until later work completes.
+ */
+static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+{
+	rdsib_mr_shrink(transfer->mr);
+	transfer_unmap(ep->device, transfer);
+	transfer->last = ep->sq.committed + 1;
+	list_move_tail(&transfer->list, &ep->closed);
+}
+
+/* The peer has invalidated the oldest key from rdsib_ep_register_part(). */
+void rdsib_ep_part_returned(struct rdsib_ep *ep)
+{
+	transfer_close(ep, list_first_entry(&ep->opened, struct rdsib_transfer, list));
+}
+
+bool rdsib_ep_can_grant(const struct rdsib_ep *ep)
+{
+	return READ_ONCE(ep->device->can_grant);
+}
+
+static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_transfer *transfer)
+{
+	struct ib_device *ib = ep->device->ib;
+	struct scatterlist *sg;
+	u32 i;
+
+	if (ib_uses_virt_dma(ib))
+		return false;
+	for_each_sgtable_dma_sg(&transfer->table, sg, i)
+		if (dma_need_sync(ib->dma_device, sg_dma_address(sg)))
+			return true;
+	return false;
+}
+
+/*
+ * Like transfer_with_mr(), for a whole region, and with room to queue the registration.
+ * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
+ */
+struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
+					     enum dma_data_direction dir)
+{
+	struct rdsib_transfer *transfer;
+
+	if (!rdsib_sq_has_room(ep, 1))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_with_mr(ep, &ep->device->region_mrs, span, dir, 0);
+	if (IS_ERR(transfer) || !transfer_needs_sync(ep, transfer))
+		return transfer;
+	WRITE_ONCE(ep->device->can_grant, false);
+	transfer_destroy(ep->device, transfer);
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+/**
+ * rdsib_ep_open_grant() - let the peer read a region, from the next frame on
+ * @ep: a data endpoint that gives passes
+ * @span: all of the region
+ * @info: its @remote is set
+ *
+ * Return: what rdsib_ep_close_grant() needs, or NULL if it cannot be done now.
+ */
+struct rdsib_transfer *rdsib_ep_open_grant(struct rdsib_ep *ep, struct rdsib_span span,
+					   struct rdsib_grant_info *info)
+{
+	struct rdsib_transfer *transfer;
+
+	if (rdsib_mr_pool_is_low(&ep->device->region_mrs))
+		return NULL;
+	transfer = rdsib_transfer_region(ep, span, DMA_TO_DEVICE);
+	if (IS_ERR(transfer))
+		return NULL;
+	rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
+	info->remote = transfer_remote_buf(transfer);
+	list_add_tail(&transfer->list, &ep->grants);
+	return transfer;
+}
+
+/* The peer has invalidated its key. */
+void rdsib_ep_close_grant(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+{
+	transfer_close(ep, transfer);
+}
+
+/* The send queue has been reaped. */
+void rdsib_transfers_reap(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer, *next;
+
+	list_for_each_entry_safe(transfer, next, &ep->closed, list) {
+		if (!rdsib_sq_is_reaped(ep, transfer->last))
+			break;
+		list_del(&transfer->list);
+		transfer_destroy(ep->device, transfer);
+	}
+}
+
+static struct ib_send_wr *init_rdma_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode,
+				       struct ib_sge *sges, struct rdsib_remote_buf remote)
+{
+	*wr = (struct ib_rdma_wr) {
+		.wr = { .opcode = opcode, .sg_list = sges },
+		.remote_addr = remote.addr,
+		.rkey = remote.rkey,
+	};
+	return &wr->wr;
+}
+
+static void rdma_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
+{
+	rdsib_sq_add(ep, wr, true);
+	if (wr->opcode != IB_WR_RDMA_WRITE)
+		wr->wr_id |= RDSIB_WR_READ;
+}
+
+/* On iWARP, the data of a read can only land in memory that has a key. */
+static struct rdsib_transfer *rdma_into_mr(struct rdsib_ep *ep, struct rdsib_span span,
+					   struct rdsib_remote_buf remote)
+{
+	struct rdsib_transfer *transfer;
+	struct ib_send_wr *wr;
+	struct ib_mr *mr;
+
+	if (!rdsib_sq_has_room(ep, 2))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_register(ep, span, true, 1);
+	if (IS_ERR(transfer))
+		return transfer;
+	mr = transfer->mr->wr.mr;
+	*transfer->sges = (struct ib_sge) { mr->iova, span.len, mr->lkey };
+	wr = init_rdma_wr(transfer->wrs, IB_WR_RDMA_READ_WITH_INV, transfer->sges, remote);
+	wr->num_sge = 1;
+	wr->ex.invalidate_rkey = mr->lkey;
+	rdma_end(ep, wr);
+	return transfer;
+}
+
+static struct rdsib_transfer *rdma_gathered(struct rdsib_ep *ep, struct rdsib_span span,
+					    struct rdsib_remote_buf remote, bool inward)
+{
+	u32 most = inward ? ep->device->max_read_sge : ep->device->max_write_sge;
+	u32 nr_wrs = DIV_ROUND_UP(span_runs(ep, span), most), i;
+	struct rdsib_transfer *transfer;
+	struct ib_send_wr *wr = NULL;
+	struct scatterlist *sg;
+
+	if (!rdsib_sq_has_room(ep, nr_wrs))
+		return ERR_PTR(-EBUSY);
+	transfer = transfer_create(ep, span, inward ? DMA_FROM_DEVICE : DMA_TO_DEVICE, 0, nr_wrs);
+	if (!transfer)
+		return ERR_PTR(-ENOMEM);
+	for_each_sgtable_dma_sg(&transfer->table, sg, i) {
+		if (i % most == 0) {
+			if (wr)
+				rdsib_sq_add(ep, wr, false);
+			wr = init_rdma_wr(&transfer->wrs[i / most],
+					  inward ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
+					  &transfer->sges[i], remote);
+		}
+		wr->sg_list[wr->num_sge++] = (struct ib_sge) {
+			sg_dma_address(sg), sg_dma_len(sg), ep->device->pd->local_dma_lkey
+		};
+		remote.addr += sg_dma_len(sg);
+	}
+	rdma_end(ep, wr);
+	return transfer;
+}
+
+/**
+ * rdsib_ep_rdma() - queue RDMA between our memory and the peer's, ahead of the next frame
+ * @ep: a data endpoint
+ * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
+ * @remote: the peer's memory
+ * @inward: @span is written
+ *
+ * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the peer allows no reads.
+ */
+int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
+		  bool inward)
+{
+	struct rdsib_transfer *transfer;
+
+	if (inward && !ep->max_reads_out)
+		return -EOPNOTSUPP;
+	if (inward && rdma_protocol_iwarp(ep->device->ib, ep->port))
+		transfer = rdma_into_mr(ep, span, remote);
+	else
+		transfer = rdma_gathered(ep, span, remote, inward);
+	if (IS_ERR(transfer))
+		return PTR_ERR(transfer);
+	transfer->last = ep->sq.committed;
+	list_add_tail(&transfer->list, &ep->rdmas);
+	return 0;
+}
+
+/* Like rdsib_ep_rdma(), for a read of ours. Returns as rdsib_ep_register_part() does. */
+int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
+			     struct rdsib_remote_buf remote)
+{
+	int err = rdsib_ep_rdma(ep, span, remote, true);
+
+	if (!err)
+		list_last_entry(&ep->rdmas, struct rdsib_transfer, list)->direct = true;
+	if (err != -EOPNOTSUPP)
+		return err;
+	/* The peer gave a pass on a connection that cannot use it. */
+	rdsib_ep_fail(ep, RDSIB_R_BAD_OPERATION);
+	return -EBUSY;
+}
+
+/* After rdsib_ep_reap(): whether the oldest move was complete. If so, it is now gone. */
+enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer;
+	enum rdsib_rdma_kind moved;
+
+	transfer = list_first_entry_or_null(&ep->rdmas, typeof(*transfer), list);
+	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
+		return RDSIB_RDMA_NONE;
+	if (transfer->dir == DMA_FROM_DEVICE) {
+		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
+			return RDSIB_RDMA_NONE;
+		ep->sq.reads_taken++;
+	}
+	moved = transfer->direct ? RDSIB_RDMA_WITH_GRANT : RDSIB_RDMA_PLAIN;
+	list_del(&transfer->list);
+	transfer_destroy(ep->device, transfer);
+	return moved;
+}
+
+/* Destroys a transfer whose key may be valid. Sleeps. */
+void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	if (transfer->mr)
+		rdsib_mr_destroy(transfer->mr);
+	transfer->mr = NULL;
+	transfer_destroy(device, transfer);
+}
+
+/* The queue pair is gone, and nobody knows which keys it left valid. */
+void rdsib_transfers_release(struct rdsib_ep *ep)
+{
+	struct rdsib_transfer *transfer, *next;
+
+	list_splice(&ep->grants, &ep->opened);
+	list_splice(&ep->closed, &ep->opened);
+	list_splice(&ep->rdmas, &ep->opened);
+	list_for_each_entry_safe(transfer, next, &ep->opened, list)
+		rdsib_transfer_revoke(ep->device, transfer);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Private to this folder. */
+#ifndef RDSIB_VERBS_TRANSFER_H
+#define RDSIB_VERBS_TRANSFER_H
+
+#include "verbs/ep_private.h"
+
+/**
+ * struct rdsib_transfer - a span that is mapped for the device
+ * @list: in &rdsib_ep.opened, &rdsib_ep.grants, &rdsib_ep.closed or &rdsib_ep.rdmas
+ * @dir: of the mapping
+ * @attrs: likewise
+ * @table: the mapping
+ * @mr: that covers it, or NULL
+ * @owns_pages: its pages are a copy, and are released with it
+ * @direct: moves: it uses a pass
+ * @last: moves and closed ones: the work request that must complete first
+ * @wrs: moves: the work requests
+ * @sges: and their gather lists
+ * @sg: for @table
+ */
+struct rdsib_transfer {
+	struct list_head list;
+	enum dma_data_direction dir;
+	unsigned long attrs;
+	struct sg_table table;
+	struct rdsib_mr *mr;
+	bool owns_pages;
+	bool direct;
+	u32 last;
+	struct ib_rdma_wr *wrs;
+	struct ib_sge *sges;
+	struct scatterlist sg[];
+};
+
+struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
+					     enum dma_data_direction dir);
+void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer);
+
+#endif

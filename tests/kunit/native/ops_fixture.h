@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Operations of one end and jobs of the other, over two links that lose what a case says. */
+#ifndef RDSIB_TEST_OPS_FIXTURE_H
+#define RDSIB_TEST_OPS_FIXTURE_H
+
+#include <kunit/test.h>
+
+#include "native/state.h"
+
+#define NOW	100
+#define LINKS	2
+#define PIECES	80
+
+#define EXPECT_REASON(test, got, want) \
+	KUNIT_EXPECT_STREQ(test, rdsib_reason_name(got), rdsib_reason_name(want))
+
+static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000, .progress = 60000 };
+
+struct end {
+	struct rdsib_state state;
+	struct rdsib_path_state paths[LINKS];
+};
+
+struct fixture {
+	struct kunit *test;
+	struct end asker;
+	struct end owner;
+	struct bio_vec vec[PIECES];
+	struct list_head ops;
+	u32 keys;
+	u64 word;
+	struct rdsib_frame frame;
+};
+
+struct parts {
+	u32 count;
+	u32 direct;
+	struct rdsib_wire_part part[RDSIB_MAX_PARTS];
+};
+
+static inline void end_start(struct end *end)
+{
+	struct rdsib_pair pair = {};
+	int link;
+
+	rdsib_state_init(&end->state, &timing, &pair, 1, SZ_64K);
+	for (link = 0; link < LINKS; link++) {
+		pair.local.scope = link;
+		rdsib_state_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
+		end->paths[link].features = RDSIB_FEATURES;
+		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
+		rdsib_state_path_up(&end->state, &end->paths[link], NOW);
+	}
+}
+
+static inline int set_up(struct kunit *test)
+{
+	struct fixture *fix = kunit_kzalloc(test, sizeof(*fix), GFP_KERNEL);
+	int i;
+
+	if (!fix)
+		return -ENOMEM;
+	fix->test = test;
+	test->priv = fix;
+	INIT_LIST_HEAD(&fix->ops);
+	end_start(&fix->asker);
+	end_start(&fix->owner);
+	for (i = 0; i < PIECES; i++)
+		fix->vec[i].bv_len = PAGE_SIZE;
+	return rdsib_initiator_prepare(&fix->asker.state) ?:
+							    rdsib_target_prepare(&fix->owner.state);
+}
+
+static inline void tear_down(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	int link;
+
+	if (!fix)
+		return;
+	for (link = 0; link < LINKS; link++) {
+		kfree(fix->asker.paths[link].grants);
+		kfree(fix->owner.paths[link].grants);
+	}
+	rdsib_state_destroy(&fix->asker.state);
+	rdsib_state_destroy(&fix->owner.state);
+}
+
+static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opcode, u32 handle,
+				     u32 pages)
+{
+	struct rdsib_op *op = kunit_kzalloc(fix->test, sizeof(*op), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(fix->test, op);
+	op->access = (struct rdsib_access) {
+		.opcode = opcode,
+		.handle = handle,
+		.total = pages ? pages * PAGE_SIZE : sizeof(u64),
+		.value = 1,
+	};
+	op->vec = fix->vec;
+	rdsib_ops_add(&fix->asker.state, op, &fix->ops);
+	return op;
+}
+
+/* What the asker now sends on @link. */
+static inline struct parts *emit(struct fixture *fix, int link)
+{
+	struct parts *parts = kunit_kzalloc(fix->test, sizeof(*parts), GFP_KERNEL);
+	struct rdsib_path_state *path = &fix->asker.paths[link];
+	struct rdsib_state *state = &fix->asker.state;
+	struct rdsib_part *part;
+
+	KUNIT_ASSERT_NOT_NULL(fix->test, parts);
+	while ((part = rdsib_initiator_next(state, path))) {
+		if (part->grant)
+			parts->direct++;
+		else
+			part->remote.rkey = ++fix->keys;
+		rdsib_initiator_started(state->ops);
+	}
+	rdsib_frame_init(&fix->frame, parts->part, sizeof(parts->part), 1);
+	if (rdsib_initiator_due(state->ops, path))
+		parts->count = rdsib_initiator_fill(state->ops, &fix->frame);
+	return parts;
+}
+
+static inline enum rdsib_reason arrive(struct fixture *fix, int link, const struct parts *parts)
+{
+	enum rdsib_reason reason = RDSIB_R_NONE;
+	u32 i;
+
+	for (i = 0; i < parts->count && !reason; i++)
+		reason = rdsib_target_receive(&fix->owner.state, &fix->owner.paths[link],
+					      &parts->part[i], NOW);
+	return reason;
+}
+
+/* Returns how many jobs started. Their moves stay under way. */
+static inline u32 serve(struct fixture *fix, int link)
+{
+	struct rdsib_target *target = fix->owner.state.target;
+	struct rdsib_target_part *part;
+	u32 count;
+
+	for (count = 0; (part = rdsib_target_next(target, &fix->owner.paths[link])); count++) {
+		if (rdsib_opcode_is_rdma(part->access.opcode))
+			rdsib_target_posted(&fix->owner.state, fix, NOW);
+		else
+			rdsib_target_settle(target, false, fix->word++);
+	}
+	return count;
+}
+
+static inline u32 exchange(struct fixture *fix, int link)
+{
+	EXPECT_REASON(fix->test, arrive(fix, link, emit(fix, link)), RDSIB_R_NONE);
+	return serve(fix, link);
+}
+
+static inline void end_moves(struct fixture *fix, int link, bool whole)
+{
+	while (rdsib_target_completed(fix->owner.state.target, &fix->owner.paths[link], whole))
+		;
+}
+
+static inline void answer(struct fixture *fix, int link)
+{
+	struct rdsib_target *target = fix->owner.state.target;
+
+	while (rdsib_target_due(target, &fix->owner.paths[link])) {
+		struct rdsib_wire_result result;
+		struct rdsib_inbound in = {};
+
+		rdsib_frame_init(&fix->frame, &result, sizeof(result), 1);
+		KUNIT_ASSERT_EQ(fix->test, rdsib_target_fill(target, &fix->frame), 1);
+		in.invalidated = fix->frame.invalidates;
+		in.rkey = in.invalidated ? fix->frame.rkey : 0;
+		EXPECT_REASON(fix->test,
+			      rdsib_initiator_receive(fix->asker.state.ops, &fix->asker.paths[link],
+						      &result, &in),
+			      RDSIB_R_NONE);
+	}
+}
+
+static inline void lose_link(struct end *end, int link)
+{
+	rdsib_state_path_down(&end->state, &end->paths[link], RDSIB_R_CARRIER_LOST, false, NOW);
+	rdsib_state_remove_path(&end->state, &end->paths[link]);
+}
+
+static inline size_t done(struct fixture *fix)
+{
+	return list_count_nodes(&fix->asker.state.ops->done);
+}
+
+#endif

@@ -1,0 +1,372 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Drives one end as state.h, data.c and route.h ask of a caller. */
+#include "../alloc.h"
+#include "sim.h"
+
+/* More frames or dials than this in one go mean that the protocol never stops asking. */
+#define BURST_MAX	200
+
+/* Both extremes, and one in the second frame of a sweep over the crowd. */
+const u16 sim_port_numbers[SIM_PORTS] = { 0, 1101, U16_MAX };
+
+/* Perhaps fails the next allocation before allow_allocs(). */
+void sim_maybe_starve(struct sim *sim)
+{
+	if (sim->short_of_memory && sim_one_in(sim, 3))
+		fail_next_alloc();
+}
+
+static u32 first_serial(struct sim *sim)
+{
+	return sim_one_in(sim, 2) ? 0 : U32_MAX - sim_below(sim, 3);
+}
+
+void sim_end_start(struct sim_end *end)
+{
+	bool vacated = end->state.vacated;
+	struct sim *sim = end->sim;
+	u32 i;
+
+	end->life = ++sim->lives;
+	end->unplugged = 0;
+	end->drained = false;
+	memset(&end->cands, 0, sizeof(end->cands));
+	end->cands.count = sim->nr_links;
+	end->cands.changed = sim->now;
+	for (i = 0; i < sim->nr_links; i++) {
+		struct rdsib_candidate *route = &end->cands.cand[i];
+		u32 net = 0x0a000000 | i << 8;
+
+		/* Each end leads on some link. */
+		rdsib_addr_set_v4(&route->pair.local, htonl(net + 1 + (end->index ^ (i & 1))));
+		rdsib_addr_set_v4(&route->pair.remote, htonl(net + 2 - (end->index ^ (i & 1))));
+	}
+	rdsib_state_init(&end->state, &sim->timing, &end->cands.cand[0].pair, end->life << 32,
+			 sim->window);
+	/* A module that is loaded without the address has no session, so that is an eviction. */
+	end->state.node = sim->roaming ? 1 + end->number : end->life;
+	end->state.vacated = vacated;
+	end->state.epoch = first_serial(sim);
+	end->state.last_pair = end->state.pair;
+	end->state.stalls.gen = first_serial(sim);
+	end->state.addrs_gen = first_serial(sim) ?: 1;
+	for (i = 0; i < SIM_OWNERS * SIM_PORTS; i++)
+		INIT_LIST_HEAD(&end->owners[i / SIM_PORTS][i % SIM_PORTS].dgrams);
+	end->queued_seq = 0;
+	end->widest = sim->window;
+	end->crowded = false;
+	end->tenant_stalled = false;
+	memset(end->ports, 0, sizeof(end->ports));
+	sim_end_refresh(end, RDSIB_R_NONE);
+}
+
+/* Follows a change at @end. Paths over a route that it has made unusable end for @reason. */
+void sim_end_refresh(struct sim_end *end, enum rdsib_reason reason)
+{
+	struct rdsib_candidate *cands = end->cands.cand;
+	struct rdsib_path_state *path;
+	u32 i;
+
+	for (i = 0; i < end->cands.count; i++)
+		cands[i].usable = !(end->unplugged & BIT(i));
+	cands[0].usable &= !end->state.vacated;
+	cands[0].greets = cands[0].usable && end->drained;
+	cands[0].usable &= !end->drained;
+	end->cands.changed = end->sim->now;
+	rdsib_for_each_path(path, &end->state)
+		if (!cands[sim_side_of(path)->conn->route].usable)
+			rdsib_state_path_down(&end->state, path, reason, false, end->sim->now);
+}
+
+static void send_control(struct sim_side *side, enum rdsib_frame_type type)
+{
+	struct sim *sim = side->end->sim;
+	struct rdsib_frame frame;
+
+	rdsib_frame_init(&frame, sim->send_buf, SZ_2K, sim->max_runs);
+	rdsib_control_build(&side->end->state, &side->path, type, &frame, sim->now);
+	sim_transmit(side, RDSIB_EP_CONTROL, &frame);
+}
+
+static void send_data(struct sim_side *side)
+{
+	struct sim *sim = side->end->sim;
+	struct rdsib_frame frame;
+
+	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_runs);
+	rdsib_data_build(&side->end->state, &side->path, side->pace, &frame, sim->now);
+	sim_transmit(side, RDSIB_EP_DATA, &frame);
+	if (frame.signal && side->pace == RDSIB_PACE_ANY && frame.len > SZ_64 &&
+	    sim_one_in(sim, 2)) {
+		side->pace = sim_one_in(sim, 4) ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
+		side->pace_until = sim->now + sim_below(sim, 8);
+		sim->reached[SIM_GATHERED]++;
+	}
+}
+
+static void send_due(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_path_state *path;
+	struct sim *sim = end->sim;
+	u32 count = 0;
+
+	rdsib_for_each_path(path, state) {
+		struct sim_side *side = sim_side_of(path);
+
+		for (; !sim_failed(sim); count++) {
+			enum rdsib_frame_type type = rdsib_control_due(state, path);
+
+			if (count > BURST_MAX)
+				sim_fail(sim, "frames are due without end");
+			else if (type)
+				send_control(side, type);
+			else if (rdsib_data_due(state, path, side->pace, sim->now))
+				send_data(side);
+			else
+				break;
+		}
+	}
+}
+
+/* Returns whether the peer has said that another node has our address. */
+static bool remove_down_paths(struct sim_end *end, bool tell)
+{
+	struct rdsib_path_state *path, *next;
+	struct sim *sim = end->sim;
+	bool moved = false;
+
+	list_for_each_entry_safe(path, next, &end->state.paths, list) {
+		struct sim_side *side = sim_side_of(path);
+
+		if (path->phase != RDSIB_DOWN)
+			continue;
+		sim_trace(end, "link %u down: %s%s", side->conn->route,
+			  rdsib_reason_name(path->reason), path->by_peer ? ", says the peer" : "");
+		sim_check_path_ended(side);
+		if (tell && rdsib_control_can_bye(path))
+			send_control(side, RDSIB_T_BYE);
+		rdsib_candidate_ended(&end->cands, path, sim_below(sim, 256), sim->now);
+		list_del(&path->list);
+		sim_close(side, tell);
+		moved |= path->reason == RDSIB_R_MOVED && path->by_peer;
+	}
+	return moved;
+}
+
+static void release_done(struct sim_end *end)
+{
+	struct rdsib_dgram *dgram;
+
+	list_for_each_entry(dgram, &end->state.done, list)
+		sim_check_done(end, dgram);
+	rdsib_dgram_free_list(&end->state.done);
+}
+
+static void resign(struct sim_end *end)
+{
+	u64 id = end->state.id;
+
+	rdsib_identity_resign(&end->state, end->sim->now);
+	if (end->state.id == id)
+		return;
+	sim_trace(end, "resigns");
+	end->sim->reached[SIM_RESIGNED]++;
+	end->queued_seq = 0;
+	release_done(end);
+	remove_down_paths(end, true);
+}
+
+/* What follows every batch of calls. A sender is assumed to sleep on any stall. */
+void sim_end_flush(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	struct sim *sim = end->sim;
+	struct rdsib_candidate *route;
+	u32 count = 0;
+	bool needed;
+
+	release_done(end);
+	if (state->events & RDSIB_EV_RESTARTED)
+		sim_check_restarted(end);
+	if (state->events & RDSIB_EV_SWITCHED && state->active) {
+		sim_trace(end, "switches to link %u", sim_side_of(state->active)->conn->route);
+		sim->reached[state->active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
+	}
+	if (state->events & RDSIB_EV_PATH_DOWN && remove_down_paths(end, true))
+		resign(end);
+	state->events = 0;
+
+	needed = state->tx.owned || state->tx.stalls.any;
+	while ((route = rdsib_candidate_next(&end->cands, state, needed, sim->now))) {
+		if (++count > BURST_MAX)
+			return sim_fail(sim, "dials are due without end");
+		sim_dial(end, route);
+	}
+	send_due(end);
+	sim_check_end(end);
+}
+
+/* The session is gone: with a word to the peer if @tell, as in a crash otherwise. */
+void sim_end_stop(struct sim_end *end, bool tell)
+{
+	rdsib_state_quit(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
+	remove_down_paths(end, tell);
+	rdsib_dgram_free_list(&end->state.done);
+	rdsib_state_destroy(&end->state);
+	sim_check_stopped(end);
+}
+
+void sim_end_stall(struct sim_end *end, u32 index)
+{
+	struct sim_port *port = &end->ports[index];
+	u32 gen = end->state.stalls.gen;
+
+	if (!rdsib_data_stall(&end->state, &port->stall, sim_port_numbers[index]))
+		return;
+	sim_trace(end, "stalls port %u", sim_port_numbers[index]);
+	port->stalled = true;
+	port->overshoot = 0;
+	end->sim->reached[SIM_GEN_WRAP] += end->state.stalls.gen < gen;
+}
+
+static enum rdsib_reason deliver_run(struct sim_side *side, struct rdsib_run *run)
+{
+	struct sim_end *end = side->end;
+	struct rdsib_dgram *dgram;
+	u32 i;
+
+	end->sim->reached[SIM_DUPLICATE] += run->duplicates;
+	if (!run->tally.count)
+		return RDSIB_R_NONE;
+	list_for_each_entry(dgram, &run->dgrams, list)
+		sim_check_delivered(side, dgram);
+	rdsib_dgram_free_list(&run->dgrams);
+	if (rdsib_data_overran(&end->state, run))
+		return RDSIB_R_BAD_STALL;
+	for (i = 0; i < SIM_PORTS; i++)
+		if (sim_port_numbers[i] == run->port && end->ports[i].stopped)
+			sim_end_stall(end, i);
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inbound *in)
+{
+	struct sim_end *end = side->end;
+	struct rdsib_state *state = &end->state;
+	enum rdsib_reason reason = rdsib_rx_scan(&state->rx, in);
+	struct sim *sim = end->sim;
+	struct rdsib_run run;
+
+	if (reason)
+		return reason;
+	sim->reached[SIM_CUT_DATAGRAM] += state->rx.partial && state->rx.epoch != in->epoch;
+	while (!reason && in->pos < in->len) {
+		sim_maybe_starve(sim);
+		reason = rdsib_rx_take(&state->rx, in, &run, GFP_FALLIBLE);
+		allow_allocs();
+		/* Delivery runs outside the session's lock, so another context may send. */
+		if (sim_one_in(sim, 4))
+			send_due(end);
+		reason = deliver_run(side, &run) ?: reason;
+	}
+	end->queued_seq = state->rx.next_seq;
+	rdsib_data_delivered(state, in, sim->now);
+	if (reason != RDSIB_R_NO_MEMORY || !state->rx.full)
+		return reason;
+	sim_trace(end, "refuses epoch %u", in->epoch);
+	rdsib_data_refuse(state, in, sim->now);
+	sim->reached[SIM_REFUSED]++;
+	return RDSIB_R_NONE;
+}
+
+/* The worst time for the frames of an old path to arrive is in the middle of a datagram. */
+static void thaw_paths(struct sim_end *end)
+{
+	struct rdsib_path_state *path;
+
+	rdsib_for_each_path(path, &end->state) {
+		struct sim_side *side = sim_side_of(path);
+
+		side->frozen = 0;
+		side->pipes[RDSIB_EP_DATA].lagging = 0;
+		end->sim->links[side->conn->route].stalled[end->index] = 0;
+	}
+}
+
+static enum rdsib_reason receive_data(struct sim_side *side, struct rdsib_inbound *in)
+{
+	struct rdsib_state *state = &side->end->state;
+	u32 epoch = state->peer_epoch;
+	struct sim *sim = side->end->sim;
+	enum rdsib_reason reason;
+
+	reason = rdsib_data_receive(state, &side->path, in, sim->now);
+	sim->reached[SIM_EPOCH_WRAP] += state->peer_epoch < epoch;
+	sim->reached[SIM_OLD_EPOCH] += in->len > sizeof(struct rdsib_wire_data) &&
+				       side->path.phase == RDSIB_UP &&
+				       in->epoch != state->peer_epoch;
+	if (reason || in->pos == in->len)
+		return reason;
+	reason = receive_records(side, in);
+	if (state->rx.partial && sim_one_in(sim, 2))
+		thaw_paths(side->end);
+	return reason;
+}
+
+/* The list says only whether the peer has its session address. */
+static void learn_addresses(struct sim_side *side)
+{
+	struct sim_end *end = side->end;
+	struct rdsib_state *state = &end->state;
+	struct rdsib_path_state *path;
+
+	state->events &= ~RDSIB_EV_ADDRS;
+	end->cands.cand[0].peer_down = state->peer_vacated;
+	if (!state->peer_vacated) {
+		end->known = sim_far_side(side)->end;
+		return;
+	}
+	end->cands.changed = end->sim->now;
+	rdsib_for_each_path(path, state)
+		if (path->preferred && path->phase == RDSIB_UP)
+			rdsib_state_path_down(state, path, RDSIB_R_PEER_LINK_DOWN, false,
+					      end->sim->now);
+}
+
+static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inbound *in)
+{
+	struct sim_end *end = side->end;
+	u64 id = end->state.id, peer_id = end->state.peer_id, node = end->state.peer_node;
+	bool spoiled = side->path.sweep_in.spoiled;
+	enum rdsib_reason reason;
+
+	sim_maybe_starve(end->sim);
+	reason = rdsib_control_receive(&end->state, &side->path, in, end->sim->now);
+	allow_allocs();
+	if (end->state.id != id || end->state.peer_id != peer_id)
+		end->queued_seq = 0;
+	if (end->state.events & RDSIB_EV_ADDRS)
+		learn_addresses(side);
+	end->sim->reached[SIM_RENEWED] += end->state.id != id;
+	if (end->sim->roaming && node)
+		end->sim->reached[SIM_TAKEOVER] += end->state.peer_node != node;
+	end->sim->reached[SIM_SPOILED_SWEEP] += side->path.sweep_in.spoiled && !spoiled;
+	return reason;
+}
+
+/* Returns false if the frame must be held. */
+bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+{
+	bool data = kind == RDSIB_EP_DATA;
+	enum rdsib_reason reason = data ? receive_data(side, in) : receive_control(side, in);
+	struct sim *sim = side->end->sim;
+
+	if (reason == RDSIB_R_NO_MEMORY) {
+		sim->reached[data ? SIM_HELD_DATA : SIM_HELD_CONTROL]++;
+		return false;
+	}
+	if (reason)
+		rdsib_state_path_down(&side->end->state, &side->path, reason, false, sim->now);
+	return true;
+}
