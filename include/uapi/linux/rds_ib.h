@@ -31,6 +31,7 @@
 /*
  * Generic netlink. Every address is 16 bytes in network order, with IPv4 in its
  * mapped form. Changes need CAP_NET_ADMIN.
+ * Documentation/netlink/rds_ib.yaml specifies the family.
  */
 #define RDS_IB_GENL_NAME	"rds_ib"
 #define RDS_IB_GENL_VERSION	1
