@@ -12,6 +12,7 @@ RDSCTL = ROOT / "scripts/rdsctl"
 TOOLS = {"sbin/rdsctl", "share/man/man8/rdsctl.8", "include/linux/rds_ib.h",
          "share/bash-completion/completions/rdsctl",
          "share/rds-ib/rds_ib.lua"}
+PACKAGED = {*TOOLS, "share/doc/rds-ib-tools/Documentation/netlink/rds_ib.yaml"}
 
 
 def make(*arguments):
@@ -59,8 +60,8 @@ def test_packages(tmp_path):
     assert files(tmp_path / f"dkms/usr/src/rds-ib-{version()}"
                  ) == module_sources()
     assert "lib/modprobe.d/rds-ib.conf" in files(tmp_path / "dkms")
-    assert TOOLS <= {name.removesuffix(".gz")
-                     for name in files(tmp_path / "tools/usr")}
+    tools = files(tmp_path / "tools/usr")
+    assert PACKAGED <= {name.replace(".8.gz", ".8") for name in tools}
 
 
 def test_rpms():
@@ -81,7 +82,7 @@ def test_rpms():
     assert "dkms" in query("dkms", "--requires").split()
     for verb in ("install", "remove --all"):
         assert f"dkms {verb} rds-ib/{version()}" in query("dkms", "--scripts")
-    assert TOOLS <= contents("tools")
+    assert PACKAGED <= contents("tools")
     assert "libmnl.so" in query("tools", "--requires")
 
 
