@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "lib/command.h"
 #include "lib/lender.h"
 #include "lib/pattern.h"
 #include "lib/util.h"
@@ -263,7 +264,7 @@ static void borrow(void)
 
 int main(int argc, char **argv)
 {
-	char line[64];
+	struct request request;
 	int on = 1;
 
 	if (argc != 4)
@@ -283,11 +284,8 @@ int main(int argc, char **argv)
 		err(EXIT_FAILURE, "SO_ZEROCOPY");
 	borrow();
 	puts("ready");
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *command = strtok(line, "\n ");
-
-		if (command)
-			obey(command, strtok(NULL, "\n "));
-	}
+	while (request_read(&request))
+		if (*request.name)
+			obey(request.name, request.args[0]);
 	return EXIT_SUCCESS;
 }

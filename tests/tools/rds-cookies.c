@@ -12,6 +12,7 @@
 #include <linux/errqueue.h>
 #include <linux/rds_ib.h>
 
+#include "lib/command.h"
 #include "lib/memory.h"
 #include "lib/pattern.h"
 #include "lib/util.h"
@@ -236,7 +237,7 @@ static int socket_of(uid_t uid, union addr local)
 
 int main(int argc, char **argv)
 {
-	char line[64];
+	struct request request;
 
 	if (argc != 3 && argc != 4)
 		errx(EXIT_USAGE, "%s", usage);
@@ -252,10 +253,7 @@ int main(int argc, char **argv)
 	/* Linux's own RDS lacks the option. */
 	setsockopt(fd, SOL_RDS, RDS_IB_RECVERR, &(int){ 1 }, sizeof(int));
 	puts("ready");
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *command = strtok(line, "\n ") ?: "";
-
-		obey(command, parse_number(strtok(NULL, "\n ") ?: "0", MAX_REGIONS));
-	}
+	while (request_read(&request))
+		obey(request.name, parse_number(request.args[0] ?: "0", MAX_REGIONS));
 	return EXIT_SUCCESS;
 }

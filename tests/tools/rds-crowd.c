@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
+#include "lib/command.h"
 #include "lib/pattern.h"
 #include "lib/sock.h"
 #include "lib/util.h"
@@ -98,8 +99,8 @@ static void obey(struct crowd *c, const char *command, const char *number)
 int main(int argc, char **argv)
 {
 	struct rlimit files = { 2 * MAX_SOCKETS, 2 * MAX_SOCKETS };
+	struct request request;
 	struct crowd c = {};
-	char line[64];
 
 	if (argc < 3) {
 		fputs(usage, stderr);
@@ -116,10 +117,8 @@ int main(int argc, char **argv)
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	puts("ready");
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *command = strtok(line, "\n ");
-
-		obey(&c, command, strtok(NULL, "\n "));
+	while (request_read(&request)) {
+		obey(&c, request.name, request.args[0]);
 		puts("done");
 	}
 	return EXIT_SUCCESS;

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "lib/addr.h"
+#include "lib/command.h"
 #include "lib/util.h"
 
 #define BUFFER_SIZE	32768

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/command.h"
 #include "lib/memory.h"
 #include "lib/util.h"
 
@@ -106,7 +107,7 @@ static const struct {
 
 static u64 obey(const char *name, const char *number)
 {
-	for (size_t i = 0; name && i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name))
 			return commands[i].run(number ? parse_number(number, UINT64_MAX) : 0);
 	errx(EXIT_USAGE, "%s", usage);
@@ -114,7 +115,7 @@ static u64 obey(const char *name, const char *number)
 
 int main(int argc, char **argv)
 {
-	char line[64];
+	struct request request;
 
 	if (argc != 4 && argc != 5)
 		errx(EXIT_USAGE, "%s", usage);
@@ -123,10 +124,7 @@ int main(int argc, char **argv)
 	size = parse_number(argv[3], MAX_DATAGRAM);
 	memory = zalloc(size);
 	fd = sock_bound(addr_parse(argv[1], argc == 5 ? parse_number(argv[4], UINT16_MAX) : PORT));
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *name = strtok(line, "\n ");
-
-		printf("%llu\n", obey(name, strtok(NULL, "\n ")));
-	}
+	while (request_read(&request))
+		printf("%llu\n", obey(request.name, request.args[0]));
 	return EXIT_SUCCESS;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/command.h"
 #include "lib/sock.h"
 #include "lib/util.h"
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/command.h"
 #include "lib/lender.h"
 #include "lib/pattern.h"
 #include "lib/util.h"
@@ -142,7 +143,7 @@ static int obey(const char *command, const char *number)
 
 int main(int argc, char **argv)
 {
-	char line[64];
+	struct request request;
 
 	if (argc != 3)
 		errx(EXIT_USAGE, "%s", usage);
@@ -152,10 +153,7 @@ int main(int argc, char **argv)
 	local = zalloc(MAX_DATAGRAM);
 	inbox = zalloc(MAX_DATAGRAM);
 	open_socket(addr_parse(argv[1], 0), 0);
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *command = strtok(line, "\n ") ?: "";
-
-		puts(statuses[obey(command, strtok(NULL, "\n ") ?: "0")]);
-	}
+	while (request_read(&request))
+		puts(statuses[obey(request.name, request.args[0] ?: "0")]);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <err.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "util.h"
@@ -67,17 +66,4 @@ void *zalloc(size_t size)
 	if (!p)
 		err(EXIT_FAILURE, "allocating %zu bytes", size);
 	return p;
-}
-
-bool await_request(void)
-{
-	char line[80];
-
-	return fgets(line, sizeof(line), stdin);
-}
-
-void end_answer(void)
-{
-	puts("-- end 0");
-	fflush(stdout);
 }

@@ -23,8 +23,4 @@ void require(bool condition, const char *complaint);
 
 void *zalloc(size_t size);
 
-/* For a resident of the rig: a line asks, and a marker ends the answer. */
-bool await_request(void);
-void end_answer(void);
-
 #endif

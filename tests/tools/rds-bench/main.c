@@ -5,10 +5,10 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "lib/command.h"
 #include "lib/pattern.h"
 #include "lib/sock.h"
 #include "lib/util.h"
@@ -104,14 +104,14 @@ static void run(struct task *tasks, unsigned int count, u64 duration, u64 least)
 
 static void obey(struct task *tasks, unsigned int count)
 {
-	char line[64];
+	struct request request;
 
 	/* A line that stdio had read ahead could not end a run. */
 	setvbuf(stdin, NULL, _IONBF, 0);
-	while (fgets(line, sizeof(line), stdin)) {
-		const char *seconds = strtok(line, "\n "), *least = strtok(NULL, "\n ");
+	while (request_read(&request)) {
+		const char *seconds = request.name, *least = request.args[0];
 
-		if (!seconds)
+		if (!*seconds)
 			continue;
 		require(least, "a run takes SECONDS and COUNT");
 		run(tasks, count, parse_seconds(seconds), parse_number(least, UINT64_MAX));

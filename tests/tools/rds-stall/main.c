@@ -9,11 +9,10 @@
 #include <sys/fsuid.h>
 #include <unistd.h>
 
+#include "lib/command.h"
 #include "lib/pattern.h"
 #include "lib/util.h"
 #include "puppet.h"
-
-#define MAX_WORDS	16
 
 int sockets[MAX_SOCKETS];
 unsigned int nr_sockets;
@@ -137,27 +136,23 @@ static const struct command {
 	{ "unacked", do_unacked, 0, "count the node's datagrams in flight" },
 };
 
-static void run_line(char *line)
+static void obey(struct request *request)
 {
-	char *words[MAX_WORDS];
-	int count = 0;
-
-	for (char *w = strtok(line, "\n "); w && count < MAX_WORDS; w = strtok(NULL, "\n "))
-		words[count++] = w;
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (count == commands[i].nr_args + 1 && !strcmp(words[0], commands[i].name)) {
+		if (request->nr_args == commands[i].nr_args &&
+		    !strcmp(request->name, commands[i].name)) {
 			putchar('{');
-			commands[i].run(words + 1);
+			commands[i].run(request->args);
 			puts("}");
 			return;
 		}
 	}
-	errx(EXIT_USAGE, "%s: no such command, or wrong arguments", line);
+	errx(EXIT_USAGE, "%s: no such command, or wrong arguments", request->name);
 }
 
 int main(int argc, char **argv)
 {
-	char line[256];
+	struct request request;
 
 	if (argc > 1) {
 		fprintf(stderr, "%s answers each line of stdin with a line of JSON.\n", argv[0]);
@@ -167,7 +162,7 @@ int main(int argc, char **argv)
 	}
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	pattern_init(MAX_DATAGRAM);
-	while (fgets(line, sizeof(line), stdin))
-		run_line(line);
+	while (request_read(&request))
+		obey(&request);
 	return EXIT_SUCCESS;
 }
