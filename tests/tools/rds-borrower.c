@@ -46,22 +46,12 @@ static u64 draw(u64 below)
 	return hash64(++state) % below;
 }
 
-static void send_letter(struct letter *letter, int flags)
-{
-	if (letter_send(fd, letter, flags) < 0)
-		err(EXIT_FAILURE, "sendmsg");
-}
-
 /* Zero-copy completions do not end a blocking receive. */
 static struct news receive(void)
 {
-	struct news news;
-
 	if (!(sock_poll(fd, POLLIN, PATIENCE_MS) & POLLIN))
 		errx(EXIT_FAILURE, "nothing arrives");
-	if (news_receive(fd, inbox, MAX_DATAGRAM, MSG_DONTWAIT, &news) < 0)
-		err(EXIT_FAILURE, "recvmsg");
-	return news;
+	return news_must_receive(fd, inbox, MAX_DATAGRAM, MSG_DONTWAIT);
 }
 
 /* Takes that many successes, with tokens from 0 on, and datagrams, which must equal the model. */
@@ -92,7 +82,7 @@ static void post_transfer(u64 cookie, size_t offset, const u8 *local, size_t len
 		vec[pieces++] = memory_vec(local + at, MIN(piece, len - at));
 	letter_begin(&letter, lender, wish, wish ? sizeof(*wish) : 0);
 	letter_add_transfer(&letter, cookie, offset, vec, pieces, flags | RDS_RDMA_SILENT, token);
-	send_letter(&letter, 0);
+	letter_must_send(fd, &letter, 0);
 }
 
 static void post_add(u64 *old, u64 token)
@@ -108,7 +98,7 @@ static void post_add(u64 *old, u64 token)
 
 	letter_begin(&letter, lender, NULL, 0);
 	letter_add(&letter, RDS_CMSG_ATOMIC_FADD, &args, sizeof(args));
-	send_letter(&letter, 0);
+	letter_must_send(fd, &letter, 0);
 }
 
 static void post_zerocopy(void)
@@ -118,7 +108,7 @@ static void post_zerocopy(void)
 
 	letter_begin(&letter, lender, model, size);
 	letter_add(&letter, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
-	send_letter(&letter, MSG_ZEROCOPY);
+	letter_must_send(fd, &letter, MSG_ZEROCOPY);
 }
 
 static void check_add(u64 old)
@@ -241,10 +231,10 @@ static void obey(const char *command, const char *number)
 		post(parse_number(number, UINT64_MAX));
 	else if (!strcmp(command, "reap"))
 		reap();
-	else if (strcmp(command, "cancel"))
+	else if (!strcmp(command, "cancel"))
+		sock_cancel(fd, RDS_CANCEL_SENT_TO, lender);
+	else
 		errx(EXIT_USAGE, "%s", usage);
-	else if (setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, &lender, addr_len(&lender)))
-		err(EXIT_FAILURE, "cancel");
 }
 
 static void borrow(void)
@@ -258,14 +248,13 @@ static void borrow(void)
 	counter = lender_ask(fd, lender, (struct wish){ .kind = WISH_GET_MR, .len = sizeof(u64) });
 	letter_begin(&letter, lender, NULL, 0);
 	letter_add_transfer(&letter, counter.cookie, 0, &zero, 1, WRITE | RDS_RDMA_SILENT, 0);
-	send_letter(&letter, 0);
+	letter_must_send(fd, &letter, 0);
 	await(1, 0, 0);
 }
 
 int main(int argc, char **argv)
 {
 	struct request request;
-	int on = 1;
 
 	if (argc != 4)
 		errx(EXIT_USAGE, "%s", usage);
@@ -280,8 +269,7 @@ int main(int argc, char **argv)
 	fd = sock_bound(addr_parse(argv[1], 0));
 	sock_set_limits(fd, 4 * MAX_DATAGRAM);
 	sock_set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS * NS_PER_MS);
-	if (setsockopt(fd, SOL_SOCKET, SO_ZEROCOPY, &on, sizeof(on)))
-		err(EXIT_FAILURE, "SO_ZEROCOPY");
+	sock_enable(fd, SOL_SOCKET, SO_ZEROCOPY);
 	borrow();
 	puts("ready");
 	while (request_read(&request))

@@ -77,12 +77,9 @@ static void free_all(void)
 
 static struct news next_news(void)
 {
-	struct news news;
 	char byte;
 
-	if (news_receive(fd, &byte, 1, 0, &news) < 0)
-		err(EXIT_FAILURE, "recvmsg");
-	return news;
+	return news_must_receive(fd, &byte, 1, 0);
 }
 
 static void receive(u64 count)
@@ -103,8 +100,7 @@ static void trespass(void)
 	letter_begin(&letter, sock_name(fd), NULL, 0);
 	letter_add_transfer(&letter, cookies[nr_cookies - 1], 0, &local, 1,
 			    RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME, 0);
-	if (letter_send(fd, &letter, 0) < 0)
-		err(EXIT_FAILURE, "the operation");
+	letter_must_send(fd, &letter, 0);
 	do
 		news = next_news();
 	while (!news.nr_statuses);
@@ -172,8 +168,7 @@ static void use_one(u64 cookie, u64 turn)
 	memcpy(memory, pattern(turn + 1), ONCE_SIZE);
 	letter_begin(&letter, peer, "x", 1);
 	letter_add_transfer(&letter, cookie, 0, &local, 1, flags | RDS_RDMA_NOTIFY_ME, 0);
-	if (letter_send(fd, &letter, 0) < 0)
-		err(EXIT_FAILURE, "the operation");
+	letter_must_send(fd, &letter, 0);
 }
 
 static void use(u64 count)

@@ -52,8 +52,7 @@ static u64 start_write(u64 cookie)
 
 	letter_begin(&letter, peer, "", 1);
 	letter_add_transfer(&letter, cookie, 0, &vec, 1, WRITE, 0);
-	if (letter_send(fd, &letter, 0) < 0)
-		err(EXIT_FAILURE, "sendmsg");
+	letter_must_send(fd, &letter, 0);
 	return 0;
 }
 
@@ -62,8 +61,7 @@ static u64 status(u64)
 	struct news news;
 	u8 byte;
 
-	if (news_receive(fd, &byte, 1, 0, &news) < 0)
-		err(EXIT_FAILURE, "recvmsg");
+	news = news_must_receive(fd, &byte, 1, 0);
 	if (news.nr_statuses != 1)
 		errx(EXIT_FAILURE, "%u statuses in place of one", news.nr_statuses);
 	return news.statuses->status;
@@ -71,8 +69,7 @@ static u64 status(u64)
 
 static u64 cancel(u64)
 {
-	if (setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, &peer, addr_len(&peer)))
-		err(EXIT_FAILURE, "cancel");
+	sock_cancel(fd, RDS_CANCEL_SENT_TO, peer);
 	return 0;
 }
 

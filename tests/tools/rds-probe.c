@@ -12,11 +12,6 @@
 
 #define DEFAULT_TIMEOUT	"10"
 
-static union addr parse_endpoint(const char *addr, const char *port)
-{
-	return addr_parse(addr, parse_number(port, UINT16_MAX));
-}
-
 /* Sends @text, and expects the same from @peer. Prints how long that took. */
 static void exchange(int fd, union addr peer, const char *text, u64 timeout)
 {
@@ -65,8 +60,8 @@ static void rendezvous(union addr local, union addr peer, u64 timeout)
 
 static void meet(char **args)
 {
-	union addr local = parse_endpoint(args[0], args[2]);
-	union addr peer = parse_endpoint(args[1], args[2]);
+	union addr local = addr_parse_endpoint(args[0], args[2]);
+	union addr peer = addr_parse_endpoint(args[1], args[2]);
 	u64 delay = parse_seconds(args[3] ?: "0");
 	u64 timeout = parse_seconds(args[3] && args[4] ? args[4] : DEFAULT_TIMEOUT);
 	int fd = sock_bound(local);
@@ -79,7 +74,7 @@ static void meet(char **args)
 
 static void echo(char **args)
 {
-	int fd = sock_bound(parse_endpoint(args[0], args[1]));
+	int fd = sock_bound(addr_parse_endpoint(args[0], args[1]));
 	void *buf = zalloc(MAX_DATAGRAM);
 	union addr from;
 	ssize_t len;

@@ -206,9 +206,10 @@ int main(int argc, char **argv)
 	nobody = addr_parse(argv[3], LENDER_PORT);
 	pattern_init(SIZE);
 	fd = sock_bound(local);
+	sock_enable(fd, SOL_SOCKET, SO_ZEROCOPY);
 	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR);
-	if (fail_nth < 0 || setsockopt(fd, SOL_SOCKET, SO_ZEROCOPY, &(int){ 1 }, sizeof(int)))
-		err(EXIT_FAILURE, "setting up");
+	if (fail_nth < 0)
+		err(EXIT_FAILURE, "fail-nth");
 
 	for (size_t i = 0; i < ARRAY_SIZE(tries); i++) {
 		unsigned int refusals = 0;

@@ -49,14 +49,12 @@ static void borrow(enum wish_kind kind, u32 flags, const char *number)
 static int operate(struct letter *letter)
 {
 	bool shown = false;
-	struct news news;
 	int status = -1;
 
-	if (letter_send(fd, letter, 0) < 0)
-		err(EXIT_FAILURE, "sendmsg");
+	letter_must_send(fd, letter, 0);
 	while (status < 0 || (!status && !shown)) {
-		if (news_receive(fd, inbox, MAX_DATAGRAM, 0, &news) < 0)
-			err(EXIT_FAILURE, "recvmsg");
+		struct news news = news_must_receive(fd, inbox, MAX_DATAGRAM, 0);
+
 		if (news.nr_statuses)
 			status = news.statuses[0].status;
 		shown |= news.len > 0;

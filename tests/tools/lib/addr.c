@@ -19,6 +19,11 @@ union addr addr_parse(const char *text, u16 port)
 	return addr_with_port(addr, port);
 }
 
+union addr addr_parse_endpoint(const char *text, const char *port)
+{
+	return addr_parse(text, parse_number(port, UINT16_MAX));
+}
+
 /* Both families keep the port in the same place. */
 union addr addr_with_port(union addr addr, u16 port)
 {

@@ -15,6 +15,7 @@ union addr {
 };
 
 union addr addr_parse(const char *text, u16 port);
+union addr addr_parse_endpoint(const char *text, const char *port);
 union addr addr_with_port(union addr addr, u16 port);
 u16 addr_port(const union addr *addr);
 socklen_t addr_len(const union addr *addr);

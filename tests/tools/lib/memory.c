@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <err.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "memory.h"
@@ -60,6 +62,12 @@ ssize_t letter_send(int fd, struct letter *letter, int flags)
 	return sendmsg(fd, &letter->msg, flags);
 }
 
+void letter_must_send(int fd, struct letter *letter, int flags)
+{
+	if (letter_send(fd, letter, flags) < 0)
+		err(EXIT_FAILURE, "sendmsg");
+}
+
 static void news_note(struct news *news, const struct cmsghdr *cmsg)
 {
 	const void *data = CMSG_DATA(cmsg);
@@ -94,4 +102,13 @@ ssize_t news_receive(int fd, void *buf, size_t len, int flags, struct news *news
 		for (struct cmsghdr *c = CMSG_FIRSTHDR(&msg); c; c = CMSG_NXTHDR(&msg, c))
 			news_note(news, c);
 	return news->len;
+}
+
+struct news news_must_receive(int fd, void *buf, size_t len, int flags)
+{
+	struct news news;
+
+	if (news_receive(fd, buf, len, flags, &news) < 0)
+		err(EXIT_FAILURE, "recvmsg");
+	return news;
 }

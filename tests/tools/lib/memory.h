@@ -42,4 +42,8 @@ ssize_t letter_send(int fd, struct letter *letter, int flags);
 
 ssize_t news_receive(int fd, void *buf, size_t len, int flags, struct news *news);
 
+/* The same two calls, where a failure ends the program. */
+void letter_must_send(int fd, struct letter *letter, int flags);
+struct news news_must_receive(int fd, void *buf, size_t len, int flags);
+
 #endif

@@ -72,6 +72,21 @@ void sock_set_tos(int fd, u8 tos)
 		err(EXIT_FAILURE, "SIOCRDSSETTOS");
 }
 
+void sock_enable(int fd, int level, int option)
+{
+	int on = 1;
+
+	if (setsockopt(fd, level, option, &on, sizeof(on)))
+		err(EXIT_FAILURE, "enabling option %d of level %d", option, level);
+}
+
+/* @option is RDS_CANCEL_SENT_TO or RDS_IB_CANCEL_HOST. */
+void sock_cancel(int fd, int option, union addr to)
+{
+	if (setsockopt(fd, SOL_RDS, option, &to, addr_len(&to)))
+		err(EXIT_FAILURE, "cancelling with option %d", option);
+}
+
 struct info_table sock_info(int fd, int table)
 {
 	struct info_table info = {};

@@ -27,6 +27,8 @@ void sock_set_limit(int fd, int option, int bytes);
 void sock_set_limits(int fd, int bytes);
 void sock_set_timeout(int fd, int option, u64 ns);
 void sock_set_tos(int fd, u8 tos);
+void sock_enable(int fd, int level, int option);
+void sock_cancel(int fd, int option, union addr to);
 struct info_table sock_info(int fd, int table);
 
 ssize_t sock_send(int fd, const void *buf, size_t len, int flags, union addr to);

@@ -32,17 +32,10 @@ static void *rds_open(const struct channel_setup *setup)
 	c->room = setup->max_size + 1;
 	c->message = zalloc(c->room);
 	if (setup->zerocopy && !setup->server) {
-		if (setsockopt(c->fd, SOL_SOCKET, SO_ZEROCOPY, &(int){ 1 }, sizeof(int)))
-			err(EXIT_FAILURE, "SO_ZEROCOPY");
+		sock_enable(c->fd, SOL_SOCKET, SO_ZEROCOPY);
 		c->heads = zalloc(LENT_HEADS * HEAD_SIZE);
 	}
 	return c;
-}
-
-static void send_letter(struct rds_channel *c, struct letter *letter, int flags)
-{
-	if (letter_send(c->fd, letter, flags) < 0)
-		err(EXIT_FAILURE, "sendmsg");
 }
 
 /* The head is sent in place too, so it needs a place that lasts. */
@@ -72,7 +65,7 @@ static void rds_send(void *channel, struct datagram *d)
 		iov->iov_base = keep_head(c, d);
 		letter_add(&letter, RDS_CMSG_ZCOPY_COOKIE, &c->lent, sizeof(c->lent));
 	}
-	send_letter(c, &letter, c->heads ? MSG_ZEROCOPY : 0);
+	letter_must_send(c->fd, &letter, c->heads ? MSG_ZEROCOPY : 0);
 }
 
 /* Only notes come with control messages, and recvfrom() is the quicker call. */
@@ -110,7 +103,7 @@ static void rds_offer(void *channel, struct datagram *d, struct block *block, bo
 		letter_add(&letter, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
 	else
 		letter_add(&letter, RDS_CMSG_RDMA_DEST, &block->cookie, sizeof(block->cookie));
-	send_letter(c, &letter, 0);
+	letter_must_send(c->fd, &letter, 0);
 }
 
 static void rds_move(void *channel, struct datagram *d, struct block *block, bool write)
@@ -122,7 +115,7 @@ static void rds_move(void *channel, struct datagram *d, struct block *block, boo
 	letter_begin(&letter, c->peer, d->head, d->head_len);
 	letter_add_transfer(&letter, c->cookie, 0, &vec, 1,
 			    write ? RDS_RDMA_READWRITE : RDS_RDMA_FENCE, 0);
-	send_letter(c, &letter, 0);
+	letter_must_send(c->fd, &letter, 0);
 }
 
 const struct transport rds_transport = {

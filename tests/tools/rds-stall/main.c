@@ -17,11 +17,6 @@
 int sockets[MAX_SOCKETS];
 unsigned int nr_sockets;
 
-union addr parse_endpoint(char **args)
-{
-	return addr_parse(args[0], parse_number(args[1], UINT16_MAX));
-}
-
 static void do_open(char **args)
 {
 	u64 count = parse_number(args[3], MAX_SOCKETS - nr_sockets);
@@ -44,40 +39,26 @@ static void do_close(char **args)
 		close(sockets[--nr_sockets]);
 }
 
-static void enable(int option)
-{
-	int on = 1;
-
-	if (setsockopt(sockets[0], SOL_RDS, option, &on, sizeof(on)))
-		err(EXIT_FAILURE, "option %d", option);
-}
-
 static void do_monitor(char **args)
 {
 	(void)args;
-	enable(RDS_CONG_MONITOR);
+	sock_enable(sockets[0], SOL_RDS, RDS_CONG_MONITOR);
 }
 
 static void do_recverr(char **args)
 {
 	(void)args;
-	enable(RDS_IB_RECVERR);
-}
-
-static void cancel(int option, union addr to)
-{
-	if (setsockopt(sockets[0], SOL_RDS, option, &to, addr_len(&to)))
-		err(EXIT_FAILURE, "option %d", option);
+	sock_enable(sockets[0], SOL_RDS, RDS_IB_RECVERR);
 }
 
 static void do_cancel(char **args)
 {
-	cancel(RDS_CANCEL_SENT_TO, parse_endpoint(args));
+	sock_cancel(sockets[0], RDS_CANCEL_SENT_TO, addr_parse_endpoint(args[0], args[1]));
 }
 
 static void do_cancel_host(char **args)
 {
-	cancel(RDS_IB_CANCEL_HOST, parse_endpoint(args));
+	sock_cancel(sockets[0], RDS_IB_CANCEL_HOST, addr_parse_endpoint(args[0], args[1]));
 }
 
 static void do_tos(char **args)

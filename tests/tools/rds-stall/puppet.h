@@ -13,8 +13,6 @@
 extern int sockets[MAX_SOCKETS];
 extern unsigned int nr_sockets;
 
-union addr parse_endpoint(char **args);
-
 /* Each prints the members of a JSON object. */
 void do_send(char **args);
 void do_offer(char **args);

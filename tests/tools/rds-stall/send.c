@@ -40,7 +40,7 @@ static int send_one(unsigned int index, union addr to, size_t size, int flags)
 static void send_many(char **args, unsigned int senders, int flags)
 {
 	u64 size = parse_number(args[2], MAX_DATAGRAM), count = parse_number(args[3], UINT32_MAX);
-	union addr to = parse_endpoint(args);
+	union addr to = addr_parse_endpoint(args[0], args[1]);
 	int error = 0;
 	u64 sent = 0;
 
@@ -96,7 +96,9 @@ static u64 fill(union addr to, size_t size)
 
 void do_fill(char **args)
 {
-	printf("\"sent\": %llu", fill(parse_endpoint(args), parse_number(args[2], MAX_DATAGRAM)));
+	union addr to = addr_parse_endpoint(args[0], args[1]);
+
+	printf("\"sent\": %llu", fill(to, parse_number(args[2], MAX_DATAGRAM)));
 }
 
 void do_flood(char **args)
@@ -111,7 +113,7 @@ void do_flood(char **args)
 
 void do_churn(char **args)
 {
-	union addr from = sock_name(sockets[0]), to = parse_endpoint(args);
+	union addr from = sock_name(sockets[0]), to = addr_parse_endpoint(args[0], args[1]);
 	u64 size = parse_number(args[2], MAX_DATAGRAM), sent = 0;
 	int error = 0;
 
@@ -133,7 +135,7 @@ void do_rotate(char **args)
 	union addr to[ROTATE_TARGETS];
 
 	for (int i = 0; i < ROTATE_TARGETS; i++)
-		to[i] = parse_endpoint(args + 2 * i);
+		to[i] = addr_parse_endpoint(args[2 * i], args[2 * i + 1]);
 	while (turns--) {
 		await_pollout(sockets[0]);
 		for (int i = 0; i < ROTATE_TARGETS; i++) {
