@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Checked operations on remote memory, with rds-lender and rds-borrower."""
+"""Checked operations on remote memory, and the lender that they need."""
 
 import json
 
@@ -10,7 +10,7 @@ LEVELS = ("pinned_pages", "regions")
 
 
 def start_lender(node):
-    lender = node.start([tool("rds-lender"), node.address()])
+    lender = node.start([tool("rds-probe"), "lend", node.address()])
     lender.expect("^ready$")
     return lender
 

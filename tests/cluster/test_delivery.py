@@ -119,8 +119,8 @@ def test_request_and_reply_cost_one_frame_each(cluster):
     start_echo(b)
     ping(a, b)
     before = cluster.each(counters)
-    result = a.run([tool("rds-roundtrip"), a.address(), b.address(), 4000,
-                    64, 1])
+    result = a.run([tool("rds-probe"), "trips", a.address(), b.address(),
+                    4000, 64, 1])
     for old, new in zip(before, cluster.each(counters)):
         datagrams = new["send_datagrams"] - old["send_datagrams"]
         assert datagrams >= json.loads(result.stdout)["trips"]

@@ -27,8 +27,8 @@ static const char usage[] =
 "Needs root, and an RDMA device on " OWN_ADDR " with IPv6 addresses beside it.\n"
 "The peer.* cases exist when " PEER_VARIABLE " names a node that runs\n"
 "\"rds-probe echo ADDR 4000\", and the stock.* cases when " STOCK_VARIABLE " is set.\n"
-"Remote memory is borrowed from the rds-lender that " LENDER_VARIABLE " names, if it is\n"
-"set. Those cases can crash Linux's own RDS, and --in-tree leaves them out.\n";
+"Remote memory is borrowed from the \"rds-probe lend\" that " LENDER_VARIABLE " names, if it\n"
+"is set. Those cases can crash Linux's own RDS, and --in-tree leaves them out.\n";
 
 static const struct topic {
 	const char *name;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* rds-borrower: checked operations on the regions of an rds-lender, for faults to strike. */
+/* rds-borrower: checked operations on the regions of an "rds-probe lend", for faults to strike. */
 #include <err.h>
 #include <errno.h>
 #include <stdio.h>

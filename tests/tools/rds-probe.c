@@ -7,10 +7,14 @@
 #include <unistd.h>
 
 #include "lib/command.h"
+#include "lib/lender.h"
+#include "lib/pattern.h"
 #include "lib/sock.h"
 #include "lib/util.h"
 
 #define DEFAULT_TIMEOUT	"10"
+#define LEAST_TRIPS	20
+#define REPLY_TIMEOUT	(10 * NS_PER_S)
 
 /* Sends @text, and expects the same from @peer. Prints how long that took. */
 static void exchange(int fd, union addr peer, const char *text, u64 timeout)
@@ -87,6 +91,47 @@ static void echo(char **args)
 	err(EXIT_FAILURE, "echo");
 }
 
+/* @reply has room for a byte more than @size. */
+static void round_trip(int fd, union addr peer, void *reply, size_t size, u64 key)
+{
+	ssize_t len;
+
+	if (sock_send(fd, pattern(key), size, 0, peer) < 0)
+		err(EXIT_FAILURE, "sendto");
+	len = recv(fd, reply, size + 1, 0);
+	if (len < 0)
+		err(EXIT_FAILURE, "no reply");
+	if ((size_t)len != size || !pattern_matches(reply, len, key))
+		errx(EXIT_FAILURE, "a reply differs from its request");
+}
+
+static void count_trips(char **args)
+{
+	union addr peer = addr_parse_endpoint(args[1], args[2]);
+	size_t size = parse_number(args[3], MAX_DATAGRAM);
+	u64 end = now_ns() + parse_seconds(args[4]);
+	int fd = sock_bound(addr_parse(args[0], 0));
+	void *reply = zalloc(size + 1);
+	u64 count;
+
+	sock_set_limits(fd, MAX_DATAGRAM);
+	sock_set_timeout(fd, SO_RCVTIMEO, REPLY_TIMEOUT);
+	pattern_init(size);
+	for (count = 0; count < LEAST_TRIPS || now_ns() < end; count++)
+		round_trip(fd, peer, reply, size, count);
+	printf("{\"trips\": %llu}\n", count);
+}
+
+static void lend(char **args)
+{
+	int fd = sock_bound(addr_parse(args[0], LENDER_PORT));
+
+	pattern_init(MAX_DATAGRAM + getpagesize());
+	sock_set_limits(fd, 4 * MAX_DATAGRAM);
+	puts("ready");
+	lender_serve(fd);
+}
+
 static void counters(char **args)
 {
 	int fd = sock_open();
@@ -123,6 +168,10 @@ static const struct command {
 	  "agree on a moment over UDP, send one datagram DELAY later, wait for the peer's" },
 	{ "echo", echo, 2, 2, "LOCAL PORT",
 	  "return every datagram to its sender, until killed" },
+	{ "trips", count_trips, 5, 5, "LOCAL PEER PORT SIZE SECONDS",
+	  "count checked round trips to an echo, one at a time" },
+	{ "lend", lend, 1, 1, "LOCAL",
+	  "lend regions as lib/lender.h describes, until killed" },
 	{ "counters", counters, 0, 0, "",
 	  "print RDS_INFO_COUNTERS" },
 	{ "serve", serve, 0, 0, "",

@@ -18,7 +18,7 @@
 
 static const char usage[] =
 "usage: rds-starve ADDR LENDER NOBODY\n"
-"Needs the kernel's fault injection, an rds-lender, and an address where no node is.\n"
+"Needs the kernel's fault injection, an \"rds-probe lend\", and an address where no node is.\n"
 "Prints how often each kind of call was refused. Ends if a refused call has had an effect.\n";
 
 static int fail_nth, fd;
