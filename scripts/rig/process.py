@@ -57,6 +57,15 @@ class Process:
             raw = data.encode() if isinstance(data, str) else data
             self._agent.send(Message.INPUT, self._job, raw)
 
+    def tell(self, *words: object) -> None:
+        """Write them as one line."""
+        self.write(" ".join(map(str, words)) + "\n")
+
+    def ask(self, *words: object, timeout: float = TIMEOUT) -> str:
+        """For a command that answers each line with a line."""
+        self.tell(*words)
+        return self.readline(timeout)
+
     def close_stdin(self) -> None:
         self._agent.send(Message.INPUT, self._job, b"")
 

@@ -39,7 +39,7 @@ class Resident:
     @staticmethod
     def _exchange(process: Process, request: str,
                   timeout: float) -> tuple[str, int]:
-        process.write(request + "\n")
+        process.tell(request)
         answer = ""
         while not (line := process.readline(timeout)).startswith(END):
             answer += line + "\n"

@@ -27,7 +27,7 @@ class Crowd:
     def start_pings(self, sessions: int) -> Callable[[], bool]:
         """That many at once. The result tells whether all have answered."""
         before = self._process.stdout
-        self._process.write(f"ping {sessions}\n")
+        self._process.tell("ping", sessions)
 
         def answered() -> bool:
             if (self._process.stdout == before
@@ -47,7 +47,7 @@ class Crowd:
         echo.kill()
 
     def _ask(self, command: str, number: int) -> None:
-        self._process.write(f"{command} {number}\n")
+        self._process.tell(command, number)
         self._process.expect("^done$", TIMEOUT)
 
 

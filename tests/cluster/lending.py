@@ -47,7 +47,7 @@ class Borrower:
         self.expect("^ready$")
 
     def tell(self, line):
-        self.process.write(line + "\n")
+        self.process.tell(line)
 
     def expect(self, pattern):
         try:
@@ -90,7 +90,7 @@ class Operator:
                                    peer.address(), size, *own_port])
 
     def tell(self, *words):
-        self.process.write(" ".join(map(str, words)) + "\n")
+        self.process.tell(*words)
 
     def answer(self):
         return int(self.process.readline())

@@ -25,8 +25,7 @@ class Visitor:
                                     owner.address()])
 
     def ask(self, line):
-        self._process.write(line + "\n")
-        return self._process.readline().strip()
+        return self._process.ask(line)
 
     def do(self, *lines):
         for line in lines:
@@ -48,11 +47,10 @@ class Cookies:
         assert self.answer() == "ready"
 
     def begin(self, line):
-        self._process.write(line + "\n")
+        self._process.tell(line)
 
     def answer(self):
-        return self._process.readline().strip()
+        return self._process.readline()
 
     def ask(self, line):
-        self.begin(line)
-        return self.answer()
+        return self._process.ask(line)

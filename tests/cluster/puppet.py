@@ -30,7 +30,7 @@ class Puppet:
 
     def begin(self, *words):
         self._printed = len(self.process.stdout)
-        self.process.write(" ".join(map(str, words)) + "\n")
+        self.process.tell(*words)
 
     def answer(self):
         return json.loads(self.process.readline())
