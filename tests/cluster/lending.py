@@ -36,14 +36,25 @@ def await_direct_parts(node, more):
     await_counter(node, "parts_direct", counter(node, "parts_direct") + more)
 
 
-class Borrower:
-    """With a lender of its own on the other node."""
+class LenderClient:
+    """A tool on node, with a lender of its own on owner."""
 
-    def __init__(self, node, owner, size):
-        self.nodes = node, owner
+    def __init__(self, name, node, owner, *arguments):
         self.lender = start_lender(owner)
-        self.process = node.start([tool("rds-borrower"), node.address(),
-                                   owner.address(), size])
+        self.process = node.start([tool(name), node.address(),
+                                   owner.address(), *arguments])
+
+    def finish(self):
+        self.process.close_stdin()
+        self.process.wait()
+        assert self.lender.status is None, self.lender.stderr
+        self.lender.kill()
+
+
+class Borrower(LenderClient):
+    def __init__(self, node, owner, size):
+        super().__init__("rds-borrower", node, owner, size)
+        self.nodes = node, owner
         self.expect("^ready$")
 
     def tell(self, line):
@@ -74,12 +85,6 @@ class Borrower:
         """The same, once a part has used a pass since this call."""
         await_direct_parts(self.nodes[0], 1)
         self.advance()
-
-    def finish(self):
-        self.process.close_stdin()
-        self.process.wait()
-        assert self.lender.status is None, self.lender.stderr
-        self.lender.kill()
 
 
 class Operator:

@@ -2,7 +2,7 @@
 """Pairs in which one node runs Linux's own RDS."""
 
 from diag import await_state, rdsctl, tool
-from lending import start_lender
+from lending import LenderClient
 
 
 def protocols(node):
@@ -16,26 +16,16 @@ def await_protocols(node, wanted):
     await_state(node, lambda: protocols(node) == wanted, f"just {wanted}")
 
 
-class Visitor:
-    """rds-visitor, with a lender of its own on the other node."""
-
+class Visitor(LenderClient):
     def __init__(self, node, owner):
-        self._lender = start_lender(owner)
-        self._process = node.start([tool("rds-visitor"), node.address(),
-                                    owner.address()])
+        super().__init__("rds-visitor", node, owner)
 
     def ask(self, line):
-        return self._process.ask(line)
+        return self.process.ask(line)
 
     def do(self, *lines):
         for line in lines:
             assert (line, self.ask(line)) == (line, "ok")
-
-    def finish(self):
-        self._process.close_stdin()
-        self._process.wait()
-        assert self._lender.status is None, self._lender.stderr
-        self._lender.kill()
 
 
 class Cookies:
