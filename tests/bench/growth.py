@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import crowd
 import instructions
@@ -15,7 +14,7 @@ import locks
 import memory
 from crowd import Crowd
 from hosts import boot
-from load import DeliveryError
+from load import DeliveryError, Sockets
 from results import Results
 from rig import Cluster, Process, wait_until
 from sides import OURS, loaded
@@ -101,35 +100,29 @@ def queue_depth(cluster: Cluster) -> Figures:
     source, sink = cluster.nodes
     target = f"{sink.address()} {load.PORT}"
 
-    def ask(program: Process, line: str) -> Any:
-        program.write(line + "\n")
-        return json.loads(program.readline(crowd.TIMEOUT))
-
     def for_each_datagram(count: int) -> tuple[float, float]:
         """Instructions, and the sender's bytes."""
         held = -source.kernel_memory()
         work = -cluster.instructions()
         sink.freeze()
-        if error := ask(sender, f"offer {target} 64 {count}")["error"]:
+        if error := sender.ask(f"offer {target} 64 {count}")["error"]:
             raise DeliveryError(f"a deep queue met {error}")
         work += cluster.instructions()
         held += source.kernel_memory()
         work -= cluster.instructions()
         sink.thaw()
-        ask(reader, f"read {count}")
+        reader.ask(f"read {count}")
         work += cluster.instructions()
         return work / count, held / count
 
     with loaded(OURS, cluster.nodes):
-        reader, sender = (node.start([load.tool("rds-stall")])
-                          for node in (sink, source))
-        ask(reader, f"open {target} {64 * load.BUFFER} 1")
-        ask(sender, f"open {source.address()} 0 {64 * load.BUFFER} 1")
-        ask(sender, f"send {target} 64 {SHALLOW}")
-        ask(reader, f"read {SHALLOW}")
+        reader = Sockets(sink, 64 * load.BUFFER, load.PORT)
+        sender = Sockets(source, 64 * load.BUFFER)
+        sender.ask(f"send {target} 64 {SHALLOW}")
+        reader.ask(f"read {SHALLOW}")
         shallow, deep = map(for_each_datagram, (SHALLOW, DEEP))
-        reader.kill()
-        sender.kill()
+        reader.process.kill()
+        sender.process.kill()
     yield QUEUE_COST, deep[0] / shallow[0]
     yield QUEUE_MEMORY, deep[1] / shallow[1]
 

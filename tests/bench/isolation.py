@@ -4,11 +4,9 @@
 import json
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import load
 from hosts import boot
-from load import PORT, DeliveryError
+from load import PORT, DeliveryError, Sockets
 from results import Results
 from rig import Cluster, Node
 from sides import OURS, loaded
@@ -20,21 +18,6 @@ SIZE, COUNT = 1024, 20_000
 DEAD, DEAD_PORTS = "192.0.2.200", 20
 HOG_PORTS, HOG_SIZE = 500, 100_000
 USER, OTHER_USER = 1000, 1001
-TIMEOUT = 120
-
-
-class Sockets:
-    """One rds-stall."""
-
-    def __init__(self, node: Node, user: int, port: int = 0,
-                 count: int = 1) -> None:
-        self.process = node.start([load.tool("rds-stall")])
-        self.ask(f"user {user}")
-        self.ask(f"open {node.address()} {port} {LIMIT} {count}")
-
-    def ask(self, line: str) -> Any:
-        self.process.write(line + "\n")
-        return json.loads(self.process.readline(TIMEOUT))
 
 
 def fill_dead_ports(_: Cluster, sender: Sockets) -> None:
@@ -49,8 +32,8 @@ def fill_quota(_: Cluster, sender: Sockets) -> None:
 
 def fill_other_user(cluster: Cluster, _: Sockets) -> None:
     sink = cluster.nodes[1]
-    Sockets(sink, OTHER_USER, PORT + 1, HOG_PORTS)
-    Sockets(sink, OTHER_USER).ask(
+    Sockets(sink, LIMIT, PORT + 1, HOG_PORTS, user=OTHER_USER)
+    Sockets(sink, LIMIT, user=OTHER_USER).ask(
         f"flood {sink.address()} {PORT + 1} {HOG_SIZE} {HOG_PORTS}")
 
 
@@ -70,14 +53,15 @@ def measure(cluster: Cluster, metric: Metric) -> float:
 
     def stream() -> float:
         start = time.monotonic()
-        sender.process.write(f"send {sink.address()} {PORT} {SIZE} {COUNT}\n")
+        sender.process.tell("send", sink.address(), PORT, SIZE, COUNT)
         reader.ask(f"read {COUNT}")
         if error := json.loads(sender.process.readline())["error"]:
             raise DeliveryError(f"the stream met {error}")
         return time.monotonic() - start
 
     with loaded(OURS, cluster.nodes):
-        reader, sender = Sockets(sink, USER, PORT), Sockets(source, USER)
+        reader = Sockets(sink, LIMIT, PORT, user=USER)
+        sender = Sockets(source, LIMIT, user=USER)
         stream()
         alone = stream()
         CASES[metric](cluster, sender)

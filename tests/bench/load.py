@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from hosts import Host
 from rig import Node, Process
 
 PORT = 4000
 BUFFER = 1 << 20
+ANSWER_TIMEOUT = 120
 
 
 class DeliveryError(Exception):
@@ -39,6 +41,20 @@ def tool(name: str) -> Path:
     return Path("build/programs/tools", name)
 
 
+class Sockets:
+    """One rds-stall. Port 0 picks a port for each socket."""
+
+    def __init__(self, host: Host, limit: int, port: int = 0, count: int = 1,
+                 user: int = 0) -> None:
+        self.process = host.start([tool("rds-stall")])
+        if user:
+            self.ask(f"user {user}")
+        self.ask(f"open {host.address()} {port} {limit} {count}")
+
+    def ask(self, line: str) -> Any:
+        return json.loads(self.process.ask(line, timeout=ANSWER_TIMEOUT))
+
+
 def start_stream(node: Node, size: int, *options: object) -> Process:
     process = node.start([tool("rds-stream"), "--bind", node.address(),
                           "--port", PORT, "--size", size, "--buffer", BUFFER,
@@ -64,13 +80,10 @@ def arrivals(receiver: Process, timeout: float,
 def stalled_port(source: Host, sink: Host, size: int) -> Iterator[None]:
     """A port beside PORT whose reader has stopped and whose sender sleeps."""
     port = PORT + 1
-    reader, sender = (node.start([tool("rds-stall")])
-                      for node in (sink, source))
-    reader.write(f"open {sink.address()} {port} {BUFFER} 1\n")
-    reader.readline()
-    sender.write(f"open {source.address()} 0 {BUFFER} 1\n"
-                 f"fill {sink.address()} {port} {size}\n"
-                 f"send {sink.address()} {port} {size} 1\n")
+    reader = Sockets(sink, BUFFER, port).process
+    sender = Sockets(source, BUFFER).process
+    sender.tell("fill", sink.address(), port, size)
+    sender.tell("send", sink.address(), port, size, 1)
     sender.expect("sent")
     yield
     if sender.kill().stdout.count("sent") != 1:
