@@ -48,20 +48,19 @@ def tree(tmp_path):
     return tree
 
 
-def kmake(tree, *arguments):
-    return subprocess.run(
-        [build.SCRIPTS / "kmake.sh", build.kernel_dir(KERNEL), "-s",
-         f"M={tree}", *arguments], capture_output=True, text=True, timeout=600)
+def kmake(tree, setting):
+    return subprocess.run(build.modules_command(KERNEL, tree, setting),
+                          capture_output=True, text=True, timeout=600)
 
 
 def test_broken_header_is_not_taken_for_an_old_kernel(tree):
-    result = kmake(tree, "KCFLAGS=-include nonesuch.h", "modules")
+    result = kmake(tree, "KCFLAGS=-include nonesuch.h")
     assert result.returncode and "nonesuch.h" in result.stderr
     assert not (tree / "probed.h").exists()
 
 
 def test_folder_that_is_no_rdma_stack(tree, tmp_path):
-    result = kmake(tree, f"OFED={tmp_path}", "modules")
+    result = kmake(tree, f"OFED={tmp_path}")
     assert result.returncode and "has no Module.symvers" in result.stderr
 
 

@@ -33,9 +33,13 @@ def make(*arguments: str | Path) -> str:
                        f"-j{os.cpu_count()}", *arguments, timeout=1200)
 
 
+def modules_command(kernel: str, tree: Path, *settings: str) -> list[str]:
+    return [str(SCRIPTS / "kmake.sh"), str(kernel_dir(kernel)), "-s",
+            f"M={tree}", *settings, "modules"]
+
+
 def make_modules(kernel: str, tree: Path) -> None:
-    host.output(SCRIPTS / "kmake.sh", kernel_dir(kernel), "-s", f"M={tree}",
-                "modules", timeout=1200)
+    host.output(*modules_command(kernel, tree), timeout=1200)
 
 
 @cache
