@@ -13,7 +13,6 @@ from faults import (address_removed, both_carriers_lost, carrier_lost,
 from traffic import BUSY, LIGHT, Streams
 
 pytestmark = pytest.mark.cluster(links=2)
-anywhere = pytest.mark.cluster(kernel="any")
 stock = pytest.mark.cluster(kernel="6.12")
 
 
@@ -41,7 +40,7 @@ def test_traffic_moves_and_returns(cluster, fault, end):
         assert (counts["sessions_created"], counts["peer_restarts"]) == (1, 0)
 
 
-@anywhere
+@pytest.mark.cluster(kernel="any")
 def test_faults_alternate(cluster):
     a, b = cluster.nodes
     with Streams(a, b, **LIGHT) as streams:
@@ -55,7 +54,7 @@ def test_faults_alternate(cluster):
             await_state(a, lambda: len(paths(a, b)) == 2, "a standby")
 
 
-@anywhere
+@pytest.mark.cluster(kernel="any")
 def test_faults_overlap(cluster):
     """Each begins before the last has ended, and so before its recovery."""
     a, b = cluster.nodes
