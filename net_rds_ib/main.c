@@ -2,15 +2,22 @@
 #include <linux/module.h>
 
 #include "ctl/netlink.h"
+#include "ctl/sysctl.h"
 #include "lib/counters.h"
 #include "lib/tunables.h"
 #include "mem/user.h"
 #include "path/conn.h"
+#include "path/local.h"
 #include "path/peer.h"
 #include "session/budget.h"
 #include "sock/sock.h"
 #include "v3/v3.h"
 #include "verbs/verbs.h"
+
+static int devices_init(void)
+{
+	return rdsib_devices_init(rdsib_local_rescan);
+}
 
 /* Each part needs only those above it, and they stop in reverse. */
 static const struct {
@@ -18,6 +25,7 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ rdsib_counters_init, rdsib_counters_exit },
+	{ rdsib_tunables_init, NULL },
 	{ rdsib_sysctl_init, rdsib_sysctl_exit },
 	{ rdsib_budget_init, rdsib_budget_exit },
 	{ NULL, rdsib_users_exit },
@@ -25,7 +33,7 @@ static const struct {
 	{ rdsib_ports_init, rdsib_ports_exit },
 	{ rdsib_pollers_init, rdsib_pollers_exit },
 	{ rdsib_local_init, rdsib_local_exit },
-	{ rdsib_devices_init, rdsib_devices_exit },
+	{ devices_init, rdsib_devices_exit },
 	{ NULL, rdsib_peers_exit },
 	{ rdsib_ticks_init, rdsib_ticks_exit },
 	{ rdsib_sessions_init, rdsib_sessions_exit },
@@ -41,7 +49,8 @@ static const struct {
 static void stop_parts(int count)
 {
 	while (count--)
-		parts[count].exit();
+		if (parts[count].exit)
+			parts[count].exit();
 }
 
 static int __init rdsib_init(void)

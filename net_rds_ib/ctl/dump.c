@@ -83,13 +83,12 @@ static int put_pair(struct sk_buff *skb, const struct rdsib_pair *pair)
 	       nla_put_in6_addr(skb, RDS_IB_A_REMOTE, &pair->remote.ip);
 }
 
-int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session)
+int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_pair *pair, u8 tos)
 {
-	const struct rdsib_pair *pair = &session->key.pair;
 	u32 scope = pair->local.scope ?: pair->remote.scope;
 
 	return put_pair(skb, pair) ?: (scope ? nla_put_u32(skb, RDS_IB_A_SCOPE, scope) : 0) ?:
-	       nla_put_u8(skb, RDS_IB_A_TOS, session->key.tos);
+	       nla_put_u8(skb, RDS_IB_A_TOS, tos);
 }
 
 int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path)
@@ -158,7 +157,8 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	const struct rdsib_path_state *path;
 	struct rdsib_path_view view;
 
-	if (rdsib_put_session_key(skb, session) || put_u64(skb, RDS_IB_A_NEXT_TX, tx->next_seq) ||
+	if (rdsib_put_session_key(skb, &session->key.pair, session->key.tos) ||
+	    put_u64(skb, RDS_IB_A_NEXT_TX, tx->next_seq) ||
 	    put_u64(skb, RDS_IB_A_NEXT_RX, state->delivered) ||
 	    nla_put_u32(skb, RDS_IB_A_QUEUED, tx->owned) ||
 	    nla_put_u32(skb, RDS_IB_A_IN_FLIGHT, tx->next_seq - tx->acked_seq) ||
@@ -222,11 +222,11 @@ int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len ?: err;
 }
 
-int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key)
+int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_addr *addr, u16 port)
 {
-	return nla_put_in6_addr(skb, RDS_IB_A_LOCAL, &key->addr.ip) ?:
-	       (key->addr.scope ? nla_put_u32(skb, RDS_IB_A_SCOPE, key->addr.scope) : 0) ?:
-	       nla_put_u16(skb, RDS_IB_A_PORT, key->number);
+	return nla_put_in6_addr(skb, RDS_IB_A_LOCAL, &addr->ip) ?:
+	       (addr->scope ? nla_put_u32(skb, RDS_IB_A_SCOPE, addr->scope) : 0) ?:
+	       nla_put_u16(skb, RDS_IB_A_PORT, port);
 }
 
 static int put_port(struct sk_buff *skb, const struct rdsib_port *port)
@@ -279,7 +279,8 @@ static int put_sender(struct sk_buff *skb, const struct rdsib_sender *sender)
 static int put_socket(struct sk_buff *skb, struct rdsib_sock *rs)
 {
 	uid_t uid = from_kuid_munged(current_user_ns(), rs->sender->user->uid);
-	int err = rdsib_sock_bound(rs) ? rdsib_put_port_key(skb, &rs->port->key) : 0;
+	const struct rdsib_port_key *key = &rs->port->key;
+	int err = rdsib_sock_bound(rs) ? rdsib_put_port_key(skb, &key->addr, key->number) : 0;
 
 	err = err ?: nla_put_u32(skb, RDS_IB_A_UID, uid) ?:
 	      put_u64(skb, RDS_IB_A_INODE, sock_i_ino(&rs->sk));

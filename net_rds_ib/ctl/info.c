@@ -87,7 +87,7 @@ static void add_unacked(struct table *table, struct rdsib_session *session)
 	struct rdsib_dgram *dgram;
 
 	list_for_each_entry(dgram, &session->state.tx.unacked, list)
-		if (!(dgram->flags & RDSIB_REC_SKIP))
+		if (!(dgram->flags & RDSIB_DGRAM_SKIP))
 			add_message(table, &session->key.pair, session->key.tos, dgram, dgram->seq,
 				    false);
 }

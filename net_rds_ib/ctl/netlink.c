@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The generic netlink family: what each command may hold, and the group for events. */
 #include "ctl/netlink.h"
+#include "lib/event.h"
 #include "verbs/verbs.h"
 
-#define EVENT_SIZE	512
 #define ADDRESS		NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr))
-
-/* Other parts of the module start before the family, and stop after it. */
-static bool registered;
 
 const struct nla_policy rdsib_entry_policy[RDS_IB_A_POLICY + 1] = {
 	[RDS_IB_A_LOCAL] = ADDRESS,
@@ -70,54 +67,17 @@ struct genl_family rdsib_genl_family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(groups),
 };
 
-static bool events_wanted(void)
-{
-	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "the family may be going away");
-	/* Pairs with rdsib_netlink_init(). */
-	return smp_load_acquire(&registered) &&
-	       genl_has_listeners(&rdsib_genl_family, &init_net, 0);
-}
-
-/* A message to add attributes to, or NULL if nobody listens or memory is short. */
-struct sk_buff *rdsib_netlink_event_begin(enum rds_ib_event type)
-{
-	struct sk_buff *skb = NULL;
-
-	rcu_read_lock();
-	if (events_wanted())
-		skb = genlmsg_new(EVENT_SIZE, GFP_ATOMIC | __GFP_NOWARN);
-	rcu_read_unlock();
-	if (skb && genlmsg_put(skb, 0, 0, &rdsib_genl_family, 0, RDS_IB_CMD_EVENT) &&
-	    !nla_put_u8(skb, RDS_IB_A_EVENT, type))
-		return skb;
-	nlmsg_free(skb);
-	return NULL;
-}
-
-/* Sends @skb, unless filling it has given an error. */
-void rdsib_netlink_event_end(struct sk_buff *skb, int err)
-{
-	nlmsg_end(skb, nlmsg_hdr(skb));
-	rcu_read_lock();
-	if (!WARN_ON_ONCE(err) && events_wanted())
-		genlmsg_multicast(&rdsib_genl_family, skb, 0, 0, GFP_ATOMIC);
-	else
-		nlmsg_free(skb);
-	rcu_read_unlock();
-}
-
 int rdsib_netlink_init(void)
 {
 	int err = genl_register_family(&rdsib_genl_family);
 
-	/* Pairs with events_wanted(), whose callers need the group's number. */
-	smp_store_release(&registered, !err);
+	if (!err)
+		rdsib_event_subscribe(rdsib_netlink_event);
 	return err;
 }
 
 void rdsib_netlink_exit(void)
 {
-	WRITE_ONCE(registered, false);
-	synchronize_rcu();
+	rdsib_event_subscribe(NULL);
 	genl_unregister_family(&rdsib_genl_family);
 }

@@ -6,9 +6,7 @@
 #include <net/genetlink.h>
 #include <uapi/linux/rds_ib.h>
 
-struct rdsib_path_view;
-struct rdsib_port_key;
-struct rdsib_session;
+#include "lib/event.h"
 
 /* netlink.c */
 extern struct genl_family rdsib_genl_family;
@@ -16,13 +14,14 @@ extern const struct nla_policy rdsib_entry_policy[RDS_IB_A_POLICY + 1];
 
 int rdsib_netlink_init(void);
 void rdsib_netlink_exit(void);
-struct sk_buff *rdsib_netlink_event_begin(enum rds_ib_event type);
-void rdsib_netlink_event_end(struct sk_buff *skb, int err);
+
+/* event.c */
+void rdsib_netlink_event(const struct rdsib_event *event);
 
 /* dump.c: what anyone may read */
-int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_session *session);
+int rdsib_put_session_key(struct sk_buff *skb, const struct rdsib_pair *pair, u8 tos);
 int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path);
-int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_port_key *key);
+int rdsib_put_port_key(struct sk_buff *skb, const struct rdsib_addr *addr, u16 port);
 int rdsib_dump_start(struct netlink_callback *cb);
 int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb);

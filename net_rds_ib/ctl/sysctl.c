@@ -1,35 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/mm.h>
 #include <net/net_namespace.h>
 
 #include "compat.h"
+#include "ctl/sysctl.h"
+#include "lib/limits.h"
 #include "lib/tunables.h"
 
 #define HOUR_MS		3600000
-#define MIN_MEMORY_KB	SZ_8K
-#define MAX_MEMORY_KB	SZ_1G
-
-struct rdsib_tunables rdsib_tunables __read_mostly = {
-	.timing = {
-		.ack_delay = 10,
-		.probe = 30,
-		.probe_timeout = 2000,
-		.heartbeat = 2000,
-		.failback = 5000,
-		.idle = 300000,
-		.backoff_min = 10,
-		.backoff_max = 2000,
-		.progress = 30000,
-	},
-	/* Room for one largest datagram and the start of the next. */
-	.window = SZ_1K + SZ_64,
-	.pool = SZ_64K,
-	.orphan_timeout = 60000,
-	.half_open_timeout = 3000,
-	.max_half_open = 256,
-	.max_sessions = 16384,
-	.user_sessions = 8192,
-};
 
 #define TUNABLE(name, field, least, most) {		\
 	.procname = name,				\
@@ -56,8 +33,8 @@ static struct ctl_table table[] = {
 	TUNABLE("max_sessions", max_sessions, 1, SZ_1M),
 	TUNABLE("window_kb", window, SZ_64, RDSIB_MAX_WINDOW / SZ_1K),
 	TUNABLE("pool_kb", pool, 0, SZ_64M),
-	TUNABLE("memory_limit_kb", memory_limit, MIN_MEMORY_KB, MAX_MEMORY_KB),
-	TUNABLE("user_memory_kb", user_memory, SZ_1K, MAX_MEMORY_KB),
+	TUNABLE("memory_limit_kb", memory_limit, RDSIB_MIN_MEMORY_KB, RDSIB_MAX_MEMORY_KB),
+	TUNABLE("user_memory_kb", user_memory, SZ_1K, RDSIB_MAX_MEMORY_KB),
 	TUNABLE("user_sessions", user_sessions, 1, SZ_1M),
 	RDSIB_SYSCTL_END
 };
@@ -66,10 +43,6 @@ static struct ctl_table_header *header;
 
 int rdsib_sysctl_init(void)
 {
-	u64 eighth = (u64)totalram_pages() * (PAGE_SIZE / SZ_1K) / 8;
-
-	rdsib_tunables.memory_limit = clamp_t(u64, eighth, MIN_MEMORY_KB, MAX_MEMORY_KB);
-	rdsib_tunables.user_memory = rdsib_tunables.memory_limit;
 	header = register_net_sysctl(&init_net, "net/rds_ib", table);
 	return header ? 0 : -ENOMEM;
 }

@@ -1,11 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The values of the sysctls and of the module's parameters. ctl/ lets them be written. */
 #ifndef RDSIB_LIB_TUNABLES_H
 #define RDSIB_LIB_TUNABLES_H
 
-#include "native/state.h"
+#include <linux/sizes.h>
+#include <linux/types.h>
+
+#define RDSIB_DEFAULT_PORT	18640
+#define RDSIB_MIN_MEMORY_KB	SZ_8K
+#define RDSIB_MAX_MEMORY_KB	SZ_1G
 
 /**
- * struct rdsib_tunables - the net.rds_ib sysctls; read each with READ_ONCE()
+ * struct rdsib_timing - the protocol's intervals, in milliseconds
+ * @ack_delay: how long an acknowledgment waits for a frame to ride in
+ * @probe: between probes while data waits in silence
+ * @probe_timeout: a path is dead if it does not answer for this long while another does
+ * @heartbeat: between probes of a path that carries nothing
+ * @failback: how long the preferred path must be healthy to get its traffic back
+ * @idle: a session that has carried nothing for this long disconnects
+ * @backoff_min: the pause after a first failed attempt; each further one doubles it
+ * @backoff_max: the longest such pause
+ * @progress: how long the peer may take to acknowledge a datagram, or to finish one
+ *
+ * They may change at any time.
+ */
+struct rdsib_timing {
+	u32 ack_delay;
+	u32 probe;
+	u32 probe_timeout;
+	u32 heartbeat;
+	u32 failback;
+	u32 idle;
+	u32 backoff_min;
+	u32 backoff_max;
+	u32 progress;
+};
+
+/**
+ * struct rdsib_tunables - all settings; read each with READ_ONCE()
  * @timing: the protocol's intervals
  * @orphan_timeout: how long a closed socket's datagrams are kept, in ms
  * @half_open_timeout: how long an answered connection may take to come up, in ms
@@ -16,6 +48,8 @@
  * @memory_limit: received data that the node may hold, in KiB
  * @user_memory: unacknowledged data that a user may hold, in KiB
  * @user_sessions: sessions that a user's sockets may hold
+ * @rdsv3: 1 if peers with Linux's RDS are welcome
+ * @port: where the native protocol listens and connects; fixed while the module runs
  */
 struct rdsib_tunables {
 	struct rdsib_timing timing;
@@ -28,11 +62,12 @@ struct rdsib_tunables {
 	u32 memory_limit;
 	u32 user_memory;
 	u32 user_sessions;
+	u32 rdsv3;
+	u16 port;
 };
 
 extern struct rdsib_tunables rdsib_tunables;
 
-int rdsib_sysctl_init(void);
-void rdsib_sysctl_exit(void);
+int rdsib_tunables_init(void);
 
 #endif

@@ -3,16 +3,22 @@
 #ifndef RDSIB_MEM_ACCESS_H
 #define RDSIB_MEM_ACCESS_H
 
-#include <linux/bvec.h>
-#include <linux/mm.h>
-
-#include "native/wire.h"
-#include "verbs/frame.h"
+#include "lib/limits.h"
+#include "verbs/span.h"
 
 /* A frame waits behind at most this much RDMA from each of jobs and operations, and one part. */
 #define RDSIB_MAX_RDMA_BYTES	SZ_2M
 /* Freeing a region waits for its moves and passes, so a peer must not be able to draw one out. */
 #define RDSIB_RDMA_TIMEOUT_MS		10000
+
+enum rdsib_opcode {
+	RDSIB_OP_NONE,		/* takes the number of a part that was given up */
+	RDSIB_OP_READ,
+	RDSIB_OP_WRITE,
+	RDSIB_OP_ADD,
+	RDSIB_OP_SWAP,
+	RDSIB_NR_OPCODES
+};
 
 /**
  * struct rdsib_access - one use of a region
@@ -68,70 +74,17 @@ static inline u64 rdsib_atomic_apply(const struct rdsib_access *access, u64 old)
 }
 
 /**
- * struct rdsib_span - a stretch of memory
- * @vec: pieces of pages, none of them empty or across the end of its page
- * @skip: bytes of those that come before the stretch
+ * struct rdsib_grant_info - what both ends know of a pass
+ * @handle: of the region
+ * @first: the offset of its first byte, counted as the cookie's is
  * @len: its length
+ * @remote: its first byte
  */
-struct rdsib_span {
-	const struct bio_vec *vec;
-	u32 skip;
+struct rdsib_grant_info {
+	u32 handle;
+	u32 first;
 	u32 len;
+	struct rdsib_remote_buf remote;
 };
-
-/* Takes up to @most contiguous bytes off the front of a span that is not empty. */
-static inline struct bio_vec rdsib_span_take(struct rdsib_span *span, u32 most)
-{
-	struct bio_vec piece;
-
-	while (span->skip >= span->vec->bv_len)
-		span->skip -= span->vec++->bv_len;
-	piece = *span->vec;
-	piece.bv_offset += span->skip;
-	piece.bv_len = min3(piece.bv_len - span->skip, span->len, most);
-	span->skip += piece.bv_len;
-	span->len -= piece.bv_len;
-	return piece;
-}
-
-/* Extends @run over @next if that follows it in physical memory, up to @most bytes in all. */
-static inline bool rdsib_vec_merge(struct bio_vec *run, const struct bio_vec *next, u32 most)
-{
-	u32 end = run->bv_offset + run->bv_len;
-
-	if (IS_ENABLED(CONFIG_HIGHMEM) || run->bv_len + next->bv_len > most ||
-	    page_to_pfn(next->bv_page) != page_to_pfn(run->bv_page) + end / PAGE_SIZE ||
-	    next->bv_offset != offset_in_page(end))
-		return false;
-	run->bv_len += next->bv_len;
-	return true;
-}
-
-/* Whether one key can cover both @vec and the piece after it. */
-static inline bool rdsib_vec_joins_next(const struct bio_vec *vec)
-{
-	return vec[0].bv_offset + vec[0].bv_len == PAGE_SIZE && !vec[1].bv_offset;
-}
-
-/**
- * struct rdsib_remote_buf - memory that its node has opened to the peer
- * @addr: of the first byte
- * @rkey: that admits to it
- */
-struct rdsib_remote_buf {
-	u64 addr;
-	u32 rkey;
-};
-
-/*
- * Whether @in, which names @addr, gives back @remote and no other. Only a peer
- * that has been told the address knows it, so the key was valid.
- */
-static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
-					 struct rdsib_remote_buf remote, u64 addr)
-{
-	return in->invalidated && in->rkey == remote.rkey && addr == remote.addr &&
-	       !in->part_returned && !in->grant_returned;
-}
 
 #endif

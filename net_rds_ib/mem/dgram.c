@@ -6,8 +6,8 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
-#include "mem/access.h"
 #include "mem/dgram.h"
+#include "verbs/span.h"
 
 #define DGRAM_CHUNK_MAX		SZ_32K
 

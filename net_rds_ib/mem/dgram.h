@@ -5,29 +5,13 @@
 #include <linux/bvec.h>
 #include <linux/ktime.h>
 #include <linux/list.h>
-#include <linux/refcount.h>
 #include <linux/uio.h>
 
 #include "lib/addr.h"
-#include "native/wire.h"
+#include "lib/limits.h"
+#include "verbs/frame.h"
 
 struct rdsib_op;
-
-/**
- * struct rdsib_zcopy - a program's own pages, used as a payload
- * @refs: the datagram, and each posted frame that reads the pages
- * @complete: called by the last of them, in any context but an interrupt
- */
-struct rdsib_zcopy {
-	refcount_t refs;
-	void (*complete)(struct rdsib_zcopy *zcopy);
-};
-
-static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
-{
-	if (unlikely(zcopy) && refcount_dec_and_test(&zcopy->refs))
-		zcopy->complete(zcopy);
-}
 
 /**
  * struct rdsib_owner - someone who sends to one port, and waits for that to arrive
@@ -36,6 +20,14 @@ static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
 struct rdsib_owner {
 	struct list_head dgrams;
 };
+
+#define RDSIB_DGRAM_SKIP	BIT(0)	/* cancelled: count it, deliver nothing */
+#define RDSIB_DGRAM_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
+#define RDSIB_DGRAM_BOUNCE	BIT(2)	/* nothing was bound to @sport */
+#define RDSIB_DGRAM_OFFERS	BIT(3)	/* its cookie is for the reader */
+#define RDSIB_DGRAM_SPENDS	BIT(4)	/* its cookie names a region that was used */
+#define RDSIB_DGRAM_FLAGS	GENMASK(4, 0)
+#define RDSIB_DGRAM_COOKIE	(RDSIB_DGRAM_OFFERS | RDSIB_DGRAM_SPENDS)
 
 #define RDSIB_NO_SEQ	U64_MAX
 
@@ -50,7 +42,7 @@ struct rdsib_owner {
  * @dport: destination port
  * @nr_vec: entries used in @vec
  * @max_vec: size of @vec, or 0 if the payload is in @data
- * @flags: RDSIB_REC_*
+ * @flags: RDSIB_DGRAM_*
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @after: outbound: the number of an earlier operation that it must not overtake, or 0
@@ -60,7 +52,7 @@ struct rdsib_owner {
  * @copies: inbound, on a socket: further datagrams just like it that it stands for
  * @op: outbound: the operation that it waits for, or NULL
  * @zcopy: outbound: holds the pages of @vec if they are the program's; or NULL
- * @cookie: valid with %RDSIB_REC_COOKIE
+ * @cookie: valid with %RDSIB_DGRAM_COOKIE
  * @from: inbound: the sender's address
  * @sibling: outbound: in the list of @owner, if there is one
  * @begun: inbound: when the first of several fragments arrived, or 0

@@ -3,6 +3,7 @@
 #include <linux/wait_bit.h>
 
 #include "lib/counters.h"
+#include "mem/completion.h"
 #include "mem/operation.h"
 #include "mem/pin.h"
 #include "mem/region.h"
@@ -84,7 +85,7 @@ static int operation_prepare_completion(struct rdsib_operation *operation,
 	operation->notify = request->flags & RDS_RDMA_NOTIFY_ME;
 	if (!operation->notify && !request->report)
 		return 0;
-	completion = rdsib_completion_create(operation->sender->completions, request->token);
+	completion = rdsib_completion_create(operation->owner->completions, request->token);
 	if (IS_ERR(completion))
 		return PTR_ERR(completion);
 	operation->completion = completion;
@@ -92,7 +93,7 @@ static int operation_prepare_completion(struct rdsib_operation *operation,
 }
 
 /* Pins the memory of @request in the current process. Returns an error pointer. */
-struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
+struct rdsib_operation *rdsib_operation_create(struct rdsib_op_owner *owner,
 					       const struct rdsib_op_request *request)
 {
 	struct rdsib_operation *operation = kzalloc(sizeof(*operation), GFP_KERNEL_ACCOUNT);
@@ -102,8 +103,8 @@ struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
 		return ERR_PTR(-ENOMEM);
 	operation->op.access = request->access;
 	operation->op.fence = request->flags & RDS_RDMA_FENCE;
-	operation->sender = sender;
-	atomic_inc(&sender->operations);
+	operation->owner = owner;
+	atomic_inc(&owner->count);
 	err = operation_prepare_completion(operation, request) ?: operation_pin(operation, request);
 	if (err) {
 		rdsib_operation_destroy(&operation->op);
@@ -112,7 +113,7 @@ struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
 	operation->op.vec = operation->stage ?: operation->pins->vec;
 	operation->overhead = sizeof(*operation) + request->pages * sizeof(struct bio_vec) +
 			      (operation->stage ? stage_pages(operation) * PAGE_SIZE : 0);
-	rdsib_user_charge(sender->user, operation->overhead);
+	rdsib_user_charge(owner->user, operation->overhead);
 	return operation;
 }
 
@@ -187,7 +188,7 @@ bool rdsib_operation_sends(const struct rdsib_op *op)
 void rdsib_operation_destroy(struct rdsib_op *op)
 {
 	struct rdsib_operation *operation = rdsib_to_operation(op);
-	struct rdsib_sender *sender = operation->sender;
+	struct rdsib_op_owner *owner = operation->owner;
 	u32 i;
 
 	for (i = 0; operation->stage && i < stage_pages(operation); i++)
@@ -196,9 +197,9 @@ void rdsib_operation_destroy(struct rdsib_op *op)
 	kfree(operation->stage);
 	rdsib_pins_destroy(operation->pins);
 	rdsib_completion_free(operation->completion);
-	rdsib_user_charge(sender->user, -(s64)operation->overhead);
+	rdsib_user_charge(owner->user, -(s64)operation->overhead);
 	kfree(operation);
-	/* The sender may be freed as soon as this is seen. Only its address is used. */
-	if (atomic_dec_and_test(&sender->operations))
-		wake_up_var(&sender->operations);
+	/* The owner may be freed as soon as this is seen. Only its address is used. */
+	if (atomic_dec_and_test(&owner->count))
+		wake_up_var(&owner->count);
 }

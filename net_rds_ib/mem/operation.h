@@ -5,13 +5,25 @@
 
 #include <linux/rds.h>
 
-#include "native/initiator.h"
-#include "session/flow.h"
+#include "mem/dgram.h"
+#include "mem/op.h"
+
+/**
+ * struct rdsib_op_owner - what the operations of one socket share
+ * @user: who is charged for them
+ * @completions: where their statuses go
+ * @count: how many exist. wake_up_var() is called on it when the last has gone.
+ */
+struct rdsib_op_owner {
+	struct rdsib_user *user;
+	struct rdsib_completions *completions;
+	atomic_t count;
+};
 
 /**
  * struct rdsib_operation - an operation, from the send to its status
  * @op: the protocol's part
- * @sender: whose it is, and who waits for its end before closing
+ * @owner: whose it is, and who waits for its end before closing
  * @pins: the program's memory, or NULL once that is not needed
  * @stage: pages of our own that stand in for @pins, or NULL
  * @completion: for the status, or NULL if the program wants none
@@ -21,7 +33,7 @@
  */
 struct rdsib_operation {
 	struct rdsib_op op;
-	struct rdsib_sender *sender;
+	struct rdsib_op_owner *owner;
 	struct rdsib_pins *pins;
 	struct bio_vec *stage;
 	struct rdsib_completion *completion;
@@ -54,7 +66,7 @@ struct rdsib_op_request {
 	bool report;
 };
 
-struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
+struct rdsib_operation *rdsib_operation_create(struct rdsib_op_owner *owner,
 					       const struct rdsib_op_request *request);
 void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr);
 void rdsib_operation_report(struct rdsib_op *op);

@@ -19,7 +19,10 @@ static bool pins_are_writable(const struct rdsib_pins *pins)
 	return pins->purpose != RDSIB_PINS_SOURCE;
 }
 
-/* The count is the user's, because a socket can keep pages pinned after the process has gone. */
+/*
+ * The count is the user's, because a socket can keep pages pinned after the process has gone.
+ * mm_account_pinned_pages() uses the same one, but adds two pages to each call.
+ */
 static bool pins_charge_memlock(struct rdsib_pins *pins)
 {
 	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;

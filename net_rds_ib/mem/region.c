@@ -6,8 +6,8 @@
 
 #include "compat.h"
 #include "lib/counters.h"
+#include "mem/grant.h"
 #include "mem/pin.h"
-#include "mem/region.h"
 
 /**
  * struct rdsib_region - registered memory
@@ -403,20 +403,20 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 }
 
 /* A region must have been read before, for freeing it will wait for the pass. */
-static bool region_merits_grant(struct rdsib_region *region, enum rdsib_grant_cause cause)
+static bool region_merits_grant(struct rdsib_region *region, enum rdsib_grant_kind kind)
 {
 	bool served = region->served;
 
 	if (region->dead)
 		return false;
-	if (cause == RDSIB_GRANT_NEEDED)
+	if (kind == RDSIB_GRANT_NEEDED)
 		return true;
 	region->served = true;
 	return served && !region->once;
 }
 
 /* A hold on the region @handle, -ENOENT unless that merits a pass, or -ENOMEM. Does not sleep. */
-struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_cause cause,
+struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_kind kind,
 						struct work_struct *recall)
 {
 	struct rdsib_rkey_grant *grant = ERR_PTR(-ENOENT);
@@ -427,15 +427,15 @@ struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_cau
 	if (!region)
 		goto out;
 	spin_lock(&region->lock);
-	if (region_merits_grant(region, cause))
+	if (region_merits_grant(region, kind))
 		grant = kmalloc(sizeof(*grant), GFP_ATOMIC | __GFP_NOWARN) ?: ERR_PTR(-ENOMEM);
 	if (!IS_ERR(grant)) {
 		*grant = (struct rdsib_rkey_grant) {
 			.region = region,
-			.uid = region->uid,
 			.recall = recall,
 			.span = { region->pins->vec, 0, region->len },
 			.info = { handle, region->first, region->len },
+			.mr = { region->uid, kind == RDSIB_GRANT_NEEDED },
 		};
 		list_add(&grant->list, &region->grants);
 		region->users++;
@@ -461,7 +461,7 @@ bool rdsib_region_yield_to_grants(struct rdsib_region *region)
 	return yields;
 }
 
-bool rdsib_region_grant_is_void(const struct rdsib_rkey_grant *grant)
+bool rdsib_grant_is_void(const struct rdsib_rkey_grant *grant)
 {
 	bool dead;
 

@@ -10,14 +10,12 @@
 #include <linux/uidgid.h>
 
 #include "lib/addr.h"
-#include "native/grant.h"
+#include "mem/access.h"
 
 /* For one socket. */
 #define RDSIB_MAX_REGIONS	65536
 
 struct rdsib_region;
-struct rdsib_transfer;
-struct work_struct;
 
 /**
  * struct rdsib_regions - the regions of one socket
@@ -63,32 +61,6 @@ struct rdsib_requester {
 	u64 id;
 };
 
-/**
- * struct rdsib_rkey_grant - the hold that a pass has on its region
- * @region: used
- * @uid: whose it is
- * @list: in its list
- * @recall: queued when it is freed
- * @span: all of it
- * @info: describes it
- * @transfer: the caller's, at first NULL
- */
-struct rdsib_rkey_grant {
-	struct rdsib_region *region;
-	kuid_t uid;
-	struct list_head list;
-	struct work_struct *recall;
-	struct rdsib_span span;
-	struct rdsib_grant_info info;
-	struct rdsib_transfer *transfer;
-};
-
-/* The occasion for a pass. */
-enum rdsib_grant_cause {
-	RDSIB_GRANT_USED,	/* the peer has just been admitted to the region, to read it */
-	RDSIB_GRANT_NEEDED,	/* it is being sent the cookie, and has no other way in */
-};
-
 static inline u32 rdsib_cookie_handle(u64 cookie)
 {
 	return lower_32_bits(cookie);
@@ -116,11 +88,6 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_requester *requester,
 				      struct rdsib_span *span);
 void rdsib_region_put(struct rdsib_region *region);
-struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_cause cause,
-						struct work_struct *recall);
-bool rdsib_region_yield_to_grants(struct rdsib_region *region);
-bool rdsib_region_grant_is_void(const struct rdsib_rkey_grant *grant);
-void rdsib_region_put_grant(struct rdsib_rkey_grant *grant);
 u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);
 void rdsib_region_spend(struct rdsib_regions *regions, u32 handle);
 

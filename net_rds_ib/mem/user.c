@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/slab.h>
 
+#include "lib/gauge.h"
 #include "lib/tunables.h"
 #include "mem/user.h"
-#include "session/budget.h"
 
 /* Guards the list. A leaf. */
 static DEFINE_SPINLOCK(users_lock);

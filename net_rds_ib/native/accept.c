@@ -5,6 +5,9 @@
  */
 #include <linux/moduleparam.h>
 
+#include "lib/netdev.h"
+#include "lib/tunables.h"
+#include "native/handshake.h"
 #include "path/allow.h"
 #include "path/conn.h"
 #include "path/local.h"
@@ -12,8 +15,7 @@
 #include "session/port.h"
 #include "verbs/listener.h"
 
-u16 rdsib_listen_port __read_mostly = RDSIB_DEFAULT_PORT;
-module_param_named(port, rdsib_listen_port, ushort, 0444);
+module_param_named(port, rdsib_tunables.port, ushort, 0444);
 MODULE_PARM_DESC(port, "RDMA port to listen on and connect to; the same on every node (18640)");
 
 /* A younger one has probably just crossed the peer's, which asks again if it has not. */
@@ -108,7 +110,7 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 	if (reason)
 		return reason;
 	/* A session that exists goes on even if its address is taken from the interface. */
-	ours = rdsib_addr_is_local(&call->session.local);
+	ours = rdsib_addr_is_local(&init_net, &call->session.local);
 	full = rdsib_paths_backlog_full();
 	session = rdsib_session_get(&call->session, call->tos, ours && !full);
 	if (session == ERR_PTR(-ENOENT))
@@ -125,7 +127,11 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 	return reason;
 }
 
-static struct rdsib_listener listener = { .request = accept_request };
+static struct rdsib_listener listener = {
+	.request = accept_request,
+	.net = &init_net,
+	.profile = &rdsib_native_profile,
+};
 
 static void addresses_changed(void)
 {
@@ -138,12 +144,12 @@ int rdsib_accept_init(void)
 {
 	int err;
 
-	if (!rdsib_listen_port) {
+	if (!rdsib_tunables.port) {
 		pr_err("port must be from 1 to 65535\n");
 		return -EINVAL;
 	}
 	rdsib_local_subscribe(addresses_changed);
-	err = rdsib_listener_start(&listener, rdsib_listen_port);
+	err = rdsib_listener_start(&listener, rdsib_tunables.port, rdsib_tunables.port);
 	if (err)
 		rdsib_local_subscribe(NULL);
 	else

@@ -12,24 +12,11 @@
 #define RDSIB_NATIVE_GRANT_H
 
 #include "mem/access.h"
+#include "native/wire.h"
 #include "verbs/frame.h"
 
 struct rdsib_path_state;
 struct rdsib_state;
-
-/**
- * struct rdsib_grant_info - what both ends know of a pass
- * @handle: of the region
- * @first: the offset of its first byte, counted as the cookie's is
- * @len: its length
- * @remote: its first byte
- */
-struct rdsib_grant_info {
-	u32 handle;
-	u32 first;
-	u32 len;
-	struct rdsib_remote_buf remote;
-};
 
 /**
  * struct rdsib_own_grant - a pass to one of our regions
@@ -82,6 +69,17 @@ struct rdsib_grant_slots {
 static inline bool rdsib_grants_due(const struct rdsib_grant_slots *grants)
 {
 	return unlikely(grants) && (grants->give_due | grants->recall_due | grants->return_due);
+}
+
+/*
+ * Whether @in, which names @addr, gives back @remote and no other. Only a peer
+ * that has been told the address knows it, so the key was valid.
+ */
+static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
+					 struct rdsib_remote_buf remote, u64 addr)
+{
+	return in->invalidated && in->rkey == remote.rkey && addr == remote.addr &&
+	       !in->part_returned && !in->grant_returned;
 }
 
 /* For the caller */

@@ -147,18 +147,6 @@ struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops)
 	return NULL;
 }
 
-/* Moves @op->vec past as much as one key covers, and says how much that is. */
-u32 rdsib_op_cut_span(struct rdsib_op *op)
-{
-	u32 rest = op->access.total - op->cut, len = op->vec->bv_len;
-
-	while (len < rest && rdsib_vec_joins_next(op->vec) &&
-	       len + op->vec[1].bv_len <= RDSIB_MAX_PART)
-		len += (++op->vec)->bv_len;
-	op->vec++;
-	return len;
-}
-
 static bool ops_cut(struct rdsib_ops *ops)
 {
 	struct rdsib_part *part = ops_part(ops, ops->next);

@@ -15,62 +15,13 @@
 #ifndef RDSIB_NATIVE_INITIATOR_H
 #define RDSIB_NATIVE_INITIATOR_H
 
-#include <linux/rbtree.h>
-
-#include "mem/access.h"
+#include "mem/op.h"
+#include "native/wire.h"
 #include "verbs/frame.h"
 
 struct rdsib_peer_grant;
 struct rdsib_path_state;
 struct rdsib_state;
-
-enum rdsib_outcome {
-	RDSIB_SUCCEEDED,	/* or has not failed yet */
-	RDSIB_REFUSED,
-	RDSIB_CANCELLED,
-	RDSIB_LOST,		/* the peer lost the session */
-	RDSIB_UNSUPPORTED,	/* by the peer's protocol */
-};
-
-/**
- * struct rdsib_op - an operation
- * @list: in &rdsib_ops.queue or &rdsib_ops.done
- * @number: counts the operations of its session, from 1
- * @sport: the port of its socket
- * @barrier: in &rdsib_ops.barriers, if it is one
- * @access: what it asks
- * @fence: for a read: later writes and atomics wait for its end
- * @sibling: in the list by which it can be cancelled, until it is, or is done
- * @dgram: that waits for it in the queue of its port, or NULL
- * @partner: the other operation of the same send, until one of them is done
- * @spoiled: @partner has failed
- * @vec: local memory, from the first byte that is in no part yet
- * @cut: bytes that are in parts
- * @parts: that are not answered
- * @sent: the peer may have seen a part
- * @outcome: the first failure wins
- * @give_up: once it is cancelled: when a path that still has its parts is closed
- * @value: the word that an atomic found
- */
-struct rdsib_op {
-	struct list_head list;
-	u64 number;
-	u16 sport;
-	struct rb_node barrier;
-	struct rdsib_access access;
-	bool fence;
-	struct list_head sibling;
-	struct rdsib_dgram *dgram;
-	struct rdsib_op *partner;
-	bool spoiled;
-	const struct bio_vec *vec;
-	u32 cut;
-	u32 parts;
-	bool sent;
-	enum rdsib_outcome outcome;
-	u64 give_up;
-	u64 value;
-};
 
 /**
  * struct rdsib_part - as much of an operation as one key covers
@@ -160,7 +111,6 @@ void rdsib_initiator_tick(struct rdsib_state *state, u64 now);
 
 /* For a protocol that keeps track of parts by itself */
 struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops);
-u32 rdsib_op_cut_span(struct rdsib_op *op);
 void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op);
 void rdsib_ops_lose_all(struct rdsib_ops *ops);
 

@@ -11,15 +11,14 @@ void rdsib_path_give_grant(struct rdsib_path *path, u32 handle, u64 now)
 	struct rdsib_rkey_grant *grant;
 
 	lockdep_assert_held(&path->session->lock);
-	if (!rdsib_ep_can_grant(ep) || !rdsib_grants_may_give(&path->state, handle))
+	if (!rdsib_grants_may_give(&path->state, handle))
 		return;
-	grant = rdsib_region_get_grant(handle, RDSIB_GRANT_USED, &path->recall);
+	grant = rdsib_grant_create(handle, RDSIB_GRANT_SHORTCUT, rdsib_ep_device(ep),
+				   &path->recall);
 	if (IS_ERR(grant))
 		return;
-	if (!rdsib_grants_prepare(&path->state))
-		grant->transfer = rdsib_ep_open_grant(ep, grant->span, &grant->info);
-	if (!grant->transfer) {
-		rdsib_region_put_grant(grant);
+	if (rdsib_grants_prepare(&path->state) || rdsib_grant_register(grant, ep)) {
+		rdsib_grant_end(grant, ep);
 		return;
 	}
 	rdsib_grants_give(state, &path->state, &grant->info, grant, now);
@@ -28,7 +27,7 @@ void rdsib_path_give_grant(struct rdsib_path *path, u32 handle, u64 now)
 
 static bool grant_is_void(void *grant)
 {
-	return rdsib_region_grant_is_void(grant);
+	return rdsib_grant_is_void(grant);
 }
 
 /* A region that has a pass on this path has been freed. */
@@ -41,10 +40,16 @@ void rdsib_path_recall_grants(struct work_struct *work)
 	rdsib_session_unlock(path->session, now);
 }
 
-/* The peer has invalidated its key. */
-void rdsib_path_end_grant(struct rdsib_path *path, struct rdsib_rkey_grant *grant)
+/* The endpoints of @path are destroyed. Sleeps. */
+void rdsib_path_revoke_grants(struct rdsib_path *path)
 {
-	lockdep_assert_held(&path->session->lock);
-	rdsib_ep_close_grant(path->ep[RDSIB_EP_DATA], grant->transfer);
-	rdsib_region_put_grant(grant);
+	struct rdsib_rkey_grant *grant;
+
+	do {
+		spin_lock(&path->session->lock);
+		grant = rdsib_grants_abort(&path->state);
+		spin_unlock(&path->session->lock);
+		if (grant)
+			rdsib_grant_revoke(grant);
+	} while (grant);
 }

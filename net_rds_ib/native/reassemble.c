@@ -32,18 +32,18 @@ static struct record record_at(const struct rdsib_inbound *in, u32 pos)
 
 static bool record_ends(const struct record *rec)
 {
-	return rec->flags & RDSIB_REC_SKIP || rec->offset + rec->len == rec->total;
+	return rec->flags & RDSIB_DGRAM_SKIP || rec->offset + rec->len == rec->total;
 }
 
 static bool record_valid(const struct record *rec)
 {
-	if (rec->flags & ~RDSIB_REC_FLAGS || rec->total > RDSIB_MAX_DGRAM)
+	if (rec->flags & ~RDSIB_DGRAM_FLAGS || rec->total > RDSIB_MAX_DGRAM)
 		return false;
-	if (rec->flags & RDSIB_REC_COOKIE && hweight16(rec->flags & ~RDSIB_REC_REPORT) > 1)
+	if (rec->flags & RDSIB_DGRAM_COOKIE && hweight16(rec->flags & ~RDSIB_DGRAM_REPORT) > 1)
 		return false;
-	if (rec->flags & RDSIB_REC_SKIP)
+	if (rec->flags & RDSIB_DGRAM_SKIP)
 		return !rec->len && !rec->offset;
-	if (rec->flags & RDSIB_REC_BOUNCE && rec->total)
+	if (rec->flags & RDSIB_DGRAM_BOUNCE && rec->total)
 		return false;
 	return rec->offset <= rec->total && rec->len <= rec->total - rec->offset &&
 	       (rec->len || !rec->total);
@@ -80,7 +80,7 @@ enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound 
 			smallest = min(smallest, rec.total);
 		}
 		if (record_ends(&rec)) {
-			kept += rec.flags & RDSIB_REC_SKIP ? 0 : unfinished;
+			kept += rec.flags & RDSIB_DGRAM_SKIP ? 0 : unfinished;
 			unfinished = 0;
 		}
 	}
@@ -124,7 +124,7 @@ static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib
 		dgram->sport = rec->sport;
 		dgram->dport = rec->dport;
 		dgram->flags = rec->flags;
-		if (unlikely(rec->flags & RDSIB_REC_COOKIE))
+		if (unlikely(rec->flags & RDSIB_DGRAM_COOKIE))
 			dgram->cookie = be64_to_cpu(cookie->value);
 		rx->partial = dgram;
 	}
@@ -160,7 +160,7 @@ static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_
 	if (rx->cost >= in->limit)
 		return RDSIB_R_BAD_WINDOW;
 
-	if (rec->flags & RDSIB_REC_SKIP) {
+	if (rec->flags & RDSIB_DGRAM_SKIP) {
 		rdsib_rx_drop_partial(rx);
 	} else {
 		reason = rx_add_fragment(rx, in, rec, gfp);

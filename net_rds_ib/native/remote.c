@@ -101,12 +101,9 @@ void rdsib_remote_reap(struct rdsib_path *path, u64 now)
 void rdsib_remote_abort(struct rdsib_path *path)
 {
 	struct rdsib_target *target = path->session->state.target;
-	struct rdsib_rkey_grant *grant;
 	struct rdsib_region *region;
 
 	lockdep_assert_held(&path->session->lock);
-	while ((grant = rdsib_grants_abort(&path->state)))
-		rdsib_region_put_grant(grant);
 	while (target && (region = rdsib_target_completed(target, &path->state, false)))
 		rdsib_region_put(region);
 }

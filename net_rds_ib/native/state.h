@@ -13,40 +13,14 @@
 #ifndef RDSIB_NATIVE_STATE_H
 #define RDSIB_NATIVE_STATE_H
 
+#include "lib/agenda.h"
+#include "lib/tunables.h"
 #include "native/credit.h"
 #include "native/grant.h"
 #include "native/initiator.h"
 #include "native/target.h"
 #include "session/rx.h"
 #include "session/tx.h"
-
-#define RDSIB_NEVER	U64_MAX
-
-/**
- * struct rdsib_timing - the protocol's intervals, in milliseconds
- * @ack_delay: how long an acknowledgment waits for a frame to ride in
- * @probe: between probes while data waits in silence
- * @probe_timeout: a path is dead if it does not answer for this long while another does
- * @heartbeat: between probes of a path that carries nothing
- * @failback: how long the preferred path must be healthy to get its traffic back
- * @idle: a session that has carried nothing for this long disconnects
- * @backoff_min: the pause after a first failed attempt; each further one doubles it
- * @backoff_max: the longest such pause
- * @progress: how long the peer may take to acknowledge a datagram, or to finish one
- *
- * They may change at any time.
- */
-struct rdsib_timing {
-	u32 ack_delay;
-	u32 probe;
-	u32 probe_timeout;
-	u32 heartbeat;
-	u32 failback;
-	u32 idle;
-	u32 backoff_min;
-	u32 backoff_max;
-	u32 progress;
-};
 
 /* A path only moves forward through these. */
 enum rdsib_phase {

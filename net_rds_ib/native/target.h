@@ -11,9 +11,8 @@
 #define RDSIB_NATIVE_TARGET_H
 
 #include "mem/access.h"
+#include "native/wire.h"
 #include "verbs/frame.h"
-
-#define RDSIB_MAX_RDMAS	16
 
 struct rdsib_path_state;
 struct rdsib_state;

@@ -10,6 +10,21 @@
 
 #define NO_BUFFER_RETRY_MS	10
 
+/* A frame from the peer may be shorter than its header, but its buffer is not. */
+void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len, bool sent)
+{
+	const struct rdsib_wire_head *head = data;
+	struct rdsib_wire_data hdr = {};
+
+	if (sent ? !trace_rds_ib_frame_send_enabled() : !trace_rds_ib_frame_receive_enabled())
+		return;
+	memcpy(&hdr, data,
+	       min_t(u32, len, head->type == RDSIB_T_DATA ? sizeof(hdr) : sizeof(*head)));
+	(sent ? trace_rds_ib_frame_send : trace_rds_ib_frame_receive)
+		(pair, len, hdr.head.type, hdr.head.credits, be64_to_cpu(hdr.seq),
+		 be64_to_cpu(hdr.update.ack), be32_to_cpu(hdr.epoch));
+}
+
 static bool frame_begin(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_frame *frame,
 			u64 now)
 {
@@ -33,7 +48,7 @@ static bool send_control(struct rdsib_path *path, enum rdsib_frame_type type, u6
 		path->probe_ns = ktime_get_ns();
 		path->probe_cookie = now;
 	}
-	trace_rds_ib_frame_send(&path->state.pair, frame.buf, frame.len);
+	rdsib_trace_frame(&path->state.pair, frame.buf, frame.len, true);
 	rdsib_ep_commit(path->ep[RDSIB_EP_CONTROL], &frame);
 	rdsib_ep_post(path->ep[RDSIB_EP_CONTROL]);
 	rdsib_count(CONTROL_SENT);
@@ -55,7 +70,7 @@ static void send_data(struct rdsib_path *path, u64 now)
 	while (rdsib_data_due(state, &path->state, pace, now) &&
 	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
 		rdsib_data_build(state, &path->state, pace, &frame, now);
-		trace_rds_ib_frame_send(&path->state.pair, frame.buf, frame.len);
+		rdsib_trace_frame(&path->state.pair, frame.buf, frame.len, true);
 		rdsib_ep_commit(ep, &frame);
 		rdsib_count(FRAMES_SENT);
 		if (frame.len == sizeof(struct rdsib_wire_data))

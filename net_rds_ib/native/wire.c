@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Private data of connect requests, replies and rejects. InfiniBand and RoCE pad
+ * Private data of connect requests and replies. InfiniBand and RoCE pad
  * it, so only a length that is too short means anything.
  */
 #include "lib/addr.h"
 #include "native/wire.h"
 
 static_assert(sizeof(struct rdsib_wire_request) == 56, "the most that a request can carry");
-
-static bool has_magic(const void *data, size_t len, size_t need)
-{
-	const struct rdsib_wire_reject *any = data;
-
-	return data && len >= need && any->magic == cpu_to_be32(RDSIB_MAGIC);
-}
+/* These are defined below this folder, and go on the wire as they are. */
+static_assert(RDSIB_DGRAM_SKIP == 1 && RDSIB_DGRAM_REPORT == 2 && RDSIB_DGRAM_BOUNCE == 4 &&
+	      RDSIB_DGRAM_OFFERS == 8 && RDSIB_DGRAM_SPENDS == 16);
+static_assert(RDSIB_OP_READ == 1 && RDSIB_OP_WRITE == 2 && RDSIB_OP_ADD == 3 && RDSIB_OP_SWAP == 4);
+static_assert(RDSIB_EP_CONTROL == 0 && RDSIB_EP_DATA == 1);
 
 static bool buffers_valid(const struct rdsib_wire_buffers *buffers)
 {
@@ -34,7 +32,7 @@ enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len)
 {
 	const struct rdsib_wire_request *req = data;
 
-	if (!has_magic(data, len, sizeof(*req)) || req->version_min > req->version_max)
+	if (!rdsib_has_magic(data, len, sizeof(*req)) || req->version_min > req->version_max)
 		return RDSIB_R_MALFORMED;
 	if (req->version_min > RDSIB_VERSION || req->version_max < RDSIB_VERSION)
 		return RDSIB_R_VERSION;
@@ -49,7 +47,7 @@ enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len)
 {
 	const struct rdsib_wire_reply *reply = data;
 
-	if (!has_magic(data, len, sizeof(*reply)))
+	if (!rdsib_has_magic(data, len, sizeof(*reply)))
 		return RDSIB_R_MALFORMED;
 	if (reply->version != RDSIB_VERSION)
 		return RDSIB_R_VERSION;
@@ -57,24 +55,4 @@ enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len)
 	    reply->buffers.credits > RDSIB_MAX_CREDITS)
 		return RDSIB_R_MALFORMED;
 	return RDSIB_R_NONE;
-}
-
-/* RDSIB_R_REJECTED if the reject is not one of ours. */
-enum rdsib_reason rdsib_wire_reject_reason(const void *data, size_t len)
-{
-	const struct rdsib_wire_reject *reject = data;
-
-	if (!has_magic(data, len, sizeof(*reject)))
-		return RDSIB_R_REJECTED;
-	return rdsib_reason_from_wire(reject->reason, RDSIB_R_REJECTED);
-}
-
-void rdsib_wire_fill_reject(struct rdsib_wire_reject *reject, enum rdsib_reason reason)
-{
-	*reject = (struct rdsib_wire_reject) {
-		.magic = cpu_to_be32(RDSIB_MAGIC),
-		.version_min = RDSIB_VERSION,
-		.version_max = RDSIB_VERSION,
-		.reason = reason,
-	};
 }

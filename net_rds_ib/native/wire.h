@@ -8,26 +8,18 @@
 #define RDSIB_NATIVE_WIRE_H
 
 #include <linux/kernel.h>
-#include <linux/sizes.h>
 #include <linux/types.h>
 
-#include "lib/reason.h"
+#include "lib/limits.h"
+#include "lib/reject.h"
+#include "lib/serial.h"
+#include "mem/access.h"
+#include "mem/dgram.h"
 
-#define RDSIB_MAGIC		0x52444942	/* "RDIB" */
-#define RDSIB_VERSION		1
-#define RDSIB_DEFAULT_PORT	18640
-
-#define RDSIB_MAX_DGRAM		SZ_1M
-#define RDSIB_DGRAM_OVERHEAD	256	/* what a datagram costs in window, beyond its length */
-#define RDSIB_MAX_WINDOW	SZ_16M
 #define RDSIB_MIN_CREDITS	4
 #define RDSIB_MAX_CREDITS	32
 #define RDSIB_MIN_SHIFT		10
 #define RDSIB_MAX_SHIFT		20
-#define RDSIB_MAX_ADDRS		32
-#define RDSIB_NR_PORTS		65536
-#define RDSIB_MAX_REGION	SZ_1M	/* and the most that an operation moves */
-#define RDSIB_MAX_PART		SZ_256K
 #define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
 #define RDSIB_MAX_GRANTS	32	/* that one end of a path has given */
 
@@ -35,12 +27,6 @@
 
 /* The feature bits that this node offers in a request, and accepts in a reply. */
 #define RDSIB_FEATURES		RDSIB_FEATURE_GRANTS
-
-enum rdsib_ep_kind {
-	RDSIB_EP_CONTROL,
-	RDSIB_EP_DATA,
-	RDSIB_NR_EPS
-};
 
 /* An endpoint's receive buffers. Only a reply grants credits, all of them small. */
 struct rdsib_wire_buffers {
@@ -69,14 +55,6 @@ struct rdsib_wire_reply {
 	u8 reserved[3];
 	__be32 features;
 	struct rdsib_wire_buffers buffers;
-} __packed;
-
-struct rdsib_wire_reject {
-	__be32 magic;
-	u8 version_min;
-	u8 version_max;
-	u8 reason;
-	u8 reserved;
 } __packed;
 
 enum rdsib_frame_type {
@@ -124,15 +102,6 @@ struct rdsib_wire_data {
 	u8 grants;
 	u8 reserved;
 } __packed;
-
-enum rdsib_opcode {
-	RDSIB_OP_NONE,		/* takes the number of a part that was given up */
-	RDSIB_OP_READ,
-	RDSIB_OP_WRITE,
-	RDSIB_OP_ADD,
-	RDSIB_OP_SWAP,
-	RDSIB_NR_OPCODES
-};
 
 #define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
 
@@ -187,15 +156,7 @@ struct rdsib_wire_grant {
 	__be32 reserved2;
 } __packed;
 
-#define RDSIB_REC_SKIP		BIT(0)	/* cancelled: count it, deliver nothing */
-#define RDSIB_REC_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
-#define RDSIB_REC_BOUNCE	BIT(2)	/* nothing was bound to @sport */
-#define RDSIB_REC_OFFERS	BIT(3)	/* its cookie is for the reader */
-#define RDSIB_REC_SPENDS	BIT(4)	/* its cookie names a region that was used */
-#define RDSIB_REC_FLAGS		GENMASK(4, 0)
-/* With one of these, a cookie of 8 bytes lies between the record and its payload. */
-#define RDSIB_REC_COOKIE	(RDSIB_REC_OFFERS | RDSIB_REC_SPENDS)
-
+/* @flags are RDSIB_DGRAM_*. With a cookie, its 8 bytes lie between the record and the payload. */
 struct rdsib_wire_record {
 	__be16 sport;
 	__be16 dport;
@@ -208,7 +169,7 @@ struct rdsib_wire_record {
 /* What comes before the payload of a record with these flags. */
 static inline u32 rdsib_record_size(u16 flags)
 {
-	return sizeof(struct rdsib_wire_record) + (flags & RDSIB_REC_COOKIE ? sizeof(__be64) : 0);
+	return sizeof(struct rdsib_wire_record) + (flags & RDSIB_DGRAM_COOKIE ? sizeof(__be64) : 0);
 }
 
 struct rdsib_wire_cookie {
@@ -268,20 +229,7 @@ struct rdsib_wire_addrs {
 	struct rdsib_wire_addr addrs[];
 } __packed;
 
-/* Epochs and generations wrap, and skip 0, which means "none". */
-static inline bool rdsib_serial_after(u32 a, u32 b)
-{
-	return a && (!b || (s32)(a - b) > 0);
-}
-
-static inline u32 rdsib_serial_next(u32 serial)
-{
-	return serial + 1 ?: 1;
-}
-
 enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len);
 enum rdsib_reason rdsib_wire_check_reply(const void *data, size_t len);
-enum rdsib_reason rdsib_wire_reject_reason(const void *data, size_t len);
-void rdsib_wire_fill_reject(struct rdsib_wire_reject *reject, enum rdsib_reason reason);
 
 #endif

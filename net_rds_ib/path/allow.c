@@ -2,7 +2,6 @@
 /* A module parameter and not a sysctl, so that it is in force before the listener starts. */
 #include <linux/inet.h>
 #include <linux/module.h>
-#include <net/route.h>
 
 #include "lib/counters.h"
 #include "path/allow.h"
@@ -28,16 +27,6 @@ struct networks {
 
 /* NULL allows every address. Written under the lock of the module's parameters. */
 static struct networks __rcu *allowed;
-
-/*
- * Whether @addr is the broadcast address of one of this node's networks, which no
- * peer can have. That of 127/8 is an exception, because a socket can bind it.
- */
-bool rdsib_addr_is_broadcast(const struct rdsib_addr *addr)
-{
-	return rdsib_addr_is_v4(addr) && !rdsib_addr_is_loopback(addr) &&
-	       inet_addr_type(&init_net, rdsib_addr_v4(addr)) == RTN_BROADCAST;
-}
 
 bool rdsib_addr_allowed(const struct rdsib_addr *addr)
 {

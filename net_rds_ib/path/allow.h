@@ -5,7 +5,6 @@
 
 #include "lib/addr.h"
 
-bool rdsib_addr_is_broadcast(const struct rdsib_addr *addr);
 bool rdsib_addr_allowed(const struct rdsib_addr *addr);
 
 #endif

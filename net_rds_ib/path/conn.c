@@ -6,10 +6,12 @@
  */
 #include <linux/delay.h>
 #include <linux/random.h>
+#include <trace/events/rds_ib.h>
 
 #include "lib/counters.h"
 #include "lib/event.h"
 #include "lib/tunables.h"
+#include "native/handshake.h"
 #include "path/conn.h"
 #include "path/peer.h"
 #include "path/throttle.h"
@@ -101,6 +103,21 @@ struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 	};
 }
 
+/* The path has come up or gone down. */
+void rdsib_path_announce(const struct rdsib_session *session, const struct rdsib_path_view *view)
+{
+	bool up = view->state != RDS_IB_PATH_CLOSING;
+
+	trace_rds_ib_path(view->pair, session->key.tos, up ? "up" : rdsib_reason_name(view->reason),
+			  view->by_peer);
+	rdsib_event_emit(&(struct rdsib_event) {
+		.type = up ? RDS_IB_EVENT_PATH_UP : RDS_IB_EVENT_PATH_DOWN,
+		.session = &session->key.pair,
+		.tos = session->key.tos,
+		.path = view,
+	});
+}
+
 void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_reason reason,
 			bool by_peer)
 {
@@ -141,7 +158,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 		return;
 	path->noted = state->phase;
 	view = rdsib_path_view(path);
-	rdsib_event_path(session, &view);
+	rdsib_path_announce(session, &view);
 	path_leave_gate(path);
 	if (state->phase == RDSIB_UP) {
 		rdsib_count(PATHS_UP);
@@ -235,6 +252,7 @@ static void path_destroy(struct work_struct *work)
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		if (path->ep[kind])
 			rdsib_ep_destroy(path->ep[kind], path->state.reason);
+	rdsib_path_revoke_grants(path);
 	path_follow_move(path);
 
 	now = rdsib_session_lock(session);
@@ -270,6 +288,7 @@ static bool path_is_awaited(const struct rdsib_path *path)
 	if (!state->was_up || path->half_open)
 		return true;
 	if (rdsib_initiator_uses(path->session->state.ops, state) ||
+	    (state->grants && state->grants->given) ||
 	    rdsib_ep_holds_pages(path->ep[RDSIB_EP_DATA]))
 		return true;
 	return !state->by_peer && (state->reason == RDSIB_R_DRAINED ||
@@ -301,6 +320,8 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 {
 	struct rdsib_session *session = path->session;
 	struct rdsib_call call = {
+		.net = &init_net,
+		.profile = &rdsib_native_profile,
 		.pair = path->state.pair,
 		.session = session->key.pair,
 		.attempt = path->attempt,
@@ -308,7 +329,7 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 	};
 
 	for (call.kind = 0; call.kind < RDSIB_NR_EPS; call.kind++) {
-		struct rdsib_ep *ep = rdsib_ep_dial(&call, rdsib_listen_port, &path_ops, path);
+		struct rdsib_ep *ep = rdsib_ep_dial(&call, rdsib_tunables.port, &path_ops, path);
 
 		if (!ep)
 			return RDSIB_R_NO_MEMORY;
@@ -321,11 +342,16 @@ static void path_open(struct rdsib_path *path)
 {
 	int kind;
 
-	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
-		rdsib_credits_learn(&path->state.credits[kind],
-				    rdsib_ep_peer_buffers(path->ep[kind]));
-	path->state.features = rdsib_ep_features(path->ep[RDSIB_EP_CONTROL]) &
-			       rdsib_ep_features(path->ep[RDSIB_EP_DATA]);
+	path->state.features = RDSIB_FEATURES;
+	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
+		const struct rdsib_terms *terms = rdsib_ep_terms(path->ep[kind]);
+		struct rdsib_wire_buffers buffers = {
+			terms->small_shift, terms->large_shift, terms->credits
+		};
+
+		rdsib_credits_learn(&path->state.credits[kind], &buffers);
+		path->state.features &= terms->features;
+	}
 	strscpy(path->device, rdsib_ep_device_name(path->ep[0]), sizeof(path->device));
 	rdsib_state_open_path(&path->state);
 }

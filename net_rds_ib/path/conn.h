@@ -4,6 +4,8 @@
 
 #include <uapi/linux/rds_ib.h>
 
+#include "lib/event.h"
+#include "mem/grant.h"
 #include "mem/region.h"
 #include "session/session.h"
 #include "verbs/ep.h"
@@ -58,30 +60,10 @@ struct rdsib_path {
 	u32 rtt;
 };
 
-/**
- * struct rdsib_path_view - a path in either protocol, as an administrator sees it
- * @pair: its addresses
- * @state: how it is doing
- * @device: its name; empty if that is not known yet
- * @rtt: in microseconds, or 0
- * @reason: why it is down
- * @by_peer: @reason is the peer's
- */
-struct rdsib_path_view {
-	const struct rdsib_pair *pair;
-	enum rds_ib_path_state state;
-	const char *device;
-	u32 rtt;
-	enum rdsib_reason reason;
-	bool by_peer;
-};
-
 #define rdsib_to_path(ptr) container_of(ptr, struct rdsib_path, state)
 
 /* Paths of one session, in any phase. */
 #define RDSIB_MAX_PATHS	16
-
-extern u16 rdsib_listen_port;
 
 /* path.c */
 bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_candidate *cand,
@@ -94,6 +76,7 @@ void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now);
 void rdsib_path_hurry(struct rdsib_path *path, u64 now);
 void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer);
 struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path);
+void rdsib_path_announce(const struct rdsib_session *session, const struct rdsib_path_view *view);
 void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_reason reason,
 			bool by_peer);
 void rdsib_paths_count_half_open(int more);
@@ -102,13 +85,14 @@ int rdsib_paths_init(void);
 void rdsib_paths_exit(void);
 
 /* transmit.c */
+void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len, bool sent);
 void rdsib_path_transmit(struct rdsib_path *path, u64 now);
 bool rdsib_path_say_bye(struct rdsib_path *path, u64 now);
 
 /* pass.c */
 void rdsib_path_give_grant(struct rdsib_path *path, u32 handle, u64 now);
 void rdsib_path_recall_grants(struct work_struct *work);
-void rdsib_path_end_grant(struct rdsib_path *path, struct rdsib_rkey_grant *grant);
+void rdsib_path_revoke_grants(struct rdsib_path *path);
 
 /* remote.c */
 bool rdsib_remote_start(struct rdsib_path *path, u64 now);

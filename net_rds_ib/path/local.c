@@ -6,13 +6,11 @@
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
-#include <net/route.h>
-#include <rdma/rdma_cm.h>
 
 #include "compat.h"
-#include "native/wire.h"
+#include "lib/serial.h"
 #include "path/local.h"
-#include "verbs/device.h"
+#include "verbs/verbs.h"
 
 #define RESCAN_RETRY	(HZ / 10)
 
@@ -59,67 +57,6 @@ bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib
 u32 rdsib_local_changes(void)
 {
 	return atomic_read(&address_changes);
-}
-
-/* Whether @addr belongs to this node, with or without an RDMA device. */
-bool rdsib_addr_is_local(const struct rdsib_addr *addr)
-{
-	struct net_device *dev;
-	bool local = false;
-
-	if (rdsib_addr_is_loopback(addr))
-		return true;
-	rcu_read_lock();
-	if (rdsib_addr_is_v4(addr)) {
-		/* That finds an address by its route too, which outlasts it by a moment. */
-		dev = __ip_dev_find(&init_net, rdsib_addr_v4(addr), false);
-		local = dev && (dev->flags & IFF_LOOPBACK ||
-				inet_confirm_addr(&init_net, NULL, 0, rdsib_addr_v4(addr),
-						  RT_SCOPE_HOST));
-	} else if (IS_ENABLED(CONFIG_IPV6)) {
-		dev = addr->scope ? dev_get_by_index_rcu(&init_net, addr->scope) : NULL;
-		local = (dev || !addr->scope) && ipv6_chk_addr(&init_net, &addr->ip, dev, 0);
-	}
-	rcu_read_unlock();
-	return local;
-}
-
-static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	return 0;
-}
-
-/* Only the connection manager knows the device, across VLANs, bonds and IPoIB. */
-static int local_find_link(const struct rdsib_addr *addr, u32 *link)
-{
-	struct rdsib_device *device = NULL;
-	struct sockaddr_in6 name;
-	struct rdma_cm_id *id;
-	int err;
-
-	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	rdsib_addr_to_sockaddr(addr, 0, &name);
-	err = rdma_bind_addr(id, (struct sockaddr *)&name);
-	if (!err)
-		device = rdsib_device_get(id->device);
-	if (device) {
-		*link = device->ib->index << RDSIB_LINK_PORT_BITS | id->port_num;
-		rdsib_device_put(device);
-	}
-	rdma_destroy_id(id);
-	if (err == -ENOMEM)
-		return err;
-	return device ? 0 : -EADDRNOTAVAIL;
-}
-
-/* 0 if @addr has an RDMA device at this moment. Sleeps. */
-int rdsib_local_check(const struct rdsib_addr *addr)
-{
-	u32 link;
-
-	return local_find_link(addr, &link);
 }
 
 /* Counts every address, and stores the first @room. */
@@ -206,7 +143,7 @@ static int locals_find_links(struct rdsib_locals *locals)
 		if (kept > locals->local && kept[-1].ifindex == local->ifindex) {
 			local->link = kept[-1].link;
 		} else {
-			err = local_find_link(&local->addr, &local->link);
+			err = rdsib_link_find(&init_net, &local->addr, &local->link);
 			if (err == -EADDRNOTAVAIL)
 				continue;
 			if (err)
@@ -272,19 +209,6 @@ void rdsib_local_subscribe(void (*changed)(void))
 	subscriber = changed;
 	mutex_unlock(&scan_lock);
 	flush_delayed_work(&scan_work);
-}
-
-/* Whether the interface exists and has no carrier. */
-bool rdsib_link_lost(int ifindex)
-{
-	struct net_device *dev;
-	bool lost;
-
-	rcu_read_lock();
-	dev = dev_get_by_index_rcu(&init_net, ifindex);
-	lost = dev && !netif_carrier_ok(dev);
-	rcu_read_unlock();
-	return lost;
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)

@@ -23,14 +23,6 @@ struct rdsib_local {
 	bool drained;
 };
 
-#define RDSIB_LINK_PORT_BITS	8
-
-/* The &ib_device.index in a &rdsib_local.link. */
-static inline u32 rdsib_link_device(u32 link)
-{
-	return link >> RDSIB_LINK_PORT_BITS;
-}
-
 /**
  * struct rdsib_locals - a snapshot of all such addresses
  * @rcu: frees it
@@ -54,9 +46,9 @@ const struct rdsib_locals *rdsib_locals(void);
 const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 					   const struct rdsib_addr *addr);
 bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr);
-int rdsib_local_check(const struct rdsib_addr *addr);
-bool rdsib_addr_is_local(const struct rdsib_addr *addr);
 u32 rdsib_local_changes(void);
-bool rdsib_link_lost(int ifindex);
+
+int rdsib_local_init(void);
+void rdsib_local_exit(void);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Pairs this node's addresses with a peer's, to give a session its routes. */
+#include "lib/netdev.h"
 #include "path/local.h"
 #include "path/peer.h"
 #include "session/session.h"
@@ -144,7 +145,8 @@ void rdsib_plan_routes(struct rdsib_session *session, u8 why)
 	gen = plan.locals->gen;
 	plan_make(&plan, &session->key.pair);
 	rcu_read_unlock();
-	vacated = !plan.cands.cand[0].link && !rdsib_addr_is_local(&session->key.pair.local);
+	vacated = !plan.cands.cand[0].link &&
+		  !rdsib_addr_is_local(&init_net, &session->key.pair.local);
 
 	now = rdsib_session_lock(session);
 	plan.cands.changed = now;

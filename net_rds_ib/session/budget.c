@@ -6,7 +6,6 @@
 
 #define SMALL_WINDOW	SZ_64K
 
-s32 rdsib_gauge_batch __read_mostly;
 static struct percpu_counter unread;
 static enum rdsib_pressure pressure __read_mostly;
 static DEFINE_SPINLOCK(pressure_lock);
@@ -106,9 +105,6 @@ u32 rdsib_budget_window(void)
 
 int rdsib_budget_init(void)
 {
-	/* Within all CPUs' drift of a limit, each check must add up their parts. */
-	rdsib_gauge_batch = clamp_t(s64, div_s64(hard_limit(), 16 * num_possible_cpus()), SZ_256K,
-				    SZ_16M);
 	INIT_DELAYED_WORK(&pressure_work, pressure_update);
 	return percpu_counter_init(&unread, 0, GFP_KERNEL);
 }

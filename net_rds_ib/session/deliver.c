@@ -123,7 +123,7 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 	struct rdsib_dgram *dgram;
 
 	list_for_each_entry(dgram, &run->dgrams, list) {
-		if (!dgram->sport || dgram->flags & RDSIB_REC_BOUNCE)
+		if (!dgram->sport || dgram->flags & RDSIB_DGRAM_BOUNCE)
 			continue;
 		if (!dgram->dport) {
 			rdsib_count(PINGS);
@@ -131,8 +131,8 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 			continue;
 		}
 		rdsib_count(DROP_UNBOUND);
-		if (dgram->flags & RDSIB_REC_REPORT)
-			session_reply(session, dgram, RDSIB_REC_BOUNCE);
+		if (dgram->flags & RDSIB_DGRAM_REPORT)
+			session_reply(session, dgram, RDSIB_DGRAM_BOUNCE);
 	}
 	rdsib_dgram_free_list(&run->dgrams);
 }
@@ -157,7 +157,7 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 	rcu_read_lock();
 	port = rdsib_port_find(&session->key.pair.local, run->port);
 	if (port) {
-		if (unlikely(run->flags & RDSIB_REC_SPENDS))
+		if (unlikely(run->flags & RDSIB_DGRAM_SPENDS))
 			rdsib_port_spend(port, &run->dgrams);
 		spin_lock_bh(&port->lock);
 		if (port->sk)
@@ -264,7 +264,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_path_state 
 		rdsib_ep_part_returned(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
 	}
 	if (unlikely(in->grant_returned)) {
-		rdsib_path_end_grant(rdsib_to_path(path), in->grant_returned);
+		rdsib_grant_end(in->grant_returned, rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
 		in->grant_returned = NULL;
 	}
 	if (!reason && in->pos < in->len) {
@@ -334,7 +334,7 @@ bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_stat
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
 
-	trace_rds_ib_frame_receive(&path->pair, in->data, in->len);
+	rdsib_trace_frame(&path->pair, in->data, in->len, false);
 	/* Probes and stalls must not wait behind delivery. */
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);

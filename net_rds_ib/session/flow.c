@@ -152,7 +152,7 @@ int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	dgram->sport = sender->port;
 	dgram->dport = flow->port;
 	if (READ_ONCE(sender->report))
-		dgram->flags |= RDSIB_REC_REPORT;
+		dgram->flags |= RDSIB_DGRAM_REPORT;
 	err = keeps ? flow_charge(flow, dgram) : 0;
 	if (err)
 		return err;

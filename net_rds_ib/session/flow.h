@@ -7,6 +7,7 @@
 
 #include "mem/completion.h"
 #include "mem/dgram.h"
+#include "mem/operation.h"
 
 struct rdsib_flow;
 
@@ -131,7 +132,7 @@ struct rdsib_sender {
 	u16 port;
 	bool report;
 	struct rdsib_completions *completions;
-	atomic_t operations;
+	struct rdsib_op_owner operations;
 	struct timer_list retry;
 	struct list_head orphan;
 	struct delayed_work reaper;

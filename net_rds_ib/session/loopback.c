@@ -3,6 +3,7 @@
 #include "lib/counters.h"
 #include "mem/operation.h"
 #include "session/budget.h"
+#include "session/flow.h"
 #include "session/port.h"
 #include "session/report.h"
 
@@ -50,7 +51,7 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 	port = rdsib_port_find(addr, number);
 	if (port) {
 		list_add(&dgram->list, &one);
-		if (unlikely(dgram->flags & RDSIB_REC_SPENDS))
+		if (unlikely(dgram->flags & RDSIB_DGRAM_SPENDS))
 			rdsib_port_spend(port, &one);
 		spin_lock_bh(&port->lock);
 		if (port->sk)
@@ -86,7 +87,7 @@ static int loopback_deliver(struct rdsib_flow *flow, struct rdsib_dgram *dgram, 
 	if (err != -ECONNREFUSED)
 		return err;
 	rdsib_count(DROP_UNBOUND);
-	if (dgram->flags & RDSIB_REC_REPORT)
+	if (dgram->flags & RDSIB_DGRAM_REPORT)
 		rdsib_report(flow->sender->sk, &flow->addr, flow->port, ECONNREFUSED, 1);
 	rdsib_dgram_free(dgram);
 	return 0;

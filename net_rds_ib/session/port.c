@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <trace/events/rds_ib.h>
 
 #include "compat.h"
 #include "lib/counters.h"
@@ -146,6 +147,17 @@ static bool port_drained(const struct rdsib_port *port)
 	       port->queued.truesize <= port->resume_below;
 }
 
+static void port_announce(const struct rdsib_port *port)
+{
+	trace_rds_ib_port_stall(&port->key.addr, port->key.number, port->stalled,
+				port->queued.bytes);
+	rdsib_event_emit(&(struct rdsib_event) {
+		.type = port->stalled ? RDS_IB_EVENT_PORT_STALLED : RDS_IB_EVENT_PORT_UNSTALLED,
+		.addr = &port->key.addr,
+		.port = port->key.number,
+	});
+}
+
 /*
  * What is still on its way is not charged to the cgroup. The reader has no say in how
  * much that is, and must not be killed for it. Its tenant answers for it instead.
@@ -160,7 +172,7 @@ static void port_stall(struct rdsib_port *port)
 	WRITE_ONCE(port->stalled, true);
 	atomic_inc(&nr_stalled);
 	rdsib_count(STALLS);
-	rdsib_event_port(port);
+	port_announce(port);
 }
 
 static void port_unstall(struct rdsib_port *port)
@@ -171,7 +183,7 @@ static void port_unstall(struct rdsib_port *port)
 	WRITE_ONCE(port->stalled, false);
 	atomic_dec(&nr_stalled);
 	rdsib_count(UNSTALLS);
-	rdsib_event_port(port);
+	port_announce(port);
 	list_for_each_entry_safe(waiter, next, &port->waiters, list) {
 		list_del(&waiter->list);
 		waiter->resume(waiter);
@@ -233,14 +245,14 @@ void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
 	const struct rdsib_dgram *dgram;
 
 	list_for_each_entry(dgram, dgrams, list)
-		if (dgram->flags & RDSIB_REC_SPENDS)
+		if (dgram->flags & RDSIB_DGRAM_SPENDS)
 			rdsib_region_spend(&port->regions, rdsib_cookie_handle(dgram->cookie));
 }
 
 /* All that such a datagram says is that its sender has completed an operation. */
 static bool dgram_is_bare(const struct rdsib_dgram *dgram)
 {
-	return !dgram->len && dgram->flags & RDSIB_REC_SPENDS;
+	return !dgram->len && dgram->flags & RDSIB_DGRAM_SPENDS;
 }
 
 /*
@@ -291,7 +303,7 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 
 	lockdep_assert_held(&port->lock);
 	list_for_each_entry_safe(dgram, next, dgrams, list) {
-		if (unlikely(dgram->flags & RDSIB_REC_BOUNCE)) {
+		if (unlikely(dgram->flags & RDSIB_DGRAM_BOUNCE)) {
 			if (READ_ONCE(port->report))
 				rdsib_report(sk, from, dgram->sport, ECONNREFUSED, 1);
 			rdsib_dgram_free(dgram);

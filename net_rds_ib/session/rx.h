@@ -8,6 +8,7 @@
 #define RDSIB_SESSION_RX_H
 
 #include "mem/dgram.h"
+#include "native/wire.h"
 #include "verbs/frame.h"
 
 /**

@@ -4,6 +4,7 @@
 
 #include "compat.h"
 #include "lib/counters.h"
+#include "lib/netdev.h"
 #include "mem/user.h"
 #include "path/allow.h"
 #include "path/local.h"
@@ -103,7 +104,7 @@ static bool flow_is_local(const struct rdsib_flow *flow)
 	const struct rdsib_addr *own = &flow->sender->addr;
 
 	return rdsib_addr_is_loopback(own) || rdsib_addr_equal(&flow->addr, own) ||
-	       rdsib_addr_is_local(&flow->addr);
+	       rdsib_addr_is_local(&init_net, &flow->addr);
 }
 
 /* For a flow that was local: whether its address has since left this node. */
@@ -132,7 +133,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	struct rdsib_flow *flow;
 	int err;
 
-	if (rdsib_addr_is_broadcast(addr))
+	if (rdsib_addr_is_broadcast(&init_net, addr))
 		return ERR_PTR(-EINVAL);
 	flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
 	if (!flow)
@@ -298,6 +299,8 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 	sender->user = rdsib_user_get(sk->sk_uid);
 	if (!sender->user)
 		goto close_completions;
+	sender->operations.user = sender->user;
+	sender->operations.completions = sender->completions;
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
 	spin_lock_init(&sender->lock);
@@ -324,7 +327,7 @@ static void sender_linger(struct rdsib_sender *sender, long timeout)
 /* Changes while the queues move that the sender's operations wait in, behind those of others. */
 static u64 sender_progress(struct rdsib_sender *sender)
 {
-	u64 progress = -atomic_read(&sender->operations);
+	u64 progress = -atomic_read(&sender->operations.count);
 	struct rb_node *node;
 
 	spin_lock(&sender->lock);
@@ -348,7 +351,7 @@ static bool current_is_killed(void)
 /* Unlike datagrams, operations cannot go on alone: the program will reuse their memory. */
 static void sender_end_operations(struct rdsib_sender *sender)
 {
-	atomic_t *count = &sender->operations;
+	atomic_t *count = &sender->operations.count;
 	struct rb_node *node;
 	u64 before;
 

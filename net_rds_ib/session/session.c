@@ -5,6 +5,8 @@
  * whatever the protocol then wants. A bare spin_unlock() is for one who has armed
  * the tick, or who will unlock properly later, as the poller does after its batch.
  */
+#include <trace/events/rds_ib.h>
+
 #include "lib/counters.h"
 #include "lib/event.h"
 #include "path/conn.h"
@@ -19,18 +21,44 @@
 
 static struct workqueue_struct *tick_wq;
 
+static void session_announce(const struct rdsib_session *session, enum rds_ib_event type,
+			     const struct rdsib_path_view *path)
+{
+	rdsib_event_emit(&(struct rdsib_event) {
+		.type = type,
+		.session = &session->key.pair,
+		.tos = session->key.tos,
+		.path = path,
+	});
+}
+
 static void session_note_events(struct rdsib_session *session, u32 events, u64 now)
 {
+	struct rdsib_state *state = &session->state;
+	const struct rdsib_peer_stalls *stalls = &state->tx.stalls;
 	struct rdsib_path_state *path;
+	struct rdsib_path_view view;
+	u8 tos = session->key.tos;
 
-	if (events & RDSIB_EV_SWITCHED)
-		rdsib_count(SWITCHES);
-	if (events & RDSIB_EV_RESTARTED)
-		rdsib_count(RESTARTS);
 	if (events & (RDSIB_EV_PATH_UP | RDSIB_EV_PATH_DOWN))
-		rdsib_for_each_path(path, &session->state)
+		rdsib_for_each_path(path, state)
 			rdsib_path_note_phase(rdsib_to_path(path), now);
-	rdsib_event_session(session, events);
+	if (events & RDSIB_EV_RESTARTED) {
+		rdsib_count(RESTARTS);
+		trace_rds_ib_peer_restart(&state->pair, tos, "restarted", 0);
+		session_announce(session, RDS_IB_EVENT_PEER_RESTARTED, NULL);
+	}
+	if (events & RDSIB_EV_SWITCHED) {
+		rdsib_count(SWITCHES);
+		trace_rds_ib_failover(&state->last_pair, tos, "active", state->epoch);
+		if (state->active)
+			view = rdsib_path_view(rdsib_to_path(state->active));
+		session_announce(session, RDS_IB_EVENT_FAILOVER, state->active ? &view : NULL);
+	}
+	if (events & RDSIB_EV_STALLS)
+		trace_rds_ib_peer_stalls(&state->pair, tos,
+					 stalls->all ? "all" : stalls->any ? "some" : "none",
+					 stalls->newest);
 }
 
 /*

@@ -6,6 +6,7 @@
 #include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
+#include "lib/clock.h"
 #include "path/candidate.h"
 
 struct rdsib_throttle_queue;
@@ -105,17 +106,6 @@ struct rdsib_session {
 	bool unanswered;
 	bool dead;
 };
-
-/* The protocol's clock. */
-static inline u64 rdsib_now(void)
-{
-	return jiffies64_to_msecs(get_jiffies_64());
-}
-
-static inline unsigned long rdsib_delay_until(u64 when, u64 now)
-{
-	return when > now ? msecs_to_jiffies(min_t(u64, when - now, INT_MAX)) : 0;
-}
 
 /* Returns the time. */
 static inline u64 rdsib_session_lock(struct rdsib_session *session)

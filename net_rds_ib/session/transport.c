@@ -57,9 +57,9 @@ static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	int err = unlikely(op) ? rdsib_initiator_prepare(&session->state) : 0;
 
 	dgram->after = 0;
-	if (unlikely(atomic_read(&flow->sender->operations)))
+	if (unlikely(atomic_read(&flow->sender->operations.count)))
 		dgram->after = rdsib_ops_last_barrier(session->state.ops, dgram->sport);
-	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) && !err)
+	if (unlikely(dgram->flags & RDSIB_DGRAM_OFFERS) && !err)
 		err = rdsib_v3_reserve(session, dgram->cookie);
 	err = err ?: rdsib_state_send(&session->state, dgram, now);
 	if (unlikely(op) && !err) {

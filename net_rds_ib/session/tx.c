@@ -226,7 +226,7 @@ struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owne
 		if (dgram->seq != RDSIB_NO_SEQ) {
 			if (!tx->finishes || dgram != tx->cursor || !tx->offset)
 				rdsib_dgram_strip(dgram);
-			dgram->flags = RDSIB_REC_SKIP;
+			dgram->flags = RDSIB_DGRAM_SKIP;
 			dgram->owner = NULL;
 			tx_remember(tx, dgram);
 			continue;
@@ -322,7 +322,7 @@ static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgr
 static bool tx_fits(const struct rdsib_tx *tx, const struct rdsib_frame *frame,
 		    const struct rdsib_dgram *dgram)
 {
-	u32 rest = dgram->flags & RDSIB_REC_SKIP ? 0 : dgram->len - tx->offset;
+	u32 rest = dgram->flags & RDSIB_DGRAM_SKIP ? 0 : dgram->len - tx->offset;
 
 	if (dgram->max_vec && frame->gather < 2)
 		return false;
@@ -335,10 +335,10 @@ static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
 {
 	const struct rdsib_dgram *dgram = tx->cursor;
 	struct rdsib_wire_record *rec = rdsib_frame_put(frame, rdsib_record_size(dgram->flags));
-	bool skip = dgram->flags & RDSIB_REC_SKIP;
+	bool skip = dgram->flags & RDSIB_DGRAM_SKIP;
 	u32 len;
 
-	if (unlikely(dgram->flags & RDSIB_REC_COOKIE))
+	if (unlikely(dgram->flags & RDSIB_DGRAM_COOKIE))
 		((struct rdsib_wire_cookie *)(rec + 1))->value = cpu_to_be64(dgram->cookie);
 	if (skip) {
 		tx->offset = 0;

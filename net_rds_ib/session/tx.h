@@ -4,6 +4,7 @@
 #define RDSIB_SESSION_TX_H
 
 #include "mem/dgram.h"
+#include "native/wire.h"
 #include "session/stall.h"
 
 /**

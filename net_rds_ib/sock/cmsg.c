@@ -49,7 +49,7 @@ static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct
 {
 	int err;
 
-	dgram->flags |= RDSIB_REC_OFFERS;
+	dgram->flags |= RDSIB_DGRAM_OFFERS;
 	if (cmsgs->offer->cmsg_type == RDS_CMSG_RDMA_MAP) {
 		const struct rds_get_mr_args *args = CMSG_DATA(cmsgs->offer);
 
@@ -91,7 +91,7 @@ static int attach_request(struct rdsib_sock *rs, struct rdsib_op_request *reques
 	request->access.handle = rdsib_cookie_handle(cookie);
 	request->access.offset = offset + rdsib_cookie_offset(cookie);
 	request->report = READ_ONCE(rs->recverr);
-	operation = rdsib_operation_create(rs->sender, request);
+	operation = rdsib_operation_create(&rs->sender->operations, request);
 	if (IS_ERR(operation))
 		return PTR_ERR(operation);
 	operation->silent = request->flags & RDS_RDMA_SILENT && !dgram->len;
@@ -190,7 +190,7 @@ static void attach_spending(struct rdsib_dgram *dgram)
 	if (op->partner && op->partner->access.handle != op->access.handle)
 		op = op->partner;
 	op->access.spends = true;
-	dgram->flags |= RDSIB_REC_SPENDS;
+	dgram->flags |= RDSIB_DGRAM_SPENDS;
 	dgram->cookie = op->access.handle;
 }
 

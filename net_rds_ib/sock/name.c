@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The addresses of a socket. */
-#include "path/allow.h"
-#include "path/local.h"
+#include "lib/netdev.h"
 #include "sock/sock.h"
+#include "verbs/verbs.h"
 
 /* Programs have never been able to bind this port. */
 #define RESERVED_PORT	1
@@ -47,6 +47,8 @@ bool rdsib_name_reachable(const struct rdsib_addr *from, const struct rdsib_addr
 static int bind_locked(struct rdsib_sock *rs, const struct rdsib_addr *addr, u16 port)
 {
 	bool loopback = rdsib_addr_is_loopback(addr);
+	struct net *net = sock_net(&rs->sk);
+	u32 link;
 	int err;
 
 	if (rs->bound || !rdsib_name_reachable(addr, &rs->peer))
@@ -54,7 +56,8 @@ static int bind_locked(struct rdsib_sock *rs, const struct rdsib_addr *addr, u16
 	if (loopback)
 		err = rs->transport == RDS_TRANS_NONE ? 0 : -EADDRNOTAVAIL;
 	else
-		err = rdsib_addr_is_local(addr) ? rdsib_local_check(addr) : -EADDRNOTAVAIL;
+		err = rdsib_addr_is_local(net, addr) ? rdsib_link_find(net, addr, &link) :
+						       -EADDRNOTAVAIL;
 	/* The program asked for a transport that cannot serve the address. */
 	if (err == -EADDRNOTAVAIL && rs->transport != RDS_TRANS_NONE)
 		return -ENOPROTOOPT;
@@ -94,7 +97,7 @@ int rdsib_connect(struct socket *sock, RDSIB_SOCKADDR *name, int len, int flags)
 	u16 port;
 	int err = rdsib_name_read(name, len, &addr, &port);
 
-	if (!err && rdsib_addr_is_broadcast(&addr))
+	if (!err && rdsib_addr_is_broadcast(sock_net(sock->sk), &addr))
 		err = -EDESTADDRREQ;
 	if (err == -EDESTADDRREQ && name->sa_family == AF_INET6)
 		return -EPROTOTYPE;

@@ -82,7 +82,7 @@ static int recv_put_cmsgs(struct rdsib_sock *rs, struct msghdr *msg,
 	bool stamp = sock_flag(&rs->sk, SOCK_RCVTSTAMP), trace = READ_ONCE(rs->trace.rx_traces);
 	u64 cookie = dgram->cookie;
 
-	if (unlikely(dgram->flags & RDSIB_REC_OFFERS) &&
+	if (unlikely(dgram->flags & RDSIB_DGRAM_OFFERS) &&
 	    put_cmsg(msg, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(cookie), &cookie))
 		return -EFAULT;
 	/* A datagram that arrived before the option was set has no time of arrival. */

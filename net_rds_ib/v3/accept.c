@@ -75,7 +75,11 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 	return reason;
 }
 
-static struct rdsib_listener listener = { .request = accept_request, .v3 = true };
+static struct rdsib_listener listener = {
+	.request = accept_request,
+	.net = &init_net,
+	.profile = &rdsib_v3_profile,
+};
 
 int rdsib_v3_init(void)
 {
@@ -85,7 +89,7 @@ int rdsib_v3_init(void)
 		return err;
 	WRITE_ONCE(running, true);
 	header = register_net_sysctl(&init_net, "net/rds_ib", table);
-	err = header ? rdsib_listener_start(&listener, RDSIB_V3_PORT) : -ENOMEM;
+	err = header ? rdsib_listener_start(&listener, RDSIB_V3_PORT, RDSIB_V3_PORT6) : -ENOMEM;
 	/* That has been logged. Native peers do not need these ports, and we can still dial. */
 	if (!err || err == -EADDRINUSE)
 		return 0;

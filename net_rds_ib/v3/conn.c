@@ -68,7 +68,7 @@ void rdsib_v3_stop(struct rdsib_state *state)
 
 	state->foreign = false;
 	tx->finishes = false;
-	if (tx->cursor && tx->cursor->flags & RDSIB_REC_SKIP)
+	if (tx->cursor && tx->cursor->flags & RDSIB_DGRAM_SKIP)
 		rdsib_dgram_strip(tx->cursor);
 }
 

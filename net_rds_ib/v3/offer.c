@@ -19,10 +19,9 @@
  * @by_rkey: in the table of keys, with @registered
  * @registrar: the link that has yet to complete the registration, or NULL
  * @registering: in its list
- * @grant: on the region
- * @lease: the key
- * @rkey: its number
- * @registered: its registration has been posted; until then @lease is a reservation
+ * @handle: of the region
+ * @grant: its rkey; NULL, under the tables' lock, while that is being revoked
+ * @registered: its registration has been posted
  * @doubtful: its link was lost meanwhile. The peer may use it, but it may not be valid.
  */
 struct offer {
@@ -32,9 +31,8 @@ struct offer {
 	struct hlist_node by_rkey;
 	const struct rdsib_v3_link *registrar;
 	struct list_head registering;
+	u32 handle;
 	struct rdsib_rkey_grant *grant;
-	struct rdsib_lease *lease;
-	u32 rkey;
 	bool registered;
 	bool doubtful;
 };
@@ -45,29 +43,38 @@ static DEFINE_HASHTABLE(handles, 10);
 /* Guards those tables. Taken after a session's lock, and before a region's. */
 static DEFINE_SPINLOCK(offers_lock);
 
-/* One that is still being registered will do only on the queue that does that. */
-static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3)
+static bool offer_is_void(const struct offer *offer)
 {
-	return offer->v3 == v3 && !rdsib_region_grant_is_void(offer->grant) && !offer->doubtful &&
-	       (!offer->registrar || offer->registrar == v3->link) &&
-	       rdsib_lease_is_from(offer->lease, &v3->lessor);
+	return !offer->grant || rdsib_grant_is_void(offer->grant);
 }
 
-static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
+static bool offer_is_on(const struct offer *offer, const struct rdsib_device *device)
+{
+	return READ_ONCE(offer->grant->mr.device) == device;
+}
+
+/* One that is still being registered will do only on the queue that does that. */
+static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3,
+			 const struct rdsib_device *device)
+{
+	return offer->v3 == v3 && !offer_is_void(offer) && !offer->doubtful &&
+	       (!offer->registrar || offer->registrar == v3->link) && offer_is_on(offer, device);
+}
+
+static struct offer *offer_create(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
 {
 	struct offer *offer = kzalloc(sizeof(*offer), GFP_ATOMIC | __GFP_NOWARN);
 	int err;
 
 	if (!offer)
 		return ERR_PTR(-ENOMEM);
-	offer->grant = rdsib_region_get_grant(handle, RDSIB_GRANT_NEEDED, &v3->recall);
+	offer->grant = rdsib_grant_create(handle, RDSIB_GRANT_NEEDED, device, &v3->recall);
 	err = PTR_ERR_OR_ZERO(offer->grant);
-	if (err)
-		goto free;
-	offer->lease = rdsib_lease_reserve(&v3->lessor, offer->grant->uid);
-	err = PTR_ERR_OR_ZERO(offer->lease);
-	if (err)
-		goto put_hold;
+	if (err) {
+		kfree(offer);
+		return ERR_PTR(err);
+	}
+	offer->handle = handle;
 	offer->v3 = v3;
 	list_add(&offer->list, &v3->offers);
 	rdsib_v3_hold(v3->session);
@@ -75,25 +82,19 @@ static struct offer *offer_create(struct rdsib_v3 *v3, u32 handle)
 	hash_add(handles, &offer->by_handle, handle);
 	spin_unlock(&offers_lock);
 	return offer;
-
-put_hold:
-	rdsib_region_put_grant(offer->grant);
-free:
-	kfree(offer);
-	return ERR_PTR(err);
 }
 
-/* Fails as rdsib_lease_reserve() does, or with -ENOENT if the region is gone. */
-static struct offer *offer_get(struct rdsib_v3 *v3, u32 handle)
+/* Fails as rdsib_grant_create() does. */
+static struct offer *offer_get(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
 {
 	struct offer *offer;
 
 	spin_lock(&offers_lock);
 	hash_for_each_possible(handles, offer, by_handle, handle)
-		if (offer->grant->info.handle == handle && offer_serves(offer, v3))
+		if (offer->handle == handle && offer_serves(offer, v3, device))
 			break;
 	spin_unlock(&offers_lock);
-	return offer ?: offer_create(v3, handle);
+	return offer ?: offer_create(v3, device, handle);
 }
 
 /**
@@ -105,34 +106,34 @@ static struct offer *offer_get(struct rdsib_v3 *v3, u32 handle)
  */
 int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 {
+	struct rdsib_v3 *v3 = session->v3;
+	struct rdsib_device *device;
 	int err;
 
 	if (!rdsib_v3_is_spoken(session))
 		return 0;
-	err = PTR_ERR_OR_ZERO(offer_get(session->v3, rdsib_cookie_handle(cookie)));
+	device = v3->link ? rdsib_ep_device(v3->link->ep) : rdsib_device_find(v3->device);
+	if (!device)
+		return 0;
+	err = PTR_ERR_OR_ZERO(offer_get(v3, device, rdsib_cookie_handle(cookie)));
+	if (!v3->link)
+		rdsib_device_put(device);
 	if (err == -ENOSPC)
 		rdsib_count(REFUSED_REGIONS);
-	if (err == -ENOENT)
-		return -EINVAL;
-	return err == -ENODEV ? 0 : err;
+	return err == -ENOENT ? -EINVAL : err;
 }
 
 static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 now)
 {
-	struct rdsib_rkey_grant *grant = offer->grant;
-	int err;
+	int err = rdsib_grant_register(offer->grant, link->ep);
 
-	if (!rdsib_region_yield_to_grants(grant->region))
-		return -ENOENT;
-	err = rdsib_lease_register(offer->lease, link->ep, grant->span, grant->info.first,
-				   &offer->rkey);
 	if (err)
 		return err;
 	offer->registrar = link;
 	rdsib_v3_begin_work(link, now);
 	list_add_tail(&offer->registering, &link->registering);
 	spin_lock(&offers_lock);
-	hash_add(keys, &offer->by_rkey, offer->rkey);
+	hash_add(keys, &offer->by_rkey, offer->grant->info.remote.rkey);
 	spin_unlock(&offers_lock);
 	offer->registered = true;
 	return 0;
@@ -144,26 +145,27 @@ static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 n
  */
 int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
 {
-	struct offer *offer = offer_get(link->session->v3, rdsib_cookie_handle(*cookie));
+	struct offer *offer = offer_get(link->session->v3, rdsib_ep_device(link->ep),
+					rdsib_cookie_handle(*cookie));
 	int err = PTR_ERR_OR_ZERO(offer);
 
 	if (!err && !offer->registered)
 		err = offer_register(offer, link, now);
 	if (!err)
-		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->rkey;
+		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->grant->info.remote.rkey;
 	return err;
 }
 
-/* The handle of the region that has @rkey on the session's device, or 0. */
-static u32 rkey_handle(const struct rdsib_v3 *v3, u32 rkey)
+/* The handle of the region that has @rkey on @device, or 0. */
+static u32 rkey_handle(const struct rdsib_device *device, u32 rkey)
 {
 	const struct offer *offer;
 	u32 handle = 0;
 
 	spin_lock(&offers_lock);
 	hash_for_each_possible(keys, offer, by_rkey, rkey)
-		if (offer->rkey == rkey && rdsib_lease_is_from(offer->lease, &v3->lessor))
-			handle = offer->grant->info.handle;
+		if (offer->grant->info.remote.rkey == rkey && offer_is_on(offer, device))
+			handle = offer->handle;
 	spin_unlock(&offers_lock);
 	return handle;
 }
@@ -176,8 +178,7 @@ static struct rdsib_session *find_recaller(u32 handle)
 
 	spin_lock(&offers_lock);
 	hash_for_each_possible(handles, offer, by_handle, handle) {
-		if (offer->grant->info.handle == handle &&
-		    rdsib_region_grant_is_void(offer->grant)) {
+		if (offer->handle == handle && offer_is_void(offer)) {
 			session = offer->v3->session;
 			rdsib_v3_hold(session);
 			break;
@@ -218,7 +219,7 @@ bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 rkey, u16 number)
 	struct rdsib_session *session = link->session;
 	struct rdsib_port *port;
 
-	link->spending = link->spending ?: rkey_handle(session->v3, rkey);
+	link->spending = link->spending ?: rkey_handle(rdsib_ep_device(link->ep), rkey);
 	if (!link->spending)
 		return true;
 	rcu_read_lock();
@@ -252,7 +253,7 @@ static void offer_settle(struct rdsib_v3_link *link, struct offer *offer)
 {
 	list_del(&offer->registering);
 	offer->registrar = NULL;
-	if (rdsib_region_grant_is_void(offer->grant))
+	if (rdsib_grant_is_void(offer->grant))
 		queue_work(system_highpri_wq, &link->session->v3->recall);
 }
 
@@ -262,7 +263,7 @@ void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now)
 	struct offer *offer, *next;
 
 	list_for_each_entry_safe(offer, next, &link->registering, registering) {
-		if (!rdsib_lease_is_registered(offer->lease, link->ep))
+		if (!rdsib_region_mr_is_registered(&offer->grant->mr, link->ep))
 			break;
 		offer_settle(link, offer);
 		link->worked = now;
@@ -283,14 +284,16 @@ void rdsib_v3_offers_abort(struct rdsib_v3_link *link)
 /* Its number may be given out again once the key is gone, and until then a datagram may wait. */
 static void offer_destroy(struct offer *offer)
 {
+	struct rdsib_rkey_grant *grant = offer->grant;
+
 	spin_lock(&offers_lock);
 	hash_del(&offer->by_rkey);
+	offer->grant = NULL;
 	spin_unlock(&offers_lock);
-	rdsib_lease_end(offer->lease);
+	rdsib_grant_revoke(grant);
 	spin_lock(&offers_lock);
 	hash_del(&offer->by_handle);
 	spin_unlock(&offers_lock);
-	rdsib_region_put_grant(offer->grant);
 	rdsib_v3_put(offer->v3->session);
 	kfree(offer);
 }
@@ -303,7 +306,7 @@ void rdsib_v3_offers_recall(struct work_struct *work)
 
 	spin_lock(&v3->session->lock);
 	list_for_each_entry_safe(offer, next, &v3->offers, list)
-		if (!offer->registrar && rdsib_region_grant_is_void(offer->grant))
+		if (!offer->registrar && rdsib_grant_is_void(offer->grant))
 			list_move(&offer->list, &ended);
 	spin_unlock(&v3->session->lock);
 

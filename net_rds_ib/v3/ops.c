@@ -73,7 +73,7 @@ static void link_announce(const struct rdsib_v3_link *link)
 {
 	struct rdsib_path_view view = link_view(link);
 
-	rdsib_event_path(link->session, &view);
+	rdsib_path_announce(link->session, &view);
 }
 
 static void link_leave_backlog(struct rdsib_v3_link *link)
@@ -166,8 +166,8 @@ enum rdsib_reason rdsib_v3_link_up(struct rdsib_v3_link *link, u64 now)
 		};
 		rdsib_v3_begin_era(state, &v3->era, now);
 	}
-	rdsib_v3_start(&link->conn, state, &v3->era, rdsib_ep_v3_credits(link->ep), now);
-	rdsib_lessor_set(&v3->lessor, link->ep);
+	rdsib_v3_start(&link->conn, state, &v3->era, rdsib_ep_terms(link->ep)->credits, now);
+	v3->device = rdsib_device_index(rdsib_ep_device(link->ep));
 	v3->attempt = NULL;
 	v3->link = link;
 	link->phase = RDSIB_UP;
@@ -209,11 +209,12 @@ static struct rdsib_ep *link_dial(struct rdsib_v3_link *link)
 {
 	const struct rdsib_session_key *key = &link->session->key;
 	struct rdsib_call call = {
+		.net = &init_net,
+		.profile = &rdsib_v3_profile,
 		.pair = key->pair,
 		.session = key->pair,
 		.kind = RDSIB_EP_DATA,
 		.tos = key->tos,
-		.v3.version = RDSIB_V3_PROPOSED,
 	};
 
 	return rdsib_ep_dial(&call, rdsib_addr_is_v4(&key->pair.local) ? RDSIB_V3_PORT :
@@ -259,7 +260,9 @@ static void link_work(struct work_struct *work)
 	}
 	if (!link->ep)
 		link->ep = link_dial(link);
-	if (link->ep) {
+	if (link->ep && rdsib_ep_is_drained(link->ep)) {
+		reason = RDSIB_R_DRAINED;
+	} else if (link->ep) {
 		connected = rdsib_ep_advance(link->ep) == RDSIB_EP_CONNECTED;
 		reason = rdsib_ep_failure(link->ep, &by_peer);
 	}
@@ -461,7 +464,6 @@ void rdsib_v3_destroy(struct rdsib_session *session)
 	if (!session->v3)
 		return;
 	cancel_work_sync(&session->v3->recall);
-	rdsib_lessor_set(&session->v3->lessor, NULL);
 	kfree(session->v3);
 }
 

@@ -3,9 +3,9 @@
 #ifndef RDSIB_V3_OPS_H
 #define RDSIB_V3_OPS_H
 
+#include "mem/grant.h"
 #include "v3/conn.h"
 #include "v3/v3.h"
-#include "verbs/region_mr.h"
 
 /**
  * struct rdsib_v3 - a session's part in RDSv3; it lives as long as the session
@@ -14,7 +14,7 @@
  * @link: that is up, or NULL. It carries the session while &rdsib_state.foreign is set.
  * @attempt: a link that is not up yet, or NULL
  * @rdma_path: the link that has moves posted, even if it is down; or NULL
- * @lessor: the device of the latest @link
+ * @device: the index of the device of the latest @link
  * @offers: regions that have a key for the peer, or are promised one
  * @recall: takes back the keys of regions that have been freed
  */
@@ -24,7 +24,7 @@ struct rdsib_v3 {
 	struct rdsib_v3_link *link;
 	struct rdsib_v3_link *attempt;
 	struct rdsib_v3_link *rdma_path;
-	struct rdsib_lessor lessor;
+	u32 device;
 	struct list_head offers;
 	struct work_struct recall;
 };

@@ -218,7 +218,7 @@ bool rdsib_v3_ends_operation(const struct rdsib_v3_conn *conn, const struct rdsi
 {
 	u64 cookie;
 
-	if (rdsib_v3_get_cookie(&conn->first, &cookie) != RDSIB_REC_SPENDS)
+	if (rdsib_v3_get_cookie(&conn->first, &cookie) != RDSIB_DGRAM_SPENDS)
 		return false;
 	*rkey = cookie;
 	return conn->fate == RDSIB_V3_TAKE &&
@@ -234,7 +234,7 @@ static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t 
 		dgram->dport = be16_to_cpu(hdr->dport);
 		dgram->flags = rdsib_v3_get_cookie(hdr, &dgram->cookie);
 		/* That is a key, and must not pass for a region's handle. */
-		if (dgram->flags & RDSIB_REC_SPENDS)
+		if (dgram->flags & RDSIB_DGRAM_SPENDS)
 			dgram->cookie = 0;
 	}
 	return dgram;

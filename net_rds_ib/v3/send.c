@@ -22,7 +22,7 @@ static bool must_beg(const struct rdsib_v3_conn *conn)
 /* Between ports 0 and 1 it would be the handshake of RDS over TCP, at which Linux can warn. */
 static bool dgram_is_withheld(const struct rdsib_dgram *dgram)
 {
-	return dgram->flags & (RDSIB_REC_SKIP | RDSIB_REC_BOUNCE) ||
+	return dgram->flags & (RDSIB_DGRAM_SKIP | RDSIB_DGRAM_BOUNCE) ||
 	       dgram->sport + dgram->dport == 1;
 }
 
@@ -135,9 +135,9 @@ static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx
 	if (dgram->ack_now || conn->ask_due || tx->cost - tx->acked_cost > RDSIB_MAX_WINDOW / 2)
 		ask_with(conn, hdr, dgram->seq + 1);
 	if (offer)
-		rdsib_v3_put_cookie(hdr, RDSIB_REC_OFFERS, offer);
-	else if (dgram->flags & RDSIB_REC_SPENDS)
-		rdsib_v3_put_cookie(hdr, RDSIB_REC_SPENDS, dgram->cookie);
+		rdsib_v3_put_cookie(hdr, RDSIB_DGRAM_OFFERS, offer);
+	else if (dgram->flags & RDSIB_DGRAM_SPENDS)
+		rdsib_v3_put_cookie(hdr, RDSIB_DGRAM_SPENDS, dgram->cookie);
 }
 
 static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offer,
@@ -154,7 +154,7 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
 	rdsib_tx_put_exactly(tx, frame, min_t(u32, dgram->len - tx->offset, RDSIB_V3_FRAGMENT));
 	if (tx->offset < dgram->len)
 		return;
-	if (unlikely(dgram->flags & RDSIB_REC_SKIP))
+	if (unlikely(dgram->flags & RDSIB_DGRAM_SKIP))
 		rdsib_dgram_strip(dgram);
 	rdsib_tx_advance(tx);
 }

@@ -21,14 +21,14 @@ static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
 	const struct rdsib_tx *tx = &link->session->state.tx;
 	int err;
 
-	if (likely(!(tx->cursor->flags & RDSIB_REC_OFFERS)) || tx->offset)
+	if (likely(!(tx->cursor->flags & RDSIB_DGRAM_OFFERS)) || tx->offset)
 		return 0;
 	*offer = tx->cursor->cookie;
 	err = rdsib_v3_offer(link, offer, now);
 	if (!err || err == -EBUSY || err == -ENOMEM)
 		return err;
 	rdsib_count(V3_NO_KEY);
-	tx->cursor->flags = RDSIB_REC_SKIP;
+	tx->cursor->flags = RDSIB_DGRAM_SKIP;
 	tx->cursor->no_rkey = true;
 	return -ENOKEY;
 }

@@ -24,6 +24,7 @@ static const u8 extension_size[] = {
 };
 
 static_assert(sizeof(struct rdsib_v3_header) == 48 && RDSIB_V3_CONNECT_SIZE == 56);
+static_assert(RDSIB_V3_FRAME_SIZE == RDSIB_FRAGMENT_BUF_SIZE);
 
 static size_t addr_size(const struct rdsib_pair *pair)
 {
@@ -35,21 +36,21 @@ static const void *addr_bytes(const struct rdsib_addr *addr, size_t size)
 	return addr->ip.s6_addr + sizeof(addr->ip) - size;
 }
 
-/* Writes at most %RDSIB_V3_CONNECT_SIZE bytes, and says how many. */
-u8 rdsib_v3_fill_connect(void *data, const struct rdsib_pair *pair, u8 tos,
-			 struct rdsib_v3_terms terms, bool request)
+static u8 v3_write(const struct rdsib_call *call, bool request, void *data)
 {
+	u16 version = request ? RDSIB_V3_PROPOSED : call->terms.version;
+	const struct rdsib_pair *pair = &call->pair;
 	size_t size = addr_size(pair);
 	struct rdsib_v3_wire_terms *wire = data + 2 * size;
 
 	memcpy(data, addr_bytes(&pair->local, size), size);
 	memcpy(data + size, addr_bytes(&pair->remote, size), size);
 	*wire = (struct rdsib_v3_wire_terms) {
-		.major = terms.version >> 8,
-		.minor = terms.version & 0xff,
+		.major = version >> 8,
+		.minor = version & 0xff,
 		.minors = cpu_to_be16(MINORS),
-		.tos = tos,
-		.credits = cpu_to_be32(terms.credits),
+		.tos = call->tos,
+		.credits = cpu_to_be32(RDSIB_V3_RECEIVES),
 		.mark = cpu_to_be32(request ? RDSIB_MAGIC : 0),
 	};
 	return 2 * size + sizeof(*wire);
@@ -69,7 +70,7 @@ static const struct rdsib_v3_wire_terms *find_terms(const void *data, size_t len
 }
 
 static enum rdsib_reason read_terms(const struct rdsib_v3_wire_terms *wire,
-				    struct rdsib_v3_terms *terms)
+				    struct rdsib_terms *terms)
 {
 	u16 common = be16_to_cpu(wire->minors) & MINORS;
 
@@ -86,7 +87,7 @@ static enum rdsib_reason read_terms(const struct rdsib_v3_wire_terms *wire,
 /* Sets @terms to the version to answer with, and the peer's credits. */
 enum rdsib_reason rdsib_v3_check_request(const void *data, size_t len,
 					 const struct rdsib_pair *pair, u8 *tos,
-					 struct rdsib_v3_terms *terms)
+					 struct rdsib_terms *terms)
 {
 	const struct rdsib_v3_wire_terms *wire = find_terms(data, len, pair);
 
@@ -99,22 +100,42 @@ enum rdsib_reason rdsib_v3_check_request(const void *data, size_t len,
 }
 
 enum rdsib_reason rdsib_v3_check_reply(const void *data, size_t len, const struct rdsib_pair *pair,
-				       struct rdsib_v3_terms *terms)
+				       struct rdsib_terms *terms)
 {
 	const struct rdsib_v3_wire_terms *wire = find_terms(data, len, pair);
 
 	return wire ? read_terms(wire, terms) : RDSIB_R_MALFORMED;
 }
 
-/* Linux's rejects all look alike, and give RDSIB_R_REJECTED. */
-enum rdsib_reason rdsib_v3_reject_reason(const void *data, size_t len)
+static enum rdsib_reason v3_read_request(struct rdsib_call *call, const void *data, u8 len,
+					 int ifindex)
 {
-	const struct rdsib_v3_wire_reject *reject = data;
-
-	if (!data || len < sizeof(*reject))
-		return RDSIB_R_REJECTED;
-	return rdsib_wire_reject_reason(&reject->native, sizeof(reject->native));
+	call->session = call->pair;
+	call->kind = RDSIB_EP_DATA;
+	return rdsib_v3_check_request(data, len, &call->pair, &call->tos, &call->terms);
 }
+
+static enum rdsib_reason v3_read_reply(struct rdsib_call *call, const void *data, u8 len)
+{
+	return rdsib_v3_check_reply(data, len, &call->pair, &call->terms);
+}
+
+const struct rdsib_profile rdsib_v3_profile = {
+	/* Frames are small, so many must be under way. */
+	.send_depth = 127,
+	.min_receives = RDSIB_V3_RECEIVES,
+	.max_receives = RDSIB_V3_MAX_RECEIVES,
+	.fragments = true,
+	/* Linux seldom goes by credits. */
+	.rnr_retry = true,
+	/* 1.07 s, because Linux's requests allow only one retry. */
+	.accept_ack_timeout = 18,
+	/* Linux never dials again after a reject whose first word is above 1. */
+	.reject_offset = sizeof(u32),
+	.write = v3_write,
+	.read_request = v3_read_request,
+	.read_reply = v3_read_reply,
+};
 
 static __sum16 header_sum(const struct rdsib_v3_header *hdr)
 {
@@ -132,17 +153,17 @@ bool rdsib_v3_intact(const struct rdsib_v3_header *hdr)
 	return !hdr->check || !header_sum(hdr);
 }
 
-/* @flags has one of %RDSIB_REC_COOKIE. */
+/* @flags has one of %RDSIB_DGRAM_COOKIE. */
 void rdsib_v3_put_cookie(struct rdsib_v3_header *hdr, u8 flags, u64 cookie)
 {
 	__be32 words[] = { cpu_to_be32(lower_32_bits(cookie)), cpu_to_be32(upper_32_bits(cookie)) };
-	u8 type = flags & RDSIB_REC_OFFERS ? EXT_OFFER : EXT_USED;
+	u8 type = flags & RDSIB_DGRAM_OFFERS ? EXT_OFFER : EXT_USED;
 
 	hdr->extensions[0] = type;
 	memcpy(&hdr->extensions[1], words, extension_size[type]);
 }
 
-/* Returns the one of %RDSIB_REC_COOKIE that says what *@cookie is, or 0 if there is none. */
+/* Returns the one of %RDSIB_DGRAM_COOKIE that says what *@cookie is, or 0 if there is none. */
 u8 rdsib_v3_get_cookie(const struct rdsib_v3_header *hdr, u64 *cookie)
 {
 	__be32 words[2] = {};
@@ -158,7 +179,7 @@ u8 rdsib_v3_get_cookie(const struct rdsib_v3_header *hdr, u64 *cookie)
 		if (type == EXT_OFFER || type == EXT_USED) {
 			memcpy(words, &hdr->extensions[at], size);
 			*cookie = (u64)be32_to_cpu(words[1]) << 32 | be32_to_cpu(words[0]);
-			return type == EXT_OFFER ? RDSIB_REC_OFFERS : RDSIB_REC_SPENDS;
+			return type == EXT_OFFER ? RDSIB_DGRAM_OFFERS : RDSIB_DGRAM_SPENDS;
 		}
 		at += size;
 	}

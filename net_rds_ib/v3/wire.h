@@ -3,8 +3,9 @@
 #ifndef RDSIB_V3_WIRE_H
 #define RDSIB_V3_WIRE_H
 
-#include "lib/addr.h"
+#include "lib/reject.h"
 #include "mem/dgram.h"
+#include "verbs/ep.h"
 
 #define RDSIB_V3_PORT		18634
 #define RDSIB_V3_PORT6		16385
@@ -35,12 +36,6 @@ struct rdsib_v3_wire_terms {
 
 #define RDSIB_V3_CONNECT_SIZE	(2 * sizeof(struct in6_addr) + sizeof(struct rdsib_v3_wire_terms))
 
-/* Linux never dials again after a reject whose first word is above 1. */
-struct rdsib_v3_wire_reject {
-	__be32 zero;
-	struct rdsib_wire_reject native;
-} __packed;
-
 #define RDSIB_V3_F_MAP		BIT(0)
 #define RDSIB_V3_F_ACK_NOW	BIT(1)
 #define RDSIB_V3_F_RESENT	BIT(2)
@@ -61,24 +56,13 @@ struct rdsib_v3_header {
 
 #define RDSIB_V3_FRAME_SIZE	(sizeof(struct rdsib_v3_header) + RDSIB_V3_FRAGMENT)
 
-/**
- * struct rdsib_v3_terms - what one end says when it connects
- * @version: RDSIB_V3_VERSION(); 0 on a native endpoint
- * @credits: receives that it has posted, or 0
- */
-struct rdsib_v3_terms {
-	u16 version;
-	u32 credits;
-};
+extern const struct rdsib_profile rdsib_v3_profile;
 
-u8 rdsib_v3_fill_connect(void *data, const struct rdsib_pair *pair, u8 tos,
-			 struct rdsib_v3_terms terms, bool request);
 enum rdsib_reason rdsib_v3_check_request(const void *data, size_t len,
 					 const struct rdsib_pair *pair, u8 *tos,
-					 struct rdsib_v3_terms *terms);
+					 struct rdsib_terms *terms);
 enum rdsib_reason rdsib_v3_check_reply(const void *data, size_t len, const struct rdsib_pair *pair,
-				       struct rdsib_v3_terms *terms);
-enum rdsib_reason rdsib_v3_reject_reason(const void *data, size_t len);
+				       struct rdsib_terms *terms);
 
 void rdsib_v3_seal(struct rdsib_v3_header *hdr);
 bool rdsib_v3_intact(const struct rdsib_v3_header *hdr);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Devices as they come and go, and the endpoints that their events strike. */
 #include "lib/event.h"
-#include "path/local.h"
 #include "verbs/ep_private.h"
 
 #define SEND_BUF_SIZE		SZ_8K
@@ -11,7 +10,7 @@
 #define MAX_REGION_MRS		4096
 
 static_assert(RDSIB_DEVICE_NAME_SIZE == IB_DEVICE_NAME_MAX);
-static_assert(RDSIB_MAX_SGE <= MAX_RDMA_SGE && RDSIB_V3_FRAME_SIZE <= SEND_BUF_SIZE);
+static_assert(RDSIB_MAX_SGE <= MAX_RDMA_SGE && RDSIB_FRAGMENT_BUF_SIZE <= SEND_BUF_SIZE);
 
 /*
  * Guards both lists, and &rdsib_device.drained. Taken in softirq context by the
@@ -21,15 +20,17 @@ static DEFINE_SPINLOCK(devices_lock);
 static LIST_HEAD(devices);
 static LIST_HEAD(watched_eps);
 static atomic_t nr_leaving;
+/* Told whenever a device comes, goes, or may have changed what it can carry. */
+static void (*devices_changed)(void);
 
-/* NULL if the device is not one that we use, or is being removed. */
-struct rdsib_device *rdsib_device_get(struct ib_device *ib)
+/* The device with that &ib_device.index, referenced. NULL if there is none, or it is leaving. */
+struct rdsib_device *rdsib_device_find(u32 index)
 {
 	struct rdsib_device *device, *found = NULL;
 
 	spin_lock_bh(&devices_lock);
 	list_for_each_entry(device, &devices, list) {
-		if (device->ib == ib) {
+		if (device->ib->index == index) {
 			refcount_inc(&device->refs);
 			found = device;
 			break;
@@ -39,15 +40,56 @@ struct rdsib_device *rdsib_device_get(struct ib_device *ib)
 	return found;
 }
 
+u32 rdsib_device_index(const struct rdsib_device *device)
+{
+	return device->ib->index;
+}
+
 void rdsib_device_put(struct rdsib_device *device)
 {
 	if (refcount_dec_and_test(&device->refs))
 		complete(&device->unused);
 }
 
+static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* Only the connection manager knows the device, across VLANs, bonds and IPoIB. */
+int rdsib_link_find(struct net *net, const struct rdsib_addr *addr, u32 *link)
+{
+	struct rdsib_device *device = NULL;
+	struct sockaddr_in6 name;
+	struct rdma_cm_id *id;
+	int err;
+
+	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	rdsib_addr_to_sockaddr(addr, 0, &name);
+	err = rdma_bind_addr(id, (struct sockaddr *)&name);
+	if (!err)
+		device = rdsib_device_find(id->device->index);
+	if (device) {
+		*link = device->ib->index << RDSIB_LINK_PORT_BITS | id->port_num;
+		rdsib_device_put(device);
+	}
+	rdma_destroy_id(id);
+	if (err == -ENOMEM)
+		return err;
+	return device ? 0 : -EADDRNOTAVAIL;
+}
+
+static void device_announce(const char *name, enum rds_ib_event type)
+{
+	rdsib_event_emit(&(struct rdsib_event) { .type = type, .device = name });
+	devices_changed();
+}
+
 /*
  * From now on outages reach @ep, including a removal that has already begun. The owner
- * of a native endpoint may keep it on a drained device, and asks rdsib_ep_is_drained().
+ * may keep it on a drained device, and asks rdsib_ep_is_drained().
  */
 void rdsib_device_watch(struct rdsib_ep *ep)
 {
@@ -55,8 +97,6 @@ void rdsib_device_watch(struct rdsib_ep *ep)
 	list_add_tail(&ep->watch, &watched_eps);
 	if (list_empty(&ep->device->list))
 		rdsib_ep_fail(ep, RDSIB_R_DEVICE_REMOVED);
-	else if (ep->device->drained && rdsib_call_is_v3(&ep->call))
-		rdsib_ep_fail(ep, RDSIB_R_DRAINED);
 	spin_unlock_bh(&devices_lock);
 }
 
@@ -116,9 +156,8 @@ int rdsib_device_drain(const char *name, bool drained)
 	spin_unlock_bh(&devices_lock);
 	if (err)
 		return err;
-	rdsib_event_device(name, drained ? RDS_IB_EVENT_DEVICE_DRAINED :
-			   RDS_IB_EVENT_DEVICE_RESUMED);
-	rdsib_local_rescan();
+	device_announce(name, drained ? RDS_IB_EVENT_DEVICE_DRAINED :
+			RDS_IB_EVENT_DEVICE_RESUMED);
 	return 0;
 }
 
@@ -204,7 +243,7 @@ static void device_event(struct ib_event_handler *handler, struct ib_event *even
 		outage.port = event->element.port_num;
 	if (reason)
 		rdsib_device_outage(&outage, reason);
-	rdsib_local_rescan();
+	devices_changed();
 }
 
 static bool device_suits(struct ib_device *ib)
@@ -238,6 +277,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	}
 	device->ib = ib;
 	device->pd = pd;
+	device->quirks = rdsib_quirks_of(ib);
 	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
 	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_RDMA_SGE);
 	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
@@ -250,16 +290,15 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 			DMA_FROM_DEVICE);
 	rdsib_pool_init(&device->large, ib, BIT(RDSIB_LARGE_SHIFT), sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE);
-	rdsib_pool_init(&device->fragments, ib, RDSIB_V3_FRAME_SIZE, sizeof(struct rdsib_buf),
+	rdsib_pool_init(&device->fragments, ib, RDSIB_FRAGMENT_BUF_SIZE, sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE);
-	INIT_LIST_HEAD(&device->leases);
+	INIT_LIST_HEAD(&device->reserved);
 	/* Other users of the device need keys too. */
 	rdsib_mr_pool_init(&device->part_mrs, pd, RDSIB_PART_MR_PAGES,
 			   min(ib->attrs.max_mr / 2, MAX_PART_MRS));
 	rdsib_mr_pool_init(&device->region_mrs, pd, RDSIB_REGION_MR_PAGES,
 			   min(ib->attrs.max_mr / 8, MAX_REGION_MRS));
-	/* Soft-iWARP goes on sending from the pages of a read after their key is gone. */
-	device->can_grant = !rdma_protocol_iwarp(ib, rdma_start_port(ib)) &&
+	device->can_grant = !(device->quirks & RDSIB_QUIRK_KEEPS_PAGES) &&
 			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_REGION_MR_PAGES;
 	return device;
 }
@@ -267,8 +306,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 /* No endpoint is left. */
 void rdsib_device_destroy(struct rdsib_device *device)
 {
-	if (IS_ENABLED(CONFIG_RDS_IB_V3))
-		rdsib_leases_revoke(device);
+	rdsib_region_mrs_revoke(device);
 	rdsib_mr_pool_destroy(&device->region_mrs);
 	rdsib_mr_pool_destroy(&device->part_mrs);
 	rdsib_pool_destroy(&device->fragments);
@@ -296,8 +334,7 @@ static int client_add(struct ib_device *ib)
 	spin_lock_bh(&devices_lock);
 	list_add_tail(&device->list, &devices);
 	spin_unlock_bh(&devices_lock);
-	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_ADDED);
-	rdsib_local_rescan();
+	device_announce(ib->name, RDS_IB_EVENT_DEVICE_ADDED);
 	return 0;
 }
 
@@ -309,8 +346,7 @@ static void client_remove(struct ib_device *ib, void *data)
 	spin_lock_bh(&devices_lock);
 	list_del_init(&device->list);
 	spin_unlock_bh(&devices_lock);
-	rdsib_event_device(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
-	rdsib_local_rescan();
+	device_announce(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
 	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
 	rdsib_device_put(device);
 	atomic_inc(&nr_leaving);
@@ -333,8 +369,10 @@ static struct ib_client client = {
 	.remove = client_remove,
 };
 
-int rdsib_devices_init(void)
+/* @changed may be called in any context. */
+int rdsib_devices_init(void (*changed)(void))
 {
+	devices_changed = changed;
 	return ib_register_client(&client);
 }
 

@@ -2,7 +2,8 @@
 /* Creating, connecting and destroying endpoints. */
 #include <rdma/ib_cm.h>
 
-#include "path/local.h"
+#include "lib/netdev.h"
+#include "lib/reject.h"
 #include "verbs/ep_private.h"
 
 /* The owner's deadline comes first; these only bound the stack's own efforts. */
@@ -14,14 +15,12 @@
 #define ACK_TIMEOUT		16
 #define RETRY_COUNT		6
 #define MAX_READS		16
-/* 1.07 s, for Linux's requests allow one retry. */
-#define V3_ACCEPT_ACK_TIMEOUT	18
 #define RETRY_FOR_EVER		7
 
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state)
 {
-	u32 slots = rdsib_call_is_v3(call) ? RDSIB_V3_MAX_RECEIVES : RDSIB_RQ_DEPTH;
-	struct rdsib_ep *ep = kzalloc(struct_size(ep, ring, slots), GFP_KERNEL);
+	const struct rdsib_profile *profile = call->profile;
+	struct rdsib_ep *ep = kzalloc(struct_size(ep, ring, profile->max_receives), GFP_KERNEL);
 
 	if (!ep)
 		return NULL;
@@ -29,18 +28,13 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	ep->state = state;
 	ep->max_reads_in = MAX_READS;
 	ep->max_reads_out = MAX_READS;
-	ep->sq.depth = call->kind == RDSIB_EP_DATA ? RDSIB_SQ_DEPTH : RDSIB_CONTROL_SQ_DEPTH;
-	ep->rq.least = RDSIB_EP_RECEIVES;
-	ep->rq.mask = slots - 1;
-	if (rdsib_call_is_v3(call)) {
-		ep->sq.depth = RDSIB_V3_SQ_DEPTH;
-		ep->rq.least = RDSIB_V3_RECEIVES;
-	}
+	ep->sq.depth = call->kind == RDSIB_EP_DATA ? profile->send_depth : RDSIB_CONTROL_SQ_DEPTH;
+	ep->rq.least = profile->min_receives;
+	ep->rq.mask = profile->max_receives - 1;
 	INIT_LIST_HEAD(&ep->watch);
 	INIT_LIST_HEAD(&ep->sq.posted);
 	INIT_LIST_HEAD(&ep->sq.free);
 	INIT_LIST_HEAD(&ep->opened);
-	INIT_LIST_HEAD(&ep->grants);
 	INIT_LIST_HEAD(&ep->closed);
 	INIT_LIST_HEAD(&ep->rdmas);
 	init_waitqueue_head(&ep->sent);
@@ -51,7 +45,7 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 /* Takes hold of the device that the id is bound to. */
 int rdsib_ep_bind_device(struct rdsib_ep *ep)
 {
-	ep->device = rdsib_device_get(ep->id->device);
+	ep->device = rdsib_device_find(ep->id->device->index);
 	if (!ep->device)
 		return -ENODEV;
 	ep->port = ep->id->port_num;
@@ -78,12 +72,12 @@ static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
 	int err = rdma_bind_addr(ep->id, src) ?: rdsib_ep_bind_device(ep);
 
 	/* That error can also mean that no port is free. */
-	if (err == -EADDRNOTAVAIL && !rdsib_addr_is_local(&ep->call.pair.local))
+	if (err == -EADDRNOTAVAIL && !rdsib_addr_is_local(ep->call.net, &ep->call.pair.local))
 		return RDSIB_R_ADDR_REMOVED;
 	if (err)
 		return err == -ENODEV ? RDSIB_R_DEVICE_REMOVED : RDSIB_R_SETUP_FAILED;
 	rdsib_device_watch(ep);
-	return rdsib_link_lost(ep->ifindex) ? RDSIB_R_CARRIER_LOST : RDSIB_R_NONE;
+	return rdsib_link_lost(ep->call.net, ep->ifindex) ? RDSIB_R_CARRIER_LOST : RDSIB_R_NONE;
 }
 
 /**
@@ -106,7 +100,7 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 		return NULL;
 	ep->ops = ops;
 	ep->owner = owner;
-	ep->id = rdma_create_id(&init_net, rdsib_cm_handler, ep, RDMA_PS_TCP, IB_QPT_RC);
+	ep->id = rdma_create_id(call->net, rdsib_cm_handler, ep, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(ep->id)) {
 		rdsib_ep_free(ep);
 		return NULL;
@@ -142,14 +136,19 @@ static u32 ep_rq_depth(const struct rdsib_ep *ep)
 	return ep->call.kind == RDSIB_EP_DATA ? ep->rq.mask + 1 : ep->rq.least;
 }
 
-/* What this leaves behind when it fails halfway, rdsib_ep_destroy() removes. */
+/*
+ * What this leaves behind when it fails halfway, rdsib_ep_destroy() removes.
+ *
+ * The endpoint has a completion queue of its own, and not one from ib_cq_pool_get(). With a
+ * shared one the queue pair would have to be drained before it is freed, which a dead device
+ * may never allow, and a delivery that waits for memory would hold up other sessions.
+ * ib_alloc_cq() does not tell where a batch of completions ends, and that is when we
+ * post receives and acknowledge.
+ */
 static int ep_create_queues(struct rdsib_ep *ep)
 {
 	struct rdsib_device *device = ep->device;
-	struct ib_cq_init_attr cq_attr = {
-		.cqe = ep->sq.depth + ep_rq_depth(ep) +
-		       (ep->call.kind == RDSIB_EP_DATA ? RDSIB_MAX_RDMAS : 0),
-	};
+	struct ib_cq_init_attr cq_attr = { .cqe = ep->sq.depth + ep_rq_depth(ep) };
 	struct ib_qp_init_attr qp_attr = {
 		.event_handler = rdsib_async_handler,
 		.qp_context = ep,
@@ -165,6 +164,9 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	struct ib_cq *cq;
 	int err;
 
+	/* A read that later work has overtaken no longer counts in the send queue. */
+	if (device->quirks & RDSIB_QUIRK_LATE_READS && ep->call.kind == RDSIB_EP_DATA)
+		cq_attr.cqe += RDSIB_MAX_RDMAS;
 	cq_attr.comp_vector = turn % device->ib->num_comp_vectors;
 	cq = ib_create_cq(device->ib, rdsib_poller_wake, rdsib_async_handler, ep, &cq_attr);
 	if (IS_ERR(cq))
@@ -179,29 +181,28 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	return rdsib_poller_start(ep);
 }
 
-static struct rdma_conn_param ep_conn_param(const struct rdsib_ep *ep, const void *data, u8 len)
+/* Makes the queues, and then sends the request or the reply. */
+static int ep_connect(struct rdsib_ep *ep)
 {
-	/* Native credits rule out a missing receive, so there are no retries for one. */
-	return (struct rdma_conn_param) {
+	const struct rdsib_profile *profile = ep->call.profile;
+	bool request = ep->state != RDSIB_EP_INCOMING;
+	u8 data[RDSIB_MAX_PRIVATE_DATA];
+	struct rdma_conn_param param = {
 		.private_data = data,
-		.private_data_len = len,
+		.private_data_len = profile->write(&ep->call, request, data),
 		.responder_resources = ep->max_reads_in,
 		.initiator_depth = ep->max_reads_out,
 		.retry_count = RETRY_COUNT,
-		.rnr_retry_count = rdsib_call_is_v3(&ep->call) ? RETRY_FOR_EVER : 0,
+		.rnr_retry_count = profile->rnr_retry ? RETRY_FOR_EVER : 0,
 	};
-}
+	/* By default the peer would wait 655 ms for a missing receive. */
+	int err = profile->rnr_retry ? rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) : 0;
 
-/* Makes the queues, and then the request or the reply that @data is for. */
-static int ep_connect(struct rdsib_ep *ep, const void *data, u8 len)
-{
-	struct rdma_conn_param param = ep_conn_param(ep, data, len);
-	int err = ep_create_queues(ep);
-
+	err = err ?: ep_create_queues(ep);
 	if (err)
 		return err;
-	rdsib_rxe_settle(ep);
-	if (ep->state != RDSIB_EP_INCOMING)
+	rdsib_quirk_settle(ep);
+	if (request)
 		return rdma_connect(ep->id, &param);
 	rdma_lock_handler(ep->id);
 	err = rdma_accept(ep->id, &param);
@@ -209,49 +210,10 @@ static int ep_connect(struct rdsib_ep *ep, const void *data, u8 len)
 	return err;
 }
 
-static int ep_connect_v3(struct rdsib_ep *ep)
-{
-	struct rdsib_v3_terms terms = { ep->call.v3.version, RDSIB_V3_RECEIVES };
-	u8 data[RDSIB_V3_CONNECT_SIZE];
-	u8 len = rdsib_v3_fill_connect(data, &ep->call.pair, ep->call.tos, terms,
-				       ep->state != RDSIB_EP_INCOMING);
-
-	/* Linux seldom goes by credits. By default it would wait 655 ms for a receive. */
-	return rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) ?: ep_connect(ep, data, len);
-}
-
-static int ep_request(struct rdsib_ep *ep)
-{
-	struct rdsib_wire_request request = {
-		.magic = cpu_to_be32(RDSIB_MAGIC),
-		.version_min = RDSIB_VERSION,
-		.version_max = RDSIB_VERSION,
-		.kind = ep->call.kind,
-		.tos = ep->call.tos,
-		.features = cpu_to_be32(RDSIB_FEATURES),
-		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
-		.attempt = cpu_to_be64(ep->call.attempt),
-	};
-
-	if (rdsib_call_is_v3(&ep->call))
-		return ep_connect_v3(ep);
-	memcpy(request.src, &ep->call.session.local.ip, sizeof(request.src));
-	memcpy(request.dst, &ep->call.session.remote.ip, sizeof(request.dst));
-	return ep_connect(ep, &request, sizeof(request));
-}
-
 static int ep_accept(struct rdsib_ep *ep)
 {
-	struct rdsib_wire_reply reply = {
-		.magic = cpu_to_be32(RDSIB_MAGIC),
-		.version = RDSIB_VERSION,
-		.features = cpu_to_be32(ep->features),
-		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
-	};
-
-	if (rdsib_call_is_v3(&ep->call))
-		return rdma_set_ack_timeout(ep->id, V3_ACCEPT_ACK_TIMEOUT) ?: ep_connect_v3(ep);
-	return rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ?: ep_connect(ep, &reply, sizeof(reply));
+	return rdma_set_ack_timeout(ep->id, ep->call.profile->accept_ack_timeout ?: ACK_TIMEOUT) ?:
+	       ep_connect(ep);
 }
 
 /* Takes the next step that the recorded events allow. Returns the state reached. */
@@ -273,7 +235,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 		if (!test_bit(RDSIB_EP_ROUTE_FOUND, &ep->events))
 			break;
 		WRITE_ONCE(ep->state, RDSIB_EP_REQUESTED);
-		if (ep_request(ep))
+		if (ep_connect(ep))
 			rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
 		break;
 	case RDSIB_EP_REQUESTED:
@@ -295,21 +257,15 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 }
 
 /* Valid for an incoming endpoint, and for one that is connected. */
-const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep)
+const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep)
 {
-	return &ep->peer_buffers;
+	return &ep->call.terms;
 }
 
-/* The feature bits that both ends have. Valid when rdsib_ep_peer_buffers() is. */
-u32 rdsib_ep_features(const struct rdsib_ep *ep)
+/* Likewise. The device stays for as long as the endpoint does. */
+struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep)
 {
-	return ep->features;
-}
-
-/* Valid when rdsib_ep_peer_buffers() would be. */
-u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep)
-{
-	return ep->call.v3.credits;
+	return ep->device;
 }
 
 /* For a connected endpoint. Does not sleep. */
@@ -333,15 +289,14 @@ const char *rdsib_ep_device_name(const struct rdsib_ep *ep)
 	return ep->device->ib->name;
 }
 
-void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3)
+void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason,
+		     const struct rdsib_profile *profile)
 {
-	struct rdsib_v3_wire_reject reject = {};
+	u8 data[sizeof(u32) + sizeof(struct rdsib_wire_reject)] = {};
+	struct rdsib_wire_reject *reject = (void *)data + profile->reject_offset;
 
-	rdsib_wire_fill_reject(&reject.native, reason);
-	if (v3)
-		rdma_reject(id, &reject, sizeof(reject), IB_CM_REJ_CONSUMER_DEFINED);
-	else
-		rdma_reject(id, &reject.native, sizeof(reject.native), IB_CM_REJ_CONSUMER_DEFINED);
+	rdsib_reject_fill(reject, reason);
+	rdma_reject(id, data, profile->reject_offset + sizeof(*reject), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
 /* The poller is stopped, and the queues are gone. */
@@ -383,11 +338,11 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
-	rdsib_rxe_settle(ep);
+	rdsib_quirk_settle(ep);
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)
-		rdsib_cm_reject(ep->id, reason, rdsib_call_is_v3(&ep->call));
+		rdsib_cm_reject(ep->id, reason, ep->call.profile);
 	else if (ep->state == RDSIB_EP_CONNECTED)
 		rdma_disconnect(ep->id);
 	rdma_destroy_id(ep->id);

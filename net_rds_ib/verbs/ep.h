@@ -8,16 +8,26 @@
 #define RDSIB_VERBS_EP_H
 
 #include "lib/addr.h"
-#include "mem/access.h"
-#include "v3/wire.h"
+#include "lib/limits.h"
+#include "lib/reason.h"
 #include "verbs/frame.h"
+#include "verbs/span.h"
 
+/* The two sizes of receive buffer, and the one of an endpoint that takes fragments. */
+#define RDSIB_SMALL_SHIFT	12
+#define RDSIB_LARGE_SHIFT	16
+#define RDSIB_FRAGMENT_BUF_SIZE	(SZ_4K + 48)
+/* The queues of a data endpoint that every device must allow. */
+#define RDSIB_SQ_DEPTH		31
+#define RDSIB_RQ_DEPTH		16
+/* The most private data that a connect request can carry on InfiniBand. */
+#define RDSIB_MAX_PRIVATE_DATA	56
 /* Small receives that an endpoint starts with, and keeps while it is not busy. */
 #define RDSIB_EP_RECEIVES	6
 
+struct rdsib_call;
+struct rdsib_device;
 struct rdsib_ep;
-struct rdsib_grant_info;
-struct rdsib_transfer;
 
 /**
  * struct rdsib_ep_ops - how an endpoint reaches its owner
@@ -50,21 +60,73 @@ enum rdsib_rdma_kind {
 };
 
 /**
- * struct rdsib_call - what a connect request says
+ * struct rdsib_profile - what a wire protocol needs of its endpoints
+ * @send_depth: of a data endpoint's send queue
+ * @min_receives: that are always posted
+ * @max_receives: that a busy data endpoint posts; a power of two
+ * @fragments: all receive buffers have %RDSIB_FRAGMENT_BUF_SIZE bytes. Otherwise they are
+ *	small, and large while the endpoint is busy.
+ * @rnr_retry: either end may send without a credit, and counts on the adapter to retry
+ *	until a receive is posted. iWARP cannot do that.
+ * @accept_ack_timeout: the local ACK timeout at the accepting end, or 0 for the usual one
+ * @reject_offset: zero bytes that go before the &struct rdsib_wire_reject; at most 4
+ * @write: writes the private data of a request or of a reply, and returns its length
+ * @read_request: fills in the rest of a call that has its @pair, or says why to reject it.
+ *	@ifindex is the interface that the request came in by.
+ * @read_reply: fills in the @terms of a call, or says why to give up
+ *
+ * The last two run in handlers of the connection manager, and must not sleep.
+ */
+struct rdsib_profile {
+	u32 send_depth;
+	u32 min_receives;
+	u32 max_receives;
+	bool fragments;
+	bool rnr_retry;
+	u8 accept_ack_timeout;
+	u8 reject_offset;
+	u8 (*write)(const struct rdsib_call *call, bool request, void *data);
+	enum rdsib_reason (*read_request)(struct rdsib_call *call, const void *data, u8 len,
+					  int ifindex);
+	enum rdsib_reason (*read_reply)(struct rdsib_call *call, const void *data, u8 len);
+};
+
+/**
+ * struct rdsib_terms - what the peer's request or reply has settled, as far as its protocol says
+ * @version: of the protocol
+ * @features: the feature bits that both ends have
+ * @credits: receives that the peer has posted
+ * @small_shift: log2 of the size of its small receive buffers
+ * @large_shift: and of its large ones
+ */
+struct rdsib_terms {
+	u16 version;
+	u32 features;
+	u32 credits;
+	u8 small_shift;
+	u8 large_shift;
+};
+
+/**
+ * struct rdsib_call - a connect request, ours or the peer's
+ * @net: the network namespace
+ * @profile: its protocol
  * @pair: addresses of the path
  * @session: addresses of the session
- * @attempt: the same in both requests of a path
- * @kind: which of the two this is
+ * @attempt: the same in all requests for one path
+ * @kind: which of the path's endpoints it is for
  * @tos: type of service of the session
- * @v3: with a version, it is in RDSv3: @session is @pair, and @kind is %RDSIB_EP_DATA
+ * @terms: the peer's
  */
 struct rdsib_call {
+	struct net *net;
+	const struct rdsib_profile *profile;
 	struct rdsib_pair pair;
 	struct rdsib_pair session;
 	u64 attempt;
 	enum rdsib_ep_kind kind;
 	u8 tos;
-	struct rdsib_v3_terms v3;
+	struct rdsib_terms terms;
 };
 
 /**
@@ -91,8 +153,10 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner);
 enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
-const struct rdsib_wire_buffers *rdsib_ep_peer_buffers(const struct rdsib_ep *ep);
-u32 rdsib_ep_features(const struct rdsib_ep *ep);
+const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
+struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
+bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
+void rdsib_ep_poll_soon(struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);
 bool rdsib_ep_is_drained(const struct rdsib_ep *ep);
 const char *rdsib_ep_device_name(const struct rdsib_ep *ep);
@@ -108,6 +172,7 @@ void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep);
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
+void rdsib_ep_solicit(struct rdsib_ep *ep);
 void rdsib_ep_post(struct rdsib_ep *ep);
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
@@ -119,14 +184,5 @@ int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remo
 int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
 			     struct rdsib_remote_buf remote);
 enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep);
-bool rdsib_ep_can_grant(const struct rdsib_ep *ep);
-struct rdsib_transfer *rdsib_ep_open_grant(struct rdsib_ep *ep, struct rdsib_span span,
-					   struct rdsib_grant_info *info);
-void rdsib_ep_close_grant(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
-
-/* Only for RDSv3. All but the first two and the last are as under "Sending". */
-u32 rdsib_ep_v3_credits(const struct rdsib_ep *ep);
-bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
-void rdsib_ep_solicit(struct rdsib_ep *ep);
 
 #endif

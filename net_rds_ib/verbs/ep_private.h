@@ -5,24 +5,18 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "mem/dgram.h"
-#include "native/target.h"
 #include "verbs/device.h"
 #include "verbs/ep.h"
 
-#define RDSIB_SQ_DEPTH		31
-#define RDSIB_RQ_DEPTH		16
-/* A read that later work has overtaken no longer counts in the send queue. */
+/* The most that the completion queue of such an endpoint needs. */
 #define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_RDMAS)
 #define RDSIB_CONTROL_SQ_DEPTH	7
-/* Its frames are small. */
-#define RDSIB_V3_SQ_DEPTH	127
 #define RDSIB_MIN_SGE		3
 #define RDSIB_MAX_SGE		(2 * RDSIB_FRAME_MAX_RUNS + 1)
 
 /* A receive's wr_id. A send's is its number, in the lower 32 bits. */
 #define RDSIB_WR_RECV		BIT_ULL(32)
-/* Added for the read that ends a move. */
+/* Added, with %RDSIB_QUIRK_LATE_READS, for the last read of a transfer. */
 #define RDSIB_WR_READ		BIT_ULL(33)
 
 /* Bits of &rdsib_ep.events */
@@ -159,8 +153,6 @@ struct rdsib_rq {
  * @watch: in the list that outages search
  * @port: of @device
  * @ifindex: of the interface that has the local address
- * @peer_buffers: from the peer's request or reply
- * @features: the feature bits in that which we have too
  * @max_reads_in: RDMA reads that the peer may have outstanding
  * @max_reads_out: and that we may
  * @cq: for both queues
@@ -171,7 +163,6 @@ struct rdsib_rq {
  * @sq: the send queue
  * @rq: the receive queue
  * @opened: memory that the peer may reach, oldest first; under the owner's lock
- * @grants: regions that it may reach, likewise
  * @closed: memory that it has given back, likewise
  * @rdmas: RDMA that is posted, likewise
  * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
@@ -192,8 +183,6 @@ struct rdsib_ep {
 	struct list_head watch;
 	u32 port;
 	int ifindex;
-	struct rdsib_wire_buffers peer_buffers;
-	u32 features;
 	u8 max_reads_in;
 	u8 max_reads_out;
 	struct ib_cq *cq;
@@ -204,23 +193,18 @@ struct rdsib_ep {
 	struct rdsib_sq sq;
 	struct rdsib_rq rq;
 	struct list_head opened;
-	struct list_head grants;
 	struct list_head closed;
 	struct list_head rdmas;
 	struct rdsib_receive ring[];
 };
-
-static inline bool rdsib_call_is_v3(const struct rdsib_call *call)
-{
-	return IS_ENABLED(CONFIG_RDS_IB_V3) && unlikely(call->v3.version);
-}
 
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
-void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason, bool v3);
+void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason,
+		     const struct rdsib_profile *profile);
 
 /* event.c */
 void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure);
@@ -230,8 +214,8 @@ enum rdsib_reason rdsib_async_reason(enum ib_event_type type);
 enum rdsib_reason rdsib_status_reason(enum ib_wc_status status);
 void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status);
 
-/* lease.c */
-void rdsib_leases_revoke(struct rdsib_device *device);
+/* region_mr.c */
+void rdsib_region_mrs_revoke(struct rdsib_device *device);
 
 /* poller.c */
 void rdsib_poller_init(struct rdsib_ep *ep);
@@ -241,10 +225,6 @@ int rdsib_poller_start(struct rdsib_ep *ep);
 void rdsib_poller_stop(struct rdsib_ep *ep);
 void rdsib_poller_drain(struct rdsib_ep *ep);
 void rdsib_rq_release(struct rdsib_ep *ep);
-
-/* rxe.c */
-void rdsib_rxe_settle(const struct rdsib_ep *ep);
-bool rdsib_rxe_event_is_early(const struct ib_event *event);
 
 /* send.c */
 bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count);

@@ -8,7 +8,8 @@
 #include <trace/events/rds_ib.h>
 
 #include "lib/counters.h"
-#include "path/local.h"
+#include "lib/netdev.h"
+#include "lib/reject.h"
 #include "verbs/ep_private.h"
 
 /* @failure is a reason, perhaps with RDSIB_EP_BY_PEER. The first one wins. */
@@ -29,30 +30,15 @@ static void ep_record(struct rdsib_ep *ep, int bit)
 static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	const struct rdsib_ep *ep = id->context;
+	u8 len, skip = ep->call.profile->reject_offset;
 	const void *data;
-	u8 len;
 
 	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 		return RDSIB_R_NO_LISTENER;
 	data = rdma_consumer_reject_data(id, event, &len);
-	if (rdsib_call_is_v3(&ep->call))
-		return rdsib_v3_reject_reason(data, len) | RDSIB_EP_BY_PEER;
-	return rdsib_wire_reject_reason(data, len) | RDSIB_EP_BY_PEER;
-}
-
-static enum rdsib_reason cm_read_reply(struct rdsib_ep *ep, const void *data, u8 len)
-{
-	const struct rdsib_wire_reply *reply = data;
-	enum rdsib_reason reason;
-
-	if (rdsib_call_is_v3(&ep->call))
-		return rdsib_v3_check_reply(data, len, &ep->call.pair, &ep->call.v3);
-	reason = rdsib_wire_check_reply(reply, len);
-	if (reason)
-		return reason;
-	ep->peer_buffers = reply->buffers;
-	ep->features = be32_to_cpu(reply->features) & RDSIB_FEATURES;
-	return RDSIB_R_NONE;
+	if (!data || len < skip)
+		return RDSIB_R_REJECTED | RDSIB_EP_BY_PEER;
+	return rdsib_reject_reason(data + skip, len - skip) | RDSIB_EP_BY_PEER;
 }
 
 static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *param)
@@ -62,7 +48,8 @@ static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *pa
 	/* Only the dialing end waits for this: data may come first at the other. */
 	if (READ_ONCE(ep->state) != RDSIB_EP_REQUESTED)
 		return;
-	reason = cm_read_reply(ep, param->private_data, param->private_data_len);
+	reason = ep->call.profile->read_reply(&ep->call, param->private_data,
+					      param->private_data_len);
 	if (reason)
 		rdsib_ep_fail(ep, reason);
 	else
@@ -152,7 +139,8 @@ void rdsib_async_handler(struct ib_event *event, void *context)
 	enum rdsib_reason reason = rdsib_async_reason(event->event);
 	struct rdsib_ep *ep = context;
 
-	if (rdsib_rxe_event_is_early(event))
+	if (event->event == IB_EVENT_QP_ACCESS_ERR &&
+	    rdsib_quirks_of(event->device) & RDSIB_QUIRK_EARLY_ACCESS_ERR)
 		return;
 	if (reason)
 		rdsib_ep_fail(ep, reason);
@@ -226,7 +214,7 @@ enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer)
 	failure = atomic_read(&ep->failure);
 	/* A transmission can fail for a lost carrier before the event for that arrives. */
 	if ((failure == RDSIB_R_FLUSHED || failure == RDSIB_R_LOCAL_ERROR) &&
-	    rdsib_link_lost(ep->ifindex))
+	    rdsib_link_lost(ep->call.net, ep->ifindex))
 		failure = RDSIB_R_CARRIER_LOST;
 	*by_peer = failure & RDSIB_EP_BY_PEER;
 	return failure & ~RDSIB_EP_BY_PEER;

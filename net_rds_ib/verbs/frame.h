@@ -5,13 +5,35 @@
 
 #include <linux/bvec.h>
 #include <linux/minmax.h>
+#include <linux/refcount.h>
 #include <linux/types.h>
 
 /* Runs of payload between headers that a frame can gather, and their pieces. */
 #define RDSIB_FRAME_MAX_RUNS	8
 #define RDSIB_FRAME_MAX_REFS	(2 * RDSIB_FRAME_MAX_RUNS - 1)
 
-struct rdsib_zcopy;
+/* A path has a data endpoint and, if its protocol wants one, a control endpoint. */
+enum rdsib_ep_kind {
+	RDSIB_EP_CONTROL,
+	RDSIB_EP_DATA,
+	RDSIB_NR_EPS
+};
+
+/**
+ * struct rdsib_zcopy - a program's own pages, used as a payload
+ * @refs: the datagram, and each posted frame that reads the pages
+ * @complete: called by the last of them, in any context but an interrupt
+ */
+struct rdsib_zcopy {
+	refcount_t refs;
+	void (*complete)(struct rdsib_zcopy *zcopy);
+};
+
+static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
+{
+	if (unlikely(zcopy) && refcount_dec_and_test(&zcopy->refs))
+		zcopy->complete(zcopy);
+}
 
 enum rdsib_pace {
 	RDSIB_PACE_ANY,		/* send whatever is queued */

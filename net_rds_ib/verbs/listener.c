@@ -19,45 +19,20 @@ static void listener_read_pair(const struct rdma_cm_id *id, struct rdsib_pair *p
 		pair->remote.scope = addr->dev_addr.bound_dev_if;
 }
 
-static enum rdsib_reason read_v3_call(const struct rdma_cm_id *id,
-				      const struct rdma_conn_param *param, struct rdsib_call *call)
-{
-	/* Linux has no RDS on iWARP, where a missing receive would end the connection. */
-	if (rdma_protocol_iwarp(id->device, id->port_num))
-		return RDSIB_R_FORBIDDEN;
-	call->session = call->pair;
-	call->kind = RDSIB_EP_DATA;
-	return rdsib_v3_check_request(param->private_data, param->private_data_len, &call->pair,
-				      &call->tos, &call->v3);
-}
-
 static enum rdsib_reason read_call(const struct rdma_cm_id *id, const struct rdma_conn_param *param,
 				   struct rdsib_call *call)
 {
-	const struct rdsib_wire_request *request = param->private_data;
-	int ifindex = id->route.addr.dev_addr.bound_dev_if;
-	enum rdsib_reason reason;
-
-	reason = rdsib_wire_check_request(request, param->private_data_len);
-	if (reason)
-		return reason;
-	rdsib_addr_set(&call->session.local, request->dst, ifindex);
-	rdsib_addr_set(&call->session.remote, request->src, ifindex);
-	if (rdsib_addr_is_v4(&call->session.local) != rdsib_addr_is_v4(&call->session.remote))
-		return RDSIB_R_MALFORMED;
-	call->attempt = be64_to_cpu(request->attempt);
-	call->kind = request->kind;
-	call->tos = request->tos;
-	return RDSIB_R_NONE;
+	if (call->profile->rnr_retry && rdma_protocol_iwarp(id->device, id->port_num))
+		return RDSIB_R_FORBIDDEN;
+	return call->profile->read_request(call, param->private_data, param->private_data_len,
+					   id->route.addr.dev_addr.bound_dev_if);
 }
 
 static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
 					const struct rdma_conn_param *param,
 					struct rdsib_call *call)
 {
-	const struct rdsib_wire_request *request = param->private_data;
-	bool v3 = IS_ENABLED(CONFIG_RDS_IB_V3) && listener->v3;
-	enum rdsib_reason reason = v3 ? read_v3_call(id, param, call) : read_call(id, param, call);
+	enum rdsib_reason reason = read_call(id, param, call);
 	struct rdsib_ep *ep;
 
 	if (reason)
@@ -66,10 +41,6 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 	if (!ep)
 		return RDSIB_R_NO_MEMORY;
 	ep->id = id;
-	if (!v3) {
-		ep->peer_buffers = request->buffers;
-		ep->features = be32_to_cpu(request->features) & RDSIB_FEATURES;
-	}
 	ep->max_reads_in = min(ep->max_reads_in, param->responder_resources);
 	ep->max_reads_out = min(ep->max_reads_out, param->initiator_depth);
 	if (rdsib_ep_bind_device(ep))
@@ -85,7 +56,7 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rdsib_listener *listener = id->context;
-	struct rdsib_call call = {};
+	struct rdsib_call call = { .net = listener->net, .profile = listener->profile };
 	enum rdsib_reason reason;
 
 	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
@@ -99,7 +70,7 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (!rdsib_reason_is_routine(reason))
 		pr_info_ratelimited("rejected a request from %pISc: %s\n",
 				    &id->route.addr.dst_addr, rdsib_reason_name(reason));
-	rdsib_cm_reject(id, reason, listener->v3);
+	rdsib_cm_reject(id, reason, listener->profile);
 	return -ECONNREFUSED;
 }
 
@@ -108,7 +79,7 @@ static int listener_open(struct rdsib_listener *listener, int index, void *addr)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(listener->net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	listener->ids[index] = id;
@@ -117,15 +88,15 @@ static int listener_open(struct rdsib_listener *listener, int index, void *addr)
 	return err == -EADDRNOTAVAIL ? -EADDRINUSE : err;
 }
 
-/* @listener is zeroed but for its callback. */
-int rdsib_listener_start(struct rdsib_listener *listener, u16 port)
+/* @listener has no @ids yet. */
+int rdsib_listener_start(struct rdsib_listener *listener, u16 port, u16 port6)
 {
 	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6 };
 	struct sockaddr_in any4 = { .sin_family = AF_INET, .sin_port = htons(port) };
 	int err = listener_open(listener, 0, &any4);
 
 	if (!err && ipv6_mod_enabled()) {
-		port = listener->v3 ? RDSIB_V3_PORT6 : port;
+		port = port6;
 		any6.sin6_port = htons(port);
 		err = listener_open(listener, 1, &any6);
 	}

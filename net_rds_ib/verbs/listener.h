@@ -11,17 +11,19 @@ struct rdma_cm_id;
  * @request: offered each well-formed request. Either calls rdsib_ep_adopt() and
  *	returns RDSIB_R_NONE, or returns the reason to reject it with. May sleep,
  *	but not on anything that waits for an endpoint.
- * @v3: the requests are in RDSv3, which has a port of its own for IPv6
+ * @net: where it listens
+ * @profile: the protocol of the requests
  * @ids: one for each address family
  */
 struct rdsib_listener {
 	enum rdsib_reason (*request)(struct rdsib_listener *listener, struct rdsib_ep *ep,
 				     const struct rdsib_call *call);
-	bool v3;
+	struct net *net;
+	const struct rdsib_profile *profile;
 	struct rdma_cm_id *ids[2];
 };
 
-int rdsib_listener_start(struct rdsib_listener *listener, u16 port);
+int rdsib_listener_start(struct rdsib_listener *listener, u16 port, u16 port6);
 void rdsib_listener_stop(struct rdsib_listener *listener);
 
 #endif

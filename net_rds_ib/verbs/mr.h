@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A device's pools of memory keys. Private to this folder. */
+/*
+ * A device's pools of MRs. Private to this folder.
+ *
+ * The RDMA core's ib_mr_pool belongs to one queue pair, is guarded by its lock, and is
+ * filled in advance. A node has thousands of queue pairs, most of which never need an MR,
+ * and the MR of a region must outlive the queue pair that registered it.
+ */
 #ifndef RDSIB_VERBS_MR_H
 #define RDSIB_VERBS_MR_H
 
 #include <rdma/ib_verbs.h>
 
-#include "native/wire.h"
+#include "lib/limits.h"
 
 /* What one part can touch, and one region. */
 #define RDSIB_PART_MR_PAGES		(RDSIB_MAX_PART / PAGE_SIZE + 1)
@@ -31,7 +37,7 @@ struct rdsib_mr {
  * @pages: that each can cover
  * @max: the most that there may be
  * @trim: frees what has lain unused
- * @promised: keys that leases will take; see lease.c
+ * @promised: MRs that are reserved for regions; see region_mr.c
  * @lock: guards the rest; a leaf
  * @free: invalid and ready for use, the most recently returned first
  * @count: keys that exist or are being made
@@ -48,12 +54,6 @@ struct rdsib_mr_pool {
 	u32 count;
 	u32 taken;
 };
-
-/* For a key that was invalidated. If soft-RoCE registers it once more, it covers nothing. */
-static inline void rdsib_mr_shrink(struct rdsib_mr *mr)
-{
-	mr->wr.mr->length = 0;
-}
 
 /* The last quarter is kept for what peers cannot do without. */
 static inline bool rdsib_mr_pool_is_low(const struct rdsib_mr_pool *pool)

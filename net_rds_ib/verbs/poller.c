@@ -12,8 +12,6 @@
 #define MAX_LENT	RDSIB_RQ_DEPTH
 #define RETRY_DELAY	msecs_to_jiffies(10)
 
-static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
-
 static struct workqueue_struct *poller_wq;
 
 static struct rdsib_receive *rq_slot(struct rdsib_ep *ep, u32 number)
@@ -21,7 +19,6 @@ static struct rdsib_receive *rq_slot(struct rdsib_ep *ep, u32 number)
 	return &ep->ring[number & ep->rq.mask];
 }
 
-/* Software iWARP completes a send while an earlier read still waits for its data. */
 static void note_sent(struct rdsib_sq *sq, u64 wr_id)
 {
 	if (wr_id & RDSIB_WR_READ)
@@ -158,7 +155,7 @@ static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *use
 	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
 }
 
-/* RDSv3 has one size of buffer, and a busy endpoint has more of them. */
+/* Fragments have one size of buffer, and a busy endpoint has more of them. */
 static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_pool *pool = &ep->device->fragments;
@@ -183,7 +180,7 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 
 	if (depth > rq->mask)
 		return NULL;
-	if (rdsib_call_is_v3(&ep->call))
+	if (ep->call.profile->fragments)
 		return rq_next_fragment(ep, used);
 	if (READ_ONCE(rq->busy))
 		buf = rq_get_large(ep, used);
@@ -236,7 +233,7 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 	do {
 		chain = rq_post_chain(ep, used, large);
 		count += chain;
-	} while (chain == ARRAY_SIZE(ep->rq.wrs) && rdsib_call_is_v3(&ep->call));
+	} while (chain == ARRAY_SIZE(ep->rq.wrs));
 	return count;
 }
 
@@ -245,10 +242,10 @@ static bool poller_make_mrs(struct rdsib_ep *ep)
 {
 	struct rdsib_mr_pool *region_mrs = &ep->device->region_mrs;
 
-	/* Nothing waits for a pass, but a datagram does for a lease. */
+	/* Only a datagram whose MR was reserved waits for this pool. */
 	if (unlikely(test_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events))) {
 		rdsib_mr_pool_grow(region_mrs);
-		if (rdsib_call_is_v3(&ep->call) && rdsib_mr_pool_must_grow(region_mrs))
+		if (READ_ONCE(region_mrs->promised) && rdsib_mr_pool_must_grow(region_mrs))
 			return false;
 		clear_bit(RDSIB_EP_WANTS_REGION_MRS, &ep->events);
 	}
@@ -353,6 +350,12 @@ void rdsib_poller_drain(struct rdsib_ep *ep)
 	while (ib_poll_cq(ep->cq, 1, &wc) > 0)
 		if (wc.status == IB_WC_SUCCESS && wc.wr_id != RDSIB_WR_RECV)
 			note_sent(&ep->sq, wc.wr_id);
+}
+
+/* Has a frame that the owner held offered again at once. Does not sleep. */
+void rdsib_ep_poll_soon(struct rdsib_ep *ep)
+{
+	poller_queue(ep);
 }
 
 /* Hands the owner the frames that have arrived so far. From the owner's context. */

@@ -2,185 +2,138 @@
 #include "verbs/region_mr.h"
 #include "verbs/transfer.h"
 
-/* A user other than root leaves one key free for so many that it holds. */
-#define HELD_PER_FREE	3
+/* A user other than root leaves one MR free for so many that it has. */
+#define OWNED_PER_FREE	3
 
-/**
- * struct rdsib_lease - a key for a whole region
- * @list: in &rdsib_device.leases
- * @device: that it is for, or NULL once that has gone
- * @uid: whose region it is
- * @transfer: the key and its mapping, or NULL while the key is only promised
- * @number: of the work request that registers it
- */
-struct rdsib_lease {
-	struct list_head list;
-	struct rdsib_device *device;
-	kuid_t uid;
-	struct rdsib_transfer *transfer;
-	u32 number;
-};
-
-/* Held while a lease is revoked, so that its device stays. */
+/* Held while an MR is revoked, so that its device stays. */
 static DEFINE_MUTEX(revoking);
-/* Guards the lists, and &rdsib_mr_pool.promised. A leaf. */
-static DEFINE_SPINLOCK(leases_lock);
-static LIST_HEAD(lessors);
+/* Guards &rdsib_device.reserved and &rdsib_mr_pool.promised. A leaf. */
+static DEFINE_SPINLOCK(reserved_lock);
 
-static void lessor_clear(struct rdsib_lessor *lessor)
+static void promise_mrs(struct rdsib_device *device, int count)
 {
-	if (lessor->device)
-		list_del(&lessor->list);
-	WRITE_ONCE(lessor->device, NULL);
+	lockdep_assert_held(&reserved_lock);
+	WRITE_ONCE(device->region_mrs.promised, device->region_mrs.promised + count);
 }
 
-/* It must be set to a NULL @ep before it is freed. */
-void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep)
+static bool has_mr_for(const struct rdsib_device *device, const struct rdsib_region_mr *mr)
 {
-	spin_lock(&leases_lock);
-	lessor_clear(lessor);
-	if (ep) {
-		WRITE_ONCE(lessor->device, ep->device);
-		list_add(&lessor->list, &lessors);
-	}
-	spin_unlock(&leases_lock);
-}
+	const struct rdsib_mr_pool *pool = &device->region_mrs;
+	int used = READ_ONCE(pool->taken) + pool->promised;
+	int room = OWNED_PER_FREE * ((int)pool->max - used);
+	const struct rdsib_region_mr *other;
 
-static void promise_mrs(struct rdsib_mr_pool *mrs, int count)
-{
-	lockdep_assert_held(&leases_lock);
-	WRITE_ONCE(mrs->promised, mrs->promised + count);
-}
-
-static bool has_mr_for(const struct rdsib_device *device, kuid_t uid)
-{
-	int used = READ_ONCE(device->region_mrs.taken) + device->region_mrs.promised;
-	int room = HELD_PER_FREE * ((int)device->region_mrs.max - used);
-	const struct rdsib_lease *lease;
-
-	lockdep_assert_held(&leases_lock);
-	if (room <= used && !uid_eq(uid, GLOBAL_ROOT_UID))
-		list_for_each_entry(lease, &device->leases, list)
-			room -= uid_eq(lease->uid, uid);
+	lockdep_assert_held(&reserved_lock);
+	if (!mr->needed)
+		return !rdsib_mr_pool_is_low(pool);
+	if (room <= used && !uid_eq(mr->uid, GLOBAL_ROOT_UID))
+		list_for_each_entry(other, &device->reserved, list)
+			room -= other->needed && uid_eq(other->uid, mr->uid);
 	return room > 0;
 }
 
-static int lease_add(struct rdsib_lease *lease, struct rdsib_device *device)
+/**
+ * rdsib_region_mr_reserve() - set one of a device's MRs aside
+ * @mr: zeroed, but for @mr->uid and @mr->needed
+ * @device: referenced by the caller, or by an endpoint of the caller's
+ *
+ * Return: 0; -ENOSPC; or -EOPNOTSUPP if the device cannot safely open a whole region.
+ */
+int rdsib_region_mr_reserve(struct rdsib_region_mr *mr, struct rdsib_device *device)
 {
-	if (!device)
-		return -ENODEV;
+	bool room;
+
 	if (!READ_ONCE(device->can_grant))
 		return -EOPNOTSUPP;
-	if (!has_mr_for(device, lease->uid))
-		return -ENOSPC;
-	promise_mrs(&device->region_mrs, 1);
-	lease->device = device;
-	list_add(&lease->list, &device->leases);
-	return 0;
+	spin_lock(&reserved_lock);
+	room = has_mr_for(device, mr);
+	if (room) {
+		promise_mrs(device, 1);
+		mr->device = device;
+		list_add(&mr->list, &device->reserved);
+	}
+	spin_unlock(&reserved_lock);
+	return room ? 0 : -ENOSPC;
 }
 
 /**
- * rdsib_lease_reserve() - set one of a device's keys aside
- * @lessor: the device
- * @uid: for whom
- *
- * Return: a lease that has no key yet; -ENOSPC, -EOPNOTSUPP, -ENODEV or -ENOMEM.
- */
-struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_t uid)
-{
-	struct rdsib_lease *lease = kzalloc(sizeof(*lease), GFP_ATOMIC | __GFP_NOWARN);
-	int err;
-
-	if (!lease)
-		return ERR_PTR(-ENOMEM);
-	lease->uid = uid;
-	spin_lock(&leases_lock);
-	err = lease_add(lease, lessor->device);
-	spin_unlock(&leases_lock);
-	if (!err)
-		return lease;
-	kfree(lease);
-	return ERR_PTR(err);
-}
-
-/**
- * rdsib_lease_register() - let peers read and write a region, from the next frame on
- * @lease: without a key
- * @ep: a data endpoint on its device
+ * rdsib_region_mr_register() - let peers reach a region, from the next frame on
+ * @mr: reserved
+ * @ep: a data endpoint on its device; the caller holds the owner's lock
  * @span: all of the region
- * @addr: by which they will know its first byte; at the same place in a page
- * @rkey: set to what admits them
+ * @remote: set to what peers must be told. With @mr->needed, the caller has chosen the
+ *	address, which must be at the same place in its page as the region's first byte.
  *
  * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP.
  */
-int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
-			 u32 addr, u32 *rkey)
+int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
+			     struct rdsib_span span, struct rdsib_remote_buf *remote)
 {
-	struct rdsib_transfer *transfer = rdsib_transfer_region(ep, span, DMA_BIDIRECTIONAL);
+	struct rdsib_transfer *transfer;
 
+	transfer = rdsib_transfer_region(ep, span, mr->needed ? DMA_BIDIRECTIONAL : DMA_TO_DEVICE);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
-	transfer->mr->wr.mr->iova = addr;
-	*rkey = transfer->mr->wr.key;
-	rdsib_sq_add(ep, &transfer->mr->wr.wr, true);
-	lease->transfer = transfer;
-	lease->number = ep->sq.committed;
-	spin_lock(&leases_lock);
-	promise_mrs(&ep->device->region_mrs, -1);
-	spin_unlock(&leases_lock);
+	if (mr->needed)
+		transfer->mr->wr.mr->iova = remote->addr;
+	*remote = rdsib_transfer_remote(transfer);
+	rdsib_sq_add(ep, &transfer->mr->wr.wr, mr->needed);
+	mr->number = ep->sq.committed;
+	spin_lock(&reserved_lock);
+	mr->transfer = transfer;
+	promise_mrs(ep->device, -1);
+	spin_unlock(&reserved_lock);
 	return 0;
 }
 
-/* For the endpoint that registered @lease, after rdsib_ep_reap(). */
-bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep)
+/* For the endpoint that registered @mr, after rdsib_ep_reap(). */
+bool rdsib_region_mr_is_registered(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep)
 {
-	return rdsib_sq_is_reaped(ep, lease->number);
+	return rdsib_sq_is_reaped(ep, mr->number);
 }
 
-bool rdsib_lease_is_from(const struct rdsib_lease *lease, const struct rdsib_lessor *lessor)
+static void region_mr_unreserve(struct rdsib_region_mr *mr)
 {
-	const struct rdsib_device *device = READ_ONCE(lease->device);
-
-	return device && device == READ_ONCE(lessor->device);
+	spin_lock(&reserved_lock);
+	list_del(&mr->list);
+	if (!mr->transfer)
+		promise_mrs(mr->device, -1);
+	spin_unlock(&reserved_lock);
 }
 
-static void lease_revoke(struct rdsib_lease *lease)
+/* @mr was never registered, or the peer of @ep has invalidated its rkey. Does not sleep. */
+void rdsib_region_mr_end(struct rdsib_region_mr *mr, struct rdsib_ep *ep)
+{
+	region_mr_unreserve(mr);
+	if (mr->transfer)
+		rdsib_transfer_close(ep, mr->transfer);
+}
+
+static void region_mr_revoke(struct rdsib_region_mr *mr)
 {
 	lockdep_assert_held(&revoking);
-	spin_lock(&leases_lock);
-	list_del(&lease->list);
-	if (!lease->transfer)
-		promise_mrs(&lease->device->region_mrs, -1);
-	spin_unlock(&leases_lock);
-	if (lease->transfer)
-		rdsib_transfer_revoke(lease->device, lease->transfer);
-	WRITE_ONCE(lease->device, NULL);
+	region_mr_unreserve(mr);
+	if (mr->transfer)
+		rdsib_transfer_revoke(mr->device, mr->transfer);
+	WRITE_ONCE(mr->device, NULL);
 }
 
-/* No registration of it is under way. Nothing lands once this returns. Sleeps. */
-void rdsib_lease_end(struct rdsib_lease *lease)
+/* No registration of @mr is under way. Nothing lands once this returns. Sleeps. */
+void rdsib_region_mr_revoke(struct rdsib_region_mr *mr)
 {
 	mutex_lock(&revoking);
-	if (lease->device)
-		lease_revoke(lease);
+	if (mr->device)
+		region_mr_revoke(mr);
 	mutex_unlock(&revoking);
-	kfree(lease);
 }
 
-/* @device has no endpoint left. Once it has no lessor either, nothing adds to its list. */
-void rdsib_leases_revoke(struct rdsib_device *device)
+/* Nothing references @device any more, so nothing adds to its list. */
+void rdsib_region_mrs_revoke(struct rdsib_device *device)
 {
-	struct rdsib_lessor *lessor, *after;
-	struct rdsib_lease *lease, *next;
-
-	spin_lock(&leases_lock);
-	list_for_each_entry_safe(lessor, after, &lessors, list)
-		if (lessor->device == device)
-			lessor_clear(lessor);
-	spin_unlock(&leases_lock);
+	struct rdsib_region_mr *mr, *next;
 
 	mutex_lock(&revoking);
-	list_for_each_entry_safe(lease, next, &device->leases, list)
-		lease_revoke(lease);
+	list_for_each_entry_safe(mr, next, &device->reserved, list)
+		region_mr_revoke(mr);
 	mutex_unlock(&revoking);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keys that outlive the endpoint which registered them. The removal of their device ends them. */
+/*
+ * An MR that opens a whole region to peers. It belongs to a device, and so can outlive the
+ * endpoint that registered it. It does not hold up the device's removal, which revokes it.
+ */
 #ifndef RDSIB_VERBS_REGION_MR_H
 #define RDSIB_VERBS_REGION_MR_H
 
@@ -7,25 +10,32 @@
 
 #include "verbs/ep.h"
 
-struct rdsib_device;
-struct rdsib_lease;
+struct rdsib_transfer;
 
 /**
- * struct rdsib_lessor - remembers an endpoint's device, and does not hold up its removal
- * @list: in the list of those that have a @device
- * @device: or NULL, as it is at first
+ * struct rdsib_region_mr - one such MR, or the promise of one
+ * @uid: whose region it is for; set by the caller
+ * @needed: peers have no other way to the region, and may write it; set by the caller.
+ *	Otherwise they may only read, and the MR is refused once the device has few left.
+ * @list: in &rdsib_device.reserved
+ * @device: that it is for, or NULL once it is revoked
+ * @transfer: the MR and its mapping, or NULL until it is registered
+ * @number: of the work request that registers it
  */
-struct rdsib_lessor {
+struct rdsib_region_mr {
+	kuid_t uid;
+	bool needed;
 	struct list_head list;
 	struct rdsib_device *device;
+	struct rdsib_transfer *transfer;
+	u32 number;
 };
 
-void rdsib_lessor_set(struct rdsib_lessor *lessor, const struct rdsib_ep *ep);
-struct rdsib_lease *rdsib_lease_reserve(const struct rdsib_lessor *lessor, kuid_t uid);
-int rdsib_lease_register(struct rdsib_lease *lease, struct rdsib_ep *ep, struct rdsib_span span,
-			 u32 addr, u32 *rkey);
-bool rdsib_lease_is_registered(const struct rdsib_lease *lease, const struct rdsib_ep *ep);
-bool rdsib_lease_is_from(const struct rdsib_lease *lease, const struct rdsib_lessor *lessor);
-void rdsib_lease_end(struct rdsib_lease *lease);
+int rdsib_region_mr_reserve(struct rdsib_region_mr *mr, struct rdsib_device *device);
+int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
+			     struct rdsib_span span, struct rdsib_remote_buf *remote);
+bool rdsib_region_mr_is_registered(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep);
+void rdsib_region_mr_end(struct rdsib_region_mr *mr, struct rdsib_ep *ep);
+void rdsib_region_mr_revoke(struct rdsib_region_mr *mr);
 
 #endif

@@ -47,8 +47,7 @@ void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
 	struct rdsib_sq *sq = &ep->sq;
 
 	wr->wr_id = ++sq->committed;
-	/* Software iWARP lends an unsignalled buffer to TCP, beyond any later completion. */
-	if (signal || (wr->num_sge && rdma_protocol_iwarp(ep->device->ib, ep->port))) {
+	if (signal || (wr->num_sge && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES)) {
 		wr->send_flags = IB_SEND_SIGNALED;
 		sq->signalled = sq->committed;
 		sq->quiet_bytes = 0;
@@ -234,7 +233,7 @@ void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 		rdsib_pool_put_list(&ep->sq.free);
 }
 
-/* Whether a move, a pass or a frame that is not reaped, keeps a program from its pages. */
+/* Whether an RDMA, or a frame that is not reaped, keeps a program from its pages. */
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 {
 	const struct rdsib_send *send;
@@ -244,7 +243,7 @@ bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 		for (i = 0; i < send->nr_refs; i++)
 			if (send->refs[i].zcopy)
 				return true;
-	return !list_empty(&ep->rdmas) || !list_empty(&ep->grants);
+	return !list_empty(&ep->rdmas);
 }
 
 /* Waits for the last signalled frame. The owner has stopped sending. */

@@ -3,10 +3,13 @@
  * RDMA on an endpoint: memory that we open to the peer, and moves between our
  * memory and memory that the peer has opened. Either is mapped only for as long
  * as it lasts, so neither a region nor an operation belongs to a device.
+ *
+ * rdma_rw_ctx would build the same work requests, but it allocates with GFP_KERNEL, and
+ * ours are built under the owner's spinlock so that they keep their place among its frames.
+ * On iWARP it also needs MRs set aside for each queue pair.
  */
 #include <linux/highmem.h>
 
-#include "native/grant.h"
 #include "verbs/transfer.h"
 
 /* Takes pieces off @span for as long as they are physically contiguous. */
@@ -97,9 +100,9 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 {
 	int access = (dir == DMA_TO_DEVICE ? 0 : IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) |
 		     (dir == DMA_FROM_DEVICE ? 0 : IB_ACCESS_REMOTE_READ);
-	bool info = mrs == &ep->device->region_mrs;
+	bool whole = mrs == &ep->device->region_mrs;
 	/* Only a move has work requests of its own. */
-	struct rdsib_mr *mr = rdsib_mr_get(mrs, info || nr_wrs);
+	struct rdsib_mr *mr = rdsib_mr_get(mrs, whole || nr_wrs);
 	struct rdsib_transfer *transfer;
 
 	if (!mr) {
@@ -107,7 +110,7 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 		return ERR_PTR(-EBUSY);
 	}
 	/* The program goes on using a region, so no stale copy may be written back to it. */
-	transfer = transfer_create(ep, span, dir, info ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
+	transfer = transfer_create(ep, span, dir, whole ? DMA_ATTR_SKIP_CPU_SYNC : 0, nr_wrs);
 	if (!transfer) {
 		rdsib_mr_put(mr);
 		return ERR_PTR(-ENOMEM);
@@ -165,11 +168,7 @@ static struct bio_vec *copy_create(struct rdsib_span span)
 	return copy;
 }
 
-/*
- * Soft-iWARP answers a read by lending the pages to TCP, which goes on sending from them
- * after the key and the queue pair are gone. The program may have its memory back by
- * then, so that driver is shown only a copy.
- */
+/* For %RDSIB_QUIRK_KEEPS_PAGES. */
 static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct rdsib_span span)
 {
 	struct bio_vec *copy = copy_create(span);
@@ -184,7 +183,7 @@ static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct
 	return transfer;
 }
 
-static struct rdsib_remote_buf transfer_remote_buf(const struct rdsib_transfer *transfer)
+struct rdsib_remote_buf rdsib_transfer_remote(const struct rdsib_transfer *transfer)
 {
 	return (struct rdsib_remote_buf) { transfer->mr->wr.mr->iova, transfer->mr->wr.key };
 }
@@ -205,38 +204,37 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 
 	if (!rdsib_sq_has_room(ep, 1))
 		return -EBUSY;
-	if (!writable && ep->device->ib->ops.driver_id == RDMA_DRIVER_SIW)
+	if (!writable && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES)
 		transfer = transfer_register_copy(ep, span);
 	else
 		transfer = transfer_register(ep, span, writable, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
-	*remote = transfer_remote_buf(transfer);
+	*remote = rdsib_transfer_remote(transfer);
 	list_add_tail(&transfer->list, &ep->opened);
 	return 0;
 }
 
-/*
- * The peer has invalidated the key of @transfer, whose memory is the CPU's
- * again. Soft-RoCE can repeat the registration until later work completes.
- */
-static void transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
+/* The peer has invalidated the rkey of @transfer, which is in no list. Its memory is the CPU's. */
+void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
-	rdsib_mr_shrink(transfer->mr);
+	if (!(ep->device->quirks & RDSIB_QUIRK_REPEATS_REG)) {
+		transfer_destroy(ep->device, transfer);
+		return;
+	}
+	transfer->mr->wr.mr->length = 0;
 	transfer_unmap(ep->device, transfer);
 	transfer->last = ep->sq.committed + 1;
-	list_move_tail(&transfer->list, &ep->closed);
+	list_add_tail(&transfer->list, &ep->closed);
 }
 
 /* The peer has invalidated the oldest key from rdsib_ep_register_part(). */
 void rdsib_ep_part_returned(struct rdsib_ep *ep)
 {
-	transfer_close(ep, list_first_entry(&ep->opened, struct rdsib_transfer, list));
-}
+	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), list);
 
-bool rdsib_ep_can_grant(const struct rdsib_ep *ep)
-{
-	return READ_ONCE(ep->device->can_grant);
+	list_del(&transfer->list);
+	rdsib_transfer_close(ep, transfer);
 }
 
 static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_transfer *transfer)
@@ -272,36 +270,6 @@ struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_s
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
-/**
- * rdsib_ep_open_grant() - let the peer read a region, from the next frame on
- * @ep: a data endpoint that gives passes
- * @span: all of the region
- * @info: its @remote is set
- *
- * Return: what rdsib_ep_close_grant() needs, or NULL if it cannot be done now.
- */
-struct rdsib_transfer *rdsib_ep_open_grant(struct rdsib_ep *ep, struct rdsib_span span,
-					   struct rdsib_grant_info *info)
-{
-	struct rdsib_transfer *transfer;
-
-	if (rdsib_mr_pool_is_low(&ep->device->region_mrs))
-		return NULL;
-	transfer = rdsib_transfer_region(ep, span, DMA_TO_DEVICE);
-	if (IS_ERR(transfer))
-		return NULL;
-	rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
-	info->remote = transfer_remote_buf(transfer);
-	list_add_tail(&transfer->list, &ep->grants);
-	return transfer;
-}
-
-/* The peer has invalidated its key. */
-void rdsib_ep_close_grant(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
-{
-	transfer_close(ep, transfer);
-}
-
 /* The send queue has been reaped. */
 void rdsib_transfers_reap(struct rdsib_ep *ep)
 {
@@ -329,7 +297,7 @@ static struct ib_send_wr *init_rdma_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode 
 static void rdma_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
 {
 	rdsib_sq_add(ep, wr, true);
-	if (wr->opcode != IB_WR_RDMA_WRITE)
+	if (wr->opcode != IB_WR_RDMA_WRITE && ep->device->quirks & RDSIB_QUIRK_LATE_READS)
 		wr->wr_id |= RDSIB_WR_READ;
 }
 
@@ -437,7 +405,7 @@ enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 	transfer = list_first_entry_or_null(&ep->rdmas, typeof(*transfer), list);
 	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
 		return RDSIB_RDMA_NONE;
-	if (transfer->dir == DMA_FROM_DEVICE) {
+	if (transfer->dir == DMA_FROM_DEVICE && ep->device->quirks & RDSIB_QUIRK_LATE_READS) {
 		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
 			return RDSIB_RDMA_NONE;
 		ep->sq.reads_taken++;
@@ -462,7 +430,6 @@ void rdsib_transfers_release(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;
 
-	list_splice(&ep->grants, &ep->opened);
 	list_splice(&ep->closed, &ep->opened);
 	list_splice(&ep->rdmas, &ep->opened);
 	list_for_each_entry_safe(transfer, next, &ep->opened, list)

@@ -7,7 +7,7 @@
 
 /**
  * struct rdsib_transfer - a span that is mapped for the device
- * @list: in &rdsib_ep.opened, &rdsib_ep.grants, &rdsib_ep.closed or &rdsib_ep.rdmas
+ * @list: in &rdsib_ep.opened, &rdsib_ep.closed or &rdsib_ep.rdmas
  * @dir: of the mapping
  * @attrs: likewise
  * @table: the mapping
@@ -35,6 +35,8 @@ struct rdsib_transfer {
 
 struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
 					     enum dma_data_direction dir);
+struct rdsib_remote_buf rdsib_transfer_remote(const struct rdsib_transfer *transfer);
+void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
 void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer);
 
 #endif

@@ -49,7 +49,7 @@ int rdsib_region_free(struct rdsib_regions *regions, u32 handle)
 	return 0;
 }
 
-struct rdsib_operation *rdsib_operation_create(struct rdsib_sender *sender,
+struct rdsib_operation *rdsib_operation_create(struct rdsib_op_owner *owner,
 					       const struct rdsib_op_request *request)
 {
 	struct rdsib_operation *operation;
@@ -106,7 +106,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 	if (!rdsib_cmsgs_attach(&rs, &cmsgs, &dgram)) {
 		assert(!dgram.op == !(cmsgs.transfer || cmsgs.atomic));
 		/* The peer would take both for a broken rule. */
-		assert((dgram.flags & RDSIB_REC_COOKIE) != RDSIB_REC_COOKIE);
+		assert((dgram.flags & RDSIB_DGRAM_COOKIE) != RDSIB_DGRAM_COOKIE);
 	}
 	rdsib_cmsgs_undo(&rs, &cmsgs, &dgram);
 	assert(!region);

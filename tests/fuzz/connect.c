@@ -14,18 +14,16 @@ static void use_buffers(const struct rdsib_wire_buffers *buffers)
 }
 
 /* Not inlined, so that a run can show that it came here. */
-static noinline void use_terms(struct rdsib_v3_terms terms)
+static noinline void use_terms(struct rdsib_terms terms)
 {
 	assert(terms.version == 0x301 || terms.version == 0x400 || terms.version == 0x401);
 }
 
 static void check_v3(const u8 *data, size_t len, const struct rdsib_pair *pair)
 {
-	enum rdsib_reason reason = rdsib_v3_reject_reason(data, len);
-	struct rdsib_v3_terms terms;
+	struct rdsib_terms terms;
 	u8 tos;
 
-	assert(reason && *rdsib_reason_name(reason));
 	if (!rdsib_v3_check_request(data, len, pair, &tos, &terms))
 		use_terms(terms);
 	if (!rdsib_v3_check_reply(data, len, pair, &terms))
@@ -36,7 +34,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 {
 	const struct rdsib_wire_request *request = (const void *)data;
 	const struct rdsib_wire_reply *reply = (const void *)data;
-	enum rdsib_reason reason = rdsib_wire_reject_reason(data, len);
+	enum rdsib_reason reason = rdsib_reject_reason(data, len);
 	struct rdsib_pair pair = { .local.ip.s6_addr[0] = 0x20 };
 
 	check_v3(data, len, &pair);

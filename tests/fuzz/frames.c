@@ -115,7 +115,7 @@ static void put_record(u32 *offset, u32 *total)
 	len = *total - *offset;
 	if (take(1) & 1)
 		len = min(len, take(2));
-	len = flags & RDSIB_REC_SKIP ? 0 : min3(len, sizeof(frame) - frame_len, U16_MAX);
+	len = flags & RDSIB_DGRAM_SKIP ? 0 : min3(len, sizeof(frame) - frame_len, U16_MAX);
 	rec->dport = cpu_to_be16(near(0));
 	rec->flags = cpu_to_be16(flags);
 	rec->len = cpu_to_be16(near(len));

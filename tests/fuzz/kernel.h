@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* As much of the kernel as proto/ needs. Every page is an allocation that ASan guards. */
+/* As much of the kernel as the state machines' code needs. Every page is an allocation that ASan guards. */
 #ifndef FUZZ_KERNEL_H
 #define FUZZ_KERNEL_H
 
@@ -42,6 +42,7 @@
 
 #define ktime_t		s64
 #define kuid_t		u32
+#define atomic_t	int
 #define refcount_t	int
 #define spinlock_t	int
 
@@ -50,6 +51,7 @@
 
 struct rcu_head { };
 struct iov_iter;
+struct net;
 
 struct page {
 	void *data;

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "mem/dgram.h"
+#include "mem/operation.h"
 #include "mem/region.h"
 
 struct rdsib_cmsgs;
@@ -15,7 +15,9 @@ struct rdsib_cmsgs;
 struct rdsib_sock {
 	u8 sk;	/* its flags */
 	bool recverr;
-	struct rdsib_sender *sender;
+	struct rdsib_sender {
+		struct rdsib_op_owner operations;
+	} *sender;
 	struct rdsib_port {
 		struct rdsib_regions regions;
 	} *port;

@@ -8,7 +8,6 @@
 #include <linux/tracepoint.h>
 
 #include "lib/addr.h"
-#include "native/wire.h"
 
 /* The addresses are those of a path, except for peer_restart and peer_stalls. */
 DECLARE_EVENT_CLASS(rds_ib_change,
@@ -65,10 +64,10 @@ TRACE_EVENT(rds_ib_port_stall,
 	    TP_printk("%pI6c port %u %s with %zu bytes unread", __entry->addr, __entry->port,
 		      __entry->stalled ? "stalled" : "unstalled", __entry->bytes));
 
-/* A frame from the peer may be shorter than its header, but its buffer is not. */
 DECLARE_EVENT_CLASS(rds_ib_frame,
-		    TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
-		    TP_ARGS(pair, data, len),
+		    TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
+		    	 u64 ack, u32 epoch),
+		    TP_ARGS(pair, len, type, credits, seq, ack, epoch),
 		    TP_STRUCT__entry(__array(u8, local, 16)
 				     __array(u8, remote, 16)
 				     __field(u64, seq)
@@ -77,30 +76,27 @@ DECLARE_EVENT_CLASS(rds_ib_frame,
 				     __field(u32, epoch)
 				     __field(u8, type)
 				     __field(u8, credits)),
-		    TP_fast_assign(struct rdsib_wire_data hdr = {};
-
-				   memcpy(&hdr, data,
-					  min_t(u32, len, *(const u8 *)data == RDSIB_T_DATA ?
-							  sizeof(hdr) : sizeof(hdr.head)));
-				   memcpy(__entry->local, &pair->local.ip, 16);
+		    TP_fast_assign(memcpy(__entry->local, &pair->local.ip, 16);
 				   memcpy(__entry->remote, &pair->remote.ip, 16);
-				   __entry->seq = be64_to_cpu(hdr.seq);
-				   __entry->ack = be64_to_cpu(hdr.update.ack);
+				   __entry->seq = seq;
+				   __entry->ack = ack;
 				   __entry->len = len;
-				   __entry->epoch = be32_to_cpu(hdr.epoch);
-				   __entry->type = hdr.head.type;
-				   __entry->credits = hdr.head.credits;),
+				   __entry->epoch = epoch;
+				   __entry->type = type;
+				   __entry->credits = credits;),
 		    TP_printk("%pI6c to %pI6c type %u len %u credits %u seq %llu ack %llu epoch %u",
 			      __entry->local, __entry->remote, __entry->type, __entry->len,
 			      __entry->credits, __entry->seq, __entry->ack, __entry->epoch));
 
 DEFINE_EVENT(rds_ib_frame, rds_ib_frame_send,
-	     TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
-	     TP_ARGS(pair, data, len));
+	     TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
+	     	 u64 ack, u32 epoch),
+	     TP_ARGS(pair, len, type, credits, seq, ack, epoch));
 
 DEFINE_EVENT(rds_ib_frame, rds_ib_frame_receive,
-	     TP_PROTO(const struct rdsib_pair *pair, const void *data, u32 len),
-	     TP_ARGS(pair, data, len));
+	     TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
+	     	 u64 ack, u32 epoch),
+	     TP_ARGS(pair, len, type, credits, seq, ack, epoch));
 
 #endif
 

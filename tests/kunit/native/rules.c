@@ -317,7 +317,7 @@ static const struct records {
 	u32 cut;
 } record_lists[] = {
 	{ "two fragments", RDSIB_R_NONE, 1, 2, { { 9, 0, 4 }, { 9, 4, 5 } } },
-	{ "half skipped", RDSIB_R_NONE, 1, 3, { { 9, 0, 4 }, { 9, 0, 0, RDSIB_REC_SKIP } } },
+	{ "half skipped", RDSIB_R_NONE, 1, 3, { { 9, 0, 4 }, { 9, 0, 0, RDSIB_DGRAM_SKIP } } },
 	{ "start of the largest", RDSIB_R_NONE, 0, 1, { { RDSIB_MAX_DGRAM, 0, 4 } } },
 	{ "a whole window", RDSIB_R_NONE, 4, 4 },
 	{ "beyond the window", RDSIB_R_BAD_WINDOW, 4, 5 },
@@ -329,9 +329,9 @@ static const struct records {
 	{ "longer than the whole", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 10 } } },
 	{ "offset wraps", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, U32_MAX, 10 } } },
 	{ "empty fragment", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 0 } } },
-	{ "cookie missing", RDSIB_R_BAD_FRAME, 0, 1, { { 4, 0, 4, RDSIB_REC_OFFERS } } },
-	{ "skip with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 4, RDSIB_REC_SKIP } } },
-	{ "bounce with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 4, 0, 4, RDSIB_REC_BOUNCE } } },
+	{ "cookie missing", RDSIB_R_BAD_FRAME, 0, 1, { { 4, 0, 4, RDSIB_DGRAM_OFFERS } } },
+	{ "skip with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 0, 4, RDSIB_DGRAM_SKIP } } },
+	{ "bounce with payload", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 4, 0, 4, RDSIB_DGRAM_BOUNCE } } },
 	{ "no first fragment", RDSIB_R_BAD_FRAGMENT, 0, 1, { { 9, 4, 5 } } },
 	{ "fragments overlap", RDSIB_R_BAD_FRAGMENT, 0, 2, { { 9, 0, 4 }, { 9, 3, 6 } } },
 	{ "length changes", RDSIB_R_BAD_FRAGMENT, 0, 2, { { 9, 0, 4 }, { 99, 4, 95 } } },

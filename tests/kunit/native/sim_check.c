@@ -74,7 +74,7 @@ static void note_records(struct sim_side *side, const void *data, u32 len)
 		if (id >= end->ledger.count)
 			return sim_fail(sim, "a record of no datagram was sent");
 		end->ledger.fates[id].begun = true;
-		if (be16_to_cpu(rec->flags) & RDSIB_REC_SKIP)
+		if (be16_to_cpu(rec->flags) & RDSIB_DGRAM_SKIP)
 			sim->reached[SIM_SKIP]++;
 		else if (be32_to_cpu(rec->offset) + size == be32_to_cpu(rec->total))
 			end->ledger.fates[id].sent_to = sim_far_side(side)->life;

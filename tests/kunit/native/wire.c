@@ -114,15 +114,15 @@ static void reject_gives_its_reason(struct kunit *test)
 {
 	struct rdsib_wire_reject good;
 
-	rdsib_wire_fill_reject(&good, RDSIB_R_RACE);
-	check_edit(test, &good, sizeof(good), rdsib_wire_reject_reason);
+	rdsib_reject_fill(&good, RDSIB_R_RACE);
+	check_edit(test, &good, sizeof(good), rdsib_reject_reason);
 }
 
 static void private_data_may_be_absent(struct kunit *test)
 {
 	KUNIT_EXPECT_EQ(test, rdsib_wire_check_request(NULL, 56), RDSIB_R_MALFORMED);
 	KUNIT_EXPECT_EQ(test, rdsib_wire_check_reply(NULL, 56), RDSIB_R_MALFORMED);
-	KUNIT_EXPECT_EQ(test, rdsib_wire_reject_reason(NULL, 56), RDSIB_R_REJECTED);
+	KUNIT_EXPECT_EQ(test, rdsib_reject_reason(NULL, 56), RDSIB_R_REJECTED);
 }
 
 static void serials_wrap_and_skip_zero(struct kunit *test)

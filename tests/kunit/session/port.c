@@ -155,7 +155,7 @@ static void news_of_operations_is_kept_as_a_count(struct kunit *test)
 	u32 each = 1000, from[2] = {}, i;
 
 	for (i = 0; i < 2 * each; i++)
-		deliver_from(test, port, 0, i % 2, RDSIB_REC_SPENDS);
+		deliver_from(test, port, 0, i % 2, RDSIB_DGRAM_SPENDS);
 	KUNIT_EXPECT_FALSE(test, rdsib_port_is_stalled(port));
 	while (rdsib_port_readable(port))
 		from[take(test, port)]++;

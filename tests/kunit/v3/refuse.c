@@ -67,7 +67,7 @@ static void short_pause_keeps_the_connection(struct kunit *test)
 
 static void remote_memory_keeps_the_connection(struct kunit *test)
 {
-	static const u8 flags[] = { RDSIB_REC_OFFERS, RDSIB_REC_SPENDS };
+	static const u8 flags[] = { RDSIB_DGRAM_OFFERS, RDSIB_DGRAM_SPENDS };
 	struct model *model = model_create(test);
 	u32 i;
 

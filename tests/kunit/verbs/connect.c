@@ -14,7 +14,7 @@ static u64 rejects(enum rdsib_reason reason)
 static void listener_learns_the_call(struct kunit *test)
 {
 	struct fixture *f = test->priv;
-	const struct rdsib_wire_buffers *asked, *answered;
+	const struct rdsib_terms *asked, *answered;
 
 	f->call.tos = 8;
 	fixture_connect(test);
@@ -27,8 +27,8 @@ static void listener_learns_the_call(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->offered.kind, RDSIB_EP_DATA);
 	KUNIT_EXPECT_EQ(test, f->offered.tos, 8);
 
-	asked = rdsib_ep_peer_buffers(f->acceptor.ep);
-	answered = rdsib_ep_peer_buffers(f->dialer.ep);
+	asked = rdsib_ep_terms(f->acceptor.ep);
+	answered = rdsib_ep_terms(f->dialer.ep);
 	KUNIT_EXPECT_EQ(test, asked->credits, 0);
 	KUNIT_EXPECT_EQ(test, asked->large_shift, RDSIB_LARGE_SHIFT);
 	KUNIT_EXPECT_EQ(test, answered->credits, RDSIB_EP_RECEIVES);
@@ -41,8 +41,8 @@ static void both_ends_agree_on_features(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	fixture_connect(test);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->acceptor.ep), RDSIB_FEATURES);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->dialer.ep), RDSIB_FEATURES);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_terms(f->acceptor.ep)->features, RDSIB_FEATURES);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_terms(f->dialer.ep)->features, RDSIB_FEATURES);
 }
 
 static void dialer_has_only_the_features_of_the_reply(struct kunit *test)
@@ -50,11 +50,11 @@ static void dialer_has_only_the_features_of_the_reply(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	fixture_request(test);
-	f->acceptor.ep->features = U32_MAX ^ RDSIB_FEATURES;
+	f->acceptor.ep->call.terms.features = U32_MAX ^ RDSIB_FEATURES;
 	fixture_advance_to(test, &f->acceptor, RDSIB_EP_CONNECTED);
 	fixture_advance_to(test, &f->dialer, RDSIB_EP_CONNECTED);
 	KUNIT_EXPECT_EQ(test, f->dialer.ep->state, RDSIB_EP_CONNECTED);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_features(f->dialer.ep), 0);
+	KUNIT_EXPECT_EQ(test, rdsib_ep_terms(f->dialer.ep)->features, 0);
 }
 
 static void reject_reasons_reach_the_dialer(struct kunit *test)
@@ -106,9 +106,10 @@ static void nobody_listens(struct kunit *test)
 
 static void port_is_taken(struct kunit *test)
 {
-	struct rdsib_listener second = {};
+	struct rdsib_listener second = { .net = &init_net };
 
-	KUNIT_EXPECT_EQ(test, rdsib_listener_start(&second, FIXTURE_PORT), -EADDRINUSE);
+	KUNIT_EXPECT_EQ(test, rdsib_listener_start(&second, FIXTURE_PORT, FIXTURE_PORT),
+			-EADDRINUSE);
 	KUNIT_EXPECT_NULL(test, second.ids[0]);
 	rdsib_listener_stop(&second);
 	fixture_connect(test);

@@ -86,11 +86,14 @@ static void reply_is_checked_by_the_dialer_only(struct kunit *test)
 {
 	struct rdsib_wire_reply newer = good_reply;
 	struct fixture *f = test->priv;
+	const struct rdsib_terms *terms;
 
 	fixture_unconnected(test, &f->dialer, RDSIB_EP_REQUESTED);
 	cm_event(test, RDMA_CM_EVENT_ESTABLISHED, 0, &good_reply, sizeof(good_reply));
-	KUNIT_EXPECT_MEMEQ(test, rdsib_ep_peer_buffers(f->dialer.ep), &good_reply.buffers,
-			   sizeof(good_reply.buffers));
+	terms = rdsib_ep_terms(f->dialer.ep);
+	KUNIT_EXPECT_EQ(test, terms->small_shift, good_reply.buffers.small_shift);
+	KUNIT_EXPECT_EQ(test, terms->large_shift, good_reply.buffers.large_shift);
+	KUNIT_EXPECT_EQ(test, terms->credits, good_reply.buffers.credits);
 
 	fixture_unconnected(test, &f->dialer, RDSIB_EP_REQUESTED);
 	cm_event(test, RDMA_CM_EVENT_ESTABLISHED, 0, NULL, 0);
@@ -118,7 +121,7 @@ static void only_a_consumer_reject_carries_a_reason(struct kunit *test)
 	struct rdsib_wire_reject reject;
 	const struct outcome *row;
 
-	rdsib_wire_fill_reject(&reject, RDSIB_R_LIMIT);
+	rdsib_reject_fill(&reject, RDSIB_R_LIMIT);
 	for (row = rows; row < rows + ARRAY_SIZE(rows); row++) {
 		fixture_unconnected(test, &f->dialer, RDSIB_EP_REQUESTED);
 		cm_event(test, RDMA_CM_EVENT_REJECTED, row->input, &reject, sizeof(reject));
@@ -230,7 +233,7 @@ static void watch(struct kunit *test, struct fixture_end *end, u32 port, int ifi
 	struct fixture *f = test->priv;
 
 	fixture_unconnected(test, end, RDSIB_EP_CONNECTED);
-	end->ep->device = rdsib_device_get(f->device->ib);
+	end->ep->device = rdsib_device_find(f->device->ib->index);
 	end->ep->port = port;
 	end->ep->ifindex = ifindex;
 	end->ep->call.pair.local = *addr;

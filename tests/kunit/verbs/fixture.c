@@ -103,7 +103,7 @@ int fixture_init(struct kunit *test)
 	dev_put(dev);
 	if (!ib)
 		return -ENODEV;
-	f->device = rdsib_device_get(ib);
+	f->device = rdsib_device_find(ib->index);
 	ib_device_put(ib);
 	if (!f->device)
 		return -ENODEV;
@@ -115,10 +115,14 @@ int fixture_init(struct kunit *test)
 	f->call.session.local = f->call.pair.local;
 	rdsib_addr_set_v4(&f->call.session.remote, htonl(SESSION_PEER));
 	f->call.attempt = 0x0102030405060708;
+	f->call.net = &init_net;
+	f->call.profile = &rdsib_native_profile;
 	f->call.kind = RDSIB_EP_DATA;
+	f->listener.net = &init_net;
+	f->listener.profile = &rdsib_native_profile;
 	f->listener.request = fixture_offer;
 	test->priv = f;
-	return rdsib_listener_start(&f->listener, FIXTURE_PORT);
+	return rdsib_listener_start(&f->listener, FIXTURE_PORT, FIXTURE_PORT);
 }
 
 int fixture_init_fake(struct kunit *test)
@@ -135,6 +139,8 @@ int fixture_init_fake(struct kunit *test)
 	refcount_inc(&f->device->refs);
 	end_init(&f->dialer);
 	end_init(&f->acceptor);
+	f->call.net = &init_net;
+	f->call.profile = &rdsib_native_profile;
 	f->call.kind = RDSIB_EP_DATA;
 	test->priv = f;
 	return 0;

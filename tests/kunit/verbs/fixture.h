@@ -9,6 +9,9 @@
 #include <kunit/test.h>
 #include <linux/delay.h>
 
+#include "lib/tunables.h"
+#include "native/handshake.h"
+#include "native/wire.h"
 #include "verbs/ep_private.h"
 #include "verbs/listener.h"
 

@@ -2,7 +2,7 @@
 /* Keys and moves, mostly on the fake adapter. The dialer opens memory, and the acceptor moves. */
 #include "fake.h"
 #include "fixture.h"
-#include "native/grant.h"
+#include "verbs/region_mr.h"
 
 #define PAGES	RDSIB_PART_MR_PAGES
 #define GUARD	0xee
@@ -164,6 +164,7 @@ static void overtaken_read_is_not_complete(struct kunit *test)
 	struct rdsib_ep *ep;
 
 	the_fake->slow_read = true;
+	f->device->quirks = RDSIB_QUIRK_LATE_READS;
 	fixture_connect(test);
 	ep = f->acceptor.ep;
 	remote = open_memory(test, opened, false);
@@ -235,14 +236,18 @@ static void bounced_memory_gets_no_grant(struct kunit *test)
 {
 	struct memory *memory = memory_create(test, 0, PAGE_SIZE, true);
 	struct fixture *f = test->priv;
-	struct rdsib_grant_info info = {};
+	struct rdsib_region_mr mr = {};
+	struct rdsib_remote_buf remote;
 
 	fixture_connect(test);
 	f->device->can_grant = true;
 	KUNIT_ASSERT_TRUE(test, rdsib_mr_pool_grow(&f->device->region_mrs));
-	KUNIT_EXPECT_TRUE(test, LOCKED(&f->dialer,
-				       !rdsib_ep_open_grant(f->dialer.ep, memory->span, &info)));
-	KUNIT_EXPECT_FALSE(test, rdsib_ep_can_grant(f->dialer.ep));
+	KUNIT_ASSERT_EQ(test, rdsib_region_mr_reserve(&mr, f->device), 0);
+	KUNIT_EXPECT_EQ(test, -EOPNOTSUPP,
+			LOCKED(&f->dialer,
+			       rdsib_region_mr_register(&mr, f->dialer.ep, memory->span, &remote)));
+	rdsib_region_mr_revoke(&mr);
+	KUNIT_EXPECT_EQ(test, rdsib_region_mr_reserve(&mr, f->device), -EOPNOTSUPP);
 	KUNIT_EXPECT_EQ(test, f->device->region_mrs.taken + f->dialer.ep->sq.committed, 0);
 }
 

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+#include <net/route.h>
+
+#include "lib/netdev.h"
+
+/* Whether @addr belongs to this node, with or without an RDMA device. */
+bool rdsib_addr_is_local(struct net *net, const struct rdsib_addr *addr)
+{
+	struct net_device *dev;
+	bool local = false;
+
+	if (rdsib_addr_is_loopback(addr))
+		return true;
+	rcu_read_lock();
+	if (rdsib_addr_is_v4(addr)) {
+		/* That finds an address by its route too, which outlasts it by a moment. */
+		dev = __ip_dev_find(net, rdsib_addr_v4(addr), false);
+		local = dev && (dev->flags & IFF_LOOPBACK ||
+				inet_confirm_addr(net, NULL, 0, rdsib_addr_v4(addr),
+						  RT_SCOPE_HOST));
+	} else if (IS_ENABLED(CONFIG_IPV6)) {
+		dev = addr->scope ? dev_get_by_index_rcu(net, addr->scope) : NULL;
+		local = (dev || !addr->scope) && ipv6_chk_addr(net, &addr->ip, dev, 0);
+	}
+	rcu_read_unlock();
+	return local;
+}
+
+/* Whether the interface exists and has no carrier. */
+bool rdsib_link_lost(struct net *net, int ifindex)
+{
+	struct net_device *dev;
+	bool lost;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(net, ifindex);
+	lost = dev && !netif_carrier_ok(dev);
+	rcu_read_unlock();
+	return lost;
+}
+
+/*
+ * Whether @addr is the broadcast address of one of this node's networks, which no
+ * peer can have. That of 127/8 is an exception, because a socket can bind it.
+ */
+bool rdsib_addr_is_broadcast(struct net *net, const struct rdsib_addr *addr)
+{
+	return rdsib_addr_is_v4(addr) && !rdsib_addr_is_loopback(addr) &&
+	       inet_addr_type(net, rdsib_addr_v4(addr)) == RTN_BROADCAST;
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/mm.h>
+
+#include "lib/gauge.h"
+#include "lib/tunables.h"
+
+s32 rdsib_gauge_batch __read_mostly;
+
+struct rdsib_tunables rdsib_tunables __read_mostly = {
+	.timing = {
+		.ack_delay = 10,
+		.probe = 30,
+		.probe_timeout = 2000,
+		.heartbeat = 2000,
+		.failback = 5000,
+		.idle = 300000,
+		.backoff_min = 10,
+		.backoff_max = 2000,
+		.progress = 30000,
+	},
+	/* Room for one largest datagram and the start of the next. */
+	.window = SZ_1K + SZ_64,
+	.pool = SZ_64K,
+	.orphan_timeout = 60000,
+	.half_open_timeout = 3000,
+	.max_half_open = 256,
+	.max_sessions = 16384,
+	.user_sessions = 8192,
+	.rdsv3 = 1,
+	.port = RDSIB_DEFAULT_PORT,
+};
+
+/* Sets the defaults that depend on the machine. */
+int rdsib_tunables_init(void)
+{
+	u64 eighth = (u64)totalram_pages() * (PAGE_SIZE / SZ_1K) / 8;
+	u32 limit = clamp_t(u64, eighth, RDSIB_MIN_MEMORY_KB, RDSIB_MAX_MEMORY_KB);
+
+	rdsib_tunables.memory_limit = limit;
+	rdsib_tunables.user_memory = limit;
+	/* Within all CPUs' drift of a limit, each check must add up their parts. */
+	rdsib_gauge_batch = clamp_t(u64, div_u64((u64)limit * SZ_1K, 16 * num_possible_cpus()),
+				    SZ_256K, SZ_16M);
+	return 0;
+}

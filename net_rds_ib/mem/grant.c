@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/err.h>
+
+#include "mem/grant.h"
+
+/**
+ * rdsib_grant_create() - keep a region in use, and reserve an MR for it
+ * @handle: of the region
+ * @kind: what the grant is for
+ * @device: referenced by the caller, or by an endpoint of the caller's
+ * @recall: to be queued when the region is freed
+ *
+ * Context: Does not sleep.
+ * Return: a grant that has no rkey yet; -ENOENT if the region is gone, or is not worth a
+ * shortcut; -ENOMEM; or an error of rdsib_region_mr_reserve().
+ */
+struct rdsib_rkey_grant *rdsib_grant_create(u32 handle, enum rdsib_grant_kind kind,
+					    struct rdsib_device *device,
+					    struct work_struct *recall)
+{
+	struct rdsib_rkey_grant *grant = rdsib_region_get_grant(handle, kind, recall);
+	int err;
+
+	if (IS_ERR(grant))
+		return grant;
+	err = rdsib_region_mr_reserve(&grant->mr, device);
+	if (!err)
+		return grant;
+	rdsib_region_put_grant(grant);
+	return ERR_PTR(err);
+}
+
+/**
+ * rdsib_grant_register() - make the rkey valid, from the endpoint's next frame on
+ * @grant: that has no rkey yet
+ * @ep: a data endpoint on its device; the caller holds the owner's lock
+ *
+ * Return: 0; -ENOENT if the region is for one use and has been used already; or an error
+ * of rdsib_region_mr_register().
+ */
+int rdsib_grant_register(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
+{
+	if (grant->mr.needed && !rdsib_region_yield_to_grants(grant->region))
+		return -ENOENT;
+	grant->info.remote.addr = grant->info.first;
+	return rdsib_region_mr_register(&grant->mr, ep, grant->span, &grant->info.remote);
+}
+
+/**
+ * rdsib_grant_end() - free a grant whose rkey is not valid
+ * @grant: that was never registered, or whose rkey the peer has invalidated
+ * @ep: the data endpoint that it was for; the caller holds the owner's lock
+ */
+void rdsib_grant_end(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
+{
+	rdsib_region_mr_end(&grant->mr, ep);
+	rdsib_region_put_grant(grant);
+}
+
+/**
+ * rdsib_grant_revoke() - free a grant without the peer's help, by destroying its MR
+ * @grant: whose registration has completed, or never will
+ *
+ * Context: Sleeps.
+ */
+void rdsib_grant_revoke(struct rdsib_rkey_grant *grant)
+{
+	rdsib_region_mr_revoke(&grant->mr);
+	rdsib_region_put_grant(grant);
+}

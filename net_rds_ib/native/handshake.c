@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The private data of the native protocol's requests and replies. */
+#include "native/handshake.h"
+#include "native/wire.h"
+
+static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
+static_assert(sizeof(struct rdsib_wire_request) <= RDSIB_MAX_PRIVATE_DATA);
+
+static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request *request)
+{
+	*request = (struct rdsib_wire_request) {
+		.magic = cpu_to_be32(RDSIB_MAGIC),
+		.version_min = RDSIB_VERSION,
+		.version_max = RDSIB_VERSION,
+		.kind = call->kind,
+		.tos = call->tos,
+		.features = cpu_to_be32(RDSIB_FEATURES),
+		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
+		.attempt = cpu_to_be64(call->attempt),
+	};
+	memcpy(request->src, &call->session.local.ip, sizeof(request->src));
+	memcpy(request->dst, &call->session.remote.ip, sizeof(request->dst));
+	return sizeof(*request);
+}
+
+static u8 write_reply(const struct rdsib_call *call, struct rdsib_wire_reply *reply)
+{
+	*reply = (struct rdsib_wire_reply) {
+		.magic = cpu_to_be32(RDSIB_MAGIC),
+		.version = RDSIB_VERSION,
+		.features = cpu_to_be32(call->terms.features),
+		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
+	};
+	return sizeof(*reply);
+}
+
+static u8 native_write(const struct rdsib_call *call, bool request, void *data)
+{
+	return request ? write_request(call, data) : write_reply(call, data);
+}
+
+static struct rdsib_terms read_terms(__be32 features, struct rdsib_wire_buffers buffers)
+{
+	return (struct rdsib_terms) {
+		.version = RDSIB_VERSION,
+		.features = be32_to_cpu(features) & RDSIB_FEATURES,
+		.credits = buffers.credits,
+		.small_shift = buffers.small_shift,
+		.large_shift = buffers.large_shift,
+	};
+}
+
+static enum rdsib_reason native_read_request(struct rdsib_call *call, const void *data, u8 len,
+					     int ifindex)
+{
+	enum rdsib_reason reason = rdsib_wire_check_request(data, len);
+	const struct rdsib_wire_request *request = data;
+
+	if (reason)
+		return reason;
+	rdsib_addr_set(&call->session.local, request->dst, ifindex);
+	rdsib_addr_set(&call->session.remote, request->src, ifindex);
+	if (rdsib_addr_is_v4(&call->session.local) != rdsib_addr_is_v4(&call->session.remote))
+		return RDSIB_R_MALFORMED;
+	call->attempt = be64_to_cpu(request->attempt);
+	call->kind = request->kind;
+	call->tos = request->tos;
+	call->terms = read_terms(request->features, request->buffers);
+	return RDSIB_R_NONE;
+}
+
+static enum rdsib_reason native_read_reply(struct rdsib_call *call, const void *data, u8 len)
+{
+	enum rdsib_reason reason = rdsib_wire_check_reply(data, len);
+	const struct rdsib_wire_reply *reply = data;
+
+	if (!reason)
+		call->terms = read_terms(reply->features, reply->buffers);
+	return reason;
+}
+
+/* Credits rule out a missing receive, so there are no retries for one. */
+const struct rdsib_profile rdsib_native_profile = {
+	.send_depth = RDSIB_SQ_DEPTH,
+	.min_receives = RDSIB_EP_RECEIVES,
+	.max_receives = RDSIB_RQ_DEPTH,
+	.write = native_write,
+	.read_request = native_read_request,
+	.read_reply = native_read_reply,
+};
