@@ -7,31 +7,34 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/lib/, \
-	counters.o event.o netdev.o reason.o tunables.o)
+	counters.o event.o net.o reason.o tunables.o)
 rds_ib-y += $(addprefix net_rds_ib/verbs/, \
 	device.o ep.o event.o listener.o mr.o poller.o pool.o quirks.o region_mr.o send.o \
 	transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/mem/, \
 	completion.o dgram.o grant.o operation.o pin.o region.o user.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/path/, \
-	allow.o candidate.o conn.o local.o manager.o neighbour.o peer.o throttle.o)
+	allow.o announce.o candidate.o conn.o local.o manager.o neighbour.o pairing.o path.o \
+	peer.o throttle.o)
 rds_ib-y += $(addprefix net_rds_ib/session/, \
-	budget.o cgroup.o deliver.o flow.o loopback.o orphan.o port.o report.o sender.o \
-	session.o stall.o stallmap.o table.o tenant.o transport.o tx.o)
+	accept.o budget.o cgroup.o deliver.o flow.o loopback.o op.o orphan.o port.o report.o \
+	sender.o session.o stall.o stallmap.o state.o table.o tenant.o tick.o transport.o \
+	tx.o)
 rds_ib-y += $(addprefix net_rds_ib/native/, \
-	accept.o control.o data.o grant.o handshake.o identity.o initiator.o lend.o \
-	liveness.o reassemble.o remote.o state.o target.o traffic.o wire.o)
+	accept.o addrs.o control.o data.o grant.o handshake.o identity.o initiator.o lend.o \
+	liveness.o ops.o reassemble.o receive.o record.o remote.o send.o state.o sweep.o \
+	target.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	cmsg.o family.o memory.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/ctl/, \
-	admin.o dump.o event.o info.o netlink.o sysctl.o)
+	admin.o dump.o event.o info.o netlink.o param.o sysctl.o)
 
 # The protocol of Linux's own RDS. CONFIG_RDS_IB_V3=n leaves it out.
 CONFIG_RDS_IB_V3 ?= y
 ifeq ($(CONFIG_RDS_IB_V3),y)
 ccflags-y += -DCONFIG_RDS_IB_V3
 rds_ib-y += $(addprefix net_rds_ib/v3/, \
-	accept.o conn.o offer.o ops.o receive.o refuse.o remote.o send.o traffic.o wire.o)
+	conn.o evict.o offer.o ops.o receive.o refuse.o remote.o send.o traffic.o wire.o)
 endif
 
 # Installed sources have no tests.

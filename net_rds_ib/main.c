@@ -1,56 +1,88 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
+#include "ctl/info.h"
 #include "ctl/netlink.h"
+#include "ctl/param.h"
 #include "ctl/sysctl.h"
 #include "lib/counters.h"
 #include "lib/tunables.h"
 #include "mem/user.h"
+#include "native/native.h"
 #include "path/conn.h"
 #include "path/local.h"
 #include "path/peer.h"
 #include "session/budget.h"
+#include "session/session.h"
 #include "sock/sock.h"
 #include "v3/v3.h"
 #include "verbs/verbs.h"
 
-static int devices_init(void)
+static void devices_changed(void)
 {
-	return rdsib_devices_init(rdsib_local_rescan);
+	rdsib_local_rescan(&rdsib_init_net);
 }
 
-/* Each part needs only those above it, and they stop in reverse. */
-static const struct {
+static int devices_init(void)
+{
+	return rdsib_devices_init(devices_changed);
+}
+
+static int family_init(void)
+{
+	return rdsib_family_init(rdsib_info_get);
+}
+
+/*
+ * Each part needs only those before it, and they stop in reverse. A part belongs either to the
+ * whole node or, with .init_net and .exit_net, to a network namespace.
+ */
+static const struct part {
 	int (*init)(void);
 	void (*exit)(void);
+	int (*init_net)(struct rdsib_net *rn);
+	void (*exit_net)(struct rdsib_net *rn);
 } parts[] = {
 	{ rdsib_counters_init, rdsib_counters_exit },
 	{ rdsib_tunables_init, NULL },
-	{ rdsib_sysctl_init, rdsib_sysctl_exit },
 	{ rdsib_budget_init, rdsib_budget_exit },
 	{ NULL, rdsib_users_exit },
 	{ rdsib_region_table_init, rdsib_region_table_exit },
-	{ rdsib_ports_init, rdsib_ports_exit },
+	{ rdsib_port_waitqueues_init, NULL },
+	{ .init_net = rdsib_ports_init, .exit_net = rdsib_ports_exit },
 	{ rdsib_pollers_init, rdsib_pollers_exit },
-	{ rdsib_local_init, rdsib_local_exit },
+	{ .init_net = rdsib_local_init, .exit_net = rdsib_local_exit },
 	{ devices_init, rdsib_devices_exit },
-	{ NULL, rdsib_peers_exit },
+	{ .init_net = rdsib_peers_init, .exit_net = rdsib_peers_exit },
 	{ rdsib_ticks_init, rdsib_ticks_exit },
-	{ rdsib_sessions_init, rdsib_sessions_exit },
+	{ .init_net = rdsib_sessions_init, .exit_net = rdsib_sessions_exit },
+	{ .init_net = rdsib_native_register },
+	{ .init_net = rdsib_v3_init, .exit_net = rdsib_v3_exit },
 	{ rdsib_paths_init, rdsib_paths_exit },
-	{ rdsib_accept_init, rdsib_accept_exit },
-	{ rdsib_v3_init, rdsib_v3_exit },
+	{ rdsib_params_init, rdsib_params_exit },
+	{ rdsib_sysctl_init, rdsib_sysctl_exit },
+	{ .init_net = rdsib_accept_init, .exit_net = rdsib_accept_exit },
 	{ rdsib_orphans_init, rdsib_orphans_exit },
 	{ rdsib_netlink_init, rdsib_netlink_exit },
 	/* Last, because nothing could take an open socket back. */
-	{ rdsib_family_init, rdsib_family_exit },
+	{ family_init, rdsib_family_exit },
 };
+
+static int start_part(const struct part *part)
+{
+	if (part->init_net)
+		return part->init_net(&rdsib_init_net);
+	return part->init ? part->init() : 0;
+}
 
 static void stop_parts(int count)
 {
-	while (count--)
+	while (count--) {
+		if (parts[count].exit_net)
+			parts[count].exit_net(&rdsib_init_net);
 		if (parts[count].exit)
 			parts[count].exit();
+	}
 }
 
 static int __init rdsib_init(void)
@@ -58,7 +90,7 @@ static int __init rdsib_init(void)
 	int i, err;
 
 	for (i = 0; i < ARRAY_SIZE(parts); i++) {
-		err = parts[i].init ? parts[i].init() : 0;
+		err = start_part(&parts[i]);
 		if (err) {
 			stop_parts(i);
 			return err;

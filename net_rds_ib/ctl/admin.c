@@ -2,6 +2,7 @@
 /* Netlink commands that change something. */
 #include "ctl/netlink.h"
 #include "lib/counters.h"
+#include "native/native.h"
 #include "path/peer.h"
 #include "session/session.h"
 #include "verbs/verbs.h"
@@ -50,7 +51,7 @@ static int table_changed(struct genl_info *info, int err)
 	else if (err == -EEXIST)
 		GENL_SET_ERR_MSG(info, "an earlier entry has the same two addresses");
 	else if (!err)
-		rdsib_sessions_refresh();
+		rdsib_sessions_refresh(rdsib_genl_net(info));
 	return err;
 }
 
@@ -59,7 +60,8 @@ int rdsib_admin_table_set(struct sk_buff *skb, struct genl_info *info)
 	struct rdsib_rule rule = {};
 
 	return get_rule(info, NULL, info->attrs, &rule) ?:
-	       table_changed(info, rdsib_peer_set_rule(&rule.peer, &rule.alias));
+		       table_changed(info, rdsib_peer_set_rule(rdsib_genl_net(info), &rule.peer,
+							       &rule.alias));
 }
 
 int rdsib_admin_table_del(struct sk_buff *skb, struct genl_info *info)
@@ -68,7 +70,7 @@ int rdsib_admin_table_del(struct sk_buff *skb, struct genl_info *info)
 
 	return get_addr(info, NULL, info->attrs, RDS_IB_A_PEER, &peer) ?:
 	       get_addr(info, NULL, info->attrs, RDS_IB_A_REMOTE, &remote) ?:
-	       table_changed(info, rdsib_peer_delete_rule(&peer, &remote));
+	       table_changed(info, rdsib_peer_delete_rule(rdsib_genl_net(info), &peer, &remote));
 }
 
 /* The policy lets the message hold nothing but entries. */
@@ -87,7 +89,7 @@ static int table_load(struct genl_info *info, struct rdsib_rule *rules)
 		if (err)
 			return err;
 	}
-	err = rdsib_peers_load_rules(rules, count, &bad);
+	err = rdsib_peers_load_rules(rdsib_genl_net(info), rules, count, &bad);
 	for_each_entry(entry, info, rest)
 		if (!bad--)
 			NL_SET_BAD_ATTR(info->extack, entry);
@@ -145,8 +147,9 @@ static int session_fail_over(struct rdsib_session *session, void *arg)
 	    (failover->tos && nla_get_u8(failover->tos) != session->key.tos))
 		return 0;
 	now = rdsib_session_lock(session);
-	failover->count += rdsib_state_fail_over(&session->state, now);
-	rdsib_session_unlock(session, now);
+	failover->count += rdsib_native_fail_over(&session->state, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 	return 0;
 }
 
@@ -154,7 +157,7 @@ int rdsib_admin_failover(struct sk_buff *skb, struct genl_info *info)
 {
 	struct failover failover = { info->attrs[RDS_IB_A_REMOTE], info->attrs[RDS_IB_A_TOS] };
 
-	rdsib_sessions_walk(session_fail_over, &failover);
+	rdsib_sessions_walk(rdsib_genl_net(info), session_fail_over, &failover);
 	if (failover.count)
 		return 0;
 	GENL_SET_ERR_MSG(info, "no such session has a working standby path");

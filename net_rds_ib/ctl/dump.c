@@ -6,8 +6,8 @@
 #include "path/conn.h"
 #include "path/local.h"
 #include "path/peer.h"
+#include "session/session.h"
 #include "sock/sock.h"
-#include "v3/v3.h"
 #include "verbs/verbs.h"
 
 /**
@@ -21,6 +21,11 @@ struct dump {
 	struct netlink_callback *cb;
 	unsigned long seen;
 };
+
+static struct rdsib_net *dump_net(const struct sk_buff *skb)
+{
+	return rdsib_net_of(sock_net(skb->sk));
+}
 
 int rdsib_dump_start(struct netlink_callback *cb)
 {
@@ -130,11 +135,11 @@ static int put_peer_stalls(struct sk_buff *skb, const struct rdsib_peer_stalls *
 /* Names the device if all routes to a peer that answers begin there, so that no drain takes it. */
 static int put_only_device(struct sk_buff *skb, const struct rdsib_session *session)
 {
-	const struct rdsib_candidates *cands = &session->cands;
+	const struct rdsib_candidates *cands = &session->pm.cands;
 	char name[RDSIB_DEVICE_NAME_SIZE];
 	u32 link = 0, i;
 
-	if (!session->state.peer_id || session->unanswered)
+	if (!session->state.peer_id || session->pm.unanswered)
 		return 0;
 	for (i = 0; i < cands->count; i++) {
 		const struct rdsib_candidate *cand = &cands->cand[i];
@@ -154,7 +159,7 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 {
 	const struct rdsib_state *state = &session->state;
 	const struct rdsib_tx *tx = &state->tx;
-	const struct rdsib_path_state *path;
+	const struct rdsib_path *path;
 	struct rdsib_path_view view;
 
 	if (rdsib_put_session_key(skb, &session->key.pair, session->key.tos) ||
@@ -163,26 +168,25 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	    nla_put_u32(skb, RDS_IB_A_QUEUED, tx->owned) ||
 	    nla_put_u32(skb, RDS_IB_A_IN_FLIGHT, tx->next_seq - tx->acked_seq) ||
 	    put_u64(skb, RDS_IB_A_WINDOW, tx->limit - min(tx->limit, tx->cost)) ||
-	    nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(session->last_reason)) ||
-	    (session->last_reason &&
-	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->last_failed)) ||
-	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, rdsib_v3_is_spoken(session) ?
-		       RDS_IB_PROTOCOL_RDSV3 : RDS_IB_PROTOCOL_NATIVE) ||
+	    nla_put_string(skb, RDS_IB_A_REASON, rdsib_reason_name(session->pm.last_reason)) ||
+	    (session->pm.last_reason &&
+	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->pm.last_failed)) ||
+	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, state->protocol) ||
 	    put_only_device(skb, session) || put_peer_stalls(skb, &tx->stalls))
 		return -EMSGSIZE;
-	rdsib_for_each_path(path, state) {
-		view = rdsib_path_view(rdsib_to_path(path));
+	rdsib_for_each_path(path, &state->paths) {
+		view = rdsib_path_view(path);
 		if (rdsib_put_path(skb, &view))
 			return -EMSGSIZE;
 	}
-	return rdsib_v3_view(session, &view) ? rdsib_put_path(skb, &view) : 0;
+	return 0;
 }
 
 static int dump_session(struct rdsib_session *session, void *arg)
 {
 	struct dump *dump = arg;
 	int err;
-	void *header = dump_begin_at(dump, session->serial, RDS_IB_CMD_SESSION_GET, &err);
+	void *header = dump_begin_at(dump, session->entry.serial, RDS_IB_CMD_SESSION_GET, &err);
 
 	if (!header)
 		return err;
@@ -194,7 +198,7 @@ static int dump_session(struct rdsib_session *session, void *arg)
 
 int rdsib_dump_sessions(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	int err = rdsib_sessions_walk(dump_session, &(struct dump) { skb, cb });
+	int err = rdsib_sessions_walk(dump_net(skb), dump_session, &(struct dump) { skb, cb });
 
 	return skb->len ?: err;
 }
@@ -217,7 +221,7 @@ static int dump_alias(const struct rdsib_addr *addr, const struct rdsib_alias *a
 
 int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	int err = rdsib_peers_walk(dump_alias, &(struct dump) { skb, cb });
+	int err = rdsib_peers_walk(dump_net(skb), dump_alias, &(struct dump) { skb, cb });
 
 	return skb->len ?: err;
 }
@@ -304,7 +308,7 @@ static int dump_socket(struct rdsib_sock *rs, void *arg)
 
 int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	int err = rdsib_socks_walk(dump_socket, &(struct dump) { skb, cb });
+	int err = rdsib_socks_walk(dump_net(skb), dump_socket, &(struct dump) { skb, cb });
 
 	return skb->len ?: err;
 }

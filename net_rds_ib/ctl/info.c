@@ -7,12 +7,12 @@
 #include "ctl/info.h"
 #include "lib/counters.h"
 #include "mem/pin.h"
-#include "path/conn.h"
+#include "session/session.h"
 #include "sock/sock.h"
-#include "v3/v3.h"
 
 /**
  * struct table - a table being written
+ * @rn: the namespace that it describes
  * @name: which
  * @v6: one of the RDS6_INFO tables
  * @each: size of a row
@@ -21,6 +21,7 @@
  * @count: rows that there are
  */
 struct table {
+	struct rdsib_net *rn;
 	int name;
 	bool v6;
 	size_t each;
@@ -95,25 +96,25 @@ static void add_unacked(struct table *table, struct rdsib_session *session)
 static void add_connection(struct table *table, struct rdsib_session *session)
 {
 	const struct rdsib_state *state = &session->state;
-	void *row = table_row(table, &state->pair.local);
+	void *row = table_row(table, &state->paths.pair.local);
 	u8 flags = 0;
 
-	if (state->active || state->foreign)
+	if (state->paths.active)
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
-	else if (state->tx.owned || !list_empty(&state->paths))
+	else if (state->tx.owned || !list_empty(&state->paths.list))
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
 
 	if (row && table->v6)
 		*(struct rds6_info_connection *)row = (struct rds6_info_connection) {
 			.next_tx_seq = state->tx.next_seq, .next_rx_seq = state->delivered,
-			.laddr = state->pair.local.ip, .faddr = state->pair.remote.ip,
+			.laddr = state->paths.pair.local.ip, .faddr = state->paths.pair.remote.ip,
 			.transport = "infiniband", .flags = flags,
 		};
 	else if (row)
 		*(struct rds_info_connection *)row = (struct rds_info_connection) {
 			.next_tx_seq = state->tx.next_seq, .next_rx_seq = state->delivered,
-			.laddr = rdsib_addr_v4(&state->pair.local),
-			.faddr = rdsib_addr_v4(&state->pair.remote),
+			.laddr = rdsib_addr_v4(&state->paths.pair.local),
+			.faddr = rdsib_addr_v4(&state->paths.pair.remote),
 			.transport = "infiniband", .flags = flags, .tos = session->key.tos,
 		};
 }
@@ -144,10 +145,8 @@ static void add_rdma_connection(struct table *table, struct rdsib_session *sessi
 
 	if (!row)
 		return;
-	if (session->state.active)
-		rdsib_ep_describe(rdsib_to_path(session->state.active)->ep[RDSIB_EP_DATA], &ep);
-	else if (session->state.foreign)
-		rdsib_ep_describe(rdsib_v3_ep(session), &ep);
+	if (session->state.paths.active)
+		rdsib_ep_describe(session->state.paths.active->conn.ep[RDSIB_EP_DATA], &ep);
 	if (table->v6)
 		FILL_RDMA_ROW(struct rds6_info_rdma_connection, row, pair->local.ip,
 			      pair->remote.ip, &ep, session->key.tos);
@@ -241,13 +240,14 @@ static void table_fill(struct table *table)
 	if (table->name == RDS_INFO_COUNTERS)
 		fill_counters(table);
 	else if (source->session)
-		rdsib_sessions_walk(add_session, table);
+		rdsib_sessions_walk(table->rn, add_session, table);
 	else if (source->sock)
-		rdsib_socks_walk(source->sock, table);
+		rdsib_socks_walk(table->rn, source->sock, table);
 }
 
 /**
  * rdsib_info_get() - getsockopt() for a table
+ * @rn: the namespace to describe
  * @name: from %RDS_INFO_FIRST to %RDS_INFO_LAST
  * @value: the program's buffer
  * @room: its size
@@ -255,9 +255,10 @@ static void table_fill(struct table *table)
  *
  * Return: the size of one row, or a negative errno.
  */
-int rdsib_info_get(int name, char __user *value, int room, int __user *len)
+int rdsib_info_get(struct rdsib_net *rn, int name, char __user *value, int room, int __user *len)
 {
 	struct table table = {
+		.rn = rn,
 		.name = name,
 		.v6 = name >= RDS6_INFO_CONNECTIONS,
 		.each = sources[name - RDS_INFO_FIRST].each,

@@ -2,8 +2,8 @@
 #ifndef RDSIB_CTL_INFO_H
 #define RDSIB_CTL_INFO_H
 
-#include <linux/compiler.h>
+#include "lib/net.h"
 
-int rdsib_info_get(int name, char __user *value, int room, int __user *len);
+int rdsib_info_get(struct rdsib_net *rn, int name, char __user *value, int room, int __user *len);
 
 #endif

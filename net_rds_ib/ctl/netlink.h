@@ -7,6 +7,13 @@
 #include <uapi/linux/rds_ib.h>
 
 #include "lib/event.h"
+#include "lib/net.h"
+
+/* The family is not netnsok, so its requests come only from a namespace that has AF_RDS. */
+static inline struct rdsib_net *rdsib_genl_net(const struct genl_info *info)
+{
+	return rdsib_net_of(genl_info_net(info));
+}
 
 /* netlink.c */
 extern struct genl_family rdsib_genl_family;

@@ -5,6 +5,7 @@
 #include "ctl/sysctl.h"
 #include "lib/limits.h"
 #include "lib/tunables.h"
+#include "session/session.h"
 
 #define HOUR_MS		3600000
 
@@ -17,6 +18,18 @@
 	.extra1 = &(u32) { least },			\
 	.extra2 = &(u32) { most },			\
 }
+
+#ifdef CONFIG_RDS_IB_V3
+/* Turning a protocol off closes its paths. */
+static int switch_handler(RDSIB_CTL_TABLE *table, int write, void *buffer, size_t *len, loff_t *pos)
+{
+	int err = proc_dointvec_minmax(table, write, buffer, len, pos);
+
+	if (write && !err)
+		rdsib_sessions_refresh(&rdsib_init_net);
+	return err;
+}
+#endif
 
 static struct ctl_table table[] = {
 	TUNABLE("probe_interval_ms", timing.probe, 10, 10000),
@@ -36,6 +49,17 @@ static struct ctl_table table[] = {
 	TUNABLE("memory_limit_kb", memory_limit, RDSIB_MIN_MEMORY_KB, RDSIB_MAX_MEMORY_KB),
 	TUNABLE("user_memory_kb", user_memory, SZ_1K, RDSIB_MAX_MEMORY_KB),
 	TUNABLE("user_sessions", user_sessions, 1, SZ_1M),
+#ifdef CONFIG_RDS_IB_V3
+	{
+		.procname = "rdsv3",
+		.data = &rdsib_tunables.rdsv3,
+		.maxlen = sizeof(u32),
+		.mode = 0644,
+		.proc_handler = switch_handler,
+		.extra1 = SYSCTL_ZERO,
+		.extra2 = SYSCTL_ONE,
+	},
+#endif
 	RDSIB_SYSCTL_END
 };
 

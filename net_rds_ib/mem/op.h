@@ -17,10 +17,10 @@ enum rdsib_outcome {
 
 /**
  * struct rdsib_op - an operation
- * @list: in &rdsib_ops.queue or &rdsib_ops.done
+ * @list: in &rdsib_op_queue.queue or &rdsib_op_queue.done
  * @number: counts the operations of its session, from 1
  * @sport: the port of its socket
- * @barrier: in &rdsib_ops.barriers, if it is one
+ * @barrier: in &rdsib_op_queue.barriers, if it is one
  * @access: what it asks
  * @fence: for a read: later writes and atomics wait for its end
  * @sibling: in the list by which it can be cancelled, until it is, or is done

@@ -15,21 +15,21 @@ static const u8 control_size[] = {
 
 /* The type of the next frame to send, or 0. */
 enum rdsib_frame_type rdsib_control_due(const struct rdsib_state *state,
-					const struct rdsib_path_state *path)
+					const struct rdsib_native_path *path)
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_CONTROL];
 
-	if (path->phase == RDSIB_DOWN || !rdsib_credits_can_send(credits))
+	if (path->base.phase == RDSIB_DOWN || !rdsib_credits_can_send(credits))
 		return 0;
 	if (path->hello_due)
 		return RDSIB_T_HELLO;
-	if (path->phase < RDSIB_GREETED)
+	if (path->base.phase < RDSIB_GREETED)
 		return 0;
 	if (path->answer_due)
 		return RDSIB_T_ANSWER;
 	if (path->probe_due)
 		return RDSIB_T_PROBE;
-	if (path->addrs_gen != state->addrs_gen)
+	if (path->addrs_gen != state->paths.addrs_gen)
 		return RDSIB_T_ADDRS;
 	if (rdsib_sweep_due(&path->sweep_out, &state->stalls))
 		return RDSIB_T_STALL;
@@ -37,25 +37,25 @@ enum rdsib_frame_type rdsib_control_due(const struct rdsib_state *state,
 }
 
 /* Whether a path that is down can and should tell the peer why. */
-bool rdsib_control_can_bye(const struct rdsib_path_state *path)
+bool rdsib_control_can_bye(const struct rdsib_native_path *path)
 {
-	return !path->by_peer && rdsib_reason_can_say(path->reason) &&
+	return !path->base.by_peer && rdsib_reason_can_say(path->base.reason) &&
 	       path->credits[RDSIB_EP_CONTROL].usable.count;
 }
 
-static void build_hello(struct rdsib_state *state, struct rdsib_path_state *path,
+static void build_hello(struct rdsib_state *state, struct rdsib_native_path *path,
 			struct rdsib_frame *frame, struct rdsib_wire_hello *msg)
 {
 	struct rdsib_wire_node *node = rdsib_frame_put(frame, sizeof(*node));
 
 	path->hello_due = false;
-	msg->head.flags = (state->vacated ? RDSIB_F_VACATED : 0) |
-			  (path->drained ? RDSIB_F_GREETING : 0);
-	node->id = cpu_to_be64(state->node);
+	msg->head.flags = (state->paths.vacated ? RDSIB_F_VACATED : 0) |
+			  (path->base.drained ? RDSIB_F_GREETING : 0);
+	node->id = cpu_to_be64(state->native->node);
 	msg->src_id = cpu_to_be64(state->id);
 	msg->dst_id = cpu_to_be64(state->peer_id);
 	/* The dialing end does not know yet whether its state still holds. */
-	if (!path->dialed && !path->greeting)
+	if (!path->base.dialed && !path->base.greeting)
 		rdsib_update_build(state, path, &msg->update);
 }
 
@@ -63,7 +63,7 @@ static void build_hello(struct rdsib_state *state, struct rdsib_path_state *path
  * Writes a frame of @type, which counts as sent. The list in an RDSIB_T_ADDRS is
  * empty, for the caller to extend.
  */
-void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_control_build(struct rdsib_state *state, struct rdsib_native_path *path,
 			 enum rdsib_frame_type type, struct rdsib_frame *frame, u64 now)
 {
 	struct rdsib_credits *credits = &path->credits[RDSIB_EP_CONTROL];
@@ -82,7 +82,7 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 		build_hello(state, path, frame, msg);
 		break;
 	case RDSIB_T_BYE:
-		((struct rdsib_wire_bye *)msg)->reason = path->reason;
+		((struct rdsib_wire_bye *)msg)->reason = path->base.reason;
 		break;
 	case RDSIB_T_PROBE:
 		path->probe_due = false;
@@ -96,10 +96,10 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 		rdsib_stall_build(&state->stalls, &path->sweep_out, frame, msg);
 		break;
 	case RDSIB_T_ADDRS:
-		path->addrs_gen = state->addrs_gen;
-		((struct rdsib_wire_addrs *)msg)->gen = cpu_to_be32(state->addrs_gen);
-		head->flags = state->vacated ? RDSIB_F_VACATED : 0;
-		if (path->drained)
+		path->addrs_gen = state->paths.addrs_gen;
+		((struct rdsib_wire_addrs *)msg)->gen = cpu_to_be32(state->paths.addrs_gen);
+		head->flags = state->paths.vacated ? RDSIB_F_VACATED : 0;
+		if (path->base.drained)
 			rdsib_state_wake_at(state, now);
 		break;
 	default:
@@ -107,7 +107,7 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_path_state *pat
 	}
 }
 
-static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_hello *msg, u32 len, u64 now)
 {
 	const struct rdsib_wire_node *node = (const void *)(msg + 1);
@@ -119,69 +119,69 @@ static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_p
 	};
 	enum rdsib_reason reason;
 
-	if (path->phase != RDSIB_OPEN || path->hello_due || !peer.id ||
-	    (path->dialed && peer.knows != state->id))
+	if (path->base.phase != RDSIB_OPEN || path->hello_due || !peer.id ||
+	    (path->base.dialed && peer.knows != state->id))
 		return RDSIB_R_BAD_HELLO;
 	reason = rdsib_identity_check(state, path, &peer, now);
 	if (reason)
 		return reason;
-	if (!path->dialed || path->greeting) {
-		path->phase = RDSIB_GREETED;
-		path->hello_due = !path->dialed;
+	if (!path->base.dialed || path->base.greeting) {
+		rdsib_path_set_phase(&path->base, RDSIB_GREETED);
+		path->hello_due = !path->base.dialed;
 		return RDSIB_R_NONE;
 	}
 	reason = rdsib_update_receive(&state->tx, &msg->update, &state->done);
 	if (!reason)
-		rdsib_state_path_up(state, path, now);
+		rdsib_native_path_up(state, path, now);
 	return reason;
 }
 
-static void receive_bye(struct rdsib_state *state, struct rdsib_path_state *path,
+static void receive_bye(struct rdsib_state *state, struct rdsib_native_path *path,
 			const struct rdsib_wire_bye *msg, u64 now)
 {
 	enum rdsib_reason reason = rdsib_reason_from_wire(msg->reason, RDSIB_R_DISCONNECTED);
 
 	/* Only a path that has proved itself may speak for the others. */
-	if (path->phase == RDSIB_UP && (reason == RDSIB_R_IDLE || reason == RDSIB_R_CLOSING))
-		rdsib_state_quit(state, reason, true, now);
+	if (path->base.phase == RDSIB_UP && (reason == RDSIB_R_IDLE || reason == RDSIB_R_CLOSING))
+		rdsib_native_quit(state, reason, true, now);
 	else
-		rdsib_state_path_down(state, path, reason, true, now);
+		rdsib_native_path_down(state, path, reason, true, now);
 }
 
-static enum rdsib_reason receive_stall(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason receive_stall(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_stall *msg, u64 now)
 {
 	enum rdsib_reason reason = rdsib_stall_apply(&state->tx.stalls, &path->sweep_in, msg);
 
 	rdsib_state_await(state, now);
 	rdsib_tx_stalls_changed(&state->tx);
-	state->events |= RDSIB_EV_STALLS;
+	state->agenda.events |= RDSIB_EV_STALLS;
 	return reason;
 }
 
-static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_addrs *msg, u32 len, u64 now)
 {
 	u32 count = be32_to_cpu(msg->count), gen = be32_to_cpu(msg->gen);
 
 	if (count > RDSIB_MAX_ADDRS || len < struct_size(msg, addrs, count))
 		return RDSIB_R_BAD_FRAME;
-	if (rdsib_serial_after(gen, state->peer_addrs_gen)) {
-		state->peer_addrs_gen = gen;
-		state->peer_vacated = msg->head.flags & RDSIB_F_VACATED;
-		state->events |= RDSIB_EV_ADDRS;
-	} else if (gen == state->peer_addrs_gen && path->preferred) {
+	if (rdsib_serial_after(gen, state->native->peer_addrs_gen)) {
+		state->native->peer_addrs_gen = gen;
+		state->paths.peer_vacated = msg->head.flags & RDSIB_F_VACATED;
+		state->agenda.events |= RDSIB_EV_ADDRS;
+	} else if (gen == state->native->peer_addrs_gen && path->base.preferred) {
 		/* Another session may have seen the address on another node in between. */
-		state->events |= RDSIB_EV_ADDRS_AGAIN;
+		state->agenda.events |= RDSIB_EV_ADDRS_AGAIN;
 	}
-	path->listed = true;
+	path->base.listed = true;
 	rdsib_state_wake_at(state, now);
 	return RDSIB_R_NONE;
 }
 
 /* Everything that can be checked without changing any state. */
 static enum rdsib_reason control_check(struct rdsib_state *state,
-				       const struct rdsib_path_state *path,
+				       const struct rdsib_native_path *path,
 				       const struct rdsib_inbound *in)
 {
 	const struct rdsib_wire_head *head = in->data;
@@ -189,7 +189,8 @@ static enum rdsib_reason control_check(struct rdsib_state *state,
 	if (in->len < sizeof(*head) || head->type >= ARRAY_SIZE(control_size) ||
 	    !control_size[head->type] || in->len < control_size[head->type] || in->invalidated)
 		return RDSIB_R_BAD_FRAME;
-	if (path->phase < RDSIB_GREETED && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_BYE)
+	if (path->base.phase < RDSIB_GREETED && head->type != RDSIB_T_HELLO &&
+	    head->type != RDSIB_T_BYE)
 		return RDSIB_R_BAD_HELLO;
 	if (head->type == RDSIB_T_STALL)
 		return rdsib_stall_prepare(&state->tx.stalls, in->data, in->len);
@@ -200,23 +201,23 @@ static enum rdsib_reason control_check(struct rdsib_state *state,
  * After RDSIB_R_NO_MEMORY nothing has changed, and the frame can be tried again.
  * For an RDSIB_T_HELLO the caller must also exclude delivery.
  */
-enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					const struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_head *head = in->data;
 	const struct rdsib_wire_probe *probe = in->data;
 	enum rdsib_reason reason;
 
-	if (path->phase == RDSIB_DOWN)
+	if (path->base.phase == RDSIB_DOWN)
 		return RDSIB_R_NONE;
 	reason = control_check(state, path, in) ?:
 		 rdsib_credits_receive(&path->credits[RDSIB_EP_CONTROL], head);
 	if (reason)
 		return reason;
-	if (head->type == RDSIB_T_HELLO && path->phase == RDSIB_OPEN)
-		path->greeting = path->drained || head->flags & RDSIB_F_GREETING;
+	if (head->type == RDSIB_T_HELLO && path->base.phase == RDSIB_OPEN)
+		path->base.greeting = path->base.drained || head->flags & RDSIB_F_GREETING;
 	/* Greetings must not keep each other going, as a reason to reconnect. */
-	if (!path->greeting)
+	if (!path->base.greeting)
 		rdsib_liveness_heard(state, path, now);
 
 	switch (head->type) {

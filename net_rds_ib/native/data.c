@@ -4,7 +4,7 @@
  *
  * To receive one, the context that delivers calls rdsib_data_receive() and, if
  * records remain, rdsib_rx_scan(). Then, for each run from rdsib_rx_take(), it
- * queues the run unless rdsib_data_overran(), and calls rdsib_data_stall() if the
+ * queues the run unless rdsib_state_overran(), and calls rdsib_state_stall() if the
  * port is stalled. Only after that does rdsib_data_delivered() acknowledge.
  */
 #include "native/state.h"
@@ -20,22 +20,22 @@ static void linger(struct rdsib_state *state, u64 *until, u64 now)
 	rdsib_state_wake_at(state, *until);
 }
 
-static bool ack_due(const struct rdsib_state *state, const struct rdsib_path_state *path, u64 now)
+static bool ack_due(const struct rdsib_state *state, const struct rdsib_native_path *path, u64 now)
 {
-	if (path != state->reply)
+	if (path != rdsib_native_reply(state))
 		return false;
 	/* Half of the window is gone, or a closed window can open again. */
-	if (state->window && path->limit_sent <= state->delivered_cost + state->window / 2)
+	if (state->window && path->limit_sent <= state->native->delivered_cost + state->window / 2)
 		return true;
 	return state->ack_at && state->ack_at <= now;
 }
 
-static bool records_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+static bool records_due(const struct rdsib_state *state, const struct rdsib_native_path *path,
 			enum rdsib_pace pace)
 {
 	size_t backlog;
 
-	if (path != state->active || pace == RDSIB_PACE_NONE)
+	if (path != rdsib_native_active(state) || pace == RDSIB_PACE_NONE)
 		return false;
 	backlog = rdsib_tx_backlog(&state->tx);
 	if (pace == RDSIB_PACE_ANY)
@@ -43,36 +43,51 @@ static bool records_due(const struct rdsib_state *state, const struct rdsib_path
 	return backlog >= rdsib_credits_next_size(&path->credits[RDSIB_EP_DATA]);
 }
 
-bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_path_state *path,
+bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_native_path *path,
 		    enum rdsib_pace pace, u64 now)
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 
-	if (path->phase != RDSIB_UP || !rdsib_credits_can_send(credits))
+	if (path->base.phase != RDSIB_UP || !rdsib_credits_can_send(credits))
 		return false;
 	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
-	       rdsib_initiator_due(state->ops, path) || rdsib_target_due(state->target, path) ||
-	       rdsib_grants_due(path->grants);
+	       rdsib_initiator_due(state->native->initiator, path) ||
+	       rdsib_target_due(state->native->target, path) || rdsib_grants_due(path->grants);
 }
 
 /* Acknowledges all that is delivered, and grants window beyond it. */
-void rdsib_update_build(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_update_build(struct rdsib_state *state, struct rdsib_native_path *path,
 			struct rdsib_wire_update *update)
 {
-	u64 limit = max(state->limit, state->delivered_cost + state->window);
+	u64 limit = max(state->limit, state->native->delivered_cost + state->window);
 
 	state->limit = limit;
 	update->ack = cpu_to_be64(state->delivered);
-	update->window = cpu_to_be32(limit - state->delivered_cost);
+	update->window = cpu_to_be32(limit - state->native->delivered_cost);
 	update->stall_gen = cpu_to_be32(state->stalls.gen);
 	path->limit_sent = limit;
-	if (path == state->reply)
+	if (path == rdsib_native_reply(state))
 		state->ack_at = 0;
 }
 
+/* Applies an acknowledgment and its window. Acknowledged datagrams go to @done. */
+enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
+				       struct list_head *done)
+{
+	u32 window = be32_to_cpu(update->window);
+	u64 ack = be64_to_cpu(update->ack);
+
+	if (ack > tx->sent_seq)
+		return RDSIB_R_BAD_ACK;
+	if (window > RDSIB_MAX_WINDOW)
+		return RDSIB_R_BAD_WINDOW;
+	rdsib_tx_update(tx, ack, window, be32_to_cpu(update->stall_gen), done);
+	return RDSIB_R_NONE;
+}
+
 /* Writes the frame that rdsib_data_due() asked for. It counts as sent. */
-void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now)
 {
 	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
@@ -89,17 +104,17 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 	path->frame_due = false;
 	rdsib_credits_send(credits, &hdr->head);
 	rdsib_update_build(state, path, &hdr->update);
-	if (rdsib_initiator_due(state->ops, path))
-		hdr->parts = rdsib_initiator_fill(state->ops, frame);
+	if (rdsib_initiator_due(state->native->initiator, path))
+		hdr->parts = rdsib_initiator_fill(state->native->initiator, frame);
 	/* A return has a deadline, so it comes first for the frame's one invalidation. */
 	if (rdsib_grants_due(path->grants))
 		hdr->grants = rdsib_grants_fill(path->grants, frame);
-	if (rdsib_target_due(state->target, path))
-		hdr->results = rdsib_target_fill(state->target, frame);
+	if (rdsib_target_due(state->native->target, path))
+		hdr->results = rdsib_target_fill(state->native->target, frame);
 
 	records = frame->len;
-	if (path == state->active) {
-		hdr->epoch = cpu_to_be32(state->epoch);
+	if (path == rdsib_native_active(state)) {
+		hdr->epoch = cpu_to_be32(state->paths.epoch);
 		if (pace != RDSIB_PACE_NONE)
 			rdsib_tx_fill(&state->tx, frame, hdr);
 	}
@@ -117,7 +132,7 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_path_state *path,
 }
 
 /* Applies the parts, passes and results of a frame whose length has been checked. */
-static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_native_path *path,
 					 struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
@@ -127,14 +142,14 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
-	if (path->phase != RDSIB_UP)
+	if (path->base.phase != RDSIB_UP)
 		return reason;
 	for (i = 0; i < hdr->parts && !reason; i++)
 		reason = rdsib_target_receive(state, path, &parts[i], now);
 	for (i = 0; i < hdr->grants && !reason; i++)
 		reason = rdsib_grants_receive(path->grants, &grants[i], in);
 	for (i = 0; i < hdr->results && !reason; i++)
-		reason = rdsib_initiator_receive(state->ops, path, &results[i], in);
+		reason = rdsib_initiator_receive(state->native->initiator, path, &results[i], in);
 	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
@@ -143,14 +158,14 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 	return reason;
 }
 
-static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_native_path *path,
 				     struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	enum rdsib_reason reason;
 	u32 records;
 
-	if (path->phase < RDSIB_GREETED)
+	if (path->base.phase < RDSIB_GREETED)
 		return RDSIB_R_BAD_HELLO;
 	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA)
 		return RDSIB_R_BAD_FRAME;
@@ -167,22 +182,24 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
 	if (reason)
 		return reason;
 	rdsib_liveness_heard(state, path, now);
-	if (path->phase == RDSIB_GREETED)
-		rdsib_state_path_up(state, path, now);
+	if (path->base.phase == RDSIB_GREETED)
+		rdsib_native_path_up(state, path, now);
 
 	in->pos = records;
 	in->epoch = be32_to_cpu(hdr->epoch);
 	in->seq = be64_to_cpu(hdr->seq);
 	in->limit = state->limit;
-	if (path->phase == RDSIB_UP && rdsib_serial_after(in->epoch, state->peer_epoch)) {
+	if (path->base.phase == RDSIB_UP &&
+	    rdsib_serial_after(in->epoch, state->native->peer_epoch)) {
 		/* What we said on the old path may not have arrived. */
-		state->peer_epoch = in->epoch;
-		state->reply = path;
+		state->native->peer_epoch = in->epoch;
+		state->paths.reply = &path->base;
 		state->rx.refused = 0;
 		/* The datagram starts again, but new epochs must not put off its end for ever. */
-		if (state->rx.partial && (!state->partial_since || !state->partial_renewed)) {
-			state->partial_since = now;
-			state->partial_renewed = true;
+		if (state->rx.partial &&
+		    (!state->native->partial_since || !state->native->partial_renewed)) {
+			state->native->partial_since = now;
+			state->native->partial_renewed = true;
 		}
 		path->frame_due = true;
 	}
@@ -199,16 +216,16 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_pat
  * or they have been overtaken by a later epoch. After RDSIB_R_NO_MEMORY nothing
  * has changed, and the frame can be tried again.
  */
-enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				     struct rdsib_inbound *in, u64 now)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 
-	if (path->phase != RDSIB_DOWN && !in->pos)
+	if (path->base.phase != RDSIB_DOWN && !in->pos)
 		reason = data_header(state, path, in, now);
 	if (reason == RDSIB_R_NO_MEMORY)
 		return reason;
-	if (reason || path != state->reply || in->epoch != state->peer_epoch ||
+	if (reason || path != rdsib_native_reply(state) || in->epoch != state->native->peer_epoch ||
 	    in->epoch == state->rx.refused)
 		in->pos = in->len;
 	return reason;
@@ -229,27 +246,10 @@ void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 
 /* Once there is room again, the end of its path makes the peer resend what was refused. */
 void rdsib_data_resume(struct rdsib_state *state, u64 now)
 {
-	if (state->window && state->reply && state->rx.refused == state->peer_epoch)
-		rdsib_state_path_down(state, state->reply, RDSIB_R_NO_MEMORY, false, now);
-}
-
-/* Whether the peer sent @run in spite of a stall that it knew of. */
-bool rdsib_data_overran(const struct rdsib_state *state, const struct rdsib_run *run)
-{
-	const struct rdsib_stall *stall = rdsib_stall_find(&state->stalls, run->port);
-
-	return stall && run->last_start >= stall->limit;
-}
-
-/* Stalls @port. Returns false, and leaves @stall unused, if it was stalled already. */
-bool rdsib_data_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port)
-{
-	if (rdsib_stall_find(&state->stalls, port))
-		return false;
-	stall->port = port;
-	stall->limit = state->limit;
-	rdsib_stall_add(&state->stalls, stall);
-	return true;
+	if (state->window && rdsib_native_reply(state) &&
+	    state->rx.refused == state->native->peer_epoch)
+		rdsib_native_path_down(state, rdsib_native_reply(state), RDSIB_R_NO_MEMORY, false,
+				       now);
 }
 
 /* All that rdsib_rx_take() gave out is on its socket, and any stall is recorded. */
@@ -258,18 +258,18 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 	const struct rdsib_wire_data *hdr = in->data;
 
 	state->used = now;
-	if (state->reply)
-		linger(state, &state->reply->warm_until, now);
-	if (!state->rx.partial || !state->reply) {
-		state->partial_since = 0;
-	} else if (!state->partial_since || state->delivered != state->rx.next_seq) {
-		state->partial_since = now;
-		state->partial_renewed = false;
+	if (rdsib_native_reply(state))
+		linger(state, &rdsib_native_reply(state)->warm_until, now);
+	if (!state->rx.partial || !rdsib_native_reply(state)) {
+		state->native->partial_since = 0;
+	} else if (!state->native->partial_since || state->delivered != state->rx.next_seq) {
+		state->native->partial_since = now;
+		state->native->partial_renewed = false;
 	}
 	if (state->delivered == state->rx.next_seq)
 		return;
 	state->delivered = state->rx.next_seq;
-	state->delivered_cost = state->rx.cost;
+	state->native->delivered_cost = state->rx.cost;
 	if (hdr->head.flags & RDSIB_F_ACK_NOW)
 		state->ack_at = now;
 	else if (!state->ack_at)

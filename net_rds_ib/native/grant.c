@@ -9,7 +9,7 @@
 static_assert(RDSIB_MAX_GRANTS == 32);
 
 /* Call before rdsib_grants_give() or rdsib_grants_receive(). */
-int rdsib_grants_prepare(struct rdsib_path_state *path)
+int rdsib_grants_prepare(struct rdsib_native_path *path)
 {
 	if (!path->grants)
 		path->grants = kzalloc(sizeof(*path->grants), GFP_ATOMIC | __GFP_NOWARN);
@@ -17,7 +17,7 @@ int rdsib_grants_prepare(struct rdsib_path_state *path)
 }
 
 /* Whether the peer takes passes, a slot is free, and the region has no pass on @path yet. */
-bool rdsib_grants_may_give(const struct rdsib_path_state *path, u32 handle)
+bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle)
 {
 	const struct rdsib_grant_slots *grants = path->grants;
 	unsigned long given = grants ? grants->given : 0, slot;
@@ -34,7 +34,7 @@ bool rdsib_grants_may_give(const struct rdsib_path_state *path, u32 handle)
  * The key is valid from the next frame on. @context comes back once, in
  * &rdsib_inbound.grant_returned or from rdsib_grants_abort().
  */
-void rdsib_grants_give(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path,
 		       const struct rdsib_grant_info *info, void *context, u64 now)
 {
 	struct rdsib_grant_slots *grants = path->grants;
@@ -49,7 +49,7 @@ void rdsib_grants_give(struct rdsib_state *state, struct rdsib_path_state *path,
 }
 
 /* Recalls the passes that @is_void picks or, without it, all. */
-void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_native_path *path,
 			 bool (*is_void)(void *context), u64 now)
 {
 	struct rdsib_grant_slots *grants = path->grants;
@@ -75,7 +75,7 @@ static void *grants_take_back(struct rdsib_grant_slots *grants, u32 slot)
 }
 
 /* The endpoints of @path are destroyed. Returns the context of one more pass, or NULL. */
-void *rdsib_grants_abort(struct rdsib_path_state *path)
+void *rdsib_grants_abort(struct rdsib_native_path *path)
 {
 	struct rdsib_grant_slots *grants = path->grants;
 
@@ -93,7 +93,7 @@ static bool grant_allows(const struct rdsib_grant_info *info, const struct rdsib
  * A pass with which @access can be done, or NULL. A peer without the feature may give
  * passes too, even to one-use regions. Those are only held until it recalls them.
  */
-struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_path_state *path,
+struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_native_path *path,
 					   const struct rdsib_access *access)
 {
 	struct rdsib_grant_slots *grants = path->grants;
@@ -214,7 +214,7 @@ enum rdsib_reason rdsib_grants_receive(struct rdsib_grant_slots *grants,
 }
 
 /* For a path that is up and has @grants. */
-void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_grant_slots *grants = path->grants;
 	unsigned long recalled = grants->recalled, slot;
@@ -225,5 +225,5 @@ void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_path_state *path,
 		rdsib_grants_recall(state, path, NULL, now);
 	for_each_set_bit(slot, &recalled, RDSIB_MAX_GRANTS)
 		if (rdsib_state_reached(state, grants->ours[slot].deadline, now))
-			rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
+			rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }

@@ -15,7 +15,7 @@
 #include "native/wire.h"
 #include "verbs/frame.h"
 
-struct rdsib_path_state;
+struct rdsib_native_path;
 struct rdsib_state;
 
 /**
@@ -83,22 +83,22 @@ static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
 }
 
 /* For the caller */
-int rdsib_grants_prepare(struct rdsib_path_state *path);
-bool rdsib_grants_may_give(const struct rdsib_path_state *path, u32 handle);
-void rdsib_grants_give(struct rdsib_state *state, struct rdsib_path_state *path,
+int rdsib_grants_prepare(struct rdsib_native_path *path);
+bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle);
+void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path,
 		       const struct rdsib_grant_info *info, void *context, u64 now);
-void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_path_state *path,
+void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_native_path *path,
 			 bool (*is_void)(void *context), u64 now);
-void *rdsib_grants_abort(struct rdsib_path_state *path);
+void *rdsib_grants_abort(struct rdsib_native_path *path);
 
 /* For the rest of the protocol */
-struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_path_state *path,
+struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_native_path *path,
 					   const struct rdsib_access *access);
 void rdsib_grants_put(struct rdsib_grant_slots *grants, struct rdsib_peer_grant *held);
 u8 rdsib_grants_fill(struct rdsib_grant_slots *grants, struct rdsib_frame *frame);
 enum rdsib_reason rdsib_grants_receive(struct rdsib_grant_slots *grants,
 				       const struct rdsib_wire_grant *msg,
 				       struct rdsib_inbound *in);
-void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_path_state *path, u64 now);
+void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 
 #endif

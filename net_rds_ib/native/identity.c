@@ -13,28 +13,28 @@
 /* The answers to hellos that we have sent will be addressed to the old id. */
 static void identity_renew(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
 	state->id = state->id + 1 ?: 1;
-	rdsib_for_each_path(path, state)
-		if (path->dialed && path->phase == RDSIB_OPEN && !path->hello_due)
-			rdsib_state_path_down(state, path, RDSIB_R_STALE, false, now);
+	rdsib_for_each_native(path, state)
+		if (path->base.dialed && path->base.phase == RDSIB_OPEN && !path->hello_due)
+			rdsib_native_path_down(state, path, RDSIB_R_STALE, false, now);
 }
 
 /* Only the node that has the address may take the session from another node. */
 static enum rdsib_reason check_takeover(const struct rdsib_state *state,
-					const struct rdsib_path_state *path,
+					const struct rdsib_native_path *path,
 					const struct rdsib_identity *peer, u64 now)
 {
-	const struct rdsib_path_state *other;
+	const struct rdsib_native_path *other;
 
-	if (peer->node == state->peer_node || path->preferred)
+	if (peer->node == state->peer_node || path->base.preferred)
 		return RDSIB_R_NONE;
 	if (peer->vacated)
 		return RDSIB_R_MOVED;
 	/* A node that is cut off may not know that the address now leads to another. */
-	rdsib_for_each_path(other, state)
-		if (other->preferred && rdsib_path_healthy(other, now))
+	rdsib_for_each_native(other, state)
+		if (other->base.preferred && rdsib_path_healthy(&other->base, now))
 			return RDSIB_R_STALE;
 	return RDSIB_R_NONE;
 }
@@ -43,23 +43,23 @@ static enum rdsib_reason check_takeover(const struct rdsib_state *state,
  * The dialer has the id that we know, but knows another than ours. Either it has yet
  * to read our first answer, or it has been with another node since.
  */
-static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_native_path *path,
 				      u64 now)
 {
-	struct rdsib_path_state *other;
+	struct rdsib_native_path *other;
 
-	if (!state->confirmed) {
+	if (!state->native->confirmed) {
 		/* We have no numbers to drop, but a frame from that time could still come. */
-		rdsib_for_each_path(other, state)
-			if (other->phase == RDSIB_GREETED)
-				rdsib_state_path_down(state, other, RDSIB_R_STALE, false, now);
+		rdsib_for_each_native(other, state)
+			if (other->base.phase == RDSIB_GREETED)
+				rdsib_native_path_down(state, other, RDSIB_R_STALE, false, now);
 		return RDSIB_R_NONE;
 	}
-	return path->born <= state->confirmed ? RDSIB_R_STALE : RDSIB_R_RESTARTED;
+	return path->base.born <= state->native->confirmed ? RDSIB_R_STALE : RDSIB_R_RESTARTED;
 }
 
 /* RDSIB_R_RESTARTED if the hello ends the session that we have. */
-static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_path_state *path,
+static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_native_path *path,
 				     const struct rdsib_identity *peer, u64 now)
 {
 	if (peer->id == state->peer_id)
@@ -68,7 +68,7 @@ static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_pat
 	if (!state->peer_id)
 		return RDSIB_R_NONE;
 	/* A hello from an earlier life of the peer can come only by a path from that time. */
-	if (path->born <= state->learned)
+	if (path->base.born <= state->learned)
 		return RDSIB_R_STALE;
 	return check_takeover(state, path, peer, now) ?: RDSIB_R_RESTARTED;
 }
@@ -82,14 +82,14 @@ static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_pat
  *
  * Return: why @path must be closed, or RDSIB_R_NONE.
  */
-enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_path_state *path,
+enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_identity *peer, u64 now)
 {
 	enum rdsib_reason reason = check_hello(state, path, peer, now);
 
 	if (reason == RDSIB_R_RESTARTED) {
-		rdsib_state_restart(state, now);
-		if (!path->dialed && peer->knows)
+		rdsib_native_restart(state, now);
+		if (!path->base.dialed && peer->knows)
 			identity_renew(state, now);
 	} else if (reason || state->peer_id) {
 		return reason;
@@ -110,12 +110,11 @@ enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_p
  */
 void rdsib_identity_resign(struct rdsib_state *state, u64 now)
 {
-	if (!state->vacated || rdsib_state_healthy(state, now))
+	if (!state->paths.vacated || rdsib_paths_healthy(&state->paths, now))
 		return;
-	rdsib_state_quit(state, RDSIB_R_MOVED, false, now);
-	if (state->ops)
-		rdsib_ops_lose_all(state->ops);
-	rdsib_state_restart(state, now);
+	rdsib_native_quit(state, RDSIB_R_MOVED, false, now);
+	rdsib_ops_lose_all(&state->ops);
+	rdsib_native_restart(state, now);
 	rdsib_tx_lose_queued(&state->tx, &state->done);
 	identity_renew(state, now);
 	state->peer_id = 0;

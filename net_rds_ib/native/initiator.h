@@ -8,19 +8,16 @@
  * Parts are out on one path at a time. They go to another only when all are
  * answered or that path is destroyed, so nothing late can reach their memory.
  * Those that are out are all direct or none is, so they are answered in order.
- *
- * Writes, atomics and fenced reads are barriers: a datagram that their socket sends
- * later, to any port, leaves only when they have ended.
  */
 #ifndef RDSIB_NATIVE_INITIATOR_H
 #define RDSIB_NATIVE_INITIATOR_H
 
-#include "mem/op.h"
 #include "native/wire.h"
+#include "session/op.h"
 #include "verbs/frame.h"
 
 struct rdsib_peer_grant;
-struct rdsib_path_state;
+struct rdsib_native_path;
 struct rdsib_state;
 
 /**
@@ -42,11 +39,8 @@ struct rdsib_part {
 };
 
 /**
- * struct rdsib_ops - the operations of a session
- * @queue: those that are not done, in order
- * @done: for the caller to end. No key covers their memory.
- * @barriers: those that the caller has not ended, by source port and number
- * @count: operations ever added
+ * struct rdsib_initiator - the parts of a session's operations
+ * @queue: the operations
  * @path: that the parts before @ready went out on, or NULL
  * @round: raised whenever @path is set, and after direct parts
  * @direct: the last part that went out was direct
@@ -58,12 +52,9 @@ struct rdsib_part {
  * @next: and not made
  * @parts: by id
  */
-struct rdsib_ops {
-	struct list_head queue;
-	struct list_head done;
-	struct rb_root barriers;
-	u64 count;
-	struct rdsib_path_state *path;
+struct rdsib_initiator {
+	struct rdsib_op_queue *queue;
+	struct rdsib_native_path *path;
 	u32 round;
 	bool direct;
 	u32 rdma_bytes;
@@ -75,43 +66,33 @@ struct rdsib_ops {
 	struct rdsib_part parts[RDSIB_MAX_PARTS];
 };
 
-static inline bool rdsib_initiator_due(const struct rdsib_ops *ops,
-				       const struct rdsib_path_state *path)
+static inline bool rdsib_initiator_due(const struct rdsib_initiator *ini,
+				       const struct rdsib_native_path *path)
 {
-	return unlikely(ops) && ops->path == path && ops->sent != ops->ready;
+	return unlikely(ini) && ini->path == path && ini->sent != ini->ready;
 }
 
 /* Whether parts wait for their results, or for the end of @path. */
-static inline bool rdsib_initiator_uses(const struct rdsib_ops *ops,
-					const struct rdsib_path_state *path)
+static inline bool rdsib_initiator_uses(const struct rdsib_initiator *ini,
+					const struct rdsib_native_path *path)
 {
-	return ops && ops->path == path && ops->oldest != ops->ready;
+	return ini && ini->path == path && ini->oldest != ini->ready;
 }
 
 /* For the caller */
 int rdsib_initiator_prepare(struct rdsib_state *state);
-void rdsib_ops_add(struct rdsib_state *state, struct rdsib_op *op, struct list_head *siblings);
-u64 rdsib_ops_last_barrier(const struct rdsib_ops *ops, u16 sport);
-struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_path_state *path);
-void rdsib_initiator_started(struct rdsib_ops *ops);
-void rdsib_initiator_completed(struct rdsib_ops *ops);
-void rdsib_ops_cancel(struct rdsib_state *state, struct list_head *siblings, u64 now);
-u64 rdsib_ops_take_done(struct rdsib_ops *ops, struct list_head *done);
-void rdsib_ops_end(struct rdsib_ops *ops, struct rdsib_op *op);
+struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path);
+void rdsib_initiator_started(struct rdsib_initiator *ini);
+void rdsib_initiator_completed(struct rdsib_initiator *ini);
 
 /* For the rest of the protocol */
-u8 rdsib_initiator_fill(struct rdsib_ops *ops, struct rdsib_frame *frame);
-enum rdsib_reason rdsib_initiator_receive(struct rdsib_ops *ops,
-					  const struct rdsib_path_state *path,
+u8 rdsib_initiator_fill(struct rdsib_initiator *ini, struct rdsib_frame *frame);
+enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
+					  const struct rdsib_native_path *path,
 					  const struct rdsib_wire_result *result,
 					  struct rdsib_inbound *in);
-void rdsib_initiator_path_gone(struct rdsib_ops *ops, const struct rdsib_path_state *path);
-void rdsib_ops_restart(struct rdsib_ops *ops);
+void rdsib_initiator_path_gone(struct rdsib_initiator *ini, const struct rdsib_native_path *path);
+void rdsib_initiator_sweep(struct rdsib_initiator *ini);
 void rdsib_initiator_tick(struct rdsib_state *state, u64 now);
-
-/* For a protocol that keeps track of parts by itself */
-struct rdsib_op *rdsib_ops_uncut(struct rdsib_ops *ops);
-void rdsib_ops_retire(struct rdsib_ops *ops, struct rdsib_op *op);
-void rdsib_ops_lose_all(struct rdsib_ops *ops);
 
 #endif

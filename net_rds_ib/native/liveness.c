@@ -6,8 +6,6 @@
  */
 #include "native/state.h"
 
-/* A probe that takes this long puts its path in doubt. */
-#define DOUBT_MS		500
 /* Probes in a row that a standby must answer before it takes over. */
 #define SWITCH_ANSWERS		3
 /* Probe intervals for which a path with parts out may be silent once traffic has left it. */
@@ -19,42 +17,31 @@
 #define MAX_FLAPS		4
 #define BURN_INTERVAL_MS	1000
 
-bool rdsib_path_healthy(const struct rdsib_path_state *path, u64 now)
+void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	return path->phase == RDSIB_UP && (!path->probed || now < path->probed + DOUBT_MS);
-}
-
-/* Whether datagrams have a working path. */
-bool rdsib_state_healthy(const struct rdsib_state *state, u64 now)
-{
-	return state->active && rdsib_path_healthy(state->active, now);
-}
-
-void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
-{
-	if (path->probed) {
-		if (!rdsib_path_healthy(path, now))
+	if (path->base.probed) {
+		if (!rdsib_path_healthy(&path->base, now))
 			path->healthy_since = now;
-		path->probed = 0;
+		path->base.probed = 0;
 		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
 	}
 	path->heard = now;
-	state->heard = now;
+	state->paths.heard = now;
 }
 
-static int path_rank(const struct rdsib_path_state *path, u64 now)
+static int path_rank(const struct rdsib_native_path *path, u64 now)
 {
-	if (!path || path->phase != RDSIB_UP)
+	if (!path || path->base.phase != RDSIB_UP)
 		return 0;
-	return 1 + path->preferred + 2 * rdsib_path_healthy(path, now);
+	return 1 + path->base.preferred + 2 * rdsib_path_healthy(&path->base, now);
 }
 
 /* The path to use when there is no active one, or NULL. */
-struct rdsib_path_state *rdsib_liveness_best(const struct rdsib_state *state, u64 now)
+struct rdsib_native_path *rdsib_liveness_best(const struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path, *best = NULL;
+	struct rdsib_native_path *path, *best = NULL;
 
-	rdsib_for_each_path(path, state)
+	rdsib_for_each_native(path, state)
 		if (path_rank(path, now) > path_rank(best, now))
 			best = path;
 	return best;
@@ -62,48 +49,50 @@ struct rdsib_path_state *rdsib_liveness_best(const struct rdsib_state *state, u6
 
 void rdsib_liveness_left_preferred(struct rdsib_state *state, u64 now)
 {
-	if (state->failed_back && now < state->failed_back + FLAP_MS)
-		state->flaps = min_t(u32, state->flaps + 1, MAX_FLAPS);
+	struct rdsib_liveness *live = &state->native->liveness;
+
+	if (live->failed_back && now < live->failed_back + FLAP_MS)
+		live->flaps = min_t(u32, live->flaps + 1, MAX_FLAPS);
 	else
-		state->flaps = 0;
+		live->flaps = 0;
 }
 
-static void path_probe(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+static void path_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	if (path->probed)
+	if (path->base.probed)
 		return;
-	path->probed = now;
+	path->base.probed = now;
 	path->outlived = 0;
 	path->probe_due = true;
-	rdsib_state_wake_at(state, now + DOUBT_MS);
+	rdsib_state_wake_at(state, now + RDSIB_DOUBT_MS);
 }
 
-static void tick_heartbeat(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+static void tick_heartbeat(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	u64 timeout = READ_ONCE(state->timing->probe_timeout);
 
-	if (!path->probed) {
-		u64 due = path->heard + rdsib_state_heartbeat(state);
+	if (!path->base.probed) {
+		u64 due = path->heard + rdsib_native_heartbeat(state);
 
 		if (rdsib_state_reached(state, due, now))
 			path_probe(state, path, now);
 		return;
 	}
-	if (!rdsib_state_reached(state, path->probed + DOUBT_MS, now))
+	if (!rdsib_state_reached(state, path->base.probed + RDSIB_DOUBT_MS, now))
 		return;
-	if (!path->outlived && state->heard >= path->probed + DOUBT_MS)
-		path->outlived = state->heard;
+	if (!path->outlived && state->paths.heard >= path->base.probed + RDSIB_DOUBT_MS)
+		path->outlived = state->paths.heard;
 	if (!path->outlived)
 		timeout *= ALL_SILENT_FACTOR;
 	/* A peer that wakes up does not answer on all paths in the same instant. */
-	if (now >= path->probed + timeout && now >= path->outlived + DOUBT_MS)
-		rdsib_state_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);
+	if (now >= path->base.probed + timeout && now >= path->outlived + RDSIB_DOUBT_MS)
+		rdsib_native_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);
 	else
-		rdsib_state_wake_at(state, now + DOUBT_MS);
+		rdsib_state_wake_at(state, now + RDSIB_DOUBT_MS);
 }
 
 /* Gives back what a path held for speed, once the traffic has stopped. */
-static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+static void tick_cool(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 
@@ -124,82 +113,88 @@ static void tick_cool(struct rdsib_state *state, struct rdsib_path_state *path, 
 /* While data waits in silence, probes every path and moves to one that keeps answering. */
 static void tick_silence(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path, *standby = NULL, *active = state->active;
+	struct rdsib_native_path *path, *standby = NULL, *active = rdsib_native_active(state);
 	u64 since = max(active->heard, state->waiting_since);
+	struct rdsib_liveness *live = &state->native->liveness;
 	u32 interval = READ_ONCE(state->timing->probe);
 
-	if (!rdsib_state_reached(state, max(since, state->probed) + interval, now))
+	if (!rdsib_state_reached(state, max(since, live->probed) + interval, now))
 		return;
-	rdsib_for_each_path(path, state) {
-		if (state->silent_since != since)
+	rdsib_for_each_native(path, state) {
+		if (live->silent_since != since)
 			path->answers = 0;
-		if (path != active && path->answers >= SWITCH_ANSWERS && !path->probed &&
+		if (path != active && path->answers >= SWITCH_ANSWERS && !path->base.probed &&
 		    path_rank(path, now) > path_rank(standby, now))
 			standby = path;
 	}
-	state->silent_since = since;
+	live->silent_since = since;
 	if (standby) {
 		active->healthy_since = now;
-		if (active->preferred)
+		if (active->base.preferred)
 			rdsib_liveness_left_preferred(state, now);
-		rdsib_state_activate(state, standby, now);
+		rdsib_native_activate(state, standby, now);
 		return;
 	}
-	rdsib_for_each_path(path, state)
-		if (path->phase == RDSIB_UP)
+	rdsib_for_each_native(path, state)
+		if (path->base.phase == RDSIB_UP)
 			path_probe(state, path, now);
-	state->probed = now;
+	live->probed = now;
 	rdsib_state_wake_at(state, now + interval);
 }
 
 /* Parts may finish on a path that is no longer active, as long as it answers. */
 static void tick_left_behind(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path = state->ops->path;
+	struct rdsib_native_path *path = state->native->initiator->path;
 	u32 interval = READ_ONCE(state->timing->probe);
 
-	if (!rdsib_initiator_uses(state->ops, path) || path == state->active ||
-	    path->phase != RDSIB_UP)
+	if (!rdsib_initiator_uses(state->native->initiator, path) ||
+	    path == rdsib_native_active(state) || path->base.phase != RDSIB_UP)
 		return;
 	if (rdsib_state_reached(state, path->heard + interval, now))
 		path_probe(state, path, now);
-	if (path->probed &&
-	    rdsib_state_reached(state, path->probed + ABANDON_PROBES * interval, now))
-		rdsib_state_path_down(state, path, RDSIB_R_ABANDONED, false, now);
+	if (path->base.probed &&
+	    rdsib_state_reached(state, path->base.probed + ABANDON_PROBES * interval, now))
+		rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }
 
-static void tick_failback(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+static void tick_failback(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	u64 due = path->healthy_since + ((u64)READ_ONCE(state->timing->failback) << state->flaps);
+	struct rdsib_liveness *live = &state->native->liveness;
+	u64 due = path->healthy_since + ((u64)READ_ONCE(state->timing->failback) << live->flaps);
 
-	if (path->probed || !rdsib_state_reached(state, due, now))
+	if (path->base.probed || !rdsib_state_reached(state, due, now))
 		return;
 	/* It must also be seen to work now, not just not to have failed. */
-	if (path->heard < due || path->heard + DOUBT_MS < now) {
+	if (path->heard < due || path->heard + RDSIB_DOUBT_MS < now) {
 		path_probe(state, path, now);
 		return;
 	}
-	state->failed_back = now;
-	rdsib_state_activate(state, path, now);
+	live->failed_back = now;
+	rdsib_native_activate(state, path, now);
 }
 
 /* Answering probes does not entitle a peer to keep our memory for ever. */
 static void tick_progress(struct rdsib_state *state, u64 now)
 {
+	struct rdsib_native_path *active = rdsib_native_active(state);
+	struct rdsib_liveness *live = &state->native->liveness;
 	u32 timeout = READ_ONCE(state->timing->progress);
 	u64 acked = state->tx.acked_seq;
 
-	if (state->partial_since && rdsib_state_reached(state, state->partial_since + timeout, now))
-		rdsib_state_path_down(state, state->reply, RDSIB_R_UNFINISHED, false, now);
+	if (state->native->partial_since &&
+	    rdsib_state_reached(state, state->native->partial_since + timeout, now))
+		rdsib_native_path_down(state, rdsib_native_reply(state), RDSIB_R_UNFINISHED, false,
+				       now);
 
 	/* A peer at its memory limit may be holding our frames. */
-	if (acked != state->acked || list_empty(&state->tx.unacked) || state->tx.stalls.all) {
-		state->acked = acked;
-		state->acked_since = now;
+	if (acked != live->acked || list_empty(&state->tx.unacked) || state->tx.stalls.all) {
+		live->acked = acked;
+		live->acked_since = now;
 	}
-	if (rdsib_state_healthy(state, now) &&
-	    state->active->heard >= max(state->acked_since, state->waiting_since) + timeout)
-		rdsib_state_path_down(state, state->active, RDSIB_R_UNACKNOWLEDGED, false, now);
+	if (active && rdsib_path_healthy(&active->base, now) &&
+	    active->heard >= max(live->acked_since, state->waiting_since) + timeout)
+		rdsib_native_path_down(state, active, RDSIB_R_UNACKNOWLEDGED, false, now);
 }
 
 static bool session_idle(struct rdsib_state *state, u64 now)
@@ -211,42 +206,42 @@ static bool session_idle(struct rdsib_state *state, u64 now)
 		return false;
 	}
 	/* A tick that comes late must not disconnect ahead of the acknowledgment. */
-	if (state->ack_at && state->reply &&
-	    rdsib_credits_can_send(&state->reply->credits[RDSIB_EP_DATA]))
+	if (state->ack_at && rdsib_native_reply(state) &&
+	    rdsib_credits_can_send(&rdsib_native_reply(state)->credits[RDSIB_EP_DATA]))
 		state->used = now;
 	return rdsib_state_reached(state, state->used + READ_ONCE(state->timing->idle), now);
 }
 
-/* Does what time alone has made due, and sets @state->deadline afresh. */
+/* Does what time alone has made due, and sets the agenda's deadline for what is to come. */
 void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	state->deadline = RDSIB_NEVER;
-	rdsib_for_each_path(path, state) {
+	rdsib_for_each_native(path, state) {
 		/* A greeting is over when each end has sent its addresses. */
-		if (path->drained && path->listed && path->addrs_gen == state->addrs_gen)
-			rdsib_state_path_down(state, path, RDSIB_R_DRAINED, false, now);
-		if (path->phase != RDSIB_UP)
+		if (path->base.drained && path->base.listed &&
+		    path->addrs_gen == state->paths.addrs_gen)
+			rdsib_native_path_down(state, path, RDSIB_R_DRAINED, false, now);
+		if (path->base.phase != RDSIB_UP)
 			continue;
 		tick_cool(state, path, now);
-		if (path->preferred && path != state->active)
+		if (path->base.preferred && path != rdsib_native_active(state))
 			tick_failback(state, path, now);
 		tick_heartbeat(state, path, now);
 		if (path->grants)
 			rdsib_grants_tick(state, path, now);
 	}
-	if (state->ops) {
+	if (state->native->initiator) {
 		rdsib_initiator_tick(state, now);
 		tick_left_behind(state, now);
 	}
-	if (state->target)
+	if (state->native->target)
 		rdsib_target_tick(state, now);
 	tick_progress(state, now);
-	if (!state->active)
+	if (!rdsib_native_active(state))
 		return;
 	if (rdsib_state_pending(state))
 		tick_silence(state, now);
 	else if (session_idle(state, now))
-		rdsib_state_quit(state, RDSIB_R_IDLE, false, now);
+		rdsib_native_quit(state, RDSIB_R_IDLE, false, now);
 }

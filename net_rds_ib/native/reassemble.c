@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/mm.h>
 
-#include "session/rx.h"
+#include "native/record.h"
 
 #define RECORD_SIZE	sizeof(struct rdsib_wire_record)
 /* Shorter fragments are copied even out of a buffer that is kept. */
@@ -89,22 +89,6 @@ enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound 
 	if (size && one_port && in->seq == rx->next_seq && kept >= size / 4 * 3)
 		in->share = DIV_ROUND_UP(size * 256, kept);
 	return RDSIB_R_NONE;
-}
-
-/* Frees a half-built datagram. Its sender starts it again in a later epoch. */
-void rdsib_rx_drop_partial(struct rdsib_rx *rx)
-{
-	rdsib_dgram_free(rx->partial);
-	rx->partial = NULL;
-	rx->offset = 0;
-}
-
-void rdsib_rx_reset(struct rdsib_rx *rx)
-{
-	rdsib_rx_drop_partial(rx);
-	rx->next_seq = 0;
-	rx->cost = 0;
-	rx->refused = 0;
 }
 
 static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib_inbound *in,

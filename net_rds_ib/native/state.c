@@ -4,64 +4,17 @@
 
 #include "native/state.h"
 
-/* How long a small datagram is taken as a sign that more will come. */
-#define PROMPT_MS	10000
-
-void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timing,
-		      const struct rdsib_pair *pair, u64 id, u32 window)
+/* Adds this protocol to a new session. The caller owns the memory of @native. */
+void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u64 node)
 {
-	memset(state, 0, sizeof(*state));
-	state->timing = timing;
-	state->pair = *pair;
-	state->id = id;
-	state->window = window;
-	state->connect_load = 1;
-	state->deadline = RDSIB_NEVER;
-	INIT_LIST_HEAD(&state->paths);
-	INIT_LIST_HEAD(&state->done);
-	rdsib_tx_init(&state->tx);
+	*native = (struct rdsib_native) { .node = node, .liveness.connect_load = 1 };
+	state->native = native;
 }
 
-void rdsib_state_destroy(struct rdsib_state *state)
+void rdsib_native_destroy(struct rdsib_state *state)
 {
-	rdsib_tx_destroy(&state->tx);
-	rdsib_rx_reset(&state->rx);
-	kfree(state->ops);
-	kfree(state->target);
-}
-
-/* Call before anything that may give an idle sender something to wait for. */
-void rdsib_state_await(struct rdsib_state *state, u64 now)
-{
-	if (rdsib_state_pending(state))
-		return;
-	state->waiting_since = now;
-	if (state->active)
-		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
-	else if (!state->foreign)
-		rdsib_state_wake_at(state, now);
-}
-
-/* Takes @dgram, unless it returns -ENOMEM. */
-int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 now)
-{
-	rdsib_state_await(state, now);
-	/* The first datagram with an owner makes the caller connect, and the second, hurry. */
-	if (!state->active && !state->foreign && state->tx.owned <= 1)
-		rdsib_state_wake_at(state, now);
-	state->used = now;
-	if (dgram->max_vec)
-		state->bulk_port = dgram->dport;
-	else if (dgram->dport != state->bulk_port)
-		state->prompt_until = now + PROMPT_MS;
-	return rdsib_tx_enqueue(&state->tx, dgram);
-}
-
-/* Window already granted stays granted. A @window of 0 stalls all ports. */
-void rdsib_state_set_window(struct rdsib_state *state, u32 window)
-{
-	state->window = window;
-	rdsib_stall_set_all(&state->stalls, !window);
+	kfree(state->native->initiator);
+	kfree(state->native->target);
 }
 
 /*
@@ -70,101 +23,89 @@ void rdsib_state_set_window(struct rdsib_state *state, u32 window)
  * them in its reply and the dialing end in its first frame, so the dialing end
  * always speaks first, as iWARP requires.
  */
-void rdsib_state_add_path(struct rdsib_state *state, struct rdsib_path_state *path,
-			  const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now)
+void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *path,
+			   const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now)
 {
 	int kind;
 
 	memset(path, 0, sizeof(*path));
-	path->pair = *pair;
-	path->dialed = dialed;
-	path->preferred = rdsib_pair_equal(pair, &state->pair);
-	path->born = now;
+	rdsib_path_add(&state->paths, &path->base, RDS_IB_PROTOCOL_NATIVE, pair, dialed, now);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
 		struct rdsib_credits *credits = &path->credits[kind];
 
 		rdsib_credit_push(dialed ? &credits->owed : &credits->granted, posted, 0);
 	}
-	list_add_tail(&path->list, &state->paths);
 }
 
 /* The endpoints of @path are destroyed, and the caller has ended its moves and passes. */
-void rdsib_state_remove_path(struct rdsib_state *state, struct rdsib_path_state *path)
+void rdsib_native_remove_path(struct rdsib_state *state, struct rdsib_native_path *path)
 {
-	list_del(&path->list);
-	if (state->ops)
-		rdsib_initiator_path_gone(state->ops, path);
-	if (state->target)
-		rdsib_target_path_gone(state->target, path);
+	if (state->native->initiator)
+		rdsib_initiator_path_gone(state->native->initiator, path);
+	if (state->native->target)
+		rdsib_target_path_gone(state->native->target, path);
 	kfree(path->grants);
 	path->grants = NULL;
 }
 
 /* Both endpoints exist, and rdsib_credits_learn() has been called for each. */
-void rdsib_state_open_path(struct rdsib_path_state *path)
+void rdsib_native_open_path(struct rdsib_native_path *path)
 {
-	if (path->phase != RDSIB_CONNECTING)
+	if (path->base.phase != RDSIB_CONNECTING)
 		return;
-	path->phase = RDSIB_OPEN;
-	path->hello_due = path->dialed;
+	rdsib_path_set_phase(&path->base, RDSIB_OPEN);
+	path->hello_due = path->base.dialed;
 }
 
 /* Sends on @path from now on, starting at the last acknowledgment. */
-void rdsib_state_activate(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+void rdsib_native_activate(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	state->active = path;
+	state->paths.active = path ? &path->base : NULL;
 	if (!path)
 		return;
-	if (state->epoch && !state->parted && !rdsib_pair_equal(&path->pair, &state->last_pair))
-		state->events |= RDSIB_EV_SWITCHED;
-	state->last_pair = path->pair;
-	state->epoch = rdsib_serial_next(state->epoch);
+	if (state->paths.epoch && !state->paths.parted &&
+	    !rdsib_pair_equal(&path->base.pair, &state->paths.last_pair))
+		state->agenda.events |= RDSIB_EV_SWITCHED;
+	state->paths.last_pair = path->base.pair;
+	state->paths.epoch = rdsib_serial_next(state->paths.epoch);
 	state->waiting_since = now;
 	rdsib_tx_rewind(&state->tx);
 	path->frame_due = true;
 	rdsib_state_wake_at(state, now);
 }
 
-static void path_mark_down(struct rdsib_state *state, struct rdsib_path_state *path,
+static void path_mark_down(struct rdsib_state *state, struct rdsib_native_path *path,
 			   enum rdsib_reason reason, bool by_peer)
 {
-	if (path->phase == RDSIB_DOWN)
-		return;
-	path->phase = RDSIB_DOWN;
-	path->reason = reason;
-	path->by_peer = by_peer;
-	state->events |= RDSIB_EV_PATH_DOWN;
-	if (state->reply == path) {
-		state->reply = NULL;
-		state->partial_since = 0;
-	}
-	if (state->active == path)
-		state->active = NULL;
+	if (rdsib_native_reply(state) == path)
+		state->native->partial_since = 0;
+	rdsib_path_mark_down(&path->base, reason, by_peer);
 }
 
 /* The first reason wins. Traffic moves to the best remaining path at once. */
-void rdsib_state_path_down(struct rdsib_state *state, struct rdsib_path_state *path,
-			   enum rdsib_reason reason, bool by_peer, u64 now)
+void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path *path,
+			    enum rdsib_reason reason, bool by_peer, u64 now)
 {
-	bool was_active = state->active == path;
+	bool was_active = rdsib_native_active(state) == path;
 
 	path_mark_down(state, path, reason, by_peer);
 	if (was_active) {
-		if (path->preferred)
+		if (path->base.preferred)
 			rdsib_liveness_left_preferred(state, now);
-		rdsib_state_activate(state, rdsib_liveness_best(state, now), now);
+		rdsib_native_activate(state, rdsib_liveness_best(state, now), now);
 	}
 	rdsib_state_wake_at(state, now);
 }
 
 /* Closes the active path, which moves both directions, if another one works. */
-bool rdsib_state_fail_over(struct rdsib_state *state, u64 now)
+bool rdsib_native_fail_over(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	rdsib_for_each_path(path, state) {
-		if (path != state->active && rdsib_path_healthy(path, now)) {
-			rdsib_state_path_down(state, state->active, RDSIB_R_FORCED, false, now);
+	rdsib_for_each_native(path, state) {
+		if (path != rdsib_native_active(state) && rdsib_path_healthy(&path->base, now)) {
+			rdsib_native_path_down(state, rdsib_native_active(state), RDSIB_R_FORCED,
+					       false, now);
 			return true;
 		}
 	}
@@ -172,69 +113,58 @@ bool rdsib_state_fail_over(struct rdsib_state *state, u64 now)
 }
 
 /* Closes every path on purpose. */
-void rdsib_state_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
+void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	rdsib_for_each_path(path, state)
+	rdsib_for_each_native(path, state)
 		path_mark_down(state, path, reason, by_peer);
-	state->parted = true;
+	state->paths.parted = true;
 	rdsib_state_wake_at(state, now);
 }
 
 /* Of two paths that join the same addresses, the younger stays. */
-void rdsib_state_path_up(struct rdsib_state *state, struct rdsib_path_state *path, u64 now)
+void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	struct rdsib_path_state *other;
+	struct rdsib_native_path *other;
 	bool older = true;
 
-	if (path->greeting)
+	if (path->base.greeting)
 		return;
-	state->confirmed = state->confirmed ?: now;
-	path->phase = RDSIB_UP;
-	path->was_up = true;
+	state->native->confirmed = state->native->confirmed ?: now;
+	rdsib_path_set_phase(&path->base, RDSIB_UP);
 	path->frame_due = true;
 	path->healthy_since = now;
-	state->events |= RDSIB_EV_PATH_UP;
-	rdsib_for_each_path(other, state) {
+	rdsib_for_each_native(other, state) {
 		if (other == path)
 			older = false;
-		else if (other->phase == RDSIB_UP && rdsib_pair_equal(&other->pair, &path->pair))
+		else if (other->base.phase == RDSIB_UP &&
+			 rdsib_pair_equal(&other->base.pair, &path->base.pair))
 			path_mark_down(state, older ? other : path, RDSIB_R_REPLACED, false);
 	}
-	if (!state->active) {
+	if (!rdsib_native_active(state)) {
 		state->used = now;
-		rdsib_state_activate(state, rdsib_liveness_best(state, now), now);
+		rdsib_native_activate(state, rdsib_liveness_best(state, now), now);
 	}
-	state->parted = false;
+	state->paths.parted = false;
 	rdsib_state_wake_at(state, now);
 }
 
 /* The peer has lost the session. The caller must also exclude delivery. */
-void rdsib_state_restart(struct rdsib_state *state, u64 now)
+void rdsib_native_restart(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	rdsib_for_each_path(path, state)
-		if (path->phase > RDSIB_OPEN)
+	rdsib_for_each_native(path, state)
+		if (path->base.phase > RDSIB_OPEN)
 			path_mark_down(state, path, RDSIB_R_RESTARTED, false);
-	rdsib_stall_restart(&state->stalls, &state->tx.stalls);
-	rdsib_tx_restart(&state->tx, &state->done);
-	rdsib_rx_reset(&state->rx);
-	if (state->ops)
-		rdsib_ops_restart(state->ops);
-	if (state->target)
+	rdsib_state_restart(state, now);
+	if (state->native->initiator)
+		rdsib_initiator_sweep(state->native->initiator);
+	if (state->native->target)
 		rdsib_target_restart(state);
-	state->confirmed = 0;
-	state->peer_node = 0;
-	state->peer_vacated = false;
-	state->peer_epoch = 0;
-	state->delivered = 0;
-	state->delivered_cost = 0;
-	state->limit = 0;
-	state->ack_at = 0;
-	state->peer_addrs_gen = 0;
-	state->foreign = false;
-	state->events |= RDSIB_EV_RESTARTED | RDSIB_EV_STALLS;
-	rdsib_state_wake_at(state, now);
+	state->native->confirmed = 0;
+	state->native->peer_epoch = 0;
+	state->native->delivered_cost = 0;
+	state->native->peer_addrs_gen = 0;
 }

@@ -15,9 +15,10 @@ static u32 target_nr_rdmas(const struct rdsib_target *target)
 /* Call before rdsib_target_receive(). */
 int rdsib_target_prepare(struct rdsib_state *state)
 {
-	if (!state->target)
-		state->target = kzalloc(sizeof(*state->target), GFP_ATOMIC | __GFP_NOWARN);
-	return state->target ? 0 : -ENOMEM;
+	if (!state->native->target)
+		state->native->target = kzalloc(sizeof(*state->native->target),
+						GFP_ATOMIC | __GFP_NOWARN);
+	return state->native->target ? 0 : -ENOMEM;
 }
 
 static bool part_read(struct rdsib_target_part *part, const struct rdsib_wire_part *msg)
@@ -48,10 +49,10 @@ static bool part_read(struct rdsib_target_part *part, const struct rdsib_wire_pa
 	return part->done || access->total == sizeof(u64);
 }
 
-static void target_begin_round(struct rdsib_state *state, struct rdsib_path_state *path, u32 round,
+static void target_begin_round(struct rdsib_state *state, struct rdsib_native_path *path, u32 round,
 			       u64 id, u64 now)
 {
-	struct rdsib_target *target = state->target;
+	struct rdsib_target *target = state->native->target;
 	u32 n;
 
 	/* A move whose result the peer has had lacks only its completion. */
@@ -59,8 +60,8 @@ static void target_begin_round(struct rdsib_state *state, struct rdsib_path_stat
 		struct rdsib_target_rdma *rdma = target_rdma(target, n);
 
 		if (rdma->id >= id)
-			rdsib_state_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false,
-					      now);
+			rdsib_native_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false,
+					       now);
 		rdma->deadline = min(rdma->deadline, now + COMPLETION_MS);
 		rdsib_state_wake_at(state, rdma->deadline);
 	}
@@ -71,11 +72,11 @@ static void target_begin_round(struct rdsib_state *state, struct rdsib_path_stat
 	target->received = id;
 }
 
-enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_part *msg, u64 now)
 {
 	u32 round = be32_to_cpu(msg->round);
-	struct rdsib_target *target = state->target;
+	struct rdsib_target *target = state->native->target;
 	struct rdsib_target_part part = {}, *slot;
 
 	if (!round || !part_read(&part, msg))
@@ -106,7 +107,7 @@ enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_p
  * rdsib_target_settle() or rdsib_target_posted(), or tries again later.
  */
 struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
-					    const struct rdsib_path_state *path)
+					    const struct rdsib_native_path *path)
 {
 	u32 rdmas = target_nr_rdmas(target);
 
@@ -139,7 +140,7 @@ void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
 /* The job's move is posted. The result of a read can follow its data at once. */
 void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
 {
-	struct rdsib_target *target = state->target;
+	struct rdsib_target *target = state->native->target;
 	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
 	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_begun++);
 	bool writes = part->access.opcode == RDSIB_OP_WRITE;
@@ -156,7 +157,7 @@ void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
  * Ends the oldest move on @path. Returns its region, or NULL if there is none. A write
  * that has landed @whole is done, even if the peer has asked for it again meanwhile.
  */
-void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_path_state *path,
+void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
 			     bool whole)
 {
 	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_ended);
@@ -201,7 +202,7 @@ u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame)
 	return count;
 }
 
-void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_path_state *path)
+void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_native_path *path)
 {
 	if (target->path == path)
 		target->path = NULL;
@@ -210,7 +211,7 @@ void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_path
 /* The peer is new, and so are its ids. The paths of its earlier life are down. */
 void rdsib_target_restart(struct rdsib_state *state)
 {
-	struct rdsib_target *target = state->target;
+	struct rdsib_target *target = state->native->target;
 	u32 n;
 
 	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
@@ -222,12 +223,12 @@ void rdsib_target_restart(struct rdsib_state *state)
 
 void rdsib_target_tick(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_target *target = state->target;
+	struct rdsib_target *target = state->native->target;
 
 	if (!target_nr_rdmas(target))
 		return;
 	state->used = now;
-	if (target->rdma_path->phase == RDSIB_UP &&
+	if (target->rdma_path->base.phase == RDSIB_UP &&
 	    rdsib_state_reached(state, target_rdma(target, target->rdmas_ended)->deadline, now))
-		rdsib_state_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false, now);
+		rdsib_native_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false, now);
 }

@@ -14,7 +14,7 @@
 #include "native/wire.h"
 #include "verbs/frame.h"
 
-struct rdsib_path_state;
+struct rdsib_native_path;
 struct rdsib_state;
 
 /**
@@ -55,12 +55,12 @@ struct rdsib_target_part {
  * @parts: by id
  */
 struct rdsib_target {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 	u32 round;
 	u64 answered;
 	u64 started;
 	u64 received;
-	struct rdsib_path_state *rdma_path;
+	struct rdsib_native_path *rdma_path;
 	u32 rdmas_begun;
 	u32 rdmas_ended;
 	u32 rdma_bytes;
@@ -77,7 +77,7 @@ struct rdsib_target {
 #define rdsib_target_part_of(all, id) (&(all)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
 
 static inline bool rdsib_target_due(const struct rdsib_target *target,
-				    const struct rdsib_path_state *path)
+				    const struct rdsib_native_path *path)
 {
 	return unlikely(target) && target->path == path && target->answered != target->started &&
 	       rdsib_target_part_of(target, target->answered)->done;
@@ -85,18 +85,18 @@ static inline bool rdsib_target_due(const struct rdsib_target *target,
 
 /* For the caller */
 struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
-					    const struct rdsib_path_state *path);
+					    const struct rdsib_native_path *path);
 void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value);
 void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now);
-void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_path_state *path,
+void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
 			     bool whole);
 
 /* For the rest of the protocol */
 int rdsib_target_prepare(struct rdsib_state *state);
-enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_path_state *path,
+enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_part *msg, u64 now);
 u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame);
-void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_path_state *path);
+void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_native_path *path);
 void rdsib_target_restart(struct rdsib_state *state);
 void rdsib_target_tick(struct rdsib_state *state, u64 now);
 

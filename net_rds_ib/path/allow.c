@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A module parameter and not a sysctl, so that it is in force before the listener starts. */
 #include <linux/inet.h>
-#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/sysfs.h>
 
-#include "lib/counters.h"
 #include "path/allow.h"
-#include "session/session.h"
 
 #define MAX_NETWORKS	64
 #define SEPARATORS	", \t\r\n"
 
 /**
- * struct networks - a list that is not empty
+ * struct rdsib_networks - a list that is not empty
  * @rcu: frees it
  * @count: entries used in @net
  * @net: an address, and how many of its 128 bits count
  */
-struct networks {
+struct rdsib_networks {
 	struct rcu_head rcu;
 	u32 count;
 	struct network {
@@ -25,17 +23,14 @@ struct networks {
 	} net[MAX_NETWORKS];
 };
 
-/* NULL allows every address. Written under the lock of the module's parameters. */
-static struct networks __rcu *allowed;
-
-bool rdsib_addr_allowed(const struct rdsib_addr *addr)
+bool rdsib_addr_allowed(const struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
-	const struct networks *list;
+	const struct rdsib_networks *list;
 	bool found;
 	u32 i;
 
 	rcu_read_lock();
-	list = rcu_dereference(allowed);
+	list = rcu_dereference(rn->allowed);
 	found = !list;
 	for (i = 0; !found && i < list->count; i++)
 		found = rdsib_addr_within(addr, &list->net[i].addr, list->net[i].prefix);
@@ -64,17 +59,7 @@ static bool network_parse(struct network *net, char *text)
 	return true;
 }
 
-/* The counters exist only while the module runs, and the list can be set before and after. */
-static int networks_refuse(void)
-{
-	if (READ_ONCE(THIS_MODULE->state) == MODULE_STATE_LIVE && try_module_get(THIS_MODULE)) {
-		rdsib_count(REFUSED_NETWORKS);
-		module_put(THIS_MODULE);
-	}
-	return -ENOSPC;
-}
-
-static int networks_parse(struct networks *list, char *text)
+static int networks_parse(struct rdsib_networks *list, char *text)
 {
 	char *word;
 
@@ -82,24 +67,27 @@ static int networks_parse(struct networks *list, char *text)
 		if (!*word)
 			continue;
 		if (list->count == MAX_NETWORKS)
-			return networks_refuse();
+			return -ENOSPC;
 		if (!network_parse(&list->net[list->count++], word))
 			return -EINVAL;
 	}
 	return 0;
 }
 
-static void allow_replace(struct networks *list)
+static void allow_replace(struct rdsib_net *rn, struct rdsib_networks *list)
 {
-	list = rcu_replace_pointer(allowed, list, true);
+	list = rcu_replace_pointer(rn->allowed, list, true);
 	if (list)
 		kfree_rcu(list, rcu);
 }
 
-/* Also runs before the module has started and after it has stopped, with no session then. */
-static int allow_set(const char *value, const struct kernel_param *param)
+/*
+ * Replaces the list with the networks in @value, or returns -EINVAL, -ENOSPC or -ENOMEM.
+ * The caller serialises this and the next two.
+ */
+int rdsib_allow_set(struct rdsib_net *rn, const char *value)
 {
-	struct networks *list = kzalloc(sizeof(*list), GFP_KERNEL);
+	struct rdsib_networks *list = kzalloc(sizeof(*list), GFP_KERNEL);
 	char *text = kstrdup(value, GFP_KERNEL);
 	int err = list && text ? networks_parse(list, text) : -ENOMEM;
 
@@ -110,14 +98,14 @@ static int allow_set(const char *value, const struct kernel_param *param)
 	}
 	if (err)
 		return err;
-	allow_replace(list);
-	rdsib_sessions_refresh();
+	allow_replace(rn, list);
 	return 0;
 }
 
-static int allow_get(char *buffer, const struct kernel_param *param)
+/* Writes the list as a line of text to a page from sysfs, and returns its length. */
+int rdsib_allow_get(const struct rdsib_net *rn, char *buffer)
 {
-	const struct networks *list = rcu_dereference_protected(allowed, true);
+	const struct rdsib_networks *list = rcu_dereference_protected(rn->allowed, true);
 	int len = 0;
 	u32 i;
 
@@ -133,16 +121,7 @@ static int allow_get(char *buffer, const struct kernel_param *param)
 	return len + sysfs_emit_at(buffer, len, "\n");
 }
 
-static void allow_free(void *arg)
+void rdsib_allow_free(struct rdsib_net *rn)
 {
-	allow_replace(NULL);
+	allow_replace(rn, NULL);
 }
-
-static const struct kernel_param_ops allow_ops = {
-	.set = allow_set,
-	.get = allow_get,
-	.free = allow_free,
-};
-
-module_param_cb(allow, &allow_ops, NULL, 0644);
-MODULE_PARM_DESC(allow, "The only networks to talk to, as in 192.0.2.0/24,2001:db8::/64 (all)");

@@ -35,7 +35,7 @@ struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
 }
 
 /* Notes the end of @path, for the back-off of its route. */
-void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path_state *path,
+void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path *path,
 			   u8 jitter, u64 now)
 {
 	struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
@@ -66,30 +66,30 @@ void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_pa
 }
 
 /* Whether the session needs an exchange of addresses enough to use a drained device for it. */
-bool rdsib_paths_want_greeting(const struct rdsib_state *state, u64 now)
+bool rdsib_paths_want_greeting(const struct rdsib_paths *paths, u64 now)
 {
-	return !rdsib_state_healthy(state, now) || state->peer_vacated;
+	return !rdsib_paths_healthy(paths, now) || paths->peer_vacated;
 }
 
 /* Whether the route is how we will find the next node that has the peer's address. */
-static bool candidate_seeks(const struct rdsib_state *state, const struct rdsib_candidate *cand)
+static bool candidate_seeks(const struct rdsib_paths *paths, const struct rdsib_candidate *cand)
 {
-	return state->peer_vacated && rdsib_pair_equal(&cand->pair, &state->pair);
+	return paths->peer_vacated && rdsib_pair_equal(&cand->pair, &paths->pair);
 }
 
-bool rdsib_paths_heard_recently(const struct rdsib_state *state, u64 now)
+bool rdsib_paths_heard_recently(const struct rdsib_paths *paths, u64 now)
 {
-	return state->heard && now < state->heard + RECENT_MS;
+	return paths->heard && now < paths->heard + RECENT_MS;
 }
 
 /* How long to wait for an answer to a request. Some waits are longer, for a slow peer. */
-u32 rdsib_candidate_patience(const struct rdsib_state *state, const struct rdsib_candidate *cand,
+u32 rdsib_candidate_patience(const struct rdsib_paths *paths, const struct rdsib_candidate *cand,
 			     u64 now)
 {
-	if (!rdsib_paths_heard_recently(state, now))
+	if (!rdsib_paths_heard_recently(paths, now))
 		return 3 * PATIENCE_MS;
 	/* Nothing waits for this path, and a node under load must get its standby too. */
-	if (rdsib_state_healthy(state, now) && !candidate_seeks(state, cand))
+	if (rdsib_paths_healthy(paths, now) && !candidate_seeks(paths, cand))
 		return PATIENCE_MS << cand->failures % 4;
 	return cand->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
@@ -117,7 +117,7 @@ static u32 candidate_backoff(const struct rdsib_candidate *cand, const struct rd
 }
 
 /* Until when @path makes a new attempt over its addresses pointless. */
-static u64 path_covers_until(const struct rdsib_path_state *path, u64 now)
+static u64 path_covers_until(const struct rdsib_path *path, u64 now)
 {
 	switch (path->phase) {
 	case RDSIB_DOWN:
@@ -138,13 +138,13 @@ struct survey {
 	bool up;
 };
 
-static struct survey survey_paths(struct rdsib_candidates *cands, const struct rdsib_state *state,
+static struct survey survey_paths(struct rdsib_candidates *cands, const struct rdsib_paths *paths,
 				  u64 now)
 {
-	const struct rdsib_path_state *path;
+	const struct rdsib_path *path;
 	struct survey survey = {};
 
-	rdsib_for_each_path(path, state) {
+	rdsib_for_each_path(path, paths) {
 		const struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
 		bool attempt = path->dialed && path->phase < RDSIB_UP;
 		bool healthy = rdsib_path_healthy(path, now);
@@ -163,22 +163,22 @@ static struct survey survey_paths(struct rdsib_candidates *cands, const struct r
 }
 
 static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsib_candidate *cand,
-			 const struct rdsib_state *state, const struct survey *survey, u32 most,
+			 const struct rdsib_paths *paths, const struct survey *survey, u32 most,
 			 u64 now)
 {
-	u32 paths = survey->healthy + survey->standby_attempts;
-	bool standby = cand != cands->cand, seeks = candidate_seeks(state, cand);
-	bool usable = cand->usable || (cand->greets && rdsib_paths_want_greeting(state, now));
-	u32 pause = seeks ? VACATED_BACKOFF_MS : READ_ONCE(state->timing->backoff_max);
-	u64 due = cand->failed + candidate_backoff(cand, state->timing, min(most, pause));
-	const struct rdsib_path_state *path;
+	u32 count = survey->healthy + survey->standby_attempts;
+	bool standby = cand != cands->cand, seeks = candidate_seeks(paths, cand);
+	bool usable = cand->usable || (cand->greets && rdsib_paths_want_greeting(paths, now));
+	u32 pause = seeks ? VACATED_BACKOFF_MS : READ_ONCE(paths->timing->backoff_max);
+	u64 due = cand->failed + candidate_backoff(cand, paths->timing, min(most, pause));
+	const struct rdsib_path *path;
 
 	/* A standby that shares a port is no reason to do without one that does not. */
 	if (!cand->shares)
-		paths -= survey->sharing;
-	if (!usable || cand->taken || (standby && paths >= WANTED_PATHS))
+		count -= survey->sharing;
+	if (!usable || (standby && count >= WANTED_PATHS))
 		return RDSIB_NEVER;
-	rdsib_for_each_path(path, state)
+	rdsib_for_each_path(path, paths)
 		if (rdsib_pair_equal(&path->pair, &cand->pair))
 			due = max(due, path_covers_until(path, now));
 	/* With no hurry, one end goes first and there is no race to settle. */
@@ -195,29 +195,29 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 /**
  * rdsib_candidate_next() - the route to connect now
  * @cands: the candidates
- * @state: the session
+ * @paths: of the session
  * @needed: a datagram or a sender is waiting
  * @now: the time
  *
- * Return: the route, or NULL after setting @state->deadline for the next one.
+ * Return: the route, or NULL after setting the agenda's deadline for the next one.
  */
 struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
-					     struct rdsib_state *state, bool needed, u64 now)
+					     struct rdsib_paths *paths, bool needed, u64 now)
 {
-	bool recent = rdsib_paths_heard_recently(state, now);
-	struct survey survey = survey_paths(cands, state, now);
+	bool recent = rdsib_paths_heard_recently(paths, now);
+	struct survey survey = survey_paths(cands, paths, now);
 	struct rdsib_candidate *cand, *next = NULL;
 	u32 most = U32_MAX;
 	u64 first = RDSIB_NEVER;
 
-	if (!needed && !survey.up && (!recent || state->parted))
+	if (!needed && !survey.up && (!recent || paths->parted))
 		return NULL;
 	if (needed && !survey.healthy)
 		most = recent ? URGENT_BACKOFF_MS : NEEDED_BACKOFF_MS;
 
 	/* Longest overdue first, so that a dead route cannot starve those behind it. */
 	for (cand = cands->cand; cand < cands->cand + cands->count; cand++) {
-		u64 due = candidate_due(cands, cand, state, &survey, most, now);
+		u64 due = candidate_due(cands, cand, paths, &survey, most, now);
 
 		if (due < first) {
 			first = due;
@@ -226,6 +226,6 @@ struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
 	}
 	if (first <= now)
 		return next;
-	rdsib_state_wake_at(state, first);
+	rdsib_agenda_wake_at(paths->agenda, first);
 	return NULL;
 }

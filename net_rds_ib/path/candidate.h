@@ -3,7 +3,7 @@
 #ifndef RDSIB_PATH_CANDIDATE_H
 #define RDSIB_PATH_CANDIDATE_H
 
-#include "native/state.h"
+#include "path/path.h"
 
 #define RDSIB_MAX_CANDIDATES	4
 /* The longest pause after losing a race, while the winner's own attempt is on its way. */
@@ -18,7 +18,6 @@
  * @shares: it has a port in common with a better route
  * @struck: an outage ended the last path over it, or made the peer refuse one
  * @greeted: the last path over it was a greeting, and did its job
- * @taken: an attempt in another protocol is under way over it
  * @link: names the device and port of our end, or is 0
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
@@ -33,7 +32,6 @@ struct rdsib_candidate {
 	bool shares;
 	bool struck;
 	bool greeted;
-	bool taken;
 	u32 link;
 	u8 failures;
 	u8 jitter;
@@ -55,13 +53,13 @@ struct rdsib_candidates {
 
 struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
 					     const struct rdsib_pair *pair);
-void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path_state *path,
+void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path *path,
 			   u8 jitter, u64 now);
-bool rdsib_paths_want_greeting(const struct rdsib_state *state, u64 now);
-bool rdsib_paths_heard_recently(const struct rdsib_state *state, u64 now);
-u32 rdsib_candidate_patience(const struct rdsib_state *state, const struct rdsib_candidate *cand,
+bool rdsib_paths_want_greeting(const struct rdsib_paths *paths, u64 now);
+bool rdsib_paths_heard_recently(const struct rdsib_paths *paths, u64 now);
+u32 rdsib_candidate_patience(const struct rdsib_paths *paths, const struct rdsib_candidate *cand,
 			     u64 now);
 struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
-					     struct rdsib_state *state, bool needed, u64 now);
+					     struct rdsib_paths *paths, bool needed, u64 now);
 
 #endif

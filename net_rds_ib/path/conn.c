@@ -1,274 +1,115 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The life of a path. Errors come from many places, and all end in
- * rdsib_state_path_down(), where the first one wins and traffic moves at once.
- * The slow part, destroying the endpoints, follows in a work item of its own.
+ * The life cycle of a path's connections, in either protocol.
+ *
+ * The path's work item creates and connects its endpoints. Errors come from many places,
+ * and all end in &rdsib_wire_ops.fail, which stops the path at once under the session's lock.
+ * The slow part, destroying the endpoints, follows in a second work item.
  */
 #include <linux/delay.h>
 #include <linux/random.h>
-#include <trace/events/rds_ib.h>
+#include <linux/wait_bit.h>
 
-#include "lib/counters.h"
-#include "lib/event.h"
-#include "lib/tunables.h"
-#include "native/handshake.h"
 #include "path/conn.h"
-#include "path/peer.h"
-#include "path/throttle.h"
-#include "v3/v3.h"
 
-#define BYE_MS		200
-#define IDLE_RTT_HEARTBEATS	8
-/* An attempt that has not found the peer's address by then stands aside at its gate. */
+/* An attempt that has not resolved the peer's address by then gives up its throttle slot. */
 #define ASIDE_MS	50
 /* How many paths that nothing waits for are destroyed at once. */
 #define MAX_TEARDOWNS	4
-/* Each first pauses this long for every step of crowding at the gates. */
+/* Each first pauses this long for every step of rdsib_throttle_load() above 1. */
 #define GIVE_WAY_MS	100
+
+#define for_each_ep_kind(kind, ops) for (kind = (ops)->first_ep; kind < RDSIB_NR_EPS; kind++)
+
+/**
+ * struct ep_survey - how far the endpoints of a path have come
+ * @furthest: the state of the one that leads
+ * @connected: all are
+ * @by_peer: the peer gave the reason for the failure of one
+ */
+struct ep_survey {
+	enum rdsib_ep_state furthest;
+	bool connected;
+	bool by_peer;
+};
 
 static struct workqueue_struct *path_wq;
 static struct workqueue_struct *teardown_wq;
-static atomic_t nr_paths;
 static atomic_t nr_half_open;
-static DECLARE_WAIT_QUEUE_HEAD(paths_gone);
 
-static void path_kick(void *owner)
+/* Has the work of the path @owner run. Any context. */
+void rdsib_path_kick(void *owner)
 {
 	struct rdsib_path *path = owner;
 
-	mod_delayed_work(path_wq, &path->work, 0);
+	mod_delayed_work(path_wq, &path->conn.work, 0);
 }
 
-static bool path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+static void path_leave_throttle(struct rdsib_path *path)
 {
-	struct rdsib_path *path = owner;
-	bool taken = rdsib_session_receive(path->session, &path->state, kind, in);
+	struct rdsib_conn *conn = &path->conn;
 
-	if (kind != RDSIB_EP_DATA)
-		return taken;
-	/* Only a hint for the refill that follows, so a stale read is harmless. */
-	rdsib_ep_set_busy(path->ep[kind], data_race(path->state.busy_until));
-	return taken;
+	if (conn->queue)
+		rdsib_throttle_leave(conn->queue, path->phase == RDSIB_UP);
+	conn->queue = NULL;
+	conn->aside = false;
 }
 
-static void path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
+static void path_leave_backlog(struct rdsib_path *path)
 {
-	struct rdsib_path *path = owner;
-	struct rdsib_session *session = path->session;
-	struct rdsib_state *state = &session->state;
-	u64 now = rdsib_session_lock(session);
-
-	if (path->state.phase != RDSIB_DOWN)
-		rdsib_credit_push(&path->state.credits[kind].owed, count, large);
-	rdsib_ep_reap(path->ep[kind], kind == RDSIB_EP_DATA && path->state.warm_until);
-	if (kind == RDSIB_EP_DATA && unlikely(state->ops || state->target))
-		rdsib_remote_reap(path, now);
-	if (kind == RDSIB_EP_DATA && unlikely(state->ops))
-		now = rdsib_remote_conclude(session, now);
-	rdsib_session_unlock(session, now);
+	atomic_sub(path->conn.half_open, &nr_half_open);
+	path->conn.half_open = false;
 }
 
-static const struct rdsib_ep_ops path_ops = {
-	.event = path_kick,
-	.receive = path_receive,
-	.polled = path_polled,
-};
-
-static enum rds_ib_path_state path_state(const struct rdsib_state *state,
-					 const struct rdsib_path_state *path)
-{
-	if (path->phase < RDSIB_UP)
-		return RDS_IB_PATH_CONNECTING;
-	if (path->phase == RDSIB_DOWN)
-		return RDS_IB_PATH_CLOSING;
-	if (!rdsib_path_healthy(path, rdsib_now()))
-		return RDS_IB_PATH_SILENT;
-	return path == state->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
-}
-
-/* Under the session's lock. */
-struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
-{
-	const struct rdsib_path_state *state = &path->state;
-
-	return (struct rdsib_path_view) {
-		.pair = &state->pair,
-		.state = path_state(&path->session->state, state),
-		/* It may have been renamed. */
-		.device = state->phase == RDSIB_UP ?
-			  rdsib_ep_device_name(path->ep[RDSIB_EP_CONTROL]) : path->device,
-		.rtt = path->rtt,
-		.reason = state->reason,
-		.by_peer = state->by_peer,
-	};
-}
-
-/* The path has come up or gone down. */
-void rdsib_path_announce(const struct rdsib_session *session, const struct rdsib_path_view *view)
-{
-	bool up = view->state != RDS_IB_PATH_CLOSING;
-
-	trace_rds_ib_path(view->pair, session->key.tos, up ? "up" : rdsib_reason_name(view->reason),
-			  view->by_peer);
-	rdsib_event_emit(&(struct rdsib_event) {
-		.type = up ? RDS_IB_EVENT_PATH_UP : RDS_IB_EVENT_PATH_DOWN,
-		.session = &session->key.pair,
-		.tos = session->key.tos,
-		.path = view,
-	});
-}
-
-void rdsib_log_path_end(const struct rdsib_pair *pair, bool was_up, enum rdsib_reason reason,
-			bool by_peer)
-{
-	struct sockaddr_in6 local, remote;
-
-	if (rdsib_reason_is_routine(reason))
-		return;
-	rdsib_addr_to_sockaddr(&pair->local, 0, &local);
-	rdsib_addr_to_sockaddr(&pair->remote, 0, &remote);
-	pr_info_ratelimited("path from %pISc to %pISc %s: %s%s\n", &local, &remote,
-			    was_up ? "lost" : "not established", rdsib_reason_name(reason),
-			    by_peer ? " (peer)" : "");
-}
-
-static void path_log_end(const struct rdsib_path_state *path, const struct rdsib_candidate *cand)
-{
-	/* Of a series of failed attempts, only the first is news. */
-	if (!path->dialed || path->was_up || !cand || cand->failures <= 1)
-		rdsib_log_path_end(&path->pair, path->was_up, path->reason, path->by_peer);
-}
-
-static void path_leave_gate(struct rdsib_path *path)
-{
-	if (path->queue)
-		rdsib_throttle_leave(path->queue, path->state.phase == RDSIB_UP);
-	path->queue = NULL;
-	path->aside = false;
-}
-
-/* Acts, once, on the path having come up or gone down. */
+/* Acts, once, on @path having come up or gone down. */
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 {
-	struct rdsib_session *session = path->session;
-	struct rdsib_path_state *state = &path->state;
-	struct rdsib_path_view view;
+	struct rdsib_conn *conn = &path->conn;
 
-	if (state->phase < RDSIB_UP || state->phase == path->noted)
+	if (path->phase < RDSIB_UP || path->phase == conn->noted)
 		return;
-	path->noted = state->phase;
-	view = rdsib_path_view(path);
-	rdsib_path_announce(session, &view);
-	path_leave_gate(path);
-	if (state->phase == RDSIB_UP) {
-		rdsib_count(PATHS_UP);
-		atomic_sub(path->half_open, &nr_half_open);
-		path->half_open = false;
-		session->unanswered = false;
+	conn->noted = path->phase;
+	path_leave_throttle(path);
+	if (path->phase == RDSIB_DOWN) {
+		conn->ops->ended(path, now);
+		rdsib_path_kick(path);
 		return;
 	}
-	if (state->dialed && !state->was_up && !rdsib_reason_is_routine(state->reason))
-		session->unanswered = !rdsib_state_healthy(&session->state, now);
-	rdsib_candidate_ended(&session->cands, state, get_random_u32(), now);
-	rdsib_count_ended(state->reason);
-	session->last_reason = state->reason;
-	session->last_failed = state->pair.remote.ip;
-	path_log_end(state, rdsib_candidate_find(&session->cands, &state->pair));
-	if (state->reason == RDSIB_R_NO_LISTENER && state->preferred && !state->by_peer)
-		rdsib_v3_fall_back(session, now);
-	path_kick(path);
-}
-
-/* A path that hears from the peer needs no heartbeat, but its round-trip time should be fresh. */
-void rdsib_path_refresh_rtt(struct rdsib_path *path, u64 now)
-{
-	u64 age = rdsib_state_heartbeat(&path->session->state);
-	struct rdsib_path_state *state = &path->state;
-
-	if (path->probe_cookie && !state->warm_until)
-		age *= IDLE_RTT_HEARTBEATS;
-	if (state->phase == RDSIB_UP && !state->probed &&
-	    now >= max(path->probe_cookie, state->born) + age)
-		state->probe_due = true;
-}
-
-/* An attempt that began beside a working path loses its long patience with it, or at any news. */
-void rdsib_path_hurry(struct rdsib_path *path, u64 now)
-{
-	struct rdsib_session *session = path->session;
-	struct rdsib_candidate *cand;
-	u32 patience;
-
-	if (!path->state.dialed || path->state.phase != RDSIB_CONNECTING)
-		return;
-	cand = rdsib_candidate_find(&session->cands, &path->state.pair);
-	patience = cand ? rdsib_candidate_patience(&session->state, cand, now) : U32_MAX;
-	if (patience >= path->patience)
-		return;
-	path->deadline -= path->patience - patience;
-	path->patience = patience;
-	path_kick(path);
-}
-
-void rdsib_path_answered(struct rdsib_path *path, const struct rdsib_wire_probe *answer)
-{
-	u64 ns = ktime_get_ns() - path->probe_ns;
-
-	if (path->probe_cookie && be64_to_cpu(answer->cookie) == path->probe_cookie)
-		path->rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
-}
-
-/* The end of a path can show that one of the session's addresses is with another node. Sleeps. */
-static void path_follow_move(struct rdsib_path *path)
-{
-	const struct rdsib_path_state *state = &path->state;
-	struct rdsib_session *session = path->session;
-	u64 now;
-
-	if (state->reason == RDSIB_R_MOVED && state->by_peer) {
-		mutex_lock(&session->deliver);
-		now = rdsib_session_lock(session);
-		rdsib_identity_resign(&session->state, now);
-		rdsib_session_unlock(session, now);
-		rdsib_session_charge_partial(session);
-		mutex_unlock(&session->deliver);
-	} else if (state->reason == RDSIB_R_NO_LISTENER && state->preferred &&
-		   READ_ONCE(session->state.peer_vacated)) {
-		rdsib_peer_moved(session->peer);
-		rdsib_sessions_share_learning();
-	}
+	rdsib_path_announce(path);
+	rdsib_counter_add(conn->ops->established, 1);
+	path_leave_backlog(path);
+	conn->pm->unanswered = false;
 }
 
 static void path_destroy(struct work_struct *work)
 {
-	struct rdsib_path *path = container_of(work, struct rdsib_path, teardown);
-	struct rdsib_session *session = path->session;
-	u64 now = rdsib_now();
+	struct rdsib_path *path = container_of(work, struct rdsib_path, conn.teardown);
+	struct rdsib_conn *conn = &path->conn;
+	struct rdsib_pm *pm = conn->pm;
+	struct rdsib_net *rn = pm->rn;
 	int kind;
+	u64 now;
 
-	if (now < path->deadline)
-		rdsib_ep_wait_sent(path->ep[RDSIB_EP_CONTROL],
-				   rdsib_delay_until(path->deadline, now));
-	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
-		if (path->ep[kind])
-			rdsib_ep_destroy(path->ep[kind], path->state.reason);
-	rdsib_path_revoke_grants(path);
-	path_follow_move(path);
+	conn->ops->close(path);
+	for_each_ep_kind(kind, conn->ops)
+		if (conn->ep[kind])
+			rdsib_ep_destroy(conn->ep[kind], path->reason);
+	conn->ops->release(path);
 
-	now = rdsib_session_lock(session);
-	rdsib_remote_abort(path);
-	rdsib_state_remove_path(&session->state, &path->state);
-	rdsib_state_wake_at(&session->state, now);
-	rdsib_session_unlock(session, now);
+	spin_lock(pm->lock);
+	now = rdsib_now();
+	list_del(&path->list);
+	rdsib_agenda_wake_at(pm->paths->agenda, now);
+	pm->ops->update(pm, now);
+	spin_unlock(pm->lock);
 
-	/* No endpoint, session or region can queue these any more. */
-	cancel_work_sync(&path->recall);
-	cancel_delayed_work_sync(&path->work);
-	atomic_sub(path->half_open, &nr_half_open);
+	/* No endpoint or session can queue it any more. */
+	cancel_delayed_work_sync(&conn->work);
+	path_leave_backlog(path);
 	kfree(path);
-	rdsib_session_put(session);
-	if (atomic_dec_and_test(&nr_paths))
-		wake_up(&paths_gone);
+	pm->ops->put(pm);
+	if (atomic_dec_and_test(&rn->nr_paths))
+		wake_up_var(&rn->nr_paths);
 }
 
 static void path_destroy_at_leisure(struct work_struct *work)
@@ -280,20 +121,14 @@ static void path_destroy_at_leisure(struct work_struct *work)
 	path_destroy(work);
 }
 
-/* Whether a retry, a program or the administrator waits for a dead path to be destroyed. */
+/* Whether a retry, a peer's next request or the administrator waits for a dead path to go. */
 static bool path_is_awaited(const struct rdsib_path *path)
 {
-	const struct rdsib_path_state *state = &path->state;
-
-	if (!state->was_up || path->half_open)
+	if (!path->was_up || path->conn.half_open)
 		return true;
-	if (rdsib_initiator_uses(path->session->state.ops, state) ||
-	    (state->grants && state->grants->given) ||
-	    rdsib_ep_holds_pages(path->ep[RDSIB_EP_DATA]))
-		return true;
-	return !state->by_peer && (state->reason == RDSIB_R_DRAINED ||
-				   state->reason == RDSIB_R_DEVICE_REMOVED ||
-				   state->reason == RDSIB_R_CLOSING);
+	return !path->by_peer && (path->reason == RDSIB_R_DRAINED ||
+				  path->reason == RDSIB_R_DEVICE_REMOVED ||
+				  path->reason == RDSIB_R_CLOSING);
 }
 
 /*
@@ -302,261 +137,282 @@ static bool path_is_awaited(const struct rdsib_path *path)
  */
 static void path_end(struct rdsib_path *path, u64 now)
 {
-	lockdep_assert_held(&path->session->lock);
-	if (path->ended)
+	struct rdsib_conn *conn = &path->conn;
+
+	if (conn->ended)
 		return;
-	path->ended = true;
-	path->deadline = rdsib_path_say_bye(path, now) ? now + BYE_MS : 0;
-	if (path_is_awaited(path)) {
-		INIT_WORK(&path->teardown, path_destroy);
-		queue_work(path_wq, &path->teardown);
+	conn->ended = true;
+	if (conn->ops->leave(path, now) || path_is_awaited(path)) {
+		INIT_WORK(&conn->teardown, path_destroy);
+		queue_work(path_wq, &conn->teardown);
 	} else {
-		INIT_WORK(&path->teardown, path_destroy_at_leisure);
-		queue_work(teardown_wq, &path->teardown);
+		INIT_WORK(&conn->teardown, path_destroy_at_leisure);
+		queue_work(teardown_wq, &conn->teardown);
 	}
 }
 
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 {
-	struct rdsib_session *session = path->session;
+	struct rdsib_conn *conn = &path->conn;
+	const struct rdsib_wire_ops *ops = conn->ops;
+	u16 port = ops->port(rdsib_addr_is_v4(&path->pair.local));
 	struct rdsib_call call = {
-		.net = &init_net,
-		.profile = &rdsib_native_profile,
-		.pair = path->state.pair,
-		.session = session->key.pair,
-		.attempt = path->attempt,
-		.tos = session->key.tos,
+		.net = conn->pm->rn->net,
+		.profile = ops->profile,
+		.pair = path->pair,
+		.session = path->paths->pair,
+		.attempt = conn->attempt,
+		.tos = conn->pm->tos,
 	};
 
-	for (call.kind = 0; call.kind < RDSIB_NR_EPS; call.kind++) {
-		struct rdsib_ep *ep = rdsib_ep_dial(&call, rdsib_tunables.port, &path_ops, path);
+	for_each_ep_kind(call.kind, ops) {
+		struct rdsib_ep *ep = rdsib_ep_dial(&call, port, &ops->ep_ops, path);
 
 		if (!ep)
 			return RDSIB_R_NO_MEMORY;
-		WRITE_ONCE(path->ep[call.kind], ep);
+		WRITE_ONCE(conn->ep[call.kind], ep);
 	}
 	return RDSIB_R_NONE;
 }
 
 static void path_open(struct rdsib_path *path)
 {
-	int kind;
+	struct rdsib_conn *conn = &path->conn;
 
-	path->state.features = RDSIB_FEATURES;
-	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
-		const struct rdsib_terms *terms = rdsib_ep_terms(path->ep[kind]);
-		struct rdsib_wire_buffers buffers = {
-			terms->small_shift, terms->large_shift, terms->credits
-		};
+	strscpy(conn->device, rdsib_ep_device_name(conn->ep[RDSIB_EP_DATA]), sizeof(conn->device));
+	conn->ops->open(path);
+}
 
-		rdsib_credits_learn(&path->state.credits[kind], &buffers);
-		path->state.features &= terms->features;
-	}
-	strscpy(path->device, rdsib_ep_device_name(path->ep[0]), sizeof(path->device));
-	rdsib_state_open_path(&path->state);
+static u64 half_open_deadline(u64 now)
+{
+	return now + READ_ONCE(rdsib_tunables.half_open_timeout);
 }
 
 /*
  * Each step of dialing gets its own short time, since one lost packet is quicker
- * to dial around than to wait for. The greeting, which the adapter retransmits, gets longer.
+ * to dial around than to wait for. The hello, which the adapter retransmits, gets longer.
  */
-static void path_note_progress(struct rdsib_path *path, const enum rdsib_ep_state *states, u64 now)
+static void path_note_progress(struct rdsib_path *path, const struct ep_survey *eps, u64 now)
 {
-	enum rdsib_ep_state progress = max(states[0], states[1]);
+	bool opens = eps->connected && path->phase == RDSIB_CONNECTING;
+	struct rdsib_conn *conn = &path->conn;
 
-	if (progress != path->progress)
-		path->deadline = now + path->patience;
-	path->progress = progress;
-	if (min(states[0], states[1]) == RDSIB_EP_CONNECTED &&
-	    path->state.phase == RDSIB_CONNECTING) {
-		path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
+	if (conn->patience && opens)
+		conn->deadline = half_open_deadline(now);
+	else if (conn->patience && eps->furthest != conn->progress)
+		conn->deadline = now + conn->patience;
+	conn->progress = eps->furthest;
+	if (opens)
 		path_open(path);
-	}
 }
 
 /*
- * Waiting for the address of a dead peer costs nothing, and must not keep others
- * out. An attempt that finds no place again afterwards is made anew, in its turn.
+ * Waiting for the address of a dead peer costs nothing, and must not keep others out of the
+ * throttle. An attempt that finds no slot again afterwards is made anew, in its turn.
  */
-static enum rdsib_reason path_mind_gate(struct rdsib_path *path, u64 now, u64 *next)
+static enum rdsib_reason path_mind_throttle(struct rdsib_path *path, u64 now, u64 *next)
 {
-	u64 aside = path->state.born + ASIDE_MS * rdsib_throttle_load();
-	u64 end = path->state.born + RDSIB_THROTTLE_BRIEF_MS;
+	u64 aside = path->born + ASIDE_MS * rdsib_throttle_load();
+	u64 end = path->born + RDSIB_THROTTLE_BRIEF_MS;
+	struct rdsib_conn *conn = &path->conn;
 
-	if (path->progress == RDSIB_EP_FIND_ADDR) {
+	if (conn->progress == RDSIB_EP_FIND_ADDR) {
 		if (now < aside) {
 			*next = min(*next, aside);
 		} else {
-			path_leave_gate(path);
-			path->aside = true;
+			path_leave_throttle(path);
+			conn->aside = true;
 		}
 		return RDSIB_R_NONE;
 	}
-	if (path->brief) {
+	if (conn->brief) {
 		if (now >= end) {
-			path_leave_gate(path);
+			path_leave_throttle(path);
 			return RDSIB_R_NONE;
 		}
 		*next = min(*next, end);
 	}
-	path->queue = path->queue ?: rdsib_throttle_reenter(path->session, now);
-	return path->queue ? RDSIB_R_NONE : RDSIB_R_REPLACED;
+	conn->queue = conn->queue ?: rdsib_throttle_reenter(conn->pm, now);
+	return conn->queue ? RDSIB_R_NONE : RDSIB_R_REPLACED;
 }
 
 /* For a path that is not up yet. Has its work run again when the next deadline comes. */
-static enum rdsib_reason path_check_attempt(struct rdsib_path *path,
-					    const enum rdsib_ep_state *states, u64 now)
+static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struct ep_survey *eps,
+					    u64 now)
 {
+	struct rdsib_conn *conn = &path->conn;
 	enum rdsib_reason reason;
 	u32 steps;
 	u64 next;
 
-	if (path->state.dialed)
-		path_note_progress(path, states, now);
-	next = path->deadline;
-	/* One step at a time, since the crowd may be gone by the next. */
-	if (path->state.dialed && path->state.phase == RDSIB_CONNECTING)
+	if (path->dialed)
+		path_note_progress(path, eps, now);
+	next = conn->deadline;
+	/* The node's load stretches the deadline one step at a time, since it may soon be gone. */
+	if (path->dialed && path->phase == RDSIB_CONNECTING)
 		for (steps = rdsib_throttle_load(); --steps && now >= next;)
-			next += path->patience;
+			next += conn->patience;
 	if (now >= next)
-		return path->state.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
-							       RDSIB_R_HELLO_TIMEOUT;
-	reason = path->queue || path->aside ? path_mind_gate(path, now, &next) : RDSIB_R_NONE;
+		return path->phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
+							 RDSIB_R_HELLO_TIMEOUT;
+	reason = conn->queue || conn->aside ? path_mind_throttle(path, now, &next) : RDSIB_R_NONE;
 	if (!reason)
-		queue_delayed_work(path_wq, &path->work, rdsib_delay_until(next, now));
+		queue_delayed_work(path_wq, &conn->work, rdsib_delay_until(next, now));
 	return reason;
 }
 
-static enum rdsib_reason path_advance_eps(struct rdsib_path *path, enum rdsib_ep_state *states,
-					  bool *by_peer)
+static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_survey *eps)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
+	struct rdsib_conn *conn = &path->conn;
 	int kind;
 
-	for (kind = 0; kind < RDSIB_NR_EPS && !reason; kind++) {
+	eps->connected = true;
+	for_each_ep_kind(kind, conn->ops) {
 		/* Pairs with rdsib_path_adopt(). */
-		struct rdsib_ep *ep = smp_load_acquire(&path->ep[kind]);
+		struct rdsib_ep *ep = smp_load_acquire(&conn->ep[kind]);
+		enum rdsib_ep_state state;
 
 		if (!ep)
 			continue;
-		if (rdsib_ep_is_drained(ep) && !READ_ONCE(path->state.drained))
+		if (rdsib_ep_is_drained(ep) && !READ_ONCE(path->drained))
 			return RDSIB_R_DRAINED;
-		states[kind] = rdsib_ep_advance(ep);
-		reason = rdsib_ep_failure(ep, by_peer);
+		state = rdsib_ep_advance(ep);
+		eps->furthest = max(eps->furthest, state);
+		eps->connected &= state == RDSIB_EP_CONNECTED;
+		reason = rdsib_ep_failure(ep, &eps->by_peer);
+		if (reason)
+			break;
 	}
-	/* A goodbye arrives before the disconnect, but by another road. */
-	if (reason == RDSIB_R_DISCONNECTED && READ_ONCE(path->ep[RDSIB_EP_CONTROL]))
-		rdsib_ep_flush_receives(path->ep[RDSIB_EP_CONTROL]);
+	/* The peer's goodbye was sent before its disconnect, but may still be unread. */
+	if (reason == RDSIB_R_DISCONNECTED && READ_ONCE(conn->ep[RDSIB_EP_CONTROL]))
+		rdsib_ep_flush_receives(conn->ep[RDSIB_EP_CONTROL]);
 	return reason;
 }
 
 static void path_work(struct work_struct *work)
 {
-	struct rdsib_path *path = container_of(work, struct rdsib_path, work.work);
-	enum rdsib_ep_state states[RDSIB_NR_EPS] = {};
-	struct rdsib_session *session = path->session;
-	struct rdsib_path_state *state = &path->state;
+	struct rdsib_path *path = container_of(work, struct rdsib_path, conn.work.work);
+	const struct rdsib_wire_ops *ops = path->conn.ops;
 	enum rdsib_reason reason = RDSIB_R_NONE;
-	bool by_peer = false;
+	struct rdsib_pm *pm = path->conn.pm;
+	struct ep_survey eps = {};
 	u64 now;
 
-	if (READ_ONCE(state->phase) != RDSIB_DOWN) {
-		if (state->dialed && !path->ep[0])
+	if (READ_ONCE(path->phase) != RDSIB_DOWN) {
+		if (path->dialed && !path->conn.ep[ops->first_ep])
 			reason = path_create_eps(path);
-		reason = reason ?: path_advance_eps(path, states, &by_peer);
+		reason = reason ?: path_advance_eps(path, &eps);
 	}
 
-	now = rdsib_session_lock(session);
-	if (!reason && state->phase < RDSIB_UP)
-		reason = path_check_attempt(path, states, now);
+	spin_lock(pm->lock);
+	now = rdsib_now();
+	if (!reason && path->phase < RDSIB_UP)
+		reason = path_check_attempt(path, &eps, now);
+	if (!reason && ops->check)
+		reason = ops->check(path, now);
 	if (reason)
-		rdsib_state_path_down(&session->state, state, reason, by_peer, now);
-	if (state->phase == RDSIB_DOWN)
+		ops->fail(path, reason, eps.by_peer, now);
+	if (path->phase == RDSIB_DOWN)
 		path_end(path, now);
-	rdsib_session_unlock(session, now);
+	pm->ops->update(pm, now);
+	spin_unlock(pm->lock);
 }
 
-static struct rdsib_path *path_create(struct rdsib_session *session, const struct rdsib_pair *pair,
-				      bool dialed, u64 now)
+static struct rdsib_path *path_create(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
+				      const struct rdsib_pair *pair, bool dialed, u64 now)
 {
-	struct rdsib_path_state *other;
 	struct rdsib_path *path;
 	u32 count = 0;
 
-	lockdep_assert_held(&session->lock);
-	rdsib_for_each_path(other, &session->state)
+	lockdep_assert_held(pm->lock);
+	rdsib_for_each_path(path, pm->paths)
 		count++;
 	/* Incoming attempts leave room for our own. */
 	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_CANDIDATES))
 		return NULL;
-	path = kzalloc(sizeof(*path), GFP_ATOMIC | __GFP_NOWARN);
+	path = ops->create(pm, pair, dialed, now);
 	if (!path)
 		return NULL;
-	rdsib_state_add_path(&session->state, &path->state, pair, dialed, RDSIB_EP_RECEIVES, now);
-	INIT_DELAYED_WORK(&path->work, path_work);
-	INIT_WORK(&path->recall, rdsib_path_recall_grants);
-	path->session = session;
-	rdsib_session_hold(session);
-	atomic_inc(&nr_paths);
+	path->conn.pm = pm;
+	path->conn.ops = ops;
+	path->conn.deadline = half_open_deadline(now);
+	INIT_DELAYED_WORK(&path->conn.work, path_work);
+	pm->ops->hold(pm);
+	atomic_inc(&pm->rn->nr_paths);
+	rdsib_counter_add(dialed ? ops->dialed : ops->accepted, 1);
 	return path;
 }
 
-/* Starts an attempt that has entered @queue. Returns false if it cannot now. */
-bool rdsib_path_dial(struct rdsib_session *session, struct rdsib_candidate *cand,
-		     struct rdsib_throttle_queue *queue, u64 now)
+/*
+ * A path that will dial @pair once the caller has given it to rdsib_path_kick(), or NULL.
+ * With a @patience of 0, the whole attempt has half_open_timeout_ms.
+ */
+struct rdsib_path *rdsib_path_dial(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
+				   const struct rdsib_pair *pair, u32 patience, u64 now)
 {
-	struct rdsib_path *path = path_create(session, &cand->pair, true, now);
+	struct rdsib_path *path = path_create(pm, ops, pair, true, now);
 
 	if (!path)
-		return false;
-	path->state.drained = !cand->usable;
-	path->queue = queue;
-	path->brief = rdsib_throttle_is_untried(session);
-	path->attempt = get_random_u64() ?: 1;
-	path->patience = rdsib_candidate_patience(&session->state, cand, now);
-	path->deadline = now + path->patience;
-	rdsib_count(DIALED);
-	path_kick(path);
-	return true;
+		return NULL;
+	path->conn.attempt = get_random_u64() ?: 1;
+	path->conn.patience = patience;
+	if (patience)
+		path->conn.deadline = now + patience;
+	return path;
 }
 
-/* For incoming connections that are no paths. */
-void rdsib_paths_count_half_open(int more)
+/* Shortens the time for each step of an attempt of ours, if it has more than @patience. */
+void rdsib_path_hurry(struct rdsib_path *path, u32 patience)
 {
-	atomic_add(more, &nr_half_open);
+	struct rdsib_conn *conn = &path->conn;
+
+	if (patience >= conn->patience)
+		return;
+	conn->deadline -= conn->patience - patience;
+	conn->patience = patience;
+	rdsib_path_kick(path);
 }
 
+/* Whether the node has as many incoming paths that are not up as it allows. */
 bool rdsib_paths_backlog_full(void)
 {
 	return atomic_read(&nr_half_open) >= READ_ONCE(rdsib_tunables.max_half_open);
 }
 
 /* A path for the first request of an attempt, or NULL. The caller must give it an endpoint. */
-struct rdsib_path *rdsib_path_incoming(struct rdsib_session *session,
+struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
 				       const struct rdsib_call *call, u64 now)
 {
-	struct rdsib_path *path = path_create(session, &call->pair, false, now);
+	struct rdsib_path *path = path_create(pm, ops, &call->pair, false, now);
 
 	if (!path)
 		return NULL;
-	path->attempt = call->attempt;
-	path->deadline = now + READ_ONCE(rdsib_tunables.half_open_timeout);
-	path->half_open = true;
+	path->conn.attempt = call->attempt;
+	path->conn.half_open = true;
 	atomic_inc(&nr_half_open);
-	rdsib_count(ACCEPTED);
 	return path;
 }
 
 /* Gives a connecting path an incoming endpoint, which its work then accepts. */
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep)
 {
-	lockdep_assert_held(&path->session->lock);
-	rdsib_ep_adopt(ep, &path_ops, path);
+	struct rdsib_conn *conn = &path->conn;
+
+	lockdep_assert_held(conn->pm->lock);
+	rdsib_ep_adopt(ep, &conn->ops->ep_ops, path);
 	/* The work may be running, and reads this without the lock. */
-	smp_store_release(&path->ep[kind], ep);
-	if (path->ep[!kind])
+	smp_store_release(&conn->ep[kind], ep);
+	if (conn->ep[conn->ops->first_ep] && conn->ep[RDSIB_EP_DATA])
 		path_open(path);
-	path_kick(path);
+	rdsib_path_kick(path);
+}
+
+/* Waits for the paths of @rn, which are all down, to be destroyed. Its sessions are dead. */
+void rdsib_paths_wait(struct rdsib_net *rn)
+{
+	wait_var_event(&rn->nr_paths, !atomic_read(&rn->nr_paths));
+	rdsib_throttle_flush();
 }
 
 int rdsib_paths_init(void)
@@ -571,22 +427,8 @@ int rdsib_paths_init(void)
 	return -ENOMEM;
 }
 
-static int session_close(struct rdsib_session *session, void *arg)
-{
-	u64 now = rdsib_session_lock(session);
-
-	session->dead = true;
-	rdsib_state_quit(&session->state, RDSIB_R_CLOSING, false, now);
-	rdsib_session_unlock(session, now);
-	return 0;
-}
-
-/* Nothing can create a session any more. Says goodbye to every peer. */
 void rdsib_paths_exit(void)
 {
-	rdsib_sessions_walk(session_close, NULL);
-	wait_event(paths_gone, !atomic_read(&nr_paths));
-	rdsib_throttle_flush();
 	destroy_workqueue(teardown_wq);
 	destroy_workqueue(path_wq);
 }

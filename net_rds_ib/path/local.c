@@ -15,17 +15,11 @@
 #define RESCAN_RETRY	(HZ / 10)
 
 static struct rdsib_locals no_locals = { .gen = 1 };
-static struct rdsib_locals __rcu *snapshot = RCU_INITIALIZER(&no_locals);
-static atomic_t address_changes;
-
-/* Serialises scans, and guards the subscriber. */
-static DEFINE_MUTEX(scan_lock);
-static void (*subscriber)(void);
 
 /* Under rcu_read_lock(). */
-const struct rdsib_locals *rdsib_locals(void)
+const struct rdsib_locals *rdsib_locals(struct rdsib_net *rn)
 {
-	return rcu_dereference(snapshot);
+	return rcu_dereference(rn->locals.snapshot);
 }
 
 const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
@@ -54,9 +48,9 @@ bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib
 }
 
 /* Moves whenever the answer of rdsib_addr_is_local() may have changed. */
-u32 rdsib_local_changes(void)
+u32 rdsib_local_changes(struct rdsib_net *rn)
 {
-	return atomic_read(&address_changes);
+	return atomic_read(&rn->locals.changes);
 }
 
 /* Counts every address, and stores the first @room. */
@@ -108,7 +102,7 @@ static void locals_add_v6(struct rdsib_locals *locals, u32 room, struct net_devi
 }
 
 /* Every address of the node, with no link yet. */
-static struct rdsib_locals *locals_collect(void)
+static struct rdsib_locals *locals_collect(struct rdsib_net *rn)
 {
 	struct rdsib_locals *locals;
 	struct net_device *dev;
@@ -119,7 +113,7 @@ static struct rdsib_locals *locals_collect(void)
 		if (!locals)
 			return NULL;
 		rcu_read_lock();
-		for_each_netdev_rcu(&init_net, dev) {
+		for_each_netdev_rcu(rn->net, dev) {
 			if (dev->flags & IFF_LOOPBACK)
 				continue;
 			locals_add_v4(locals, room, dev);
@@ -134,7 +128,7 @@ static struct rdsib_locals *locals_collect(void)
 }
 
 /* Keeps the addresses that have a device. All those of one interface have the same. */
-static int locals_find_links(struct rdsib_locals *locals)
+static int locals_find_links(struct rdsib_net *rn, struct rdsib_locals *locals)
 {
 	struct rdsib_local *local, *kept = locals->local;
 	int err;
@@ -143,7 +137,7 @@ static int locals_find_links(struct rdsib_locals *locals)
 		if (kept > locals->local && kept[-1].ifindex == local->ifindex) {
 			local->link = kept[-1].link;
 		} else {
-			err = rdsib_link_find(&init_net, &local->addr, &local->link);
+			err = rdsib_link_find(rn->net, &local->addr, &local->link);
 			if (err == -EADDRNOTAVAIL)
 				continue;
 			if (err)
@@ -157,10 +151,10 @@ static int locals_find_links(struct rdsib_locals *locals)
 	return 0;
 }
 
-static void locals_publish(struct rdsib_locals *locals)
+static void locals_publish(struct rdsib_net *rn, struct rdsib_locals *locals)
 {
-	struct rdsib_locals *old = rcu_replace_pointer(snapshot, locals,
-						       lockdep_is_held(&scan_lock));
+	struct rdsib_locals *old = rcu_replace_pointer(rn->locals.snapshot, locals,
+						       lockdep_is_held(&rn->locals.lock));
 
 	if (old != &no_locals)
 		kvfree_rcu(old, rcu);
@@ -168,13 +162,14 @@ static void locals_publish(struct rdsib_locals *locals)
 
 static void local_scan(struct work_struct *work)
 {
+	struct rdsib_net *rn = container_of(work, struct rdsib_net, locals.scan.work);
 	struct rdsib_locals *locals, *old;
 	bool failed;
 
-	mutex_lock(&scan_lock);
-	old = rcu_dereference_protected(snapshot, lockdep_is_held(&scan_lock));
-	locals = locals_collect();
-	failed = !locals || locals_find_links(locals);
+	mutex_lock(&rn->locals.lock);
+	old = rcu_dereference_protected(rn->locals.snapshot, lockdep_is_held(&rn->locals.lock));
+	locals = locals_collect(rn);
+	failed = !locals || locals_find_links(rn, locals);
 	if (failed || locals->unsettled)
 		queue_delayed_work(system_dfl_wq, to_delayed_work(work), RESCAN_RETRY);
 	if (failed ||
@@ -182,57 +177,58 @@ static void local_scan(struct work_struct *work)
 	     !memcmp(locals->local, old->local, flex_array_size(old, local, old->count)))) {
 		kvfree(locals);
 	} else {
-		atomic_inc(&address_changes);
+		atomic_inc(&rn->locals.changes);
 		locals->gen = rdsib_serial_next(old->gen);
-		locals_publish(locals);
-		if (subscriber)
-			subscriber();
+		locals_publish(rn, locals);
+		if (rn->locals.subscriber)
+			rn->locals.subscriber(rn);
 	}
-	mutex_unlock(&scan_lock);
+	mutex_unlock(&rn->locals.lock);
 }
 
-static DECLARE_DELAYED_WORK(scan_work, local_scan);
-
 /* Any context. */
-void rdsib_local_rescan(void)
+void rdsib_local_rescan(struct rdsib_net *rn)
 {
-	mod_delayed_work(system_dfl_wq, &scan_work, 0);
+	mod_delayed_work(system_dfl_wq, &rn->locals.scan, 0);
 }
 
 /*
  * @changed, or NULL, is called after each new snapshot and may sleep. When this
  * returns, the snapshot is up to date and the former subscriber is not running.
  */
-void rdsib_local_subscribe(void (*changed)(void))
+void rdsib_local_subscribe(struct rdsib_net *rn, void (*changed)(struct rdsib_net *rn))
 {
-	mutex_lock(&scan_lock);
-	subscriber = changed;
-	mutex_unlock(&scan_lock);
-	flush_delayed_work(&scan_work);
+	mutex_lock(&rn->locals.lock);
+	rn->locals.subscriber = changed;
+	mutex_unlock(&rn->locals.lock);
+	flush_delayed_work(&rn->locals.scan);
 }
 
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
+	struct rdsib_net *rn = rdsib_net_of(dev_net(dev));
 
-	if (!net_eq(dev_net(dev), &init_net))
+	if (!rn)
 		return NOTIFY_DONE;
 	if (event == NETDEV_GOING_DOWN || (event == NETDEV_CHANGE && !netif_carrier_ok(dev)))
 		rdsib_device_outage(&(struct rdsib_outage) { .ifindex = dev->ifindex },
 				    RDSIB_R_CARRIER_LOST);
 	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
-		rdsib_local_rescan();
+		rdsib_local_rescan(rn);
 	return NOTIFY_DONE;
 }
 
 static int address_event(unsigned long event, struct net_device *dev, const struct rdsib_addr *addr)
 {
-	if (!net_eq(dev_net(dev), &init_net))
+	struct rdsib_net *rn = rdsib_net_of(dev_net(dev));
+
+	if (!rn)
 		return NOTIFY_DONE;
-	atomic_inc(&address_changes);
+	atomic_inc(&rn->locals.changes);
 	if (event == NETDEV_DOWN)
 		rdsib_device_outage(&(struct rdsib_outage) { .addr = addr }, RDSIB_R_ADDR_REMOVED);
-	rdsib_local_rescan();
+	rdsib_local_rescan(rn);
 	return NOTIFY_DONE;
 }
 
@@ -259,12 +255,16 @@ static struct notifier_block netdev_notifier = { .notifier_call = netdev_event, 
 static struct notifier_block inet_notifier = { .notifier_call = inet_event, .priority = 1 };
 static struct notifier_block inet6_notifier = { .notifier_call = inet6_event, .priority = 1 };
 
-int rdsib_local_init(void)
+int rdsib_local_init(struct rdsib_net *rn)
 {
-	int err = register_netdevice_notifier(&netdev_notifier);
+	int err;
 
+	RCU_INIT_POINTER(rn->locals.snapshot, &no_locals);
+	mutex_init(&rn->locals.lock);
+	INIT_DELAYED_WORK(&rn->locals.scan, local_scan);
+	err = register_netdevice_notifier(&netdev_notifier);
 	if (err) {
-		cancel_delayed_work_sync(&scan_work);
+		cancel_delayed_work_sync(&rn->locals.scan);
 		return err;
 	}
 	/* These fail only for a block that is registered already. */
@@ -274,13 +274,13 @@ int rdsib_local_init(void)
 }
 
 /* The devices are gone, so nothing else asks for a scan. */
-void rdsib_local_exit(void)
+void rdsib_local_exit(struct rdsib_net *rn)
 {
 	unregister_inet6addr_notifier(&inet6_notifier);
 	unregister_inetaddr_notifier(&inet_notifier);
 	unregister_netdevice_notifier(&netdev_notifier);
-	cancel_delayed_work_sync(&scan_work);
-	mutex_lock(&scan_lock);
-	locals_publish(&no_locals);
-	mutex_unlock(&scan_lock);
+	cancel_delayed_work_sync(&rn->locals.scan);
+	mutex_lock(&rn->locals.lock);
+	locals_publish(rn, &no_locals);
+	mutex_unlock(&rn->locals.lock);
 }

@@ -3,7 +3,7 @@
 #ifndef RDSIB_PATH_LOCAL_H
 #define RDSIB_PATH_LOCAL_H
 
-#include "lib/addr.h"
+#include "lib/net.h"
 
 /**
  * struct rdsib_local - an address with an RDMA device behind it
@@ -40,15 +40,15 @@ struct rdsib_locals {
 	struct rdsib_local local[];
 };
 
-void rdsib_local_subscribe(void (*changed)(void));
-void rdsib_local_rescan(void);
-const struct rdsib_locals *rdsib_locals(void);
+void rdsib_local_subscribe(struct rdsib_net *rn, void (*changed)(struct rdsib_net *rn));
+void rdsib_local_rescan(struct rdsib_net *rn);
+const struct rdsib_locals *rdsib_locals(struct rdsib_net *rn);
 const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 					   const struct rdsib_addr *addr);
 bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr);
-u32 rdsib_local_changes(void);
+u32 rdsib_local_changes(struct rdsib_net *rn);
 
-int rdsib_local_init(void);
-void rdsib_local_exit(void);
+int rdsib_local_init(struct rdsib_net *rn);
+void rdsib_local_exit(struct rdsib_net *rn);
 
 #endif

@@ -10,15 +10,17 @@
 #include <net/netevent.h>
 
 #include "compat.h"
-#include "path/conn.h"
+#include "path/neighbour.h"
 #include "path/peer.h"
 
 /**
  * struct update - where an address was seen
+ * @rn: the namespace
  * @addr: the address
  * @place: a hash of its link-layer address
  */
 struct update {
+	struct rdsib_net *rn;
 	struct rdsib_addr addr;
 	u32 place;
 };
@@ -27,14 +29,15 @@ struct update {
 static DEFINE_KFIFO(updates, struct update, 256);
 /* Serialises the writers. There is one reader. */
 static DEFINE_SPINLOCK(updates_lock);
+static void (*subscriber)(struct rdsib_net *rn);
 
 static void updates_apply(struct work_struct *work)
 {
 	struct update update;
 
 	while (kfifo_get(&updates, &update)) {
-		if (rdsib_peer_announced(&update.addr, update.place))
-			rdsib_sessions_share_learning();
+		if (rdsib_peer_announced(update.rn, &update.addr, update.place))
+			subscriber(update.rn);
 		cond_resched();
 	}
 }
@@ -47,8 +50,10 @@ static int neighbour_event(struct notifier_block *block, unsigned long event, vo
 	struct update update;
 	char ha[MAX_ADDR_LEN];
 
-	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID) ||
-	    !net_eq(dev_net(neigh->dev), &init_net))
+	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID))
+		return NOTIFY_DONE;
+	update.rn = rdsib_net_of(dev_net(neigh->dev));
+	if (!update.rn)
 		return NOTIFY_DONE;
 	if (neigh->tbl->family == AF_INET)
 		rdsib_addr_set_v4(&update.addr, *(const __be32 *)neigh->primary_key);
@@ -65,8 +70,10 @@ static int neighbour_event(struct notifier_block *block, unsigned long event, vo
 
 static struct notifier_block neighbour_notifier = { .notifier_call = neighbour_event };
 
-void rdsib_neighbours_init(void)
+/* @announced is called, and may sleep, when the address of a peer was seen in a new place. */
+void rdsib_neighbours_init(void (*announced)(struct rdsib_net *rn))
 {
+	subscriber = announced;
 	/* This fails only for a block that is registered already. */
 	register_netevent_notifier(&neighbour_notifier);
 }

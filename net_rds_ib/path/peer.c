@@ -14,6 +14,7 @@
 
 /**
  * struct rdsib_peer - a node, by the address that sockets use for it
+ * @rn: whose table it is in
  * @node: in the table
  * @addr: that address
  * @refs: sessions and rules
@@ -23,6 +24,7 @@
  * @staged: while a table is loaded: its new rules, with room for what was learned
  */
 struct rdsib_peer {
+	struct rdsib_net *rn;
 	struct rb_node node;
 	struct rdsib_addr addr;
 	u32 refs;
@@ -32,10 +34,6 @@ struct rdsib_peer {
 	struct rdsib_aliases *staged;
 };
 
-/* Guards everything here. A leaf among mutexes. */
-static DEFINE_MUTEX(peers_lock);
-static struct rb_root peers;
-static u32 total_rules;
 static struct rdsib_aliases no_aliases;
 
 #define to_peer(ptr) rb_entry_safe(ptr, struct rdsib_peer, node)
@@ -50,22 +48,23 @@ static bool peer_less(struct rb_node *a, const struct rb_node *b)
 	return peer_cmp(&to_peer(a)->addr, b) < 0;
 }
 
-static struct rdsib_peer *peer_find(const struct rdsib_addr *addr)
+static struct rdsib_peer *peer_find(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
-	return to_peer(rb_find(addr, &peers, peer_cmp));
+	return to_peer(rb_find(addr, &rn->peers.tree, peer_cmp));
 }
 
-static struct rdsib_peer *peer_get(const struct rdsib_addr *addr)
+static struct rdsib_peer *peer_get(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
-	struct rdsib_peer *peer = peer_find(addr);
+	struct rdsib_peer *peer = peer_find(rn, addr);
 
 	if (!peer) {
 		peer = kzalloc(sizeof(*peer), GFP_KERNEL);
 		if (!peer)
 			return NULL;
+		peer->rn = rn;
 		peer->addr = *addr;
 		peer->aliases = &no_aliases;
-		rb_add(&peer->node, &peers, peer_less);
+		rb_add(&peer->node, &rn->peers.tree, peer_less);
 	}
 	peer->refs++;
 	return peer;
@@ -83,26 +82,28 @@ static void peer_put(struct rdsib_peer *peer, u32 refs)
 	peer->refs -= refs;
 	if (peer->refs)
 		return;
-	rb_erase(&peer->node, &peers);
+	rb_erase(&peer->node, &peer->rn->peers.tree);
 	peer_replace_aliases(peer, NULL);
 	kfree(peer);
 }
 
-struct rdsib_peer *rdsib_peer_get(const struct rdsib_addr *addr)
+struct rdsib_peer *rdsib_peer_get(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	struct rdsib_peer *peer;
 
-	mutex_lock(&peers_lock);
-	peer = peer_get(addr);
-	mutex_unlock(&peers_lock);
+	mutex_lock(&rn->peers.lock);
+	peer = peer_get(rn, addr);
+	mutex_unlock(&rn->peers.lock);
 	return peer;
 }
 
 void rdsib_peer_put(struct rdsib_peer *peer)
 {
-	mutex_lock(&peers_lock);
+	struct rdsib_net *rn = peer->rn;
+
+	mutex_lock(&rn->peers.lock);
 	peer_put(peer, 1);
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&rn->peers.lock);
 }
 
 /* The first @keep of @old, with room for @more. */
@@ -144,22 +145,20 @@ const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *alia
  * If the list is from another node than the last, that address is marked as former.
  */
 static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases *old,
-			  const struct rdsib_wire_addrs *msg, bool moved)
+			  const struct rdsib_listing *listing, bool moved)
 {
-	u32 count = be32_to_cpu(msg->count), i;
+	u32 count = listing->count, i;
 
 	for (i = 0; i < count; i++) {
-		struct rdsib_addr addr;
 		struct rdsib_alias *alias;
 
-		rdsib_addr_set(&addr, msg->addrs[i].ip, 0);
-		if (!rdsib_addr_is_routable(&addr))
+		if (!rdsib_addr_is_routable(&listing->entry[i].addr))
 			continue;
 		alias = &new->alias[new->count++];
-		alias->addr = addr;
+		alias->addr = listing->entry[i].addr;
 		alias->policy = RDS_IB_POLICY_LEARNED;
-		alias->link = be32_to_cpu(msg->addrs[i].link);
-		alias->down = be32_to_cpu(msg->addrs[i].flags) & RDSIB_ADDR_DOWN;
+		alias->link = listing->entry[i].link;
+		alias->down = listing->entry[i].down;
 	}
 	for (i = old->nr_rules; i < old->count && new->count - new->nr_rules < MAX_LEARNED; i++) {
 		if (rdsib_aliases_learned(new, &old->alias[i].addr))
@@ -171,37 +170,37 @@ static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases 
 	}
 }
 
-static int peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
+static int peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listing)
 {
 	struct rdsib_aliases *old = peer->aliases, *new;
 	u32 learned = old->count - old->nr_rules;
-	bool changed, moved = node != peer->holder;
+	bool changed, moved = listing->node != peer->holder;
 
 	/* A session with the former holder may linger, and must not undo what the others know. */
-	if (moved && learned && msg->head.flags & RDSIB_F_VACATED)
+	if (moved && learned && listing->vacated)
 		return 0;
 	new = aliases_copy(old, old->nr_rules,
-			   min_t(u32, learned + be32_to_cpu(msg->count), MAX_LEARNED));
+			   min_t(u32, learned + listing->count, MAX_LEARNED));
 	if (!new)
 		return -ENOMEM;
-	aliases_merge(new, old, msg, moved);
+	aliases_merge(new, old, listing, moved);
 	changed = new->count != old->count ||
 		  memcmp(new->alias, old->alias, flex_array_size(new, alias, new->count));
 	new->gen += changed;
 	new->announced &= !changed;
-	peer->holder = node;
+	peer->holder = listing->node;
 	peer_replace_aliases(peer, new);
 	return changed;
 }
 
-/* Takes in a list from @node. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
-int rdsib_peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg)
+/* Takes in @listing. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
+int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listing)
 {
 	int ret;
 
-	mutex_lock(&peers_lock);
-	ret = peer_learn(peer, node, msg);
-	mutex_unlock(&peers_lock);
+	mutex_lock(&peer->rn->peers.lock);
+	ret = peer_learn(peer, listing);
+	mutex_unlock(&peer->rn->peers.lock);
 	return ret;
 }
 
@@ -211,7 +210,7 @@ void rdsib_peer_moved(struct rdsib_peer *peer)
 	struct rdsib_aliases *aliases;
 	u32 i;
 
-	mutex_lock(&peers_lock);
+	mutex_lock(&peer->rn->peers.lock);
 	aliases = peer->aliases;
 	if (aliases->count > aliases->nr_rules && peer->holder != UNKNOWN_NODE) {
 		for (i = aliases->nr_rules; i < aliases->count; i++)
@@ -219,17 +218,17 @@ void rdsib_peer_moved(struct rdsib_peer *peer)
 		aliases->gen++;
 		peer->holder = UNKNOWN_NODE;
 	}
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&peer->rn->peers.lock);
 }
 
 /* Notes a neighbour update for @addr. Returns whether that is news of a peer. */
-bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place)
+bool rdsib_peer_announced(struct rdsib_net *rn, const struct rdsib_addr *addr, u32 place)
 {
 	struct rdsib_peer *peer;
 	bool news = false;
 
-	mutex_lock(&peers_lock);
-	peer = peer_find(addr);
+	mutex_lock(&rn->peers.lock);
+	peer = peer_find(rn, addr);
 	if (peer) {
 		news = peer->place != place && peer->aliases != &no_aliases;
 		peer->place = place;
@@ -238,7 +237,7 @@ bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place)
 		peer->aliases->announced = true;
 		peer->aliases->gen++;
 	}
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&rn->peers.lock);
 	return news;
 }
 
@@ -246,9 +245,9 @@ u32 rdsib_peer_gen(struct rdsib_peer *peer)
 {
 	u32 gen;
 
-	mutex_lock(&peers_lock);
+	mutex_lock(&peer->rn->peers.lock);
 	gen = peer->aliases->gen;
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&peer->rn->peers.lock);
 	return gen;
 }
 
@@ -257,20 +256,20 @@ struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer)
 {
 	struct rdsib_aliases *aliases;
 
-	mutex_lock(&peers_lock);
+	mutex_lock(&peer->rn->peers.lock);
 	aliases = aliases_copy(peer->aliases, peer->aliases->count, 0);
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&peer->rn->peers.lock);
 	return aliases;
 }
 
 /* Why @remote may not carry sessions of @peer, whose aliases these are; or RDSIB_R_NONE. */
-enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
+enum rdsib_reason rdsib_aliases_check(struct rdsib_net *rn, const struct rdsib_aliases *aliases,
 				      const struct rdsib_addr *peer,
 				      const struct rdsib_addr *remote)
 {
 	u32 i = aliases_index(aliases, 0, remote);
 
-	if (!rdsib_addr_allowed(peer) || !rdsib_addr_allowed(remote) ||
+	if (!rdsib_addr_allowed(rn, peer) || !rdsib_addr_allowed(rn, remote) ||
 	    (i < aliases->count && aliases->alias[i].policy == RDS_IB_POLICY_FORBID))
 		return RDSIB_R_FORBIDDEN;
 	if (rdsib_addr_equal(peer, remote))
@@ -281,15 +280,16 @@ enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
 }
 
 /* The same for the peer with the address @addr. */
-enum rdsib_reason rdsib_peer_check(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+enum rdsib_reason rdsib_peer_check(struct rdsib_net *rn, const struct rdsib_addr *addr,
+				   const struct rdsib_addr *remote)
 {
 	struct rdsib_peer *peer;
 	enum rdsib_reason reason;
 
-	mutex_lock(&peers_lock);
-	peer = peer_find(addr);
-	reason = rdsib_aliases_check(peer ? peer->aliases : &no_aliases, addr, remote);
-	mutex_unlock(&peers_lock);
+	mutex_lock(&rn->peers.lock);
+	peer = peer_find(rn, addr);
+	reason = rdsib_aliases_check(rn, peer ? peer->aliases : &no_aliases, addr, remote);
+	mutex_unlock(&rn->peers.lock);
 	return reason;
 }
 
@@ -302,7 +302,7 @@ static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule
 		old->alias[i] = *rule;
 		return 0;
 	}
-	if (old->nr_rules == RDSIB_MAX_RULES || total_rules == RDSIB_MAX_TOTAL_RULES)
+	if (old->nr_rules == RDSIB_MAX_RULES || peer->rn->peers.nr_rules == RDSIB_MAX_TOTAL_RULES)
 		return -ENOSPC;
 	new = aliases_copy(old, old->count, 1);
 	if (!new)
@@ -313,35 +313,37 @@ static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule
 	new->count++;
 	peer_replace_aliases(peer, new);
 	peer->refs++;
-	total_rules++;
+	peer->rn->peers.nr_rules++;
 	return 0;
 }
 
 /* Adds the administrator's rule for @rule->addr, or replaces it. */
-int rdsib_peer_set_rule(const struct rdsib_addr *addr, const struct rdsib_alias *rule)
+int rdsib_peer_set_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
+			const struct rdsib_alias *rule)
 {
 	struct rdsib_peer *peer;
 	int err = -ENOMEM;
 
-	mutex_lock(&peers_lock);
-	peer = peer_get(addr);
+	mutex_lock(&rn->peers.lock);
+	peer = peer_get(rn, addr);
 	if (peer) {
 		err = peer_set_rule(peer, rule);
 		peer_put(peer, 1);
 	}
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&rn->peers.lock);
 	return err;
 }
 
-int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
+int rdsib_peer_delete_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
+			   const struct rdsib_addr *remote)
 {
 	struct rdsib_aliases *aliases;
 	struct rdsib_peer *peer;
 	int err = -ENOENT;
 	u32 i;
 
-	mutex_lock(&peers_lock);
-	peer = peer_find(addr);
+	mutex_lock(&rn->peers.lock);
+	peer = peer_find(rn, addr);
 	aliases = peer ? peer->aliases : &no_aliases;
 	i = aliases_index(aliases, 0, remote);
 	if (i < aliases->nr_rules) {
@@ -349,18 +351,18 @@ int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_add
 		aliases->count--;
 		memmove(&aliases->alias[i], &aliases->alias[i + 1],
 			flex_array_size(aliases, alias, aliases->count - i));
-		total_rules--;
+		rn->peers.nr_rules--;
 		peer_put(peer, 1);
 		err = 0;
 	}
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&rn->peers.lock);
 	return err;
 }
 
 /* Each staged rule holds the peer, as it will once it is in force. */
-static int peer_stage_rule(const struct rdsib_rule *rule)
+static int peer_stage_rule(struct rdsib_net *rn, const struct rdsib_rule *rule)
 {
-	struct rdsib_peer *peer = peer_get(&rule->peer);
+	struct rdsib_peer *peer = peer_get(rn, &rule->peer);
 	struct rdsib_aliases *old, *new;
 	u32 count;
 	int err = -ENOMEM;
@@ -417,55 +419,63 @@ static void peer_unstage(struct rdsib_peer *peer)
 }
 
 /* Replaces all of the administrator's rules, or none. @bad is then set to the one at fault. */
-int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad)
+int rdsib_peers_load_rules(struct rdsib_net *rn, const struct rdsib_rule *rules, u32 count,
+			   u32 *bad)
 {
 	struct rb_node *node, *next;
 	int err = 0;
 	u32 i;
 
-	mutex_lock(&peers_lock);
+	mutex_lock(&rn->peers.lock);
 	for (i = 0; i < count && !err; i++) {
-		err = peer_stage_rule(&rules[i]);
+		err = peer_stage_rule(rn, &rules[i]);
 		cond_resched();
 	}
-	for (node = rb_first(&peers); node; node = next) {
+	for (node = rb_first(&rn->peers.tree); node; node = next) {
 		next = rb_next(node);
 		(err ? peer_unstage : peer_commit)(to_peer(node));
 	}
 	if (err)
 		*bad = i - 1;
 	else
-		total_rules = count;
-	mutex_unlock(&peers_lock);
+		rn->peers.nr_rules = count;
+	mutex_unlock(&rn->peers.lock);
 	return err;
 }
 
 /* Calls @visit for each entry, in a stable order, until it returns other than 0. */
-int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
+int rdsib_peers_walk(struct rdsib_net *rn,
+		     int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
 				  void *arg), void *arg)
 {
 	struct rb_node *node;
 	int err = 0;
 	u32 i;
 
-	mutex_lock(&peers_lock);
-	for (node = rb_first(&peers); node && !err; node = rb_next(node)) {
+	mutex_lock(&rn->peers.lock);
+	for (node = rb_first(&rn->peers.tree); node && !err; node = rb_next(node)) {
 		const struct rdsib_peer *peer = to_peer(node);
 
 		for (i = 0; i < peer->aliases->count && !err; i++)
 			if (!peer->aliases->alias[i].former)
 				err = visit(&peer->addr, &peer->aliases->alias[i], arg);
 	}
-	mutex_unlock(&peers_lock);
+	mutex_unlock(&rn->peers.lock);
 	return err;
 }
 
+int rdsib_peers_init(struct rdsib_net *rn)
+{
+	mutex_init(&rn->peers.lock);
+	return 0;
+}
+
 /* No session is left, so only rules hold peers. */
-void rdsib_peers_exit(void)
+void rdsib_peers_exit(struct rdsib_net *rn)
 {
 	struct rdsib_peer *peer;
 
-	while ((peer = to_peer(rb_first(&peers)))) {
+	while ((peer = to_peer(rb_first(&rn->peers.tree)))) {
 		WARN_ON_ONCE(peer->refs != peer->aliases->nr_rules);
 		peer_put(peer, peer->refs);
 	}

@@ -3,10 +3,9 @@
 #ifndef RDSIB_PATH_PEER_H
 #define RDSIB_PATH_PEER_H
 
-#include <uapi/linux/rds_ib.h>
-
-#include "lib/addr.h"
-#include "native/wire.h"
+#include "lib/limits.h"
+#include "lib/net.h"
+#include "lib/reason.h"
 
 /* Entries that the administrator may make for one peer, and for all. */
 #define RDSIB_MAX_RULES		16
@@ -58,6 +57,24 @@ struct rdsib_aliases {
 	struct rdsib_alias alias[];
 };
 
+/**
+ * struct rdsib_listing - a node's own list of its addresses
+ * @node: which node, or 0 if it does not say
+ * @vacated: it lacks the address by which we know it
+ * @count: entries used in @entry
+ * @entry: an address, the node's name for the port behind it, and whether that is down
+ */
+struct rdsib_listing {
+	u64 node;
+	bool vacated;
+	u32 count;
+	struct {
+		struct rdsib_addr addr;
+		u32 link;
+		bool down;
+	} entry[RDSIB_MAX_ADDRS];
+};
+
 /* Whether @addr means the same on both nodes, and so can be in the table. */
 static inline bool rdsib_addr_is_routable(const struct rdsib_addr *addr)
 {
@@ -65,29 +82,30 @@ static inline bool rdsib_addr_is_routable(const struct rdsib_addr *addr)
 	       !rdsib_addr_is_link_local(addr);
 }
 
-struct rdsib_peer *rdsib_peer_get(const struct rdsib_addr *addr);
+struct rdsib_peer *rdsib_peer_get(struct rdsib_net *rn, const struct rdsib_addr *addr);
 void rdsib_peer_put(struct rdsib_peer *peer);
-int rdsib_peer_learn(struct rdsib_peer *peer, u64 node, const struct rdsib_wire_addrs *msg);
+int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listing);
 void rdsib_peer_moved(struct rdsib_peer *peer);
-bool rdsib_peer_announced(const struct rdsib_addr *addr, u32 place);
+bool rdsib_peer_announced(struct rdsib_net *rn, const struct rdsib_addr *addr, u32 place);
 u32 rdsib_peer_gen(struct rdsib_peer *peer);
 const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *aliases,
 						const struct rdsib_addr *addr);
 struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer);
-enum rdsib_reason rdsib_aliases_check(const struct rdsib_aliases *aliases,
+enum rdsib_reason rdsib_aliases_check(struct rdsib_net *rn, const struct rdsib_aliases *aliases,
 				      const struct rdsib_addr *peer,
 				      const struct rdsib_addr *remote);
-enum rdsib_reason rdsib_peer_check(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
-int rdsib_peer_set_rule(const struct rdsib_addr *addr, const struct rdsib_alias *rule);
-int rdsib_peer_delete_rule(const struct rdsib_addr *addr, const struct rdsib_addr *remote);
-int rdsib_peers_load_rules(const struct rdsib_rule *rules, u32 count, u32 *bad);
-int rdsib_peers_walk(int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
+enum rdsib_reason rdsib_peer_check(struct rdsib_net *rn, const struct rdsib_addr *addr,
+				   const struct rdsib_addr *remote);
+int rdsib_peer_set_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
+			const struct rdsib_alias *rule);
+int rdsib_peer_delete_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
+			   const struct rdsib_addr *remote);
+int rdsib_peers_load_rules(struct rdsib_net *rn, const struct rdsib_rule *rules, u32 count,
+			   u32 *bad);
+int rdsib_peers_walk(struct rdsib_net *rn,
+		     int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
 				  void *arg), void *arg);
-void rdsib_peers_exit(void);
-
-static inline bool rdsib_peer_allows(const struct rdsib_addr *addr, const struct rdsib_addr *remote)
-{
-	return !rdsib_peer_check(addr, remote);
-}
+int rdsib_peers_init(struct rdsib_net *rn);
+void rdsib_peers_exit(struct rdsib_net *rn);
 
 #endif

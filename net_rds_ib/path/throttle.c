@@ -2,27 +2,27 @@
 /*
  * If every session dialed at once after a link fault, each attempt would wait
  * for all the others, and all would time out for ever. So the node has a few
- * places for attempts, and sessions queue for them at gates.
+ * slots for attempts, and sessions queue for them.
  *
- * A user has a gate for each peer that is known to be alive, and one for all other
- * addresses, since anybody can name thousands of dead ones. A free place goes to the
- * gate that has fewest, so no user and no peer can keep another waiting.
+ * There are two kinds of queue. A user has one for each peer that is known to be alive, and
+ * one for all other addresses, since anybody can name thousands of dead ones. A free slot
+ * goes to the queue that has fewest, so no user and no peer can keep another waiting.
  *
  * An attempt mostly waits for the peer, so a few at a time leave the node idle, or
- * lose the processor to a busy session. While they succeed, the places therefore grow.
+ * lose the processor to a busy session. While they succeed, the slots therefore grow.
  */
 #include "compat.h"
-#include "path/throttle.h"
+#include "path/manager.h"
 
-#define FEWEST_PLACES	4
-#define MOST_PLACES	32
-/* A gate that has no place may have one, up to this many beyond the most. */
-#define EXTRA_PLACES	4
+#define FEWEST_SLOTS	4
+#define MOST_SLOTS	32
+/* A queue that has no slot may have one, up to this many beyond the most. */
+#define EXTRA_SLOTS	4
 /* Attempts that can be made at once without any becoming slow. */
 #define UNCROWDED	8
 
-/* The order within a gate. */
-enum gate_rank {
+/* The order within a queue. */
+enum rank {
 	RANK_FIRST,	/* several datagrams wait for a live peer, or an address is untried */
 	RANK_NEEDED,	/* anything else waits */
 	RANK_STANDBY,	/* nothing waits for this path */
@@ -31,12 +31,12 @@ enum gate_rank {
 
 /**
  * struct rdsib_throttle_queue - attempts that share their turns. It exists while there are any.
- * @list: in the list of gates; an earlier one wins a tie
+ * @list: in the list of queues; an earlier one wins a tie
  * @uid: whose they are
  * @peer: where they go, or NULL for all that are not known to be alive; only compared
- * @inside: how many have a place
- * @waiting: how many sessions are in @queues
- * @queues: the sessions that wait, each of them held
+ * @inside: how many have a slot
+ * @waiting: how many sessions are in @ranks
+ * @ranks: the sessions that wait, each of them held
  */
 struct rdsib_throttle_queue {
 	struct list_head list;
@@ -44,53 +44,55 @@ struct rdsib_throttle_queue {
 	const struct rdsib_peer *peer;
 	u32 inside;
 	u32 waiting;
-	struct list_head queues[NR_RANKS];
+	struct list_head ranks[NR_RANKS];
 };
 
-/* Guards the gates, the places, and &rdsib_session.queue, .rank and .turn. */
-static DEFINE_SPINLOCK(gates_lock);
-static LIST_HEAD(gates);
+/* Guards the queues, the slots, and each &struct rdsib_throttle_wait. */
+static DEFINE_SPINLOCK(throttle_lock);
+static LIST_HEAD(queues);
 static u32 total_inside;
 /* Of those, the attempts towards live peers. The others only wait. */
 static u32 live_inside;
-static u32 places = FEWEST_PLACES;
+static u32 slots = FEWEST_SLOTS;
 
 /* How many times longer than usual anything may take, for all the attempts under way. */
 u32 rdsib_throttle_load(void)
 {
-	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_PLACES), UNCROWDED);
+	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_SLOTS), UNCROWDED);
 }
 
-static bool peer_is_alive(const struct rdsib_session *session, u64 now)
+static bool peer_is_alive(const struct rdsib_pm *pm, u64 now)
 {
-	return session->unanswered ? rdsib_paths_heard_recently(&session->state, now) :
-				     session->state.peer_id;
+	return pm->unanswered ? rdsib_paths_heard_recently(pm->paths, now) :
+				     pm->ops->knows_peer(pm);
 }
 
 /* Whether the session has neither heard from its peer nor failed to. */
-bool rdsib_throttle_is_untried(const struct rdsib_session *session)
+bool rdsib_throttle_is_untried(const struct rdsib_pm *pm)
 {
-	return !session->unanswered && !session->state.peer_id;
+	return !pm->unanswered && !pm->ops->knows_peer(pm);
 }
 
-static enum gate_rank rank_of(struct rdsib_session *session, u64 now)
+static enum rank rank_of(struct rdsib_pm *pm, u64 now)
 {
-	if (!rdsib_session_needed(session) || rdsib_state_healthy(&session->state, now))
-		return peer_is_alive(session, now) ? RANK_STANDBY : RANK_NEEDED;
-	if (peer_is_alive(session, now))
-		return session->state.tx.owned > 1 ? RANK_FIRST : RANK_NEEDED;
-	return rdsib_throttle_is_untried(session) ? RANK_FIRST : RANK_NEEDED;
+	enum rdsib_demand demand = pm->ops->demand(pm);
+
+	if (!demand || rdsib_paths_healthy(pm->paths, now))
+		return peer_is_alive(pm, now) ? RANK_STANDBY : RANK_NEEDED;
+	if (peer_is_alive(pm, now))
+		return demand == RDSIB_DEMAND_BUSY ? RANK_FIRST : RANK_NEEDED;
+	return rdsib_throttle_is_untried(pm) ? RANK_FIRST : RANK_NEEDED;
 }
 
-/* Finds or makes the session's gate. NULL for lack of memory. */
-static struct rdsib_throttle_queue *gate_get(const struct rdsib_session *session, u64 now)
+/* Finds or makes the session's queue. NULL for lack of memory. */
+static struct rdsib_throttle_queue *queue_get(const struct rdsib_pm *pm, u64 now)
 {
-	const struct rdsib_peer *peer = peer_is_alive(session, now) ? session->peer : NULL;
-	kuid_t uid = KUIDT_INIT(READ_ONCE(session->uid.val));
+	const struct rdsib_peer *peer = peer_is_alive(pm, now) ? pm->peer : NULL;
+	kuid_t uid = KUIDT_INIT(READ_ONCE(pm->uid.val));
 	struct rdsib_throttle_queue *queue;
 	int rank;
 
-	list_for_each_entry(queue, &gates, list)
+	list_for_each_entry(queue, &queues, list)
 		if (queue->peer == peer && uid_eq(queue->uid, uid))
 			return queue;
 	queue = kzalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
@@ -99,137 +101,140 @@ static struct rdsib_throttle_queue *gate_get(const struct rdsib_session *session
 	queue->uid = uid;
 	queue->peer = peer;
 	for (rank = 0; rank < NR_RANKS; rank++)
-		INIT_LIST_HEAD(&queue->queues[rank]);
+		INIT_LIST_HEAD(&queue->ranks[rank]);
 	/* A newcomer goes ahead of those that keep retrying. */
-	list_add(&queue->list, session->unanswered ? gates.prev : &gates);
+	list_add(&queue->list, pm->unanswered ? queues.prev : &queues);
 	return queue;
 }
 
-static void gate_put(struct rdsib_throttle_queue *queue)
+static void queue_put(struct rdsib_throttle_queue *queue)
 {
 	if (queue->inside || queue->waiting)
 		return;
 	list_del(&queue->list);
 	kfree(queue);
-	if (list_empty(&gates))
-		places = FEWEST_PLACES;
+	if (list_empty(&queues))
+		slots = FEWEST_SLOTS;
 }
 
-static bool gate_has_room(const struct rdsib_throttle_queue *queue)
+static bool queue_has_room(const struct rdsib_throttle_queue *queue)
 {
-	return total_inside < (queue->inside ? places : MOST_PLACES + EXTRA_PLACES);
+	return total_inside < (queue->inside ? slots : MOST_SLOTS + EXTRA_SLOTS);
 }
 
-static void gate_take_place(struct rdsib_throttle_queue *queue)
+static void queue_take_slot(struct rdsib_throttle_queue *queue)
 {
 	queue->inside++;
 	total_inside++;
 	WRITE_ONCE(live_inside, live_inside + !!queue->peer);
-	list_move_tail(&queue->list, &gates);
+	list_move_tail(&queue->list, &queues);
 }
 
-static void gate_unqueue(struct rdsib_session *session)
+static void queue_quit(struct rdsib_pm *pm)
 {
-	struct rdsib_throttle_queue *queue = session->queue;
+	struct rdsib_throttle_queue *queue = pm->wait.queue;
 
-	list_del(&session->turn);
-	session->queue = NULL;
+	list_del(&pm->wait.list);
+	pm->wait.queue = NULL;
 	queue->waiting--;
-	gate_put(queue);
+	queue_put(queue);
 }
 
-static void gate_queue(struct rdsib_throttle_queue *queue, struct rdsib_session *session,
-		       enum gate_rank rank)
+static void queue_join(struct rdsib_throttle_queue *queue, struct rdsib_pm *pm,
+		       enum rank rank)
 {
-	if (session->queue == queue && session->rank == rank)
+	if (pm->wait.queue == queue && pm->wait.rank == rank)
 		return;
 	queue->waiting++;
-	if (session->queue)
-		gate_unqueue(session);
+	if (pm->wait.queue)
+		queue_quit(pm);
 	else
-		rdsib_session_hold(session);
-	session->queue = queue;
-	session->rank = rank;
+		pm->ops->hold(pm);
+	pm->wait.queue = queue;
+	pm->wait.rank = rank;
 	/*
 	 * The latest untried address goes first, or it would wait for all earlier dead
 	 * ones. After an outage both nodes queue their sessions in the same order, so
 	 * one starts from the far end. Otherwise nearly every attempt would be in a race.
 	 */
-	if (rdsib_throttle_is_untried(session) ||
-	    (!session->unanswered && rdsib_pair_leads(&session->key.pair)))
-		list_add(&session->turn, &queue->queues[rank]);
+	if (rdsib_throttle_is_untried(pm) ||
+	    (!pm->unanswered && rdsib_pair_leads(&pm->paths->pair)))
+		list_add(&pm->wait.list, &queue->ranks[rank]);
 	else
-		list_add_tail(&session->turn, &queue->queues[rank]);
+		list_add_tail(&pm->wait.list, &queue->ranks[rank]);
 }
 
 /* A session whose turn has come, or NULL. The caller takes over the queue's hold on it. */
-static struct rdsib_session *gates_next(void)
+static struct rdsib_pm *throttle_next(void)
 {
 	struct rdsib_throttle_queue *queue, *best = NULL;
-	struct rdsib_session *session = NULL;
+	struct rdsib_pm *pm = NULL;
 	int rank;
 
-	spin_lock(&gates_lock);
-	list_for_each_entry(queue, &gates, list)
+	spin_lock(&throttle_lock);
+	list_for_each_entry(queue, &queues, list)
 		if (queue->waiting && (!best || queue->inside < best->inside))
 			best = queue;
-	if (best && gate_has_room(best)) {
-		for (rank = 0; list_empty(&best->queues[rank]); rank++)
+	if (best && queue_has_room(best)) {
+		for (rank = 0; list_empty(&best->ranks[rank]); rank++)
 			;
-		session = list_first_entry(&best->queues[rank], struct rdsib_session, turn);
-		gate_unqueue(session);
+		pm = list_first_entry(&best->ranks[rank], struct rdsib_pm, wait.list);
+		queue_quit(pm);
 	}
-	spin_unlock(&gates_lock);
-	return session;
+	spin_unlock(&throttle_lock);
+	return pm;
 }
 
-static void gates_admit(struct work_struct *work)
+static void throttle_admit(struct work_struct *work)
 {
-	struct rdsib_session *session;
+	struct rdsib_pm *pm;
 
-	while ((session = gates_next())) {
-		u64 now = rdsib_session_lock(session);
+	while ((pm = throttle_next())) {
+		u64 now;
 
-		rdsib_session_dial(session, true, now);
-		rdsib_session_unlock(session, now);
-		rdsib_session_put(session);
+		spin_lock(pm->lock);
+		now = rdsib_now();
+		rdsib_pm_dial(pm, true, now);
+		pm->ops->update(pm, now);
+		spin_unlock(pm->lock);
+		pm->ops->put(pm);
 		cond_resched();
 	}
 }
 
-static DECLARE_WORK(admit_work, gates_admit);
+static DECLARE_WORK(admit_work, throttle_admit);
 
-/* The gate that a new attempt has entered, or NULL if the session now waits for it. */
-struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_session *session, bool admitted,
+/* The queue that a new attempt has entered, or NULL if the session now waits for it. */
+struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_pm *pm, bool admitted,
 						  u64 now)
 {
-	enum gate_rank rank = rank_of(session, now);
+	enum rank rank = rank_of(pm, now);
 	struct rdsib_throttle_queue *queue;
 	bool open;
 
-	spin_lock(&gates_lock);
-	queue = gate_get(session, now);
-	open = queue && gate_has_room(queue) && (admitted || !queue->waiting);
+	spin_lock(&throttle_lock);
+	queue = queue_get(pm, now);
+	open = queue && queue_has_room(queue) && (admitted || !queue->waiting);
 	if (open)
-		gate_take_place(queue);
+		queue_take_slot(queue);
 	else if (queue)
-		gate_queue(queue, session, rank);
+		queue_join(queue, pm, rank);
 	else
-		rdsib_state_wake_at(&session->state, now + RDSIB_THROTTLE_BRIEF_MS);
-	spin_unlock(&gates_lock);
+		rdsib_agenda_wake_at(pm->paths->agenda, now + RDSIB_THROTTLE_BRIEF_MS);
+	spin_unlock(&throttle_lock);
 	return open ? queue : NULL;
 }
 
-/* For an attempt that stood aside. Without the margin, newcomers would always have its place. */
-struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_session *session, u64 now)
+/* For an attempt that stood aside. Without the margin, newcomers would always have its slot. */
+struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_pm *pm, u64 now)
 {
 	struct rdsib_throttle_queue *queue;
 
-	spin_lock(&gates_lock);
-	queue = total_inside < MOST_PLACES + 2 * EXTRA_PLACES ? gate_get(session, now) : NULL;
+	spin_lock(&throttle_lock);
+	queue = total_inside < MOST_SLOTS + 2 * EXTRA_SLOTS ? queue_get(pm, now) : NULL;
 	if (queue)
-		gate_take_place(queue);
-	spin_unlock(&gates_lock);
+		queue_take_slot(queue);
+	spin_unlock(&throttle_lock);
 	return queue;
 }
 
@@ -237,16 +242,16 @@ void rdsib_throttle_leave(struct rdsib_throttle_queue *queue, bool connected)
 {
 	u32 wanted;
 
-	spin_lock(&gates_lock);
-	wanted = connected && queue->waiting ? places + 1 : places - 1;
-	places = clamp_t(u32, wanted, FEWEST_PLACES, MOST_PLACES);
+	spin_lock(&throttle_lock);
+	wanted = connected && queue->waiting ? slots + 1 : slots - 1;
+	slots = clamp_t(u32, wanted, FEWEST_SLOTS, MOST_SLOTS);
 	queue->inside--;
 	total_inside--;
 	WRITE_ONCE(live_inside, live_inside - !!queue->peer);
-	gate_put(queue);
-	if (!list_empty(&gates))
+	queue_put(queue);
+	if (!list_empty(&queues))
 		queue_work(system_dfl_wq, &admit_work);
-	spin_unlock(&gates_lock);
+	spin_unlock(&throttle_lock);
 }
 
 /* Every session is dead and every attempt has left, so the queues run empty. */

@@ -1,20 +1,32 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Limits on how many attempts to connect this node makes at once. */
+/* The connect throttle, which limits how many attempts this node makes at once. */
 #ifndef RDSIB_PATH_THROTTLE_H
 #define RDSIB_PATH_THROTTLE_H
 
-#include "session/session.h"
+#include <linux/list.h>
 
-/* The first attempt towards an address keeps its place this long at most. */
+/* The first attempt towards an address keeps its slot this long at most. */
 #define RDSIB_THROTTLE_BRIEF_MS	200
 
+struct rdsib_pm;
 struct rdsib_throttle_queue;
 
-/* Under the session's lock. */
-struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_session *session, bool admitted,
-						  u64 now);
-struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_session *session, u64 now);
-bool rdsib_throttle_is_untried(const struct rdsib_session *session);
+/**
+ * struct rdsib_throttle_wait - a session's wait for a slot; under the throttle's lock
+ * @queue: where it waits, or NULL. The queue holds the session.
+ * @rank: which of the queue's lists
+ * @list: in that list
+ */
+struct rdsib_throttle_wait {
+	struct rdsib_throttle_queue *queue;
+	u8 rank;
+	struct list_head list;
+};
+
+/* Under the session's lock */
+struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_pm *pm, bool admitted, u64 now);
+struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_pm *pm, u64 now);
+bool rdsib_throttle_is_untried(const struct rdsib_pm *pm);
 void rdsib_throttle_leave(struct rdsib_throttle_queue *queue, bool connected);
 
 u32 rdsib_throttle_load(void);

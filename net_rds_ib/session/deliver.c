@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Frames that arrive for a session, and the way of their datagrams to the ports. */
-#include <trace/events/rds_ib.h>
-
+/* The way of arriving datagrams to their ports, in either protocol. */
 #include "lib/counters.h"
-#include "path/conn.h"
-#include "path/peer.h"
 #include "session/budget.h"
-#include "session/flow.h"
 #include "session/port.h"
+#include "session/session.h"
 #include "session/stallmap.h"
 
 /* Answers to pings, and bounces, that may wait in one session: always, and at most. */
@@ -35,18 +31,19 @@ static void stall_resume(struct rdsib_port_waiter *waiter)
 	u64 now = rdsib_session_lock(session);
 
 	rdsib_stall_remove(&session->state.stalls, &stall->stall);
-	rdsib_session_unlock(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 	rdsib_session_put(session);
 	kfree(stall);
 }
 
 static void stall_record(struct rdsib_session *session, struct rdsib_port *port)
 {
-	struct rdsib_session_stall *stall = session->next_stall;
+	struct rdsib_session_stall *stall = session->delivery.next_stall;
 	u64 now = rdsib_session_lock(session);
 
-	if (rdsib_data_stall(&session->state, &stall->stall, port->key.number)) {
-		session->next_stall = NULL;
+	if (rdsib_state_stall(&session->state, &stall->stall, port->key.number)) {
+		session->delivery.next_stall = NULL;
 		stall->session = session;
 		stall->waiter.resume = stall_resume;
 		stall->waiter.addr = &session->key.pair.remote;
@@ -54,7 +51,8 @@ static void stall_record(struct rdsib_session *session, struct rdsib_port *port)
 		list_add_tail(&stall->waiter.list, &port->waiters);
 		rdsib_session_hold(session);
 	}
-	rdsib_session_unlock(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 }
 
 static enum rdsib_reason run_queue(struct rdsib_session *session, struct rdsib_port *port,
@@ -64,7 +62,7 @@ static enum rdsib_reason run_queue(struct rdsib_session *session, struct rdsib_p
 		bool overran;
 
 		spin_lock(&session->lock);
-		overran = rdsib_data_overran(&session->state, run);
+		overran = rdsib_state_overran(&session->state, run);
 		spin_unlock(&session->lock);
 		if (overran) {
 			rdsib_dgram_free_list(&run->dgrams);
@@ -80,9 +78,9 @@ static enum rdsib_reason run_queue(struct rdsib_session *session, struct rdsib_p
 /* Brings the node's total up to date. Under the session's lock, if anyone else can reach it. */
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count)
 {
-	if (count != session->replies)
-		atomic_add(count - session->replies, &nr_replies);
-	session->replies = count;
+	if (count != session->delivery.replies)
+		atomic_add(count - session->delivery.replies, &nr_replies);
+	session->delivery.replies = count;
 }
 
 static bool session_may_reply(struct rdsib_session *session)
@@ -140,10 +138,11 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 /* Call before each run is made. False for lack of memory. */
 bool rdsib_session_prepare_run(struct rdsib_session *session)
 {
-	if (!session->next_stall)
-		session->next_stall = kmalloc(sizeof(*session->next_stall), RDSIB_DELIVERY_GFP);
+	if (!session->delivery.next_stall)
+		session->delivery.next_stall = kmalloc(sizeof(*session->delivery.next_stall),
+						       RDSIB_DELIVERY_GFP);
 	session->state.rx.full = rdsib_budget_overdrawn();
-	return session->next_stall;
+	return session->delivery.next_stall;
 }
 
 enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run)
@@ -155,7 +154,7 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 	if (!run->tally.count)
 		return reason;
 	rcu_read_lock();
-	port = rdsib_port_find(&session->key.pair.local, run->port);
+	port = rdsib_port_find(session->rn, &session->key.pair.local, run->port);
 	if (port) {
 		if (unlikely(run->flags & RDSIB_DGRAM_SPENDS))
 			rdsib_port_spend(port, &run->dgrams);
@@ -178,9 +177,9 @@ void rdsib_session_charge_partial(struct rdsib_session *session)
 
 	if (partial && !partial->begun)
 		partial->begun = ktime_get_real();
-	if (bytes != session->partial_bytes)
-		rdsib_budget_charge((s64)bytes - session->partial_bytes);
-	session->partial_bytes = bytes;
+	if (bytes != session->delivery.partial_bytes)
+		rdsib_budget_charge((s64)bytes - session->delivery.partial_bytes);
+	session->delivery.partial_bytes = bytes;
 }
 
 /* Frees the half-built datagram of a session whose peer has no path to finish it on. */
@@ -188,41 +187,25 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 {
 	bool cut_off;
 
-	mutex_lock(&session->deliver);
+	mutex_lock(&session->delivery.lock);
 	spin_lock(&session->lock);
-	cut_off = !session->state.reply && !session->state.foreign;
+	cut_off = !session->state.paths.reply;
 	spin_unlock(&session->lock);
 	if (cut_off)
 		rdsib_rx_drop_partial(&session->state.rx);
 	rdsib_session_charge_partial(session);
-	mutex_unlock(&session->deliver);
-}
-
-static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in)
-{
-	struct rdsib_rx *rx = &session->state.rx;
-	enum rdsib_reason reason = rdsib_rx_scan(rx, in);
-
-	while (!reason && in->pos < in->len) {
-		struct rdsib_run run;
-
-		if (!rdsib_session_prepare_run(session))
-			return RDSIB_R_NO_MEMORY;
-		reason = rdsib_rx_take(rx, in, &run, RDSIB_DELIVERY_GFP);
-		reason = rdsib_session_deliver_run(session, &run) ?: reason;
-	}
-	return reason;
+	mutex_unlock(&session->delivery.lock);
 }
 
 /* Under the session's lock. */
 void rdsib_session_follow_stallmap(struct rdsib_session *session)
 {
 	/* Pairs with stallmap_publish(). */
-	u32 changes = atomic_read_acquire(&session->stallmap->changes);
+	u32 changes = atomic_read_acquire(&session->delivery.stallmap->changes);
 
-	if (likely(changes == session->stallmap_seen))
+	if (likely(changes == session->delivery.stallmap_seen))
 		return;
-	session->stallmap_seen = changes;
+	session->delivery.stallmap_seen = changes;
 	rdsib_stall_touch(&session->state.stalls);
 }
 
@@ -234,116 +217,4 @@ void rdsib_session_follow_budget(struct rdsib_session *session, u64 now)
 		return;
 	rdsib_state_set_window(&session->state, rdsib_budget_window());
 	rdsib_state_wake_at(&session->state, now);
-}
-
-/* Drops the lock. Sending waits for the end of the poller's batch, unless the frame was bad. */
-static bool receive_finish(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_reason reason, u64 now) __releases(&session->lock)
-{
-	if (reason && reason != RDSIB_R_NO_MEMORY)
-		rdsib_state_path_down(&session->state, path, reason, false, now);
-	if (session->state.events || !list_empty(&session->state.done))
-		rdsib_session_unlock(session, now);
-	else
-		spin_unlock(&session->lock);
-	if (reason == RDSIB_R_NO_MEMORY)
-		rdsib_count(FRAMES_HELD);
-	return reason != RDSIB_R_NO_MEMORY;
-}
-
-static bool receive_data(struct rdsib_session *session, struct rdsib_path_state *path,
-			 struct rdsib_inbound *in)
-{
-	struct rdsib_state *state = &session->state;
-	u64 now = rdsib_session_lock(session);
-	enum rdsib_reason reason = rdsib_data_receive(state, path, in, now);
-	LIST_HEAD(done);
-
-	if (unlikely(in->part_returned)) {
-		in->part_returned = false;
-		rdsib_ep_part_returned(rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
-	}
-	if (unlikely(in->grant_returned)) {
-		rdsib_grant_end(in->grant_returned, rdsib_to_path(path)->ep[RDSIB_EP_DATA]);
-		in->grant_returned = NULL;
-	}
-	if (!reason && in->pos < in->len) {
-		/* Room first: a reader woken below may answer at once. */
-		list_splice_init(&state->done, &done);
-		spin_unlock(&session->lock);
-		rdsib_flows_release(&done);
-		reason = deliver_records(session, in);
-		rdsib_session_charge_partial(session);
-
-		now = rdsib_session_lock(session);
-		rdsib_data_delivered(state, in, now);
-		if (unlikely(reason == RDSIB_R_NO_MEMORY && state->rx.full)) {
-			rdsib_data_refuse(state, in, now);
-			rdsib_count(FRAMES_REFUSED);
-			reason = RDSIB_R_NONE;
-		}
-		rdsib_session_follow_budget(session, now);
-	}
-	if (reason != RDSIB_R_NO_MEMORY)
-		rdsib_count(FRAMES_RECEIVED);
-	return receive_finish(session, path, reason, now);
-}
-
-static void receive_addrs(struct rdsib_session *session, struct rdsib_path_state *path,
-			  const struct rdsib_inbound *in, bool is_new)
-{
-	int changed = rdsib_peer_learn(session->peer, session->state.peer_node, in->data);
-	u64 now;
-
-	if (changed > 0)
-		rdsib_sessions_share_learning();
-	if (changed > 0 || (!changed && is_new))
-		rdsib_session_refresh(session, RDSIB_REFRESH_LEARNED);
-	if (changed >= 0)
-		return;
-	/* The frame cannot be held any more, but every new path brings the list again. */
-	now = rdsib_session_lock(session);
-	session->state.peer_addrs_gen = 0;
-	rdsib_state_path_down(&session->state, path, RDSIB_R_NO_MEMORY, false, now);
-	rdsib_session_unlock(session, now);
-}
-
-static bool receive_control(struct rdsib_session *session, struct rdsib_path_state *path,
-			    struct rdsib_inbound *in)
-{
-	u64 now = rdsib_session_lock(session);
-	enum rdsib_reason reason = rdsib_control_receive(&session->state, path, in, now);
-	const struct rdsib_wire_probe *probe = in->data;
-	u32 events = session->state.events;
-	bool taken;
-
-	if (!reason && path->phase == RDSIB_UP && probe->head.type == RDSIB_T_ANSWER)
-		rdsib_path_answered(rdsib_to_path(path), probe);
-	taken = receive_finish(session, path, reason, now);
-	if (events & RDSIB_EV_RESTARTED)
-		rdsib_session_charge_partial(session);
-	if (events & (RDSIB_EV_ADDRS | RDSIB_EV_ADDRS_AGAIN))
-		receive_addrs(session, path, in, events & RDSIB_EV_ADDRS);
-	return taken;
-}
-
-/* Returns false if memory is short: the frame is not acknowledged, and must be offered again. */
-bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in)
-{
-	const struct rdsib_wire_head *head = in->data;
-	bool taken;
-
-	rdsib_trace_frame(&path->pair, in->data, in->len, false);
-	/* Probes and stalls must not wait behind delivery. */
-	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
-		return receive_control(session, path, in);
-
-	mutex_lock(&session->deliver);
-	if (kind == RDSIB_EP_CONTROL)
-		taken = receive_control(session, path, in);
-	else
-		taken = receive_data(session, path, in);
-	mutex_unlock(&session->deliver);
-	return taken;
 }

@@ -95,6 +95,7 @@ struct rdsib_flow {
 
 /**
  * struct rdsib_sender - what a socket has sent; outlives it until that is delivered
+ * @rn: its namespace
  * @user: who is charged
  * @addr: the bound address; set before the first flow
  * @port: and port
@@ -127,6 +128,7 @@ struct rdsib_flow {
  * @overhead: charged to @user for the sender itself, once it is closed
  */
 struct rdsib_sender {
+	struct rdsib_net *rn;
 	struct rdsib_user *user;
 	struct rdsib_addr addr;
 	u16 port;

@@ -32,7 +32,8 @@ static bool loopback_stalled(const struct rdsib_flow *flow)
 	u16 number;
 	const struct rdsib_addr *addr = loopback_target(flow, &number);
 
-	if (rdsib_budget_pressure() != RDSIB_PRESSURE_HARD && !rdsib_port_stalled(addr, number))
+	if (rdsib_budget_pressure() != RDSIB_PRESSURE_HARD &&
+	    !rdsib_port_stalled(flow->sender->rn, addr, number))
 		return false;
 	/* Whoever waits must try again, and so find the address's new node. */
 	return !rdsib_flow_has_left(flow);
@@ -48,7 +49,7 @@ static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgr
 	LIST_HEAD(one);
 
 	rcu_read_lock();
-	port = rdsib_port_find(addr, number);
+	port = rdsib_port_find(flow->sender->rn, addr, number);
 	if (port) {
 		list_add(&dgram->list, &one);
 		if (unlikely(dgram->flags & RDSIB_DGRAM_SPENDS))

@@ -6,6 +6,7 @@
 #include "compat.h"
 #include "lib/counters.h"
 #include "lib/event.h"
+#include "lib/limits.h"
 #include "session/budget.h"
 #include "session/port.h"
 #include "session/report.h"
@@ -29,7 +30,6 @@ static const struct rhashtable_params port_params = {
 	.automatic_shrinking = true,
 };
 
-static struct rhashtable ports;
 static atomic_t nr_ports;
 static atomic_t nr_stalled;
 /* For local senders. Not in the port, which may close while they wait. */
@@ -62,6 +62,7 @@ struct rdsib_port *rdsib_port_create(struct sock *sk)
 		kfree(port);
 		return NULL;
 	}
+	port->rn = rdsib_net_of(sock_net(sk));
 	port->sk = sk;
 	port->charge_cap = MAX_CHARGE;
 	INIT_DELAYED_WORK(&port->charger, port_charge);
@@ -77,7 +78,7 @@ static int port_insert(struct rdsib_port *port, u16 number)
 	int err;
 
 	port->key.number = number;
-	err = rhashtable_lookup_insert_fast(&ports, &port->hash, port_params);
+	err = rhashtable_lookup_insert_fast(&port->rn->ports, &port->hash, port_params);
 	return err == -EEXIST ? -EADDRINUSE : err;
 }
 
@@ -85,7 +86,7 @@ static int port_insert(struct rdsib_port *port, u16 number)
 int rdsib_port_bind(struct rdsib_port *port, const struct rdsib_addr *addr, u16 number)
 {
 	u32 start = get_random_u16(), i;
-	int err = rdsib_tenancy_prepare(&port->tenancy, addr);
+	int err = rdsib_tenancy_prepare(&port->tenancy, port->rn, addr);
 
 	if (err)
 		return err;
@@ -105,14 +106,14 @@ int rdsib_port_bind(struct rdsib_port *port, const struct rdsib_addr *addr, u16 
 }
 
 /* Under rcu_read_lock(). The port may be closed: check &rdsib_port.sk under its lock. */
-struct rdsib_port *rdsib_port_find(const struct rdsib_addr *addr, u16 number)
+struct rdsib_port *rdsib_port_find(struct rdsib_net *rn, const struct rdsib_addr *addr, u16 number)
 {
 	struct rdsib_port_key key = { *addr, number };
 
-	return rhashtable_lookup(&ports, &key, port_params);
+	return rhashtable_lookup(&rn->ports, &key, port_params);
 }
 
-bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number)
+bool rdsib_port_stalled(struct rdsib_net *rn, const struct rdsib_addr *addr, u16 number)
 {
 	struct rdsib_port *port;
 	bool stalled;
@@ -120,7 +121,7 @@ bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number)
 	if (likely(!atomic_read(&nr_stalled) && !rdsib_tenants_any_stalled()))
 		return false;
 	rcu_read_lock();
-	port = rdsib_port_find(addr, number);
+	port = rdsib_port_find(rn, addr, number);
 	stalled = port && rdsib_port_is_stalled(port);
 	rcu_read_unlock();
 	return stalled;
@@ -382,7 +383,7 @@ void rdsib_port_close(struct rdsib_port *port)
 	rdsib_tenancy_end(&port->tenancy);
 
 	if (port->key.number) {
-		rhashtable_remove_fast(&ports, &port->hash, port_params);
+		rhashtable_remove_fast(&port->rn->ports, &port->hash, port_params);
 		atomic_dec(&nr_ports);
 	}
 	rdsib_regions_close(&port->regions);
@@ -395,16 +396,21 @@ void rdsib_port_close(struct rdsib_port *port)
 	kfree_rcu(port, rcu);
 }
 
-int rdsib_ports_init(void)
+int rdsib_port_waitqueues_init(void)
 {
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(waitqueues); i++)
 		init_waitqueue_head(&waitqueues[i]);
-	return rhashtable_init(&ports, &port_params);
+	return 0;
 }
 
-void rdsib_ports_exit(void)
+int rdsib_ports_init(struct rdsib_net *rn)
 {
-	rhashtable_destroy(&ports);
+	return rhashtable_init(&rn->ports, &port_params);
+}
+
+void rdsib_ports_exit(struct rdsib_net *rn)
+{
+	rhashtable_destroy(&rn->ports);
 }

@@ -18,6 +18,7 @@ struct rdsib_port_key {
 
 /**
  * struct rdsib_port - where datagrams wait to be read
+ * @rn: its namespace
  * @key: the bound address; set once, and @key.number is 0 before that
  * @hash: in the port table, while bound and open
  * @rcu: frees it
@@ -37,6 +38,7 @@ struct rdsib_port_key {
  * @charge_cap: the most that @charge may be
  */
 struct rdsib_port {
+	struct rdsib_net *rn;
 	struct rdsib_port_key key;
 	struct rhash_head hash;
 	struct rcu_head rcu;
@@ -70,8 +72,9 @@ struct rdsib_port_waiter {
 	u8 tos;
 };
 
-int rdsib_ports_init(void);
-void rdsib_ports_exit(void);
+int rdsib_port_waitqueues_init(void);
+int rdsib_ports_init(struct rdsib_net *rn);
+void rdsib_ports_exit(struct rdsib_net *rn);
 
 /* For the socket */
 struct rdsib_port *rdsib_port_create(struct sock *sk);
@@ -93,11 +96,11 @@ static inline bool rdsib_port_is_stalled(const struct rdsib_port *port)
 }
 
 /* For transports */
-struct rdsib_port *rdsib_port_find(const struct rdsib_addr *addr, u16 number);
+struct rdsib_port *rdsib_port_find(struct rdsib_net *rn, const struct rdsib_addr *addr, u16 number);
 void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams);
 void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 		      const struct rdsib_addr *from);
-bool rdsib_port_stalled(const struct rdsib_addr *addr, u16 number);
+bool rdsib_port_stalled(struct rdsib_net *rn, const struct rdsib_addr *addr, u16 number);
 wait_queue_head_t *rdsib_port_waitqueue(u16 number);
 void rdsib_ports_wake_senders(void);
 

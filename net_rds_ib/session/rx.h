@@ -8,8 +8,6 @@
 #define RDSIB_SESSION_RX_H
 
 #include "mem/dgram.h"
-#include "native/wire.h"
-#include "verbs/frame.h"
 
 /**
  * struct rdsib_rx - reassembly state of a session
@@ -50,10 +48,20 @@ struct rdsib_run {
 	u8 flags;
 };
 
-enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in);
-enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
-				struct rdsib_run *run, gfp_t gfp);
-void rdsib_rx_drop_partial(struct rdsib_rx *rx);
-void rdsib_rx_reset(struct rdsib_rx *rx);
+/* Frees a half-built datagram. Its sender starts it again in a later epoch. */
+static inline void rdsib_rx_drop_partial(struct rdsib_rx *rx)
+{
+	rdsib_dgram_free(rx->partial);
+	rx->partial = NULL;
+	rx->offset = 0;
+}
+
+static inline void rdsib_rx_reset(struct rdsib_rx *rx)
+{
+	rdsib_rx_drop_partial(rx);
+	rx->next_seq = 0;
+	rx->cost = 0;
+	rx->refused = 0;
+}
 
 #endif

@@ -4,9 +4,8 @@
 
 #include "compat.h"
 #include "lib/counters.h"
-#include "lib/netdev.h"
+#include "lib/net.h"
 #include "mem/user.h"
-#include "path/allow.h"
 #include "path/local.h"
 #include "session/flow.h"
 
@@ -104,13 +103,14 @@ static bool flow_is_local(const struct rdsib_flow *flow)
 	const struct rdsib_addr *own = &flow->sender->addr;
 
 	return rdsib_addr_is_loopback(own) || rdsib_addr_equal(&flow->addr, own) ||
-	       rdsib_addr_is_local(&init_net, &flow->addr);
+	       rdsib_addr_is_local(flow->sender->rn->net, &flow->addr);
 }
 
 /* For a flow that was local: whether its address has since left this node. */
 bool rdsib_flow_has_left(const struct rdsib_flow *flow)
 {
-	return unlikely(flow->changes != rdsib_local_changes()) && !flow_is_local(flow);
+	return unlikely(flow->changes != rdsib_local_changes(flow->sender->rn)) &&
+	       !flow_is_local(flow);
 }
 
 /*
@@ -133,7 +133,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	struct rdsib_flow *flow;
 	int err;
 
-	if (rdsib_addr_is_broadcast(&init_net, addr))
+	if (rdsib_addr_is_broadcast(sender->rn->net, addr))
 		return ERR_PTR(-EINVAL);
 	flow = kzalloc(sizeof(*flow), GFP_KERNEL_ACCOUNT);
 	if (!flow)
@@ -141,7 +141,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->sender = sender;
 	flow->addr = *addr;
 	flow->port = port;
-	flow->changes = rdsib_local_changes();
+	flow->changes = rdsib_local_changes(flow->sender->rn);
 	INIT_LIST_HEAD(&flow->ops);
 	INIT_LIST_HEAD(&flow->owner.dgrams);
 	flow->transport = flow_is_local(flow) ? &rdsib_loopback_transport :
@@ -168,7 +168,8 @@ static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rd
 	spin_lock(&sender->lock);
 	sender->started = true;
 	flow = flow_find(sender, addr, port);
-	if (flow && unlikely(flow->changes != rdsib_local_changes()) && !flow_review(flow, &dead))
+	if (flow && unlikely(flow->changes != rdsib_local_changes(flow->sender->rn)) &&
+	    !flow_review(flow, &dead))
 		flow = NULL;
 	if (!flow && fresh) {
 		flow = fresh;
@@ -301,6 +302,7 @@ struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 		goto close_completions;
 	sender->operations.user = sender->user;
 	sender->operations.completions = sender->completions;
+	sender->rn = rdsib_net_of(sock_net(sk));
 	sender->sk = sk;
 	sender->prune_at = IDLE_FLOWS;
 	spin_lock_init(&sender->lock);

@@ -1,25 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Runs the protocol of a session. Whoever changes its state does so between
- * rdsib_session_lock() and rdsib_session_unlock(), and the latter carries out
- * whatever the protocol then wants. A bare spin_unlock() is for one who has armed
- * the tick, or who will unlock properly later, as the poller does after its batch.
- */
+/* Carries out what the state machines of a session ask for, in whichever protocol. */
 #include <trace/events/rds_ib.h>
 
 #include "lib/counters.h"
 #include "lib/event.h"
 #include "path/conn.h"
-#include "path/throttle.h"
-#include "session/budget.h"
 #include "session/flow.h"
-#include "v3/v3.h"
-
-/* How often a session with a reduced window looks whether memory has been freed. */
-#define PRESSURE_POLL_MS	50
-#define DIAL_RETRY_MS		100
-
-static struct workqueue_struct *tick_wq;
+#include "session/session.h"
 
 static void session_announce(const struct rdsib_session *session, enum rds_ib_event type,
 			     const struct rdsib_path_view *path)
@@ -34,157 +21,175 @@ static void session_announce(const struct rdsib_session *session, enum rds_ib_ev
 
 static void session_note_events(struct rdsib_session *session, u32 events, u64 now)
 {
-	struct rdsib_state *state = &session->state;
-	const struct rdsib_peer_stalls *stalls = &state->tx.stalls;
-	struct rdsib_path_state *path;
+	const struct rdsib_peer_stalls *stalls = &session->state.tx.stalls;
+	struct rdsib_paths *paths = &session->state.paths;
+	struct rdsib_path *path;
 	struct rdsib_path_view view;
 	u8 tos = session->key.tos;
 
 	if (events & (RDSIB_EV_PATH_UP | RDSIB_EV_PATH_DOWN))
-		rdsib_for_each_path(path, state)
-			rdsib_path_note_phase(rdsib_to_path(path), now);
+		rdsib_for_each_path(path, paths)
+			rdsib_path_note_phase(path, now);
 	if (events & RDSIB_EV_RESTARTED) {
 		rdsib_count(RESTARTS);
-		trace_rds_ib_peer_restart(&state->pair, tos, "restarted", 0);
+		trace_rds_ib_peer_restart(&paths->pair, tos, "restarted", 0);
 		session_announce(session, RDS_IB_EVENT_PEER_RESTARTED, NULL);
 	}
 	if (events & RDSIB_EV_SWITCHED) {
 		rdsib_count(SWITCHES);
-		trace_rds_ib_failover(&state->last_pair, tos, "active", state->epoch);
-		if (state->active)
-			view = rdsib_path_view(rdsib_to_path(state->active));
-		session_announce(session, RDS_IB_EVENT_FAILOVER, state->active ? &view : NULL);
+		trace_rds_ib_failover(&paths->last_pair, tos, "active", paths->epoch);
+		if (paths->active)
+			view = rdsib_path_view(paths->active);
+		session_announce(session, RDS_IB_EVENT_FAILOVER, paths->active ? &view : NULL);
 	}
-	if (events & RDSIB_EV_STALLS)
-		trace_rds_ib_peer_stalls(&state->pair, tos,
+	if (events & RDSIB_EV_STALLS) {
+		session->senders.wake = true;
+		trace_rds_ib_peer_stalls(&paths->pair, tos,
 					 stalls->all ? "all" : stalls->any ? "some" : "none",
 					 stalls->newest);
+	}
 }
 
-/*
- * Sets the tick for the protocol's deadline. Under the session's lock.
- *
- * While requests are answered, each sets a later time for its acknowledgment than
- * the last. Following that costs at most a call a jiffy, and spares the wake-ups.
- */
-void rdsib_session_arm(struct rdsib_session *session, u64 now)
-{
-	u64 deadline = rdsib_state_deadline(&session->state, now);
-
-	if (deadline == session->tick_at || session->dead ||
-	    (deadline > session->tick_at && deadline != session->state.ack_at))
-		return;
-	session->tick_at = deadline;
-	mod_delayed_work(tick_wq, &session->tick, rdsib_delay_until(deadline, now));
-}
-
-/* Must not be called under a sender's lock. */
-void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock)
+/* Sends what is due on each path, acts on the agenda's events, and sets the timer. */
+void rdsib_session_update(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_state *state = &session->state;
-	struct rdsib_path_state *path;
-	u32 events = state->events;
-	LIST_HEAD(done);
+	struct rdsib_path *path;
+	u32 events;
 
-	rdsib_for_each_path(path, state)
-		rdsib_path_transmit(rdsib_to_path(path), now);
-	if (unlikely(state->foreign))
-		rdsib_v3_transmit(session, now);
+	lockdep_assert_held(&session->lock);
+	rdsib_for_each_path(path, &state->paths)
+		path->conn.ops->transmit(path, now);
+	events = state->agenda.events;
 	if (unlikely(events)) {
-		state->events = 0;
+		state->agenda.events = 0;
 		session_note_events(session, events, now);
 	}
 	rdsib_session_arm(session, now);
-	list_splice_init(&state->done, &done);
-	spin_unlock(&session->lock);
-
-	rdsib_flows_release(&done);
-	if (unlikely(events & RDSIB_EV_STALLS))
-		wake_up_all(&session->unstall);
 }
 
+/*
+ * Unlocks for a caller that may have taken in an acknowledgment, a stall or a restart, and
+ * then tells the sockets that those concern. That takes their senders' locks.
+ */
+void rdsib_session_unlock_and_wake(struct rdsib_session *session) __releases(&session->lock)
+{
+	bool wake = session->senders.wake;
+	LIST_HEAD(done);
+
+	session->senders.wake = false;
+	list_splice_init(&session->state.done, &done);
+	rdsib_session_unlock(session);
+	rdsib_flows_release(&done);
+	if (unlikely(wake))
+		wake_up_all(&session->senders.unstall);
+}
+
+/*
+ * Ends the operations that are done. A datagram leaves only once its operation's
+ * data is in the program's memory, for the answer to it may be read at once. Sleeps.
+ */
+static void session_finish_ops(struct rdsib_session *session)
+{
+	struct rdsib_state *state = &session->state;
+	struct rdsib_op *op, *next;
+	LIST_HEAD(done);
+	u64 ended, now;
+
+	mutex_lock(&session->finish);
+	spin_lock(&session->lock);
+	ended = rdsib_ops_take_done(&state->ops, &done);
+	spin_unlock(&session->lock);
+	list_for_each_entry(op, &done, list)
+		rdsib_operation_report(op);
+
+	now = rdsib_session_lock(session);
+	rdsib_state_await(state, now);
+	list_for_each_entry(op, &done, list) {
+		rdsib_ops_end(&state->ops, op);
+		if (op->dgram)
+			rdsib_tx_release(&state->tx, op->dgram, rdsib_operation_sends(op),
+					 &state->done);
+	}
+	rdsib_tx_ops_ended(&state->tx, ended);
+	rdsib_session_unlock(session);
+	mutex_unlock(&session->finish);
+
+	list_for_each_entry_safe(op, next, &done, list) {
+		rdsib_operation_destroy(op);
+		rdsib_session_put(session);
+	}
+}
+
+/* The last step of a poller or a tick: ends operations, updates, unlocks and wakes. Sleeps. */
+void rdsib_session_end_batch(struct rdsib_session *session, u64 now) __releases(&session->lock)
+{
+	if (unlikely(!list_empty(&session->state.ops.done))) {
+		rdsib_session_unlock(session);
+		session_finish_ops(session);
+		now = rdsib_session_lock(session);
+	}
+	rdsib_session_update(session, now);
+	rdsib_session_unlock_and_wake(session);
+}
+
+/* Has the next tick work out the session's candidates again. @why is RDSIB_REFRESH*. */
 void rdsib_session_refresh(struct rdsib_session *session, u8 why)
 {
 	u64 now = rdsib_session_lock(session);
 
-	session->refresh |= why;
+	session->pm.refresh |= why;
 	rdsib_state_wake_at(&session->state, now);
-	rdsib_session_unlock(session, now);
+	rdsib_session_arm(session, now);
+	rdsib_session_unlock(session);
 }
 
-/* Starts the attempts that are due. With @admitted, the first passes the queue at its gate. */
-void rdsib_session_dial(struct rdsib_session *session, bool admitted, u64 now)
+/* Nobody listens for one protocol at the peer's own address, so lets the others try. */
+void rdsib_session_fall_back(struct rdsib_session *session, u64 now)
 {
-	bool needed = rdsib_session_needed(session);
-	struct rdsib_candidate *cand;
-	struct rdsib_throttle_queue *queue;
+	const struct rdsib_wire_ops *ops;
+	int protocol;
 
-	if (session->dead || session->state.foreign)
+	if (session->pm.dead)
 		return;
-	session->cands.cand[0].taken = rdsib_v3_is_dialing(session);
-	while ((cand = rdsib_candidate_next(&session->cands, &session->state, needed, now))) {
-		queue = rdsib_throttle_enter(session, admitted, now);
-		if (!queue)
-			break;
-		if (!rdsib_path_dial(session, cand, queue, now)) {
-			rdsib_throttle_leave(queue, false);
-			rdsib_state_wake_at(&session->state, now + DIAL_RETRY_MS);
-			break;
-		}
-		admitted = false;
-	}
+	rdsib_for_each_wire(ops, protocol, session->rn)
+		if (ops->fall_back && rdsib_wire_enabled(ops))
+			ops->fall_back(session, now);
 }
 
-/* Never waits for the connection manager, so probes and switches are on time. */
-void rdsib_session_tick(struct work_struct *work)
+static void pm_hold(struct rdsib_pm *pm)
 {
-	struct rdsib_session *session = container_of(work, struct rdsib_session, tick.work);
-	struct rdsib_state *state = &session->state;
-	u64 now = rdsib_session_lock(session);
-	struct rdsib_path_state *path;
-	u8 refresh = session->refresh;
-	bool cut_off;
-
-	if (unlikely(refresh)) {
-		session->refresh = 0;
-		spin_unlock(&session->lock);
-		rdsib_plan_routes(session, refresh);
-		now = rdsib_session_lock(session);
-	}
-	session->tick_at = RDSIB_NEVER;
-	state->connect_load = rdsib_throttle_load();
-	rdsib_liveness_tick(state, now);
-	rdsib_v3_tick(session, now);
-	rdsib_for_each_path(path, state) {
-		rdsib_path_refresh_rtt(rdsib_to_path(path), now);
-		rdsib_path_hurry(rdsib_to_path(path), now);
-	}
-	session->lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now;
-	cut_off = !state->reply && !state->foreign;
-	rdsib_session_count_replies(session, state->tx.unowned);
-	rdsib_state_set_window(state, rdsib_budget_window());
-	rdsib_data_resume(state, now);
-	if (((state->active || state->foreign) && rdsib_budget_pressure()) ||
-	    state->window != rdsib_budget_window())
-		rdsib_state_wake_at(state, now + PRESSURE_POLL_MS);
-	if (session->refresh)
-		rdsib_state_wake_at(state, now + 1);
-	rdsib_session_dial(session, false, now);
-	rdsib_session_unlock(session, now);
-
-	if (rdsib_remote_finish(session))
-		rdsib_session_unlock(session, rdsib_session_lock(session));
-	if (cut_off)
-		rdsib_session_drop_partial(session);
+	rdsib_session_hold(rdsib_pm_session(pm));
 }
 
-int rdsib_ticks_init(void)
+static void pm_put(struct rdsib_pm *pm)
 {
-	tick_wq = alloc_workqueue("rds_ib_tick", WQ_UNBOUND | WQ_HIGHPRI, 0);
-	return tick_wq ? 0 : -ENOMEM;
+	rdsib_session_put(rdsib_pm_session(pm));
 }
 
-void rdsib_ticks_exit(void)
+static void pm_update(struct rdsib_pm *pm, u64 now)
 {
-	destroy_workqueue(tick_wq);
+	rdsib_session_update(rdsib_pm_session(pm), now);
 }
+
+static enum rdsib_demand pm_demand(struct rdsib_pm *pm)
+{
+	struct rdsib_session *session = rdsib_pm_session(pm);
+
+	if (session->state.tx.owned > 1)
+		return RDSIB_DEMAND_BUSY;
+	return rdsib_session_needed(session) ? RDSIB_DEMAND_SOME : RDSIB_DEMAND_NONE;
+}
+
+static bool pm_knows_peer(const struct rdsib_pm *pm)
+{
+	return rdsib_pm_session(pm)->state.peer_id;
+}
+
+const struct rdsib_pm_ops rdsib_session_pm_ops = {
+	.hold = pm_hold,
+	.put = pm_put,
+	.update = pm_update,
+	.demand = pm_demand,
+	.knows_peer = pm_knows_peer,
+};

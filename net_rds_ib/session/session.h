@@ -1,111 +1,125 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A session is all state between two addresses at one type of service.
+ *
+ * Whoever changes &rdsib_session.state does so under rdsib_session_lock(), and calls
+ * rdsib_session_update() before rdsib_session_unlock(), so that what has become due is sent
+ * and the timer is set. A poller leaves that to rdsib_session_end_batch().
+ */
 #ifndef RDSIB_SESSION_SESSION_H
 #define RDSIB_SESSION_SESSION_H
 
 #include <linux/rhashtable-types.h>
-#include <linux/uidgid.h>
 #include <linux/workqueue.h>
 
-#include "lib/clock.h"
-#include "path/candidate.h"
+#include "path/manager.h"
+#include "path/wire.h"
+#include "session/state.h"
 
-struct rdsib_throttle_queue;
-struct rdsib_stallmap;
 struct rdsib_user;
-struct rdsib_v3;
 
 struct rdsib_session_key {
 	struct rdsib_pair pair;
 	u32 tos;
 };
 
-/* Why the routes of a session must be worked out again. */
-#define RDSIB_REFRESH		BIT(0)
-#define RDSIB_REFRESH_LEARNED	BIT(1)	/* the peer has just described its addresses */
-
 /**
- * struct rdsib_session - all state between two addresses at one type of service
- * @key: those three
- * @hash: in the session table
- * @rcu: frees it
+ * struct rdsib_session_entry - a session's place in the table; table.c, under the table's mutex
+ * @hash: in the table
+ * @rcu: frees the session
  * @list: in the list of all sessions, oldest first
  * @serial: rises along that list, from 1
  * @lru: in another such list, least recently wanted first
- * @peer: what is known of the peer's addresses
- * @stallmap: of our address
  * @flows: how many are attached
- * @user: who is charged for it, or NULL
+ * @user: who is charged for the session, or NULL
  * @left: in the list of @user, while there are no @flows
- * @holds: flows, paths, operations, stalled ports and @queue. A session that nothing
- *	holds stays in the table, to keep its ids and numbers, until its place is needed.
- * @uid: who attached the latest flow, and takes turns with other users to dial
- * @queue: where it waits to dial, or NULL; see gate.c
- * @rank: which of its queues
- * @turn: in that queue
- * @tick: does all that is timed, and starts new paths
- * @unstall: woken when the peer's stalls change
- * @deliver: held by the one context that delivers. Taken before any spinlock.
- *	Guards @state.rx and the next two.
- * @next_stall: memory for the next stall, so that recording one cannot fail
- * @partial_bytes: charged to the node for the half-built datagram
- * @finish: held while operations are ended, so that their statuses stay in order
- * @lock: guards the rest, and sending on the endpoints
- * @state: the protocol
- * @v3: for a peer that may run Linux's own RDS, or NULL
- * @cands: what paths could be made
- * @peer_gen: of the addresses that @cands were made from
- * @stallmap_seen: &rdsib_stallmap.changes when the peer was last told
- * @tick_at: when @tick is set to run
- * @lost_at: the first tick that found no working path, or 0 if the last one found any
- * @wanted_until: until then, a sender that has queued nothing waits for a connection
- * @replies: its part of the node's count of answers that wait
- * @refresh: RDSIB_REFRESH*
- * @last_reason: why the latest path ended
- * @last_failed: and the peer's end of it
- * @unanswered: an attempt has failed since a path last worked
- * @dead: being freed; start nothing
- *
- * @hash, @list, @lru, @flows, @user and @left are guarded by the table's mutex.
  */
-struct rdsib_session {
-	struct rdsib_session_key key;
+struct rdsib_session_entry {
 	struct rhash_head hash;
 	struct rcu_head rcu;
 	struct list_head list;
 	unsigned long serial;
 	struct list_head lru;
-	struct rdsib_peer *peer;
-	struct rdsib_stallmap *stallmap;
 	u32 flows;
 	struct rdsib_user *user;
 	struct list_head left;
-	atomic_t holds;
-	kuid_t uid;
-	struct rdsib_throttle_queue *queue;
-	u8 rank;
-	struct list_head turn;
-	struct delayed_work tick;
-	wait_queue_head_t unstall;
-	struct mutex deliver; /* see above */
+};
+
+/**
+ * struct rdsib_delivery - the way of arriving datagrams to their ports; deliver.c
+ * @lock: held by the one context that delivers. Taken before any spinlock.
+ *	Guards &rdsib_state.rx and the next two.
+ * @next_stall: memory for the next stall, so that recording one cannot fail
+ * @partial_bytes: charged to the node for the half-built datagram
+ * @stallmap: the ports of our address that are stalled for every peer
+ * @stallmap_seen: &rdsib_stallmap.changes when the peer was last told; under the session's lock
+ * @replies: the session's part of the node's count of answers that wait; under its lock too
+ */
+struct rdsib_delivery {
+	struct mutex lock; /* see above */
 	struct rdsib_session_stall *next_stall;
 	u32 partial_bytes;
+	struct rdsib_stallmap *stallmap;
+	u32 stallmap_seen;
+	u32 replies;
+};
+
+/**
+ * struct rdsib_session_senders - sockets that wait for the peer with nothing queued; transport.c
+ * @unstall: woken when the peer's stalls change
+ * @wake: they have changed, and @unstall is to be woken once the session's lock is dropped
+ * @wanted_until: until then, a sender that has been refused wants a connection
+ */
+struct rdsib_session_senders {
+	wait_queue_head_t unstall;
+	bool wake;
+	u64 wanted_until;
+};
+
+/**
+ * struct rdsib_session_tick - a session's one timer; tick.c
+ * @work: does all that is timed, and starts new paths
+ * @at: when it is set to run
+ */
+struct rdsib_session_tick {
+	struct delayed_work work;
+	u64 at;
+};
+
+/**
+ * struct rdsib_session - all state between two addresses at one type of service
+ * @key: those three
+ * @rn: its namespace
+ * @holds: by flows, paths, operations, grants, stalled ports and the connect throttle. A session
+ *	that nothing holds stays in the table, to keep its ids and numbers, until its place
+ *	is needed.
+ * @entry: its place in that table
+ * @delivery: for datagrams that arrive
+ * @finish: held while operations are ended, so that their statuses stay in order
+ * @lock: guards the rest, and sending on the endpoints
+ * @state: queues, numbers, stalls and paths
+ * @pm: decides which paths to make
+ * @senders: that wait for the peer
+ * @tick: its timer
+ * @v3: what RDSv3 keeps for a peer that may run Linux's own RDS, or NULL
+ */
+struct rdsib_session {
+	struct rdsib_session_key key;
+	struct rdsib_net *rn;
+	atomic_t holds;
+	struct rdsib_session_entry entry;
+	struct rdsib_delivery delivery;
 	struct mutex finish; /* see above */
+
 	spinlock_t lock; /* see above */
 	struct rdsib_state state;
+	struct rdsib_pm pm;
+	struct rdsib_session_senders senders;
+	struct rdsib_session_tick tick;
 	struct rdsib_v3 *v3;
-	struct rdsib_candidates cands;
-	u32 peer_gen;
-	u32 stallmap_seen;
-	u64 tick_at;
-	u64 lost_at;
-	u64 wanted_until;
-	u32 replies;
-	u8 refresh;
-	enum rdsib_reason last_reason;
-	struct in6_addr last_failed;
-	bool unanswered;
-	bool dead;
 };
+
+#define rdsib_pm_session(ptr) container_of(ptr, struct rdsib_session, pm)
 
 /* Returns the time. */
 static inline u64 rdsib_session_lock(struct rdsib_session *session)
@@ -115,39 +129,18 @@ static inline u64 rdsib_session_lock(struct rdsib_session *session)
 	return rdsib_now();
 }
 
+static inline void rdsib_session_unlock(struct rdsib_session *session)
+	__releases(&session->lock)
+{
+	spin_unlock(&session->lock);
+}
+
 /* Whether a datagram or a sender waits for the peer. Under the session's lock. */
 static inline bool rdsib_session_needed(struct rdsib_session *session)
 {
-	return session->state.tx.owned || wq_has_sleeper(&session->unstall) ||
-	       rdsib_now() < session->wanted_until;
+	return session->state.tx.owned || wq_has_sleeper(&session->senders.unstall) ||
+	       rdsib_now() < session->senders.wanted_until;
 }
-
-/* Whether datagrams have a working path, in either protocol. Under the session's lock. */
-static inline bool rdsib_session_works(const struct rdsib_session *session, u64 now)
-{
-	return session->state.foreign || rdsib_state_healthy(&session->state, now);
-}
-
-/* session.c: running the protocol */
-void rdsib_session_unlock(struct rdsib_session *session, u64 now) __releases(&session->lock);
-void rdsib_session_arm(struct rdsib_session *session, u64 now);
-void rdsib_session_dial(struct rdsib_session *session, bool admitted, u64 now);
-void rdsib_session_tick(struct work_struct *work);
-void rdsib_session_refresh(struct rdsib_session *session, u8 why);
-int rdsib_ticks_init(void);
-void rdsib_ticks_exit(void);
-
-/* table.c: finding, creating and evicting */
-struct rdsib_session *rdsib_session_get(const struct rdsib_pair *pair, u8 tos, bool create);
-struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos,
-					   struct rdsib_user *user);
-void rdsib_session_detach(struct rdsib_session *session);
-int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg);
-void rdsib_sessions_refresh(void);
-void rdsib_sessions_share_learning(void);
-void rdsib_sessions_share_stalls(void);
-int rdsib_sessions_init(void);
-void rdsib_sessions_exit(void);
 
 /* For one who holds the session already, or holds its lock and has seen that it is not dead. */
 static inline void rdsib_session_hold(struct rdsib_session *session)
@@ -161,23 +154,47 @@ static inline void rdsib_session_put(struct rdsib_session *session)
 	atomic_fetch_dec_release(&session->holds);
 }
 
-/* deliver.c: frames that arrive */
-bool rdsib_session_receive(struct rdsib_session *session, struct rdsib_path_state *path,
-			   enum rdsib_ep_kind kind, struct rdsib_inbound *in);
-void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
-void rdsib_session_drop_partial(struct rdsib_session *session);
+/* session.c: carrying out what the state machines ask for */
+extern const struct rdsib_pm_ops rdsib_session_pm_ops;
+void rdsib_session_update(struct rdsib_session *session, u64 now);
+void rdsib_session_unlock_and_wake(struct rdsib_session *session) __releases(&session->lock);
+void rdsib_session_end_batch(struct rdsib_session *session, u64 now) __releases(&session->lock);
+void rdsib_session_refresh(struct rdsib_session *session, u8 why);
+void rdsib_session_fall_back(struct rdsib_session *session, u64 now);
 
-/* deliver.c: the steps of that, for the frames of any protocol */
+/* tick.c: the timer */
+void rdsib_session_arm(struct rdsib_session *session, u64 now);
+void rdsib_session_tick(struct work_struct *work);
+int rdsib_ticks_init(void);
+void rdsib_ticks_exit(void);
+
+/* table.c: finding, creating and evicting */
+struct rdsib_session *rdsib_session_get(struct rdsib_net *rn, const struct rdsib_pair *pair, u8 tos,
+					bool create);
+struct rdsib_session *rdsib_session_attach(struct rdsib_net *rn, const struct rdsib_pair *pair,
+					   u8 tos, struct rdsib_user *user);
+void rdsib_session_detach(struct rdsib_session *session);
+int rdsib_sessions_walk(struct rdsib_net *rn,
+			int (*visit)(struct rdsib_session *session, void *arg), void *arg);
+void rdsib_sessions_refresh(struct rdsib_net *rn);
+void rdsib_sessions_share_learning(struct rdsib_net *rn);
+void rdsib_sessions_share_stalls(struct rdsib_net *rn);
+int rdsib_sessions_init(struct rdsib_net *rn);
+void rdsib_sessions_exit(struct rdsib_net *rn);
+
+/* accept.c: connect requests */
+int rdsib_accept_init(struct rdsib_net *rn);
+void rdsib_accept_exit(struct rdsib_net *rn);
+
+/* deliver.c: the steps by which a protocol delivers what has arrived */
 #define RDSIB_DELIVERY_GFP	(GFP_KERNEL | __GFP_NOWARN)
 
 bool rdsib_session_prepare_run(struct rdsib_session *session);
 enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run);
 void rdsib_session_charge_partial(struct rdsib_session *session);
+void rdsib_session_drop_partial(struct rdsib_session *session);
+void rdsib_session_count_replies(struct rdsib_session *session, u32 count);
 void rdsib_session_follow_stallmap(struct rdsib_session *session);
 void rdsib_session_follow_budget(struct rdsib_session *session, u64 now);
-
-/* plan.c: which addresses to use */
-void rdsib_plan_routes(struct rdsib_session *session, u8 why);
-void rdsib_plan_advertise(const struct rdsib_session *session, struct rdsib_frame *frame);
 
 #endif

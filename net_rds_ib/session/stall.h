@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Stall state of one session, in both directions. The state is never sent as
- * changes: each path carries a sweep over all ports whenever the generation has
- * moved, so nothing can be lost in a reconnect or overtaken on another path.
- */
+/* The stalled ports of one session, in both directions. */
 #ifndef RDSIB_SESSION_STALL_H
 #define RDSIB_SESSION_STALL_H
 
 #include <linux/bitops.h>
 #include <linux/rbtree.h>
 
-#include "native/wire.h"
-#include "verbs/frame.h"
+#include "lib/limits.h"
+#include "lib/serial.h"
 
 /**
  * struct rdsib_stall - one local port that the peer must not send to
@@ -58,30 +54,12 @@ struct rdsib_peer_stalls {
 	bool any;
 };
 
-/**
- * struct rdsib_sweep - progress of a sweep over all ports, on one path
- * @gen: the generation when it began
- * @next: first port not yet covered; 0 between sweeps
- * @spoiled: inbound: a part was out of date, so the sweep proves nothing
- */
-struct rdsib_sweep {
-	u32 gen;
-	u16 next;
-	bool spoiled;
-};
-
 /* May be called without the session's lock. */
 static inline bool rdsib_peer_stalled(const struct rdsib_peer_stalls *peer, u16 port)
 {
 	const unsigned long *map = READ_ONCE(peer->map);
 
 	return READ_ONCE(peer->all) || (map && test_bit(port, map));
-}
-
-static inline bool rdsib_sweep_due(const struct rdsib_sweep *sweep,
-				   const struct rdsib_own_stalls *own)
-{
-	return sweep->next || sweep->gen != own->gen;
 }
 
 /* Has every path tell the peer again, and keeps new window from it until it has heard. */
@@ -95,13 +73,7 @@ struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 por
 void rdsib_stall_add(struct rdsib_own_stalls *own, struct rdsib_stall *stall);
 void rdsib_stall_remove(struct rdsib_own_stalls *own, struct rdsib_stall *stall);
 void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all);
-void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *sweep,
-		       struct rdsib_frame *frame, struct rdsib_wire_stall *msg);
 bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer);
-enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
-				      const struct rdsib_wire_stall *msg, u32 len);
-enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib_sweep *sweep,
-				    const struct rdsib_wire_stall *msg);
 void rdsib_stall_restart(struct rdsib_own_stalls *own, struct rdsib_peer_stalls *peer);
 
 #endif

@@ -7,15 +7,11 @@
 
 #define PUBLISH_DELAY	(HZ / 10)
 
-/* Guards the list. A leaf among mutexes. */
-static DEFINE_MUTEX(maps_lock);
-static LIST_HEAD(maps);
-
 static void stallmap_publish(struct rdsib_stallmap *map)
 {
 	/* Pairs with rdsib_session_follow_stallmap(). */
 	atomic_fetch_inc_release(&map->changes);
-	rdsib_sessions_share_stalls();
+	rdsib_sessions_share_stalls(map->rn);
 }
 
 static void stallmap_publish_work(struct work_struct *work)
@@ -23,7 +19,7 @@ static void stallmap_publish_work(struct work_struct *work)
 	stallmap_publish(container_of(work, struct rdsib_stallmap, publisher.work));
 }
 
-static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
+static struct rdsib_stallmap *stallmap_create(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	struct rdsib_stallmap *map = kzalloc(sizeof(*map), GFP_KERNEL);
 
@@ -34,38 +30,39 @@ static struct rdsib_stallmap *stallmap_create(const struct rdsib_addr *addr)
 		kfree(map);
 		return NULL;
 	}
+	map->rn = rn;
 	map->addr = *addr;
 	refcount_set(&map->refs, 1);
 	INIT_DELAYED_WORK(&map->publisher, stallmap_publish_work);
-	list_add(&map->list, &maps);
+	list_add(&map->list, &rn->stallmaps.head);
 	return map;
 }
 
 /* NULL for lack of memory. */
-struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr)
+struct rdsib_stallmap *rdsib_stallmap_get(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	struct rdsib_stallmap *map;
 
-	mutex_lock(&maps_lock);
-	list_for_each_entry(map, &maps, list) {
+	mutex_lock(&rn->stallmaps.lock);
+	list_for_each_entry(map, &rn->stallmaps.head, list) {
 		if (rdsib_addr_equal(&map->addr, addr)) {
 			refcount_inc(&map->refs);
 			goto unlock;
 		}
 	}
-	map = stallmap_create(addr);
+	map = stallmap_create(rn, addr);
 unlock:
-	mutex_unlock(&maps_lock);
+	mutex_unlock(&rn->stallmaps.lock);
 	return map;
 }
 
 /* May sleep. @map may be NULL. */
 void rdsib_stallmap_put(struct rdsib_stallmap *map)
 {
-	if (!map || !refcount_dec_and_mutex_lock(&map->refs, &maps_lock))
+	if (!map || !refcount_dec_and_mutex_lock(&map->refs, &map->rn->stallmaps.lock))
 		return;
 	list_del(&map->list);
-	mutex_unlock(&maps_lock);
+	mutex_unlock(&map->rn->stallmaps.lock);
 	cancel_delayed_work_sync(&map->publisher);
 	bitmap_free(map->bits);
 	kfree(map);

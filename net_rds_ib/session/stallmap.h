@@ -6,11 +6,12 @@
 #include <linux/refcount.h>
 #include <linux/workqueue.h>
 
-#include "lib/addr.h"
-#include "native/wire.h"
+#include "lib/limits.h"
+#include "lib/net.h"
 
 /**
  * struct rdsib_stallmap - stalls that every session of an address tells its peer of
+ * @rn: its namespace
  * @list: in the list of maps
  * @addr: the address
  * @refs: its sessions and its bound ports
@@ -22,6 +23,7 @@
  * let each session put a datagram on each of a tenant's ports.
  */
 struct rdsib_stallmap {
+	struct rdsib_net *rn;
 	struct list_head list;
 	struct rdsib_addr addr;
 	refcount_t refs;
@@ -30,7 +32,7 @@ struct rdsib_stallmap {
 	unsigned long *bits;
 };
 
-struct rdsib_stallmap *rdsib_stallmap_get(const struct rdsib_addr *addr);
+struct rdsib_stallmap *rdsib_stallmap_get(struct rdsib_net *rn, const struct rdsib_addr *addr);
 void rdsib_stallmap_put(struct rdsib_stallmap *map);
 void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent);
 

@@ -14,7 +14,6 @@
 #include "session/budget.h"
 #include "session/session.h"
 #include "session/stallmap.h"
-#include "v3/v3.h"
 
 /* Sessions that are tried for eviction before a new one is refused. */
 #define EVICT_TRIES	256
@@ -22,49 +21,62 @@
 static const struct rhashtable_params session_params = {
 	.key_offset = offsetof(struct rdsib_session, key),
 	.key_len = sizeof(struct rdsib_session_key),
-	.head_offset = offsetof(struct rdsib_session, hash),
+	.head_offset = offsetof(struct rdsib_session, entry.hash),
 	.automatic_shrinking = true,
 };
-
-/* Never taken by a session's tick, or by a path's work. */
-static DEFINE_MUTEX(table_lock);
-static struct rhashtable sessions;
-static LIST_HEAD(all_sessions);
-static LIST_HEAD(lru);
-static unsigned long last_serial;
-static u32 nr_sessions;
-static u64 node_id __ro_after_init;
 
 /* For a session without flows. */
 static void session_uncharge(struct rdsib_session *session)
 {
-	if (!session->user)
+	if (!session->entry.user)
 		return;
-	list_del_init(&session->left);
-	rdsib_user_remove_session(session->user);
-	session->user = NULL;
+	list_del_init(&session->entry.left);
+	rdsib_user_remove_session(session->entry.user);
+	session->entry.user = NULL;
+}
+
+static int session_attach_wires(struct rdsib_session *session)
+{
+	const struct rdsib_wire_ops *ops;
+	int protocol, err = 0;
+
+	rdsib_for_each_wire(ops, protocol, session->rn)
+		if (ops->attach && !err)
+			err = ops->attach(session);
+	return err;
+}
+
+static void session_detach_wires(struct rdsib_session *session)
+{
+	const struct rdsib_wire_ops *ops;
+	int protocol;
+
+	rdsib_for_each_wire(ops, protocol, session->rn)
+		ops->detach(session);
 }
 
 /* For a session that is dead, and that nothing holds. */
 static void session_destroy(struct rdsib_session *session)
 {
-	rhashtable_remove_fast(&sessions, &session->hash, session_params);
-	list_del(&session->list);
-	list_del(&session->lru);
+	struct rdsib_net *rn = session->rn;
+
+	rhashtable_remove_fast(&rn->sessions.table, &session->entry.hash, session_params);
+	list_del(&session->entry.list);
+	list_del(&session->entry.lru);
 	session_uncharge(session);
-	nr_sessions--;
-	cancel_delayed_work_sync(&session->tick);
+	rn->sessions.count--;
+	cancel_delayed_work_sync(&session->tick.work);
 	rdsib_session_drop_partial(session);
 	rdsib_session_count_replies(session, 0);
-	rdsib_v3_destroy(session);
+	session_detach_wires(session);
 	rdsib_state_destroy(&session->state);
-	rdsib_stallmap_put(session->stallmap);
-	rdsib_peer_put(session->peer);
-	mutex_destroy(&session->deliver);
+	rdsib_stallmap_put(session->delivery.stallmap);
+	rdsib_peer_put(session->pm.peer);
+	mutex_destroy(&session->delivery.lock);
 	mutex_destroy(&session->finish);
-	kfree(session->next_stall);
+	kfree(session->delivery.next_stall);
 	/* A resize of the table may be looking at it. */
-	kfree_rcu(session, rcu);
+	kfree_rcu(session, entry.rcu);
 }
 
 static bool session_try_kill(struct rdsib_session *session)
@@ -73,25 +85,25 @@ static bool session_try_kill(struct rdsib_session *session)
 
 	spin_lock(&session->lock);
 	unheld = !atomic_read_acquire(&session->holds);
-	session->dead |= unheld;
+	session->pm.dead |= unheld;
 	spin_unlock(&session->lock);
 	return unheld;
 }
 
 /* The peer of an evicted session later sees a new id, as after a restart. */
-static bool table_make_room(void)
+static bool table_make_room(struct rdsib_net *rn)
 {
 	int tries = EVICT_TRIES;
 
-	while (nr_sessions >= READ_ONCE(rdsib_tunables.max_sessions)) {
+	while (rn->sessions.count >= READ_ONCE(rdsib_tunables.max_sessions)) {
 		struct rdsib_session *oldest;
 
-		oldest = list_first_entry(&lru, struct rdsib_session, lru);
+		oldest = list_first_entry(&rn->sessions.lru, struct rdsib_session, entry.lru);
 		if (session_try_kill(oldest)) {
 			session_destroy(oldest);
 			rdsib_count(EVICTED);
 		} else if (tries--) {
-			list_move_tail(&oldest->lru, &lru);
+			list_move_tail(&oldest->entry.lru, &rn->sessions.lru);
 		} else {
 			return false;
 		}
@@ -101,28 +113,36 @@ static bool table_make_room(void)
 
 static void session_init(struct rdsib_session *session)
 {
-	INIT_LIST_HEAD(&session->left);
-	INIT_DELAYED_WORK(&session->tick, rdsib_session_tick);
-	init_waitqueue_head(&session->unstall);
-	mutex_init(&session->deliver);
+	struct rdsib_pm *pm = &session->pm;
+
+	INIT_LIST_HEAD(&session->entry.left);
+	INIT_DELAYED_WORK(&session->tick.work, rdsib_session_tick);
+	init_waitqueue_head(&session->senders.unstall);
+	mutex_init(&session->delivery.lock);
 	mutex_init(&session->finish);
 	spin_lock_init(&session->lock);
 	rdsib_state_init(&session->state, &rdsib_tunables.timing, &session->key.pair,
 			 get_random_u64() ?: 1, rdsib_budget_window());
 	session->state.deserted = true;
-	session->state.stalls.shared = session->stallmap->bits;
+	session->state.stalls.shared = session->delivery.stallmap->bits;
 	rdsib_session_follow_stallmap(session);
-	session->state.node = node_id;
-	session->tick_at = RDSIB_NEVER;
-	session->refresh = RDSIB_REFRESH;
+	session->tick.at = RDSIB_NEVER;
+
+	pm->rn = session->rn;
+	pm->ops = &rdsib_session_pm_ops;
+	pm->lock = &session->lock;
+	pm->tos = session->key.tos;
+	pm->paths = &session->state.paths;
+	pm->refresh = RDSIB_REFRESH;
 }
 
-static struct rdsib_session *session_create(const struct rdsib_session_key *key)
+static struct rdsib_session *session_create(struct rdsib_net *rn,
+					    const struct rdsib_session_key *key)
 {
 	struct rdsib_session *session;
 	int err = -ENOMEM;
 
-	if (!table_make_room()) {
+	if (!table_make_room(rn)) {
 		rdsib_count(REFUSED_SESSIONS);
 		return ERR_PTR(-ENOSPC);
 	}
@@ -130,53 +150,60 @@ static struct rdsib_session *session_create(const struct rdsib_session_key *key)
 	if (!session)
 		return ERR_PTR(err);
 	session->key = *key;
-	session->peer = rdsib_peer_get(&key->pair.remote);
-	if (!session->peer)
+	session->rn = rn;
+	session->pm.peer = rdsib_peer_get(rn, &key->pair.remote);
+	if (!session->pm.peer)
 		goto free;
-	session->stallmap = rdsib_stallmap_get(&key->pair.local);
-	if (!session->stallmap)
+	session->delivery.stallmap = rdsib_stallmap_get(rn, &key->pair.local);
+	if (!session->delivery.stallmap)
 		goto put_peer;
 	session_init(session);
-	err = rhashtable_insert_fast(&sessions, &session->hash, session_params);
+	err = session_attach_wires(session) ?:
+	      rhashtable_insert_fast(&rn->sessions.table, &session->entry.hash, session_params);
 	if (err)
-		goto put_peer;
-	session->serial = ++last_serial;
-	list_add_tail(&session->list, &all_sessions);
-	list_add_tail(&session->lru, &lru);
-	nr_sessions++;
+		goto detach;
+	session->entry.serial = ++rn->sessions.last_serial;
+	list_add_tail(&session->entry.list, &rn->sessions.all);
+	list_add_tail(&session->entry.lru, &rn->sessions.lru);
+	rn->sessions.count++;
 	rdsib_count(SESSIONS);
 	return session;
 
+detach:
+	session_detach_wires(session);
 put_peer:
-	rdsib_stallmap_put(session->stallmap);
-	rdsib_peer_put(session->peer);
+	rdsib_stallmap_put(session->delivery.stallmap);
+	rdsib_peer_put(session->pm.peer);
 free:
 	kfree(session);
 	return ERR_PTR(-ENOMEM);
 }
 
-static struct rdsib_session *table_get(const struct rdsib_pair *pair, u8 tos, bool create)
+static struct rdsib_session *table_get(struct rdsib_net *rn, const struct rdsib_pair *pair, u8 tos,
+				       bool create)
 {
 	struct rdsib_session_key key = { *pair, tos };
-	struct rdsib_session *session = rhashtable_lookup_fast(&sessions, &key, session_params);
+	struct rdsib_session *session = rhashtable_lookup_fast(&rn->sessions.table, &key,
+							       session_params);
 
 	if (!session)
-		session = create ? session_create(&key) : ERR_PTR(-ENOENT);
+		session = create ? session_create(rn, &key) : ERR_PTR(-ENOENT);
 	if (!IS_ERR(session)) {
-		list_move_tail(&session->lru, &lru);
+		list_move_tail(&session->entry.lru, &rn->sessions.lru);
 		rdsib_session_hold(session);
 	}
 	return session;
 }
 
 /* A held session, or -ENOENT, -ENOMEM or -ENOSPC as an error pointer. */
-struct rdsib_session *rdsib_session_get(const struct rdsib_pair *pair, u8 tos, bool create)
+struct rdsib_session *rdsib_session_get(struct rdsib_net *rn, const struct rdsib_pair *pair, u8 tos,
+					bool create)
 {
 	struct rdsib_session *session;
 
-	mutex_lock(&table_lock);
-	session = table_get(pair, tos, create);
-	mutex_unlock(&table_lock);
+	mutex_lock(&rn->sessions.lock);
+	session = table_get(rn, pair, tos, create);
+	mutex_unlock(&rn->sessions.lock);
 	return session;
 }
 
@@ -191,26 +218,27 @@ static bool user_find_place(struct rdsib_user *user)
 		struct rdsib_session *oldest;
 		u64 now;
 
-		oldest = list_first_entry_or_null(&user->left, struct rdsib_session, left);
+		oldest = list_first_entry_or_null(&user->left, struct rdsib_session, entry.left);
 		if (!oldest)
 			return false;
 		session_uncharge(oldest);
 		now = rdsib_session_lock(oldest);
 		oldest->state.used = 0;
 		rdsib_state_wake_at(&oldest->state, now);
-		rdsib_session_unlock(oldest, now);
+		rdsib_session_update(oldest, now);
+		rdsib_session_unlock(oldest);
 	}
 	return true;
 }
 
 /* A held session that is charged to @user, or to another one whose flows use it. */
-static struct rdsib_session *table_get_charged(const struct rdsib_pair *pair, u8 tos,
-					       struct rdsib_user *user)
+static struct rdsib_session *table_get_charged(struct rdsib_net *rn, const struct rdsib_pair *pair,
+					       u8 tos, struct rdsib_user *user)
 {
-	struct rdsib_session *session = table_get(pair, tos, false);
+	struct rdsib_session *session = table_get(rn, pair, tos, false);
 
 	if (!IS_ERR(session)) {
-		if (session->flows || session->user == user)
+		if (session->entry.flows || session->entry.user == user)
 			return session;
 		rdsib_session_put(session);
 	}
@@ -218,59 +246,62 @@ static struct rdsib_session *table_get_charged(const struct rdsib_pair *pair, u8
 		rdsib_count(SEND_OVER_QUOTA);
 		return ERR_PTR(-EDQUOT);
 	}
-	session = table_get(pair, tos, true);
+	session = table_get(rn, pair, tos, true);
 	if (IS_ERR(session)) {
 		rdsib_user_remove_session(user);
 		return session;
 	}
 	session_uncharge(session);
-	session->user = user;
+	session->entry.user = user;
 	return session;
 }
 
 /* The session for a new flow. If it has no other, @user is charged; -EDQUOT if that fails. */
-struct rdsib_session *rdsib_session_attach(const struct rdsib_pair *pair, u8 tos,
-					   struct rdsib_user *user)
+struct rdsib_session *rdsib_session_attach(struct rdsib_net *rn, const struct rdsib_pair *pair,
+					   u8 tos, struct rdsib_user *user)
 {
 	struct rdsib_session *session;
 
-	mutex_lock(&table_lock);
-	session = table_get_charged(pair, tos, user);
+	mutex_lock(&rn->sessions.lock);
+	session = table_get_charged(rn, pair, tos, user);
 	if (!IS_ERR(session)) {
-		list_del_init(&session->left);
-		session->flows++;
+		list_del_init(&session->entry.left);
+		session->entry.flows++;
 		WRITE_ONCE(session->state.deserted, false);
-		WRITE_ONCE(session->uid.val, user->uid.val);
+		WRITE_ONCE(session->pm.uid.val, user->uid.val);
 	}
-	mutex_unlock(&table_lock);
+	mutex_unlock(&rn->sessions.lock);
 	return session;
 }
 
 void rdsib_session_detach(struct rdsib_session *session)
 {
-	mutex_lock(&table_lock);
-	if (!--session->flows) {
-		list_add_tail(&session->left, &session->user->left);
+	struct rdsib_net *rn = session->rn;
+
+	mutex_lock(&rn->sessions.lock);
+	if (!--session->entry.flows) {
+		list_add_tail(&session->entry.left, &session->entry.user->left);
 		WRITE_ONCE(session->state.deserted, true);
 	}
 	rdsib_session_put(session);
-	mutex_unlock(&table_lock);
+	mutex_unlock(&rn->sessions.lock);
 }
 
 /* Calls @visit, which may sleep, for each session until it returns other than 0. */
-int rdsib_sessions_walk(int (*visit)(struct rdsib_session *session, void *arg), void *arg)
+int rdsib_sessions_walk(struct rdsib_net *rn,
+			int (*visit)(struct rdsib_session *session, void *arg), void *arg)
 {
 	struct rdsib_session *session;
 	int err = 0;
 
-	mutex_lock(&table_lock);
-	list_for_each_entry(session, &all_sessions, list) {
+	mutex_lock(&rn->sessions.lock);
+	list_for_each_entry(session, &rn->sessions.all, entry.list) {
 		err = visit(session, arg);
 		if (err)
 			break;
 		cond_resched();
 	}
-	mutex_unlock(&table_lock);
+	mutex_unlock(&rn->sessions.lock);
 	return err;
 }
 
@@ -281,29 +312,29 @@ static int session_refresh(struct rdsib_session *session, void *arg)
 }
 
 /* A link, an address or the path table has changed. */
-void rdsib_sessions_refresh(void)
+void rdsib_sessions_refresh(struct rdsib_net *rn)
 {
-	rdsib_sessions_walk(session_refresh, NULL);
+	rdsib_sessions_walk(rn, session_refresh, NULL);
 }
 
 static int session_catch_up(struct rdsib_session *session, void *arg)
 {
-	if (READ_ONCE(session->peer_gen) != rdsib_peer_gen(session->peer))
+	if (READ_ONCE(session->pm.peer_gen) != rdsib_peer_gen(session->pm.peer))
 		rdsib_session_refresh(session, RDSIB_REFRESH);
 	return 0;
 }
 
 static void sessions_catch_up(struct work_struct *work)
 {
-	rdsib_sessions_walk(session_catch_up, NULL);
+	struct rdsib_net *rn = container_of(work, struct rdsib_net, sessions.share_learning.work);
+
+	rdsib_sessions_walk(rn, session_catch_up, NULL);
 }
 
-static DECLARE_DELAYED_WORK(catch_up_work, sessions_catch_up);
-
 /* One session has learned something of its peer; others may have no path to learn it by. */
-void rdsib_sessions_share_learning(void)
+void rdsib_sessions_share_learning(struct rdsib_net *rn)
 {
-	queue_delayed_work(system_dfl_wq, &catch_up_work, HZ / 20);
+	queue_delayed_work(system_dfl_wq, &rn->sessions.share_learning, HZ / 20);
 }
 
 static int session_follow_stallmap(struct rdsib_session *session, void *arg)
@@ -311,42 +342,48 @@ static int session_follow_stallmap(struct rdsib_session *session, void *arg)
 	u64 now = rdsib_session_lock(session);
 
 	rdsib_session_follow_stallmap(session);
-	rdsib_session_unlock(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 	return 0;
 }
 
 static void sessions_follow_stallmaps(struct work_struct *work)
 {
-	rdsib_sessions_walk(session_follow_stallmap, NULL);
-}
+	struct rdsib_net *rn = container_of(work, struct rdsib_net, sessions.share_stalls);
 
-static DECLARE_WORK(stalls_work, sessions_follow_stallmaps);
+	rdsib_sessions_walk(rn, session_follow_stallmap, NULL);
+}
 
 /* A &struct rdsib_stallmap has changed. Any context. */
-void rdsib_sessions_share_stalls(void)
+void rdsib_sessions_share_stalls(struct rdsib_net *rn)
 {
-	queue_work(system_highpri_wq, &stalls_work);
+	queue_work(system_highpri_wq, &rn->sessions.share_stalls);
 }
 
-int rdsib_sessions_init(void)
+int rdsib_sessions_init(struct rdsib_net *rn)
 {
-	node_id = get_random_u64() ?: 1;
-	return rhashtable_init(&sessions, &session_params);
+	mutex_init(&rn->sessions.lock);
+	INIT_LIST_HEAD(&rn->sessions.all);
+	INIT_LIST_HEAD(&rn->sessions.lru);
+	INIT_DELAYED_WORK(&rn->sessions.share_learning, sessions_catch_up);
+	INIT_WORK(&rn->sessions.share_stalls, sessions_follow_stallmaps);
+	rn->sessions.node_id = get_random_u64() ?: 1;
+	return rhashtable_init(&rn->sessions.table, &session_params);
 }
 
 /* No flow or path is left. */
-void rdsib_sessions_exit(void)
+void rdsib_sessions_exit(struct rdsib_net *rn)
 {
 	struct rdsib_session *session, *next;
 
-	cancel_delayed_work_sync(&catch_up_work);
-	/* The module's parameters can still be written, and that walks the sessions. */
-	mutex_lock(&table_lock);
-	list_for_each_entry_safe(session, next, &all_sessions, list)
+	cancel_delayed_work_sync(&rn->sessions.share_learning);
+	/* The news of a stall may still be walking the sessions. */
+	mutex_lock(&rn->sessions.lock);
+	list_for_each_entry_safe(session, next, &rn->sessions.all, entry.list)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))
 			session_destroy(session);
-	mutex_unlock(&table_lock);
+	mutex_unlock(&rn->sessions.lock);
 	/* The last stall map has gone with the last session. */
-	cancel_work_sync(&stalls_work);
-	rhashtable_destroy(&sessions);
+	cancel_work_sync(&rn->sessions.share_stalls);
+	rhashtable_destroy(&rn->sessions.table);
 }

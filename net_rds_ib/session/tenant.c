@@ -252,7 +252,8 @@ static bool account_may_bind(struct account *account)
 }
 
 /* Before an attempt to bind to @addr. Returns -ENOBUFS or -ENOMEM. */
-int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, const struct rdsib_addr *addr)
+int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, struct rdsib_net *rn,
+			  const struct rdsib_addr *addr)
 {
 	struct rdsib_tenant *tenant = tenancy->tenant;
 
@@ -264,7 +265,7 @@ int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, const struct rdsib_addr
 	tenancy->map = NULL;
 	if (rdsib_addr_is_loopback(addr))
 		return 0;
-	tenancy->map = rdsib_stallmap_get(addr);
+	tenancy->map = rdsib_stallmap_get(rn, addr);
 	return tenancy->map ? 0 : -ENOMEM;
 }
 

@@ -5,7 +5,7 @@
 
 #include <linux/uidgid.h>
 
-#include "lib/addr.h"
+#include "lib/net.h"
 
 struct rdsib_stallmap;
 struct rdsib_tenant;
@@ -27,7 +27,8 @@ struct rdsib_tenancy {
 };
 
 int rdsib_tenancy_init(struct rdsib_tenancy *tenancy, kuid_t uid);
-int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, const struct rdsib_addr *addr);
+int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, struct rdsib_net *rn,
+			  const struct rdsib_addr *addr);
 void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port);
 void rdsib_tenancy_end(struct rdsib_tenancy *tenancy);
 void rdsib_tenancy_destroy(struct rdsib_tenancy *tenancy);

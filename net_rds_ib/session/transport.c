@@ -4,122 +4,131 @@
 #include "path/allow.h"
 #include "session/flow.h"
 #include "session/session.h"
-#include "v3/v3.h"
 
 /* How long a session goes on dialing for a sender that has been refused. */
 #define WANTED_MS	1000
 
-static int native_attach(struct rdsib_flow *flow)
+static int transport_attach(struct rdsib_flow *flow)
 {
 	struct rdsib_sender *sender = flow->sender;
 	struct rdsib_pair pair = { sender->addr, flow->addr };
 	struct rdsib_session *session;
 
-	if (!rdsib_addr_allowed(&flow->addr)) {
+	if (!rdsib_addr_allowed(sender->rn, &flow->addr)) {
 		rdsib_count(SEND_FORBIDDEN);
 		return -EACCES;
 	}
-	session = rdsib_session_attach(&pair, sender->tos, sender->user);
+	session = rdsib_session_attach(sender->rn, &pair, sender->tos, sender->user);
 	if (IS_ERR(session))
 		return PTR_ERR(session);
 	flow->context = session;
-	flow->unstall = &session->unstall;
+	flow->unstall = &session->senders.unstall;
 	return 0;
 }
 
-static void native_detach(struct rdsib_flow *flow)
+static void transport_detach(struct rdsib_flow *flow)
 {
 	rdsib_session_detach(flow->context);
 }
 
-static bool native_stalled(const struct rdsib_flow *flow)
+static bool transport_stalled(const struct rdsib_flow *flow)
 {
 	const struct rdsib_session *session = flow->context;
 
 	return rdsib_peer_stalled(&session->state.tx.stalls, flow->port);
 }
 
-static void native_add_op(struct rdsib_flow *flow, struct rdsib_op *op)
+static void transport_add_op(struct rdsib_flow *flow, struct rdsib_op *op)
 {
 	struct rdsib_session *session = flow->context;
 
 	op->sport = flow->sender->port;
 	rdsib_session_hold(session);
-	rdsib_ops_add(&session->state, op, &flow->ops);
+	rdsib_ops_add(&session->state.ops, op, &flow->ops);
+}
+
+static int transport_reserve(struct rdsib_session *session, u64 cookie)
+{
+	const struct rdsib_wire_ops *ops = session->rn->wires[session->state.protocol];
+
+	return ops->reserve ? ops->reserve(session, cookie) : 0;
 }
 
 /* A datagram that races with a stall simply waits in its port's queue. */
-static int native_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
+static int transport_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_op *op = dgram->op;
-	int err = unlikely(op) ? rdsib_initiator_prepare(&session->state) : 0;
+	int err = 0;
 
 	dgram->after = 0;
 	if (unlikely(atomic_read(&flow->sender->operations.count)))
-		dgram->after = rdsib_ops_last_barrier(session->state.ops, dgram->sport);
-	if (unlikely(dgram->flags & RDSIB_DGRAM_OFFERS) && !err)
-		err = rdsib_v3_reserve(session, dgram->cookie);
+		dgram->after = rdsib_ops_last_barrier(&session->state.ops, dgram->sport);
+	if (unlikely(dgram->flags & RDSIB_DGRAM_OFFERS))
+		err = transport_reserve(session, dgram->cookie);
 	err = err ?: rdsib_state_send(&session->state, dgram, now);
 	if (unlikely(op) && !err) {
 		if (op->partner)
-			native_add_op(flow, op->partner);
-		native_add_op(flow, op);
+			transport_add_op(flow, op->partner);
+		transport_add_op(flow, op);
 	}
-	rdsib_session_unlock(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 	return err;
 }
 
 /* Leaves the rest to the tick, because the caller holds a sender's lock. */
-static struct rdsib_tally native_cancel(struct rdsib_flow *flow, bool ops_only)
+static struct rdsib_tally transport_cancel(struct rdsib_flow *flow, bool ops_only)
 {
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_tally tally = {};
 
-	rdsib_ops_cancel(&session->state, &flow->ops, now);
+	rdsib_state_cancel_ops(&session->state, &flow->ops, now);
 	if (!ops_only)
 		tally = rdsib_tx_cancel(&session->state.tx, &flow->owner, flow->port);
 	rdsib_session_arm(session, now);
-	spin_unlock(&session->lock);
+	rdsib_session_unlock(session);
 	return tally;
 }
 
-static struct rdsib_peer_status native_peer_status(const struct rdsib_flow *flow)
+static struct rdsib_peer_status transport_peer_status(const struct rdsib_flow *flow)
 {
 	struct rdsib_session *session = flow->context;
 	const struct rdsib_tx *tx = &session->state.tx;
 	u64 now = rdsib_session_lock(session);
+	bool works = rdsib_paths_healthy(&session->state.paths, now);
 	struct rdsib_peer_status peer_status = {
-		.lost_at = rdsib_session_works(session, now) ? 0 : session->lost_at ?: now,
+		.lost_at = works ? 0 : session->pm.lost_at ?: now,
 		.backlog = tx->cost - tx->acked_cost + tx->ready_bytes,
 		.ops_ended = tx->ops_ended,
 		.unused = !tx->owned,
 	};
 
-	spin_unlock(&session->lock);
+	rdsib_session_unlock(session);
 	return peer_status;
 }
 
-static void native_waiting(struct rdsib_flow *flow)
+static void transport_waiting(struct rdsib_flow *flow)
 {
 	struct rdsib_session *session = flow->context;
 	u64 now = rdsib_session_lock(session);
 
-	session->wanted_until = now + WANTED_MS;
-	if (!session->state.active)
+	session->senders.wanted_until = now + WANTED_MS;
+	if (!session->state.paths.active)
 		rdsib_state_wake_at(&session->state, now);
-	rdsib_session_unlock(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 }
 
 const struct rdsib_transport rdsib_session_transport = {
 	.keeps = true,
-	.attach = native_attach,
-	.detach = native_detach,
-	.stalled = native_stalled,
-	.send = native_send,
-	.cancel = native_cancel,
-	.peer_status = native_peer_status,
-	.waiting = native_waiting,
+	.attach = transport_attach,
+	.detach = transport_detach,
+	.stalled = transport_stalled,
+	.send = transport_send,
+	.cancel = transport_cancel,
+	.peer_status = transport_peer_status,
+	.waiting = transport_waiting,
 };

@@ -2,12 +2,9 @@
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
-#include "native/initiator.h"
+#include "lib/serial.h"
+#include "mem/op.h"
 #include "session/tx.h"
-
-#define RECORD_SIZE	sizeof(struct rdsib_wire_record)
-/* Below this, a copy is cheaper than a DMA mapping and a gather entry. */
-#define COPY_BREAK	256
 
 /* A queue keeps its turn for this much, so that its reader is woken once for a run. */
 #define QUANTUM	SZ_16K
@@ -131,7 +128,7 @@ static void queue_account(struct rdsib_tx *tx, struct rdsib_queue *queue, ssize_
 static void queue_unlink(struct rdsib_tx *tx, struct rdsib_queue *queue, struct rdsib_dgram *dgram)
 {
 	list_del(&dgram->list);
-	queue_account(tx, queue, -(ssize_t)(RECORD_SIZE + dgram->len));
+	queue_account(tx, queue, -(ssize_t)(RDSIB_TX_FRAMING + dgram->len));
 }
 
 static bool queue_retire(struct rdsib_tx *tx, struct rdsib_queue *queue)
@@ -177,7 +174,7 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	if (!queue)
 		return -ENOMEM;
 	list_add_tail(&dgram->list, &queue->dgrams);
-	queue_account(tx, queue, RECORD_SIZE + dgram->len);
+	queue_account(tx, queue, RDSIB_TX_FRAMING + dgram->len);
 	dgram->seq = RDSIB_NO_SEQ;
 	tx_remember(tx, dgram);
 	if (unlikely(dgram_awaits_op(tx, dgram)))
@@ -250,11 +247,11 @@ size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
 		return bytes;
 	if (!list_is_last(&tx->cursor->list, &tx->unacked))
 		return SIZE_MAX;
-	return bytes + RECORD_SIZE + tx->cursor->len - tx->offset;
+	return bytes + RDSIB_TX_FRAMING + tx->cursor->len - tx->offset;
 }
 
 /* The datagram to send next, which may not have its number yet. */
-static struct rdsib_dgram *tx_peek(struct rdsib_tx *tx)
+struct rdsib_dgram *rdsib_tx_peek(struct rdsib_tx *tx)
 {
 	struct rdsib_queue *queue;
 
@@ -266,7 +263,8 @@ static struct rdsib_dgram *tx_peek(struct rdsib_tx *tx)
 	return list_first_entry(&queue->dgrams, struct rdsib_dgram, list);
 }
 
-static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
+/* Gives its number to the datagram from rdsib_tx_peek(), and puts the cursor there. */
+void rdsib_tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
 	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, rr_list);
 
@@ -282,7 +280,8 @@ static void tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	tx->cursor = dgram;
 }
 
-static void tx_advance(struct rdsib_tx *tx)
+/* The datagram at the cursor has been sent. */
+void rdsib_tx_advance(struct rdsib_tx *tx)
 {
 	struct rdsib_dgram *dgram = tx->cursor;
 
@@ -300,7 +299,7 @@ static void tx_copy(struct rdsib_frame *frame, const struct bio_vec *vec)
 }
 
 /* Puts as much of a large payload in @frame as fits, and says how much that was. */
-static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
+u32 rdsib_tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
 {
 	u32 end = offset + min3(dgram->len - offset, frame->limit - frame->len, (u32)U16_MAX);
 	u32 at = offset;
@@ -309,7 +308,7 @@ static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgr
 		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
 
 		vec.bv_len = min(vec.bv_len, end - at);
-		if (vec.bv_len < COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame))
+		if (vec.bv_len < RDSIB_COPY_BREAK && vec.bv_len <= rdsib_frame_room(frame))
 			tx_copy(frame, &vec);
 		else
 			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
@@ -318,75 +317,13 @@ static u32 tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgr
 	return at - offset;
 }
 
-/* Whether a record for @dgram is worth starting. In an empty frame it always is. */
-static bool tx_fits(const struct rdsib_tx *tx, const struct rdsib_frame *frame,
-		    const struct rdsib_dgram *dgram)
-{
-	u32 rest = dgram->flags & RDSIB_DGRAM_SKIP ? 0 : dgram->len - tx->offset;
-
-	if (dgram->max_vec && frame->gather < 2)
-		return false;
-	return rdsib_frame_room(frame) >=
-	       rdsib_record_size(dgram->flags) + min_t(u32, rest, COPY_BREAK);
-}
-
-/* Writes one record for the datagram at the cursor. Returns true if that ended it. */
-static bool tx_put_record(struct rdsib_tx *tx, struct rdsib_frame *frame)
-{
-	const struct rdsib_dgram *dgram = tx->cursor;
-	struct rdsib_wire_record *rec = rdsib_frame_put(frame, rdsib_record_size(dgram->flags));
-	bool skip = dgram->flags & RDSIB_DGRAM_SKIP;
-	u32 len;
-
-	if (unlikely(dgram->flags & RDSIB_DGRAM_COOKIE))
-		((struct rdsib_wire_cookie *)(rec + 1))->value = cpu_to_be64(dgram->cookie);
-	if (skip) {
-		tx->offset = 0;
-		len = 0;
-	} else if (dgram->max_vec) {
-		len = tx_put_pages(frame, dgram, tx->offset);
-	} else {
-		len = min(dgram->len - tx->offset, rdsib_frame_room(frame));
-		memcpy(rdsib_frame_put(frame, len), dgram->data + tx->offset, len);
-	}
-	rec->sport = cpu_to_be16(dgram->sport);
-	rec->dport = cpu_to_be16(dgram->dport);
-	rec->flags = cpu_to_be16(dgram->flags);
-	rec->len = cpu_to_be16(len);
-	rec->total = cpu_to_be32(dgram->len);
-	rec->offset = cpu_to_be32(tx->offset);
-	tx->offset += len;
-	return skip || tx->offset == dgram->len;
-}
-
-/* Appends records to @frame, which @hdr starts. */
-void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr)
-{
-	struct rdsib_dgram *dgram;
-
-	hdr->seq = cpu_to_be64(tx->cursor ? tx->cursor->seq : tx->next_seq);
-	while ((dgram = tx_peek(tx))) {
-		if (!tx_fits(tx, frame, dgram)) {
-			hdr->head.flags |= RDSIB_F_MORE;
-			break;
-		}
-		if (!tx->cursor)
-			tx_number(tx, dgram);
-		if (!tx_put_record(tx, frame))
-			continue;
-		if (dgram->ack_now)
-			hdr->head.flags |= RDSIB_F_ACK_NOW;
-		tx_advance(tx);
-	}
-}
-
 /* Moves the oldest numbered datagram to @done. */
 static struct rdsib_dgram *tx_finish(struct rdsib_tx *tx, struct list_head *done)
 {
 	struct rdsib_dgram *dgram = list_first_entry(&tx->unacked, struct rdsib_dgram, list);
 
 	if (dgram == tx->cursor)
-		tx_advance(tx);
+		rdsib_tx_advance(tx);
 	tx->acked_seq++;
 	tx->acked_cost += rdsib_cost(dgram->len);
 	tx_forget(tx, dgram);
@@ -400,27 +337,20 @@ static void tx_take_offer(struct rdsib_tx *tx)
 		tx->limit = max(tx->limit, tx->offer);
 }
 
-/* Applies an acknowledgment and its window. Acknowledged datagrams go to @done. */
-enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
-				       struct list_head *done)
+/*
+ * All before @ack, which have been sent, go to @done. @window more may be numbered once the
+ * peer's stalls of generation @gen are known.
+ */
+void rdsib_tx_update(struct rdsib_tx *tx, u64 ack, u32 window, u32 gen, struct list_head *done)
 {
-	u32 window = be32_to_cpu(update->window), gen = be32_to_cpu(update->stall_gen);
-	u64 ack = be64_to_cpu(update->ack);
-
-	if (ack > tx->sent_seq)
-		return RDSIB_R_BAD_ACK;
-	if (window > RDSIB_MAX_WINDOW)
-		return RDSIB_R_BAD_WINDOW;
 	while (tx->acked_seq < ack)
 		tx_finish(tx, done);
-
-	/* An older grant, late on another path, has nothing to add. */
+	/* An older window, late on another path, has nothing to add. */
 	if (ack == tx->acked_seq && tx->acked_cost + window > tx->offer) {
 		tx->offer = tx->acked_cost + window;
 		tx->offer_gen = gen;
 		tx_take_offer(tx);
 	}
-	return RDSIB_R_NONE;
 }
 
 void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
@@ -462,12 +392,13 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 		queue = queue_find(tx, dgram->dport) ?: queue_create(tx, dgram->dport, false);
 		dgram->seq = RDSIB_NO_SEQ;
 		list_move(&dgram->list, &queue->dgrams);
-		queue_account(tx, queue, RECORD_SIZE + dgram->len);
+		queue_account(tx, queue, RDSIB_TX_FRAMING + dgram->len);
 	} else if (dgram) {
 		tx_finish(tx, done)->lost = true;
 	}
 
 	rdsib_tx_rewind(tx);
+	tx->finishes = false;
 	tx->next_seq = 0;
 	tx->sent_seq = 0;
 	tx->acked_seq = 0;
@@ -504,10 +435,10 @@ void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
 /* Puts the cursor at the datagram to send next, and returns that; or NULL. */
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
 {
-	struct rdsib_dgram *dgram = tx_peek(tx);
+	struct rdsib_dgram *dgram = rdsib_tx_peek(tx);
 
 	if (dgram && !tx->cursor)
-		tx_number(tx, dgram);
+		rdsib_tx_number(tx, dgram);
 	return dgram;
 }
 
@@ -526,18 +457,12 @@ void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 le
 		struct bio_vec vec = rdsib_dgram_vec_at(dgram, at);
 
 		vec.bv_len = min(vec.bv_len, tx->offset - at);
-		if (vec.bv_len < COPY_BREAK || frame->gather < rdsib_frame_ref_cost(frame))
+		if (vec.bv_len < RDSIB_COPY_BREAK || frame->gather < rdsib_frame_ref_cost(frame))
 			tx_copy(frame, &vec);
 		else
 			rdsib_frame_put_ref(frame, vec, dgram->zcopy);
 		at += vec.bv_len;
 	}
-}
-
-/* The datagram at the cursor has been sent. */
-void rdsib_tx_advance(struct rdsib_tx *tx)
-{
-	tx_advance(tx);
 }
 
 /* All before @end, which have been sent, go to @done. @window more may then be numbered. */

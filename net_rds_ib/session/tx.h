@@ -4,8 +4,13 @@
 #define RDSIB_SESSION_TX_H
 
 #include "mem/dgram.h"
-#include "native/wire.h"
 #include "session/stall.h"
+#include "verbs/frame.h"
+
+/* The bytes that a datagram is reckoned to take in a frame, beyond its payload. */
+#define RDSIB_TX_FRAMING	16
+/* Below this, a copy is cheaper than a DMA mapping and a gather entry. */
+#define RDSIB_COPY_BREAK	256
 
 /**
  * struct rdsib_queue - datagrams for one port that have no sequence number yet
@@ -56,6 +61,9 @@ struct rdsib_queue {
  * @owned: datagrams with an owner, who is waiting for them to arrive
  * @unowned: datagrams without one
  * @stalls: the peer's stalled ports
+ * @bulk_port: where the last large datagram went
+ * @prompt_until: until then, small datagrams for other ports should not wait long
+ *	behind large ones, even at some cost to those
  */
 struct rdsib_tx {
 	struct rb_root queues;
@@ -80,6 +88,8 @@ struct rdsib_tx {
 	u32 owned;
 	u32 unowned;
 	struct rdsib_peer_stalls stalls;
+	u16 bulk_port;
+	u64 prompt_until;
 };
 
 /* Something is waiting for the peer, other than behind a stall. */
@@ -96,18 +106,19 @@ void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number);
 struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owner, u16 port);
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx);
-void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_wire_data *hdr);
-enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
-				       struct list_head *done);
 void rdsib_tx_stalls_changed(struct rdsib_tx *tx);
 void rdsib_tx_rewind(struct rdsib_tx *tx);
 void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done);
 void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done);
 
-/* For a protocol with frames of its own */
+/* For the wire protocols, to put datagrams in frames */
+struct rdsib_dgram *rdsib_tx_peek(struct rdsib_tx *tx);
+void rdsib_tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
+u32 rdsib_tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset);
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx);
 void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len);
 void rdsib_tx_advance(struct rdsib_tx *tx);
+void rdsib_tx_update(struct rdsib_tx *tx, u64 ack, u32 window, u32 gen, struct list_head *done);
 void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done);
 
 #endif

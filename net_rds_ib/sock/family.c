@@ -5,9 +5,7 @@
 
 #include "sock/sock.h"
 
-static DEFINE_MUTEX(socks_lock);
-static LIST_HEAD(socks);
-static unsigned long last_serial;
+rdsib_info_fn *rdsib_sock_info_get __ro_after_init;
 
 static struct proto rdsib_proto = {
 	.name = "RDS",
@@ -16,18 +14,19 @@ static struct proto rdsib_proto = {
 };
 
 /* Calls @visit, which may sleep, for each open socket until it returns other than 0. */
-int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
+int rdsib_socks_walk(struct rdsib_net *rn,
+		     int (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
 {
 	struct rdsib_sock *rs;
 	int err = 0;
 
-	mutex_lock(&socks_lock);
-	list_for_each_entry(rs, &socks, list) {
+	mutex_lock(&rn->socks.lock);
+	list_for_each_entry(rs, &rn->socks.head, list) {
 		err = visit(rs, arg);
 		if (err)
 			break;
 	}
-	mutex_unlock(&socks_lock);
+	mutex_unlock(&rn->socks.lock);
 	return err;
 }
 
@@ -35,14 +34,16 @@ static int rdsib_release(struct socket *sock)
 {
 	struct sock *sk = sock->sk;
 	struct rdsib_sock *rs;
+	struct rdsib_net *rn;
 	long linger = 0;
 
 	if (!sk)
 		return 0;
 	rs = rdsib_sk(sk);
-	mutex_lock(&socks_lock);
+	rn = rs->port->rn;
+	mutex_lock(&rn->socks.lock);
 	list_del(&rs->list);
-	mutex_unlock(&socks_lock);
+	mutex_unlock(&rn->socks.lock);
 
 	rdsib_port_close(rs->port);
 	if (sock_flag(sk, SOCK_LINGER)) {
@@ -93,10 +94,11 @@ static const struct proto_ops rdsib_ops = {
 
 static int rdsib_create(struct net *net, struct socket *sock, int protocol, int kern)
 {
+	struct rdsib_net *rn = rdsib_net_of(net);
 	struct rdsib_sock *rs;
 	struct sock *sk;
 
-	if (!net_eq(net, &init_net))
+	if (!rn)
 		return -EAFNOSUPPORT;
 	if (sock->type != SOCK_SEQPACKET || protocol)
 		return -ESOCKTNOSUPPORT;
@@ -116,10 +118,10 @@ static int rdsib_create(struct net *net, struct socket *sock, int protocol, int 
 	spin_lock_init(&rs->peer_lock);
 	sock->ops = &rdsib_ops;
 
-	mutex_lock(&socks_lock);
-	rs->serial = ++last_serial;
-	list_add_tail(&rs->list, &socks);
-	mutex_unlock(&socks_lock);
+	mutex_lock(&rn->socks.lock);
+	rs->serial = ++rn->last_sock;
+	list_add_tail(&rs->list, &rn->socks.head);
+	mutex_unlock(&rn->socks.lock);
 	return 0;
 
 close_port:
@@ -138,12 +140,13 @@ static const struct net_proto_family rdsib_family = {
 	.owner = THIS_MODULE,
 };
 
-int rdsib_family_init(void)
+int rdsib_family_init(rdsib_info_fn *info_get)
 {
 	int err = proto_register(&rdsib_proto, 0);
 
 	if (err)
 		return err;
+	rdsib_sock_info_get = info_get;
 	err = sock_register(&rdsib_family);
 	if (err == -EEXIST) {
 		pr_err("another module has AF_RDS; run 'modprobe -r rds_rdma rds_tcp rds' first\n");

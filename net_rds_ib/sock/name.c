@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The addresses of a socket. */
-#include "lib/netdev.h"
+#include "lib/net.h"
 #include "sock/sock.h"
 #include "verbs/verbs.h"
 

@@ -3,7 +3,6 @@
 #include <asm/ioctls.h>
 #include <uapi/linux/rds_ib.h>
 
-#include "ctl/info.h"
 #include "sock/sock.h"
 
 static int set_flag(bool *flag, sockptr_t value, unsigned int len)
@@ -151,7 +150,7 @@ int rdsib_getsockopt(struct socket *sock, int level, int name, char __user *valu
 
 	switch (name) {
 	case RDS_INFO_FIRST ... RDS_INFO_LAST:
-		return rdsib_info_get(name, value, room, len);
+		return rdsib_sock_info_get(rdsib_sk(sock->sk)->port->rn, name, value, room, len);
 	case RDS_RECVERR:
 		answer = READ_ONCE(rs->recverr);
 		break;

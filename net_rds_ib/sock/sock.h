@@ -61,10 +61,16 @@ static inline bool rdsib_sock_bound(const struct rdsib_sock *rs)
 	return smp_load_acquire(&rs->bound);
 }
 
+/* Answers getsockopt() for the RDS_INFO tables, which describe more than the socket. */
+typedef int rdsib_info_fn(struct rdsib_net *rn, int name, char __user *value, int room,
+			  int __user *len);
+
 /* family.c */
-int rdsib_family_init(void);
+extern rdsib_info_fn *rdsib_sock_info_get;
+int rdsib_family_init(rdsib_info_fn *info_get);
 void rdsib_family_exit(void);
-int rdsib_socks_walk(int (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
+int rdsib_socks_walk(struct rdsib_net *rn,
+		     int (*visit)(struct rdsib_sock *rs, void *arg), void *arg);
 
 /* name.c */
 int rdsib_name_read(const void *name, int len, struct rdsib_addr *addr, u16 *port);

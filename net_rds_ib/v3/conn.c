@@ -12,15 +12,15 @@ void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *er
 
 	if (state->peer_id) {
 		/* Their cookies are no keys, and Linux hangs up on a bad one. */
-		if (state->ops)
-			rdsib_ops_lose_all(state->ops);
+		rdsib_ops_lose_all(&state->ops);
 		rdsib_state_restart(state, now);
 	}
 	state->id = era->id;
 	state->peer_id = era->peer_id;
 	state->learned = now;
+	state->protocol = RDS_IB_PROTOCOL_RDSV3;
 	/* Linux dials again by itself. */
-	state->parted = true;
+	state->paths.parted = true;
 	/* There is no window, so the limit of a stall is what its port may still take. */
 	state->limit = RDSIB_V3_OVERSHOOT;
 	for (node = rb_first(&state->stalls.ports); node; node = rb_next(node))
@@ -28,11 +28,11 @@ void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *er
 }
 
 /*
- * The peer's first frame has come. @conn is zeroed, but for what rdsib_v3_posted()
+ * The peer's first frame has come by @path. @conn is zeroed, but for what rdsib_v3_posted()
  * has done. The caller must also exclude delivery.
  */
-void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
-		    u32 credits, u64 now)
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_path *path,
+		    struct rdsib_v3_era *era, u32 credits, u64 now)
 {
 	u32 i;
 
@@ -53,7 +53,8 @@ void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struc
 	/* The peer remembers the last map that it saw, even through our restart. */
 	conn->map_due = true;
 	conn->spoke = now;
-	state->foreign = true;
+	state->paths.active = path;
+	state->paths.reply = path;
 	state->tx.finishes = true;
 	rdsib_tx_rewind(&state->tx);
 	rdsib_tx_acknowledge(&state->tx, 0, RDSIB_MAX_WINDOW, &state->done);
@@ -66,7 +67,8 @@ void rdsib_v3_stop(struct rdsib_state *state)
 {
 	struct rdsib_tx *tx = &state->tx;
 
-	state->foreign = false;
+	state->paths.active = NULL;
+	state->paths.reply = NULL;
 	tx->finishes = false;
 	if (tx->cursor && tx->cursor->flags & RDSIB_DGRAM_SKIP)
 		rdsib_dgram_strip(tx->cursor);
@@ -113,7 +115,7 @@ static bool overdue(const struct rdsib_v3_conn *conn, struct rdsib_state *state,
 	return since && rdsib_state_reached(state, max(since, conn->held) + timeout, now);
 }
 
-/* Follows rdsib_liveness_tick(). Returns why the connection must end, if it must. */
+/* Returns why the connection must end, if it must. */
 enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib_state *state,
 					u64 now)
 {

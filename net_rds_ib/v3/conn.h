@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One RDSv3 connection as a plain state machine, under the rules of proto/state.h.
+ * One RDSv3 connection as a plain state machine, under the rules of session/state.h.
  * It works on the session's own queues, numbers and stalls. So datagrams that wait
  * need not know which protocol will carry them.
  */
 #ifndef RDSIB_V3_CONN_H
 #define RDSIB_V3_CONN_H
 
-#include "native/state.h"
+#include "session/state.h"
 #include "v3/wire.h"
 
 /* What a stalled port still takes from a session. Linux sends all that it had queued. */
@@ -158,12 +158,6 @@ struct rdsib_v3_conn {
 	enum rdsib_v3_fate fate;
 };
 
-static inline bool rdsib_v3_era_lasts(const struct rdsib_v3_era *era,
-				      const struct rdsib_state *state)
-{
-	return era->peer_id && era->peer_id == state->peer_id;
-}
-
 /* All datagrams before this one have been sent on the present connection, or need not be. */
 static inline u64 rdsib_v3_position(const struct rdsib_tx *tx)
 {
@@ -184,8 +178,8 @@ static inline bool rdsib_v3_is_settled(const struct rdsib_v3_conn *conn)
 
 /* conn.c */
 void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now);
-void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_v3_era *era,
-		    u32 credits, u64 now);
+void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_path *path,
+		    struct rdsib_v3_era *era, u32 credits, u64 now);
 void rdsib_v3_stop(struct rdsib_state *state);
 void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count);
 void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);

@@ -2,7 +2,7 @@
 /*
  * Our regions, as a Linux peer reaches them. It takes a cookie for a key and an address,
  * so a key is reserved when a cookie is queued, and registered when it is sent. The peer's
- * program may keep that for long, and so the key outlives the link, until the region is freed.
+ * program may keep that for long, and so the key outlives the path, until the region is freed.
  */
 #include <linux/hashtable.h>
 
@@ -17,19 +17,19 @@
  * @list: in &rdsib_v3.offers
  * @by_handle: in the table of handles
  * @by_rkey: in the table of keys, with @registered
- * @registrar: the link that has yet to complete the registration, or NULL
+ * @registrar: the path that has yet to complete the registration, or NULL
  * @registering: in its list
  * @handle: of the region
  * @grant: its rkey; NULL, under the tables' lock, while that is being revoked
  * @registered: its registration has been posted
- * @doubtful: its link was lost meanwhile. The peer may use it, but it may not be valid.
+ * @doubtful: its path was lost meanwhile. The peer may use it, but it may not be valid.
  */
 struct offer {
 	struct rdsib_v3 *v3;
 	struct list_head list;
 	struct hlist_node by_handle;
 	struct hlist_node by_rkey;
-	const struct rdsib_v3_link *registrar;
+	const struct rdsib_v3_path *registrar;
 	struct list_head registering;
 	u32 handle;
 	struct rdsib_rkey_grant *grant;
@@ -58,7 +58,8 @@ static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3,
 			 const struct rdsib_device *device)
 {
 	return offer->v3 == v3 && !offer_is_void(offer) && !offer->doubtful &&
-	       (!offer->registrar || offer->registrar == v3->link) && offer_is_on(offer, device);
+	       (!offer->registrar || offer->registrar == rdsib_v3_active(v3->session)) &&
+	       offer_is_on(offer, device);
 }
 
 static struct offer *offer_create(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
@@ -77,7 +78,7 @@ static struct offer *offer_create(struct rdsib_v3 *v3, struct rdsib_device *devi
 	offer->handle = handle;
 	offer->v3 = v3;
 	list_add(&offer->list, &v3->offers);
-	rdsib_v3_hold(v3->session);
+	rdsib_session_hold(v3->session);
 	spin_lock(&offers_lock);
 	hash_add(handles, &offer->by_handle, handle);
 	spin_unlock(&offers_lock);
@@ -98,40 +99,39 @@ static struct offer *offer_get(struct rdsib_v3 *v3, struct rdsib_device *device,
 }
 
 /**
- * rdsib_v3_reserve() - make sure that a cookie can be sent, if the peer has Linux's RDS
+ * rdsib_v3_reserve() - make sure that a cookie can be sent to a peer with Linux's RDS
  * @session: locked
  * @cookie: of one of our regions
  *
- * Return: 0, also if the protocol or the device is not known yet; or the send's errno.
+ * Return: 0, also if the device is not known yet; or the send's errno.
  */
 int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 {
+	struct rdsib_v3_path *path = rdsib_v3_active(session);
 	struct rdsib_v3 *v3 = session->v3;
 	struct rdsib_device *device;
 	int err;
 
-	if (!rdsib_v3_is_spoken(session))
-		return 0;
-	device = v3->link ? rdsib_ep_device(v3->link->ep) : rdsib_device_find(v3->device);
+	device = path ? rdsib_ep_device(rdsib_v3_ep(path)) : rdsib_device_find(v3->device);
 	if (!device)
 		return 0;
 	err = PTR_ERR_OR_ZERO(offer_get(v3, device, rdsib_cookie_handle(cookie)));
-	if (!v3->link)
+	if (!path)
 		rdsib_device_put(device);
 	if (err == -ENOSPC)
 		rdsib_count(REFUSED_REGIONS);
 	return err == -ENOENT ? -EINVAL : err;
 }
 
-static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 now)
+static int offer_register(struct offer *offer, struct rdsib_v3_path *path, u64 now)
 {
-	int err = rdsib_grant_register(offer->grant, link->ep);
+	int err = rdsib_grant_register(offer->grant, rdsib_v3_ep(path));
 
 	if (err)
 		return err;
-	offer->registrar = link;
-	rdsib_v3_begin_work(link, now);
-	list_add_tail(&offer->registering, &link->registering);
+	offer->registrar = path;
+	rdsib_v3_begin_work(path, now);
+	list_add_tail(&offer->registering, &path->registering);
 	spin_lock(&offers_lock);
 	hash_add(keys, &offer->by_rkey, offer->grant->info.remote.rkey);
 	spin_unlock(&offers_lock);
@@ -143,14 +143,14 @@ static int offer_register(struct offer *offer, struct rdsib_v3_link *link, u64 n
  * Turns a program's *@cookie into the peer's. Returns as rdsib_ep_register_part() does, or
  * another errno if the region is gone or can have no key.
  */
-int rdsib_v3_offer(struct rdsib_v3_link *link, u64 *cookie, u64 now)
+int rdsib_v3_offer(struct rdsib_v3_path *path, u64 *cookie, u64 now)
 {
-	struct offer *offer = offer_get(link->session->v3, rdsib_ep_device(link->ep),
+	struct offer *offer = offer_get(path->session->v3, rdsib_ep_device(rdsib_v3_ep(path)),
 					rdsib_cookie_handle(*cookie));
 	int err = PTR_ERR_OR_ZERO(offer);
 
 	if (!err && !offer->registered)
-		err = offer_register(offer, link, now);
+		err = offer_register(offer, path, now);
 	if (!err)
 		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->grant->info.remote.rkey;
 	return err;
@@ -180,7 +180,7 @@ static struct rdsib_session *find_recaller(u32 handle)
 	hash_for_each_possible(handles, offer, by_handle, handle) {
 		if (offer->handle == handle && offer_is_void(offer)) {
 			session = offer->v3->session;
-			rdsib_v3_hold(session);
+			rdsib_session_hold(session);
 			break;
 		}
 	}
@@ -198,7 +198,7 @@ static bool await_recalls(u32 handle)
 
 		if (!stuck)
 			flush_work(&session->v3->recall);
-		rdsib_v3_put(session);
+		rdsib_session_put(session);
 		if (stuck)
 			return false;
 		last = session;
@@ -208,28 +208,28 @@ static bool await_recalls(u32 handle)
 
 /**
  * rdsib_v3_spend() - free a one-use region, before its operation's datagram is queued
- * @link: that the datagram comes by; the caller excludes delivery
+ * @path: that the datagram comes by; the caller excludes delivery
  * @rkey: that the operation has used
  * @number: the datagram's destination port, whose socket must own the region
  *
  * Return: false if the region is spent and still has a key. Call again later.
  */
-bool rdsib_v3_spend(struct rdsib_v3_link *link, u32 rkey, u16 number)
+bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
 {
-	struct rdsib_session *session = link->session;
+	struct rdsib_session *session = path->session;
 	struct rdsib_port *port;
 
-	link->spending = link->spending ?: rkey_handle(rdsib_ep_device(link->ep), rkey);
-	if (!link->spending)
+	path->spending = path->spending ?: rkey_handle(rdsib_ep_device(rdsib_v3_ep(path)), rkey);
+	if (!path->spending)
 		return true;
 	rcu_read_lock();
-	port = rdsib_port_find(&session->key.pair.local, number);
+	port = rdsib_port_find(session->rn, &session->key.pair.local, number);
 	if (port)
-		rdsib_region_spend(&port->regions, link->spending);
+		rdsib_region_spend(&port->regions, path->spending);
 	rcu_read_unlock();
-	if (!await_recalls(link->spending))
+	if (!await_recalls(path->spending))
 		return false;
-	link->spending = 0;
+	path->spending = 0;
 	return true;
 }
 
@@ -249,35 +249,35 @@ bool rdsib_v3_peer_has_grants(const struct rdsib_session *session)
 	return found;
 }
 
-static void offer_settle(struct rdsib_v3_link *link, struct offer *offer)
+static void offer_settle(struct rdsib_v3_path *path, struct offer *offer)
 {
 	list_del(&offer->registering);
 	offer->registrar = NULL;
 	if (rdsib_grant_is_void(offer->grant))
-		queue_work(system_highpri_wq, &link->session->v3->recall);
+		queue_work(system_highpri_wq, &path->session->v3->recall);
 }
 
 /* After rdsib_ep_reap(). */
-void rdsib_v3_offers_reap(struct rdsib_v3_link *link, u64 now)
+void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now)
 {
 	struct offer *offer, *next;
 
-	list_for_each_entry_safe(offer, next, &link->registering, registering) {
-		if (!rdsib_region_mr_is_registered(&offer->grant->mr, link->ep))
+	list_for_each_entry_safe(offer, next, &path->registering, registering) {
+		if (!rdsib_region_mr_is_registered(&offer->grant->mr, rdsib_v3_ep(path)))
 			break;
-		offer_settle(link, offer);
-		link->worked = now;
+		offer_settle(path, offer);
+		path->worked = now;
 	}
 }
 
 /* The endpoint is destroyed. */
-void rdsib_v3_offers_abort(struct rdsib_v3_link *link)
+void rdsib_v3_offers_abort(struct rdsib_v3_path *path)
 {
 	struct offer *offer, *next;
 
-	list_for_each_entry_safe(offer, next, &link->registering, registering) {
+	list_for_each_entry_safe(offer, next, &path->registering, registering) {
 		offer->doubtful = true;
-		offer_settle(link, offer);
+		offer_settle(path, offer);
 	}
 }
 
@@ -294,7 +294,7 @@ static void offer_destroy(struct offer *offer)
 	spin_lock(&offers_lock);
 	hash_del(&offer->by_handle);
 	spin_unlock(&offers_lock);
-	rdsib_v3_put(offer->v3->session);
+	rdsib_session_put(offer->v3->session);
 	kfree(offer);
 }
 

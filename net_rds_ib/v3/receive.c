@@ -81,7 +81,7 @@ static void apply_first(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 	if (seq < state->rx.next_seq && (!resent || (!conn->resumed && seq < conn->era->oldest))) {
 		state->rx.next_seq = seq;
 		conn->era->nr_gaps = 0;
-		state->events |= RDSIB_EV_RESTARTED;
+		state->agenda.events |= RDSIB_EV_RESTARTED;
 	}
 	/* The peer begins each connection with the oldest message that it has. */
 	if (!conn->resumed)
@@ -157,7 +157,7 @@ static enum rdsib_reason apply_map(struct rdsib_v3_conn *conn, struct rdsib_stat
 		copy_map(stalls->map + conn->offset / sizeof(*stalls->map), bytes);
 		stalls->any = !bitmap_empty(stalls->map, RDSIB_NR_PORTS);
 		rdsib_tx_stalls_changed(&state->tx);
-		state->events |= RDSIB_EV_STALLS;
+		state->agenda.events |= RDSIB_EV_STALLS;
 	}
 	if (fragment_done(conn, in))
 		conn->begun = 0;

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Frames between a link's endpoint and its protocol. */
+/* Frames between a path's endpoint and its protocol. */
 #include "lib/counters.h"
 #include "session/budget.h"
-#include "session/flow.h"
 #include "v3/ops.h"
 
 #define NO_BUFFER_RETRY_MS	10
@@ -16,15 +15,15 @@
  * Returns 0; why the next frame must wait, as rdsib_ep_begin() does; or -ENOKEY if the
  * datagram has been dropped, because it must not arrive without its cookie.
  */
-static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
+static int find_offer(struct rdsib_v3_path *path, u64 *offer, u64 now)
 {
-	const struct rdsib_tx *tx = &link->session->state.tx;
+	const struct rdsib_tx *tx = &path->session->state.tx;
 	int err;
 
 	if (likely(!(tx->cursor->flags & RDSIB_DGRAM_OFFERS)) || tx->offset)
 		return 0;
 	*offer = tx->cursor->cookie;
-	err = rdsib_v3_offer(link, offer, now);
+	err = rdsib_v3_offer(path, offer, now);
 	if (!err || err == -EBUSY || err == -ENOMEM)
 		return err;
 	rdsib_count(V3_NO_KEY);
@@ -34,10 +33,10 @@ static int find_offer(struct rdsib_v3_link *link, u64 *offer, u64 now)
 }
 
 /* Datagrams cannot share a frame, so none waits for another. Returns as rdsib_ep_begin() does. */
-static int send_frames(struct rdsib_v3_link *link, u64 now)
+static int send_frames(struct rdsib_v3_path *path, u64 now)
 {
-	struct rdsib_state *state = &link->session->state;
-	struct rdsib_v3_conn *conn = &link->conn;
+	struct rdsib_state *state = &path->session->state;
+	struct rdsib_v3_conn *conn = &path->proto;
 	struct rdsib_frame frame;
 	int err = 0, blocked = 0;
 	enum rdsib_v3_due due;
@@ -47,76 +46,80 @@ static int send_frames(struct rdsib_v3_link *link, u64 now)
 		u64 offer = 0;
 
 		if (due == RDSIB_V3_DATA) {
-			link->warm_until = now + LINGER_MS;
-			err = find_offer(link, &offer, now);
+			path->warm_until = now + LINGER_MS;
+			err = find_offer(path, &offer, now);
 			if (err) {
 				blocked = err == -ENOKEY ? 0 : err;
 				err = 0;
 				continue;
 			}
 		}
-		err = rdsib_ep_begin(link->ep, &frame);
+		err = rdsib_ep_begin(rdsib_v3_ep(path), &frame);
 		if (err)
 			break;
 		rdsib_v3_build(conn, state, due, offer, &frame, now);
 		/* The first heartbeat after the traffic frees its buffers. */
-		frame.signal = now >= link->warm_until;
-		rdsib_ep_commit(link->ep, &frame);
+		frame.signal = now >= path->warm_until;
+		rdsib_ep_commit(rdsib_v3_ep(path), &frame);
 		if (++count % SOLICIT_EVERY == 0)
-			rdsib_ep_solicit(link->ep);
+			rdsib_ep_solicit(rdsib_v3_ep(path));
 	}
 	if (count)
-		rdsib_ep_solicit(link->ep);
+		rdsib_ep_solicit(rdsib_v3_ep(path));
 	rdsib_count_add(V3_FRAMES_SENT, count);
 	return err ?: blocked;
 }
 
 /*
- * Whether the link must end so that the peer sends again what we have refused. That is
+ * Whether the path must end so that the peer sends again what we have refused. That is
  * also due before the peer gets a key, for later the end could cost it operations.
  */
-static bool must_renew(const struct rdsib_v3_link *link)
+static bool must_renew(const struct rdsib_v3_path *path)
 {
-	const struct rdsib_session *session = link->session;
+	const struct rdsib_session *session = path->session;
 
-	return rdsib_v3_wants_resend(&link->conn, &session->state.stalls) ||
-	       (!link->conn.remote_memory && !list_empty(&session->v3->offers));
+	return rdsib_v3_wants_resend(&path->proto, &session->state.stalls) ||
+	       (!path->proto.remote_memory && !list_empty(&session->v3->offers));
 }
 
-/* Sends all that is due, for a session that a link carries. */
-void rdsib_v3_transmit(struct rdsib_session *session, u64 now)
+/* Sends all that is due. */
+void rdsib_v3_transmit(struct rdsib_path *base, u64 now)
 {
-	struct rdsib_v3_link *link = session->v3->link;
-	bool renew = unlikely(link->conn.refusing) && must_renew(link);
+	struct rdsib_v3_path *path = rdsib_to_v3(base);
+	struct rdsib_session *session = path->session;
 	int rdmas = 0;
+	bool renew;
 
+	if (base->phase != RDSIB_UP)
+		return;
+	renew = unlikely(path->proto.refusing) && must_renew(path);
 	/* Our own operations would be lost too, so those under way finish first. */
-	if (renew && !rdsib_v3_link_works(link)) {
-		rdsib_v3_link_down(link, RDSIB_R_ABANDONED, false, now);
+	if (renew && !rdsib_v3_path_works(path)) {
+		rdsib_v3_fail(&path->base, RDSIB_R_ABANDONED, false, now);
 		return;
 	}
-	if (session->state.ops && !renew)
-		rdmas = rdsib_v3_rdmas_start(link, now);
-	if (send_frames(link, now) == -ENOMEM || rdmas == -ENOMEM)
+	if (!list_empty(&session->state.ops.queue) && !renew)
+		rdmas = rdsib_v3_rdmas_start(path, now);
+	if (send_frames(path, now) == -ENOMEM || rdmas == -ENOMEM)
 		rdsib_state_wake_at(&session->state, now + NO_BUFFER_RETRY_MS);
-	rdsib_ep_post(link->ep);
+	rdsib_ep_post(rdsib_v3_ep(path));
 }
 
 /* Without the session's lock. */
-static enum rdsib_reason take_fragment(struct rdsib_v3_link *link, const struct rdsib_inbound *in)
+static enum rdsib_reason take_fragment(struct rdsib_v3_path *path, const struct rdsib_inbound *in)
 {
-	struct rdsib_session *session = link->session;
+	struct rdsib_session *session = path->session;
 	enum rdsib_reason reason;
 	struct rdsib_run run;
 	u32 rkey;
 
-	if (unlikely(rdsib_v3_ends_operation(&link->conn, in, &rkey)) &&
-	    !rdsib_v3_spend(link, rkey, be16_to_cpu(link->conn.first.dport)))
+	if (unlikely(rdsib_v3_ends_operation(&path->proto, in, &rkey)) &&
+	    !rdsib_v3_spend(path, rkey, be16_to_cpu(path->proto.first.dport)))
 		return RDSIB_R_NO_MEMORY;
 	if (!rdsib_session_prepare_run(session))
 		return RDSIB_R_NO_MEMORY;
-	reason = rdsib_v3_take(&link->conn, &session->state.rx, in, &run, RDSIB_DELIVERY_GFP);
-	if (unlikely(link->conn.fate == RDSIB_V3_REFUSE))
+	reason = rdsib_v3_take(&path->proto, &session->state.rx, in, &run, RDSIB_DELIVERY_GFP);
+	if (unlikely(path->proto.fate == RDSIB_V3_REFUSE))
 		rdsib_count(FRAMES_REFUSED);
 	return rdsib_session_deliver_run(session, &run) ?: reason;
 }
@@ -128,86 +131,84 @@ static enum rdsib_v3_room node_room(void)
 	return rdsib_budget_overdrawn() ? RDSIB_V3_FULL : RDSIB_V3_TIGHT;
 }
 
-static enum rdsib_reason read_header(struct rdsib_v3_link *link, struct rdsib_inbound *in, u64 now)
+static enum rdsib_reason read_header(struct rdsib_v3_path *path, struct rdsib_inbound *in, u64 now)
 {
 	enum rdsib_reason reason = in->pos ? RDSIB_R_NONE : rdsib_v3_check_frame(in);
-	struct rdsib_state *state = &link->session->state;
-	struct rdsib_v3_conn *conn = &link->conn;
+	struct rdsib_state *state = &path->session->state;
+	struct rdsib_v3_conn *conn = &path->proto;
 
-	if (!reason && unlikely(link->phase == RDSIB_OPEN))
-		reason = rdsib_v3_link_up(link, now);
+	if (!reason && unlikely(path->base.phase == RDSIB_OPEN))
+		reason = rdsib_v3_path_up(path, now);
 	reason = reason ?: rdsib_v3_receive(conn, state, in, node_room(), now);
 	if (likely(reason != RDSIB_R_NO_MEMORY) || !rdsib_v3_may_refuse(conn, now) ||
-	    (!conn->refusing && rdsib_v3_peer_has_grants(link->session)))
+	    (!conn->refusing && rdsib_v3_peer_has_grants(path->session)))
 		return reason;
 	rdsib_v3_refuse(conn, &state->rx);
-	link->spending = 0;
+	path->spending = 0;
 	return RDSIB_R_NONE;
 }
 
-static bool receive_frame(struct rdsib_v3_link *link, struct rdsib_inbound *in)
+static bool receive_frame(struct rdsib_v3_path *path, struct rdsib_inbound *in)
 {
-	struct rdsib_session *session = link->session;
+	struct rdsib_session *session = path->session;
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
 	enum rdsib_reason reason;
-	LIST_HEAD(done);
 
-	if (unlikely(link->phase == RDSIB_CONNECTING))
+	if (unlikely(path->base.phase == RDSIB_CONNECTING))
 		reason = RDSIB_R_NO_MEMORY;
-	else if (unlikely(link->phase == RDSIB_DOWN || (link->up_since && !state->foreign)))
+	else if (unlikely(path->base.phase == RDSIB_DOWN))
 		reason = RDSIB_R_RESTARTED;
 	else
-		reason = read_header(link, in, now);
+		reason = read_header(path, in, now);
 
-	if (!reason && rdsib_v3_is_data(&link->conn, in)) {
+	if (!reason && rdsib_v3_is_data(&path->proto, in)) {
 		/* Room first: a reader woken below may answer at once. */
-		list_splice_init(&state->done, &done);
-		spin_unlock(&session->lock);
-		rdsib_flows_release(&done);
-		reason = take_fragment(link, in);
+		rdsib_session_unlock_and_wake(session);
+		reason = take_fragment(path, in);
 		now = rdsib_session_lock(session);
-		if (!reason && !link->conn.offset)
-			rdsib_v3_delivered(&link->conn, state, now);
+		if (!reason && !path->proto.offset)
+			rdsib_v3_delivered(&path->proto, state, now);
 		rdsib_session_follow_budget(session, now);
 	}
 	if (reason && reason != RDSIB_R_NO_MEMORY)
-		rdsib_v3_link_down(link, reason, false, now);
-	/* The poller unlocks properly after its batch. */
-	spin_unlock(&session->lock);
+		rdsib_v3_fail(&path->base, reason, false, now);
+	/* Otherwise sending waits for the end of the poller's batch. */
+	if (unlikely(state->agenda.events))
+		rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
 	rdsib_session_charge_partial(session);
 	return reason != RDSIB_R_NO_MEMORY;
 }
 
-bool rdsib_v3_link_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
+bool rdsib_v3_path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
-	struct rdsib_v3_link *link = owner;
+	struct rdsib_v3_path *path = rdsib_to_v3(owner);
 	bool taken;
 
-	mutex_lock(&link->session->deliver);
-	taken = receive_frame(link, in);
-	mutex_unlock(&link->session->deliver);
+	mutex_lock(&path->session->delivery.lock);
+	taken = receive_frame(path, in);
+	mutex_unlock(&path->session->delivery.lock);
 	rdsib_counter_add(taken ? RDSIB_C_V3_FRAMES_RECEIVED : RDSIB_C_FRAMES_HELD, 1);
 	/* A posted receive cannot be taken back, so lone frames use up those of a burst. */
 	if (taken)
-		rdsib_ep_set_busy(link->ep, ++link->streak >= BUSY_STREAK || link->conn.offset);
+		rdsib_ep_set_busy(rdsib_v3_ep(path),
+				  ++path->streak >= BUSY_STREAK || path->proto.offset);
 	return taken;
 }
 
-void rdsib_v3_link_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
+void rdsib_v3_path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)
 {
-	struct rdsib_v3_link *link = owner;
-	struct rdsib_session *session = link->session;
+	struct rdsib_v3_path *path = rdsib_to_v3(owner);
+	struct rdsib_session *session = path->session;
 	u64 now = rdsib_session_lock(session);
 
-	link->streak = 0;
-	rdsib_v3_posted(&link->conn, count);
-	rdsib_ep_reap(link->ep, now < link->warm_until);
-	if (unlikely(rdsib_v3_link_works(link))) {
-		rdsib_v3_offers_reap(link, now);
-		rdsib_v3_rdmas_reap(link, now);
+	path->streak = 0;
+	rdsib_v3_posted(&path->proto, count);
+	rdsib_ep_reap(rdsib_v3_ep(path), now < path->warm_until);
+	if (unlikely(rdsib_v3_path_works(path))) {
+		rdsib_v3_offers_reap(path, now);
+		rdsib_v3_rdmas_reap(path, now);
 	}
-	if (unlikely(session->state.ops))
-		now = rdsib_remote_conclude(session, now);
-	rdsib_session_unlock(session, now);
+	rdsib_session_end_batch(session, now);
 }

@@ -2,7 +2,7 @@
 /* Creating, connecting and destroying endpoints. */
 #include <rdma/ib_cm.h>
 
-#include "lib/netdev.h"
+#include "lib/net.h"
 #include "lib/reject.h"
 #include "verbs/ep_private.h"
 

@@ -8,7 +8,7 @@
 #include <trace/events/rds_ib.h>
 
 #include "lib/counters.h"
-#include "lib/netdev.h"
+#include "lib/net.h"
 #include "lib/reject.h"
 #include "verbs/ep_private.h"
 

@@ -3,7 +3,7 @@
 #include <net/bonding.h>
 #include <rdma/ib_cache.h>
 
-#include "lib/netdev.h"
+#include "lib/net.h"
 #include "verbs/ep_private.h"
 
 /* The stack may put off a change of carrier for a second. */

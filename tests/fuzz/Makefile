@@ -15,16 +15,18 @@ CC := clang
 CFLAGS := -std=gnu2x -O2 -g -Wall -Werror -D_GNU_SOURCE -fno-strict-aliasing -fwrapv \
 	-finline-hint-functions -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-fno-sanitize=null,object-size,pointer-overflow
-KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include -include kernel.h
+KERNEL_FLAGS := -I. -I$(O)/include -I$(MODULE) -isystem $(TOOLS)/include \
+	-idirafter ../../include -include kernel.h
 
-EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h session/flow.h sock/sock.h $(addprefix linux/, \
-	bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h slab.h spinlock.h \
-	uidgid.h uio.h))
-HEADERS := $(wildcard *.h $(MODULE)/*/*.h) $(EMPTY) Makefile
+EMPTY := $(addprefix $(O)/include/,net/checksum.h net/ipv6.h session/flow.h sock/sock.h \
+	$(addprefix linux/,bvec.h highmem.h in.h ktime.h minmax.h mm.h mm_types.h refcount.h \
+	slab.h spinlock.h uidgid.h uio.h workqueue.h))
+HEADERS := $(wildcard *.h $(MODULE)/*/*.h ../../include/uapi/linux/*.h) $(EMPTY) Makefile
 LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
-MACHINES := $(addprefix $(MODULE)/,lib/reason.c mem/dgram.c path/candidate.c session/stall.c \
-	session/tx.c $(addprefix native/,control.c data.c grant.c identity.c initiator.c liveness.c \
-	reassemble.c state.c target.c wire.c))
+MACHINES := $(addprefix $(MODULE)/,lib/reason.c mem/dgram.c path/candidate.c path/path.c \
+	$(addprefix session/,op.c stall.c state.c tx.c) \
+	$(addprefix native/,control.c data.c grant.c identity.c initiator.c liveness.c \
+	reassemble.c record.c state.c sweep.c target.c wire.c))
 
 .PHONY: all
 all: $(addprefix $(O)/,connect frames rdsv3 cmsgs table)

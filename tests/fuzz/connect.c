@@ -21,9 +21,15 @@ static noinline void use_terms(struct rdsib_terms terms)
 
 static void check_v3(const u8 *data, size_t len, const struct rdsib_pair *pair)
 {
+	size_t skip = rdsib_v3_profile.reject_offset;
 	struct rdsib_terms terms;
 	u8 tos;
 
+	if (len >= skip) {
+		enum rdsib_reason reason = rdsib_reject_reason(data + skip, len - skip);
+
+		assert(reason && *rdsib_reason_name(reason));
+	}
 	if (!rdsib_v3_check_request(data, len, pair, &tos, &terms))
 		use_terms(terms);
 	if (!rdsib_v3_check_reply(data, len, pair, &terms))

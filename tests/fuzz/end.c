@@ -12,7 +12,7 @@ static const struct rdsib_timing timing = {
 
 static const u8 zeros[SZ_64K];
 
-/* The pieces cannot share a key, so a move is several parts. Nothing reads their pages. */
+/* The pieces cannot share an MR, so a read or write has several parts. No page is touched. */
 struct end_op {
 	struct rdsib_op op;
 	struct bio_vec vec[OP_PIECES];
@@ -29,6 +29,7 @@ void end_start(struct end *end)
 		end->cands.cand[i].usable = true;
 	}
 	rdsib_state_init(&end->state, &timing, &end->cands.cand[0].pair, 1, SZ_64K);
+	rdsib_native_init(&end->state, &end->native, 0);
 	INIT_LIST_HEAD(&end->ops);
 	for (u32 port = 0; port < END_PORTS; port++)
 		INIT_LIST_HEAD(&end->owners[port].dgrams);
@@ -39,24 +40,26 @@ void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 cand)
 	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, 16, dialed ? END_RECEIVES : 0 };
 
 	*path = (struct end_path) { .live = true };
-	rdsib_state_add_path(&end->state, &path->state, &end->cands.cand[cand].pair, dialed,
-			     END_RECEIVES, end->now);
+	rdsib_native_add_path(&end->state, &path->state, &end->cands.cand[cand].pair, dialed,
+			      END_RECEIVES, end->now);
 	path->state.features = RDSIB_FEATURES;
 	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind], &buffers);
-	rdsib_state_open_path(&path->state);
+	rdsib_native_open_path(&path->state);
 }
 
 void end_remove_path(struct end *end, struct end_path *path)
 {
-	rdsib_state_path_down(&end->state, &path->state, RDSIB_R_FLUSHED, false, end->now);
-	rdsib_candidate_ended(&end->cands, &path->state, 0, end->now);
-	while (end->state.target && rdsib_target_completed(end->state.target, &path->state, false))
+	rdsib_native_path_down(&end->state, &path->state, RDSIB_R_FLUSHED, false, end->now);
+	rdsib_candidate_ended(&end->cands, &path->state.base, 0, end->now);
+	while (end->native.target &&
+	       rdsib_target_completed(end->native.target, &path->state, false))
 		end->rdmas--;
 	while (rdsib_grants_abort(&path->state))
 		path->grants--;
 	assert(!path->grants);
-	rdsib_state_remove_path(&end->state, &path->state);
+	rdsib_native_remove_path(&end->state, &path->state);
+	list_del(&path->state.base.list);
 	path->live = false;
 }
 
@@ -82,15 +85,14 @@ void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode)
 		return;
 	dgram->dport = port;
 	dgram->owner = &end->owners[port];
-	dgram->after = rdsib_ops_last_barrier(end->state.ops, dgram->sport);
+	dgram->after = rdsib_ops_last_barrier(&end->state.ops, dgram->sport);
 	dgram->op = opcode ? op_create(opcode, dgram) : NULL;
 	if (rdsib_dgram_append(dgram, zeros, len, 0) ||
-	    (opcode && rdsib_initiator_prepare(&end->state)) ||
 	    rdsib_state_send(&end->state, dgram, end->now)) {
 		free(dgram->op);
 		rdsib_dgram_free(dgram);
 	} else if (opcode) {
-		rdsib_ops_add(&end->state, dgram->op, &end->ops);
+		rdsib_ops_add(&end->state.ops, dgram->op, &end->ops);
 	}
 }
 
@@ -116,10 +118,10 @@ static enum rdsib_reason deliver(struct end *end, struct rdsib_run *run)
 	list_for_each_entry(dgram, &run->dgrams, list)
 		check_whole(dgram);
 	rdsib_dgram_free_list(&run->dgrams);
-	if (rdsib_data_overran(&end->state, run))
+	if (rdsib_state_overran(&end->state, run))
 		return RDSIB_R_BAD_STALL;
 	if (run->port < END_PORTS && end->stopped[run->port])
-		rdsib_data_stall(&end->state, &end->stalls[run->port], run->port);
+		rdsib_state_stall(&end->state, &end->stalls[run->port], run->port);
 	return RDSIB_R_NONE;
 }
 
@@ -131,7 +133,7 @@ static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
 	struct rdsib_run run;
 
 	if (in->part_returned) {
-		assert(path->keys-- && in->rkey == path->key++);
+		assert(path->mrs-- && in->rkey == path->rkey++);
 		in->part_returned = false;
 	}
 	if (in->grant_returned) {
@@ -147,7 +149,7 @@ static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
 	}
 	rdsib_data_delivered(state, in, end->now);
 	/* Only the last datagram may reach past the window. */
-	assert(state->delivered_cost <= state->limit + rdsib_cost(RDSIB_MAX_DGRAM));
+	assert(end->native.delivered_cost <= state->limit + rdsib_cost(RDSIB_MAX_DGRAM));
 	return reason;
 }
 
@@ -161,8 +163,8 @@ void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind
 			 rdsib_control_receive(&end->state, &path->state, in, end->now);
 	} while (reason == RDSIB_R_NO_MEMORY);
 	if (reason)
-		rdsib_state_path_down(&end->state, &path->state, reason, false, end->now);
-	if (path->state.phase != RDSIB_DOWN)
+		rdsib_native_path_down(&end->state, &path->state, reason, false, end->now);
+	if (path->state.base.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->state.credits[kind].owed, 1, !!in->page);
 }
 
@@ -177,36 +179,44 @@ static void give_grant(struct end *end, struct end_path *path, u32 handle)
 }
 
 /* A region exists if its handle is even. */
-static void start_remote(struct end *end, struct end_path *path)
+static void serve_parts(struct end *end, struct end_path *path)
 {
-	struct rdsib_state *state = &end->state;
-	struct rdsib_part *part;
+	struct rdsib_target *target = end->native.target;
 	struct rdsib_target_part *part;
 
-	while (state->target && (part = rdsib_target_next(state->target, &path->state))) {
+	while (target && (part = rdsib_target_next(target, &path->state))) {
 		if (part->access.handle & 1 || !rdsib_opcode_is_rdma(part->access.opcode)) {
-			rdsib_target_settle(state->target, part->access.handle & 1, 0);
+			rdsib_target_settle(target, part->access.handle & 1, 0);
 			continue;
 		}
 		assert(part->len && part->len <= RDSIB_MAX_PART);
 		assert((u64)part->at + part->len <= part->access.total);
-		rdsib_target_posted(state, end, end->now);
+		rdsib_target_posted(&end->state, end, end->now);
 		assert(++end->rdmas <= RDSIB_MAX_RDMAS);
 		give_grant(end, path, part->access.handle);
 	}
-	while (state->ops && (part = rdsib_initiator_next(state, &path->state))) {
-		assert(part->grant ? !path->keys : !path->direct);
+}
+
+static void start_parts(struct end *end, struct end_path *path)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_part *part;
+
+	if (list_empty(&state->ops.queue) || rdsib_initiator_prepare(state))
+		return;
+	while ((part = rdsib_initiator_next(state, &path->state))) {
+		assert(part->grant ? !path->mrs : !path->direct);
 		assert(!part->grant || part->op->access.opcode == RDSIB_OP_READ);
 		if (part->grant)
 			path->direct++;
 		else
 			part->remote =
-				(struct rdsib_remote_buf) { .rkey = path->key + path->keys++ };
-		rdsib_initiator_started(state->ops);
+				(struct rdsib_remote_buf) { .rkey = path->rkey + path->mrs++ };
+		rdsib_initiator_started(end->native.initiator);
 	}
 }
 
-static bool send_frame(struct end *end, struct rdsib_path_state *path)
+static bool send_frame(struct end *end, struct rdsib_native_path *path)
 {
 	enum rdsib_frame_type type = rdsib_control_due(&end->state, path);
 	struct rdsib_credits *credits = &path->credits[type ? RDSIB_EP_CONTROL : RDSIB_EP_DATA];
@@ -230,11 +240,11 @@ static void finish_ops(struct end *end)
 	struct rdsib_state *state = &end->state;
 	struct rdsib_op *op, *next;
 	LIST_HEAD(done);
-	u64 ended = rdsib_ops_take_done(state->ops, &done);
+	u64 ended = rdsib_ops_take_done(&state->ops, &done);
 
 	list_for_each_entry_safe(op, next, &done, list) {
 		assert(!op->parts);
-		rdsib_ops_end(state->ops, op);
+		rdsib_ops_end(&state->ops, op);
 		if (op->dgram)
 			rdsib_tx_release(&state->tx, op->dgram, !op->outcome, &state->done);
 		free(op);
@@ -242,24 +252,31 @@ static void finish_ops(struct end *end)
 	rdsib_tx_ops_ended(&state->tx, ended);
 }
 
+void end_tick(struct end *end)
+{
+	end->state.agenda.deadline = RDSIB_NEVER;
+	rdsib_liveness_tick(&end->state, end->now);
+}
+
 /* What follows every batch of calls. */
 void end_flush(struct end *end)
 {
 	struct rdsib_state *state = &end->state;
 
-	if (state->ops)
-		finish_ops(end);
+	finish_ops(end);
 	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++) {
-		if (path->live && path->state.phase == RDSIB_UP)
-			start_remote(end, path);
+		if (path->live && path->state.base.phase == RDSIB_UP) {
+			serve_parts(end, path);
+			start_parts(end, path);
+		}
 		for (u32 count = 0; path->live && send_frame(end, &path->state); count++)
 			assert(count < 2 * BURST_MAX);
 	}
-	rdsib_candidate_next(&end->cands, state, state->tx.owned, end->now);
+	rdsib_candidate_next(&end->cands, &state->paths, state->tx.owned, end->now);
 	rdsib_dgram_free_list(&state->done);
-	state->events = 0;
-	assert(!state->active || state->active->phase == RDSIB_UP);
-	assert(!state->reply || state->reply->phase == RDSIB_UP);
+	state->agenda.events = 0;
+	assert(!state->paths.active || state->paths.active->phase == RDSIB_UP);
+	assert(!state->paths.reply || state->paths.reply->phase == RDSIB_UP);
 	assert(state->tx.acked_seq <= state->tx.sent_seq);
 	assert(state->tx.sent_seq <= state->tx.next_seq);
 }
@@ -270,9 +287,13 @@ void end_stop(struct end *end)
 	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++)
 		if (path->live)
 			end_remove_path(end, path);
-	rdsib_ops_cancel(&end->state, &end->ops, end->now);
+	rdsib_state_cancel_ops(&end->state, &end->ops, end->now);
+	/* Parts that were not sent are dropped by the tick that this asks for. */
+	if (rdsib_state_deadline(&end->state, end->now) <= end->now)
+		end_tick(end);
 	end_flush(end);
-	assert(!end->rdmas && (!end->state.ops || list_empty(&end->state.ops->queue)));
+	assert(!end->rdmas && list_empty(&end->state.ops.queue));
 	assert(RB_EMPTY_ROOT(&end->state.tx.waiters));
+	rdsib_native_destroy(&end->state);
 	rdsib_state_destroy(&end->state);
 }

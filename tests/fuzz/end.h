@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One end of a session, driven as core/ drives it. */
+/* One end of a session, driven as session/ and native/ops.c drive it. */
 #ifndef FUZZ_END_H
 #define FUZZ_END_H
 
+#include "native/state.h"
 #include "path/candidate.h"
 
 #define END_PATHS	3
@@ -10,20 +11,21 @@
 #define END_RECEIVES	6
 
 /*
- * @keys are open, and @key is the oldest. @direct parts are out, and @grants given.
- * A path that is down stays until it is removed.
+ * @mrs are registered for parts, and @rkey is that of the oldest. @direct parts are out,
+ * and @grants given. A path that is down stays until it is removed.
  */
 struct end_path {
-	struct rdsib_path_state state;
+	struct rdsib_native_path state;
 	bool live;
-	u32 key;
-	u32 keys;
+	u32 rkey;
+	u32 mrs;
 	u32 direct;
 	u32 grants;
 };
 
 struct end {
 	struct rdsib_state state;
+	struct rdsib_native native;
 	struct rdsib_candidates cands;
 	struct end_path paths[END_PATHS];
 	struct rdsib_stall stalls[END_PORTS];
@@ -42,6 +44,7 @@ void end_remove_path(struct end *end, struct end_path *path);
 void end_send(struct end *end, u16 port, u32 len, enum rdsib_opcode opcode);
 void end_receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,
 		 struct rdsib_inbound *in);
+void end_tick(struct end *end);
 void end_flush(struct end *end);
 
 #endif

@@ -66,7 +66,7 @@ static void put_stall(struct end *end, struct end_path *path)
 
 static void put_part(struct end *end, u32 index)
 {
-	const struct rdsib_target *target = end->state.target;
+	const struct rdsib_target *target = end->native.target;
 	struct rdsib_wire_part *part = put(sizeof(*part));
 
 	part->id = cpu_to_be64(near(target ? target->received + index : index));
@@ -81,23 +81,24 @@ static void put_part(struct end *end, u32 index)
 
 static void put_result(struct end *end, u32 index)
 {
+	const struct rdsib_initiator *ini = end->native.initiator;
 	struct rdsib_wire_result *result = put(sizeof(*result));
 
-	result->id = cpu_to_be64(near(end->state.ops ? end->state.ops->oldest + index : 0));
+	result->id = cpu_to_be64(near(ini ? ini->oldest + index : 0));
 	result->value = cpu_to_be64(near(0));
 	result->refused = near(0);
 }
 
 static void put_grant(void)
 {
-	struct rdsib_wire_grant *info = put(sizeof(*info));
+	struct rdsib_wire_grant *grant = put(sizeof(*grant));
 
-	info->action = take(1) % 4;
-	info->slot = near(0);
-	info->handle = cpu_to_be32(near(0));
-	info->first = cpu_to_be32(near(0));
-	info->len = cpu_to_be32(near(SZ_32));
-	info->addr = cpu_to_be64(near(0));
+	grant->action = take(1) % 4;
+	grant->slot = near(0);
+	grant->handle = cpu_to_be32(near(0));
+	grant->first = cpu_to_be32(near(0));
+	grant->len = cpu_to_be32(near(SZ_32));
+	grant->addr = cpu_to_be64(near(0));
 }
 
 /* @offset and @total say where the datagram has got to, and are moved on. */
@@ -130,11 +131,12 @@ static void put_data(struct end *end, struct end_path *path)
 	struct rdsib_wire_data *hdr = put_head(path, RDSIB_T_DATA, sizeof(*hdr));
 	const struct rdsib_rx *rx = &end->state.rx;
 	u32 offset = rx->offset, total = rx->partial ? rx->partial->len : 0;
+	bool switches = rdsib_native_reply(&end->state) != &path->state;
 	u8 counts = take(1);
 
 	put_update(end, &hdr->update);
 	hdr->seq = cpu_to_be64(near(rx->next_seq));
-	hdr->epoch = cpu_to_be32(near(end->state.peer_epoch + (end->state.reply != &path->state)));
+	hdr->epoch = cpu_to_be32(near(end->native.peer_epoch + switches));
 	for (; hdr->parts < counts >> 5; hdr->parts++)
 		put_part(end, hdr->parts);
 	for (u8 grants = take(1) % 4; hdr->grants < grants; hdr->grants++)
@@ -155,7 +157,7 @@ static void put_raw(struct end *end, struct end_path *path)
 static void receive(struct end *end, struct end_path *path, enum rdsib_ep_kind kind,
 		    void (*build)(struct end *end, struct end_path *path))
 {
-	struct rdsib_inbound in = { .invalidated = take(1) >= 0xc0, .rkey = near(path->key) };
+	struct rdsib_inbound in = { .invalidated = take(1) >= 0xc0, .rkey = near(path->rkey) };
 	unsigned int postponed = fail_nth;
 	void *data;
 
@@ -181,7 +183,7 @@ static void pass_time(struct end *end, u64 ms)
 	for (u32 ticks = 0; ticks < 20 && rdsib_state_deadline(&end->state, end->now) <= until;
 	     ticks++) {
 		end->now = max(end->now, rdsib_state_deadline(&end->state, end->now));
-		rdsib_liveness_tick(&end->state, end->now);
+		end_tick(end);
 		end_flush(end);
 	}
 	end->now = until;
@@ -195,7 +197,7 @@ static void toggle_reader(struct end *end, u16 port)
 }
 
 enum step {
-	HELLO, DATA, STALL, RAW_CONTROL, RAW_DATA, REMOVE, MOVED,
+	HELLO, DATA, STALL, RAW_CONTROL, RAW_DATA, REMOVE, RDMA_DONE,
 	SEND, OPERATE, CANCEL, READER, WINDOW, PACE, STARVE, FAIL_OVER, TIME, NR_STEPS
 };
 
@@ -211,12 +213,12 @@ static void path_step(struct end *end, struct end_path *path, enum step step)
 		end_add_path(end, path, bits & 1, bits >> 1 & 1);
 	} else if (step == REMOVE) {
 		end_remove_path(end, path);
-	} else if (step == MOVED && path->direct) {
+	} else if (step == RDMA_DONE && path->direct) {
 		path->direct--;
-		rdsib_initiator_completed(end->state.ops);
-	} else if (step == MOVED) {
-		if (end->state.target &&
-		    rdsib_target_completed(end->state.target, &path->state, true))
+		rdsib_initiator_completed(end->native.initiator);
+	} else if (step == RDMA_DONE) {
+		if (end->native.target &&
+		    rdsib_target_completed(end->native.target, &path->state, true))
 			end->rdmas--;
 	} else {
 		receive(end, path, step == DATA || step == RAW_DATA, builders[step]);
@@ -233,7 +235,7 @@ static void own_step(struct end *end, enum step step, u8 arg)
 	case OPERATE:
 		return end_send(end, port, 1, (arg >> 4) % RDSIB_NR_OPCODES);
 	case CANCEL:
-		rdsib_ops_cancel(&end->state, &end->ops, end->now);
+		rdsib_state_cancel_ops(&end->state, &end->ops, end->now);
 		rdsib_tx_cancel(&end->state.tx, &end->owners[port], port);
 		return;
 	case READER:
@@ -247,7 +249,7 @@ static void own_step(struct end *end, enum step step, u8 arg)
 		fail_nth = arg % 8;
 		return;
 	case FAIL_OVER:
-		rdsib_state_fail_over(&end->state, end->now);
+		rdsib_native_fail_over(&end->state, end->now);
 		return;
 	default:
 		return pass_time(end, arg * arg);
@@ -265,7 +267,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 		u8 choice = take(1);
 		enum step step = choice % NR_STEPS;
 
-		if (step <= MOVED)
+		if (step <= RDMA_DONE)
 			path_step(&end, &end.paths[choice / NR_STEPS % END_PATHS], step);
 		else
 			own_step(&end, step, take(1));

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* As much of the kernel as the state machines' code needs. Every page is an allocation that ASan guards. */
+/*
+ * As much of the kernel as the state machines' code needs. Every page is an allocation that
+ * ASan guards.
+ */
 #ifndef FUZZ_KERNEL_H
 #define FUZZ_KERNEL_H
 
@@ -40,6 +43,10 @@
 #define test_and_set_bit	__test_and_set_bit
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 
+/* No input may cause a warning. */
+#undef WARN_ON_ONCE
+#define WARN_ON_ONCE(condition)	({ assert(!(condition)); false; })
+
 #define ktime_t		s64
 #define kuid_t		u32
 #define atomic_t	int
@@ -50,6 +57,8 @@
 #define refcount_dec_and_test(r)	(!--*(r))
 
 struct rcu_head { };
+struct work_struct { };
+struct delayed_work { };
 struct iov_iter;
 struct net;
 

@@ -15,6 +15,7 @@ static const struct rdsib_timing timing = { .ack_delay = 10, .heartbeat = 200, .
 static struct {
 	struct rdsib_state state;
 	struct rdsib_v3_era era;
+	struct rdsib_path path;
 	struct rdsib_v3_conn conn;
 	struct rdsib_stall stalls[PORTS];
 	bool stopped[PORTS];
@@ -77,8 +78,8 @@ static void deliver(struct rdsib_run *run)
 	list_for_each_entry(dgram, &run->dgrams, list)
 		assert(dgram->filled == dgram->len && dgram->len <= RDSIB_MAX_DGRAM);
 	if (run->tally.count && run->port < PORTS && end.stopped[run->port]) {
-		assert(!rdsib_data_overran(&end.state, run));
-		rdsib_data_stall(&end.state, &end.stalls[run->port], run->port);
+		assert(!rdsib_state_overran(&end.state, run));
+		rdsib_state_stall(&end.state, &end.stalls[run->port], run->port);
 	}
 	rdsib_dgram_free_list(&run->dgrams);
 }
@@ -179,7 +180,7 @@ static void connect_again(void)
 	end.conn = (struct rdsib_v3_conn) {};
 	end.sent = 0;
 	end.up = true;
-	rdsib_v3_start(&end.conn, &end.state, &end.era, take(1) % 8, end.now);
+	rdsib_v3_start(&end.conn, &end.state, &end.path, &end.era, take(1) % 8, end.now);
 }
 
 static void step(void)
@@ -207,11 +208,12 @@ static void step(void)
 		break;
 	case 11:
 		end.now += 1 << take(1) % 12;
-		end.state.deadline = RDSIB_NEVER;
+		end.state.agenda.deadline = RDSIB_NEVER;
 		if (rdsib_v3_check_timers(&end.conn, &end.state, end.now))
 			hang_up();
 		else
-			assert(end.state.deadline > end.now && end.state.deadline != RDSIB_NEVER);
+			assert(end.state.agenda.deadline > end.now &&
+			       end.state.agenda.deadline != RDSIB_NEVER);
 		break;
 	case 12 ... 14:
 		flush(port, take(1) % 8);
@@ -229,6 +231,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 	for (u32 port = 0; port < PORTS; port++)
 		INIT_LIST_HEAD(&end.owners[port].dgrams);
 	rdsib_state_init(&end.state, &timing, &(struct rdsib_pair) {}, 1, SZ_64K);
+	rdsib_path_add(&end.state.paths, &end.path, RDS_IB_PROTOCOL_RDSV3, &end.state.paths.pair,
+		       false, end.now);
+	end.path.solitary = true;
 	rdsib_v3_begin_era(&end.state, &end.era, end.now);
 	while (input < input_end)
 		step();

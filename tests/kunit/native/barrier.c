@@ -13,7 +13,7 @@ static struct rdsib_op *start_from(struct fixture *fix, u16 sport, enum rdsib_op
 	op->access = (struct rdsib_access) { .opcode = opcode, .total = sizeof(u64) };
 	op->sport = sport;
 	op->fence = fence;
-	rdsib_ops_add(&fix->asker.state, op, siblings);
+	rdsib_ops_add(&fix->asker.state.ops, op, siblings);
 	return op;
 }
 
@@ -24,7 +24,7 @@ static void send(struct fixture *fix, u16 sport, u16 dport)
 	KUNIT_ASSERT_NOT_NULL(fix->test, dgram);
 	dgram->sport = sport;
 	dgram->dport = dport;
-	dgram->after = rdsib_ops_last_barrier(fix->asker.state.ops, sport);
+	dgram->after = rdsib_ops_last_barrier(&fix->asker.state.ops, sport);
 	KUNIT_ASSERT_EQ(fix->test, rdsib_state_send(&fix->asker.state, dgram, NOW), 0);
 }
 
@@ -38,9 +38,9 @@ static u32 leave(struct fixture *fix)
 	u32 ports = 0;
 	u64 ended;
 
-	ended = rdsib_ops_take_done(state->ops, &over);
+	ended = rdsib_ops_take_done(&state->ops, &over);
 	list_for_each_entry(op, &over, list)
-		rdsib_ops_end(state->ops, op);
+		rdsib_ops_end(&state->ops, op);
 	rdsib_tx_ops_ended(&state->tx, ended);
 	state->tx.limit = U64_MAX;
 	while ((dgram = rdsib_tx_take(&state->tx))) {
@@ -53,7 +53,7 @@ static u32 leave(struct fixture *fix)
 static void succeed(struct fixture *fix, struct rdsib_op *op)
 {
 	op->cut = op->access.total;
-	rdsib_ops_retire(fix->asker.state.ops, op);
+	rdsib_ops_retire(&fix->asker.state.ops, op);
 }
 
 static const struct kind {
@@ -114,7 +114,7 @@ static void cancel_of_the_last_leaves_the_one_before(struct kunit *test)
 
 	start_from(fix, 1, RDSIB_OP_WRITE, false, &other);
 	send(fix, 1, 1);
-	rdsib_ops_cancel(&fix->asker.state, &other, NOW);
+	rdsib_state_cancel_ops(&fix->asker.state, &other, NOW);
 	KUNIT_EXPECT_EQ(test, leave(fix), 0);
 	send(fix, 1, 2);
 	KUNIT_EXPECT_EQ(test, leave(fix), 0);

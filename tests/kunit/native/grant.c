@@ -54,7 +54,7 @@ static void recall(struct fixture *fix)
 static void parts_aim_at_their_place(struct kunit *test)
 {
 	struct fixture *fix = give(test);
-	struct rdsib_ops *ops = fix->asker.state.ops;
+	struct rdsib_initiator *ops = fix->asker.state.native->initiator;
 
 	start_inside(fix, RDSIB_OP_READ, PIECES - 1)->access.offset += 5;
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 2);
@@ -98,7 +98,7 @@ static void other_parts_wait_for_direct_ones(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	start(fix, RDSIB_OP_ADD, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 0);
-	rdsib_initiator_completed(fix->asker.state.ops);
+	rdsib_initiator_completed(fix->asker.state.native->initiator);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
 	answer(fix, 0);
 	KUNIT_EXPECT_EQ(test, done(fix), 3);
@@ -136,7 +136,7 @@ static void grant_returns_after_its_parts(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 0);
 	KUNIT_EXPECT_FALSE(test, rdsib_grants_due(fix->asker.paths->grants));
-	rdsib_initiator_completed(fix->asker.state.ops);
+	rdsib_initiator_completed(fix->asker.state.native->initiator);
 	KUNIT_EXPECT_PTR_EQ(test, carry(fix, &fix->asker, &fix->owner), fix);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 1);
 	KUNIT_EXPECT_TRUE(test, rdsib_grants_may_give(fix->owner.paths, 1));
@@ -145,16 +145,16 @@ static void grant_returns_after_its_parts(struct kunit *test)
 static void grant_expires_and_has_a_deadline(struct kunit *test)
 {
 	struct fixture *fix = give(test);
-	struct rdsib_path_state *path = fix->owner.paths;
+	struct rdsib_native_path *path = fix->owner.paths;
 
 	rdsib_grants_tick(&fix->owner.state, path, NOW + 1999);
 	KUNIT_EXPECT_FALSE(test, rdsib_grants_due(path->grants));
 	rdsib_grants_tick(&fix->owner.state, path, NOW + 2000);
 	KUNIT_EXPECT_TRUE(test, rdsib_grants_due(path->grants));
 	rdsib_grants_tick(&fix->owner.state, path, NOW + 11999);
-	KUNIT_EXPECT_EQ(test, path->phase, RDSIB_UP);
+	KUNIT_EXPECT_EQ(test, path->base.phase, RDSIB_UP);
 	rdsib_grants_tick(&fix->owner.state, path, NOW + 12000);
-	EXPECT_REASON(test, path->reason, RDSIB_R_ABANDONED);
+	EXPECT_REASON(test, path->base.reason, RDSIB_R_ABANDONED);
 	KUNIT_EXPECT_PTR_EQ(test, rdsib_grants_abort(path), fix);
 	KUNIT_EXPECT_NULL(test, rdsib_grants_abort(path));
 }
@@ -185,7 +185,7 @@ static void return_goes_ahead_of_results(struct kunit *test)
 	struct rdsib_wire_buffers buffers = { RDSIB_MIN_SHIFT, RDSIB_MIN_SHIFT, RDSIB_MIN_CREDITS };
 	struct rdsib_wire_data *hdr = kunit_kzalloc(test, SZ_1K, GFP_KERNEL);
 	struct fixture *fix = give(test);
-	struct rdsib_path_state *path = fix->owner.paths;
+	struct rdsib_native_path *path = fix->owner.paths;
 	struct rdsib_grant_info info = { .handle = 2 };
 
 	/* The owner has a result to send, and a pass of the asker's to return. */
@@ -208,7 +208,7 @@ static void repeated_part_is_not_direct(struct kunit *test)
 {
 	struct fixture *fix = give(test);
 
-	rdsib_state_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
+	rdsib_native_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
 	start_inside(fix, RDSIB_OP_READ, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
 	lose_link(&fix->asker, 1);
@@ -224,7 +224,8 @@ static void direct_part_takes_no_result(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	emit(fix, 0);
 	EXPECT_REASON(test,
-		      rdsib_initiator_receive(fix->asker.state.ops, fix->asker.paths, &result, &in),
+		      rdsib_initiator_receive(fix->asker.state.native->initiator, fix->asker.paths,
+					      &result, &in),
 		      RDSIB_R_BAD_OPERATION);
 }
 

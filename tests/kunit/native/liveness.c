@@ -22,13 +22,13 @@ static void send_one(struct sim *sim)
 
 static bool on_preferred(struct sim *sim)
 {
-	return sender(sim)->active && sender(sim)->active->preferred;
+	return sender(sim)->paths.active && sender(sim)->paths.active->preferred;
 }
 
 static size_t paths(struct sim *sim)
 {
-	return list_count_nodes(&sim->ends[0].state.paths) +
-	       list_count_nodes(&sim->ends[1].state.paths);
+	return list_count_nodes(&sim->ends[0].state.paths.list) +
+	       list_count_nodes(&sim->ends[1].state.paths.list);
 }
 
 /* A session over two links, which has carried one datagram. */
@@ -141,15 +141,15 @@ static void crowding_puts_heartbeats_off(struct kunit *test)
 	struct rdsib_state *state = &sim->ends[0].state;
 	u64 heard;
 
-	state->connect_load = 4;
-	sim->ends[1].state.connect_load = 4;
+	state->native->liveness.connect_load = 4;
+	sim->ends[1].state.native->liveness.connect_load = 4;
 	/* The frame that follows traffic by a second is no heartbeat. */
 	sim_pass_time(sim, sim->timing.heartbeat);
-	heard = state->heard;
+	heard = state->paths.heard;
 	sim_pass_time(sim, 2 * sim->timing.heartbeat);
-	KUNIT_EXPECT_EQ(test, state->heard, heard);
+	KUNIT_EXPECT_EQ(test, state->paths.heard, heard);
 	sim_pass_time(sim, 2 * sim->timing.heartbeat);
-	KUNIT_EXPECT_GT(test, state->heard, heard);
+	KUNIT_EXPECT_GT(test, state->paths.heard, heard);
 }
 
 static void dead_standby_is_found_by_heartbeats(struct kunit *test)
@@ -167,13 +167,13 @@ static void dead_standby_is_found_by_heartbeats(struct kunit *test)
 
 static void lose_preferred(struct sim *sim, u32 ms)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
 	sim->links[0].down = true;
-	rdsib_for_each_path(path, sender(sim))
-		if (path->preferred)
-			rdsib_state_path_down(sender(sim), path, RDSIB_R_PORT_DOWN, false,
-					      sim->now);
+	rdsib_for_each_native(path, sender(sim))
+		if (path->base.preferred)
+			rdsib_native_path_down(sender(sim), path, RDSIB_R_PORT_DOWN, false,
+					       sim->now);
 	sim_end_flush(&sim->ends[0]);
 	sim_pass_time(sim, ms);
 	sim->links[0].down = false;
@@ -202,7 +202,7 @@ static u64 time_failback(struct kunit *test, struct sim *sim)
 	lose_preferred(sim, 50);
 	while (!on_preferred(sim))
 		KUNIT_ASSERT_TRUE(test, sim_step(sim, until));
-	return sim->now - sender(sim)->active->born;
+	return sim->now - sender(sim)->paths.active->born;
 }
 
 static void slow_flapping_doubles_the_wait(struct kunit *test)

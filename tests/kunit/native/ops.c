@@ -45,7 +45,7 @@ static void owner_stops_the_old_path_first(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
+	EXPECT_REASON(test, fix->owner.paths[0].base.reason, RDSIB_R_ABANDONED);
 	end_moves(fix, 0, false);
 	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
 	answer(fix, 1);
@@ -64,7 +64,7 @@ static void write_that_lands_late_is_not_repeated(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 2);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	rdsib_target_completed(fix->owner.state.target, fix->owner.paths, true);
+	rdsib_target_completed(fix->owner.state.native->target, fix->owner.paths, true);
 	end_moves(fix, 0, false);
 	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
 	end_moves(fix, 1, true);
@@ -91,14 +91,14 @@ static void parts_finish_where_they_are(struct kunit *test)
 
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
-	rdsib_state_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
+	rdsib_native_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count + emit(fix, 1)->count, 0);
 	answer(fix, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
 	end_moves(fix, 0, true);
 	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
-	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].phase, RDSIB_UP);
+	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].base.phase, RDSIB_UP);
 }
 
 static void silent_path_with_parts_is_closed(struct kunit *test)
@@ -109,16 +109,18 @@ static void silent_path_with_parts_is_closed(struct kunit *test)
 
 	start(fix, RDSIB_OP_READ, 1, 1);
 	emit(fix, 0);
-	rdsib_state_activate(state, &fix->asker.paths[1], NOW);
-	for (now = NOW; now < NOW + 20 * timing.probe; now = state->deadline) {
+	rdsib_native_activate(state, &fix->asker.paths[1], NOW);
+	for (now = NOW; now < NOW + 20 * timing.probe; now = state->agenda.deadline) {
 		rdsib_liveness_heard(state, &fix->asker.paths[1], now);
+		state->agenda.deadline = RDSIB_NEVER;
 		rdsib_liveness_tick(state, now);
-		if (fix->asker.paths[0].phase == RDSIB_DOWN)
+		if (fix->asker.paths[0].base.phase == RDSIB_DOWN)
 			break;
 	}
-	EXPECT_REASON(test, fix->asker.paths[0].reason, RDSIB_R_ABANDONED);
+	EXPECT_REASON(test, fix->asker.paths[0].base.reason, RDSIB_R_ABANDONED);
 	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 0);
-	rdsib_state_remove_path(state, &fix->asker.paths[0]);
+	list_del(&fix->asker.paths[0].base.list);
+	rdsib_native_remove_path(state, &fix->asker.paths[0]);
 	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
 }
 
@@ -131,15 +133,16 @@ static void cancel_waits_for_the_key(struct kunit *test)
 
 	emit(fix, 0);
 	start(fix, RDSIB_OP_READ, 1, 1);
-	rdsib_ops_cancel(state, &fix->ops, NOW);
+	rdsib_state_cancel_ops(state, &fix->ops, NOW);
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 	rdsib_initiator_tick(state, NOW + 999);
-	KUNIT_EXPECT_EQ(test, fix->asker.paths[0].phase, RDSIB_UP);
+	KUNIT_EXPECT_EQ(test, fix->asker.paths[0].base.phase, RDSIB_UP);
 	rdsib_initiator_tick(state, NOW + 1000);
-	EXPECT_REASON(test, fix->asker.paths[0].reason, RDSIB_R_ABANDONED);
+	EXPECT_REASON(test, fix->asker.paths[0].base.reason, RDSIB_R_ABANDONED);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
-	rdsib_state_remove_path(state, &fix->asker.paths[0]);
+	list_del(&fix->asker.paths[0].base.list);
+	rdsib_native_remove_path(state, &fix->asker.paths[0]);
 	KUNIT_EXPECT_EQ(test, done(fix), 2);
 	KUNIT_EXPECT_EQ(test, out->outcome, RDSIB_CANCELLED);
 
@@ -167,7 +170,7 @@ static void datagram_waits_for_both_operations(struct kunit *test)
 	dgram->op = add;
 
 	add->outcome = RDSIB_UNSUPPORTED;
-	rdsib_ops_retire(fix->asker.state.ops, add);
+	rdsib_ops_retire(&fix->asker.state.ops, add);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 	KUNIT_EXPECT_NULL(test, add->dgram);
 	KUNIT_EXPECT_PTR_EQ(test, dgram->op, write);
@@ -204,9 +207,9 @@ static void move_has_a_deadline(struct kunit *test)
 	start(fix, RDSIB_OP_WRITE, 1, 1);
 	exchange(fix, 0);
 	rdsib_target_tick(&fix->owner.state, NOW + 9999);
-	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].phase, RDSIB_UP);
+	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].base.phase, RDSIB_UP);
 	rdsib_target_tick(&fix->owner.state, NOW + 10000);
-	EXPECT_REASON(test, fix->owner.paths[0].reason, RDSIB_R_ABANDONED);
+	EXPECT_REASON(test, fix->owner.paths[0].base.reason, RDSIB_R_ABANDONED);
 }
 
 static void parts_are_limited(struct kunit *test)
@@ -291,8 +294,8 @@ static void result_rules(struct kunit *test)
 	start(fix, RDSIB_OP_READ, 1, 1);
 	emit(fix, 0);
 	EXPECT_REASON(test,
-		      rdsib_initiator_receive(fix->asker.state.ops, &fix->asker.paths[reply->link],
-					      &result, &in),
+		      rdsib_initiator_receive(fix->asker.state.native->initiator,
+					      &fix->asker.paths[reply->link], &result, &in),
 		      reply->want);
 	KUNIT_EXPECT_EQ(test, done(fix), !reply->want);
 	KUNIT_EXPECT_EQ(test, in.part_returned, !reply->want);

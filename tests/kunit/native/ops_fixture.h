@@ -18,7 +18,8 @@ static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000, .pro
 
 struct end {
 	struct rdsib_state state;
-	struct rdsib_path_state paths[LINKS];
+	struct rdsib_native native;
+	struct rdsib_native_path paths[LINKS];
 };
 
 struct fixture {
@@ -44,12 +45,14 @@ static inline void end_start(struct end *end)
 	int link;
 
 	rdsib_state_init(&end->state, &timing, &pair, 1, SZ_64K);
+	rdsib_native_init(&end->state, &end->native, 0);
 	for (link = 0; link < LINKS; link++) {
 		pair.local.scope = link;
-		rdsib_state_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
+		rdsib_native_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
 		end->paths[link].features = RDSIB_FEATURES;
+		rdsib_native_open_path(&end->paths[link]);
 		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
-		rdsib_state_path_up(&end->state, &end->paths[link], NOW);
+		rdsib_native_path_up(&end->state, &end->paths[link], NOW);
 	}
 }
 
@@ -68,7 +71,7 @@ static inline int set_up(struct kunit *test)
 	for (i = 0; i < PIECES; i++)
 		fix->vec[i].bv_len = PAGE_SIZE;
 	return rdsib_initiator_prepare(&fix->asker.state) ?:
-							    rdsib_target_prepare(&fix->owner.state);
+	       rdsib_target_prepare(&fix->owner.state);
 }
 
 static inline void tear_down(struct kunit *test)
@@ -82,7 +85,9 @@ static inline void tear_down(struct kunit *test)
 		kfree(fix->asker.paths[link].grants);
 		kfree(fix->owner.paths[link].grants);
 	}
+	rdsib_native_destroy(&fix->asker.state);
 	rdsib_state_destroy(&fix->asker.state);
+	rdsib_native_destroy(&fix->owner.state);
 	rdsib_state_destroy(&fix->owner.state);
 }
 
@@ -99,7 +104,7 @@ static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opco
 		.value = 1,
 	};
 	op->vec = fix->vec;
-	rdsib_ops_add(&fix->asker.state, op, &fix->ops);
+	rdsib_ops_add(&fix->asker.state.ops, op, &fix->ops);
 	return op;
 }
 
@@ -107,7 +112,7 @@ static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opco
 static inline struct parts *emit(struct fixture *fix, int link)
 {
 	struct parts *parts = kunit_kzalloc(fix->test, sizeof(*parts), GFP_KERNEL);
-	struct rdsib_path_state *path = &fix->asker.paths[link];
+	struct rdsib_native_path *path = &fix->asker.paths[link];
 	struct rdsib_state *state = &fix->asker.state;
 	struct rdsib_part *part;
 
@@ -117,11 +122,11 @@ static inline struct parts *emit(struct fixture *fix, int link)
 			parts->direct++;
 		else
 			part->remote.rkey = ++fix->keys;
-		rdsib_initiator_started(state->ops);
+		rdsib_initiator_started(state->native->initiator);
 	}
 	rdsib_frame_init(&fix->frame, parts->part, sizeof(parts->part), 1);
-	if (rdsib_initiator_due(state->ops, path))
-		parts->count = rdsib_initiator_fill(state->ops, &fix->frame);
+	if (rdsib_initiator_due(state->native->initiator, path))
+		parts->count = rdsib_initiator_fill(state->native->initiator, &fix->frame);
 	return parts;
 }
 
@@ -139,7 +144,7 @@ static inline enum rdsib_reason arrive(struct fixture *fix, int link, const stru
 /* Returns how many jobs started. Their moves stay under way. */
 static inline u32 serve(struct fixture *fix, int link)
 {
-	struct rdsib_target *target = fix->owner.state.target;
+	struct rdsib_target *target = fix->owner.state.native->target;
 	struct rdsib_target_part *part;
 	u32 count;
 
@@ -160,13 +165,14 @@ static inline u32 exchange(struct fixture *fix, int link)
 
 static inline void end_moves(struct fixture *fix, int link, bool whole)
 {
-	while (rdsib_target_completed(fix->owner.state.target, &fix->owner.paths[link], whole))
+	while (rdsib_target_completed(fix->owner.state.native->target, &fix->owner.paths[link],
+				      whole))
 		;
 }
 
 static inline void answer(struct fixture *fix, int link)
 {
-	struct rdsib_target *target = fix->owner.state.target;
+	struct rdsib_target *target = fix->owner.state.native->target;
 
 	while (rdsib_target_due(target, &fix->owner.paths[link])) {
 		struct rdsib_wire_result result;
@@ -177,21 +183,22 @@ static inline void answer(struct fixture *fix, int link)
 		in.invalidated = fix->frame.invalidates;
 		in.rkey = in.invalidated ? fix->frame.rkey : 0;
 		EXPECT_REASON(fix->test,
-			      rdsib_initiator_receive(fix->asker.state.ops, &fix->asker.paths[link],
-						      &result, &in),
+			      rdsib_initiator_receive(fix->asker.state.native->initiator,
+						      &fix->asker.paths[link], &result, &in),
 			      RDSIB_R_NONE);
 	}
 }
 
 static inline void lose_link(struct end *end, int link)
 {
-	rdsib_state_path_down(&end->state, &end->paths[link], RDSIB_R_CARRIER_LOST, false, NOW);
-	rdsib_state_remove_path(&end->state, &end->paths[link]);
+	rdsib_native_path_down(&end->state, &end->paths[link], RDSIB_R_CARRIER_LOST, false, NOW);
+	list_del(&end->paths[link].base.list);
+	rdsib_native_remove_path(&end->state, &end->paths[link]);
 }
 
 static inline size_t done(struct fixture *fix)
 {
-	return list_count_nodes(&fix->asker.state.ops->done);
+	return list_count_nodes(&fix->asker.state.ops.done);
 }
 
 #endif

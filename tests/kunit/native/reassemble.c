@@ -3,7 +3,7 @@
 #include <kunit/test.h>
 #include <linux/mm.h>
 
-#include "session/rx.h"
+#include "native/record.h"
 
 #define BUFFER	SZ_64K
 

@@ -20,7 +20,8 @@ static const struct rdsib_timing timing = { 5, 50, 1000, 1000, 1000, 60000, .pro
 struct fixture {
 	struct kunit *test;
 	struct rdsib_state state;
-	struct rdsib_path_state path;
+	struct rdsib_native native;
+	struct rdsib_native_path path;
 	struct rdsib_owner owner;
 	u32 delivered;
 	u8 frame[SZ_1K];
@@ -36,6 +37,7 @@ static int set_up(struct kunit *test)
 	fix->test = test;
 	INIT_LIST_HEAD(&fix->owner.dgrams);
 	rdsib_state_init(&fix->state, &timing, &pair, OWN_ID, WINDOW);
+	rdsib_native_init(&fix->state, &fix->native, 0);
 	test->priv = fix;
 	return 0;
 }
@@ -47,6 +49,7 @@ static void tear_down(struct kunit *test)
 	if (!fix)
 		return;
 	rdsib_dgram_free_list(&fix->state.done);
+	rdsib_native_destroy(&fix->state);
 	rdsib_state_destroy(&fix->state);
 }
 
@@ -83,7 +86,7 @@ static enum rdsib_reason feed_data(struct fixture *fix, u32 len)
 	reason = rdsib_data_receive(state, &fix->path, &in, NOW) ?: rdsib_rx_scan(&state->rx, &in);
 	while (!reason && in.pos < in.len) {
 		reason = rdsib_rx_take(&state->rx, &in, &run, GFP_KERNEL);
-		if (run.tally.count && rdsib_data_overran(state, &run))
+		if (run.tally.count && rdsib_state_overran(state, &run))
 			reason = RDSIB_R_BAD_STALL;
 		else
 			fix->delivered += run.tally.count;
@@ -108,10 +111,10 @@ static void open_path(struct fixture *fix, bool dialed)
 {
 	struct rdsib_wire_buffers buffers = { 10, 16, dialed ? POSTED : 0 };
 
-	rdsib_state_add_path(&fix->state, &fix->path, &fix->state.pair, dialed, POSTED, NOW);
+	rdsib_native_add_path(&fix->state, &fix->path, &fix->state.paths.pair, dialed, POSTED, NOW);
 	rdsib_credits_learn(&fix->path.credits[RDSIB_EP_CONTROL], &buffers);
 	rdsib_credits_learn(&fix->path.credits[RDSIB_EP_DATA], &buffers);
-	rdsib_state_open_path(&fix->path);
+	rdsib_native_open_path(&fix->path);
 	if (dialed)
 		emit(fix, RDSIB_T_HELLO);
 }
@@ -137,7 +140,7 @@ static struct fixture *reach(struct kunit *test, enum rdsib_phase phase)
 		hdr->update.window = cpu_to_be32(SZ_64K);
 		EXPECT_REASON(test, feed_data(fix, sizeof(*hdr)), RDSIB_R_NONE);
 	}
-	KUNIT_ASSERT_EQ(test, fix->path.phase, phase);
+	KUNIT_ASSERT_EQ(test, fix->path.base.phase, phase);
 	return fix;
 }
 
@@ -298,7 +301,7 @@ static void address_rules(struct kunit *test)
 	msg->gen = cpu_to_be32(1);
 	msg->count = cpu_to_be32(list->count);
 	EXPECT_REASON(test, feed_control(fix, struct_size(msg, addrs, list->present)), list->want);
-	KUNIT_EXPECT_EQ(test, !!(fix->state.events & RDSIB_EV_ADDRS), !list->want);
+	KUNIT_EXPECT_EQ(test, !!(fix->state.agenda.events & RDSIB_EV_ADDRS), !list->want);
 }
 
 static const struct records {
@@ -377,7 +380,7 @@ static void stalled_port_gets_no_later_window(struct kunit *test)
 	struct records list = { .count = 4 };
 
 	KUNIT_ASSERT_NOT_NULL(test, stall);
-	KUNIT_EXPECT_TRUE(test, rdsib_data_stall(&fix->state, stall, PORT));
+	KUNIT_EXPECT_TRUE(test, rdsib_state_stall(&fix->state, stall, PORT));
 	EXPECT_REASON(test, feed_records(fix, &list), RDSIB_R_NONE);
 	emit(fix, RDSIB_T_DATA);
 	list = (struct records) { .count = 1, .seq = 4 };
@@ -491,10 +494,10 @@ static void refused_records_come_again(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, state->tx.acked_seq, 1);
 
 	rdsib_data_resume(state, NOW);
-	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NONE);
+	EXPECT_REASON(test, fix->path.base.reason, RDSIB_R_NONE);
 	rdsib_state_set_window(state, WINDOW);
 	rdsib_data_resume(state, NOW);
-	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NO_MEMORY);
+	EXPECT_REASON(test, fix->path.base.reason, RDSIB_R_NO_MEMORY);
 }
 
 static void sweep_merges_shared_stalls(struct kunit *test)
@@ -511,8 +514,8 @@ static void sweep_merges_shared_stalls(struct kunit *test)
 	__set_bit(0, shared);
 	__set_bit(PORT, shared);
 	__set_bit(U16_MAX, shared);
-	rdsib_data_stall(&fix->state, &own[0], PORT);
-	rdsib_data_stall(&fix->state, &own[1], PORT + 1);
+	rdsib_state_stall(&fix->state, &own[0], PORT);
+	rdsib_state_stall(&fix->state, &own[1], PORT + 1);
 	emit(fix, RDSIB_T_STALL);
 	KUNIT_EXPECT_EQ(test, be16_to_cpu(msg->last), U16_MAX);
 	KUNIT_ASSERT_EQ(test, be16_to_cpu(msg->count), ARRAY_SIZE(wanted));
@@ -525,8 +528,9 @@ static enum rdsib_reason tick_at(struct fixture *fix, u64 now)
 {
 	rdsib_liveness_heard(&fix->state, &fix->path, now);
 	fix->state.used = now;
+	fix->state.agenda.deadline = RDSIB_NEVER;
 	rdsib_liveness_tick(&fix->state, now);
-	return fix->path.reason;
+	return fix->path.base.reason;
 }
 
 static void begin_epoch(struct fixture *fix, u32 epoch, u64 now)
@@ -556,8 +560,9 @@ static void half_a_datagram_has_a_deadline_on_the_next_path(struct kunit *test)
 	struct fixture *fix = reach_half_a_datagram(test);
 
 	begin_epoch(fix, 2, NOW);
-	rdsib_state_path_down(&fix->state, &fix->path, RDSIB_R_DISCONNECTED, true, NOW);
-	rdsib_state_remove_path(&fix->state, &fix->path);
+	rdsib_native_path_down(&fix->state, &fix->path, RDSIB_R_DISCONNECTED, true, NOW);
+	list_del(&fix->path.base.list);
+	rdsib_native_remove_path(&fix->state, &fix->path);
 	begin_epoch(reach(test, RDSIB_UP), 3, NOW);
 	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress), RDSIB_R_UNFINISHED);
 }
@@ -567,15 +572,17 @@ static void idle_end_acknowledges_first(struct kunit *test)
 	struct fixture *fix = reach(test, RDSIB_UP);
 	struct rdsib_state *state = &fix->state;
 
-	state->reply = &fix->path;
+	state->paths.reply = &fix->path.base;
 	state->ack_at = NOW + timing.ack_delay;
 	rdsib_credit_push(&fix->path.credits[RDSIB_EP_DATA].usable, 3, 0);
+	state->agenda.deadline = RDSIB_NEVER;
 	rdsib_liveness_tick(state, NOW + timing.idle);
-	EXPECT_REASON(test, fix->path.reason, RDSIB_R_NONE);
+	EXPECT_REASON(test, fix->path.base.reason, RDSIB_R_NONE);
 	emit(fix, RDSIB_T_DATA);
 	rdsib_liveness_heard(state, &fix->path, NOW + 2 * timing.idle);
+	state->agenda.deadline = RDSIB_NEVER;
 	rdsib_liveness_tick(state, NOW + 2 * timing.idle);
-	EXPECT_REASON(test, fix->path.reason, RDSIB_R_IDLE);
+	EXPECT_REASON(test, fix->path.base.reason, RDSIB_R_IDLE);
 }
 
 static void only_a_full_peer_may_withhold_acknowledgments(struct kunit *test)
@@ -616,9 +623,9 @@ static void only_another_port_needs_promptness(struct kunit *test)
 	large->dport = PORT;
 	KUNIT_ASSERT_EQ(test, rdsib_state_send(&fix->state, large, NOW), 0);
 	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
-	KUNIT_EXPECT_LE(test, fix->state.prompt_until, NOW);
+	KUNIT_EXPECT_LE(test, fix->state.tx.prompt_until, NOW);
 	KUNIT_ASSERT_EQ(test, queue(fix, PORT + 1, 1, false), 0);
-	KUNIT_EXPECT_GT(test, fix->state.prompt_until, NOW);
+	KUNIT_EXPECT_GT(test, fix->state.tx.prompt_until, NOW);
 }
 
 static struct kunit_case rules_cases[] = {

@@ -10,6 +10,7 @@
 #ifndef RDSIB_TESTS_SIM_H
 #define RDSIB_TESTS_SIM_H
 
+#include "native/state.h"
 #include "path/candidate.h"
 
 #define SIM_SMALL_SHIFT		10
@@ -103,7 +104,7 @@ struct sim_pipe {
  * @pace_until: when that becomes %RDSIB_PACE_ANY again
  */
 struct sim_side {
-	struct rdsib_path_state path;
+	struct rdsib_native_path path;
 	struct sim_conn *conn;
 	struct sim_end *end;
 	bool live;
@@ -188,6 +189,7 @@ struct sim_ledger {
  * @unplugged: bit n is set while it sees no carrier on link n
  * @drained: its device on the first link is
  * @state: the session
+ * @native: what the native protocol adds to it
  * @cands: one for each link
  * @queued_seq: all before this are on their sockets
  * @widest: the largest window of this session
@@ -210,6 +212,7 @@ struct sim_end {
 	u32 unplugged;
 	bool drained;
 	struct rdsib_state state;
+	struct rdsib_native native;
 	struct rdsib_candidates cands;
 	u64 queued_seq;
 	u32 widest;
@@ -301,7 +304,7 @@ static inline struct sim_end *sim_twin(struct sim_end *end)
 	return &end->sim->ends[end->number ^ 2];
 }
 
-static inline struct sim_side *sim_side_of(struct rdsib_path_state *path)
+static inline struct sim_side *sim_side_of(struct rdsib_native_path *path)
 {
 	return container_of(path, struct sim_side, path);
 }

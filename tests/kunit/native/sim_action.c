@@ -103,7 +103,7 @@ static void set_crowd(struct sim_end *end, bool crowded)
 
 	for (i = 0; i < SIM_CROWD && crowded != end->crowded; i++) {
 		if (crowded)
-			rdsib_data_stall(&end->state, &end->crowd[i], 2 + 2 * i);
+			rdsib_state_stall(&end->state, &end->crowd[i], 2 + 2 * i);
 		else
 			rdsib_stall_remove(&end->state.stalls, &end->crowd[i]);
 	}
@@ -158,11 +158,11 @@ static void act_window(struct sim_end *end)
 /* Mostly the active path, where a fault matters most. */
 static struct sim_side *some_side(struct sim_end *end)
 {
-	struct rdsib_path_state *path, *chosen = end->state.active;
+	struct rdsib_native_path *path, *chosen = rdsib_native_active(&end->state);
 	u32 seen = 0;
 
 	if (!chosen || sim_one_in(end->sim, 3))
-		rdsib_for_each_path(path, &end->state)
+		rdsib_for_each_native(path, &end->state)
 			if (sim_one_in(end->sim, ++seen))
 				chosen = path;
 	return chosen ? sim_side_of(chosen) : NULL;
@@ -287,15 +287,15 @@ static void act_restart(struct sim_end *end)
 
 static void set_vacated(struct sim_end *end, bool vacated)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	if (end->state.vacated == vacated)
+	if (end->state.paths.vacated == vacated)
 		return;
 	sim_trace(end, "%s the address", vacated ? "loses" : "gets");
-	end->state.vacated = vacated;
-	end->state.addrs_gen = rdsib_serial_next(end->state.addrs_gen);
-	rdsib_for_each_path(path, &end->state)
-		if (path->preferred)
+	end->state.paths.vacated = vacated;
+	end->state.paths.addrs_gen = rdsib_serial_next(end->state.paths.addrs_gen);
+	rdsib_for_each_native(path, &end->state)
+		if (path->base.preferred)
 			cut_side(sim_far_side(sim_side_of(path)));
 	sim_end_refresh(end, RDSIB_R_ADDR_REMOVED);
 	sim_end_flush(end);
@@ -322,7 +322,7 @@ static void act_address(struct sim_end *end)
 	if (sim_one_in(sim, 2))
 		sim_give_address(sim_twin(end));
 	else
-		set_vacated(end, !end->state.vacated);
+		set_vacated(end, !end->state.paths.vacated);
 	/* Mostly long enough for the peer to find out. */
 	sim_pass_time(sim, sim_below(sim, 1500));
 }

@@ -167,7 +167,7 @@ void sim_check_delivered(struct sim_side *side, const struct rdsib_dgram *dgram)
 	if (!end->state.window)
 		check_overshoot(end, &end->overshoot, fate->len);
 	sim->reached[SIM_DELIVERED]++;
-	sim->reached[SIM_VACATED_DELIVERY] += end->state.vacated && !sim->moved;
+	sim->reached[SIM_VACATED_DELIVERY] += end->state.paths.vacated && !sim->moved;
 	/* A copy starts its page; an adopted piece lies behind headers. */
 	sim->reached[SIM_ADOPTED] += dgram->nr_vec && dgram->vec[dgram->nr_vec / 2].bv_offset;
 }
@@ -183,7 +183,7 @@ static void release(struct sim_ledger *ledger, struct sim_fate *fate, bool excus
 static bool may_be_lost(struct sim_end *end, const struct sim_fate *fate)
 {
 	if (!fate->sent_to)
-		return end->sim->moved && end->state.vacated;
+		return end->sim->moved && end->state.paths.vacated;
 	return end->sim->moved || !still_lives(end->sim, fate->sent_to);
 }
 
@@ -247,21 +247,21 @@ void sim_check_stopped(struct sim_end *end)
 
 void sim_check_path_ended(struct sim_side *side)
 {
-	enum rdsib_reason reason = side->path.reason;
+	enum rdsib_reason reason = side->path.base.reason;
 	struct sim *sim = side->end->sim;
 	bool ghost = !still_lives(sim, sim_far_side(side)->life);
 
 	if (rdsib_reason_is_violation(reason))
 		sim_fail(sim, "an honest peer was accused of %s", rdsib_reason_name(reason));
-	if (side->path.by_peer)
+	if (side->path.base.by_peer)
 		return;
 	/* Hellos that cross can make an end take a new id before any path is up. */
-	if (reason == RDSIB_R_RESTARTED && side->path.was_up && !ghost && !sim->moved)
+	if (reason == RDSIB_R_RESTARTED && side->path.base.was_up && !ghost && !sim->moved)
 		sim_fail(sim, "a living peer was taken for restarted");
 	sim->reached[SIM_LATE_HELLO] += reason == RDSIB_R_STALE && ghost;
-	sim->reached[SIM_REPLACED] += reason == RDSIB_R_REPLACED && side->path.was_up;
+	sim->reached[SIM_REPLACED] += reason == RDSIB_R_REPLACED && side->path.base.was_up;
 	sim->reached[SIM_PROBE_TIMEOUT] += reason == RDSIB_R_PROBE_TIMEOUT;
-	sim->reached[SIM_GREETING] += side->path.greeting && side->path.listed;
+	sim->reached[SIM_GREETING] += side->path.base.greeting && side->path.base.listed;
 	sim->reached[SIM_IDLE] += reason == RDSIB_R_IDLE;
 }
 
@@ -269,16 +269,16 @@ void sim_check_path_ended(struct sim_side *side)
 static void check_deadline(struct sim_end *end)
 {
 	const struct rdsib_state *state = &end->state;
-	const struct rdsib_path_state *path;
+	const struct rdsib_native_path *path;
 	struct sim *sim = end->sim;
 	u64 due = RDSIB_NEVER;
 
 	if (state->ack_at > sim->now)
 		due = state->ack_at;
-	if (state->active && rdsib_tx_pending(&state->tx))
+	if (state->paths.active && rdsib_tx_pending(&state->tx))
 		due = min(due, sim->now + sim->timing.probe);
-	rdsib_for_each_path(path, state)
-		if (path->phase == RDSIB_UP)
+	rdsib_for_each_native(path, state)
+		if (path->base.phase == RDSIB_UP)
 			due = min3(due, path->warm_until ?: due, path->busy_until ?: due);
 	if (rdsib_state_deadline(state, sim->now) > max(due, sim->now))
 		sim_fail(sim, "no tick was asked for at %llu ms", due);
@@ -292,8 +292,8 @@ void sim_check_end(struct sim_end *end)
 	if (state->tx.owned != end->ledger.waiting)
 		sim_fail(end->sim, "%u datagrams are held, but %u wait", state->tx.owned,
 			 end->ledger.waiting);
-	if ((state->active && state->active->phase != RDSIB_UP) ||
-	    (state->reply && state->reply->phase != RDSIB_UP))
+	if ((state->paths.active && state->paths.active->phase != RDSIB_UP) ||
+	    (state->paths.reply && state->paths.reply->phase != RDSIB_UP))
 		sim_fail(end->sim, "a path that is not up is in use");
 	check_deadline(end);
 	end->sim->reached[SIM_WINDOW_WITHHELD] += state->tx.offer > state->tx.limit;

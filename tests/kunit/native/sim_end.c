@@ -23,7 +23,7 @@ static u32 first_serial(struct sim *sim)
 
 void sim_end_start(struct sim_end *end)
 {
-	bool vacated = end->state.vacated;
+	bool vacated = end->state.paths.vacated;
 	struct sim *sim = end->sim;
 	u32 i;
 
@@ -44,12 +44,12 @@ void sim_end_start(struct sim_end *end)
 	rdsib_state_init(&end->state, &sim->timing, &end->cands.cand[0].pair, end->life << 32,
 			 sim->window);
 	/* A module that is loaded without the address has no session, so that is an eviction. */
-	end->state.node = sim->roaming ? 1 + end->number : end->life;
-	end->state.vacated = vacated;
-	end->state.epoch = first_serial(sim);
-	end->state.last_pair = end->state.pair;
+	rdsib_native_init(&end->state, &end->native, sim->roaming ? 1 + end->number : end->life);
+	end->state.paths.vacated = vacated;
+	end->state.paths.epoch = first_serial(sim);
+	end->state.paths.last_pair = end->state.paths.pair;
 	end->state.stalls.gen = first_serial(sim);
-	end->state.addrs_gen = first_serial(sim) ?: 1;
+	end->state.paths.addrs_gen = first_serial(sim) ?: 1;
 	for (i = 0; i < SIM_OWNERS * SIM_PORTS; i++)
 		INIT_LIST_HEAD(&end->owners[i / SIM_PORTS][i % SIM_PORTS].dgrams);
 	end->queued_seq = 0;
@@ -64,18 +64,18 @@ void sim_end_start(struct sim_end *end)
 void sim_end_refresh(struct sim_end *end, enum rdsib_reason reason)
 {
 	struct rdsib_candidate *cands = end->cands.cand;
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 	u32 i;
 
 	for (i = 0; i < end->cands.count; i++)
 		cands[i].usable = !(end->unplugged & BIT(i));
-	cands[0].usable &= !end->state.vacated;
+	cands[0].usable &= !end->state.paths.vacated;
 	cands[0].greets = cands[0].usable && end->drained;
 	cands[0].usable &= !end->drained;
 	end->cands.changed = end->sim->now;
-	rdsib_for_each_path(path, &end->state)
+	rdsib_for_each_native(path, &end->state)
 		if (!cands[sim_side_of(path)->conn->route].usable)
-			rdsib_state_path_down(&end->state, path, reason, false, end->sim->now);
+			rdsib_native_path_down(&end->state, path, reason, false, end->sim->now);
 }
 
 static void send_control(struct sim_side *side, enum rdsib_frame_type type)
@@ -107,11 +107,11 @@ static void send_data(struct sim_side *side)
 static void send_due(struct sim_end *end)
 {
 	struct rdsib_state *state = &end->state;
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 	struct sim *sim = end->sim;
 	u32 count = 0;
 
-	rdsib_for_each_path(path, state) {
+	rdsib_for_each_native(path, state) {
 		struct sim_side *side = sim_side_of(path);
 
 		for (; !sim_failed(sim); count++) {
@@ -132,24 +132,25 @@ static void send_due(struct sim_end *end)
 /* Returns whether the peer has said that another node has our address. */
 static bool remove_down_paths(struct sim_end *end, bool tell)
 {
-	struct rdsib_path_state *path, *next;
+	struct rdsib_native_path *path, *next;
 	struct sim *sim = end->sim;
 	bool moved = false;
 
-	list_for_each_entry_safe(path, next, &end->state.paths, list) {
+	list_for_each_entry_safe(path, next, &end->state.paths.list, base.list) {
 		struct sim_side *side = sim_side_of(path);
 
-		if (path->phase != RDSIB_DOWN)
+		if (path->base.phase != RDSIB_DOWN)
 			continue;
 		sim_trace(end, "link %u down: %s%s", side->conn->route,
-			  rdsib_reason_name(path->reason), path->by_peer ? ", says the peer" : "");
+			  rdsib_reason_name(path->base.reason),
+			  path->base.by_peer ? ", says the peer" : "");
 		sim_check_path_ended(side);
 		if (tell && rdsib_control_can_bye(path))
 			send_control(side, RDSIB_T_BYE);
-		rdsib_candidate_ended(&end->cands, path, sim_below(sim, 256), sim->now);
-		list_del(&path->list);
+		rdsib_candidate_ended(&end->cands, &path->base, sim_below(sim, 256), sim->now);
+		list_del(&path->base.list);
 		sim_close(side, tell);
-		moved |= path->reason == RDSIB_R_MOVED && path->by_peer;
+		moved |= path->base.reason == RDSIB_R_MOVED && path->base.by_peer;
 	}
 	return moved;
 }
@@ -187,18 +188,19 @@ void sim_end_flush(struct sim_end *end)
 	bool needed;
 
 	release_done(end);
-	if (state->events & RDSIB_EV_RESTARTED)
+	if (state->agenda.events & RDSIB_EV_RESTARTED)
 		sim_check_restarted(end);
-	if (state->events & RDSIB_EV_SWITCHED && state->active) {
-		sim_trace(end, "switches to link %u", sim_side_of(state->active)->conn->route);
-		sim->reached[state->active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
+	if (state->agenda.events & RDSIB_EV_SWITCHED && state->paths.active) {
+		sim_trace(end, "switches to link %u",
+			  sim_side_of(rdsib_native_active(state))->conn->route);
+		sim->reached[state->paths.active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
 	}
-	if (state->events & RDSIB_EV_PATH_DOWN && remove_down_paths(end, true))
+	if (state->agenda.events & RDSIB_EV_PATH_DOWN && remove_down_paths(end, true))
 		resign(end);
-	state->events = 0;
+	state->agenda.events = 0;
 
 	needed = state->tx.owned || state->tx.stalls.any;
-	while ((route = rdsib_candidate_next(&end->cands, state, needed, sim->now))) {
+	while ((route = rdsib_candidate_next(&end->cands, &state->paths, needed, sim->now))) {
 		if (++count > BURST_MAX)
 			return sim_fail(sim, "dials are due without end");
 		sim_dial(end, route);
@@ -210,9 +212,10 @@ void sim_end_flush(struct sim_end *end)
 /* The session is gone: with a word to the peer if @tell, as in a crash otherwise. */
 void sim_end_stop(struct sim_end *end, bool tell)
 {
-	rdsib_state_quit(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
+	rdsib_native_quit(&end->state, RDSIB_R_CLOSING, false, end->sim->now);
 	remove_down_paths(end, tell);
 	rdsib_dgram_free_list(&end->state.done);
+	rdsib_native_destroy(&end->state);
 	rdsib_state_destroy(&end->state);
 	sim_check_stopped(end);
 }
@@ -222,7 +225,7 @@ void sim_end_stall(struct sim_end *end, u32 index)
 	struct sim_port *port = &end->ports[index];
 	u32 gen = end->state.stalls.gen;
 
-	if (!rdsib_data_stall(&end->state, &port->stall, sim_port_numbers[index]))
+	if (!rdsib_state_stall(&end->state, &port->stall, sim_port_numbers[index]))
 		return;
 	sim_trace(end, "stalls port %u", sim_port_numbers[index]);
 	port->stalled = true;
@@ -242,7 +245,7 @@ static enum rdsib_reason deliver_run(struct sim_side *side, struct rdsib_run *ru
 	list_for_each_entry(dgram, &run->dgrams, list)
 		sim_check_delivered(side, dgram);
 	rdsib_dgram_free_list(&run->dgrams);
-	if (rdsib_data_overran(&end->state, run))
+	if (rdsib_state_overran(&end->state, run))
 		return RDSIB_R_BAD_STALL;
 	for (i = 0; i < SIM_PORTS; i++)
 		if (sim_port_numbers[i] == run->port && end->ports[i].stopped)
@@ -283,9 +286,9 @@ static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inb
 /* The worst time for the frames of an old path to arrive is in the middle of a datagram. */
 static void thaw_paths(struct sim_end *end)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	rdsib_for_each_path(path, &end->state) {
+	rdsib_for_each_native(path, &end->state) {
 		struct sim_side *side = sim_side_of(path);
 
 		side->frozen = 0;
@@ -297,15 +300,15 @@ static void thaw_paths(struct sim_end *end)
 static enum rdsib_reason receive_data(struct sim_side *side, struct rdsib_inbound *in)
 {
 	struct rdsib_state *state = &side->end->state;
-	u32 epoch = state->peer_epoch;
+	u32 epoch = state->native->peer_epoch;
 	struct sim *sim = side->end->sim;
 	enum rdsib_reason reason;
 
 	reason = rdsib_data_receive(state, &side->path, in, sim->now);
-	sim->reached[SIM_EPOCH_WRAP] += state->peer_epoch < epoch;
+	sim->reached[SIM_EPOCH_WRAP] += state->native->peer_epoch < epoch;
 	sim->reached[SIM_OLD_EPOCH] += in->len > sizeof(struct rdsib_wire_data) &&
-				       side->path.phase == RDSIB_UP &&
-				       in->epoch != state->peer_epoch;
+				       side->path.base.phase == RDSIB_UP &&
+				       in->epoch != state->native->peer_epoch;
 	if (reason || in->pos == in->len)
 		return reason;
 	reason = receive_records(side, in);
@@ -319,19 +322,19 @@ static void learn_addresses(struct sim_side *side)
 {
 	struct sim_end *end = side->end;
 	struct rdsib_state *state = &end->state;
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	state->events &= ~RDSIB_EV_ADDRS;
-	end->cands.cand[0].peer_down = state->peer_vacated;
-	if (!state->peer_vacated) {
+	state->agenda.events &= ~RDSIB_EV_ADDRS;
+	end->cands.cand[0].peer_down = state->paths.peer_vacated;
+	if (!state->paths.peer_vacated) {
 		end->known = sim_far_side(side)->end;
 		return;
 	}
 	end->cands.changed = end->sim->now;
-	rdsib_for_each_path(path, state)
-		if (path->preferred && path->phase == RDSIB_UP)
-			rdsib_state_path_down(state, path, RDSIB_R_PEER_LINK_DOWN, false,
-					      end->sim->now);
+	rdsib_for_each_native(path, state)
+		if (path->base.preferred && path->base.phase == RDSIB_UP)
+			rdsib_native_path_down(state, path, RDSIB_R_PEER_LINK_DOWN, false,
+					       end->sim->now);
 }
 
 static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inbound *in)
@@ -346,7 +349,7 @@ static enum rdsib_reason receive_control(struct sim_side *side, struct rdsib_inb
 	allow_allocs();
 	if (end->state.id != id || end->state.peer_id != peer_id)
 		end->queued_seq = 0;
-	if (end->state.events & RDSIB_EV_ADDRS)
+	if (end->state.agenda.events & RDSIB_EV_ADDRS)
 		learn_addresses(side);
 	end->sim->reached[SIM_RENEWED] += end->state.id != id;
 	if (end->sim->roaming && node)
@@ -367,6 +370,6 @@ bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsi
 		return false;
 	}
 	if (reason)
-		rdsib_state_path_down(&side->end->state, &side->path, reason, false, sim->now);
+		rdsib_native_path_down(&side->end->state, &side->path, reason, false, sim->now);
 	return true;
 }

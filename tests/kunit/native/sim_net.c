@@ -128,13 +128,13 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 	struct sim_end *end = side->end;
 	int kind;
 
-	rdsib_state_add_path(&end->state, &side->path, &end->cands.cand[side->conn->route].pair,
-			     dialed, SIM_IDLE_RECEIVES, end->sim->now);
+	rdsib_native_add_path(&end->state, &side->path, &end->cands.cand[side->conn->route].pair,
+			      dialed, SIM_IDLE_RECEIVES, end->sim->now);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		side->pipes[kind].posted.count = SIM_IDLE_RECEIVES;
 	side->live = true;
 	side->life = end->life;
-	side->path.drained = end->drained && side->path.preferred;
+	side->path.base.drained = end->drained && side->path.base.preferred;
 	side->timeout = end->sim->now + patience;
 }
 
@@ -143,13 +143,13 @@ static void side_open(struct sim_side *side)
 	const struct rdsib_wire_buffers buffers = {
 		.small_shift = SIM_SMALL_SHIFT,
 		.large_shift = SIM_LARGE_SHIFT,
-		.credits = side->path.dialed ? SIM_IDLE_RECEIVES : 0,
+		.credits = side->path.base.dialed ? SIM_IDLE_RECEIVES : 0,
 	};
 	int kind;
 
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&side->path.credits[kind], &buffers);
-	rdsib_state_open_path(&side->path);
+	rdsib_native_open_path(&side->path);
 	side->timeout = side->end->sim->now + HELLO_TIMEOUT_MS;
 }
 
@@ -193,7 +193,7 @@ void sim_dial(struct sim_end *end, struct rdsib_candidate *route)
 			side->frozen = sim->now + sim_below(sim, HELLO_TIMEOUT_MS);
 	}
 	side_add(&conn->sides[end->index], true,
-		 rdsib_candidate_patience(&end->state, route, sim->now));
+		 rdsib_candidate_patience(&end->state.paths, route, sim->now));
 	sim->dials++;
 	sim_trace(end, "link %u dials", conn->route);
 }
@@ -222,22 +222,22 @@ static void on_request(struct sim_side *side)
 	struct sim_conn *conn = side->conn;
 	struct rdsib_candidate *route = &side->end->cands.cand[conn->route];
 	struct sim *sim = side->end->sim;
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 	bool won = false;
 
 	conn->request_at = RDSIB_NEVER;
-	if (side->cut ||
-	    !(route->usable || (route->greets && rdsib_paths_want_greeting(state, sim->now))))
+	if (side->cut || !(route->usable ||
+			   (route->greets && rdsib_paths_want_greeting(&state->paths, sim->now))))
 		return;
 	if (conn->route && !sim->tabled && sim_far_side(side)->end != side->end->known)
 		return tell_error(sim_far_side(side), RDSIB_R_MOVED);
-	rdsib_for_each_path(path, state) {
-		if (path->phase != RDSIB_CONNECTING ||
+	rdsib_for_each_native(path, state) {
+		if (path->base.phase != RDSIB_CONNECTING ||
 		    sim_side_of(path)->conn->route != conn->route)
 			continue;
 		/* The loser's attempt is dropped, and the winner's starts again. */
-		won = rdsib_pair_leads(&path->pair);
-		rdsib_state_path_down(state, path, RDSIB_R_REPLACED, false, sim->now);
+		won = rdsib_pair_leads(&path->base.pair);
+		rdsib_native_path_down(state, path, RDSIB_R_REPLACED, false, sim->now);
 		sim->reached[SIM_RACE]++;
 	}
 	if (won)
@@ -285,8 +285,8 @@ static void on_data(struct sim_side *side)
 
 static void side_fail(struct sim_side *side, enum rdsib_reason reason)
 {
-	rdsib_state_path_down(&side->end->state, &side->path, reason, reason == RDSIB_R_MOVED,
-			      side->end->sim->now);
+	rdsib_native_path_down(&side->end->state, &side->path, reason, reason == RDSIB_R_MOVED,
+			       side->end->sim->now);
 }
 
 static void on_error(struct sim_side *side)
@@ -296,7 +296,7 @@ static void on_error(struct sim_side *side)
 
 static void on_timeout(struct sim_side *side)
 {
-	side_fail(side, side->path.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
+	side_fail(side, side->path.base.phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 		  RDSIB_R_HELLO_TIMEOUT);
 }
 
@@ -332,9 +332,9 @@ static void propose_side(struct event *event, struct sim_side *side, u64 stalled
 	u64 thaw = max(stalled, side->frozen);
 	struct sim_buf *buf;
 
-	if (side->path.phase < RDSIB_UP)
+	if (side->path.base.phase < RDSIB_UP)
 		propose(event, side->timeout, side, on_timeout);
-	if (side->path.phase == RDSIB_CONNECTING)
+	if (side->path.base.phase == RDSIB_CONNECTING)
 		propose(event, max(side->conn->reply_at, stalled), side, on_reply);
 	if (side->pace != RDSIB_PACE_ANY)
 		propose(event, side->pace_until, side, on_completion);
@@ -399,10 +399,12 @@ bool sim_step(struct sim *sim, u64 until)
 		return false;
 	}
 	sim->now = max(sim->now, event.at);
-	if (event.handler)
+	if (event.handler) {
 		event.handler(event.side);
-	else
+	} else {
+		event.end->state.agenda.deadline = RDSIB_NEVER;
 		rdsib_liveness_tick(&event.end->state, sim->now);
+	}
 	sim_end_flush(event.end);
 	if (sim->doomed_in && !--sim->doomed_in)
 		sim_restart(sim->doomed);

@@ -77,7 +77,7 @@ void sim_begin(struct sim *sim, u32 seed, bool roaming)
 	for (end = sim->ends; end < sim_ends_limit(sim); end++) {
 		memset(&end->ledger, 0, offsetof(struct sim_ledger, fates));
 		end->known = sim->holders[!end->index];
-		end->state.vacated = end != sim->holders[end->index];
+		end->state.paths.vacated = end != sim->holders[end->index];
 		sim_end_start(end);
 	}
 }
@@ -125,25 +125,26 @@ static bool drained(struct sim_end *end)
 {
 	const struct sim_end *former = sim_twin(end);
 
-	if (end->sim->roaming && former->ledger.waiting && !former->known->state.vacated)
+	if (end->sim->roaming && former->ledger.waiting && !former->known->state.paths.vacated)
 		return false;
 	return !end->ledger.waiting && !end->state.tx.stalls.any;
 }
 
 static bool on_preferred(struct sim_end *end)
 {
-	struct rdsib_path_state *active = end->state.active;
+	struct rdsib_native_path *active = rdsib_native_active(&end->state);
 
-	return active && active->preferred && sim_far_side(sim_side_of(active))->live;
+	return active && active->base.preferred && sim_far_side(sim_side_of(active))->live;
 }
 
 static bool has_standby(struct sim_end *end)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 
-	rdsib_for_each_path(path, &end->state)
-		if (path->phase == RDSIB_UP && !path->preferred && !sim_side_of(path)->cut &&
-		    !sim_far_side(sim_side_of(path))->cut && sim_far_side(sim_side_of(path))->live)
+	rdsib_for_each_native(path, &end->state)
+		if (path->base.phase == RDSIB_UP && !path->base.preferred &&
+		    !sim_side_of(path)->cut && !sim_far_side(sim_side_of(path))->cut &&
+		    sim_far_side(sim_side_of(path))->live)
 			return on_preferred(end);
 	return false;
 }
@@ -152,19 +153,19 @@ static bool side_at_rest(struct sim_side *side)
 {
 	const struct sim_pipe *data = &side->pipes[RDSIB_EP_DATA];
 
-	return side->path.phase == RDSIB_UP && !side->cut && sim_far_side(side)->live &&
+	return side->path.base.phase == RDSIB_UP && !side->cut && sim_far_side(side)->live &&
 	       !side->path.warm_until && !side->path.busy_until && !data->posted.large &&
 	       !data->filled && !side->pipes[RDSIB_EP_CONTROL].filled;
 }
 
 static bool at_rest(struct sim_end *end)
 {
-	struct rdsib_path_state *path;
+	struct rdsib_native_path *path;
 	u32 count = 0;
 
 	if (!on_preferred(end) || rdsib_tx_pending(&end->state.tx))
 		return false;
-	rdsib_for_each_path(path, &end->state) {
+	rdsib_for_each_native(path, &end->state) {
 		if (!side_at_rest(sim_side_of(path)))
 			return false;
 		count++;
@@ -174,7 +175,7 @@ static bool at_rest(struct sim_end *end)
 
 static bool disconnected(struct sim_end *end)
 {
-	return list_empty(&end->state.paths);
+	return list_empty(&end->state.paths.list);
 }
 
 /* One link that works must be enough, unless a new holder has to be found. */

@@ -45,7 +45,7 @@ static bool allows(u32 ip)
 	struct rdsib_addr addr = {};
 
 	rdsib_addr_set_v4(&addr, htonl(ip));
-	return rdsib_addr_allowed(&addr);
+	return rdsib_addr_allowed(&rdsib_init_net, &addr);
 }
 
 static void read_as_people_type_it(struct kunit *test)

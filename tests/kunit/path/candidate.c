@@ -2,6 +2,7 @@
 /* When a session dials, against a peer that never answers. */
 #include <kunit/test.h>
 
+#include "native/state.h"
 #include "path/candidate.h"
 
 #define START	100000
@@ -9,8 +10,9 @@
 struct fixture {
 	struct rdsib_timing timing;
 	struct rdsib_state state;
+	struct rdsib_native native;
 	struct rdsib_candidates cands;
-	struct rdsib_path_state paths[RDSIB_MAX_CANDIDATES];
+	struct rdsib_native_path paths[RDSIB_MAX_CANDIDATES];
 	u64 now;
 };
 
@@ -30,6 +32,7 @@ static struct fixture *make(struct kunit *test, u32 count)
 		fix->cands.cand[i].usable = true;
 	}
 	rdsib_state_init(&fix->state, &fix->timing, &fix->cands.cand[0].pair, 1, SZ_64K);
+	rdsib_native_init(&fix->state, &fix->native, 0);
 	return fix;
 }
 
@@ -39,24 +42,30 @@ static int dial(struct fixture *fix, bool needed)
 	struct rdsib_candidate *cand;
 	int i;
 
-	fix->state.deadline = RDSIB_NEVER;
-	cand = rdsib_candidate_next(&fix->cands, &fix->state, needed, fix->now);
-	if (!cand && fix->state.deadline != RDSIB_NEVER) {
-		fix->now = fix->state.deadline;
-		cand = rdsib_candidate_next(&fix->cands, &fix->state, needed, fix->now);
+	fix->state.agenda.deadline = RDSIB_NEVER;
+	cand = rdsib_candidate_next(&fix->cands, &fix->state.paths, needed, fix->now);
+	if (!cand && fix->state.agenda.deadline != RDSIB_NEVER) {
+		fix->now = fix->state.agenda.deadline;
+		cand = rdsib_candidate_next(&fix->cands, &fix->state.paths, needed, fix->now);
 	}
 	if (!cand)
 		return -1;
 	i = cand - fix->cands.cand;
-	rdsib_state_add_path(&fix->state, &fix->paths[i], &cand->pair, true, 4, fix->now);
+	rdsib_native_add_path(&fix->state, &fix->paths[i], &cand->pair, true, 4, fix->now);
 	return i;
+}
+
+static void bring_up(struct fixture *fix, int i)
+{
+	rdsib_native_open_path(&fix->paths[i]);
+	rdsib_native_path_up(&fix->state, &fix->paths[i], fix->now);
 }
 
 static void end_attempt(struct fixture *fix, int i, enum rdsib_reason reason, u8 jitter)
 {
-	rdsib_state_path_down(&fix->state, &fix->paths[i], reason, false, fix->now);
-	rdsib_candidate_ended(&fix->cands, &fix->paths[i], jitter, fix->now);
-	list_del(&fix->paths[i].list);
+	rdsib_native_path_down(&fix->state, &fix->paths[i], reason, false, fix->now);
+	rdsib_candidate_ended(&fix->cands, &fix->paths[i].base, jitter, fix->now);
+	list_del(&fix->paths[i].base.list);
 }
 
 static void reject_as_idle_is_a_failure(struct kunit *test)
@@ -64,7 +73,7 @@ static void reject_as_idle_is_a_failure(struct kunit *test)
 	struct fixture *fix = make(test, 1);
 
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
-	rdsib_state_path_down(&fix->state, fix->paths, RDSIB_R_IDLE, true, fix->now);
+	rdsib_native_path_down(&fix->state, fix->paths, RDSIB_R_IDLE, true, fix->now);
 	end_attempt(fix, 0, RDSIB_R_IDLE, 0);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	KUNIT_EXPECT_EQ(test, fix->now, START + fix->timing.backoff_min);
@@ -93,8 +102,8 @@ static void retries_never_end(struct kunit *test)
 		u64 began = fix->now;
 		u32 patience;
 
-		fix->state.heard = retry->recent ? fix->now : 0;
-		patience = rdsib_candidate_patience(&fix->state, fix->cands.cand, fix->now);
+		fix->state.paths.heard = retry->recent ? fix->now : 0;
+		patience = rdsib_candidate_patience(&fix->state.paths, fix->cands.cand, fix->now);
 		if (i >= 597)
 			longest = max(longest, patience);
 		fix->now += patience;
@@ -112,12 +121,12 @@ static void standby_outwaits_a_loaded_peer(struct kunit *test)
 	u32 i;
 
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
-	rdsib_state_path_up(&fix->state, &fix->paths[0], fix->now);
+	bring_up(fix, 0);
 	for (i = 0; i < 600; i++) {
 		KUNIT_ASSERT_EQ(test, dial(fix, false), 1);
-		fix->state.heard = fix->now;
+		fix->state.paths.heard = fix->now;
 		KUNIT_ASSERT_EQ(test, 400 << i % 4,
-				rdsib_candidate_patience(&fix->state, &fix->cands.cand[1],
+				rdsib_candidate_patience(&fix->state.paths, &fix->cands.cand[1],
 							 fix->now));
 		end_attempt(fix, 1, RDSIB_R_CONNECT_TIMEOUT, 0);
 	}
@@ -129,9 +138,9 @@ static void outage_is_not_dialed_into(struct kunit *test)
 	u64 ended;
 
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
-	rdsib_state_path_up(&fix->state, &fix->paths[0], fix->now);
+	bring_up(fix, 0);
 	ended = fix->now += 10000;
-	fix->state.heard = ended;
+	fix->state.paths.heard = ended;
 	end_attempt(fix, 0, RDSIB_R_CARRIER_LOST, U8_MAX);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	KUNIT_EXPECT_GE(test, fix->now, ended + 250);
@@ -146,7 +155,7 @@ static void peer_is_left_to_remove_its_device(struct kunit *test)
 
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	ended = fix->now;
-	rdsib_state_path_down(&fix->state, &fix->paths[0], RDSIB_R_DEVICE_REMOVED, true, ended);
+	rdsib_native_path_down(&fix->state, &fix->paths[0], RDSIB_R_DEVICE_REMOVED, true, ended);
 	end_attempt(fix, 0, RDSIB_R_DEVICE_REMOVED, 0);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	KUNIT_EXPECT_EQ(test, fix->now, ended + 500);
@@ -158,9 +167,9 @@ static void peer_is_believed_while_it_is_heard(struct kunit *test)
 
 	fix->cands.cand[0].peer_down = true;
 	fix->cands.changed = fix->now;
-	rdsib_state_add_path(&fix->state, &fix->paths[1], &fix->cands.cand[1].pair, true, 4,
-			     fix->now);
-	rdsib_state_path_up(&fix->state, &fix->paths[1], fix->now);
+	rdsib_native_add_path(&fix->state, &fix->paths[1], &fix->cands.cand[1].pair, true, 4,
+			      fix->now);
+	bring_up(fix, 1);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	KUNIT_EXPECT_EQ(test, fix->now, START + fix->timing.backoff_max);
 
@@ -197,7 +206,7 @@ static void reason_sets_the_pause(struct kunit *test)
 	const struct pause *pause = test->param_value;
 	struct fixture *fix = make(test, 1);
 
-	fix->state.heard = fix->now;
+	fix->state.paths.heard = fix->now;
 	fix->cands.cand[0].failures = pause->failures;
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
 	end_attempt(fix, 0, pause->reason, pause->jitter);
@@ -227,8 +236,8 @@ static void whether_to_dial(struct kunit *test)
 	const struct motive *motive = test->param_value;
 	struct fixture *fix = make(test, 1);
 
-	fix->state.heard = motive->recent ? fix->now : 1;
-	fix->state.parted = motive->parted;
+	fix->state.paths.heard = motive->recent ? fix->now : 1;
+	fix->state.paths.parted = motive->parted;
 	fix->cands.cand[0].usable = motive->usable;
 	KUNIT_EXPECT_EQ(test, dial(fix, motive->needed), motive->want);
 }
@@ -266,7 +275,7 @@ static void refusal_as_replaced_backs_off(struct kunit *test)
 	struct fixture *fix = make(test, 1);
 
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);
-	rdsib_state_path_down(&fix->state, fix->paths, RDSIB_R_REPLACED, true, fix->now);
+	rdsib_native_path_down(&fix->state, fix->paths, RDSIB_R_REPLACED, true, fix->now);
 	end_attempt(fix, 0, RDSIB_R_REPLACED, 0);
 	KUNIT_EXPECT_EQ(test, dial(fix, true), 0);
 	KUNIT_EXPECT_GT(test, fix->now, START);
@@ -282,7 +291,7 @@ static void standby_on_a_shared_port_is_not_enough(struct kunit *test)
 	fix->cands.cand[3].usable = false;
 	for (i = 0; i < 2; i++) {
 		KUNIT_ASSERT_EQ(test, dial(fix, true), i);
-		rdsib_state_path_up(&fix->state, &fix->paths[i], fix->now);
+		bring_up(fix, i);
 	}
 	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
 	fix->cands.cand[3].usable = true;
@@ -293,7 +302,8 @@ static void another_protocol_holds_back_only_its_own_route(struct kunit *test)
 {
 	struct fixture *fix = make(test, 2);
 
-	fix->cands.cand[0].taken = true;
+	rdsib_path_add(&fix->state.paths, &fix->paths[0].base, RDS_IB_PROTOCOL_RDSV3,
+		       &fix->cands.cand[0].pair, true, fix->now);
 	KUNIT_EXPECT_EQ(test, dial(fix, true), 1);
 	KUNIT_EXPECT_EQ(test, dial(fix, true), -1);
 }

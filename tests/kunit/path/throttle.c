@@ -3,7 +3,7 @@
 #include <kunit/test.h>
 
 #include "lib/tunables.h"
-#include "path/throttle.h"
+#include "session/session.h"
 
 #define FEWEST	4
 #define MOST	32
@@ -17,22 +17,29 @@ struct fixture {
 
 static void session_init(struct rdsib_session *session, uid_t uid)
 {
+	session->rn = &rdsib_init_net;
 	spin_lock_init(&session->lock);
-	init_waitqueue_head(&session->unstall);
+	init_waitqueue_head(&session->senders.unstall);
 	rdsib_state_init(&session->state, &rdsib_tunables.timing, &session->key.pair, 1, SZ_1M);
-	/* A gate only compares this. */
-	session->peer = (void *)session;
 	session->state.peer_id = 2;
-	session->uid = KUIDT_INIT(uid);
-	session->dead = true;
+	session->pm = (struct rdsib_pm) {
+		.rn = session->rn,
+		.ops = &rdsib_session_pm_ops,
+		.lock = &session->lock,
+		/* The throttle only compares this. */
+		.peer = (void *)session,
+		.uid = KUIDT_INIT(uid),
+		.paths = &session->state.paths,
+		.dead = true,
+	};
 }
 
 static struct rdsib_throttle_queue *enter(struct rdsib_session *session)
 {
 	u64 now = rdsib_session_lock(session);
-	struct rdsib_throttle_queue *queue = rdsib_throttle_enter(session, true, now);
+	struct rdsib_throttle_queue *queue = rdsib_throttle_enter(&session->pm, true, now);
 
-	spin_unlock(&session->lock);
+	rdsib_session_unlock(session);
 	return queue;
 }
 

@@ -33,6 +33,7 @@ static struct rdsib_port *create(struct kunit *test, uid_t uid, int buffer)
 	struct sock *sk = &fix->socks[fix->count];
 
 	KUNIT_ASSERT_LT(test, fix->count, NR_PORTS);
+	sock_net_set(sk, &init_net);
 	sk->sk_uid = KUIDT_INIT(uid);
 	sk->sk_rcvbuf = buffer;
 	sk->sk_data_ready = data_ready;
@@ -118,7 +119,7 @@ static void stalls_above_half_and_resumes_below_a_quarter(struct kunit *test)
 	struct rdsib_port *port = bound(test, USER, BUFFER);
 
 	KUNIT_EXPECT_EQ(test, fill(test, port, SZ_4K), BUFFER / 2 / SZ_4K + 1);
-	KUNIT_EXPECT_TRUE(test, rdsib_port_stalled(&port->key.addr, port->key.number));
+	KUNIT_EXPECT_TRUE(test, rdsib_port_stalled(port->rn, &port->key.addr, port->key.number));
 	while (rdsib_port_is_stalled(port))
 		take(test, port);
 	KUNIT_EXPECT_EQ(test, port->queued.bytes, BUFFER / 4 - SZ_4K);

@@ -124,7 +124,7 @@ static void ours_take(struct model *model)
 	list_for_each_entry(dgram, &run.dgrams, list)
 		log_delivery(model, &ours->log, dgram->sport, dgram->dport);
 	if (run.tally.count && ours->stopped & BIT(run.port))
-		rdsib_data_stall(&ours->state, &ours->stalls[run.port], run.port);
+		rdsib_state_stall(&ours->state, &ours->stalls[run.port], run.port);
 	rdsib_dgram_free_list(&run.dgrams);
 	if (!ours->conn.offset)
 		rdsib_v3_delivered(&ours->conn, &ours->state, model->now);
@@ -139,7 +139,7 @@ static void ours_receive(struct model *model)
 	if (wire->taken == wire->sent)
 		return;
 	if (!ours->up)
-		rdsib_v3_start(&ours->conn, &ours->state, &ours->era, 0, model->now);
+		rdsib_v3_start(&ours->conn, &ours->state, &ours->path, &ours->era, 0, model->now);
 	ours->up = true;
 	memcpy(model->inbound, &wire->frames[wire->taken % MODEL_WIRE].hdr, HEADER_SIZE);
 	ours->in.data = model->inbound;
@@ -155,8 +155,8 @@ static void ours_receive(struct model *model)
 		ours_take(model);
 	memset(&ours->in, 0, sizeof(ours->in));
 	wire->taken++;
-	model->restarts += !!(ours->state.events & RDSIB_EV_RESTARTED);
-	ours->state.events = 0;
+	model->restarts += !!(ours->state.agenda.events & RDSIB_EV_RESTARTED);
+	ours->state.agenda.events = 0;
 	rdsib_dgram_free_list(&ours->state.done);
 }
 
@@ -166,9 +166,9 @@ static void time_passes(struct model *model)
 	struct model_ours *ours = &model->ours;
 
 	model->now += TICK_MS;
-	if (!ours->up || model->now < ours->state.deadline)
+	if (!ours->up || model->now < ours->state.agenda.deadline)
 		return;
-	ours->state.deadline = RDSIB_NEVER;
+	ours->state.agenda.deadline = RDSIB_NEVER;
 	KUNIT_ASSERT_EQ(model->test, rdsib_v3_check_timers(&ours->conn, &ours->state, model->now),
 			RDSIB_R_NONE);
 }
@@ -204,6 +204,7 @@ void model_reconnect(struct model *model)
 	memset(&ours->in, 0, sizeof(ours->in));
 }
 
+/* One path stands for all the connections of a life. */
 static void ours_begin(struct model *model, u64 base)
 {
 	struct model_ours *ours = &model->ours;
@@ -213,6 +214,11 @@ static void ours_begin(struct model *model, u64 base)
 	ours->era = (struct rdsib_v3_era) { .peer_id = 2, .id = 1, .base = base };
 	rdsib_state_init(&ours->state, &timing, &(struct rdsib_pair) {}, 1, SZ_64K);
 	rdsib_v3_begin_era(&ours->state, &ours->era, model->now);
+	rdsib_path_add(&ours->state.paths, &ours->path, RDS_IB_PROTOCOL_RDSV3,
+		       &ours->state.paths.pair, false, model->now);
+	ours->path.solitary = true;
+	rdsib_path_set_phase(&ours->path, RDSIB_OPEN);
+	rdsib_path_set_phase(&ours->path, RDSIB_UP);
 }
 
 static void ours_end(void *arg)

@@ -75,7 +75,8 @@ struct model_linux {
  * struct model_ours - one life of our module
  * @state: the session
  * @era: its era
- * @conn: its connection
+ * @path: that its connection takes
+ * @conn: that connection
  * @up: the peer's first frame has come by that
  * @owner: of all its datagrams
  * @in: the frame that is being received, or is held
@@ -87,6 +88,7 @@ struct model_linux {
 struct model_ours {
 	struct rdsib_state state;
 	struct rdsib_v3_era era;
+	struct rdsib_path path;
 	struct rdsib_v3_conn conn;
 	bool up;
 	struct rdsib_owner owner;

@@ -262,7 +262,7 @@ static void both_ends_know_where_they_are(struct kunit *test)
 	const struct rdsib_local *local;
 
 	rcu_read_lock();
-	local = rdsib_local_find(rdsib_locals(), outage.addr);
+	local = rdsib_local_find(rdsib_locals(&rdsib_init_net), outage.addr);
 	outage.ifindex = local ? local->ifindex : 0;
 	rcu_read_unlock();
 	KUNIT_ASSERT_NE(test, outage.ifindex, 0);

@@ -3,7 +3,15 @@
 #include <net/addrconf.h>
 #include <net/route.h>
 
-#include "lib/netdev.h"
+#include "lib/net.h"
+
+#define NET_LIST_INIT(list) { __MUTEX_INITIALIZER(list.lock), LIST_HEAD_INIT(list.head) }
+
+struct rdsib_net rdsib_init_net = {
+	.net = &init_net,
+	.stallmaps = NET_LIST_INIT(rdsib_init_net.stallmaps),
+	.socks = NET_LIST_INIT(rdsib_init_net.socks),
+};
 
 /* Whether @addr belongs to this node, with or without an RDMA device. */
 bool rdsib_addr_is_local(struct net *net, const struct rdsib_addr *addr)

@@ -6,7 +6,7 @@
 #include <trace/events/rds_ib.h>
 
 #include "lib/counters.h"
-#include "path/conn.h"
+#include "native/ops.h"
 
 #define NO_BUFFER_RETRY_MS	10
 
@@ -25,52 +25,53 @@ void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len,
 		 be64_to_cpu(hdr.update.ack), be32_to_cpu(hdr.epoch));
 }
 
-static bool frame_begin(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_frame *frame,
-			u64 now)
+static bool frame_begin(struct rdsib_native_path *path, enum rdsib_ep_kind kind,
+			struct rdsib_frame *frame, u64 now)
 {
-	int err = rdsib_ep_begin(path->ep[kind], frame);
+	int err = rdsib_ep_begin(rdsib_native_ep(path, kind), frame);
 
 	if (err == -ENOMEM)
 		rdsib_state_wake_at(&path->session->state, now + NO_BUFFER_RETRY_MS);
 	return !err;
 }
 
-static bool send_control(struct rdsib_path *path, enum rdsib_frame_type type, u64 now)
+static bool send_control(struct rdsib_native_path *path, enum rdsib_frame_type type, u64 now)
 {
 	struct rdsib_frame frame;
 
 	if (!frame_begin(path, RDSIB_EP_CONTROL, &frame, now))
 		return false;
-	rdsib_control_build(&path->session->state, &path->state, type, &frame, now);
+	rdsib_control_build(&path->session->state, path, type, &frame, now);
 	if (type == RDSIB_T_ADDRS)
-		rdsib_plan_advertise(path->session, &frame);
+		rdsib_native_advertise(path->session, &frame);
 	if (type == RDSIB_T_PROBE) {
 		path->probe_ns = ktime_get_ns();
 		path->probe_cookie = now;
 	}
-	rdsib_trace_frame(&path->state.pair, frame.buf, frame.len, true);
-	rdsib_ep_commit(path->ep[RDSIB_EP_CONTROL], &frame);
-	rdsib_ep_post(path->ep[RDSIB_EP_CONTROL]);
+	rdsib_trace_frame(&path->base.pair, frame.buf, frame.len, true);
+	rdsib_ep_commit(rdsib_native_ep(path, RDSIB_EP_CONTROL), &frame);
+	rdsib_ep_post(rdsib_native_ep(path, RDSIB_EP_CONTROL));
 	rdsib_count(CONTROL_SENT);
 	return true;
 }
 
-static void send_data(struct rdsib_path *path, u64 now)
+static void send_data(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
-	struct rdsib_ep *ep = path->ep[RDSIB_EP_DATA];
+	struct rdsib_ep *ep = rdsib_native_ep(path, RDSIB_EP_DATA);
 	struct rdsib_frame frame;
 	enum rdsib_pace pace;
 
-	if (unlikely(state->ops || state->target) && !rdsib_remote_start(path, now))
+	if (unlikely(!list_empty(&state->ops.queue) || state->native->target) &&
+	    !rdsib_remote_start(path, now))
 		rdsib_state_wake_at(state, now + NO_BUFFER_RETRY_MS);
-	rdsib_ep_set_deep(ep, now >= state->prompt_until);
+	rdsib_ep_set_deep(ep, now >= state->tx.prompt_until);
 	pace = rdsib_ep_pace(ep);
 	/* The frames of this batch do not hold each other back. Only the cap does. */
-	while (rdsib_data_due(state, &path->state, pace, now) &&
+	while (rdsib_data_due(state, path, pace, now) &&
 	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
-		rdsib_data_build(state, &path->state, pace, &frame, now);
-		rdsib_trace_frame(&path->state.pair, frame.buf, frame.len, true);
+		rdsib_data_build(state, path, pace, &frame, now);
+		rdsib_trace_frame(&path->base.pair, frame.buf, frame.len, true);
 		rdsib_ep_commit(ep, &frame);
 		rdsib_count(FRAMES_SENT);
 		if (frame.len == sizeof(struct rdsib_wire_data))
@@ -82,21 +83,22 @@ static void send_data(struct rdsib_path *path, u64 now)
 }
 
 /* Sends all that is due. Control goes first, so a stall leaves before its acknowledgment. */
-void rdsib_path_transmit(struct rdsib_path *path, u64 now)
+void rdsib_native_transmit(struct rdsib_path *base, u64 now)
 {
+	struct rdsib_native_path *path = rdsib_to_native(base);
 	enum rdsib_frame_type type;
 
 	lockdep_assert_held(&path->session->lock);
 	do {
-		type = rdsib_control_due(&path->session->state, &path->state);
+		type = rdsib_control_due(&path->session->state, path);
 	} while (type && send_control(path, type, now));
-	if (path->state.phase == RDSIB_UP)
+	if (path->base.phase == RDSIB_UP)
 		send_data(path, now);
 }
 
 /* Tells the peer why a path is down, if that is possible and useful. */
-bool rdsib_path_say_bye(struct rdsib_path *path, u64 now)
+bool rdsib_native_say_bye(struct rdsib_native_path *path, u64 now)
 {
 	lockdep_assert_held(&path->session->lock);
-	return rdsib_control_can_bye(&path->state) && send_control(path, RDSIB_T_BYE, now);
+	return rdsib_control_can_bye(path) && send_control(path, RDSIB_T_BYE, now);
 }

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The module's parameters. The kernel calls these under its lock for parameters. */
+#include <linux/module.h>
+
+#include "ctl/param.h"
+#include "lib/counters.h"
+#include "path/allow.h"
+#include "session/session.h"
+
+/* A parameter can also be written before the module has started, and after it has stopped. */
+static bool running;
+
+static int allow_set(const char *value, const struct kernel_param *param)
+{
+	int err = rdsib_allow_set(param->arg, value);
+
+	if (running && err == -ENOSPC)
+		rdsib_count(REFUSED_NETWORKS);
+	if (running && !err)
+		rdsib_sessions_refresh(param->arg);
+	return err;
+}
+
+static int allow_get(char *buffer, const struct kernel_param *param)
+{
+	return rdsib_allow_get(param->arg, buffer);
+}
+
+static void allow_free(void *arg)
+{
+	rdsib_allow_free(arg);
+}
+
+static const struct kernel_param_ops allow_ops = {
+	.set = allow_set,
+	.get = allow_get,
+	.free = allow_free,
+};
+
+module_param_cb(allow, &allow_ops, &rdsib_init_net, 0644);
+MODULE_PARM_DESC(allow, "The only networks to talk to, as in 192.0.2.0/24,2001:db8::/64 (all)");
+
+module_param_named(port, rdsib_tunables.port, ushort, 0444);
+MODULE_PARM_DESC(port, "RDMA port to listen on and connect to; the same on every node (18640)");
+
+static void set_running(bool now)
+{
+	kernel_param_lock(THIS_MODULE);
+	running = now;
+	kernel_param_unlock(THIS_MODULE);
+}
+
+int rdsib_params_init(void)
+{
+	if (!rdsib_tunables.port) {
+		pr_err("port must be from 1 to 65535\n");
+		return -EINVAL;
+	}
+	set_running(true);
+	return 0;
+}
+
+void rdsib_params_exit(void)
+{
+	set_running(false);
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Telling the administrator of paths: in dumps, events, counters and the log. */
+#include <trace/events/rds_ib.h>
+
+#include "path/conn.h"
+
+static enum rds_ib_path_state path_state(const struct rdsib_path *path)
+{
+	if (path->phase < RDSIB_UP)
+		return RDS_IB_PATH_CONNECTING;
+	if (path->phase == RDSIB_DOWN)
+		return RDS_IB_PATH_CLOSING;
+	if (!rdsib_path_healthy(path, rdsib_now()))
+		return RDS_IB_PATH_SILENT;
+	return path == path->paths->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
+}
+
+/* The result is valid for as long as the session's lock is held. */
+struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
+{
+	const struct rdsib_conn *conn = &path->conn;
+
+	return (struct rdsib_path_view) {
+		.pair = &path->pair,
+		.state = path_state(path),
+		/* It may have been renamed. */
+		.device = path->phase == RDSIB_UP ? rdsib_ep_device_name(conn->ep[RDSIB_EP_DATA]) :
+						    conn->device,
+		.rtt = conn->rtt,
+		.reason = path->reason,
+		.by_peer = path->by_peer,
+	};
+}
+
+/* @path has come up or gone down. */
+void rdsib_path_announce(const struct rdsib_path *path)
+{
+	struct rdsib_path_view view = rdsib_path_view(path);
+	bool up = path->phase == RDSIB_UP;
+	u8 tos = path->conn.pm->tos;
+
+	trace_rds_ib_path(&path->pair, tos, up ? "up" : rdsib_reason_name(path->reason),
+			  path->by_peer);
+	rdsib_event_emit(&(struct rdsib_event) {
+		.type = up ? RDS_IB_EVENT_PATH_UP : RDS_IB_EVENT_PATH_DOWN,
+		.session = &path->paths->pair,
+		.tos = tos,
+		.path = &view,
+	});
+}
+
+/* Announces and counts the end of @path. With @log, logs it too unless its reason is routine. */
+void rdsib_path_report_end(const struct rdsib_path *path, bool log)
+{
+	struct rdsib_pm *pm = path->conn.pm;
+	struct sockaddr_in6 local, remote;
+
+	rdsib_path_announce(path);
+	rdsib_count_ended(path->reason);
+	pm->last_reason = path->reason;
+	pm->last_failed = path->pair.remote.ip;
+	if (!log || rdsib_reason_is_routine(path->reason))
+		return;
+	rdsib_addr_to_sockaddr(&path->pair.local, 0, &local);
+	rdsib_addr_to_sockaddr(&path->pair.remote, 0, &remote);
+	pr_info_ratelimited("path from %pISc to %pISc %s: %s%s\n", &local, &remote,
+			    path->was_up ? "lost" : "not established",
+			    rdsib_reason_name(path->reason), path->by_peer ? " (peer)" : "");
+}

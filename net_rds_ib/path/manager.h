@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The path manager, which decides when a session dials, and between which addresses. */
+#ifndef RDSIB_PATH_MANAGER_H
+#define RDSIB_PATH_MANAGER_H
+
+#include <linux/uidgid.h>
+
+#include "lib/clock.h"
+#include "lib/net.h"
+#include "path/candidate.h"
+#include "path/throttle.h"
+
+/* Why the candidates of a session must be worked out again. */
+#define RDSIB_REFRESH		BIT(0)
+#define RDSIB_REFRESH_LEARNED	BIT(1)	/* the peer has just described its addresses */
+
+/* What waits for a session to have a path. */
+enum rdsib_demand {
+	RDSIB_DEMAND_NONE,
+	RDSIB_DEMAND_SOME,	/* one datagram, or a sender */
+	RDSIB_DEMAND_BUSY,	/* several datagrams */
+};
+
+/**
+ * struct rdsib_pm_ops - how this folder reaches the session of a path manager
+ * @hold: keeps the session from being freed
+ * @put: undoes that; any context
+ * @update: paths have changed. Sends what is due, acts on the agenda's events, and sets
+ *	the timer for its deadline.
+ * @demand: what waits
+ * @knows_peer: whether the session has ever come up with its present peer
+ *
+ * All but @put are called under the session's lock.
+ */
+struct rdsib_pm_ops {
+	void (*hold)(struct rdsib_pm *pm);
+	void (*put)(struct rdsib_pm *pm);
+	void (*update)(struct rdsib_pm *pm, u64 now);
+	enum rdsib_demand (*demand)(struct rdsib_pm *pm);
+	bool (*knows_peer)(const struct rdsib_pm *pm);
+};
+
+/**
+ * struct rdsib_pm - the path manager of one session
+ * @rn: its namespace
+ * @ops: reach the session
+ * @lock: the session's; guards all from @paths on
+ * @tos: the session's type of service
+ * @peer: what is known of the peer's addresses
+ * @uid: who attached the latest flow, and takes turns with other users to dial
+ * @wait: at the connect throttle
+ * @paths: that exist
+ * @cands: and that could be made
+ * @peer_gen: of the addresses that @cands were made from
+ * @refresh: RDSIB_REFRESH*
+ * @lost_at: the first tick that found no working path, or 0 if the last one found any
+ * @last_reason: why the latest path ended
+ * @last_failed: and the peer's end of it
+ * @unanswered: an attempt has failed since a path last worked
+ * @dead: the session is being freed; start nothing
+ */
+struct rdsib_pm {
+	struct rdsib_net *rn;
+	const struct rdsib_pm_ops *ops;
+	spinlock_t *lock; /* see above */
+	u8 tos;
+	struct rdsib_peer *peer;
+	kuid_t uid;
+	struct rdsib_throttle_wait wait;
+	struct rdsib_paths *paths;
+	struct rdsib_candidates cands;
+	u32 peer_gen;
+	u8 refresh;
+	u64 lost_at;
+	enum rdsib_reason last_reason;
+	struct in6_addr last_failed;
+	bool unanswered;
+	bool dead;
+};
+
+/* pairing.c */
+void rdsib_pm_refresh(struct rdsib_pm *pm, u8 why);
+
+/* manager.c; under the session's lock */
+void rdsib_pm_dial(struct rdsib_pm *pm, bool admitted, u64 now);
+void rdsib_pm_tick(struct rdsib_pm *pm, u64 now);
+bool rdsib_pm_path_ended(const struct rdsib_path *path, u64 now);
+void rdsib_pm_close(struct rdsib_pm *pm, u64 now);
+
+#endif

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A path is one attempt to connect a pair of addresses, and the connections if it succeeds.
+ * What is declared here has no locks, timers or verbs. The caller holds the session's lock.
+ */
+#ifndef RDSIB_PATH_PATH_H
+#define RDSIB_PATH_PATH_H
+
+#include <linux/workqueue.h>
+#include <uapi/linux/rds_ib.h>
+
+#include "lib/addr.h"
+#include "lib/agenda.h"
+#include "lib/tunables.h"
+#include "verbs/ep.h"
+#include "verbs/verbs.h"
+
+/* A probe that takes this long puts its path in doubt. */
+#define RDSIB_DOUBT_MS	500
+
+/* A path only moves forward through these. */
+enum rdsib_phase {
+	RDSIB_CONNECTING,	/* its endpoints are not both there */
+	RDSIB_OPEN,		/* waiting for the peer's hello */
+	RDSIB_GREETED,		/* accepting end: waiting for the first data frame */
+	RDSIB_UP,
+	RDSIB_DOWN,
+};
+
+/**
+ * struct rdsib_conn - the endpoints of a path, and the work on them; see conn.c
+ * @pm: the session's path manager; the path holds that session
+ * @ops: its protocol
+ * @attempt: ties the endpoints together at the peer
+ * @work: alone creates and connects the endpoints
+ * @teardown: then destroys them, and frees the path
+ * @ended: @teardown is queued, and @work leaves the endpoints alone
+ * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
+ * @progress: the state of whichever endpoint has come furthest
+ * @patience: how long each step of dialing may take, in ms; or 0 if @deadline is for all
+ * @deadline: for the present step, until the path is up
+ * @noted: the last phase that rdsib_path_note_phase() has acted on
+ * @half_open: counted against the limit of that name
+ * @queue: for which it has a slot in the connect throttle, or NULL
+ * @aside: it has given up that slot until the peer's address is resolved
+ * @brief: it gives up the slot for good if the peer is slow to answer
+ * @device: its name, once all endpoints are there
+ * @rtt: in microseconds, if the protocol measures it; or 0
+ *
+ * What changes is guarded by the session's lock. But @work sets the @ep of a
+ * dialed path, and reads any, without it.
+ */
+struct rdsib_conn {
+	struct rdsib_pm *pm;
+	const struct rdsib_wire_ops *ops;
+	u64 attempt;
+	struct delayed_work work;
+	struct work_struct teardown;
+	bool ended;
+	struct rdsib_ep *ep[RDSIB_NR_EPS];
+	enum rdsib_ep_state progress;
+	u32 patience;
+	u64 deadline;
+	enum rdsib_phase noted;
+	bool half_open;
+	struct rdsib_throttle_queue *queue;
+	bool aside;
+	bool brief;
+	char device[RDSIB_DEVICE_NAME_SIZE];
+	u32 rtt;
+};
+
+/**
+ * struct rdsib_path - a path in either protocol, whose own structure starts with this
+ * @list: in &rdsib_paths.list
+ * @paths: those of its session
+ * @pair: its addresses
+ * @protocol: that it speaks
+ * @phase: how far it has come; changed only by rdsib_path_set_phase()
+ * @reason: why it is down
+ * @by_peer: @reason is the peer's
+ * @dialed: this end made the requests
+ * @preferred: @pair is the session's own
+ * @solitary: its protocol has no failover, so while it is up no path is dialed or probed
+ * @was_up: it reached %RDSIB_UP
+ * @drained: our device is drained, so we close the path once addresses are exchanged
+ * @greeting: that is so at either end, and the path stays %RDSIB_GREETED
+ * @listed: the peer's addresses have come by it
+ * @born: when it was created
+ * @probed: when a probe was sent that is still unanswered, or 0
+ * @conn: its endpoints. The simulator and the fuzzers leave this zeroed.
+ */
+struct rdsib_path {
+	struct list_head list;
+	struct rdsib_paths *paths;
+	struct rdsib_pair pair;
+	enum rds_ib_protocol protocol;
+	enum rdsib_phase phase;
+	enum rdsib_reason reason;
+	bool by_peer;
+	bool dialed;
+	bool preferred;
+	bool solitary;
+	bool was_up;
+	bool drained;
+	bool greeting;
+	bool listed;
+	u64 born;
+	u64 probed;
+	struct rdsib_conn conn;
+};
+
+/**
+ * struct rdsib_paths - the paths of one session
+ * @timing: the intervals
+ * @agenda: the session's
+ * @pair: the session's addresses
+ * @list: all paths in any phase, oldest first
+ * @active: the path that our datagrams take, or NULL
+ * @reply: the path that the peer's datagrams last came by, or NULL
+ * @last_pair: addresses of the latest @active that was not solitary
+ * @epoch: raised whenever such a path becomes @active
+ * @heard: when a frame last arrived on such a path
+ * @addrs_gen: generation of this node's list of addresses
+ * @vacated: this node lacks its address in @pair
+ * @peer_vacated: the peer says that it lacks its own
+ * @parted: the paths were closed on purpose, so do not rebuild them unasked
+ */
+struct rdsib_paths {
+	const struct rdsib_timing *timing;
+	struct rdsib_agenda *agenda;
+	struct rdsib_pair pair;
+	struct list_head list;
+	struct rdsib_path *active;
+	struct rdsib_path *reply;
+	struct rdsib_pair last_pair;
+	u32 epoch;
+	u64 heard;
+	u32 addrs_gen;
+	bool vacated;
+	bool peer_vacated;
+	bool parted;
+};
+
+#define rdsib_for_each_path(path, paths) list_for_each_entry(path, &(paths)->list, list)
+
+/* Up, and not in doubt. */
+static inline bool rdsib_path_healthy(const struct rdsib_path *path, u64 now)
+{
+	return path->phase == RDSIB_UP && (!path->probed || now < path->probed + RDSIB_DOUBT_MS);
+}
+
+/* Whether datagrams have a working path. */
+static inline bool rdsib_paths_healthy(const struct rdsib_paths *paths, u64 now)
+{
+	return paths->active && rdsib_path_healthy(paths->active, now);
+}
+
+void rdsib_path_add(struct rdsib_paths *paths, struct rdsib_path *path,
+		    enum rds_ib_protocol protocol, const struct rdsib_pair *pair, bool dialed,
+		    u64 now);
+void rdsib_path_set_phase(struct rdsib_path *path, enum rdsib_phase phase);
+void rdsib_path_mark_down(struct rdsib_path *path, enum rdsib_reason reason, bool by_peer);
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What a wire protocol gives to the layers below it. native/ and v3/ each fill in one of these. */
+#ifndef RDSIB_PATH_WIRE_H
+#define RDSIB_PATH_WIRE_H
+
+#include "lib/counters.h"
+#include "lib/net.h"
+#include "path/path.h"
+
+struct rdsib_pm;
+struct rdsib_session;
+
+/**
+ * struct rdsib_wire_ops - a wire protocol
+ * @protocol: which it is
+ * @profile: of its endpoints
+ * @ep_ops: for those, whose owner is the &struct rdsib_path. @ep_ops.event is rdsib_path_kick().
+ * @first_ep: a path has this kind of endpoint and those after it
+ * @dialed: counts its attempts
+ * @accepted: and the peers'
+ * @established: and those that came up
+ * @port: where it listens, for IPv4 or for IPv6
+ * @port_optional: the module can do without listening there, if another program has the port
+ * @enabled: whether the administrator allows it. Optional.
+ * @attach: gives a new session what the protocol needs. May sleep. Optional.
+ * @detach: frees what the protocol has in a session that nothing holds. May sleep.
+ * @accept: calls rdsib_path_adopt() for a request, or returns why to reject it
+ * @fall_back: nobody listens for another protocol at the session's own address. Optional.
+ * @reserve: a cookie is being queued. Returns the send's errno if it could not be sent. Optional.
+ * @tick: does what time has made due, and sets the agenda's deadline for what is to come
+ * @create: allocates a path with kzalloc(), and calls rdsib_path_add(). May return NULL.
+ * @open: all endpoints of a path that is connecting are there. Makes it %RDSIB_OPEN.
+ * @check: the path's work has run. Returns why the path must end, if it must. Optional.
+ * @transmit: sends what is due on a path, in whichever phase
+ * @fail: takes a path down, unless it is down already, and moves its traffic if it can
+ * @ended: a path has gone down, by whatever means. Calls rdsib_path_report_end() if that is news.
+ * @leave: the path's work is over. May say goodbye to the peer. Returns whether something waits
+ *	for the endpoints to be destroyed.
+ * @close: they are about to be destroyed. Sleeps.
+ * @release: they have been. Lets go of all that the path had. Sleeps.
+ *
+ * From @accept to @leave, each is called under the session's lock, with the time.
+ * The last four come once for each path: first @ended and @leave, in either order.
+ */
+struct rdsib_wire_ops {
+	enum rds_ib_protocol protocol;
+	const struct rdsib_profile *profile;
+	struct rdsib_ep_ops ep_ops;
+	enum rdsib_ep_kind first_ep;
+	enum rdsib_counter dialed;
+	enum rdsib_counter accepted;
+	enum rdsib_counter established;
+	u16 (*port)(bool v4);
+	bool port_optional;
+	bool (*enabled)(void);
+
+	int (*attach)(struct rdsib_session *session);
+	void (*detach)(struct rdsib_session *session);
+	enum rdsib_reason (*accept)(struct rdsib_session *session, struct rdsib_ep *ep,
+				    const struct rdsib_call *call, u64 now);
+	void (*fall_back)(struct rdsib_session *session, u64 now);
+	int (*reserve)(struct rdsib_session *session, u64 cookie);
+	void (*tick)(struct rdsib_session *session, u64 now);
+
+	struct rdsib_path *(*create)(struct rdsib_pm *pm, const struct rdsib_pair *pair,
+				     bool dialed, u64 now);
+	void (*open)(struct rdsib_path *path);
+	enum rdsib_reason (*check)(struct rdsib_path *path, u64 now);
+	void (*transmit)(struct rdsib_path *path, u64 now);
+	void (*fail)(struct rdsib_path *path, enum rdsib_reason reason, bool by_peer, u64 now);
+	void (*ended)(struct rdsib_path *path, u64 now);
+	bool (*leave)(struct rdsib_path *path, u64 now);
+	void (*close)(struct rdsib_path *path);
+	void (*release)(struct rdsib_path *path);
+};
+
+static inline bool rdsib_wire_enabled(const struct rdsib_wire_ops *ops)
+{
+	return !ops->enabled || ops->enabled();
+}
+
+#define rdsib_for_each_wire(ops, protocol, rn)						\
+	for (protocol = 0; protocol < RDSIB_NR_PROTOCOLS && (ops = (rn)->wires[protocol]);	\
+	     protocol++)
+
+#endif

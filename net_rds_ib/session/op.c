@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "mem/dgram.h"
+#include "session/op.h"
+
+#define to_barrier(ptr) rb_entry(ptr, struct rdsib_op, barrier)
+
+static bool op_is_barrier(const struct rdsib_op *op)
+{
+	return op->access.opcode != RDSIB_OP_READ || op->fence;
+}
+
+/* Among equals rb_add() puts the new one last, which keeps those of a port in order. */
+static bool barrier_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_barrier(a)->sport < to_barrier(b)->sport;
+}
+
+/* Takes an operation whose datagram, or whose partner's, rdsib_state_send() has just taken. */
+void rdsib_ops_add(struct rdsib_op_queue *ops, struct rdsib_op *op, struct list_head *siblings)
+{
+	op->number = ++ops->count;
+	if (op_is_barrier(op))
+		rb_add(&op->barrier, &ops->barriers, barrier_less);
+	list_add_tail(&op->sibling, siblings);
+	list_add_tail(&op->list, &ops->queue);
+}
+
+/* What &rdsib_dgram.after must be for a datagram that is now sent from @sport. */
+u64 rdsib_ops_last_barrier(const struct rdsib_op_queue *ops, u16 sport)
+{
+	const struct rb_node *node = ops->barriers.rb_node;
+	u64 number = 0;
+
+	while (node) {
+		const struct rdsib_op *op = to_barrier(node);
+
+		if (op->sport == sport)
+			number = op->number;
+		node = op->sport <= sport ? node->rb_right : node->rb_left;
+	}
+	return number;
+}
+
+/*
+ * Moves the operations that are done to @done. The caller gives their memory back, calls
+ * rdsib_ops_end() for each, and then passes the result of this to rdsib_tx_ops_ended().
+ */
+u64 rdsib_ops_take_done(struct rdsib_op_queue *ops, struct list_head *done)
+{
+	struct rdsib_op *oldest = list_first_entry_or_null(&ops->queue, typeof(*oldest), list);
+
+	list_splice_init(&ops->done, done);
+	return oldest ? oldest->number - 1 : ops->count;
+}
+
+void rdsib_ops_end(struct rdsib_op_queue *ops, struct rdsib_op *op)
+{
+	if (op_is_barrier(op))
+		rb_erase(&op->barrier, &ops->barriers);
+}
+
+static bool op_all_cut(const struct rdsib_op *op)
+{
+	return op->outcome || op->cut == op->access.total;
+}
+
+/*
+ * The datagram of two operations stays with the one that is done last. So whoever has
+ * an operation under way also has a datagram queued, until it cancels both.
+ */
+static void op_leave_partner(struct rdsib_op *op)
+{
+	struct rdsib_op *partner = op->partner;
+
+	partner->partner = NULL;
+	partner->spoiled = op->outcome;
+	if (!op->dgram)
+		return;
+	partner->dgram = op->dgram;
+	partner->dgram->op = partner;
+	op->dgram = NULL;
+}
+
+/* Moves @op to those that are done, if it is. */
+void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
+{
+	if (op->parts || !op_all_cut(op))
+		return;
+	if (op->partner)
+		op_leave_partner(op);
+	list_del_init(&op->sibling);
+	list_move_tail(&op->list, &ops->done);
+}
+
+/*
+ * The peer starts parts in order, but a read can overtake a write there. And a
+ * read is the one thing that a failover repeats, so nothing may change its bytes.
+ */
+static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *earlier)
+{
+	bool reads = earlier->access.opcode == RDSIB_OP_READ;
+	bool then_reads = op->access.opcode == RDSIB_OP_READ;
+
+	if (reads == then_reads)
+		return false;
+	return op->access.handle == earlier->access.handle || (reads && earlier->fence);
+}
+
+/* The operation to cut a part from, or NULL. Each before it has a part out, so they are few. */
+struct rdsib_op *rdsib_ops_uncut(struct rdsib_op_queue *ops)
+{
+	struct rdsib_op *op, *earlier;
+
+	list_for_each_entry(op, &ops->queue, list) {
+		if (op_all_cut(op))
+			continue;
+		earlier = op;
+		list_for_each_entry_continue_reverse(earlier, &ops->queue, list)
+			if (op_must_follow(op, earlier))
+				return NULL;
+		return op;
+	}
+	return NULL;
+}
+
+/* Fails the operations in @siblings. A path that still has parts of them at @give_up is closed. */
+void rdsib_ops_cancel(struct rdsib_op_queue *ops, struct list_head *siblings, u64 give_up)
+{
+	struct rdsib_op *op, *next;
+
+	list_for_each_entry_safe(op, next, siblings, sibling) {
+		list_del_init(&op->sibling);
+		op->outcome = op->outcome ?: RDSIB_CANCELLED;
+		op->give_up = give_up;
+		rdsib_ops_retire(ops, op);
+	}
+	ops->failed = true;
+}
+
+/* The peer has lost the session, and with it the knowledge of what it had done. */
+void rdsib_ops_restart(struct rdsib_op_queue *ops)
+{
+	struct rdsib_op *op, *next;
+
+	list_for_each_entry_safe(op, next, &ops->queue, list) {
+		if (op->sent && !op->outcome)
+			op->outcome = RDSIB_LOST;
+		rdsib_ops_retire(ops, op);
+	}
+	ops->failed = true;
+}
+
+/* Before rdsib_ops_restart(): also those that the peer has not seen are not to be tried. */
+void rdsib_ops_lose_all(struct rdsib_op_queue *ops)
+{
+	struct rdsib_op *op;
+
+	list_for_each_entry(op, &ops->queue, list)
+		op->outcome = op->outcome ?: RDSIB_LOST;
+}

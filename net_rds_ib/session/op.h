@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The operations of a session, in the order that they were sent. A wire protocol cuts each
+ * into parts, and retires it when they are all answered.
+ *
+ * Writes, atomics and fenced reads are barriers: a datagram that their socket sends
+ * later, to any port, leaves only when they have ended.
+ */
+#ifndef RDSIB_SESSION_OP_H
+#define RDSIB_SESSION_OP_H
+
+#include "mem/op.h"
+
+/**
+ * struct rdsib_op_queue - the operations of a session
+ * @queue: those that are not done, in order
+ * @done: those that are, for the caller to end. No MR covers their memory any more.
+ * @barriers: the barriers that the caller has not ended, by source port and number
+ * @count: operations ever added
+ * @failed: one has been cancelled or lost, so the protocol should drop the parts of it that
+ *	it has cut and not started. The protocol clears this.
+ */
+struct rdsib_op_queue {
+	struct list_head queue;
+	struct list_head done;
+	struct rb_root barriers;
+	u64 count;
+	bool failed;
+};
+
+void rdsib_ops_add(struct rdsib_op_queue *ops, struct rdsib_op *op, struct list_head *siblings);
+u64 rdsib_ops_last_barrier(const struct rdsib_op_queue *ops, u16 sport);
+u64 rdsib_ops_take_done(struct rdsib_op_queue *ops, struct list_head *done);
+void rdsib_ops_end(struct rdsib_op_queue *ops, struct rdsib_op *op);
+void rdsib_ops_cancel(struct rdsib_op_queue *ops, struct list_head *siblings, u64 give_up);
+void rdsib_ops_restart(struct rdsib_op_queue *ops);
+
+/* For the wire protocols */
+struct rdsib_op *rdsib_ops_uncut(struct rdsib_op_queue *ops);
+void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op);
+void rdsib_ops_lose_all(struct rdsib_op_queue *ops);
+
+#endif

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "session/state.h"
+
+/* How long a small datagram is taken as a sign that more will come. */
+#define PROMPT_MS	10000
+/* How long a cancelled operation may keep its memory before its path is closed to free that. */
+#define HURRY_MS	1000
+
+void rdsib_state_init(struct rdsib_state *state, const struct rdsib_timing *timing,
+		      const struct rdsib_pair *pair, u64 id, u32 window)
+{
+	memset(state, 0, sizeof(*state));
+	state->timing = timing;
+	state->agenda.deadline = RDSIB_NEVER;
+	state->paths.timing = timing;
+	state->paths.agenda = &state->agenda;
+	state->paths.pair = *pair;
+	INIT_LIST_HEAD(&state->paths.list);
+	state->id = id;
+	state->window = window;
+	INIT_LIST_HEAD(&state->done);
+	INIT_LIST_HEAD(&state->ops.queue);
+	INIT_LIST_HEAD(&state->ops.done);
+	rdsib_tx_init(&state->tx);
+}
+
+void rdsib_state_destroy(struct rdsib_state *state)
+{
+	rdsib_tx_destroy(&state->tx);
+	rdsib_rx_reset(&state->rx);
+}
+
+/* Call before anything that may give an idle sender something to wait for. */
+void rdsib_state_await(struct rdsib_state *state, u64 now)
+{
+	const struct rdsib_path *active = state->paths.active;
+
+	if (rdsib_state_pending(state))
+		return;
+	state->waiting_since = now;
+	if (!active)
+		rdsib_state_wake_at(state, now);
+	else if (!active->solitary)
+		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
+}
+
+/* Takes @dgram, unless it returns -ENOMEM. */
+int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 now)
+{
+	rdsib_state_await(state, now);
+	/* The first datagram with an owner makes the caller connect, and the second, hurry. */
+	if (!state->paths.active && state->tx.owned <= 1)
+		rdsib_state_wake_at(state, now);
+	state->used = now;
+	if (dgram->max_vec)
+		state->tx.bulk_port = dgram->dport;
+	else if (dgram->dport != state->tx.bulk_port)
+		state->tx.prompt_until = now + PROMPT_MS;
+	return rdsib_tx_enqueue(&state->tx, dgram);
+}
+
+/* Each of the operations in @siblings is done within a bounded time, though perhaps not at once. */
+void rdsib_state_cancel_ops(struct rdsib_state *state, struct list_head *siblings, u64 now)
+{
+	if (list_empty(siblings))
+		return;
+	rdsib_ops_cancel(&state->ops, siblings, now + HURRY_MS);
+	rdsib_state_wake_at(state, now);
+}
+
+/* Window already granted stays granted. A @window of 0 stalls all ports. */
+void rdsib_state_set_window(struct rdsib_state *state, u32 window)
+{
+	state->window = window;
+	rdsib_stall_set_all(&state->stalls, !window);
+}
+
+/* Whether the peer sent @run in spite of a stall that it knew of. */
+bool rdsib_state_overran(const struct rdsib_state *state, const struct rdsib_run *run)
+{
+	const struct rdsib_stall *stall = rdsib_stall_find(&state->stalls, run->port);
+
+	return stall && run->last_start >= stall->limit;
+}
+
+/* Stalls @port. Returns false, and leaves @stall unused, if it was stalled already. */
+bool rdsib_state_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16 port)
+{
+	if (rdsib_stall_find(&state->stalls, port))
+		return false;
+	stall->port = port;
+	stall->limit = state->limit;
+	rdsib_stall_add(&state->stalls, stall);
+	return true;
+}
+
+/* The peer has lost the session. The caller must also exclude delivery. */
+void rdsib_state_restart(struct rdsib_state *state, u64 now)
+{
+	if (state->paths.active)
+		rdsib_path_mark_down(state->paths.active, RDSIB_R_RESTARTED, false);
+	rdsib_stall_restart(&state->stalls, &state->tx.stalls);
+	rdsib_tx_restart(&state->tx, &state->done);
+	rdsib_rx_reset(&state->rx);
+	rdsib_ops_restart(&state->ops);
+	state->protocol = RDS_IB_PROTOCOL_NATIVE;
+	state->peer_node = 0;
+	state->paths.peer_vacated = false;
+	state->delivered = 0;
+	state->limit = 0;
+	state->ack_at = 0;
+	state->agenda.events |= RDSIB_EV_RESTARTED | RDSIB_EV_STALLS;
+	rdsib_state_wake_at(state, now);
+}
