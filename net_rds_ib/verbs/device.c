@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Devices as they come and go, and the endpoints that their events strike. */
+/*
+ * The module's client of the RDMA core. It keeps a struct rdsib_device for each usable device,
+ * and fails the affected endpoints when a device, port, interface or address goes away.
+ */
 #include "lib/event.h"
 #include "verbs/ep_private.h"
 
 #define SEND_BUF_SIZE		SZ_8K
-/* Scattered pages cost a work request, and an acknowledgment, for each so many. */
+/*
+ * An RDMA on scattered pages needs one work request, and one acknowledgment, for each group of
+ * this many gather entries.
+ */
 #define MAX_RDMA_SGE		32
 #define MAX_PART_MRS		16384
 #define MAX_REGION_MRS		4096
@@ -20,10 +26,17 @@ static DEFINE_SPINLOCK(devices_lock);
 static LIST_HEAD(devices);
 static LIST_HEAD(watched_eps);
 static atomic_t nr_leaving;
-/* Told whenever a device comes, goes, or may have changed what it can carry. */
+/* Called whenever a device is added or removed, or may have changed what it can carry. */
 static void (*devices_changed)(void);
 
-/* The device with that &ib_device.index, referenced. NULL if there is none, or it is leaving. */
+/**
+ * rdsib_device_find() - look up a device and take a reference on it
+ * @index: its &ib_device.index
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: the device, which the caller releases with rdsib_device_put(); or NULL if there is
+ * none, or its removal has begun.
+ */
 struct rdsib_device *rdsib_device_find(u32 index)
 {
 	struct rdsib_device *device, *found = NULL;
@@ -40,11 +53,23 @@ struct rdsib_device *rdsib_device_find(u32 index)
 	return found;
 }
 
+/**
+ * rdsib_device_index() - get the index by which rdsib_device_find() finds a device
+ * @device: a device that the caller keeps referenced
+ *
+ * Return: its &ib_device.index.
+ */
 u32 rdsib_device_index(const struct rdsib_device *device)
 {
 	return device->ib->index;
 }
 
+/**
+ * rdsib_device_put() - drop a reference on a device
+ * @device: the device, whose removal waits for the last reference
+ *
+ * Context: Any context.
+ */
 void rdsib_device_put(struct rdsib_device *device)
 {
 	if (refcount_dec_and_test(&device->refs))
@@ -56,7 +81,18 @@ static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-/* Only the connection manager knows the device, across VLANs, bonds and IPoIB. */
+/**
+ * rdsib_link_find() - find the adapter port that serves a local address
+ * @net: the network namespace
+ * @addr: a local address, neither the wildcard nor a loopback address
+ * @link: set to a number that names the device and its port; see rdsib_link_device()
+ *
+ * This binds a temporary rdma_cm_id, because only the connection manager can map an address to
+ * a device across VLANs, bonds and IPoIB.
+ *
+ * Context: May sleep.
+ * Return: 0; -EADDRNOTAVAIL if no usable device serves @addr; or -ENOMEM.
+ */
 int rdsib_link_find(struct net *net, const struct rdsib_addr *addr, u32 *link)
 {
 	struct rdsib_device *device = NULL;
@@ -88,8 +124,9 @@ static void device_announce(const char *name, enum rds_ib_event type)
 }
 
 /*
- * From now on outages reach @ep, including a removal that has already begun. The owner
- * may keep it on a drained device, and asks rdsib_ep_is_drained().
+ * Lets outages fail @ep from now on, and fails it at once if the removal of its device has
+ * begun. A device that is already drained does not fail it: the owner may want to keep the
+ * endpoint, and checks rdsib_ep_is_drained() itself.
  */
 void rdsib_device_watch(struct rdsib_ep *ep)
 {
@@ -107,7 +144,16 @@ void rdsib_device_unwatch(struct rdsib_ep *ep)
 	spin_unlock_bh(&devices_lock);
 }
 
-/* A drain that begins after the endpoint was dialed or adopted fails it instead. */
+/**
+ * rdsib_ep_is_drained() - test whether the administrator has drained an endpoint's device
+ * @ep: the endpoint
+ *
+ * The owner needs this to find a drain that began before it dialed or adopted @ep. A later
+ * drain fails the endpoint with %RDSIB_R_DRAINED.
+ *
+ * Context: Any context.
+ * Return: true if @ep has a device, and that device is drained.
+ */
 bool rdsib_ep_is_drained(const struct rdsib_ep *ep)
 {
 	return ep->device && READ_ONCE(ep->device->drained);
@@ -131,6 +177,13 @@ static void outage_strike(const struct rdsib_outage *outage, enum rdsib_reason r
 			rdsib_ep_fail(ep, reason);
 }
 
+/**
+ * rdsib_device_outage() - fail every endpoint that an outage affects
+ * @outage: selects the endpoints
+ * @reason: the failure that their owners will see
+ *
+ * Context: Process or softirq context. Does not sleep.
+ */
 void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason reason)
 {
 	spin_lock_bh(&devices_lock);
@@ -138,7 +191,14 @@ void rdsib_device_outage(const struct rdsib_outage *outage, enum rdsib_reason re
 	spin_unlock_bh(&devices_lock);
 }
 
-/* Ends the paths of a device and keeps new ones off it, or lets them return. */
+/**
+ * rdsib_device_drain() - take a device out of service, or put it back
+ * @name: the name of the device
+ * @drained: true fails its endpoints and keeps new paths off it; false lets paths return
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: 0, or -ENODEV if the module uses no device of that name.
+ */
 int rdsib_device_drain(const char *name, bool drained)
 {
 	struct rdsib_device *device;
@@ -161,7 +221,13 @@ int rdsib_device_drain(const char *name, bool drained)
 	return 0;
 }
 
-/* For the device with that &ib_device.index. */
+/**
+ * rdsib_device_drained() - test whether the administrator has drained a device
+ * @index: its &ib_device.index
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: true if the device exists and is drained.
+ */
 bool rdsib_device_drained(u32 index)
 {
 	struct rdsib_device *device;
@@ -174,7 +240,14 @@ bool rdsib_device_drained(u32 index)
 	return drained;
 }
 
-/* Copies the name of the device with that &ib_device.index. False if there is none. */
+/**
+ * rdsib_device_name() - copy the name of a device
+ * @index: its &ib_device.index
+ * @name: set to the name, or to the empty string
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: false if there is no such device.
+ */
 bool rdsib_device_name(u32 index, char name[RDSIB_DEVICE_NAME_SIZE])
 {
 	struct rdsib_device *device;
@@ -202,7 +275,15 @@ static struct rdsib_pool_info mr_pool_info(const char *name, const struct rdsib_
 	};
 }
 
-/* Calls @visit, which must not sleep, for each device until it returns other than 0. */
+/**
+ * rdsib_devices_walk() - call a function with a snapshot of each device
+ * @visit: the function. It runs under the spinlock of the device list, so it must not sleep.
+ *	The snapshot is valid only during the call.
+ * @arg: passed to @visit
+ *
+ * Context: Process or softirq context. Does not sleep.
+ * Return: 0, or the first nonzero result of @visit, which ends the walk.
+ */
 int rdsib_devices_walk(int (*visit)(const struct rdsib_device_info *info, void *arg), void *arg)
 {
 	struct rdsib_device *device;
@@ -259,7 +340,7 @@ static bool device_suits(struct ib_device *ib)
 	       attrs->max_fast_reg_page_list_len >= RDSIB_PART_MR_PAGES;
 }
 
-/* With one reference, and in no list. Returns an error pointer. */
+/* Returns a device that has one reference and is in no list, or an error pointer. */
 struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 {
 	struct rdsib_device *device;
@@ -293,7 +374,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	rdsib_pool_init(&device->fragments, ib, RDSIB_FRAGMENT_BUF_SIZE, sizeof(struct rdsib_buf),
 			DMA_FROM_DEVICE);
 	INIT_LIST_HEAD(&device->reserved);
-	/* Other users of the device need keys too. */
+	/* Take only a share of the device's MRs, because its other users need some too. */
 	rdsib_mr_pool_init(&device->part_mrs, pd, RDSIB_PART_MR_PAGES,
 			   min(ib->attrs.max_mr / 2, MAX_PART_MRS));
 	rdsib_mr_pool_init(&device->region_mrs, pd, RDSIB_REGION_MR_PAGES,
@@ -303,7 +384,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	return device;
 }
 
-/* No endpoint is left. */
+/* The caller ensures that no endpoint is left on @device. */
 void rdsib_device_destroy(struct rdsib_device *device)
 {
 	rdsib_region_mrs_revoke(device);
@@ -338,7 +419,10 @@ static int client_add(struct ib_device *ib)
 	return 0;
 }
 
-/* Waits only for endpoints, whose owners destroy them without needing the peer. */
+/*
+ * Removal waits only until the owners have destroyed the device's endpoints. They can do that
+ * without an answer from the peer.
+ */
 static void client_remove(struct ib_device *ib, void *data)
 {
 	struct rdsib_device *device = data;
@@ -357,7 +441,12 @@ static void client_remove(struct ib_device *ib, void *data)
 	rdsib_device_destroy(device);
 }
 
-/* Whether the removal of a device waits for endpoints to be destroyed. */
+/**
+ * rdsib_devices_leaving() - test whether the removal of a device is waiting for endpoints
+ *
+ * Context: Any context.
+ * Return: true if a removal cannot finish until owners have destroyed their endpoints.
+ */
 bool rdsib_devices_leaving(void)
 {
 	return atomic_read(&nr_leaving);
@@ -369,13 +458,25 @@ static struct ib_client client = {
 	.remove = client_remove,
 };
 
-/* @changed may be called in any context. */
+/**
+ * rdsib_devices_init() - register with the RDMA core and start to use its devices
+ * @changed: called, in any context, when a device is added, removed, drained or resumed, or
+ *	reports an asynchronous event
+ *
+ * Context: May sleep.
+ * Return: 0 or a negative errno.
+ */
 int rdsib_devices_init(void (*changed)(void))
 {
 	devices_changed = changed;
 	return ib_register_client(&client);
 }
 
+/**
+ * rdsib_devices_exit() - unregister from the RDMA core and free every device
+ *
+ * Context: Sleeps until the last reference on each device is dropped.
+ */
 void rdsib_devices_exit(void)
 {
 	ib_unregister_client(&client);

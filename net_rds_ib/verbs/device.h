@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* RDMA devices. Private to this folder. */
+/* The resources that all endpoints on one RDMA device share. Private to this folder. */
 #ifndef RDSIB_VERBS_DEVICE_H
 #define RDSIB_VERBS_DEVICE_H
 
@@ -16,24 +16,24 @@
  * @list: in the list of devices, until removal begins
  * @ib: the device
  * @pd: the protection domain of all its endpoints
- * @events: its asynchronous events
+ * @events: the handler of its asynchronous events
  * @refs: one for the list and one for each endpoint; removal waits for them
- * @unused: completed by the last of @refs
- * @quirks: of its driver, RDSIB_QUIRK_*
+ * @unused: completed when @refs drops to zero
+ * @quirks: the RDSIB_QUIRK_* flags of its driver
  * @drained: the administrator wants no endpoint on it
- * @stuck_until: until these jiffies, rdsib_quirk_settle() does not wait
- * @next_vector: spreads completion queues over the vectors
- * @max_sge: gather entries of a frame; odd, and at least 3
- * @max_write_sge: of an RDMA write, and so of a data endpoint
- * @max_read_sge: of an RDMA read, except on iWARP
+ * @stuck_until: rdsib_quirk_settle() does not wait before this time, in jiffies
+ * @next_vector: a counter that spreads completion queues over the completion vectors
+ * @max_sge: the most gather entries in a frame; odd, and at least 3
+ * @max_write_sge: the most gather entries in an RDMA write; data queue pairs get this many
+ * @max_read_sge: the most scatter entries in an RDMA read; not used on iWARP
  * @send: buffers for frames to send
  * @small: receive buffers that every endpoint has
  * @large: receive buffers for busy endpoints
  * @fragments: receive buffers for endpoints that take fragments
- * @part_mrs: for parts that are under way
- * @region_mrs: keys for whole regions
- * @reserved: each a &struct rdsib_region_mr
- * @can_grant: nothing is known that would make a pass unsafe
+ * @part_mrs: MRs that each cover one part of an operation while it is under way
+ * @region_mrs: MRs that each cover a whole region
+ * @reserved: list of the &struct rdsib_region_mr that are reserved or registered on it
+ * @can_grant: nothing is known about the device that would make an rkey grant unsafe
  */
 struct rdsib_device {
 	struct list_head list;

@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Creating, connecting and destroying endpoints. */
+/*
+ * Creates, connects and destroys endpoints. The owner drives the steps of connecting with
+ * rdsib_ep_advance(), after the handlers in event.c have recorded what happened.
+ */
 #include <rdma/ib_cm.h>
 
 #include "lib/net.h"
 #include "lib/reject.h"
 #include "verbs/ep_private.h"
 
-/* The owner's deadline comes first; these only bound the stack's own efforts. */
+/* The owner's deadline expires first. This only limits how long the RDMA core keeps trying. */
 #define RESOLVE_TIMEOUT_MS	5000
 /*
- * 268 ms, tried 7 times. Probes find a silent link much sooner, so this only has
- * to repair a lost last packet. A count of 7 would mean for ever on some devices.
+ * The adapter waits 268 ms for an ACK, and tries 7 times in all. The protocol's probes find a
+ * silent link much sooner, so retransmission only has to repair the loss of a last packet. Some
+ * devices would take a retry count of 7 to mean "for ever".
  */
 #define ACK_TIMEOUT		16
 #define RETRY_COUNT		6
@@ -42,7 +46,7 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	return ep;
 }
 
-/* Takes hold of the device that the id is bound to. */
+/* Takes a reference on the device that @ep->id is bound to, and applies its limits. */
 int rdsib_ep_bind_device(struct rdsib_ep *ep)
 {
 	ep->device = rdsib_device_find(ep->id->device->index);
@@ -56,7 +60,7 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep)
 	return 0;
 }
 
-/* For an endpoint that has no id or verbs objects, or no longer. */
+/* Frees an endpoint that does not own an rdma_cm_id, a queue pair or a completion queue. */
 void rdsib_ep_free(struct rdsib_ep *ep)
 {
 	if (ep->device)
@@ -66,12 +70,16 @@ void rdsib_ep_free(struct rdsib_ep *ep)
 	kfree(ep);
 }
 
-/* An attempt can begin just after an outage, before the routes show it. It gets the same reason. */
+/*
+ * Binds @ep to its local address. An attempt can begin just after an outage, before the path
+ * manager has seen it. Such an attempt gets the same reason as the endpoints that the outage
+ * failed.
+ */
 static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
 {
 	int err = rdma_bind_addr(ep->id, src) ?: rdsib_ep_bind_device(ep);
 
-	/* That error can also mean that no port is free. */
+	/* -EADDRNOTAVAIL can also mean that no port number is free. */
 	if (err == -EADDRNOTAVAIL && !rdsib_addr_is_local(ep->call.net, &ep->call.pair.local))
 		return RDSIB_R_ADDR_REMOVED;
 	if (err)
@@ -81,12 +89,13 @@ static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
 }
 
 /**
- * rdsib_ep_dial() - start to connect
- * @call: what to ask for
- * @port: the peer's listener
- * @ops: the callbacks, which may run before this returns
- * @owner: passed to them
+ * rdsib_ep_dial() - create an endpoint and start to connect it
+ * @call: the request to send, which is copied
+ * @port: the port number that the peer listens on
+ * @ops: the owner's callbacks, which may run before this returns
+ * @owner: passed to the callbacks
  *
+ * Context: The owner's context. May sleep.
  * Return: the endpoint, which may have failed already, or NULL for lack of memory.
  */
 struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
@@ -116,7 +125,17 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 	return ep;
 }
 
-/* Takes over an endpoint from the listener's callback. Does not sleep. */
+/**
+ * rdsib_ep_adopt() - become the owner of an incoming endpoint
+ * @ep: the endpoint that was passed to &rdsib_listener.request
+ * @ops: the owner's callbacks, which may run before this returns
+ * @owner: passed to the callbacks
+ *
+ * The owner then accepts the request with rdsib_ep_advance(), or rejects it with
+ * rdsib_ep_destroy().
+ *
+ * Context: Only from &rdsib_listener.request. Does not sleep.
+ */
 void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner)
 {
 	ep->ops = ops;
@@ -137,13 +156,13 @@ static u32 ep_rq_depth(const struct rdsib_ep *ep)
 }
 
 /*
- * What this leaves behind when it fails halfway, rdsib_ep_destroy() removes.
+ * If this fails halfway, rdsib_ep_destroy() frees what it has created.
  *
  * The endpoint has a completion queue of its own, and not one from ib_cq_pool_get(). With a
  * shared one the queue pair would have to be drained before it is freed, which a dead device
  * may never allow, and a delivery that waits for memory would hold up other sessions.
- * ib_alloc_cq() does not tell where a batch of completions ends, and that is when we
- * post receives and acknowledge.
+ * ib_alloc_cq() does not tell where a batch of completions ends, and that is when we post
+ * receives and acknowledge.
  */
 static int ep_create_queues(struct rdsib_ep *ep)
 {
@@ -159,12 +178,15 @@ static int ep_create_queues(struct rdsib_ep *ep)
 		.cap.max_send_sge = ep_max_sge(ep),
 		.cap.max_recv_sge = 1,
 	};
-	/* Endpoints come in pairs; counting only data ones keeps those spread evenly. */
+	/* Control and data endpoints alternate. Count only data ones, so they use every vector. */
 	u32 turn = atomic_add_return(ep->call.kind == RDSIB_EP_DATA, &device->next_vector);
 	struct ib_cq *cq;
 	int err;
 
-	/* A read that later work has overtaken no longer counts in the send queue. */
+	/*
+	 * A read that later work has overtaken frees its slot in the send queue, but still
+	 * needs a CQ entry.
+	 */
 	if (device->quirks & RDSIB_QUIRK_LATE_READS && ep->call.kind == RDSIB_EP_DATA)
 		cq_attr.cqe += RDSIB_MAX_RDMAS;
 	cq_attr.comp_vector = turn % device->ib->num_comp_vectors;
@@ -181,7 +203,7 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	return rdsib_poller_start(ep);
 }
 
-/* Makes the queues, and then sends the request or the reply. */
+/* Creates the queues, and then sends the connect request or the reply. */
 static int ep_connect(struct rdsib_ep *ep)
 {
 	const struct rdsib_profile *profile = ep->call.profile;
@@ -195,7 +217,7 @@ static int ep_connect(struct rdsib_ep *ep)
 		.retry_count = RETRY_COUNT,
 		.rnr_retry_count = profile->rnr_retry ? RETRY_FOR_EVER : 0,
 	};
-	/* By default the peer would wait 655 ms for a missing receive. */
+	/* With the default RNR timer, the peer would wait 655 ms when no receive is posted. */
 	int err = profile->rnr_retry ? rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) : 0;
 
 	err = err ?: ep_create_queues(ep);
@@ -216,7 +238,16 @@ static int ep_accept(struct rdsib_ep *ep)
 	       ep_connect(ep);
 }
 
-/* Takes the next step that the recorded events allow. Returns the state reached. */
+/**
+ * rdsib_ep_advance() - take the next step of connecting that the recorded events allow
+ * @ep: the endpoint
+ *
+ * The owner calls this after each &rdsib_ep_ops.event, and after rdsib_ep_adopt(). If a step
+ * fails, rdsib_ep_failure() reports it. A failed endpoint stays in its state.
+ *
+ * Context: The owner's context. May sleep.
+ * Return: the state that the endpoint has reached.
+ */
 enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 {
 	if (atomic_read(&ep->failure))
@@ -256,19 +287,35 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 	return ep->state;
 }
 
-/* Valid for an incoming endpoint, and for one that is connected. */
+/**
+ * rdsib_ep_terms() - get the connection parameters that the peer has sent
+ * @ep: an incoming or connected endpoint
+ *
+ * Return: the parameters, valid for as long as @ep exists.
+ */
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep)
 {
 	return &ep->call.terms;
 }
 
-/* Likewise. The device stays for as long as the endpoint does. */
+/**
+ * rdsib_ep_device() - get the device of an endpoint
+ * @ep: an incoming or connected endpoint
+ *
+ * Return: the device, on which @ep holds a reference for as long as it exists.
+ */
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep)
 {
 	return ep->device;
 }
 
-/* For a connected endpoint. Does not sleep. */
+/**
+ * rdsib_ep_describe() - report an endpoint's GIDs, queue sizes and service level
+ * @ep: a connected endpoint
+ * @info: filled in
+ *
+ * Context: Does not sleep.
+ */
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info)
 {
 	const struct sa_path_rec *route = ep->id->route.path_rec;
@@ -283,7 +330,12 @@ void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info)
 	info->sl = route ? route->sl : 0;
 }
 
-/* For an endpoint that is connected or incoming. */
+/**
+ * rdsib_ep_device_name() - get the current name of an endpoint's device
+ * @ep: an incoming or connected endpoint
+ *
+ * Return: the name, which is not a copy and is valid for as long as @ep exists.
+ */
 const char *rdsib_ep_device_name(const struct rdsib_ep *ep)
 {
 	return ep->device->ib->name;
@@ -299,7 +351,7 @@ void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason,
 	rdma_reject(id, data, profile->reject_offset + sizeof(*reject), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
-/* The poller is stopped, and the queues are gone. */
+/* Frees @ep and its buffers. The caller has stopped the poller and destroyed the queues. */
 void rdsib_ep_release(struct rdsib_ep *ep)
 {
 	rdsib_rq_release(ep);
@@ -309,9 +361,9 @@ void rdsib_ep_release(struct rdsib_ep *ep)
 }
 
 /*
- * The owner must hear of every move that has completed, or it would have the data land
- * again. An adapter discards the completions of a queue pair along with it, and a
- * software device may add one until then. So they are collected before and after.
+ * The owner must learn of every RDMA that has completed, or it would repeat the RDMA and the
+ * data would be written twice. An adapter discards the completions of a queue pair when that is
+ * destroyed, and a software device may add one until then. So poll both before and after.
  */
 static void ep_destroy_qp(struct rdsib_ep *ep)
 {
@@ -328,11 +380,14 @@ static void ep_destroy_qp(struct rdsib_ep *ep)
 /**
  * rdsib_ep_destroy() - end an endpoint in any state, without waiting for the peer
  * @ep: the endpoint, on which the owner no longer sends
- * @reason: told to the peer if its request is still unanswered
+ * @reason: sent to the peer in a reject if its request is still unanswered
  *
- * No callback runs after this returns. The queue pair is not drained: every
- * posted buffer is on a list of ours, and a destroyed queue pair touches none.
- * That also holds when the device or the completion queue has died.
+ * This may call &rdsib_ep_ops.polled a last time. No callback runs after it returns.
+ *
+ * The queue pair is not drained: every posted buffer is on a list of ours, and a destroyed
+ * queue pair touches none. That also holds when the device or the completion queue has died.
+ *
+ * Context: The owner's context, without the owner's lock. Sleeps.
  */
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Endpoints, as their owner sees them. The owner has one context, which may
- * sleep, to call rdsib_ep_advance() and rdsib_ep_destroy(), and one lock of its
- * own around all the calls under "Sending".
+ * The interface to endpoints. An endpoint is one rdma_cm_id with its queue pair, and its owner
+ * is the path that dialed or adopted it.
+ *
+ * The owner calls rdsib_ep_advance() and rdsib_ep_destroy() from one context that may sleep
+ * ("the owner's context"). It holds one lock of its own ("the owner's lock") around every call
+ * listed under "Sending". Completions are handled by the endpoint's poller, a work item.
  */
 #ifndef RDSIB_VERBS_EP_H
 #define RDSIB_VERBS_EP_H
@@ -13,11 +16,11 @@
 #include "verbs/frame.h"
 #include "verbs/span.h"
 
-/* The two sizes of receive buffer, and the one of an endpoint that takes fragments. */
+/* Receive buffers are small or large, or all of one size if &rdsib_profile.fragments is set. */
 #define RDSIB_SMALL_SHIFT	12
 #define RDSIB_LARGE_SHIFT	16
 #define RDSIB_FRAGMENT_BUF_SIZE	(SZ_4K + 48)
-/* The queues of a data endpoint that every device must allow. */
+/* Every device must allow a data endpoint queues of these depths. */
 #define RDSIB_SQ_DEPTH		31
 #define RDSIB_RQ_DEPTH		16
 /* The most private data that a connect request can carry on InfiniBand. */
@@ -31,12 +34,13 @@ struct rdsib_ep;
 
 /**
  * struct rdsib_ep_ops - how an endpoint reaches its owner
- * @event: rdsib_ep_advance() has something to do. Any context; must not sleep.
- * @receive: a frame arrived. Returns false to have it offered again later, with
- *	those behind it. From the poller, so it may sleep.
- * @polled: the poller has finished a batch, and posted @count more receives, of
- *	which bit n of @large marks the nth as large. The owner should call
- *	rdsib_ep_reap() and send what it can. Also from rdsib_ep_destroy(), if there are moves.
+ * @event: the owner should call rdsib_ep_advance() and rdsib_ep_failure() from its context.
+ *	Called in any context; must not sleep.
+ * @receive: a frame arrived. If the owner returns false, the frame is held: the poller passes
+ *	it again later, and the frames behind it wait. Called by the poller; may sleep.
+ * @polled: the poller has finished a batch and posted @count more receives. Bit n of @large is
+ *	set if the nth of them is large. The owner should call rdsib_ep_reap() and send what it
+ *	can. rdsib_ep_destroy() also calls this if RDMA reads or writes are outstanding.
  */
 struct rdsib_ep_ops {
 	void (*event)(void *owner);
@@ -46,13 +50,13 @@ struct rdsib_ep_ops {
 
 enum rdsib_ep_state {
 	RDSIB_EP_FIND_ADDR,	/* dialing: resolving the peer's address */
-	RDSIB_EP_FIND_ROUTE,	/* dialing: and the route to it */
+	RDSIB_EP_FIND_ROUTE,	/* dialing: resolving the route to the peer */
 	RDSIB_EP_REQUESTED,	/* dialing: waiting for an answer */
 	RDSIB_EP_INCOMING,	/* a request that we have not answered */
 	RDSIB_EP_CONNECTED,
 };
 
-/* Which call had queued a move that is complete. */
+/* The result of rdsib_ep_rdma_done(): which function queued the RDMA that has completed. */
 enum rdsib_rdma_kind {
 	RDSIB_RDMA_NONE,
 	RDSIB_RDMA_PLAIN,	/* rdsib_ep_rdma() */
@@ -61,21 +65,24 @@ enum rdsib_rdma_kind {
 
 /**
  * struct rdsib_profile - what a wire protocol needs of its endpoints
- * @send_depth: of a data endpoint's send queue
- * @min_receives: that are always posted
- * @max_receives: that a busy data endpoint posts; a power of two
+ * @send_depth: the depth of a data endpoint's send queue
+ * @min_receives: the number of receives that an endpoint always keeps posted
+ * @max_receives: the number of receives that a busy data endpoint posts; a power of two
  * @fragments: all receive buffers have %RDSIB_FRAGMENT_BUF_SIZE bytes. Otherwise they are
  *	small, and large while the endpoint is busy.
  * @rnr_retry: either end may send without a credit, and counts on the adapter to retry
  *	until a receive is posted. iWARP cannot do that.
  * @accept_ack_timeout: the local ACK timeout at the accepting end, or 0 for the usual one
- * @reject_offset: zero bytes that go before the &struct rdsib_wire_reject; at most 4
+ * @reject_offset: the number of zero bytes before the &struct rdsib_wire_reject in the private
+ *	data of a reject; at most 4
  * @write: writes the private data of a request or of a reply, and returns its length
- * @read_request: fills in the rest of a call that has its @pair, or says why to reject it.
- *	@ifindex is the interface that the request came in by.
- * @read_reply: fills in the @terms of a call, or says why to give up
+ * @read_request: parses the private data of a request into a call whose @pair is already set.
+ *	Returns the reason to reject it, or %RDSIB_R_NONE. @ifindex is the interface that the
+ *	request arrived on.
+ * @read_reply: parses the private data of a reply into the @terms of a call. Returns the reason
+ *	to give up, or %RDSIB_R_NONE.
  *
- * The last two run in handlers of the connection manager, and must not sleep.
+ * @read_request and @read_reply run in handlers of the connection manager, and must not sleep.
  */
 struct rdsib_profile {
 	u32 send_depth;
@@ -92,12 +99,14 @@ struct rdsib_profile {
 };
 
 /**
- * struct rdsib_terms - what the peer's request or reply has settled, as far as its protocol says
- * @version: of the protocol
+ * struct rdsib_terms - connection parameters from the peer's request or reply
+ * @version: the version of the protocol
  * @features: the feature bits that both ends have
- * @credits: receives that the peer has posted
- * @small_shift: log2 of the size of its small receive buffers
- * @large_shift: and of its large ones
+ * @credits: the number of receives that the peer has posted
+ * @small_shift: log2 of the size of the peer's small receive buffers
+ * @large_shift: log2 of the size of the peer's large receive buffers
+ *
+ * A protocol fills in only the members that its handshake carries.
  */
 struct rdsib_terms {
 	u16 version;
@@ -110,13 +119,13 @@ struct rdsib_terms {
 /**
  * struct rdsib_call - a connect request, ours or the peer's
  * @net: the network namespace
- * @profile: its protocol
+ * @profile: the wire protocol of the request
  * @pair: addresses of the path
  * @session: addresses of the session
- * @attempt: the same in all requests for one path
+ * @attempt: identifies the connect attempt; the same in all requests for one path
  * @kind: which of the path's endpoints it is for
  * @tos: type of service of the session
- * @terms: the peer's
+ * @terms: the parameters that the peer has sent
  */
 struct rdsib_call {
 	struct net *net;
@@ -130,9 +139,9 @@ struct rdsib_call {
 };
 
 /**
- * struct rdsib_ep_info - for diagnostics
+ * struct rdsib_ep_info - the properties of an endpoint that diagnostics show
  * @src_gid: our GID
- * @dst_gid: the peer's
+ * @dst_gid: the peer's GID
  * @max_send_wr: depth of the send queue
  * @max_recv_wr: depth of the receive queue
  * @max_send_sge: gather entries in a send
@@ -147,7 +156,7 @@ struct rdsib_ep_info {
 	u8 sl;
 };
 
-/* Life */
+/* Connecting, querying and destroying */
 struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 			       const struct rdsib_ep_ops *ops, void *owner);
 void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner);
@@ -167,7 +176,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 /* Receiving: from &rdsib_ep_ops.receive, with no lock */
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
 
-/* Sending */
+/* Sending: under the owner's lock */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep);
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);

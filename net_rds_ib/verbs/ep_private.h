@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The inside of an endpoint. Private to this folder. */
+/* The structure of an endpoint and the functions that its files share. Private to this folder. */
 #ifndef RDSIB_VERBS_EP_PRIVATE_H
 #define RDSIB_VERBS_EP_PRIVATE_H
 
@@ -8,15 +8,15 @@
 #include "verbs/device.h"
 #include "verbs/ep.h"
 
-/* The most that the completion queue of such an endpoint needs. */
+/* The CQ entries that an endpoint with RDSIB_SQ_DEPTH and RDSIB_RQ_DEPTH can need. */
 #define RDSIB_CQ_DEPTH		(RDSIB_SQ_DEPTH + RDSIB_RQ_DEPTH + RDSIB_MAX_RDMAS)
 #define RDSIB_CONTROL_SQ_DEPTH	7
 #define RDSIB_MIN_SGE		3
 #define RDSIB_MAX_SGE		(2 * RDSIB_FRAME_MAX_RUNS + 1)
 
-/* A receive's wr_id. A send's is its number, in the lower 32 bits. */
+/* The wr_id of every receive. Work on the send queue has its 32-bit sequence number there. */
 #define RDSIB_WR_RECV		BIT_ULL(32)
-/* Added, with %RDSIB_QUIRK_LATE_READS, for the last read of a transfer. */
+/* With %RDSIB_QUIRK_LATE_READS, this is set in the wr_id of the last read of a transfer. */
 #define RDSIB_WR_READ		BIT_ULL(33)
 
 /* Bits of &rdsib_ep.events */
@@ -24,14 +24,14 @@ enum {
 	RDSIB_EP_ADDR_FOUND,
 	RDSIB_EP_ROUTE_FOUND,
 	RDSIB_EP_ESTABLISHED,
-	RDSIB_EP_EARLY_DATA,	/* a packet came before the connection manager's last word */
+	RDSIB_EP_EARLY_DATA,	/* a packet arrived before the CM handshake ended */
 	RDSIB_EP_FLUSHED,
-	RDSIB_EP_WANTS_PART_MRS,	/* the poller should make some */
-	RDSIB_EP_WANTS_REGION_MRS,	/* likewise */
+	RDSIB_EP_WANTS_PART_MRS,	/* the poller should allocate MRs for parts */
+	RDSIB_EP_WANTS_REGION_MRS,	/* the poller should allocate MRs for regions */
 	RDSIB_EP_STOPPED,	/* the poller must not run */
 };
 
-/* Or-ed into &rdsib_ep.failure */
+/* Set in &rdsib_ep.failure, beside the reason, if the peer gave that reason. */
 #define RDSIB_EP_BY_PEER	BIT(8)
 
 /**
@@ -41,8 +41,8 @@ enum {
  * @sge: the gather list of @wr
  * @len: its length
  * @nr_refs: entries used in @refs
- * @refs: large payloads: a page and perhaps a loan that we hold, and
- *	the entry of @sge that maps it
+ * @refs: large payloads, sent in place. Each holds a reference on its page and on its &struct
+ *	rdsib_zcopy, if any, and points to the entry of @sge that maps it.
  */
 struct rdsib_send {
 	struct rdsib_buf buf;
@@ -59,20 +59,22 @@ struct rdsib_send {
 
 /**
  * struct rdsib_sq - the send queue, under the owner's lock
- * @depth: its size
+ * @depth: the most work requests that it holds
  * @posted: frames that are not reaped, oldest first
  * @free: buffers kept from reaped frames; the first is the frame being built
- * @unposted: first of the chain that rdsib_ep_post() will post, or NULL
- * @last: and its end
- * @committed: number of work requests ever added
- * @reaped: and ever done with
- * @completed: and known to be complete; written by the poller, without the lock
- * @reads_done: inward moves that ever completed; likewise
- * @reads_taken: and those of them that rdsib_ep_rdma_done() has told of
- * @signalled: value of @committed after the last signalled one
- * @awaited: signalled frames in @posted
- * @bytes: in @posted
- * @quiet_bytes: in the frames after the last signalled one
+ * @unposted: the first work request of the chain that rdsib_ep_post() will post, or NULL
+ * @last: the last work request of that chain
+ * @committed: running count of work requests added; it also numbers them
+ * @reaped: running count of work requests that rdsib_ep_reap() has retired
+ * @completed: running count of work requests known to be complete; written by the poller,
+ *	without the lock
+ * @reads_done: running count of completions with %RDSIB_WR_READ; written by the poller, without
+ *	the lock
+ * @reads_taken: how many of @reads_done rdsib_ep_rdma_done() has reported
+ * @signalled: the number of the last signalled work request
+ * @awaited: how many frames in @posted are signalled
+ * @bytes: total length of the frames in @posted
+ * @quiet_bytes: total length of the frames after the last signalled work request
  * @deep: see rdsib_ep_set_deep()
  * @broken: a frame could not be sent, so no later one may be
  */
@@ -98,9 +100,9 @@ struct rdsib_sq {
 /**
  * struct rdsib_receive - a receive that is posted, or complete
  * @buf: its memory
- * @len: of the frame
- * @rkey: that the frame has @invalidated
- * @invalidated: see @rkey
+ * @len: the length of the frame that was received
+ * @rkey: the rkey that the frame invalidated, if @invalidated is set
+ * @invalidated: the frame was a send with invalidate
  */
 struct rdsib_receive {
 	struct rdsib_buf *buf;
@@ -111,18 +113,18 @@ struct rdsib_receive {
 
 /**
  * struct rdsib_rq - the receive queue, which belongs to the poller
- * @least: receives that it always has
- * @mask: one less than the most that it can have, which is a power of two
- * @posted: number of buffers ever put in &rdsib_ep.ring
- * @completed: and ever filled
- * @consumed: and ever taken by the owner
- * @in: the frame at @consumed, if it was held
- * @lent: large buffers that datagrams point into, oldest first, to be posted again
+ * @least: the number of receives that it always keeps posted
+ * @mask: the size of &rdsib_ep.ring, which is a power of two, minus one
+ * @posted: running count of buffers put in &rdsib_ep.ring
+ * @completed: running count of buffers that the device has filled
+ * @consumed: running count of frames that the owner has taken
+ * @in: the frame at @consumed, kept here while the owner cannot take it
+ * @lent: buffers that datagrams still point into, oldest first, kept to be posted again
  * @nr_lent: length of @lent
  * @busy: post many large buffers; written by the owner
  * @broken: completions no longer match the ring, so nothing more is received
  * @wrs: room to build one chain of receives
- * @sges: for @wrs
+ * @sges: the scatter entry of each of @wrs
  */
 struct rdsib_rq {
 	u32 least;
@@ -141,30 +143,31 @@ struct rdsib_rq {
 
 /**
  * struct rdsib_ep - one rdma_cm_id and its queue pair
- * @ops: see ep.h
+ * @ops: the owner's callbacks
  * @owner: passed to @ops
  * @call: the request that we send or were sent
  * @state: changed only by rdsib_ep_advance()
- * @events: what the handlers have recorded
+ * @events: RDSIB_EP_* bits, which record events and requests to the poller
  * @failure: the first reason to give up, or 0
- * @refused: the peer's adapter has refused a move; set by the poller
+ * @refused: the peer's adapter has answered an RDMA with an access error; set by the poller
  * @id: the connection
  * @device: referenced; set once @id is bound to it
- * @watch: in the list that outages search
- * @port: of @device
- * @ifindex: of the interface that has the local address
+ * @watch: entry in the list of endpoints that rdsib_device_outage() searches
+ * @port: the port number on @device
+ * @ifindex: the interface that has the local address
  * @max_reads_in: RDMA reads that the peer may have outstanding
- * @max_reads_out: and that we may
- * @cq: for both queues
+ * @max_reads_out: RDMA reads that we may have outstanding
+ * @cq: the completion queue of both the send and the receive queue
  * @qp: the queue pair
  * @poller: drains @cq
- * @retry: queues @poller when a frame is held or something was lacking
+ * @retry: queues @poller again when a frame is held, or buffers or MRs were lacking
  * @sent: woken when sends complete or @failure is set
  * @sq: the send queue
  * @rq: the receive queue
- * @opened: memory that the peer may reach, oldest first; under the owner's lock
- * @closed: memory that it has given back, likewise
- * @rdmas: RDMA that is posted, likewise
+ * @opened: transfers that the peer may access, oldest first; under the owner's lock
+ * @closed: transfers whose rkey the peer has invalidated, and whose MR cannot be reused yet
+ *	(%RDSIB_QUIRK_REPEATS_REG); under the owner's lock
+ * @rdmas: transfers of our RDMA reads and writes, oldest first; under the owner's lock
  * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
  *
  * Handlers only record events and call @ops->event. Every verb that creates,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What each connection-manager event, asynchronous event and completion status
- * means. These handlers run on queues shared with all RDMA users, or in
- * interrupts, so they only record what happened and tell the endpoint's owner.
+ * Translates connection-manager events, asynchronous events and completion statuses into
+ * progress or failure of an endpoint. The handlers run on workqueues shared with all RDMA
+ * users, or in interrupts, so they only record what happened and tell the endpoint's owner.
  */
 #include <rdma/ib_cm.h>
 #include <trace/events/rds_ib.h>
@@ -12,7 +12,10 @@
 #include "lib/reject.h"
 #include "verbs/ep_private.h"
 
-/* @failure is a reason, perhaps with RDSIB_EP_BY_PEER. The first one wins. */
+/*
+ * Marks @ep as failed and tells its owner. @failure is a reason, perhaps with RDSIB_EP_BY_PEER.
+ * Only the first failure is kept.
+ */
 void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure)
 {
 	if (atomic_cmpxchg(&ep->failure, 0, failure))
@@ -45,7 +48,7 @@ static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *pa
 {
 	enum rdsib_reason reason;
 
-	/* Only the dialing end waits for this: data may come first at the other. */
+	/* Only the dialing end waits for this event. At the other, data may arrive before it. */
 	if (READ_ONCE(ep->state) != RDSIB_EP_REQUESTED)
 		return;
 	reason = ep->call.profile->read_reply(&ep->call, param->private_data,
@@ -84,7 +87,7 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		rdsib_ep_fail(ep, RDSIB_R_CONNECT_ERROR);
 		break;
-	/* These two can also follow ESTABLISHED, and then end the connection as well. */
+	/* UNREACHABLE and REJECTED can also follow ESTABLISHED, and then end the connection. */
 	case RDMA_CM_EVENT_UNREACHABLE:
 		rdsib_ep_fail(ep, RDSIB_R_UNREACHABLE);
 		break;
@@ -101,14 +104,14 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rdsib_ep_fail(ep, RDSIB_R_ADDR_CHANGED);
 		break;
 	default:
-		/* Requests, multicast, and replies to an id without a queue pair. */
+		/* We expect no request, multicast event, or reply to an id without a queue pair. */
 		rdsib_ep_fail(ep, RDSIB_R_UNEXPECTED_EVENT);
 		break;
 	}
 	return 0;
 }
 
-/* RDSIB_R_NONE for an event that leaves connections working. */
+/* Returns why an event ends connections, or RDSIB_R_NONE if it leaves them working. */
 enum rdsib_reason rdsib_async_reason(enum ib_event_type type)
 {
 	switch (type) {
@@ -133,7 +136,7 @@ enum rdsib_reason rdsib_async_reason(enum ib_event_type type)
 	}
 }
 
-/* For an endpoint's queue pair and completion queue. */
+/* Handles the asynchronous events of an endpoint's queue pair and completion queue. */
 void rdsib_async_handler(struct ib_event *event, void *context)
 {
 	enum rdsib_reason reason = rdsib_async_reason(event->event);
@@ -175,7 +178,11 @@ enum rdsib_reason rdsib_status_reason(enum ib_wc_status status)
 	}
 }
 
-/* A flush is the echo of some other failure, whose own event may still be coming. */
+/*
+ * Handles a failed completion. A flush is only the result of another failure, whose event may
+ * still be on its way. So it is recorded here, and rdsib_ep_failure() uses it as the reason if
+ * there is no better one.
+ */
 void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 {
 	if (status == IB_WC_REM_ACCESS_ERR)
@@ -188,25 +195,35 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 	}
 }
 
-/* Whether a move had a bad key or range, even if the disconnect for that came first. */
+/**
+ * rdsib_ep_was_refused() - test whether the peer's adapter refused an RDMA read or write
+ * @ep: the endpoint
+ *
+ * Return: true if the poller has seen a remote access error, which means a bad rkey or range.
+ * That holds even if the resulting disconnect arrived first, and is the recorded failure.
+ */
 bool rdsib_ep_was_refused(const struct rdsib_ep *ep)
 {
 	return READ_ONCE(ep->refused);
 }
 
 /**
- * rdsib_ep_failure() - why an endpoint cannot go on; from the owner's context
+ * rdsib_ep_failure() - find out whether an endpoint has failed, and why
  * @ep: the endpoint
- * @by_peer: set if the peer gave the reason
+ * @by_peer: set to whether the peer gave the reason
  *
- * Return: the reason, or RDSIB_R_NONE.
+ * Context: The owner's context. May sleep.
+ * Return: the reason, or %RDSIB_R_NONE if the endpoint has not failed.
  */
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer)
 {
 	unsigned int failure;
 
 	if (test_bit(RDSIB_EP_FLUSHED, &ep->events)) {
-		/* A reject flushes the queue pair before its event is handled. Let it finish. */
+		/*
+		 * A reject flushes the queue pair before its event is handled. Wait for the
+		 * handler, so that the reason in the reject wins.
+		 */
 		rdma_lock_handler(ep->id);
 		rdsib_ep_fail(ep, RDSIB_R_FLUSHED);
 		rdma_unlock_handler(ep->id);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Frames as they pass between the protocol and whatever carries them. */
+/*
+ * A frame is the contents of one SEND. This file has the structures in which the protocols
+ * build outgoing frames for an endpoint, and read the frames that it has received.
+ */
 #ifndef RDSIB_VERBS_FRAME_H
 #define RDSIB_VERBS_FRAME_H
 
@@ -8,7 +11,10 @@
 #include <linux/refcount.h>
 #include <linux/types.h>
 
-/* Runs of payload between headers that a frame can gather, and their pieces. */
+/*
+ * A run is payload that is sent in place, between two stretches of the frame's own buffer.
+ * These limit the runs in one frame, and the page fragments that make up all of them.
+ */
 #define RDSIB_FRAME_MAX_RUNS	8
 #define RDSIB_FRAME_MAX_REFS	(2 * RDSIB_FRAME_MAX_RUNS - 1)
 
@@ -20,25 +26,32 @@ enum rdsib_ep_kind {
 };
 
 /**
- * struct rdsib_zcopy - a program's own pages, used as a payload
- * @refs: the datagram, and each posted frame that reads the pages
- * @complete: called by the last of them, in any context but an interrupt
+ * struct rdsib_zcopy - tracks the use of a program's pages by a zero-copy send
+ * @refs: one for the datagram, and one for each piece of the pages in a posted frame
+ * @complete: called when @refs drops to zero, in any context but an interrupt
  */
 struct rdsib_zcopy {
 	refcount_t refs;
 	void (*complete)(struct rdsib_zcopy *zcopy);
 };
 
+/**
+ * rdsib_zcopy_put() - drop a reference on a zero-copy send, and complete it after the last
+ * @zcopy: the send, or NULL
+ *
+ * Context: Any context but an interrupt.
+ */
 static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
 {
 	if (unlikely(zcopy) && refcount_dec_and_test(&zcopy->refs))
 		zcopy->complete(zcopy);
 }
 
+/* How eagerly the owner should send records; see rdsib_ep_pace(). */
 enum rdsib_pace {
 	RDSIB_PACE_ANY,		/* send whatever is queued */
 	RDSIB_PACE_FULL,	/* a completion is coming: only a full frame is worth sending */
-	RDSIB_PACE_NONE,	/* the device has enough: no records */
+	RDSIB_PACE_NONE,	/* the device has enough to do: send no records */
 };
 
 /**
@@ -50,12 +63,12 @@ enum rdsib_pace {
  * @limit: the most that @len may reach
  * @signal: ask for a completion, so that later datagrams gather behind it
  * @invalidates: have the peer's device invalidate @rkey
- * @rkey: see @invalidates
+ * @rkey: the peer's rkey to invalidate, if @invalidates is set
  * @nr_refs: entries used in @refs
- * @gather: entries that the device can still gather, beside one for the end of @buf
- * @refs: large payloads, sent in place. Each is spliced in before byte @refs.at
- *	of @buf. Whoever posts the frame takes its own references, on the page
- *	and on the loan, if that is not NULL.
+ * @gather: gather entries that are still free, not counting one kept for the end of @buf
+ * @refs: large payloads, sent in place. Each is spliced in before byte @refs.at of @buf.
+ *	rdsib_ep_commit() takes its own references on the page, and on the &struct rdsib_zcopy
+ *	if that is not NULL.
  */
 struct rdsib_frame {
 	void *buf;
@@ -88,12 +101,24 @@ static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 si
 	frame->gather = 2 * max_runs;
 }
 
-/* How many bytes rdsib_frame_put() can still give. */
+/**
+ * rdsib_frame_room() - find out how much more fits in a frame's buffer
+ * @frame: the frame being built
+ *
+ * Return: the number of bytes that rdsib_frame_put() can still append.
+ */
 static inline u32 rdsib_frame_room(const struct rdsib_frame *frame)
 {
 	return min(frame->buf_size - frame->buf_len, frame->limit - frame->len);
 }
 
+/**
+ * rdsib_frame_put() - append space for a header or a small payload to a frame
+ * @frame: the frame being built
+ * @len: the number of bytes, which the caller knows to fit; see rdsib_frame_room()
+ *
+ * Return: the start of the space, for the caller to fill.
+ */
 static inline void *rdsib_frame_put(struct rdsib_frame *frame, u32 len)
 {
 	void *at = frame->buf + frame->buf_len;
@@ -103,12 +128,27 @@ static inline void *rdsib_frame_put(struct rdsib_frame *frame, u32 len)
 	return at;
 }
 
-/* Entries that one more piece of payload would take: its own, and one for headers before it. */
+/**
+ * rdsib_frame_ref_cost() - count the gather entries that rdsib_frame_put_ref() would use
+ * @frame: the frame being built
+ *
+ * Return: 1 if the new piece directly follows another; otherwise 2, because the headers before
+ * it need an entry too.
+ */
 static inline u8 rdsib_frame_ref_cost(const struct rdsib_frame *frame)
 {
 	return frame->nr_refs && frame->refs[frame->nr_refs - 1].at == frame->buf_len ? 1 : 2;
 }
 
+/**
+ * rdsib_frame_put_ref() - append a piece of payload to a frame without copying it
+ * @frame: the frame being built
+ * @vec: the piece, which must stay valid until rdsib_ep_commit()
+ * @zcopy: the zero-copy send that the piece belongs to, or NULL
+ *
+ * The caller has checked that the piece fits within @frame->limit, and that @frame->gather is
+ * at least rdsib_frame_ref_cost().
+ */
 static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec vec,
 				       struct rdsib_zcopy *zcopy)
 {
@@ -126,18 +166,20 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  * @page: the compound page at whose start it lies, if datagrams may keep
  *	references to that; otherwise NULL
  * @invalidated: its arrival has invalidated @rkey
- * @rkey: see @invalidated
- * @part_returned: @rkey was that of the oldest part, and the endpoint may use it again
- * @grant_returned: or it was that of the pass with this context
+ * @rkey: our rkey that the frame invalidated, if @invalidated is set
+ * @part_returned: @rkey belonged to the oldest registered part, so the owner must call
+ *	rdsib_ep_part_returned()
+ * @grant_returned: the context of the grant that @rkey belonged to, or NULL
  * @pos: next byte to read; 0 until the header has been applied. A frame held
  *	for lack of memory resumes here.
- * @epoch: of its records
- * @seq: of the record at @pos
+ * @epoch: the epoch of the frame's records
+ * @seq: the sequence number of the record at @pos
  * @limit: end of the window when the frame arrived
  * @share: memory to charge for each byte of @page that is kept, in 256ths;
  *	0 to copy instead
  *
- * The endpoint sets the first five and zeroes the rest.
+ * The endpoint sets @data, @len, @page, @invalidated and @rkey. The other members start as
+ * zero, and are for the protocol.
  */
 struct rdsib_inbound {
 	const void *data;

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Listens for connect requests. Each well-formed request becomes an incoming endpoint, which
+ * the listener's callback adopts or has rejected.
+ */
 #include "lib/counters.h"
 #include "verbs/ep_private.h"
 #include "verbs/listener.h"
 
-/* Only iWARP honours this. The owner counts half-open connections itself. */
+/* Only iWARP honours the backlog. The listener's user limits half-open connections itself. */
 #define LISTEN_BACKLOG	256
 
 /* A link-local address takes its scope from the interface that the request came in by. */
@@ -52,7 +56,7 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 	return reason;
 }
 
-/* A result other than 0 makes the stack destroy the id of a request that nobody adopted. */
+/* A nonzero result makes the connection manager destroy the id of a request nobody adopted. */
 static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rdsib_listener *listener = id->context;
@@ -84,11 +88,20 @@ static int listener_open(struct rdsib_listener *listener, int index, void *addr)
 		return PTR_ERR(id);
 	listener->ids[index] = id;
 	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, addr) ?: rdma_listen(id, LISTEN_BACKLOG);
-	/* That is how the connection manager refuses a wildcard on a port that is taken. */
+	/* The connection manager refuses a wildcard bind to a busy port with -EADDRNOTAVAIL. */
 	return err == -EADDRNOTAVAIL ? -EADDRINUSE : err;
 }
 
-/* @listener has no @ids yet. */
+/**
+ * rdsib_listener_start() - listen on every device, for IPv4 and, if it is enabled, IPv6
+ * @listener: has @listener->request, @listener->net and @listener->profile set, and no ids
+ * @port: the port number for IPv4
+ * @port6: the port number for IPv6
+ *
+ * Context: May sleep.
+ * Return: 0; -EADDRINUSE if a port is taken; or another negative errno. After a failure the
+ * listener is stopped.
+ */
 int rdsib_listener_start(struct rdsib_listener *listener, u16 port, u16 port6)
 {
 	struct sockaddr_in6 any6 = { .sin6_family = AF_INET6 };
@@ -107,7 +120,14 @@ int rdsib_listener_start(struct rdsib_listener *listener, u16 port, u16 port6)
 	return err;
 }
 
-/* The callback does not run after this returns. */
+/**
+ * rdsib_listener_stop() - stop listening
+ * @listener: the listener, which may be stopped already
+ *
+ * &rdsib_listener.request does not run after this returns. Adopted endpoints are not affected.
+ *
+ * Context: May sleep.
+ */
 void rdsib_listener_stop(struct rdsib_listener *listener)
 {
 	int i;

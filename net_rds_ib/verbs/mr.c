@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Pools of fast-registration MRs. Taking and returning an MR does not sleep. Pollers allocate
+ * more on demand, and a work item frees those that stay unused.
+ */
 #include <linux/random.h>
 
 #include "compat.h"
@@ -50,7 +54,7 @@ void rdsib_mr_pool_init(struct rdsib_mr_pool *pool, struct ib_pd *pd, u32 pages,
 	INIT_DELAYED_WORK(&pool->trim, pool_trim);
 }
 
-/* Every key must be back. */
+/* The caller has returned or destroyed every MR that it took. */
 void rdsib_mr_pool_destroy(struct rdsib_mr_pool *pool)
 {
 	WARN_ON_ONCE(pool->taken);
@@ -83,13 +87,19 @@ static struct rdsib_mr *mr_alloc(struct rdsib_mr_pool *pool)
 	return mr;
 }
 
-/* If our own operations could take every key, two nodes might each wait for the other. */
+/*
+ * The last MRs are only for serving peers. If the operations that we initiate could use them
+ * all, two nodes could each wait for the other to serve a request.
+ */
 static bool pool_may_take(const struct rdsib_mr_pool *pool, bool for_peer)
 {
 	return !list_empty(&pool->free) && (for_peer || !rdsib_mr_pool_is_low(pool));
 }
 
-/* Makes a few keys if there is none to be had. Says whether there now is. Sleeps. */
+/*
+ * Allocates a few MRs if none is free. Returns whether an operation that we initiate could now
+ * take one. Sleeps.
+ */
 bool rdsib_mr_pool_grow(struct rdsib_mr_pool *pool)
 {
 	struct rdsib_mr *mr;
@@ -113,7 +123,10 @@ bool rdsib_mr_pool_grow(struct rdsib_mr_pool *pool)
 	return ready;
 }
 
-/* NULL if rdsib_mr_pool_grow() is needed. @for_peer: it is to serve the peer's operation. */
+/*
+ * Takes a free MR. @for_peer says that it will serve the peer's operation, and so may be one of
+ * the last. Returns NULL if the caller must wait for rdsib_mr_pool_grow() or for a returned MR.
+ */
 struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer)
 {
 	struct rdsib_mr *mr = NULL;
@@ -129,9 +142,9 @@ struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer)
 }
 
 /*
- * Prepares @mr->wr for a mapped table without gaps. Only 8 bits of a key change
- * between uses, and every peer of the device could try them all. So the address
- * is random too.
+ * Prepares @mr->wr to register @table, which is DMA-mapped and has no gaps. Only 8 bits of an
+ * rkey change between uses, and any peer of the device could try all their values. So the MR
+ * also gets a random address.
  */
 int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 {
@@ -147,7 +160,7 @@ int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 	return 0;
 }
 
-/* For a key that is invalid. */
+/* Returns an MR to its pool. Its rkey must be invalid. */
 void rdsib_mr_put(struct rdsib_mr *mr)
 {
 	struct rdsib_mr_pool *pool = mr->pool;
@@ -158,7 +171,7 @@ void rdsib_mr_put(struct rdsib_mr *mr)
 	spin_unlock(&pool->lock);
 }
 
-/* For a key that may still be valid. Sleeps. */
+/* Destroys a taken MR whose rkey may still be valid, so that it cannot be reused. Sleeps. */
 void rdsib_mr_destroy(struct rdsib_mr *mr)
 {
 	struct rdsib_mr_pool *pool = mr->pool;

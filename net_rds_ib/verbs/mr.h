@@ -13,16 +13,16 @@
 
 #include "lib/limits.h"
 
-/* What one part can touch, and one region. */
+/* The most pages that one part, and one region, can touch when not page-aligned. */
 #define RDSIB_PART_MR_PAGES		(RDSIB_MAX_PART / PAGE_SIZE + 1)
 #define RDSIB_REGION_MR_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
 
 /**
  * struct rdsib_mr - a fast-registration memory region
- * @pool: that it belongs to
+ * @pool: the pool that it belongs to
  * @list: in &rdsib_mr_pool.free, while it is not taken
  * @returned: when it was last put back, in jiffies
- * @wr: registers it; @wr.mr is the region
+ * @wr: the work request that registers it; @wr.mr is the verbs MR
  */
 struct rdsib_mr {
 	struct rdsib_mr_pool *pool;
@@ -32,16 +32,16 @@ struct rdsib_mr {
 };
 
 /**
- * struct rdsib_mr_pool - a device's keys of one size; made on demand, and freed when unused
- * @pd: that they belong to
- * @pages: that each can cover
- * @max: the most that there may be
- * @trim: frees what has lain unused
- * @promised: MRs that are reserved for regions; see region_mr.c
- * @lock: guards the rest; a leaf
- * @free: invalid and ready for use, the most recently returned first
- * @count: keys that exist or are being made
- * @taken: those of them that are out
+ * struct rdsib_mr_pool - a device's MRs of one size; made on demand, and freed when unused
+ * @pd: the protection domain of the MRs
+ * @pages: the number of pages that each MR can cover
+ * @max: the most MRs that may exist
+ * @trim: frees MRs that have stayed unused
+ * @promised: MRs that are reserved for regions and not taken yet; see region_mr.c
+ * @lock: guards the members below; no other lock of ours is taken under it
+ * @free: MRs that are invalid and ready for use, the most recently returned first
+ * @count: MRs that exist or are being allocated
+ * @taken: MRs that are in use
  */
 struct rdsib_mr_pool {
 	struct ib_pd *pd;
@@ -55,13 +55,13 @@ struct rdsib_mr_pool {
 	u32 taken;
 };
 
-/* The last quarter is kept for what peers cannot do without. */
+/* Whether at most a quarter is left. That is kept for MRs that peers cannot do without. */
 static inline bool rdsib_mr_pool_is_low(const struct rdsib_mr_pool *pool)
 {
 	return READ_ONCE(pool->taken) + READ_ONCE(pool->promised) >= pool->max - pool->max / 4;
 }
 
-/* None is free, though there may be more. */
+/* Whether no MR is free, and the limit allows more to be allocated. */
 static inline bool rdsib_mr_pool_must_grow(const struct rdsib_mr_pool *pool)
 {
 	u32 count = READ_ONCE(pool->count);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The poller of an endpoint, and its receive queue. A poller is a work item, run
- * on the CPU that took the interrupt, so delivery may sleep for memory.
+ * The poller of an endpoint handles its completions, passes received frames to the owner and
+ * refills the receive queue. It is a work item, run on the CPU that took the interrupt, so
+ * delivery may sleep for memory.
  */
 #include "compat.h"
 #include "lib/tunables.h"
@@ -49,7 +50,7 @@ static void note_completion(struct rdsib_ep *ep, const struct ib_wc *wc)
 	}
 }
 
-/* Returns true if the budget ran out first. */
+/* Returns true if the budget ran out before the completion queue was empty. */
 static bool poll_completions(struct rdsib_ep *ep)
 {
 	struct ib_wc wcs[POLL_BATCH], *wc;
@@ -69,7 +70,7 @@ static bool poll_completions(struct rdsib_ep *ep)
 	return true;
 }
 
-/* Asks for an interrupt. Returns true if completions came first, and so bring none. */
+/* Arms the CQ. Returns true if it already holds completions, which raise no interrupt. */
 static bool poller_arm(struct rdsib_ep *ep)
 {
 	int missed = ib_req_notify_cq(ep->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
@@ -79,7 +80,10 @@ static bool poller_arm(struct rdsib_ep *ep)
 	return missed > 0;
 }
 
-/* Offers frames to the owner, and moves their buffers to @used. False if one is held. */
+/*
+ * Passes frames to the owner, and moves their buffers to @used. Returns false if the owner
+ * could not take a frame, which is then held for the next run.
+ */
 static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_rq *rq = &ep->rq;
@@ -120,7 +124,10 @@ static void rq_keep_lent(struct rdsib_rq *rq, u32 most)
 		rdsib_pool_put(rq_take_lent(rq));
 }
 
-/* A stream goes round in the endpoint's own buffers, and leaves the pool's lock to others. */
+/*
+ * Gets a buffer of @pool to post. The endpoint's own buffers, in @used or @rq->lent, come
+ * first, so that a steady stream does not contend for the pool's lock.
+ */
 static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool,
 				    struct list_head *used, gfp_t gfp)
 {
@@ -143,7 +150,7 @@ static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool
 	return rdsib_pool_get(pool, gfp);
 }
 
-/* Past the device's limit, a busy endpoint makes do with small buffers. */
+/* Returns NULL past the device's limit. A busy endpoint then uses small buffers. */
 static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *used)
 {
 	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (RDSIB_LARGE_SHIFT - 10);
@@ -155,14 +162,14 @@ static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *use
 	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
 }
 
-/* Fragments have one size of buffer, and a busy endpoint has more of them. */
+/* With &rdsib_profile.fragments, all buffers have one size, and a busy endpoint posts more. */
 static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_pool *pool = &ep->device->fragments;
 	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
 	struct rdsib_rq *rq = &ep->rq;
 
-	/* A datagram holds far more of them than would be worth keeping. */
+	/* Keep no lent buffers: one datagram can point into too many for that to pay. */
 	rq_keep_lent(rq, 0);
 	if (rq->posted - rq->consumed < rq->least)
 		return rq_get_buf(rq, pool, used, GFP_KERNEL);
@@ -171,7 +178,10 @@ static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head 
 	return rq_get_buf(rq, pool, used, GFP_NOWAIT);
 }
 
-/* Large buffers are a luxury, not worth waiting for. The first few small ones are not. */
+/*
+ * Returns the next buffer to post, or NULL. Large buffers are optional, so their allocation
+ * does not sleep. The endpoint needs its first few small ones, so it waits for those.
+ */
 static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_rq *rq = &ep->rq;
@@ -184,7 +194,10 @@ static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used
 		return rq_next_fragment(ep, used);
 	if (READ_ONCE(rq->busy))
 		buf = rq_get_large(ep, used);
-	/* Only while large buffers are posted is a frame sure to come that ends this. */
+	/*
+	 * Keep lent buffers only while we post large ones. Only then is another frame sure to
+	 * arrive and run the poller, which releases them.
+	 */
 	rq_keep_lent(rq, buf ? MAX_LENT : 0);
 	if (!buf && depth < rq->least)
 		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
@@ -224,7 +237,7 @@ static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large
 	return 0;
 }
 
-/* Tops up the receive queue. Returns how many were posted, and in @large which are. */
+/* Refills the receive queue. Returns how many it posted; @large gets a bit for each large one. */
 static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 {
 	u32 count = 0, chain;
@@ -237,7 +250,10 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 	return count;
 }
 
-/* While this fails the wish stays set, so that asking again does not spin. */
+/*
+ * Allocates the MRs that rdsib_poller_ask_for_mrs() asked for. On failure it returns false and
+ * leaves the request bit set, so that a repeated request does not requeue the poller in a loop.
+ */
 static bool poller_make_mrs(struct rdsib_ep *ep)
 {
 	struct rdsib_mr_pool *region_mrs = &ep->device->region_mrs;
@@ -262,7 +278,7 @@ static void poller_queue(struct rdsib_ep *ep)
 	queue_work(poller_wq, &ep->poller);
 }
 
-/* A delayed work item would not do, for it cannot be queued while its timer is pending. */
+/* This is a timer because a delayed work item cannot be queued while its delay is pending. */
 static void poller_retry(struct timer_list *timer)
 {
 	struct rdsib_ep *ep = timer_container_of(ep, timer, retry);
@@ -303,7 +319,7 @@ void rdsib_poller_wake(struct ib_cq *cq, void *context)
 	poller_queue(context);
 }
 
-/* Making a key sleeps, and whoever needs one holds a spinlock. */
+/* Has the poller grow @mrs. Allocating an MR sleeps, and the caller holds a spinlock. */
 void rdsib_poller_ask_for_mrs(struct rdsib_ep *ep, const struct rdsib_mr_pool *mrs)
 {
 	int wish = mrs == &ep->device->part_mrs ? RDSIB_EP_WANTS_PART_MRS :
@@ -336,13 +352,13 @@ int rdsib_poller_start(struct rdsib_ep *ep)
 void rdsib_poller_stop(struct rdsib_ep *ep)
 {
 	set_bit(RDSIB_EP_STOPPED, &ep->events);
-	/* A batch that began before that may set the timer, whose handler queues the work. */
+	/* A run that missed the bit may set the timer, whose handler queues the work again. */
 	cancel_work_sync(&ep->poller);
 	timer_delete_sync(&ep->retry);
 	cancel_work_sync(&ep->poller);
 }
 
-/* For a poller that is stopped. Notes which sends have completed, and ignores all else. */
+/* Empties the CQ after the poller has stopped. Records successful sends and ignores the rest. */
 void rdsib_poller_drain(struct rdsib_ep *ep)
 {
 	struct ib_wc wc;
@@ -352,13 +368,21 @@ void rdsib_poller_drain(struct rdsib_ep *ep)
 			note_sent(&ep->sq, wc.wr_id);
 }
 
-/* Has a frame that the owner held offered again at once. Does not sleep. */
+/* Runs the poller now, so that it passes a held frame to the owner again. Does not sleep. */
 void rdsib_ep_poll_soon(struct rdsib_ep *ep)
 {
 	poller_queue(ep);
 }
 
-/* Hands the owner the frames that have arrived so far. From the owner's context. */
+/**
+ * rdsib_ep_flush_receives() - run the poller once and wait for it
+ * @ep: the endpoint; nothing happens unless it is connected
+ *
+ * The poller handles up to %POLL_BUDGET waiting completions, and passes the frames among them
+ * to &rdsib_ep_ops.receive.
+ *
+ * Context: The owner's context, without any lock that the callbacks take. Sleeps.
+ */
 void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 {
 	if (ep->state != RDSIB_EP_CONNECTED)
@@ -367,13 +391,19 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 	flush_work(&ep->poller);
 }
 
-/* Only a busy endpoint posts large buffers, or many. */
+/**
+ * rdsib_ep_set_busy() - choose how many receives an endpoint posts from now on
+ * @ep: the endpoint
+ * @busy: post more than the minimum, in large buffers if the profile has them
+ *
+ * Context: From &rdsib_ep_ops.receive. Needs no lock.
+ */
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
 {
 	WRITE_ONCE(ep->rq.busy, busy);
 }
 
-/* The queue pair is gone. */
+/* Returns all receive buffers to their pools. The caller has destroyed the queue pair. */
 void rdsib_rq_release(struct rdsib_ep *ep)
 {
 	struct rdsib_rq *rq = &ep->rq;
@@ -383,12 +413,23 @@ void rdsib_rq_release(struct rdsib_ep *ep)
 	rq_keep_lent(rq, 0);
 }
 
+/**
+ * rdsib_pollers_init() - create the workqueue on which all pollers run
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_pollers_init(void)
 {
 	poller_wq = alloc_workqueue("rds_ib_poll", WQ_PERCPU | WQ_HIGHPRI, 0);
 	return poller_wq ? 0 : -ENOMEM;
 }
 
+/**
+ * rdsib_pollers_exit() - destroy the pollers' workqueue, once every endpoint is destroyed
+ *
+ * Context: May sleep.
+ */
 void rdsib_pollers_exit(void)
 {
 	destroy_workqueue(poller_wq);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Pools grow on demand and shrink to nothing when unused. A buffer that sockets
- * still read from stays mapped for a while, in the hope of reuse; after that the
- * pool drops its own reference, so a slow reader never holds on to a device.
+ * Pools of DMA-mapped buffers, which grow on demand and shrink to nothing when unused. A buffer
+ * that sockets still read from stays mapped for a while, in case it can be reused. After that
+ * the pool unmaps it and drops its own reference, so a slow reader never holds on to a device.
  */
 #include <rdma/ib_verbs.h>
 
@@ -96,7 +96,7 @@ void rdsib_pool_init(struct rdsib_pool *pool, struct ib_device *device, u32 size
 	INIT_DELAYED_WORK(&pool->trim, pool_trim);
 }
 
-/* Every buffer must be back. */
+/* The caller has returned every buffer that it took. */
 void rdsib_pool_destroy(struct rdsib_pool *pool)
 {
 	WARN_ON_ONCE(pool->taken);
@@ -112,7 +112,7 @@ static struct rdsib_buf *pool_take_cached(struct rdsib_pool *pool)
 	if (!buf && pool->nr_shared) {
 		buf = list_first_entry(&pool->shared, struct rdsib_buf, list);
 		if (rdsib_buf_shared(buf)) {
-			/* One stopped reader must not hide the buffers behind its own. */
+			/* Rotate the list, so that a stopped reader does not block all reuse. */
 			list_move_tail(&buf->list, &pool->shared);
 			return NULL;
 		}
@@ -123,7 +123,7 @@ static struct rdsib_buf *pool_take_cached(struct rdsib_pool *pool)
 	return buf;
 }
 
-/* NULL if the pool is at its limit or memory is short. */
+/* Takes a buffer. Returns NULL if the pool is at its limit or memory is short. */
 struct rdsib_buf *rdsib_pool_get(struct rdsib_pool *pool, gfp_t gfp)
 {
 	struct rdsib_buf *buf;

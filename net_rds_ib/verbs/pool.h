@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* A device's pools of DMA-mapped buffers for sends and receives. Private to this folder. */
 #ifndef RDSIB_VERBS_POOL_H
 #define RDSIB_VERBS_POOL_H
 
@@ -11,7 +12,7 @@ struct ib_device;
 /**
  * struct rdsib_buf - a DMA-mapped buffer
  * @list: in a list of the pool or of whoever took it
- * @pool: where it goes back to
+ * @pool: the pool that it belongs to
  * @page: the memory. Datagrams on sockets may hold references of their own.
  * @dma: its address on the pool's device
  * @returned: when it was last put back, in jiffies
@@ -26,18 +27,18 @@ struct rdsib_buf {
 
 /**
  * struct rdsib_pool - a device's cache of buffers of one size
- * @device: that they are mapped for
- * @size: of each
- * @desc_size: of the structure that starts with each &struct rdsib_buf
- * @dir: of the mappings
- * @max_taken: the most that may be out at once
+ * @device: the device that the buffers are mapped for
+ * @size: the size of each buffer, in bytes
+ * @desc_size: the size of each buffer's descriptor, which starts with a &struct rdsib_buf
+ * @dir: the direction of the DMA mappings
+ * @max_taken: the most buffers that may be in use at once
  * @count: buffers that exist
- * @trim: frees what has lain unused
- * @lock: guards the rest; a leaf
- * @free: ready for use, the most recently returned first
- * @shared: returned while datagrams still point into them, oldest first
+ * @trim: frees buffers that have stayed unused
+ * @lock: guards the members below; no other lock of ours is taken under it
+ * @free: buffers that are ready for use, the most recently returned first
+ * @shared: buffers returned while datagrams still point into them, oldest first
  * @nr_shared: length of @shared
- * @taken: buffers that are out
+ * @taken: buffers that are in use
  */
 struct rdsib_pool {
 	struct ib_device *device;
@@ -60,7 +61,7 @@ static inline bool rdsib_buf_shared(const struct rdsib_buf *buf)
 	return page_ref_count(buf->page) > 1;
 }
 
-/* Says whether the pool is within the limit. Writes nothing unless that is a new one. */
+/* Sets the limit, writing to the pool only if it changes. Returns whether the pool is within it. */
 static inline bool rdsib_pool_set_limit(struct rdsib_pool *pool, u32 max_taken)
 {
 	if (unlikely(READ_ONCE(pool->max_taken) != max_taken))

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Says which driver has which of the quirks in quirks.h, and implements the wait that works
+ * around %RDSIB_QUIRK_FRAGILE_CM.
+ */
 #include <linux/rtnetlink.h>
 #include <net/bonding.h>
 #include <rdma/ib_cache.h>
@@ -6,7 +10,7 @@
 #include "lib/net.h"
 #include "verbs/ep_private.h"
 
-/* The stack may put off a change of carrier for a second. */
+/* The network stack may delay the handling of a carrier change by a second. */
 #define SETTLE_TIMEOUT	(3 * HZ / 2)
 
 u32 rdsib_quirks_of(const struct ib_device *ib)
@@ -36,7 +40,7 @@ static int interface_changing(struct net_device *dev, struct netdev_nested_priv 
 		(!netif_carrier_ok(dev) && rtnl_is_locked()));
 }
 
-/* A bond or a VLAN fails while an interface below it does. */
+/* Checks the lower interfaces too, because a bond or a VLAN fails when one of those does. */
 static bool link_changing(struct net *net, int ifindex)
 {
 	struct netdev_nested_priv unused = {};
@@ -51,7 +55,7 @@ static bool link_changing(struct net *net, int ifindex)
 	return changing;
 }
 
-/* The address is gone, and the RDMA core has yet to withdraw the GID that was made of it. */
+/* Whether @addr has been removed, and the RDMA core has yet to withdraw its GID. */
 static bool address_leaving(const struct rdma_cm_id *id, const struct rdsib_addr *addr)
 {
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
@@ -79,7 +83,10 @@ void rdsib_quirk_settle(const struct rdsib_ep *ep)
 		return;
 	while (link_changing(ep->call.net, ep->ifindex) ||
 	       address_leaving(ep->id, &ep->call.pair.local)) {
-		/* Some states only look like a change. Endpoints must not each wait them out. */
+		/*
+		 * Some lasting states only look like a change. After one timeout, let the
+		 * device's other endpoints skip the wait for a while.
+		 */
 		if (time_after_eq64(get_jiffies_64(), start + SETTLE_TIMEOUT)) {
 			atomic64_set(&device->stuck_until, get_jiffies_64() + SETTLE_TIMEOUT);
 			return;

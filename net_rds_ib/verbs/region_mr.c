@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reserves, registers and revokes the MRs that open whole regions to peers, and shares a
+ * device's supply of them among users.
+ */
 #include "verbs/region_mr.h"
 #include "verbs/transfer.h"
 
-/* A user other than root leaves one MR free for so many that it has. */
+/* A user other than root must leave one MR free for every this many that it holds. */
 #define OWNED_PER_FREE	3
 
-/* Held while an MR is revoked, so that its device stays. */
+/* Held while an MR is revoked, so that its device cannot be destroyed meanwhile. */
 static DEFINE_MUTEX(revoking);
-/* Guards &rdsib_device.reserved and &rdsib_mr_pool.promised. A leaf. */
+/* Guards &rdsib_device.reserved and &rdsib_mr_pool.promised. No lock is taken under it. */
 static DEFINE_SPINLOCK(reserved_lock);
 
 static void promise_mrs(struct rdsib_device *device, int count)
@@ -33,11 +37,13 @@ static bool has_mr_for(const struct rdsib_device *device, const struct rdsib_reg
 }
 
 /**
- * rdsib_region_mr_reserve() - set one of a device's MRs aside
- * @mr: zeroed, but for @mr->uid and @mr->needed
+ * rdsib_region_mr_reserve() - set one of a device's MRs aside for a region
+ * @mr: zeroed, except for @mr->uid and @mr->needed
  * @device: referenced by the caller, or by an endpoint of the caller's
  *
- * Return: 0; -ENOSPC; or -EOPNOTSUPP if the device cannot safely open a whole region.
+ * Context: Process context. Does not sleep.
+ * Return: 0; -ENOSPC if the device has no MR to spare for @mr; or -EOPNOTSUPP if the device
+ * cannot safely open a whole region.
  */
 int rdsib_region_mr_reserve(struct rdsib_region_mr *mr, struct rdsib_device *device)
 {
@@ -57,14 +63,16 @@ int rdsib_region_mr_reserve(struct rdsib_region_mr *mr, struct rdsib_device *dev
 }
 
 /**
- * rdsib_region_mr_register() - let peers reach a region, from the next frame on
- * @mr: reserved
- * @ep: a data endpoint on its device; the caller holds the owner's lock
+ * rdsib_region_mr_register() - let peers access a region, from the next frame on
+ * @mr: a reserved MR
+ * @ep: a data endpoint on the device of @mr
  * @span: all of the region
- * @remote: set to what peers must be told. With @mr->needed, the caller has chosen the
- *	address, which must be at the same place in its page as the region's first byte.
+ * @remote: set to the address and rkey that peers must use. With @mr->needed, the caller passes
+ *	in the address, which must have the same page offset as the region's first byte.
  *
- * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP.
+ * Context: The caller holds the owner's lock.
+ * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the CPU and the device cannot share
+ * the memory without a DMA sync.
  */
 int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
 			     struct rdsib_span span, struct rdsib_remote_buf *remote)
@@ -86,7 +94,14 @@ int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
 	return 0;
 }
 
-/* For the endpoint that registered @mr, after rdsib_ep_reap(). */
+/**
+ * rdsib_region_mr_is_registered() - test whether a registration has completed
+ * @mr: an MR for which rdsib_region_mr_register() has succeeded
+ * @ep: the endpoint that registered it
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: true if it had completed by the last rdsib_ep_reap().
+ */
 bool rdsib_region_mr_is_registered(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep)
 {
 	return rdsib_sq_is_reaped(ep, mr->number);
@@ -101,7 +116,13 @@ static void region_mr_unreserve(struct rdsib_region_mr *mr)
 	spin_unlock(&reserved_lock);
 }
 
-/* @mr was never registered, or the peer of @ep has invalidated its rkey. Does not sleep. */
+/**
+ * rdsib_region_mr_end() - give back an MR whose rkey is not valid
+ * @mr: an MR that was reserved and never registered, or whose rkey the peer has invalidated
+ * @ep: the endpoint on which the invalidation arrived; unused if @mr was never registered
+ *
+ * Context: The caller holds the owner's lock. Does not sleep.
+ */
 void rdsib_region_mr_end(struct rdsib_region_mr *mr, struct rdsib_ep *ep)
 {
 	region_mr_unreserve(mr);
@@ -118,7 +139,15 @@ static void region_mr_revoke(struct rdsib_region_mr *mr)
 	WRITE_ONCE(mr->device, NULL);
 }
 
-/* No registration of @mr is under way. Nothing lands once this returns. Sleeps. */
+/**
+ * rdsib_region_mr_revoke() - destroy an MR whose rkey may be valid, and end its reservation
+ * @mr: a reserved or registered MR, with no registration under way
+ *
+ * No peer can access the region through @mr once this returns. It does nothing if the removal
+ * of the device has revoked @mr already.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_region_mr_revoke(struct rdsib_region_mr *mr)
 {
 	mutex_lock(&revoking);
@@ -127,7 +156,7 @@ void rdsib_region_mr_revoke(struct rdsib_region_mr *mr)
 	mutex_unlock(&revoking);
 }
 
-/* Nothing references @device any more, so nothing adds to its list. */
+/* Revokes all of a device's region MRs. It has no references left, so none can be added. */
 void rdsib_region_mrs_revoke(struct rdsib_device *device)
 {
 	struct rdsib_region_mr *mr, *next;

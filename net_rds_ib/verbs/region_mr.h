@@ -13,14 +13,14 @@
 struct rdsib_transfer;
 
 /**
- * struct rdsib_region_mr - one such MR, or the promise of one
- * @uid: whose region it is for; set by the caller
+ * struct rdsib_region_mr - an MR for a whole region, or the reservation of one
+ * @uid: the user who owns the region; set by the caller
  * @needed: peers have no other way to the region, and may write it; set by the caller.
  *	Otherwise they may only read, and the MR is refused once the device has few left.
  * @list: in &rdsib_device.reserved
- * @device: that it is for, or NULL once it is revoked
+ * @device: the device that it is reserved on, or NULL once it is revoked
  * @transfer: the MR and its mapping, or NULL until it is registered
- * @number: of the work request that registers it
+ * @number: the sequence number of the work request that registers it
  */
 struct rdsib_region_mr {
 	kuid_t uid;

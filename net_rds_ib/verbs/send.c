@@ -7,10 +7,10 @@
 #include "lib/counters.h"
 #include "verbs/ep_private.h"
 
-/* Unsignalled frames are bounded, or nothing would ever free their slots. */
+/* Ask for a completion at least this often. Only a completion frees slots in the queue. */
 #define SIGNAL_FRAMES	24
 #define SIGNAL_BYTES	SZ_32K
-/* In a deep queue, while an earlier completion is still to come. */
+/* Replaces SIGNAL_BYTES in a deep queue while an earlier completion is still to come. */
 #define DEEP_SIGNAL_BYTES	SZ_256K
 /* Unless the queue is deep, a small datagram waits behind at most this much, and one frame. */
 #define MAX_POSTED	SZ_128K
@@ -20,22 +20,39 @@ static_assert(DIV_ROUND_UP(RDSIB_PART_MR_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DE
 
 #define to_send(entry) list_entry(entry, struct rdsib_send, buf.list)
 
-/* A deep queue is limited only by credits. It keeps the device busy with fewer completions. */
+/**
+ * rdsib_ep_set_deep() - choose between throughput and latency for the send queue
+ * @ep: the endpoint
+ * @deep: let only credits and free slots limit the bytes that are posted, and ask for fewer
+ *	completions. That keeps the device busy, but a small datagram may wait longer.
+ *
+ * Context: The caller holds the owner's lock.
+ */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
 {
 	ep->sq.deep = deep;
 }
 
-/* How eagerly the owner should send records. */
+/**
+ * rdsib_ep_pace() - find out how eagerly the owner should send records
+ * @ep: the endpoint
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: %RDSIB_PACE_ANY if no frame awaits a completion; %RDSIB_PACE_NONE if one does, and a
+ * queue that is not deep holds %MAX_POSTED bytes; otherwise %RDSIB_PACE_FULL.
+ */
 enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
 {
-	/* However much is posted, only a completion could end a wait. */
+	/* If no completion is due, nothing would wake an owner that waited. */
 	if (!ep->sq.awaited)
 		return RDSIB_PACE_ANY;
 	return !ep->sq.deep && ep->sq.bytes >= MAX_POSTED ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
 }
 
-/* For work other than frames. It leaves a slot for the frame that tells of it. */
+/*
+ * Whether @count registrations or RDMA work requests fit, with one slot left for the frame that
+ * tells the peer of them.
+ */
 bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count)
 {
 	return !ep->sq.broken && ep->sq.committed - ep->sq.reaped + count < ep->sq.depth;
@@ -60,10 +77,12 @@ void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
 }
 
 /**
- * rdsib_ep_begin() - start a frame
- * @ep: the endpoint
- * @frame: initialised with an empty buffer, for rdsib_ep_commit()
+ * rdsib_ep_begin() - start to build a frame
+ * @ep: a connected endpoint
+ * @frame: initialised with an empty buffer. The caller fills it and passes it to
+ *	rdsib_ep_commit(), or abandons it.
  *
+ * Context: The caller holds the owner's lock, and keeps it until rdsib_ep_commit().
  * Return: 0; -EBUSY if the queue is full, and a completion will follow; or -ENOMEM.
  */
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
@@ -136,7 +155,10 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 	return 0;
 }
 
-/* The largest move must find room behind work that brings no completion. */
+/*
+ * The longest allowed run of unsignalled work requests. No completion would free their slots,
+ * so they must leave room for the largest RDMA read or write.
+ */
 static u32 sq_most_quiet(const struct rdsib_ep *ep)
 {
 	u32 rdma = DIV_ROUND_UP((u32)RDSIB_PART_MR_PAGES, ep->device->max_read_sge);
@@ -150,7 +172,7 @@ static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_fram
 	u32 quiet = sq->deep && sq->awaited ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
 	u32 i;
 
-	/* A program waits to have its pages back. */
+	/* The program that made a zero-copy send is waiting to reuse its pages. */
 	for (i = 0; i < frame->nr_refs; i++)
 		if (frame->refs[i].zcopy)
 			return true;
@@ -158,9 +180,15 @@ static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_fram
 	       sq->quiet_bytes >= quiet;
 }
 
-/*
- * Queues the frame for rdsib_ep_post(). If it cannot, the endpoint fails and
- * sends nothing more, for the protocol has counted the frame as sent.
+/**
+ * rdsib_ep_commit() - queue a frame for rdsib_ep_post()
+ * @ep: the endpoint
+ * @frame: the frame from the last rdsib_ep_begin()
+ *
+ * If the frame cannot be mapped, the endpoint fails and queues no further frame, because the
+ * protocol has already counted this one as sent.
+ *
+ * Context: The caller holds the owner's lock.
  */
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 {
@@ -188,14 +216,26 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	list_move_tail(&send->buf.list, &sq->posted);
 }
 
-/* Has the frame just committed interrupt a peer that waits for such frames only. */
+/**
+ * rdsib_ep_solicit() - set the solicited-event flag on the frame that was just committed
+ * @ep: the endpoint, which has not posted that frame yet
+ *
+ * The frame then interrupts a peer that has armed its CQ for solicited completions only.
+ *
+ * Context: The caller holds the owner's lock.
+ */
 void rdsib_ep_solicit(struct rdsib_ep *ep)
 {
 	if (!ep->sq.broken)
 		to_send(ep->sq.posted.prev)->wr.send_flags |= IB_SEND_SOLICITED;
 }
 
-/* Posts all that is queued with one call. */
+/**
+ * rdsib_ep_post() - post all queued work requests with one call to the device
+ * @ep: the endpoint, which fails if the device refuses them
+ *
+ * Context: The caller holds the owner's lock.
+ */
 void rdsib_ep_post(struct rdsib_ep *ep)
 {
 	struct rdsib_sq *sq = &ep->sq;
@@ -223,7 +263,13 @@ static void sq_reap(struct rdsib_ep *ep, u32 end)
 	}
 }
 
-/* Releases completed frames. With @keep_buffers, the next frames avoid the pool's lock. */
+/**
+ * rdsib_ep_reap() - release the frames that the poller has seen complete
+ * @ep: the endpoint
+ * @keep_buffers: keep their buffers, so that the next frames avoid the pool's lock
+ *
+ * Context: The caller holds the owner's lock.
+ */
 void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 {
 	sq_reap(ep, READ_ONCE(ep->sq.completed));
@@ -233,7 +279,13 @@ void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 		rdsib_pool_put_list(&ep->sq.free);
 }
 
-/* Whether an RDMA, or a frame that is not reaped, keeps a program from its pages. */
+/**
+ * rdsib_ep_holds_pages() - test whether an endpoint keeps a program from reusing its pages
+ * @ep: the endpoint
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: true if an RDMA read or write is outstanding, or a zero-copy frame is not reaped yet.
+ */
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 {
 	const struct rdsib_send *send;
@@ -246,14 +298,22 @@ bool rdsib_ep_holds_pages(const struct rdsib_ep *ep)
 	return !list_empty(&ep->rdmas);
 }
 
-/* Waits for the last signalled frame. The owner has stopped sending. */
+/**
+ * rdsib_ep_wait_sent() - wait until the last signalled frame has completed
+ * @ep: an endpoint on which the owner has stopped sending
+ * @timeout: the longest wait, in jiffies
+ *
+ * The wait also ends if the peer has made the endpoint fail.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout)
 {
 	wait_event_timeout(ep->sent, READ_ONCE(ep->sq.completed) == ep->sq.signalled ||
 			   atomic_read(&ep->failure) & RDSIB_EP_BY_PEER, timeout);
 }
 
-/* The queue pair is gone. */
+/* Releases every frame, complete or not. The caller has destroyed the queue pair. */
 void rdsib_sq_release(struct rdsib_ep *ep)
 {
 	sq_reap(ep, ep->sq.committed);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Stretches of memory: ours, as pieces of pages, and the peer's, as an address and an rkey. */
+/*
+ * Describes ranges of memory for RDMA: ours as pieces of pages, and the peer's as an address
+ * and an rkey.
+ */
 #ifndef RDSIB_VERBS_SPAN_H
 #define RDSIB_VERBS_SPAN_H
 
@@ -7,10 +10,10 @@
 #include <linux/mm.h>
 
 /**
- * struct rdsib_span - a stretch of memory
- * @vec: pieces of pages, none of them empty or across the end of its page
- * @skip: bytes of those that come before the stretch
- * @len: its length
+ * struct rdsib_span - a range of bytes within an array of page fragments
+ * @vec: the fragments; none is empty or crosses the end of its page
+ * @skip: the offset of the range from the start of @vec
+ * @len: the length of the range
  */
 struct rdsib_span {
 	const struct bio_vec *vec;
@@ -18,7 +21,13 @@ struct rdsib_span {
 	u32 len;
 };
 
-/* Takes up to @most contiguous bytes off the front of a span that is not empty. */
+/**
+ * rdsib_span_take() - take contiguous bytes off the front of a span
+ * @span: a span that is not empty; advanced past the bytes
+ * @most: the most bytes to take
+ *
+ * Return: the bytes, which lie within one page.
+ */
 static inline struct bio_vec rdsib_span_take(struct rdsib_span *span, u32 most)
 {
 	struct bio_vec piece;
@@ -33,7 +42,14 @@ static inline struct bio_vec rdsib_span_take(struct rdsib_span *span, u32 most)
 	return piece;
 }
 
-/* Extends @run over @next if that follows it in physical memory, up to @most bytes in all. */
+/**
+ * rdsib_vec_merge() - extend a piece of memory over the next, if they are physically contiguous
+ * @run: the piece to extend
+ * @next: the piece to add to it
+ * @most: the greatest length that @run may reach
+ *
+ * Return: true if @run now includes @next. Always false with CONFIG_HIGHMEM.
+ */
 static inline bool rdsib_vec_merge(struct bio_vec *run, const struct bio_vec *next, u32 most)
 {
 	u32 end = run->bv_offset + run->bv_len;
@@ -46,16 +62,21 @@ static inline bool rdsib_vec_merge(struct bio_vec *run, const struct bio_vec *ne
 	return true;
 }
 
-/* Whether one key can cover both @vec and the piece after it. */
+/**
+ * rdsib_vec_joins_next() - test whether one MR can cover a page fragment and the next
+ * @vec: a fragment that is not the last of its array
+ *
+ * Return: true if @vec ends at the end of a page, and the next starts at the start of one.
+ */
 static inline bool rdsib_vec_joins_next(const struct bio_vec *vec)
 {
 	return vec[0].bv_offset + vec[0].bv_len == PAGE_SIZE && !vec[1].bv_offset;
 }
 
 /**
- * struct rdsib_remote_buf - memory that its node has opened to the peer
- * @addr: of the first byte
- * @rkey: that admits to it
+ * struct rdsib_remote_buf - memory that one node has registered for RDMA by its peer
+ * @addr: the address of the first byte
+ * @rkey: the rkey that gives access to it
  */
 struct rdsib_remote_buf {
 	u64 addr;

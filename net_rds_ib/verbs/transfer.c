@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * RDMA on an endpoint: memory that we open to the peer, and moves between our
- * memory and memory that the peer has opened. Either is mapped only for as long
- * as it lasts, so neither a region nor an operation belongs to a device.
+ * RDMA on an endpoint: registers our memory for the peer to access, and reads and writes memory
+ * that the peer has registered. Memory is mapped only for as long as such a transfer lasts, so
+ * neither a region nor an operation belongs to a device.
  *
- * rdma_rw_ctx would build the same work requests, but it allocates with GFP_KERNEL, and
- * ours are built under the owner's spinlock so that they keep their place among its frames.
- * On iWARP it also needs MRs set aside for each queue pair.
+ * rdma_rw_ctx would build the same work requests, but it allocates with GFP_KERNEL, and ours
+ * are built under the owner's spinlock so that they keep their place among its frames. On iWARP
+ * it also needs MRs set aside for each queue pair.
  */
 #include <linux/highmem.h>
 
@@ -38,7 +38,7 @@ static u32 span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
 	return count;
 }
 
-/* With room for @nr_wrs work requests. NULL for lack of memory. */
+/* Maps @span, with room for @nr_wrs work requests. Returns NULL for lack of memory. */
 static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_span span,
 					      enum dma_data_direction dir, unsigned long attrs,
 					      u32 nr_wrs)
@@ -79,7 +79,7 @@ static void transfer_unmap(struct rdsib_device *device, struct rdsib_transfer *t
 	transfer->table.nents = 0;
 }
 
-/* Its key, if it has one, is invalid. */
+/* Frees a transfer. If it has an MR, the rkey must be invalid. */
 static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
 	struct sg_page_iter iter;
@@ -93,7 +93,7 @@ static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer 
 	kfree(transfer);
 }
 
-/* Like transfer_create(), with a key that is ready to be registered. Returns an error pointer. */
+/* Like transfer_create(), and prepares an MR to register. Returns an error pointer on failure. */
 static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib_mr_pool *mrs,
 					       struct rdsib_span span, enum dma_data_direction dir,
 					       u32 nr_wrs)
@@ -101,7 +101,7 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 	int access = (dir == DMA_TO_DEVICE ? 0 : IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) |
 		     (dir == DMA_FROM_DEVICE ? 0 : IB_ACCESS_REMOTE_READ);
 	bool whole = mrs == &ep->device->region_mrs;
-	/* Only a move has work requests of its own. */
+	/* Regions and our own RDMA reads (@nr_wrs is not 0) may take the pool's last MRs. */
 	struct rdsib_mr *mr = rdsib_mr_get(mrs, whole || nr_wrs);
 	struct rdsib_transfer *transfer;
 
@@ -123,7 +123,7 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 	return transfer;
 }
 
-/* For a part: queues the registration too. */
+/* Maps one part of an operation, and queues the registration of its MR. */
 static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
 						bool writable, u32 nr_wrs)
 {
@@ -145,7 +145,7 @@ static void copy_free(struct bio_vec *copy, bool with_pages)
 	kfree(copy);
 }
 
-/* New pages with the bytes of @span, and then an empty entry. NULL for lack of memory. */
+/* Copies @span to new pages. Returns an array that ends in an empty entry, or NULL. */
 static struct bio_vec *copy_create(struct rdsib_span span)
 {
 	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
@@ -168,7 +168,7 @@ static struct bio_vec *copy_create(struct rdsib_span span)
 	return copy;
 }
 
-/* For %RDSIB_QUIRK_KEEPS_PAGES. */
+/* Registers a copy of @span for the peer to read; see %RDSIB_QUIRK_KEEPS_PAGES. */
 static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct rdsib_span span)
 {
 	struct bio_vec *copy = copy_create(span);
@@ -191,11 +191,15 @@ struct rdsib_remote_buf rdsib_transfer_remote(const struct rdsib_transfer *trans
 /**
  * rdsib_ep_register_part() - let the peer read or write memory, from the next frame on
  * @ep: a data endpoint
- * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
- * @writable: the peer may write it, and not read it
- * @remote: set to what the peer must be told
+ * @span: at most %RDSIB_MAX_PART bytes, which one MR can cover
+ * @writable: if true, the peer may only write it; otherwise the peer may only read it
+ * @remote: set to the address and rkey that the peer must use
  *
- * Return: 0; -EBUSY if &rdsib_ep_ops.polled will say when to try again; or -ENOMEM.
+ * The memory stays mapped until rdsib_ep_part_returned() or rdsib_ep_destroy().
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: 0; -EBUSY if the send queue is full or no MR is free, in which case the caller tries
+ * again from &rdsib_ep_ops.polled; or -ENOMEM.
  */
 int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 			   struct rdsib_remote_buf *remote)
@@ -215,7 +219,10 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 	return 0;
 }
 
-/* The peer has invalidated the rkey of @transfer, which is in no list. Its memory is the CPU's. */
+/*
+ * Ends a transfer whose rkey the peer has invalidated, and which is in no list. The CPU may use
+ * the memory once this returns.
+ */
 void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
 	if (!(ep->device->quirks & RDSIB_QUIRK_REPEATS_REG)) {
@@ -228,7 +235,12 @@ void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 	list_add_tail(&transfer->list, &ep->closed);
 }
 
-/* The peer has invalidated the oldest key from rdsib_ep_register_part(). */
+/**
+ * rdsib_ep_part_returned() - release the oldest part from rdsib_ep_register_part()
+ * @ep: the endpoint, whose peer has invalidated the rkey of that part
+ *
+ * Context: The caller holds the owner's lock.
+ */
 void rdsib_ep_part_returned(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer = list_first_entry(&ep->opened, typeof(*transfer), list);
@@ -252,8 +264,9 @@ static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_tr
 }
 
 /*
- * Like transfer_with_mr(), for a whole region, and with room to queue the registration.
- * We do not see the peer's RDMA, so CPU and device must share the memory without a sync.
+ * Like transfer_with_mr(), for a whole region. It also checks that the caller can queue the
+ * registration. We do not see when the peer's RDMA happens, so this fails unless the CPU and
+ * the device can share the memory without a DMA sync.
  */
 struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
 					     enum dma_data_direction dir)
@@ -270,7 +283,7 @@ struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_s
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
-/* The send queue has been reaped. */
+/* Frees the transfers in @ep->closed for which later work has now been reaped. */
 void rdsib_transfers_reap(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;
@@ -301,7 +314,7 @@ static void rdma_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
 		wr->wr_id |= RDSIB_WR_READ;
 }
 
-/* On iWARP, the data of a read can only land in memory that has a key. */
+/* On iWARP, the destination of an RDMA read must be registered in an MR. */
 static struct rdsib_transfer *rdma_into_mr(struct rdsib_ep *ep, struct rdsib_span span,
 					   struct rdsib_remote_buf remote)
 {
@@ -355,13 +368,16 @@ static struct rdsib_transfer *rdma_gathered(struct rdsib_ep *ep, struct rdsib_sp
 }
 
 /**
- * rdsib_ep_rdma() - queue RDMA between our memory and the peer's, ahead of the next frame
+ * rdsib_ep_rdma() - queue an RDMA read or write, ahead of the next frame
  * @ep: a data endpoint
- * @span: at most %RDSIB_MAX_PART bytes, which one key can cover
+ * @span: our memory: at most %RDSIB_MAX_PART bytes, which one MR can cover
  * @remote: the peer's memory
- * @inward: @span is written
+ * @inward: if true, read @remote into @span; otherwise write @span to @remote
  *
- * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the peer allows no reads.
+ * rdsib_ep_rdma_done() reports completions in the order of queueing.
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the connection allows us no reads.
  */
 int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
 		  bool inward)
@@ -381,7 +397,18 @@ int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remo
 	return 0;
 }
 
-/* Like rdsib_ep_rdma(), for a read of ours. Returns as rdsib_ep_register_part() does. */
+/**
+ * rdsib_ep_read_with_grant() - queue an RDMA read that uses an rkey grant from the peer
+ * @ep: a data endpoint
+ * @span: the destination, as for rdsib_ep_rdma()
+ * @remote: the peer's memory
+ *
+ * rdsib_ep_rdma_done() reports this read as %RDSIB_RDMA_WITH_GRANT. If the connection allows us
+ * no reads, the endpoint fails and the result is -EBUSY.
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: as rdsib_ep_register_part().
+ */
 int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
 			     struct rdsib_remote_buf remote)
 {
@@ -391,12 +418,19 @@ int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
 		list_last_entry(&ep->rdmas, struct rdsib_transfer, list)->direct = true;
 	if (err != -EOPNOTSUPP)
 		return err;
-	/* The peer gave a pass on a connection that cannot use it. */
+	/* The peer gave a grant on a connection that cannot use it. */
 	rdsib_ep_fail(ep, RDSIB_R_BAD_OPERATION);
 	return -EBUSY;
 }
 
-/* After rdsib_ep_reap(): whether the oldest move was complete. If so, it is now gone. */
+/**
+ * rdsib_ep_rdma_done() - release the oldest RDMA read or write, if it has completed
+ * @ep: the endpoint
+ *
+ * Context: The caller holds the owner's lock, and has called rdsib_ep_reap().
+ * Return: which function queued the RDMA, or %RDSIB_RDMA_NONE if there is none or it has not
+ * completed.
+ */
 enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer;
@@ -416,7 +450,7 @@ enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 	return moved;
 }
 
-/* Destroys a transfer whose key may be valid. Sleeps. */
+/* Destroys a transfer whose rkey may still be valid, along with its MR. Sleeps. */
 void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
 	if (transfer->mr)
@@ -425,7 +459,10 @@ void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *t
 	transfer_destroy(device, transfer);
 }
 
-/* The queue pair is gone, and nobody knows which keys it left valid. */
+/*
+ * Frees all of an endpoint's transfers after its queue pair is destroyed. We cannot know which
+ * rkeys are still valid, so their MRs are destroyed and not reused.
+ */
 void rdsib_transfers_release(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer, *next;

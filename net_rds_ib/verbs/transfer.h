@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Private to this folder. */
+/*
+ * A transfer is memory that is DMA-mapped for an RDMA, ours or the peer's. Private to this
+ * folder.
+ */
 #ifndef RDSIB_VERBS_TRANSFER_H
 #define RDSIB_VERBS_TRANSFER_H
 
@@ -8,16 +11,17 @@
 /**
  * struct rdsib_transfer - a span that is mapped for the device
  * @list: in &rdsib_ep.opened, &rdsib_ep.closed or &rdsib_ep.rdmas
- * @dir: of the mapping
- * @attrs: likewise
+ * @dir: the direction of the mapping
+ * @attrs: the DMA attributes of the mapping
  * @table: the mapping
- * @mr: that covers it, or NULL
+ * @mr: the MR that covers it, or NULL
  * @owns_pages: its pages are a copy, and are released with it
- * @direct: moves: it uses a pass
- * @last: moves and closed ones: the work request that must complete first
- * @wrs: moves: the work requests
- * @sges: and their gather lists
- * @sg: for @table
+ * @direct: it is an RDMA read that uses a grant
+ * @last: in &rdsib_ep.rdmas or &rdsib_ep.closed, the number of the work request that must
+ *	complete before it is freed
+ * @wrs: the work requests of our RDMA read or write
+ * @sges: the gather lists of @wrs
+ * @sg: the entries of @table
  */
 struct rdsib_transfer {
 	struct list_head list;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Starting and stopping the parts of this folder, and devices as an administrator sees them. */
+/*
+ * What other folders may do with RDMA devices: look them up, report outages, drain them and
+ * list them. Also declares the functions that start and stop this folder.
+ */
 #ifndef RDSIB_VERBS_VERBS_H
 #define RDSIB_VERBS_VERBS_H
 
@@ -12,18 +15,25 @@ struct rdsib_device;
 
 #define RDSIB_LINK_PORT_BITS	8
 
-/* The &ib_device.index in a link, which is a number that names one port of one device. */
+/**
+ * rdsib_link_device() - get the device that a link belongs to
+ * @link: a number from rdsib_link_find(), which names one port of one device
+ *
+ * Return: the &ib_device.index of the device.
+ */
 static inline u32 rdsib_link_device(u32 link)
 {
 	return link >> RDSIB_LINK_PORT_BITS;
 }
 
 /**
- * struct rdsib_outage - which endpoints an event strikes; zero matches all
- * @device: those on this device
- * @port: and this port of it
- * @ifindex: those behind this interface
- * @addr: those with this local address
+ * struct rdsib_outage - selects the endpoints that an outage fails
+ * @device: the endpoint's device
+ * @port: the endpoint's port number on its device
+ * @ifindex: the interface that has the endpoint's local address
+ * @addr: the endpoint's local address
+ *
+ * An endpoint must match every member that is not zero or NULL.
  */
 struct rdsib_outage {
 	const struct rdsib_device *device;
@@ -33,11 +43,11 @@ struct rdsib_outage {
 };
 
 /**
- * struct rdsib_pool_info - buffers or keys of one kind
- * @name: of the kind
- * @size: bytes that each covers
+ * struct rdsib_pool_info - a snapshot of one pool of buffers or MRs
+ * @name: the name of the pool, as the administrator sees it
+ * @size: the bytes that each buffer or MR covers
  * @taken: how many are in use
- * @count: and how many exist
+ * @count: how many exist
  */
 struct rdsib_pool_info {
 	const char *name;
@@ -47,11 +57,11 @@ struct rdsib_pool_info {
 };
 
 /**
- * struct rdsib_device_info - a device at one moment
- * @name: its own
- * @drained: it is to carry no path
- * @endpoints: that it has
- * @pools: what it keeps for them
+ * struct rdsib_device_info - a snapshot of a device
+ * @name: the name of the device
+ * @drained: the administrator wants it to carry no path
+ * @endpoints: the number of endpoints on it
+ * @pools: its pools of buffers and MRs
  */
 struct rdsib_device_info {
 	const char *name;
