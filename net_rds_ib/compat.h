@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between the kernels that the module builds for, as probes.c finds them. */
+/*
+ * Hides every difference between the kernels that the module builds for. The build compiles the
+ * tests in probes.c, and defines an RDSIB_HAVE_* macro in probed.h for each that succeeds.
+ */
 #ifndef RDSIB_COMPAT_H
 #define RDSIB_COMPAT_H
 
@@ -11,7 +14,7 @@
 
 #include "probed.h"
 
-/* Whether iter_iov_addr() works on @iter. */
+/* rdsib_iter_is_user() says whether iter_iov_addr() works on @iter. */
 #ifdef RDSIB_HAVE_ITER_IOV_ADDR
 #define rdsib_iter_is_user(iter) user_backed_iter(iter)
 #else
@@ -19,14 +22,14 @@
 #define iter_iov_addr(iter) (iov_iter_iovec(iter).iov_base)
 #endif
 
-/* Tables lost their empty last entry when they gained a size. */
+/* A sysctl table needs an empty last entry, unless the kernel is told the table's size. */
 #ifdef RDSIB_HAVE_SYSCTL_SIZE
 #define RDSIB_SYSCTL_END
 #else
 #define RDSIB_SYSCTL_END {}
 #endif
 
-/* What a handler is given. */
+/* The type of the table that a sysctl handler is given. */
 #ifdef RDSIB_HAVE_CONST_CTL_TABLE
 #define RDSIB_CTL_TABLE const struct ctl_table
 #else
@@ -49,7 +52,7 @@
 #define WQ_PERCPU 0
 #endif
 
-/* What bind() and connect() are given. */
+/* The type of the address that a socket's bind() and connect() operations are given. */
 #ifdef RDSIB_HAVE_SOCKADDR_UNSIZED
 #define RDSIB_SOCKADDR struct sockaddr_unsized
 #else

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Programs find counters by name; Documentation/counters.md explains each.
- * Define RDSIB_COUNTER() before including this list.
+ * The list of the module's counters. Programs find them by name, and Documentation/counters.md
+ * explains each. Define RDSIB_COUNTER() before including this file.
  */
 RDSIB_COUNTER(SENT, send_datagrams)
 RDSIB_COUNTER(SENT_ZEROCOPY, send_zerocopy)
@@ -58,7 +58,7 @@ RDSIB_COUNTER(V3_UP, rdsv3_established)
 RDSIB_COUNTER(V3_FRAMES_SENT, rdsv3_frames_sent)
 RDSIB_COUNTER(V3_FRAMES_RECEIVED, rdsv3_frames_received)
 RDSIB_COUNTER(V3_NO_KEY, rdsv3_cookies_dropped)
-/* The rest are levels. */
+/* The rest are levels, which can also fall. rdsib_counter_is_level() needs POOL_BYTES first. */
 RDSIB_COUNTER(POOL_BYTES, pool_bytes)
 RDSIB_COUNTER(QUEUED_BYTES, recv_queued_bytes)
 RDSIB_COUNTER(REGIONS, regions)

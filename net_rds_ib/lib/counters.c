@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Allocates the per-CPU counters, and gives their totals and names to the code that reports
+ * them.
+ */
 #include <linux/kernel.h>
 
 #include "lib/counters.h"
@@ -11,6 +15,13 @@ static const char *const counter_names[] = {
 #include "lib/counter_list.h"
 };
 
+/**
+ * rdsib_counter_read() - add up a counter over all CPUs
+ * @counter: the counter
+ *
+ * Context: Any context.
+ * Return: the sum, which is approximate while other CPUs change the counter.
+ */
 u64 rdsib_counter_read(enum rdsib_counter counter)
 {
 	s64 sum = 0;
@@ -22,6 +33,12 @@ u64 rdsib_counter_read(enum rdsib_counter counter)
 	return max_t(s64, sum, 0);
 }
 
+/**
+ * rdsib_counter_name() - get the name by which programs know a counter
+ * @counter: the counter
+ * @name: set to the name, truncated if necessary
+ * @size: the size of @name
+ */
 void rdsib_counter_name(enum rdsib_counter counter, char *name, size_t size)
 {
 	if (counter < RDSIB_C_ENDED)
@@ -33,12 +50,21 @@ void rdsib_counter_name(enum rdsib_counter counter, char *name, size_t size)
 			 rdsib_reason_name(counter - RDSIB_C_REJECTED + 1));
 }
 
+/**
+ * rdsib_counters_init() - allocate the counters, before anything is counted
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_counters_init(void)
 {
 	rdsib_counters = alloc_percpu(struct rdsib_counters);
 	return rdsib_counters ? 0 : -ENOMEM;
 }
 
+/**
+ * rdsib_counters_exit() - free the counters, once nothing can count or read any more
+ */
 void rdsib_counters_exit(void)
 {
 	free_percpu(rdsib_counters);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The module's per-CPU statistics counters, and the helpers that add to them. */
 #ifndef RDSIB_LIB_COUNTERS_H
 #define RDSIB_LIB_COUNTERS_H
 
@@ -9,7 +10,10 @@
 enum rdsib_counter {
 #define RDSIB_COUNTER(id, ...) RDSIB_C_##id,
 #include "lib/counter_list.h"
-	/* Then one for each reason but the first, twice. */
+	/*
+	 * Two ranges follow, for ended paths and for rejected requests. Each has one counter
+	 * for every reason except RDSIB_R_NONE.
+	 */
 	RDSIB_C_ENDED,
 	RDSIB_C_REJECTED = RDSIB_C_ENDED + RDSIB_NR_REASONS - 1,
 	RDSIB_NR_COUNTERS = RDSIB_C_REJECTED + RDSIB_NR_REASONS - 1,
@@ -21,24 +25,50 @@ struct rdsib_counters {
 
 extern struct rdsib_counters __percpu *rdsib_counters;
 
+/**
+ * rdsib_counter_is_level() - tell a level from a count of events
+ * @counter: the counter
+ *
+ * Return: true if it measures a current amount, and so can fall as well as rise.
+ */
 static inline bool rdsib_counter_is_level(enum rdsib_counter counter)
 {
 	return counter >= RDSIB_C_POOL_BYTES && counter < RDSIB_C_ENDED;
 }
 
+/**
+ * rdsib_counter_add() - add to a counter on this CPU
+ * @counter: the counter
+ * @amount: what to add; negative only for a level
+ *
+ * Context: Any context.
+ */
 static inline void rdsib_counter_add(enum rdsib_counter counter, s64 amount)
 {
 	this_cpu_add(rdsib_counters->value[counter], amount);
 }
 
+/* Shorthands for rdsib_counter_add(), where @id is an identifier from counter_list.h. */
 #define rdsib_count_add(id, amount)	rdsib_counter_add(RDSIB_C_##id, amount)
 #define rdsib_count(id)			rdsib_count_add(id, 1)
 
+/**
+ * rdsib_count_ended() - count a path that has ended
+ * @reason: why it ended; not %RDSIB_R_NONE
+ *
+ * Context: Any context.
+ */
 static inline void rdsib_count_ended(enum rdsib_reason reason)
 {
 	rdsib_counter_add(RDSIB_C_ENDED + reason - 1, 1);
 }
 
+/**
+ * rdsib_count_reject() - count a connect request that we have rejected
+ * @reason: why we rejected it; not %RDSIB_R_NONE
+ *
+ * Context: Any context.
+ */
 static inline void rdsib_count_reject(enum rdsib_reason reason)
 {
 	rdsib_counter_add(RDSIB_C_REJECTED + reason - 1, 1);

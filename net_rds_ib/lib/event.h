@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* News for whoever watches the node. ctl/ subscribes, and passes it on by netlink. */
+/*
+ * Events that the module reports to programs that monitor the node. ctl/ subscribes to them and
+ * passes them on by netlink.
+ */
 #ifndef RDSIB_LIB_EVENT_H
 #define RDSIB_LIB_EVENT_H
 
@@ -11,11 +14,11 @@
 /**
  * struct rdsib_path_view - a path in either protocol, as an administrator sees it
  * @pair: its addresses
- * @state: how it is doing
- * @device: its name; empty if that is not known yet
- * @rtt: in microseconds, or 0
+ * @state: the state that netlink reports for it
+ * @device: the name of its device; empty if that is not known yet
+ * @rtt: its round-trip time in microseconds, or 0 if that is not known
  * @reason: why it is down
- * @by_peer: @reason is the peer's
+ * @by_peer: the peer gave @reason
  */
 struct rdsib_path_view {
 	const struct rdsib_pair *pair;
@@ -27,13 +30,13 @@ struct rdsib_path_view {
 };
 
 /**
- * struct rdsib_event - something that has happened; what does not apply is NULL
- * @type: what
+ * struct rdsib_event - something that has happened; members that do not apply are zero
+ * @type: the kind of event
  * @session: the addresses of the session that it concerns
- * @tos: and its type of service
- * @path: the path of that session
+ * @tos: the type of service of that session
+ * @path: the path that it concerns, within that session
  * @addr: the address of the port that it concerns
- * @port: and its number
+ * @port: the number of that port
  * @device: the name of the device that it concerns
  */
 struct rdsib_event {

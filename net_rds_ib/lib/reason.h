@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The reasons why a path ends or a request is rejected, as an enum made from reason_list.h. */
 #ifndef RDSIB_LIB_REASON_H
 #define RDSIB_LIB_REASON_H
 

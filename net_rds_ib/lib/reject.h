@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* How a node of ours says why it rejects a connect request, in either wire protocol. */
+/*
+ * The private data in which this module says why it rejects a connect request. Both wire
+ * protocols use it.
+ */
 #ifndef RDSIB_LIB_REJECT_H
 #define RDSIB_LIB_REJECT_H
 
@@ -18,6 +21,14 @@ struct rdsib_wire_reject {
 	u8 reserved;
 } __packed;
 
+/**
+ * rdsib_has_magic() - test whether private data is long enough and starts with %RDSIB_MAGIC
+ * @data: the private data of a request, reply or reject; may be NULL
+ * @len: its length
+ * @need: the least length that the caller accepts; at least 4
+ *
+ * Return: true if both hold.
+ */
 static inline bool rdsib_has_magic(const void *data, size_t len, size_t need)
 {
 	const struct rdsib_wire_reject *any = data;
@@ -25,6 +36,11 @@ static inline bool rdsib_has_magic(const void *data, size_t len, size_t need)
 	return data && len >= need && any->magic == cpu_to_be32(RDSIB_MAGIC);
 }
 
+/**
+ * rdsib_reject_fill() - build the private data of a reject
+ * @reject: filled in, with the protocol versions that we support
+ * @reason: why we reject the request
+ */
 static inline void rdsib_reject_fill(struct rdsib_wire_reject *reject, enum rdsib_reason reason)
 {
 	*reject = (struct rdsib_wire_reject) {
@@ -35,7 +51,14 @@ static inline void rdsib_reject_fill(struct rdsib_wire_reject *reject, enum rdsi
 	};
 }
 
-/* RDSIB_R_REJECTED if the reject is not one of ours. */
+/**
+ * rdsib_reject_reason() - read the reason from the private data of a reject
+ * @data: the private data; may be NULL
+ * @len: its length
+ *
+ * Return: the peer's reason, or %RDSIB_R_REJECTED if the data is not in our format or has no
+ * reason that we know.
+ */
 static inline enum rdsib_reason rdsib_reject_reason(const void *data, size_t len)
 {
 	const struct rdsib_wire_reject *reject = data;

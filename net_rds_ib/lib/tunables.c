@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Holds the module's settings, and gives them their default values. */
 #include <linux/mm.h>
 
 #include "lib/gauge.h"
@@ -18,7 +19,7 @@ struct rdsib_tunables rdsib_tunables __read_mostly = {
 		.backoff_max = 2000,
 		.progress = 30000,
 	},
-	/* Room for one largest datagram and the start of the next. */
+	/* This has room for one datagram of the largest size, and the start of the next. */
 	.window = SZ_1K + SZ_64,
 	.pool = SZ_64K,
 	.orphan_timeout = 60000,
@@ -30,7 +31,11 @@ struct rdsib_tunables rdsib_tunables __read_mostly = {
 	.port = RDSIB_DEFAULT_PORT,
 };
 
-/* Sets the defaults that depend on the machine. */
+/**
+ * rdsib_tunables_init() - set the defaults that depend on the machine's memory and CPUs
+ *
+ * Return: always 0.
+ */
 int rdsib_tunables_init(void)
 {
 	u64 eighth = (u64)totalram_pages() * (PAGE_SIZE / SZ_1K) / 8;
@@ -38,7 +43,10 @@ int rdsib_tunables_init(void)
 
 	rdsib_tunables.memory_limit = limit;
 	rdsib_tunables.user_memory = limit;
-	/* Within all CPUs' drift of a limit, each check must add up their parts. */
+	/*
+	 * A gauge that is within one batch per CPU of its limit must be summed over all CPUs at
+	 * each check. Keep that margin a small share of the limit.
+	 */
 	rdsib_gauge_batch = clamp_t(u64, div_u64((u64)limit * SZ_1K, 16 * num_possible_cpus()),
 				    SZ_256K, SZ_16M);
 	return 0;

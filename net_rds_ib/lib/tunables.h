@@ -12,17 +12,17 @@
 
 /**
  * struct rdsib_timing - the protocol's intervals, in milliseconds
- * @ack_delay: how long an acknowledgment waits for a frame to ride in
- * @probe: between probes while data waits in silence
+ * @ack_delay: how long an acknowledgment waits for an outgoing frame to carry it
+ * @probe: the interval between probes while data is waiting and the peer is silent
  * @probe_timeout: a path is dead if it does not answer for this long while another does
- * @heartbeat: between probes of a path that carries nothing
+ * @heartbeat: the interval between probes of a path that carries nothing
  * @failback: how long the preferred path must be healthy to get its traffic back
  * @idle: a session that has carried nothing for this long disconnects
  * @backoff_min: the pause after a first failed attempt; each further one doubles it
- * @backoff_max: the longest such pause
+ * @backoff_max: the longest pause between attempts
  * @progress: how long the peer may take to acknowledge a datagram, or to finish one
  *
- * They may change at any time.
+ * The administrator may change them at any time.
  */
 struct rdsib_timing {
 	u32 ack_delay;
@@ -41,14 +41,14 @@ struct rdsib_timing {
  * @timing: the protocol's intervals
  * @orphan_timeout: how long a closed socket's datagrams are kept, in ms
  * @half_open_timeout: how long an answered connection may take to come up, in ms
- * @max_half_open: incoming connections that are not up yet
- * @max_sessions: sessions of the node, connected or not
- * @window: what a session grants while memory is plentiful, in KiB
- * @pool: large receive buffers that a device lends, in KiB
+ * @max_half_open: the most incoming connections that may be waiting to come up
+ * @max_sessions: the most sessions that the node may have, connected or not
+ * @window: the receive window that a session advertises while memory is plentiful, in KiB
+ * @pool: the limit on a device's large receive buffers, and on its RDSv3 ones, in KiB
  * @memory_limit: received data that the node may hold, in KiB
  * @user_memory: unacknowledged data that a user may hold, in KiB
  * @user_sessions: sessions that a user's sockets may hold
- * @rdsv3: 1 if peers with Linux's RDS are welcome
+ * @rdsv3: 1 to allow RDSv3, the protocol of peers that run Linux's RDS
  * @port: where the native protocol listens and connects; fixed while the module runs
  */
 struct rdsib_tunables {
