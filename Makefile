@@ -102,7 +102,7 @@ make coverage         the lines that the tests on the debug kernel do not reach
 make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each
 make bench            benchmarks; BENCH=<options>, see BENCH=--help
 make lint             static checks; LINT=<checks> picks from
-                      kernel, checkpatch, shell, flake8, mypy
+                      layers, kernel, checkpatch, shell, flake8, mypy
 make module           build/<kernel>/module/rds_ib.ko; KERNEL=debug, or as for demo
 make clean            remove what was built here; the kernel cache stays
 

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# lint.sh [kernel|checkpatch|shell|flake8|mypy]...
+# lint.sh [layers|kernel|checkpatch|shell|flake8|mypy]...
 #
 # Run the named static checks, or all. Any warning is a failure.
 # shellcheck source=scripts/common.sh
@@ -14,6 +14,10 @@ mkdir -p build
 sources() {
 	find . \( -name .git -o -path ./build \) -prune -o \
 		-type f \( "$@" \) ! -name '*.mod.c' ! -name probed.h -printf '%P\0' | sort -z
+}
+
+check_layers() {
+	/usr/bin/python3 scripts/layers.py
 }
 
 # The tests use the same builds. That for the debug kernel has the KUnit suites too.
@@ -60,7 +64,7 @@ check_mypy() {
 	/usr/bin/python3 -m mypy
 }
 
-[ $# -gt 0 ] || set -- kernel checkpatch shell flake8 mypy
+[ $# -gt 0 ] || set -- layers kernel checkpatch shell flake8 mypy
 failed=()
 for check in "$@"; do
 	echo "Lint: $check"
