@@ -1,18 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What an operation asks of a region, and the memory that it moves. */
+/*
+ * Describes what an RDMA or atomic operation asks of a region. The initiator and the target
+ * share these types and checks, whichever protocol carries the operation.
+ */
 #ifndef RDSIB_MEM_ACCESS_H
 #define RDSIB_MEM_ACCESS_H
 
 #include "lib/limits.h"
 #include "verbs/span.h"
 
-/* A frame waits behind at most this much RDMA from each of jobs and operations, and one part. */
+/*
+ * Limits the RDMA that a frame can be queued behind: this much for the parts that we serve as
+ * the target, as much again for our own operations, and one more part.
+ */
 #define RDSIB_MAX_RDMA_BYTES	SZ_2M
-/* Freeing a region waits for its moves and passes, so a peer must not be able to draw one out. */
+/*
+ * Freeing a region waits for its RDMA reads and writes to end and for its rkey grants to come
+ * back. This deadline keeps a peer from prolonging that wait.
+ */
 #define RDSIB_RDMA_TIMEOUT_MS		10000
 
 enum rdsib_opcode {
-	RDSIB_OP_NONE,		/* takes the number of a part that was given up */
+	RDSIB_OP_NONE,		/* a placeholder that uses up the id of an abandoned part */
 	RDSIB_OP_READ,
 	RDSIB_OP_WRITE,
 	RDSIB_OP_ADD,
@@ -21,16 +30,16 @@ enum rdsib_opcode {
 };
 
 /**
- * struct rdsib_access - one use of a region
+ * struct rdsib_access - what one operation does to a region
  * @opcode: what to do
- * @spends: a datagram follows, so a use-once region serves nothing later
+ * @spends: a datagram follows the operation, so a use-once region serves no later one
  * @handle: names the region
  * @total: how many bytes the whole operation covers
- * @offset: where they start, counted as the cookie's offset is
- * @value: atomics: what to add or to store
- * @mask: %RDSIB_OP_ADD: bits that pass no carry on. %RDSIB_OP_SWAP: bits to store.
- * @compare: %RDSIB_OP_SWAP: what the word must hold
- * @compare_mask: in these bits
+ * @offset: where those bytes start; the region's first byte is at the offset in its cookie
+ * @value: for an atomic, the value to add or to store
+ * @mask: for %RDSIB_OP_ADD, the bits whose carry is dropped; for %RDSIB_OP_SWAP, the bits to store
+ * @compare: for %RDSIB_OP_SWAP, the value that the word must hold
+ * @compare_mask: for %RDSIB_OP_SWAP, the bits of @compare that must match
  */
 struct rdsib_access {
 	enum rdsib_opcode opcode;
@@ -44,24 +53,43 @@ struct rdsib_access {
 	u64 compare_mask;
 };
 
+/**
+ * rdsib_opcode_is_rdma() - test for an RDMA read or write
+ * @opcode: the kind of operation
+ *
+ * Return: true for %RDSIB_OP_READ and %RDSIB_OP_WRITE.
+ */
 static inline bool rdsib_opcode_is_rdma(enum rdsib_opcode opcode)
 {
 	return opcode == RDSIB_OP_READ || opcode == RDSIB_OP_WRITE;
 }
 
+/**
+ * rdsib_opcode_is_atomic() - test for an atomic
+ * @opcode: the kind of operation
+ *
+ * Return: true for %RDSIB_OP_ADD and %RDSIB_OP_SWAP.
+ */
 static inline bool rdsib_opcode_is_atomic(enum rdsib_opcode opcode)
 {
 	return opcode == RDSIB_OP_ADD || opcode == RDSIB_OP_SWAP;
 }
 
-/* Whether all that @access names is in a region of @len bytes, which starts at offset @first. */
+/**
+ * rdsib_access_within() - check an access against the bounds of a region
+ * @access: the access, whose values may come from a peer
+ * @first: the offset of the region's first byte, as in its cookie
+ * @len: the length of the region
+ *
+ * Return: true if every byte of @access lies in the region.
+ */
 static inline bool rdsib_access_within(const struct rdsib_access *access, u32 first, u32 len)
 {
 	return access->offset >= first && access->total <= len &&
 	       access->offset - first <= len - access->total;
 }
 
-/* What an atomic makes of a word that holds @old. */
+/* Returns the value that the atomic @access leaves in a word that holds @old. */
 static inline u64 rdsib_atomic_apply(const struct rdsib_access *access, u64 old)
 {
 	u64 value = access->value, mask = access->mask;
@@ -74,11 +102,11 @@ static inline u64 rdsib_atomic_apply(const struct rdsib_access *access, u64 old)
 }
 
 /**
- * struct rdsib_grant_info - what both ends know of a pass
- * @handle: of the region
- * @first: the offset of its first byte, counted as the cookie's is
- * @len: its length
- * @remote: its first byte
+ * struct rdsib_grant_info - what both nodes know about an rkey grant
+ * @handle: names the region
+ * @first: the offset of the region's first byte, as in its cookie
+ * @len: the length of the region
+ * @remote: the RDMA address of the region's first byte, and the rkey
  */
 struct rdsib_grant_info {
 	u32 handle;

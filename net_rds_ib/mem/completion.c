@@ -1,10 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Queues a socket's completions until recvmsg() reads them. Each is allocated during the send
+ * that it reports on, so posting it cannot fail.
+ */
 #include "lib/counters.h"
 #include "mem/completion.h"
 
-/* For one socket: those to come, and those that it has not read. */
+/* The limit for one socket. It counts completions that are still to come, and unread ones. */
 #define MAX_COMPLETIONS	65536
 
+/**
+ * rdsib_completions_create() - allocate the completion queues of a socket
+ * @sk: the socket to wake when a completion is posted
+ *
+ * Context: May sleep.
+ * Return: the queues, to be released with rdsib_completions_close(); or NULL for lack of
+ * memory.
+ */
 struct rdsib_completions *rdsib_completions_create(struct sock *sk)
 {
 	struct rdsib_completions *completions = kmalloc(sizeof(*completions), GFP_KERNEL_ACCOUNT);
@@ -26,6 +38,14 @@ static void completions_put(struct rdsib_completions *completions)
 		kfree(completions);
 }
 
+/**
+ * rdsib_completions_close() - detach the queues from their socket, and drop unread completions
+ * @completions: the queues; the caller's reference is dropped
+ *
+ * A completion that is posted later is discarded, and the last one frees the queues.
+ *
+ * Context: Takes @completions->lock. The socket must have no reader left.
+ */
 void rdsib_completions_close(struct rdsib_completions *completions)
 {
 	int kind;
@@ -38,7 +58,10 @@ void rdsib_completions_close(struct rdsib_completions *completions)
 	completions_put(completions);
 }
 
-/* For an open socket. Returns -ENOMEM or -ENOSPC as an error pointer. */
+/*
+ * Allocates a completion for a socket that is still open. Returns ERR_PTR(-ENOSPC) if the
+ * socket has too many, or ERR_PTR(-ENOMEM).
+ */
 struct rdsib_completion *rdsib_completion_create(struct rdsib_completions *completions, u64 token)
 {
 	struct rdsib_completion *completion;
@@ -56,7 +79,7 @@ struct rdsib_completion *rdsib_completion_create(struct rdsib_completions *compl
 	return completion;
 }
 
-/* For a notice that is not posted, or NULL. */
+/* Frees a completion that is on no queue. @completion may be NULL. */
 void rdsib_completion_free(struct rdsib_completion *completion)
 {
 	if (!completion)
@@ -65,7 +88,10 @@ void rdsib_completion_free(struct rdsib_completion *completion)
 	kfree(completion);
 }
 
-/* Takes @completion. Any context but an interrupt. */
+/*
+ * Queues @completion and wakes the socket, or frees it if the socket is closed. Either way the
+ * caller no longer owns it. Does not sleep, but must not be called from an interrupt.
+ */
 void rdsib_completion_post(struct rdsib_completion *completion, enum rdsib_completion_kind kind)
 {
 	struct rdsib_completions *completions = completion->completions;
@@ -82,7 +108,16 @@ void rdsib_completion_post(struct rdsib_completion *completion, enum rdsib_compl
 		rdsib_completion_free(completion);
 }
 
-/* The notice behind @after, the first if that is NULL, or NULL. */
+/**
+ * rdsib_completions_peek() - step through a queue without removing anything
+ * @completions: the socket's queues
+ * @kind: which queue
+ * @after: the result of the previous call, or NULL to start with the oldest
+ *
+ * Context: Takes @completions->lock. The caller must be the socket's only reader, which keeps
+ * the result valid.
+ * Return: the next completion, or NULL if there is none.
+ */
 struct rdsib_completion *rdsib_completions_peek(struct rdsib_completions *completions,
 						enum rdsib_completion_kind kind,
 						struct rdsib_completion *after)
@@ -95,7 +130,14 @@ struct rdsib_completion *rdsib_completions_peek(struct rdsib_completions *comple
 	return next == posted ? NULL : list_entry(next, struct rdsib_completion, list);
 }
 
-/* Removes and frees up to @count of the oldest. */
+/**
+ * rdsib_completions_consume() - remove and free the oldest completions of a queue
+ * @completions: the socket's queues
+ * @kind: which queue
+ * @count: the most to remove
+ *
+ * Context: Takes @completions->lock. The caller must be the socket's only reader.
+ */
 void rdsib_completions_consume(struct rdsib_completions *completions,
 			       enum rdsib_completion_kind kind, u32 count)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* News for a socket of operations that have ended, and of pages that it has back. */
+/*
+ * Completions tell a program that an RDMA or atomic operation has ended, or that it may reuse
+ * the pages of a zero-copy send. They are not the work completions of a CQ.
+ */
 #ifndef RDSIB_MEM_COMPLETION_H
 #define RDSIB_MEM_COMPLETION_H
 
@@ -12,11 +15,13 @@ enum rdsib_completion_kind {
 };
 
 /**
- * struct rdsib_completions - the notices of one socket; outlives it while any is to come
- * @refs: one for the socket, and one for each notice, posted or not
- * @lock: guards the rest; only the socket's wake-up nests in it
+ * struct rdsib_completions - the completion queues of one socket
+ * @refs: one for the socket and one for each completion, posted or not. The queues therefore
+ *	outlive the socket while a completion is still to come.
+ * @lock: guards the members below; only the socket's wake-up nests in it
  * @sk: the socket, or NULL once it is closed
- * @posted: by kind, oldest first. Only the socket's one current reader removes any.
+ * @posted: a queue for each kind, oldest first. Only the socket's one current reader removes
+ *	entries.
  */
 struct rdsib_completions {
 	refcount_t refs;
@@ -26,11 +31,11 @@ struct rdsib_completions {
 };
 
 /**
- * struct rdsib_completion - one piece of news, allocated before the send that it is about
+ * struct rdsib_completion - one completion, allocated before the send that it reports on
  * @list: in &rdsib_completions.posted
- * @completions: where it goes
- * @token: the program's
- * @status: RDS_RDMA_*
+ * @completions: the queues that it will be posted to
+ * @token: the value by which the program identifies the operation or the send
+ * @status: for an operation, its result as an RDS_RDMA_* status
  */
 struct rdsib_completion {
 	struct list_head list;
@@ -50,6 +55,14 @@ struct rdsib_completion *rdsib_completions_peek(struct rdsib_completions *comple
 void rdsib_completions_consume(struct rdsib_completions *completions,
 			       enum rdsib_completion_kind kind, u32 count);
 
+/**
+ * rdsib_completions_have() - test whether a completion is waiting to be read
+ * @completions: the socket's queues
+ * @kind: which queue
+ *
+ * Context: Takes no lock, so the answer may be stale.
+ * Return: true if the queue is not empty.
+ */
 static inline bool rdsib_completions_have(const struct rdsib_completions *completions,
 					  enum rdsib_completion_kind kind)
 {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Storage of datagrams. However one is filled, it pins at most about twice its
- * cost, which is what lets a window bound real memory.
+ * Allocates, fills and frees datagrams. However a datagram is filled, it holds at most about
+ * twice its rdsib_cost() in memory. That is what lets the flow-control window bound real
+ * memory.
  */
 #include <linux/mm.h>
 #include <linux/slab.h>
@@ -29,16 +30,25 @@ static struct rdsib_dgram *dgram_create(u32 len, u32 max_vec, gfp_t gfp)
 	return dgram;
 }
 
-/* An empty datagram with room to describe @len bytes. Pages come as it is filled. */
+/**
+ * rdsib_dgram_alloc() - allocate an empty datagram
+ * @len: the length that its payload will have
+ * @gfp: allocation flags
+ *
+ * A small payload is stored inline. The pages of a large one are allocated as it is filled.
+ *
+ * Context: Sleeps if @gfp allows.
+ * Return: the datagram, or NULL for lack of memory.
+ */
 struct rdsib_dgram *rdsib_dgram_alloc(u32 len, gfp_t gfp)
 {
-	/* Two spare entries let an adopted piece sit between two copied ones. */
+	/* Two extra entries let an adopted piece sit between two copied ones. */
 	u32 max_vec = len > RDSIB_DGRAM_INLINE_MAX ? DIV_ROUND_UP(len, PAGE_SIZE) + 2 : 0;
 
 	return dgram_create(len, max_vec, gfp);
 }
 
-/* Pieces of one huge page become one. One reference then holds them all. */
+/* Merges adjacent pieces of one folio into one entry, which needs only one page reference. */
 static bool dgram_merge(struct rdsib_dgram *dgram, const struct bio_vec *next)
 {
 	struct bio_vec *last = &dgram->vec[dgram->nr_vec - 1];
@@ -47,7 +57,10 @@ static bool dgram_merge(struct rdsib_dgram *dgram, const struct bio_vec *next)
 	       rdsib_vec_merge(last, next, U32_MAX);
 }
 
-/* A whole datagram of the @count pieces in @vec, at least one. It takes a reference on @zcopy. */
+/*
+ * Builds a complete datagram whose payload is the @count pieces in @vec, without copying them.
+ * @count is at least 1. The datagram takes references on the pages and on @zcopy.
+ */
 struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
 				       struct rdsib_zcopy *zcopy, gfp_t gfp)
 {
@@ -69,7 +82,12 @@ struct rdsib_dgram *rdsib_dgram_borrow(const struct bio_vec *vec, u32 count,
 	return dgram;
 }
 
-/* Lets go of the pages of a payload that nobody will read. */
+/**
+ * rdsib_dgram_strip() - release the pages of a payload that nobody will read
+ * @dgram: the datagram, which keeps its length and its other fields
+ *
+ * Context: Does not sleep. May complete a zero-copy send, so not from an interrupt.
+ */
 void rdsib_dgram_strip(struct rdsib_dgram *dgram)
 {
 	while (dgram->nr_vec)
@@ -78,6 +96,12 @@ void rdsib_dgram_strip(struct rdsib_dgram *dgram)
 	dgram->zcopy = NULL;
 }
 
+/**
+ * rdsib_dgram_free() - free a datagram and release its payload
+ * @dgram: the datagram, or NULL. It is not unlinked from any list.
+ *
+ * Context: As for rdsib_dgram_strip().
+ */
 void rdsib_dgram_free(struct rdsib_dgram *dgram)
 {
 	if (!dgram)
@@ -86,6 +110,12 @@ void rdsib_dgram_free(struct rdsib_dgram *dgram)
 	kfree(dgram);
 }
 
+/**
+ * rdsib_dgram_free_list() - free every datagram on a list
+ * @list: datagrams linked by &rdsib_dgram.list; empty on return
+ *
+ * Context: As for rdsib_dgram_strip().
+ */
 void rdsib_dgram_free_list(struct list_head *list)
 {
 	struct rdsib_dgram *dgram, *next;
@@ -134,7 +164,16 @@ static void *dgram_extend(struct rdsib_dgram *dgram, u32 *len, gfp_t gfp)
 	return at;
 }
 
-/* After -ENOMEM, @dgram->filled tells how much was taken. */
+/**
+ * rdsib_dgram_append() - copy bytes to the end of a payload
+ * @dgram: the datagram being filled
+ * @src: the bytes
+ * @len: how many; the caller has checked that they fit within @dgram->len
+ * @gfp: allocation flags for new pages
+ *
+ * Context: Sleeps if @gfp allows.
+ * Return: 0, or -ENOMEM. After an error, @dgram->filled tells how far the copy got.
+ */
 int rdsib_dgram_append(struct rdsib_dgram *dgram, const void *src, u32 len, gfp_t gfp)
 {
 	while (len) {
@@ -150,9 +189,16 @@ int rdsib_dgram_append(struct rdsib_dgram *dgram, const void *src, u32 len, gfp_
 	return 0;
 }
 
-/*
- * Appends @vec by reference, unless copying the rest into single pages might then
- * take too many entries or too much memory.
+/**
+ * rdsib_dgram_adopt() - append a piece of a page to a payload without copying it
+ * @dgram: the datagram being filled
+ * @vec: the piece; the caller has checked that it fits within @dgram->len
+ * @truesize: the memory to account for holding on to the piece
+ *
+ * The piece is refused if copying the rest of the payload into single pages might then need too
+ * many entries, or take the datagram past twice its cost.
+ *
+ * Return: true if @dgram has taken a reference on the page; false if the caller must copy.
  */
 bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32 truesize)
 {
@@ -169,7 +215,15 @@ bool rdsib_dgram_adopt(struct rdsib_dgram *dgram, const struct bio_vec *vec, u32
 	return true;
 }
 
-/* Writes the whole payload of a datagram that is empty. */
+/**
+ * rdsib_dgram_from_iter() - copy a whole payload into an empty datagram
+ * @dgram: fresh from rdsib_dgram_alloc()
+ * @from: the source, which is advanced past what was copied
+ * @gfp: allocation flags for new pages
+ *
+ * Context: May sleep.
+ * Return: 0, -ENOMEM or -EFAULT.
+ */
 int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_t gfp)
 {
 	while (dgram->filled < dgram->len) {
@@ -184,7 +238,15 @@ int rdsib_dgram_from_iter(struct rdsib_dgram *dgram, struct iov_iter *from, gfp_
 	return 0;
 }
 
-/* Copies out the first @len bytes. */
+/**
+ * rdsib_dgram_to_iter() - copy out the start of a payload
+ * @dgram: a complete datagram
+ * @to: the destination
+ * @len: how many bytes; at most @dgram->len
+ *
+ * Context: May sleep.
+ * Return: 0 or -EFAULT.
+ */
 int rdsib_dgram_to_iter(const struct rdsib_dgram *dgram, struct iov_iter *to, u32 len)
 {
 	const struct bio_vec *vec;
@@ -202,7 +264,13 @@ int rdsib_dgram_to_iter(const struct rdsib_dgram *dgram, struct iov_iter *to, u3
 	return 0;
 }
 
-/* The contiguous bytes of a large payload that start at @offset. */
+/**
+ * rdsib_dgram_vec_at() - find the contiguous bytes at an offset in a payload
+ * @dgram: a datagram whose payload is in pages, not inline
+ * @offset: less than @dgram->filled
+ *
+ * Return: the bytes from @offset to the end of their piece. No page reference is taken.
+ */
 struct bio_vec rdsib_dgram_vec_at(const struct rdsib_dgram *dgram, u32 offset)
 {
 	const struct bio_vec *vec;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The datagram as it is held in send and receive queues, and the sums that account for it. */
 #ifndef RDSIB_MEM_DGRAM_H
 #define RDSIB_MEM_DGRAM_H
 
@@ -14,17 +15,18 @@
 struct rdsib_op;
 
 /**
- * struct rdsib_owner - someone who sends to one port, and waits for that to arrive
- * @dgrams: those that a session holds, so that a cancel need not search the others'
+ * struct rdsib_owner - one socket's unacknowledged datagrams to one destination port
+ * @dgrams: the datagrams that a session holds for this owner, so that cancelling them need not
+ *	search those of other owners
  */
 struct rdsib_owner {
 	struct list_head dgrams;
 };
 
-#define RDSIB_DGRAM_SKIP	BIT(0)	/* cancelled: count it, deliver nothing */
+#define RDSIB_DGRAM_SKIP	BIT(0)	/* cancelled: use up its number, deliver nothing */
 #define RDSIB_DGRAM_REPORT	BIT(1)	/* bounce it if nothing is bound to the port */
 #define RDSIB_DGRAM_BOUNCE	BIT(2)	/* nothing was bound to @sport */
-#define RDSIB_DGRAM_OFFERS	BIT(3)	/* its cookie is for the reader */
+#define RDSIB_DGRAM_OFFERS	BIT(3)	/* the receiver is given its cookie */
 #define RDSIB_DGRAM_SPENDS	BIT(4)	/* its cookie names a region that was used */
 #define RDSIB_DGRAM_FLAGS	GENMASK(4, 0)
 #define RDSIB_DGRAM_COOKIE	(RDSIB_DGRAM_OFFERS | RDSIB_DGRAM_SPENDS)
@@ -37,7 +39,7 @@ struct rdsib_owner {
  * @len: length of the payload
  * @filled: how much of the payload is there so far
  * @truesize: memory that it pins
- * @room: free bytes in the page behind the last of @vec
+ * @room: free bytes left in the page of the last entry of @vec
  * @sport: source port
  * @dport: destination port
  * @nr_vec: entries used in @vec
@@ -46,17 +48,17 @@ struct rdsib_owner {
  * @ack_now: outbound: the sender should not wait for a delayed acknowledgment
  * @lost: outbound: the peer lost the session before acknowledging it
  * @after: outbound: the number of an earlier operation that it must not overtake, or 0
- * @no_rkey: outbound: it was left out, because its cookie could not be given a key
+ * @no_rkey: outbound: it was skipped, because the region in its cookie could not get an rkey
  * @owner: outbound: who is charged for it; NULL if cancelled or the kernel's own
  * @seq: outbound: its sequence number, or %RDSIB_NO_SEQ
- * @copies: inbound, on a socket: further datagrams just like it that it stands for
- * @op: outbound: the operation that it waits for, or NULL
+ * @copies: inbound, on a socket: how many more identical datagrams this entry stands for
+ * @op: outbound: the operation that must end before it is sent, or NULL
  * @zcopy: outbound: holds the pages of @vec if they are the program's; or NULL
- * @cookie: valid with %RDSIB_DGRAM_COOKIE
+ * @cookie: names a region; valid if a flag in %RDSIB_DGRAM_COOKIE is set
  * @from: inbound: the sender's address
  * @sibling: outbound: in the list of @owner, if there is one
  * @begun: inbound: when the first of several fragments arrived, or 0
- * @queued: inbound: when it reached a socket that asked to know, or 0
+ * @queued: inbound: when it reached a socket that wants arrival times, or 0
  * @data: a small payload
  * @vec: a large payload, holding a reference on each page
  *
@@ -106,10 +108,10 @@ struct rdsib_dgram {
 #define RDSIB_DGRAM_INLINE_MAX	(PAGE_SIZE / 2 - sizeof(struct rdsib_dgram))
 
 /**
- * struct rdsib_tally - what some datagrams add up to
- * @count: how many
- * @bytes: of payload
- * @truesize: of memory
+ * struct rdsib_tally - the totals of a set of datagrams
+ * @count: the number of datagrams
+ * @bytes: the sum of their payload lengths
+ * @truesize: the memory that they hold
  */
 struct rdsib_tally {
 	size_t count;
@@ -117,11 +119,22 @@ struct rdsib_tally {
 	size_t truesize;
 };
 
+/**
+ * rdsib_tally_of() - tally a single datagram
+ * @dgram: the datagram
+ *
+ * Return: a count of 1, with the length and the memory of @dgram.
+ */
 static inline struct rdsib_tally rdsib_tally_of(const struct rdsib_dgram *dgram)
 {
 	return (struct rdsib_tally) { 1, dgram->len, dgram->truesize };
 }
 
+/**
+ * rdsib_tally_add() - add one tally to another
+ * @sum: the tally to change; the caller serialises changes to it
+ * @more: what to add
+ */
 static inline void rdsib_tally_add(struct rdsib_tally *sum, struct rdsib_tally more)
 {
 	sum->count += more.count;
@@ -129,6 +142,11 @@ static inline void rdsib_tally_add(struct rdsib_tally *sum, struct rdsib_tally m
 	sum->truesize += more.truesize;
 }
 
+/**
+ * rdsib_tally_sub() - subtract one tally from another
+ * @sum: the tally to change; the caller serialises changes to it
+ * @less: what to subtract
+ */
 static inline void rdsib_tally_sub(struct rdsib_tally *sum, struct rdsib_tally less)
 {
 	sum->count -= less.count;
@@ -136,7 +154,12 @@ static inline void rdsib_tally_sub(struct rdsib_tally *sum, struct rdsib_tally l
 	sum->truesize -= less.truesize;
 }
 
-/* What a datagram of @len bytes takes from the window. */
+/**
+ * rdsib_cost() - work out how much of the flow-control window a datagram uses
+ * @len: the length of its payload
+ *
+ * Return: @len plus a fixed overhead, in bytes.
+ */
 static inline u32 rdsib_cost(u32 len)
 {
 	return len + RDSIB_DGRAM_OVERHEAD;

@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Creates and ends rkey grants. A grant ties a reference on a region to an MR on one device. */
 #include <linux/err.h>
 
 #include "mem/grant.h"
 
 /**
- * rdsib_grant_create() - keep a region in use, and reserve an MR for it
- * @handle: of the region
+ * rdsib_grant_create() - take a reference on a region, and reserve an MR for it
+ * @handle: names the region
  * @kind: what the grant is for
- * @device: referenced by the caller, or by an endpoint of the caller's
- * @recall: to be queued when the region is freed
+ * @device: the MR's device; the caller, or an endpoint of the caller's, holds a reference on it
+ * @recall: a work item to queue when the region is freed
  *
  * Context: Does not sleep.
- * Return: a grant that has no rkey yet; -ENOENT if the region is gone, or is not worth a
- * shortcut; -ENOMEM; or an error of rdsib_region_mr_reserve().
+ * Return: a grant that has no rkey yet, or an error pointer: -ENOENT if the region is gone or
+ * does not qualify for %RDSIB_GRANT_SHORTCUT; -ENOMEM; or an error of
+ * rdsib_region_mr_reserve().
  */
 struct rdsib_rkey_grant *rdsib_grant_create(u32 handle, enum rdsib_grant_kind kind,
 					    struct rdsib_device *device,
@@ -32,11 +34,12 @@ struct rdsib_rkey_grant *rdsib_grant_create(u32 handle, enum rdsib_grant_kind ki
 
 /**
  * rdsib_grant_register() - make the rkey valid, from the endpoint's next frame on
- * @grant: that has no rkey yet
- * @ep: a data endpoint on its device; the caller holds the owner's lock
+ * @grant: a grant that has no rkey yet
+ * @ep: a data endpoint on the grant's device
  *
- * Return: 0; -ENOENT if the region is for one use and has been used already; or an error
- * of rdsib_region_mr_register().
+ * Context: The caller holds the lock of the endpoint's owner.
+ * Return: 0; -ENOENT if the region is use-once and has been used already; or an error of
+ * rdsib_region_mr_register().
  */
 int rdsib_grant_register(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
 {
@@ -48,8 +51,10 @@ int rdsib_grant_register(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
 
 /**
  * rdsib_grant_end() - free a grant whose rkey is not valid
- * @grant: that was never registered, or whose rkey the peer has invalidated
- * @ep: the data endpoint that it was for; the caller holds the owner's lock
+ * @grant: a grant that was never registered, or whose rkey the peer has invalidated
+ * @ep: the data endpoint that the grant was for
+ *
+ * Context: The caller holds the lock of the endpoint's owner.
  */
 void rdsib_grant_end(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
 {
@@ -59,7 +64,7 @@ void rdsib_grant_end(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
 
 /**
  * rdsib_grant_revoke() - free a grant without the peer's help, by destroying its MR
- * @grant: whose registration has completed, or never will
+ * @grant: a grant whose registration has completed, or never will
  *
  * Context: Sleeps.
  */

@@ -13,18 +13,21 @@
 struct work_struct;
 
 enum rdsib_grant_kind {
-	/* Saves work for a peer that has just read the region through us. It only reads. */
+	/* Read-only. Lets a peer whose reads we have been serving post its own RDMA reads. */
 	RDSIB_GRANT_SHORTCUT,
-	/* For a peer that has no other way in. It reads and writes, at the cookie's offset. */
+	/*
+	 * For a peer that has no other way to reach the region. The rkey allows reads and
+	 * writes, and the MR's address is the offset in the region's cookie.
+	 */
 	RDSIB_GRANT_NEEDED,
 };
 
 /**
  * struct rdsib_rkey_grant - one region's rkey on one device
- * @region: which it keeps in use
+ * @region: the region, on which the grant holds a reference
  * @list: in the region's list; under the region's lock
- * @recall: queued when the region is freed
- * @span: all of the region
+ * @recall: the work item that is queued when the region is freed
+ * @span: all of the region's memory
  * @info: what the peer is told; @info.remote is valid once the grant is registered
  * @mr: the MR
  */
@@ -45,7 +48,7 @@ int rdsib_grant_register(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep);
 void rdsib_grant_end(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep);
 void rdsib_grant_revoke(struct rdsib_rkey_grant *grant);
 
-/* region.c; all but the first are only for grant.c */
+/* In region.c. All but rdsib_grant_is_void() are only for grant.c. */
 bool rdsib_grant_is_void(const struct rdsib_rkey_grant *grant);
 struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_kind kind,
 						struct work_struct *recall);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An operation on a peer's region, as the wire protocols see it. */
+/*
+ * An RDMA read, RDMA write or atomic on a peer's region, as the wire protocols see it. They
+ * carry it out in parts, each of which one MR can cover.
+ */
 #ifndef RDSIB_MEM_OP_H
 #define RDSIB_MEM_OP_H
 
@@ -8,32 +11,33 @@
 #include "mem/access.h"
 
 enum rdsib_outcome {
-	RDSIB_SUCCEEDED,	/* or has not failed yet */
+	RDSIB_SUCCEEDED,	/* also the value while it is in progress */
 	RDSIB_REFUSED,
 	RDSIB_CANCELLED,
 	RDSIB_LOST,		/* the peer lost the session */
-	RDSIB_UNSUPPORTED,	/* by the peer's protocol */
+	RDSIB_UNSUPPORTED,	/* the peer's protocol cannot do it */
 };
 
 /**
- * struct rdsib_op - an operation
+ * struct rdsib_op - the protocol's state for one operation
  * @list: in &rdsib_op_queue.queue or &rdsib_op_queue.done
- * @number: counts the operations of its session, from 1
+ * @number: its position among the operations of its session, from 1
  * @sport: the port of its socket
- * @barrier: in &rdsib_op_queue.barriers, if it is one
- * @access: what it asks
+ * @barrier: in &rdsib_op_queue.barriers, unless it is a read without @fence. Later
+ *	datagrams from @sport must not overtake a barrier.
+ * @access: what it asks of the peer's region
  * @fence: for a read: later writes and atomics wait for its end
- * @sibling: in the list by which it can be cancelled, until it is, or is done
- * @dgram: that waits for it in the queue of its port, or NULL
+ * @sibling: in its flow's list of operations to cancel, until it is cancelled or done
+ * @dgram: the datagram that waits in its port's queue for this operation to end, or NULL
  * @partner: the other operation of the same send, until one of them is done
  * @spoiled: @partner has failed
- * @vec: local memory, from the first byte that is in no part yet
- * @cut: bytes that are in parts
- * @parts: that are not answered
+ * @vec: the local memory, from the first byte that is not in a part yet
+ * @cut: how many bytes have been assigned to parts
+ * @parts: how many of its parts have not been answered
  * @sent: the peer may have seen a part
- * @outcome: the first failure wins
- * @give_up: once it is cancelled: when a path that still has its parts is closed
- * @value: the word that an atomic found
+ * @outcome: the result; the first failure wins
+ * @give_up: set on cancellation: the time at which a path that still carries its parts is closed
+ * @value: for an atomic, what the word held before
  */
 struct rdsib_op {
 	struct list_head list;
@@ -55,7 +59,15 @@ struct rdsib_op {
 	u64 value;
 };
 
-/* Moves @op->vec past as much as one key covers, and says how much that is. */
+/**
+ * rdsib_op_cut_span() - take the local memory for the next part of a read or write
+ * @op: an operation with bytes that are not in a part yet
+ *
+ * Advances @op->vec past as much as one MR can cover, up to %RDSIB_MAX_PART. The caller adds
+ * the result to @op->cut.
+ *
+ * Return: the length of the part, in bytes.
+ */
 static inline u32 rdsib_op_cut_span(struct rdsib_op *op)
 {
 	u32 rest = op->access.total - op->cut, len = op->vec->bv_len;

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The local side of a program's RDMA read, RDMA write or atomic: pins its memory, copies
+ * through a bounce buffer if that memory is too scattered, and reports the result.
+ */
 #include <linux/highmem.h>
 #include <linux/wait_bit.h>
 
@@ -9,7 +13,10 @@
 #include "mem/region.h"
 #include "mem/user.h"
 
-/* Each gap in the local memory starts a new part. Below this length, a copy is cheaper. */
+/*
+ * Each gap in the local memory starts a new part. If the parts would on average be shorter than
+ * this, it is cheaper to copy through a bounce buffer (the stage).
+ */
 #define STAGE_BELOW	SZ_16K
 
 static struct rdsib_span operation_span(const struct rdsib_operation *operation,
@@ -33,7 +40,10 @@ static bool operation_needs_stage(const struct rdsib_operation *operation)
 	return gaps > operation->op.access.total / STAGE_BELOW;
 }
 
-/* The pages are zeroed because a peer may answer a read without writing anything. */
+/*
+ * Allocates the bounce buffer, and fills it for a write. The pages are zeroed because a peer
+ * may answer a read without writing anything.
+ */
 static int operation_stage(struct rdsib_operation *operation)
 {
 	u32 total = operation->op.access.total, i;
@@ -92,7 +102,15 @@ static int operation_prepare_completion(struct rdsib_operation *operation,
 	return 0;
 }
 
-/* Pins the memory of @request in the current process. Returns an error pointer. */
+/**
+ * rdsib_operation_create() - set up an operation, and pin its local memory
+ * @owner: the socket's state for operations
+ * @request: what the program asks for; its addresses are in the current process
+ *
+ * Context: The sending task. May sleep.
+ * Return: the operation, or an error pointer: -EDQUOT if the user may pin no more, -ENOSPC if
+ * the socket has too many completions, -ENOMEM, -EFAULT or -EINTR.
+ */
 struct rdsib_operation *rdsib_operation_create(struct rdsib_op_owner *owner,
 					       const struct rdsib_op_request *request)
 {
@@ -117,7 +135,13 @@ struct rdsib_operation *rdsib_operation_create(struct rdsib_op_owner *owner,
 	return operation;
 }
 
-/* Does all of an operation on a region of this node, whose socket is bound to @addr. */
+/**
+ * rdsib_operation_perform() - carry out a whole operation on a region of this node
+ * @op: the operation; its outcome becomes %RDSIB_REFUSED if the region does not allow it
+ * @addr: the address that @op was sent to, which the region's socket must be bound to
+ *
+ * Context: May sleep.
+ */
 void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr)
 {
 	struct rdsib_requester requester = { .addr = addr };
@@ -150,7 +174,15 @@ static void operation_hand_over(struct rdsib_operation *operation)
 				operation_span(operation, operation->stage));
 }
 
-/* For an operation that is done: gives the program its memory back, and then the status. */
+/**
+ * rdsib_operation_report() - hand the result of an operation to the program
+ * @op: an operation that is done; no device can reach its memory any more
+ *
+ * Copies any result into the program's memory and unpins it. Only then is the status posted, if
+ * the program wants one.
+ *
+ * Context: May sleep.
+ */
 void rdsib_operation_report(struct rdsib_op *op)
 {
 	static const u8 statuses[] = {
@@ -174,7 +206,14 @@ void rdsib_operation_report(struct rdsib_op *op)
 	}
 }
 
-/* Whether the datagram of an operation that is done goes on. Counts it if it is dropped. */
+/**
+ * rdsib_operation_sends() - decide whether the datagram that follows an operation is sent
+ * @op: an operation that is done
+ *
+ * Call this once, because it counts a datagram that is dropped for a failure.
+ *
+ * Return: false if the send is silent, or if @op or its partner has failed.
+ */
 bool rdsib_operation_sends(const struct rdsib_op *op)
 {
 	if (rdsib_to_operation(op)->silent)
@@ -184,7 +223,12 @@ bool rdsib_operation_sends(const struct rdsib_op *op)
 	return !op->outcome && !op->spoiled;
 }
 
-/* For an operation that was reported, or that no transport has taken. May sleep. */
+/**
+ * rdsib_operation_destroy() - free an operation, and uncharge its user
+ * @op: an operation that has been reported, or that no transport has taken
+ *
+ * Context: May sleep.
+ */
 void rdsib_operation_destroy(struct rdsib_op *op)
 {
 	struct rdsib_operation *operation = rdsib_to_operation(op);
@@ -199,7 +243,7 @@ void rdsib_operation_destroy(struct rdsib_op *op)
 	rdsib_completion_free(operation->completion);
 	rdsib_user_charge(owner->user, -(s64)operation->overhead);
 	kfree(operation);
-	/* The owner may be freed as soon as this is seen. Only its address is used. */
+	/* The owner may be freed once the count is 0. wake_up_var() uses only its address. */
 	if (atomic_dec_and_test(&owner->count))
 		wake_up_var(&owner->count);
 }

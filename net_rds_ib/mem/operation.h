@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A program's read, write or atomic: its local memory, and the news of its end. */
+/* A program's RDMA read, RDMA write or atomic, with its local memory and its completion. */
 #ifndef RDSIB_MEM_OPERATION_H
 #define RDSIB_MEM_OPERATION_H
 
@@ -12,7 +12,7 @@
  * struct rdsib_op_owner - what the operations of one socket share
  * @user: who is charged for them
  * @completions: where their statuses go
- * @count: how many exist. wake_up_var() is called on it when the last has gone.
+ * @count: how many operations exist. wake_up_var() is called on it when it reaches 0.
  */
 struct rdsib_op_owner {
 	struct rdsib_user *user;
@@ -22,14 +22,14 @@ struct rdsib_op_owner {
 
 /**
  * struct rdsib_operation - an operation, from the send to its status
- * @op: the protocol's part
- * @owner: whose it is, and who waits for its end before closing
+ * @op: the state that the wire protocols use
+ * @owner: belongs to the socket, whose close waits until the operation is destroyed
  * @pins: the program's memory, or NULL once that is not needed
- * @stage: pages of our own that stand in for @pins, or NULL
+ * @stage: a bounce buffer of kernel pages that the transfer uses in place of @pins, or NULL
  * @completion: for the status, or NULL if the program wants none
- * @notify: it wants one even for a success
- * @silent: the datagram is only a place in the queue, and is not sent
- * @overhead: memory that is charged to the user
+ * @notify: the program wants a status even for a success
+ * @silent: the datagram only holds the operation's place in the queue, and is not sent
+ * @overhead: bytes of kernel memory that are charged to the user for the operation
  */
 struct rdsib_operation {
 	struct rdsib_op op;
@@ -46,13 +46,13 @@ struct rdsib_operation {
 
 /**
  * struct rdsib_op_request - what a program asks for, already checked
- * @access: of the region
+ * @access: what to do to the remote region
  * @local: the program's memory; @access.total bytes in all
  * @nr_local: entries in @local
- * @pages: that they touch
- * @keep_free: of the user's quota, once they are pinned
+ * @pages: how many pages the entries of @local touch
+ * @keep_free: bytes of the user's quota that must remain once those pages are pinned
  * @flags: RDS_RDMA_*
- * @token: for the status
+ * @token: the program's value, which it gets back with the status
  * @report: a failure gets a status even without %RDS_RDMA_NOTIFY_ME
  */
 struct rdsib_op_request {

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Pins a program's pages and accounts for them. A task with CAP_IPC_LOCK has no limit. Other
+ * tasks are charged against RLIMIT_MEMLOCK or, if that is full, against their user's quota.
+ */
 #include <linux/cred.h>
 #include <linux/highmem.h>
 #include <linux/mm.h>
@@ -20,8 +24,9 @@ static bool pins_are_writable(const struct rdsib_pins *pins)
 }
 
 /*
- * The count is the user's, because a socket can keep pages pinned after the process has gone.
- * mm_account_pinned_pages() uses the same one, but adds two pages to each call.
+ * Charges the user's locked_vm rather than the process's, because a socket can keep pages
+ * pinned after the process has gone. mm_account_pinned_pages() uses the same counter, but adds
+ * two pages to each call.
  */
 static bool pins_charge_memlock(struct rdsib_pins *pins)
 {
@@ -96,8 +101,9 @@ static void pins_uncharge(struct rdsib_pins *pins)
 }
 
 /*
- * Charges the current process for @pages, and pins none yet. Returns an error
- * pointer, with -EDQUOT if they would not leave @keep_free bytes of its user's quota.
+ * Charges the current process for @pages, which rdsib_pins_add() then pins. Returns an error
+ * pointer on failure: -EDQUOT if the pages go to the user's quota and would not leave
+ * @keep_free bytes of it.
  */
 struct rdsib_pins *rdsib_pins_create(u32 pages, enum rdsib_pins_purpose purpose, s64 keep_free)
 {
@@ -119,10 +125,19 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, enum rdsib_pins_purpose purpose,
 	return ERR_PTR(err);
 }
 
-/*
- * Whether the current user's quota will have room for @pages once its sends have ended.
- * The answer does not depend on those sends, which come and go while it is worked out.
- * A peer may never use what it was offered, so offers are counted on only while they move.
+/**
+ * rdsib_pins_will_fit() - tell whether it is worth waiting for quota to pin pages
+ * @pages: how many pages the caller needs at once
+ * @keep_free: bytes of the current user's quota that must remain besides
+ *
+ * Sends in progress are not counted, because they will end, and they come and go during the
+ * calculation. A use-once region whose cookie was sent should be freed soon too, but the peer
+ * may never use it. So such regions count as permanent once their total has not changed for the
+ * progress timeout.
+ *
+ * Context: May sleep.
+ * Return: true if the pages will fit once the user's sends have ended; false if not, or for
+ * lack of memory.
  */
 bool rdsib_pins_will_fit(u32 pages, s64 keep_free)
 {
@@ -139,10 +154,13 @@ bool rdsib_pins_will_fit(u32 pages, s64 keep_free)
 	return total * PAGE_SIZE + keep_free < rdsib_user_quota();
 }
 
-/* Appends a range that has been charged for. After an error, part of it may be pinned. */
+/*
+ * Pins a range of the current process and appends it to @pins, which must have been charged for
+ * it. After an error, part of the range may be pinned; rdsib_pins_destroy() releases that.
+ */
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len)
 {
-	/* A dead peer can keep an operation waiting for as long as a region lives. */
+	/* Even an operation pins long-term, because a dead peer can keep it waiting. */
 	unsigned int flags = FOLL_LONGTERM | (pins_are_writable(pins) ? FOLL_WRITE : 0);
 	struct page *pages[PIN_BATCH];
 
@@ -168,7 +186,10 @@ int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len)
 	return 0;
 }
 
-/* No device reaches the pages any more. May sleep, but only if they are writable. */
+/*
+ * Unpins, uncharges and frees @pins, which may be NULL. No device may reach the pages any more.
+ * May sleep, but only if they were pinned for writing.
+ */
 void rdsib_pins_destroy(struct rdsib_pins *pins)
 {
 	u32 i;
@@ -185,7 +206,7 @@ void rdsib_pins_destroy(struct rdsib_pins *pins)
 		kfree(pins);
 }
 
-/* The two are equally long, and may be the same memory. */
+/* Copies @from to @to. The spans are equally long, and may be the same memory. */
 void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from)
 {
 	while (from.len) {

@@ -7,26 +7,29 @@
 
 #include "mem/access.h"
 
-/* The pages that 1 MiB touches if it is not aligned. As in Linux, a region may fill them. */
+/*
+ * The pages that 1 MiB touches if it is not page-aligned. As in Linux's RDS, a region may fill
+ * all of them.
+ */
 #define RDSIB_REGION_PAGES	(RDSIB_MAX_REGION / PAGE_SIZE + 1)
 
 enum rdsib_pins_purpose {
 	RDSIB_PINS_SOURCE,	/* a send reads them */
 	RDSIB_PINS_SINK,	/* an operation writes them */
 	RDSIB_PINS_KEPT,	/* a region that stays until the program frees it */
-	RDSIB_PINS_OFFERED,	/* a one-use region whose cookie is being sent */
+	RDSIB_PINS_OFFERED,	/* a use-once region whose cookie is being sent */
 };
 
 /**
  * struct rdsib_pins - pinned memory
- * @rcu: frees it where the caller may not sleep
- * @mm: that is charged, held
- * @locker: whose %RLIMIT_MEMLOCK is charged, held; or NULL
- * @user: whose quota is charged instead, held; or NULL
- * @charged: pages
+ * @rcu: defers freeing a vmalloc()ed structure, because the caller may be unable to sleep
+ * @mm: the address space whose pinned_vm is charged; referenced
+ * @locker: the user whose %RLIMIT_MEMLOCK is charged, referenced; or NULL
+ * @user: the user whose quota is charged instead, referenced; or NULL
+ * @charged: how many pages are charged, which is also the size of @vec
  * @count: entries used in @vec
- * @purpose: unless a send only reads the pages, they are marked dirty in the end
- * @vec: one piece for each pin
+ * @purpose: what the pages are for. Unless a send only reads them, they are dirtied when unpinned.
+ * @vec: one entry for each pinned page
  */
 struct rdsib_pins {
 	struct rcu_head rcu;
@@ -39,7 +42,14 @@ struct rdsib_pins {
 	struct bio_vec vec[];
 };
 
-/* The pages that @len bytes at @addr touch; or -EINVAL, -EMSGSIZE or -EFAULT. */
+/**
+ * rdsib_pins_needed() - check a range of user memory, and count the pages that it touches
+ * @addr: the start of the range
+ * @len: its length in bytes
+ *
+ * Return: the number of pages; -EINVAL if the range is empty or wraps; -EMSGSIZE if it touches
+ * more than %RDSIB_REGION_PAGES; or -EFAULT if its end does not fit in a pointer.
+ */
 static inline int rdsib_pins_needed(u64 addr, u64 len)
 {
 	if (!len || addr + len < addr)

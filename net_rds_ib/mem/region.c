@@ -1,4 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps the table of registered regions, decides which accesses and rkey grants a region
+ * admits, and keeps its pages pinned until nothing can reach them.
+ *
+ * A use-once region is "spent", and so freed, by the datagram that follows an operation on it.
+ */
 #include <linux/highmem.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
@@ -11,30 +17,31 @@
 
 /**
  * struct rdsib_region - registered memory
- * @handle: random, and not 0
+ * @handle: its key in the table; random, and not 0
  * @hash: in the table, while it is on @list
  * @list: in &rdsib_regions.list
- * @owner: that list's
- * @addr: of the socket; only what is sent to this address reaches the region
+ * @owner: the regions of the socket that registered it
+ * @addr: the socket's address; only operations sent to this address reach the region
  * @uid: the socket's owner
  * @pins: the memory
- * @first: the offset in its cookie; random, but for its place in the page
+ * @first: the offset in its cookie; random, except that it keeps the first byte's offset in its
+ *	page
  * @len: its length
- * @once: it is freed by the datagram of an operation that used it
- * @work: destroys it where nobody can wait for that
+ * @once: use-once: the datagram of an operation that used it frees it
+ * @work: destroys it if the last reference is dropped and nobody is waiting to do that
  * @rcu: frees it
- * @lock: guards the rest; a leaf
- * @users: moves, copies and passes, and one until the region is taken from its socket
- * @grants: &struct rdsib_rkey_grant
- * @accesses: those of @users that are moves, copies or atomics
- * @served: a peer has read it
+ * @lock: guards the members below; a leaf
+ * @users: references: one for each access and each grant, and one until it is taken from its socket
+ * @grants: a list of &struct rdsib_rkey_grant
+ * @accesses: how many of @users are RDMA reads or writes, local copies or atomics
+ * @served: a peer has read it before, so a further read earns a grant
  * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
- * @draining: a local socket that spends it sleeps until it is the only visitor
- * @written: one of its moves or copies may be a write
- * @granted: with @once: peers reach it by keys alone, and nobody is admitted
- * @claimed: with @once: only @who is admitted
- * @who: see &rdsib_requester.who
+ * @draining: a local socket that spends it sleeps until its own access is the only one
+ * @written: one of the current accesses may be a write
+ * @granted: with @once: peers reach it only by rkey grants, and rdsib_region_get() refuses it
+ * @claimed: with @once: it has been accessed, and only @who is admitted from now on
+ * @who: the &rdsib_requester.who of the first access
  * @end_id: with @once: parts with this id or a later one are not admitted
  */
 struct rdsib_region {
@@ -86,6 +93,10 @@ static void region_destroy_work(struct work_struct *work)
 	region_destroy(container_of(work, struct rdsib_region, work));
 }
 
+/**
+ * rdsib_regions_init() - initialise a socket's empty set of regions
+ * @regions: the set, already zeroed
+ */
 void rdsib_regions_init(struct rdsib_regions *regions)
 {
 	spin_lock_init(&regions->lock);
@@ -143,6 +154,16 @@ static int region_publish(struct rdsib_region *region, u64 *cookie)
 	return 0;
 }
 
+/**
+ * rdsib_region_create() - pin a range of the current process, and make it a region
+ * @regions: the socket's regions
+ * @request: what to register
+ * @cookie: set on success to the value by which programs name the region
+ *
+ * Context: The registering task. May sleep.
+ * Return: 0; -ENOSPC if the socket has too many regions; -EDQUOT if the user may pin no more;
+ * -ENOMEM, -EFAULT or -EINTR; or an error of rdsib_pins_needed().
+ */
 int rdsib_region_create(struct rdsib_regions *regions, const struct rdsib_region_request *request,
 			u64 *cookie)
 {
@@ -188,6 +209,14 @@ static struct rdsib_region *regions_find(struct rdsib_regions *regions, u32 hand
 	return region;
 }
 
+/**
+ * rdsib_region_exists() - test whether a socket has a region
+ * @regions: the socket's regions
+ * @handle: names the region
+ *
+ * Context: Takes @regions->lock. No reference is taken, so the region may be freed at once.
+ * Return: true if the region exists and belongs to @regions.
+ */
 bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle)
 {
 	bool exists;
@@ -198,7 +227,10 @@ bool rdsib_region_exists(struct rdsib_regions *regions, u32 handle)
 	return exists;
 }
 
-/* The caller takes over the socket's use of @region. */
+/*
+ * Removes @region from the table and from its socket, and recalls its grants. The caller takes
+ * over the socket's reference.
+ */
 static void region_unpublish(struct rdsib_region *region)
 {
 	struct rdsib_rkey_grant *grant;
@@ -229,7 +261,12 @@ static void region_put_and_unlock(struct rdsib_region *region) __releases(&regio
 	}
 }
 
-/* Any context but an interrupt. */
+/**
+ * rdsib_region_put() - end an access that rdsib_region_get() admitted
+ * @region: the region, which the access no longer touches
+ *
+ * Context: Does not sleep, but must not be called from an interrupt. Takes the region's lock.
+ */
 void rdsib_region_put(struct rdsib_region *region)
 {
 	spin_lock(&region->lock);
@@ -253,7 +290,10 @@ static bool region_unused(struct rdsib_region *region)
 	return unused;
 }
 
-/* Waits until nothing can land in an unpublished region. Moves and passes have deadlines. */
+/*
+ * Drops the socket's reference on an unpublished region, waits until nothing can reach its
+ * memory, and destroys it. The wait is bounded, because RDMA and grants have deadlines.
+ */
 static void region_end(struct rdsib_region *region)
 {
 	spin_lock(&region->lock);
@@ -264,6 +304,14 @@ static void region_end(struct rdsib_region *region)
 	region_destroy(region);
 }
 
+/**
+ * rdsib_region_free() - free a region, and wait until its memory is out of reach
+ * @regions: the socket's regions
+ * @handle: names the region
+ *
+ * Context: Sleeps uninterruptibly until the region's accesses and grants have ended.
+ * Return: 0, or -EINVAL if the socket has no such region.
+ */
 int rdsib_region_free(struct rdsib_regions *regions, u32 handle)
 {
 	struct rdsib_region *region;
@@ -279,7 +327,14 @@ int rdsib_region_free(struct rdsib_regions *regions, u32 handle)
 	return 0;
 }
 
-/* All admit nobody before any is waited for, so that the waits do not add up. */
+/**
+ * rdsib_regions_close() - free all the regions of a closing socket
+ * @regions: the socket's regions
+ *
+ * Every region is unpublished before any is waited for, so that the waits overlap.
+ *
+ * Context: Sleeps as rdsib_region_free() does.
+ */
 void rdsib_regions_close(struct rdsib_regions *regions)
 {
 	struct rdsib_region *region, *next;
@@ -298,7 +353,10 @@ void rdsib_regions_close(struct rdsib_regions *regions)
 	}
 }
 
-/* Admits nobody from now on, unless a write is under way: then someone must wait for that. */
+/*
+ * Makes @region refuse new accesses. Fails if a write may be under way, because the region
+ * could then be freed only by a caller that can wait for the write.
+ */
 static bool region_try_close(struct rdsib_region *region)
 {
 	bool closed;
@@ -310,7 +368,17 @@ static bool region_try_close(struct rdsib_region *region)
 	return closed;
 }
 
-/* The datagram of an operation on @handle has arrived. An honest peer's write has landed. */
+/**
+ * rdsib_region_spend() - free a use-once region, because an operation's datagram has arrived
+ * @regions: the regions of the socket that the datagram is for
+ * @handle: names the region that the operation used
+ *
+ * Does nothing unless the socket has that region and it is use-once. A well-behaved peer's
+ * write has landed by now; if a write may still be under way, the region stays. A work item
+ * unpins the pages later; see rdsib_regions_flush().
+ *
+ * Context: Does not sleep. Takes @regions->lock.
+ */
 void rdsib_region_spend(struct rdsib_regions *regions, u32 handle)
 {
 	struct rdsib_region *region;
@@ -325,7 +393,13 @@ void rdsib_region_spend(struct rdsib_regions *regions, u32 handle)
 	spin_unlock(&regions->lock);
 }
 
-/* Waits until use-once regions that were spent have let go of their pages. */
+/**
+ * rdsib_regions_flush() - wait until spent use-once regions have unpinned their pages
+ *
+ * This covers the regions of all sockets, except those that still have an access or a grant.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_regions_flush(void)
 {
 	flush_workqueue(region_wq);
@@ -367,11 +441,19 @@ static bool region_has_one_access(struct rdsib_region *region)
 	return alone;
 }
 
-/*
- * The region that @access may use, and in @span all the bytes that it names; or NULL.
+/**
+ * rdsib_region_get() - check an access, and take a reference on its region
+ * @access: what the operation asks
+ * @requester: who asks
+ * @span: set on success to all the bytes that @access names
  *
- * The parts of a session end in order, but local sockets copy side by side. So one that
- * spends a one-use region sleeps here until the others are done with it.
+ * The first requester to access a use-once region is the only one that it admits afterwards.
+ *
+ * Context: Does not sleep for a peer, because the parts of a session end in order. Local
+ * sockets copy concurrently, so one that spends a use-once region sleeps until the other
+ * accesses have ended.
+ * Return: the region, for rdsib_region_put(); or NULL if there is none or it refuses the
+ * access.
  */
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_requester *requester,
@@ -402,7 +484,11 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 	return region;
 }
 
-/* A region must have been read before, for freeing it will wait for the pass. */
+/*
+ * Decides whether @region gets a grant of this kind. A grant makes freeing the region wait for
+ * the peer, so a shortcut is given only from the second read on, and never for a use-once
+ * region.
+ */
 static bool region_merits_grant(struct rdsib_region *region, enum rdsib_grant_kind kind)
 {
 	bool served = region->served;
@@ -415,7 +501,10 @@ static bool region_merits_grant(struct rdsib_region *region, enum rdsib_grant_ki
 	return served && !region->once;
 }
 
-/* A hold on the region @handle, -ENOENT unless that merits a pass, or -ENOMEM. Does not sleep. */
+/*
+ * Allocates a grant that holds a reference on the region @handle. Returns ERR_PTR(-ENOENT) if
+ * the region is gone or does not merit the grant, or ERR_PTR(-ENOMEM). Does not sleep.
+ */
 struct rdsib_rkey_grant *rdsib_region_get_grant(u32 handle, enum rdsib_grant_kind kind,
 						struct work_struct *recall)
 {
@@ -447,8 +536,9 @@ out:
 }
 
 /*
- * Before a region gets a key with which it can be spent. Only the datagrams of such a
- * key's users wait for it to be gone, so a one-use region cannot have other users too.
+ * Call this before a region gets an rkey through which it can be spent. Only the datagrams of
+ * that rkey's users wait until the rkey is invalid, so a use-once region must have no other
+ * users. Returns false if it has had one already; otherwise it admits none from now on.
  */
 bool rdsib_region_yield_to_grants(struct rdsib_region *region)
 {
@@ -461,6 +551,13 @@ bool rdsib_region_yield_to_grants(struct rdsib_region *region)
 	return yields;
 }
 
+/**
+ * rdsib_grant_is_void() - test whether a grant must be taken back
+ * @grant: the grant
+ *
+ * Context: Does not sleep. Takes the region's lock.
+ * Return: true if the grant's region has been freed or spent.
+ */
 bool rdsib_grant_is_void(const struct rdsib_rkey_grant *grant)
 {
 	bool dead;
@@ -471,7 +568,10 @@ bool rdsib_grant_is_void(const struct rdsib_rkey_grant *grant)
 	return dead;
 }
 
-/* No device reaches the region by this pass any more. Its work is not queued again. */
+/*
+ * Frees @grant and drops its reference on the region. No device may reach the region through it
+ * any more. Its recall work is not queued for it after this.
+ */
 void rdsib_region_put_grant(struct rdsib_rkey_grant *grant)
 {
 	struct rdsib_region *region = grant->region;
@@ -482,9 +582,16 @@ void rdsib_region_put_grant(struct rdsib_rkey_grant *grant)
 	kfree(grant);
 }
 
-/*
- * Performs an atomic, and returns what the word held. The CPU does it even where
- * a device could: only so is it atomic against the program and other devices.
+/**
+ * rdsib_region_atomic() - perform an atomic on a word of a region
+ * @access: the atomic
+ * @span: the word, from rdsib_region_get(), whose reference the caller still holds
+ *
+ * The CPU does this even where a device could. Only then is it atomic with respect to the
+ * program and to other devices.
+ *
+ * Context: Does not sleep.
+ * Return: what the word held before.
  */
 u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span)
 {
@@ -500,6 +607,12 @@ u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span spa
 	return old;
 }
 
+/**
+ * rdsib_region_table_init() - set up the table of regions, when the module loads
+ *
+ * Context: May sleep.
+ * Return: 0 or a negative errno.
+ */
 int rdsib_region_table_init(void)
 {
 	int err;
@@ -513,7 +626,11 @@ int rdsib_region_table_init(void)
 	return err;
 }
 
-/* No socket or path is left. */
+/**
+ * rdsib_region_table_exit() - finish destroying regions, and free their table
+ *
+ * Context: Sleeps. No socket or path may be left.
+ */
 void rdsib_region_table_exit(void)
 {
 	destroy_workqueue(region_wq);

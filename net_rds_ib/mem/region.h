@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Memory that a program has registered. A region belongs to no device: peers name
- * it by its handle, and this node checks and moves each part, or gives them a pass.
+ * A region is memory that a program has registered for remote access. It belongs to no device.
+ * A peer names it by its handle, and this node either checks each part of the operation and
+ * does the RDMA itself, or gives the peer an rkey grant.
  */
 #ifndef RDSIB_MEM_REGION_H
 #define RDSIB_MEM_REGION_H
@@ -12,16 +13,16 @@
 #include "lib/addr.h"
 #include "mem/access.h"
 
-/* For one socket. */
+/* The most regions that one socket may have. */
 #define RDSIB_MAX_REGIONS	65536
 
 struct rdsib_region;
 
 /**
  * struct rdsib_regions - the regions of one socket
- * @lock: guards the rest, and their place in the table of handles
+ * @lock: guards the members below, and the regions' entries in the table of handles
  * @list: the regions
- * @count: how many there are, or are being made
+ * @count: how many regions there are, including those still being created
  */
 struct rdsib_regions {
 	spinlock_t lock; /* see above */
@@ -31,12 +32,12 @@ struct rdsib_regions {
 
 /**
  * struct rdsib_region_request - what a program asks to have registered
- * @addr: that its socket is bound to
+ * @addr: the address that the socket is bound to
  * @uid: the socket's owner
- * @start: in the current process
- * @len: bytes
- * @keep_free: of the quota, once it is pinned
- * @once: the datagram of an operation that uses it frees it
+ * @start: the address of the memory in the current process
+ * @len: its length in bytes
+ * @keep_free: bytes of the user's quota that must remain once the memory is pinned
+ * @once: use-once: the datagram of an operation that uses the region frees it
  * @sent: a datagram will carry the cookie
  */
 struct rdsib_region_request {
@@ -52,8 +53,8 @@ struct rdsib_region_request {
 /**
  * struct rdsib_requester - who wants to use a region
  * @addr: the address of ours that the operation was sent to
- * @who: the same for all that comes by one session, and 0 for local sockets
- * @id: of the part, which keeps it when it is repeated; 0 for local sockets
+ * @who: identifies the session that the operation came by; 0 for local sockets
+ * @id: the id of the part, which is the same when the part is repeated; 0 for local sockets
  */
 struct rdsib_requester {
 	const struct rdsib_addr *addr;
@@ -61,11 +62,23 @@ struct rdsib_requester {
 	u64 id;
 };
 
+/**
+ * rdsib_cookie_handle() - extract the handle from a region's cookie
+ * @cookie: the value by which programs name the region
+ *
+ * Return: the handle, by which the region is looked up.
+ */
 static inline u32 rdsib_cookie_handle(u64 cookie)
 {
 	return lower_32_bits(cookie);
 }
 
+/**
+ * rdsib_cookie_offset() - extract the offset from a region's cookie
+ * @cookie: the value by which programs name the region
+ *
+ * Return: the offset by which operations address the region's first byte.
+ */
 static inline u32 rdsib_cookie_offset(u64 cookie)
 {
 	return upper_32_bits(cookie);

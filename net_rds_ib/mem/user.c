@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tracks how much memory and how many sessions each user holds, and applies the quotas. */
 #include <linux/slab.h>
 
 #include "lib/gauge.h"
 #include "lib/tunables.h"
 #include "mem/user.h"
 
-/* Guards the list. A leaf. */
+/* Guards the list of users. No other lock is taken under it. */
 static DEFINE_SPINLOCK(users_lock);
 static LIST_HEAD(users);
 
@@ -47,7 +48,13 @@ unlock:
 	return user;
 }
 
-/* May sleep. NULL for lack of memory. */
+/**
+ * rdsib_user_get() - find or create the accounting entry of a user
+ * @uid: the user
+ *
+ * Context: May sleep.
+ * Return: a reference on the entry, or NULL for lack of memory.
+ */
 struct rdsib_user *rdsib_user_get(kuid_t uid)
 {
 	struct rdsib_user *user = user_take(uid, NULL), *fresh;
@@ -61,7 +68,12 @@ struct rdsib_user *rdsib_user_get(kuid_t uid)
 	return user;
 }
 
-/* Any context but an interrupt. */
+/**
+ * rdsib_user_put() - drop a reference on a user's entry
+ * @user: the entry; nothing may be charged to it when the last reference goes
+ *
+ * Context: Does not sleep. Not from a hard interrupt, or with interrupts disabled.
+ */
 void rdsib_user_put(struct rdsib_user *user)
 {
 	if (!refcount_dec_and_test(&user->refs))
@@ -77,21 +89,39 @@ s64 rdsib_user_quota(void)
 	return (s64)READ_ONCE(rdsib_tunables.user_memory) * SZ_1K;
 }
 
-/*
- * The last part of each quota is kept for datagrams that can leave soon. Whatever
- * may stay for long, such as a datagram for a dead peer, must not take it.
+/**
+ * rdsib_user_reserve() - get the size of the reserve at the end of each user's quota
+ *
+ * The reserve is kept for datagrams that can leave soon. Whatever may stay for long, such as a
+ * datagram for a dead peer, must not take it.
+ *
+ * Return: a quarter of the quota, in bytes.
  */
 s64 rdsib_user_reserve(void)
 {
 	return rdsib_user_quota() / 4;
 }
 
-/* Whether more than @bytes of the quota are left. */
+/**
+ * rdsib_user_has_left() - test how much of a user's memory quota is free
+ * @user: the user
+ * @bytes: the amount to compare with
+ *
+ * Context: Does not sleep.
+ * Return: true if more than @bytes are free.
+ */
 bool rdsib_user_has_left(struct rdsib_user *user, s64 bytes)
 {
 	return !rdsib_gauge_reaches(&user->bytes, rdsib_user_quota() - bytes);
 }
 
+/**
+ * rdsib_user_charge() - charge memory to a user, without checking the quota
+ * @user: the user
+ * @bytes: how much; negative to uncharge
+ *
+ * Context: Does not sleep.
+ */
 void rdsib_user_charge(struct rdsib_user *user, s64 bytes)
 {
 	rdsib_gauge_add(&user->bytes, bytes);
@@ -108,7 +138,13 @@ bool rdsib_user_try_charge(struct rdsib_user *user, s64 bytes, s64 keep_free)
 	return false;
 }
 
-/* False if the user is at the quota. */
+/**
+ * rdsib_user_add_session() - count a session against a user's quota of sessions
+ * @user: the user; on success the session holds a reference on it
+ *
+ * Context: Does not sleep.
+ * Return: false, with nothing counted, if the user is at the quota.
+ */
 bool rdsib_user_add_session(struct rdsib_user *user)
 {
 	if (atomic_inc_return(&user->sessions) > READ_ONCE(rdsib_tunables.user_sessions)) {
@@ -119,12 +155,21 @@ bool rdsib_user_add_session(struct rdsib_user *user)
 	return true;
 }
 
+/**
+ * rdsib_user_remove_session() - undo rdsib_user_add_session()
+ * @user: the user, whose entry this may free
+ *
+ * Context: As for rdsib_user_put().
+ */
 void rdsib_user_remove_session(struct rdsib_user *user)
 {
 	atomic_dec(&user->sessions);
 	rdsib_user_put(user);
 }
 
+/**
+ * rdsib_users_exit() - warn if any user's entry is left when the module unloads
+ */
 void rdsib_users_exit(void)
 {
 	WARN_ON_ONCE(!list_empty(&users));

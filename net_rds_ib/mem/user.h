@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Each user's quotas for sending. */
+/* Each user's quotas for sending: memory for queued datagrams and pinned pages, and sessions. */
 #ifndef RDSIB_MEM_USER_H
 #define RDSIB_MEM_USER_H
 
@@ -10,13 +10,14 @@
 /**
  * struct rdsib_user - what one user holds
  * @list: in the list of users
- * @uid: who
- * @refs: sockets, closed ones included, sessions, and pins
- * @sessions: charged to this user
- * @left: those of them that have no flow, oldest first; under the session table's mutex
- * @bytes: memory in datagrams that are not acknowledged, and pinned beyond %RLIMIT_MEMLOCK
- * @kept: pages in @bytes of regions that only the program frees
- * @offered: those of regions that a peer is expected to use once, and so to free
+ * @uid: the user's id
+ * @refs: held by sockets (also closed ones that still have datagrams queued), sessions and pins
+ * @sessions: how many sessions are charged to this user
+ * @left: the user's sessions that have no flow, oldest first; under the session table's mutex
+ * @bytes: memory in unacknowledged datagrams, and in pages pinned beyond %RLIMIT_MEMLOCK
+ * @kept: the pages in @bytes that belong to regions that only the program frees
+ * @offered: the pages in @bytes that belong to use-once regions whose cookie was sent, and that a
+ *	peer is therefore expected to free
  * @offered_at: when @offered last changed, in jiffies
  */
 struct rdsib_user {
@@ -42,19 +43,38 @@ bool rdsib_user_add_session(struct rdsib_user *user);
 void rdsib_user_remove_session(struct rdsib_user *user);
 void rdsib_users_exit(void);
 
-/* Regions get some of the room that dead peers leave, and operations on them some more. */
+/**
+ * rdsib_user_region_reserve() - get how much of the quota a new region must leave free
+ *
+ * Traffic for dead peers leaves the reserve free. Regions may use some of that room, and
+ * operations some more; see rdsib_user_last_reserve().
+ *
+ * Return: three quarters of the reserve, in bytes.
+ */
 static inline s64 rdsib_user_region_reserve(void)
 {
 	return rdsib_user_reserve() / 4 * 3;
 }
 
-/* The part of the reserve that is kept for datagrams to peers that are known to be alive. */
+/**
+ * rdsib_user_last_reserve() - get how much of the quota is kept for live peers
+ *
+ * Only datagrams for peers that are known to be alive may use this last part of the reserve.
+ *
+ * Return: half of the reserve, in bytes.
+ */
 static inline s64 rdsib_user_last_reserve(void)
 {
 	return rdsib_user_reserve() / 2;
 }
 
-/* Whether any of the quota is left outside the reserve. */
+/**
+ * rdsib_user_has_room() - test whether a user can send without using the reserve
+ * @user: the user
+ *
+ * Context: Does not sleep.
+ * Return: true if any of the quota is free outside the reserve.
+ */
 static inline bool rdsib_user_has_room(struct rdsib_user *user)
 {
 	return rdsib_user_has_left(user, rdsib_user_reserve());

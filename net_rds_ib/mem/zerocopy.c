@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The program has its pages back when the datagram is acknowledged or dropped,
- * and no device reads them any more. If the payload was copied after all, that is
- * at the end of the send.
+ * Implements MSG_ZEROCOPY. The program gets a completion, and may reuse its pages, once the
+ * datagram is acknowledged or dropped and no device reads them any more. If the payload was
+ * copied after all, the completion is posted at the end of the sendmsg() call.
  */
 #include "compat.h"
 #include "lib/counters.h"
@@ -12,9 +12,9 @@
 
 /**
  * struct zerocopy - one send with %MSG_ZEROCOPY
- * @zcopy: counts those that use the pages, the call included
+ * @zcopy: counts the users of the pages, including the sendmsg() call
  * @pins: the pages, or NULL
- * @completion: for the program, or NULL if the call has failed
+ * @completion: posted when the pages are released; NULL if the call has failed
  */
 struct zerocopy {
 	struct rdsib_zcopy zcopy;
@@ -34,7 +34,15 @@ static void zerocopy_complete(struct rdsib_zcopy *zcopy)
 	kfree(zerocopy);
 }
 
-/* A loan of no pages yet, for rdsib_zerocopy_end(); or an error pointer. */
+/**
+ * rdsib_zerocopy_begin() - start a zero-copy send, with no pages pinned yet
+ * @completions: the socket's completion queues
+ * @cookie: the program's value, which it gets back in the completion
+ *
+ * Context: May sleep.
+ * Return: a reference for rdsib_zerocopy_end() to drop, or an error pointer: -ENOSPC if the
+ * socket has too many completions, or -ENOMEM.
+ */
 struct rdsib_zcopy *rdsib_zerocopy_begin(struct rdsib_completions *completions, u32 cookie)
 {
 	struct rdsib_completion *completion = rdsib_completion_create(completions, cookie);
@@ -67,7 +75,15 @@ static int zerocopy_pin(struct rdsib_pins *pins, struct iov_iter from)
 	return err;
 }
 
-/* A datagram of all of @from, an error pointer, or NULL if a copy would serve better. */
+/**
+ * rdsib_zerocopy_borrow() - pin a program's pages, and build a datagram from them
+ * @zcopy: from rdsib_zerocopy_begin(); it owns the pins, even after an error
+ * @from: the whole payload; it is not advanced
+ *
+ * Context: The sending task. May sleep.
+ * Return: the datagram; an error pointer; or NULL if the caller should copy, because the
+ * payload is small, too scattered or not in user memory, or the user may pin no more.
+ */
 struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_zcopy *zcopy, const struct iov_iter *from)
 {
 	size_t len = iov_iter_count(from);
@@ -90,7 +106,13 @@ struct rdsib_dgram *rdsib_zerocopy_borrow(struct rdsib_zcopy *zcopy, const struc
 	       ERR_PTR(-ENOMEM);
 }
 
-/* The call is over. Only if it has @sent the datagram does the program hear of the pages. */
+/**
+ * rdsib_zerocopy_end() - drop the reference that the sendmsg() call holds
+ * @zcopy: from rdsib_zerocopy_begin()
+ * @sent: the datagram was sent. If not, the program gets no completion.
+ *
+ * Context: Does not sleep.
+ */
 void rdsib_zerocopy_end(struct rdsib_zcopy *zcopy, bool sent)
 {
 	struct zerocopy *zerocopy = to_zerocopy(zcopy);

@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Counts the received data that the whole node holds for its readers, and turns that into a
+ * level of memory pressure. The hard limit is the memory_limit tunable, and the soft limit is
+ * half of it.
+ */
 #include "lib/counters.h"
 #include "lib/tunables.h"
 #include "session/budget.h"
@@ -21,7 +26,7 @@ u64 rdsib_budget_soft_limit(void)
 	return hard_limit() / 2;
 }
 
-/* The hard level is left only well below the limit, so that it does not flutter. */
+/* Hard pressure ends only well below the hard limit, so that the level does not oscillate. */
 static enum rdsib_pressure pressure_now(enum rdsib_pressure was)
 {
 	s64 limit = hard_limit();
@@ -34,8 +39,9 @@ static enum rdsib_pressure pressure_now(enum rdsib_pressure was)
 }
 
 /*
- * Hard pressure stops the traffic whose charges would notice a raised limit, or a
- * release that raced with this. So while it lasts, this also runs on a timer.
+ * Recomputes the level. Normally each charge checks it, but hard pressure stops the traffic
+ * that makes charges. A raised limit, or a release that raced with this function, would then go
+ * unnoticed, so this also runs on a timer while hard pressure lasts.
  */
 static void pressure_update(struct work_struct *work)
 {
@@ -65,15 +71,24 @@ void rdsib_budget_charge(s64 bytes)
 		pressure_update(NULL);
 }
 
+/**
+ * rdsib_budget_pressure() - get the node's level of memory pressure from received data
+ *
+ * Context: Any context. Takes no lock.
+ * Return: the level that was last computed.
+ */
 enum rdsib_pressure rdsib_budget_pressure(void)
 {
 	return READ_ONCE(pressure);
 }
 
 /*
- * How much the node has left for tenants; unless @exact, perhaps less. They share what is
- * below the soft limit. Beyond that a little remains until three quarters of the hard one,
- * so that those who hold next to nothing do not stall at each datagram.
+ * Returns how many bytes the node has left for its tenants (the ports of one user and cgroup).
+ * Unless @exact, the result is a cheap estimate that may be too low.
+ *
+ * Tenants share what is left below the soft limit. Beyond that a little remains, up to three
+ * quarters of the hard limit, so that a tenant that holds next to nothing does not stall at
+ * each datagram.
  */
 s64 rdsib_budget_left(bool exact)
 {
@@ -86,14 +101,21 @@ s64 rdsib_budget_left(bool exact)
 	return max3(soft - used, (soft + soft / 2 - used) / 32, 0LL);
 }
 
-/* Windows granted before the limit was reached have carried the node far past it. */
+/**
+ * rdsib_budget_overdrawn() - test whether the node is far past its hard limit
+ *
+ * Peers can take it there by using up windows that were granted before the limit was reached.
+ *
+ * Context: Does not sleep.
+ * Return: true if the pressure is hard, and the node holds at least 1.5 times the hard limit.
+ */
 bool rdsib_budget_overdrawn(void)
 {
 	return READ_ONCE(pressure) == RDSIB_PRESSURE_HARD &&
 	       rdsib_gauge_reaches(&unread, hard_limit() / 2 * 3);
 }
 
-/* The window that a session should grant now. */
+/* Returns the receive window, in bytes, that a session should grant its peer now. */
 u32 rdsib_budget_window(void)
 {
 	enum rdsib_pressure now = READ_ONCE(pressure);
@@ -103,12 +125,23 @@ u32 rdsib_budget_window(void)
 	return now == RDSIB_PRESSURE_SOFT ? SMALL_WINDOW : 0;
 }
 
+/**
+ * rdsib_budget_init() - set up the node's budget, when the module loads
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_budget_init(void)
 {
 	INIT_DELAYED_WORK(&pressure_work, pressure_update);
 	return percpu_counter_init(&unread, 0, GFP_KERNEL);
 }
 
+/**
+ * rdsib_budget_exit() - tear down the node's budget
+ *
+ * Context: Sleeps. Everything must have been uncharged.
+ */
 void rdsib_budget_exit(void)
 {
 	cancel_delayed_work_sync(&pressure_work);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The node's budget for received data. */
+/* Limits the memory that the whole node spends on received data that is not read yet. */
 #ifndef RDSIB_SESSION_BUDGET_H
 #define RDSIB_SESSION_BUDGET_H
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The only way for a module to charge socket memory to a cgroup is the generic
- * accounting of a struct sock. A private one is used for that, because on the
- * program's own, SO_RESERVE_MEM could change the charge behind our back.
+ * Charges a socket's receive queue to its memory cgroup.
+ *
+ * A module can do that only through the generic accounting of a struct sock. A private one is
+ * used, because on the program's own socket SO_RESERVE_MEM could change the charge behind our
+ * back.
  */
 #include <linux/memcontrol.h>
 #include <net/sock.h>
@@ -10,8 +12,9 @@
 #include "session/cgroup.h"
 
 /*
- * A charge is made only if this much more would fit, so that the reader can still run.
- * It also makes each request so large that the kernel fails it instead of killing a task.
+ * A charge is made only if this much more would fit, so that the reader can still run. The
+ * headroom also makes each request so large that the kernel fails it instead of invoking the
+ * OOM killer.
  */
 #define HEADROOM	SZ_1M
 
@@ -19,7 +22,7 @@ static_assert((HEADROOM >> PAGE_SHIFT) > BIT(PAGE_ALLOC_COSTLY_ORDER));
 
 static atomic_long_t memory_allocated;
 static DEFINE_PER_CPU(int, memory_reserve);
-/* The node's limits are in budget.c. */
+/* The protocol-wide limits of struct proto are off, because budget.c limits the node. */
 static long no_limits[3] = { LONG_MAX, LONG_MAX, LONG_MAX };
 
 static struct proto account_proto = {
@@ -39,7 +42,7 @@ static bool sk_has_memcg(const struct sock *sk)
 #endif
 }
 
-/* From the task that has just created @sk. */
+/* Must be called by the task that has just created @sk, so that the same cgroup is charged. */
 int rdsib_charge_init(struct rdsib_charge *charge, const struct sock *sk)
 {
 	*charge = (struct rdsib_charge) {};
@@ -50,8 +53,9 @@ int rdsib_charge_init(struct rdsib_charge *charge, const struct sock *sk)
 }
 
 /*
- * Brings the charge to @bytes, in whole pages. The kernel reclaims from the cgroup as need
- * be, so this sleeps. Returns false, and changes nothing, if the cgroup has no room.
+ * Brings the charge to @bytes, which is a multiple of the page size. The kernel reclaims from
+ * the cgroup as needed, so this sleeps. Returns false, and changes nothing, if the cgroup has
+ * no room.
  */
 bool rdsib_charge_set(struct rdsib_charge *charge, size_t bytes)
 {

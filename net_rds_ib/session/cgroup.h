@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Charging a receive queue to the memory cgroup of whoever made the socket. */
+/* Charges a receive queue to the memory cgroup of the task that created the socket. */
 #ifndef RDSIB_SESSION_CGROUP_H
 #define RDSIB_SESSION_CGROUP_H
 
@@ -7,8 +7,8 @@
 
 /**
  * struct rdsib_charge - memory charged to a cgroup; the owner serialises calls
- * @account: holds the charge, or NULL if there is no cgroup to charge
- * @bytes: how much, in whole pages; may be read at any time
+ * @account: a private socket that holds the charge, or NULL if there is no cgroup to charge
+ * @bytes: the size of the charge, a multiple of the page size; may be read at any time
  */
 struct rdsib_charge {
 	struct sock *account;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * How much a socket may queue, and how its senders learn that they may go on.
+ * Limits how much a socket may queue, and wakes its senders when they may go on. A flow is one
+ * destination of one socket. It is stalled while the receiver has asked senders to stop.
  *
- * Datagrams for a dead peer may stay for ever, so they must never hold the room that a
- * live peer needs. The send buffer therefore applies to each destination. The limits of
- * a whole socket bind only its unreachable destinations, and these cannot use the last
- * part of the user's quota.
+ * Datagrams for a dead peer may stay for ever, so they must never hold the room that a live
+ * peer needs. The send buffer therefore applies to each destination separately. The limits on a
+ * whole socket apply only to its unreachable destinations, and those cannot use the reserve at
+ * the end of the user's quota.
  */
 #include <linux/rds.h>
 
@@ -19,9 +20,12 @@
 #define MAX_ARMED_FLOWS		4096
 /* A datagram uses at least this much of the buffer, so that empty ones are bounded too. */
 #define MIN_CHARGE		64
-/* A peer's backlog may be this fraction of what is left of the reserve, in case it dies next. */
+/*
+ * Once a user is into its reserve, a peer's backlog must stay below what is left divided by
+ * this. If that peer dies next, most of the reserve is still free for others.
+ */
 #define RESERVE_PARTS		16
-/* Under 10 ms, even when the timer is a tick late. */
+/* How soon a sender tries again if no event can wake it: under 10 ms, even a tick late. */
 #define RETRY_DELAY		(HZ / 200 ?: 1)
 
 static size_t tally_charge(const struct rdsib_tally *tally)
@@ -62,8 +66,9 @@ static bool flow_within_quota(const struct rdsib_flow *flow)
 		return true;
 	peer_status = flow->transport->peer_status(flow);
 	/*
-	 * One datagram may go ahead of the others' backlog, or to a peer that has not been
-	 * dialed yet, for nobody knows before that whether it is alive.
+	 * The first datagram may use half of the reserve. For a live peer that is the flow's
+	 * first, whatever backlog other flows have. For a peer without a path it is the first
+	 * from any socket, because only connecting shows whether the peer is alive.
 	 */
 	first = peer_status.lost_at ? peer_status.unused : !READ_ONCE(flow->queued.count);
 	if (first && rdsib_user_has_left(user, rdsib_user_last_reserve()))
@@ -74,9 +79,15 @@ static bool flow_within_quota(const struct rdsib_flow *flow)
 	return rdsib_user_has_left(user, RESERVE_PARTS * backlog);
 }
 
-/*
- * How much of the user's quota the pins of a new operation must leave. Operations for a
- * dead peer may hold all but the reserve, so a few for a live one can have half of that.
+/**
+ * rdsib_flow_keep_free() - get how much of the user's quota a send's pins must leave free
+ * @flow: the destination of the send
+ *
+ * Operations for an unreachable peer must leave the whole reserve. A flow to a live peer may
+ * use up to half of the reserve, and less the more it has queued.
+ *
+ * Context: Does not sleep. May take the session's lock.
+ * Return: the amount in bytes.
  */
 s64 rdsib_flow_keep_free(const struct rdsib_flow *flow)
 {
@@ -88,7 +99,14 @@ s64 rdsib_flow_keep_free(const struct rdsib_flow *flow)
 	return min(rdsib_user_last_reserve() + RESERVE_PARTS * backlog, reserve);
 }
 
-/* 0 if a datagram would be taken now; -ENOBUFS for a stall; -EAGAIN for lack of room. */
+/**
+ * rdsib_flow_ready() - test whether a flow would accept a datagram now
+ * @flow: the destination
+ *
+ * Context: Does not sleep. May take the session's lock. The sender's lock may be held.
+ * Return: 0; -ENOBUFS if the destination is stalled; or -EAGAIN if the send buffer or the
+ * user's quota has no room.
+ */
 int rdsib_flow_ready(const struct rdsib_flow *flow)
 {
 	if (flow->transport->stalled(flow))
@@ -129,7 +147,10 @@ static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 		rdsib_user_charge(sender->user, dgram->truesize);
 		dgram->owner = &flow->owner;
 
-		/* A full buffer always holds one such request, so it drains without delay. */
+		/*
+		 * Ask for an immediate acknowledgment once per half buffer. A full buffer then
+		 * always holds such a request, and drains without delay.
+		 */
 		flow->unprompted += max_t(u32, dgram->len, MIN_CHARGE);
 		dgram->ack_now = flow->unprompted >= half && tally_charge(&flow->queued) >= half;
 		if (dgram->ack_now)
@@ -142,7 +163,17 @@ static int flow_charge(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	return err;
 }
 
-/* Takes @dgram, or fails as rdsib_flow_ready() does, or as its transport does. */
+/**
+ * rdsib_flow_send() - charge a datagram to a flow, and hand it to the transport
+ * @flow: the destination
+ * @dgram: a complete datagram. On success the flow owns it and its operations.
+ *
+ * The user's quota is not checked here; call rdsib_flow_ready() first.
+ *
+ * Context: May sleep. Takes the sender's lock.
+ * Return: 0; -EAGAIN if the send buffer has no room; or the transport's error, such as -ENOBUFS
+ * for a stall or -ESTALE if a local destination has left this node.
+ */
 int rdsib_flow_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -202,7 +233,15 @@ static void flow_release(struct rdsib_flow *flow, struct rdsib_tally tally, u32 
 	spin_unlock(&sender->lock);
 }
 
-/* Ends datagrams that are acknowledged or lost, with one uncharge for each run of a flow's. */
+/**
+ * rdsib_flows_release() - free datagrams that are acknowledged or lost, and uncharge their flows
+ * @dgrams: the datagrams, of any flows. The list head is not valid afterwards.
+ *
+ * Losses are reported to sockets that have asked for that. Consecutive datagrams of one flow
+ * are uncharged together.
+ *
+ * Context: Does not sleep. Takes senders' locks, so the caller must not hold a session's lock.
+ */
 void rdsib_flows_release(struct list_head *dgrams)
 {
 	struct rdsib_dgram *dgram, *next;
@@ -234,7 +273,13 @@ static void sender_notify(struct rdsib_sender *sender, u64 ports)
 	sender->sk->sk_data_ready(sender->sk);
 }
 
-/* Tells the open socket that these ports, as bits of (port % 64), are worth another try. */
+/**
+ * rdsib_sender_notify() - tell a socket that stalled ports are worth another try
+ * @sender: the sending side of a socket that is still open
+ * @ports: bit (port % 64) is set for each port
+ *
+ * Context: Takes the sender's lock.
+ */
 void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports)
 {
 	spin_lock(&sender->lock);
@@ -242,7 +287,10 @@ void rdsib_sender_notify(struct rdsib_sender *sender, u64 ports)
 	spin_unlock(&sender->lock);
 }
 
-/* Runs under the lock of the wait queue, which rdsib_flow_disarm() waits for. */
+/*
+ * The wake function of a flow that waits for a stall to end. It runs under the wait queue's
+ * lock, which rdsib_flow_disarm() also takes, so the flow cannot be freed meanwhile.
+ */
 static int flow_unstalled(struct wait_queue_entry *wait, unsigned int mode, int flags, void *key)
 {
 	struct rdsib_flow *flow = container_of(wait, struct rdsib_flow, wait);
@@ -263,7 +311,10 @@ static int flow_unstalled(struct wait_queue_entry *wait, unsigned int mode, int 
 	return 0;
 }
 
-/* The check comes after joining the queue, so an unstall at any moment is noticed. */
+/*
+ * Has the socket woken when the stall of @flow ends. The stall is checked again after joining
+ * the wait queue, so that its end is noticed whenever it comes.
+ */
 static void flow_arm(struct rdsib_flow *flow, bool refused)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -284,7 +335,7 @@ static void flow_arm(struct rdsib_flow *flow, bool refused)
 		flow->transport->waiting(flow);
 }
 
-/* For a flow that nobody can arm any more. */
+/* Takes @flow off its wait queue before it is freed. Nobody may be able to arm it again. */
 void rdsib_flow_disarm(struct rdsib_flow *flow)
 {
 	spin_lock_irq(&flow->unstall->lock);
@@ -303,11 +354,14 @@ static void flow_await_room(struct rdsib_flow *flow, bool refused)
 	if (!flow_has_room(flow)) {
 		rdsib_count(SEND_NO_ROOM);
 		sender->wake = true;
-		/* A connection makes room for an empty flow, and no acknowledgment says so. */
+		/*
+		 * An empty flow gets room when its peer connects, and no acknowledgment
+		 * announces that. So block it even if the sender sleeps.
+		 */
 		if (refused || empty)
 			flow_block(flow, sender->several);
 	} else if (!flow_within_quota(flow)) {
-		/* Any of the user's sockets may free the room, so there is nobody to ask. */
+		/* Any of the user's sockets may free quota and none wakes us, so use the timer. */
 		rdsib_count(SEND_OVER_QUOTA);
 		flow_block(flow, true);
 	} else {
@@ -315,12 +369,15 @@ static void flow_await_room(struct rdsib_flow *flow, bool refused)
 	}
 	spin_unlock(&sender->lock);
 
-	/* With nothing queued, the session would have no reason to dial. */
+	/* With nothing queued, the session would have no reason to connect. */
 	if (empty)
 		flow->transport->waiting(flow);
 }
 
-/* Any of the user's sockets may unpin, and only the next try can tell whether that was enough. */
+/*
+ * Has the socket woken by the timer. Any of the user's sockets may unpin pages, and only the
+ * next attempt can tell whether that was enough.
+ */
 static void flow_await_pins(struct rdsib_flow *flow)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -337,10 +394,14 @@ static void flow_await_pins(struct rdsib_flow *flow)
 /**
  * rdsib_flow_await() - have the socket woken when a send is worth trying again
  * @flow: the destination
- * @error: from the last try: -ENOBUFS, -EAGAIN, or -EDQUOT if it could not pin its memory
- * @refused: the program is told @error, instead of sleeping
+ * @error: why the last attempt failed: -ENOBUFS, -EAGAIN, or -EDQUOT if it could not pin its
+ *	memory
+ * @refused: the send returns an error to the program instead of sleeping
  *
- * The wake-up comes at once if the obstacle has already gone.
+ * The wake-up comes at once if the obstacle has already gone. The caller does any sleeping.
+ *
+ * Context: Process context, with interrupts enabled. Takes the sender's lock, and may take the
+ * session's.
  */
 void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 {
@@ -355,14 +416,17 @@ void rdsib_flow_await(struct rdsib_flow *flow, int error, bool refused)
 		return;
 	}
 	rdsib_count(SEND_STALLED);
-	/* Past the limit the news comes too early, which is better than never. */
+	/* If too many flows wait already, notify at once: too early is better than never. */
 	if (refused && !READ_ONCE(flow->armed) && READ_ONCE(sender->nr_armed) >= MAX_ARMED_FLOWS)
 		rdsib_sender_notify(sender, RDS_CONG_MONITOR_MASK(flow->port));
 	else
 		flow_arm(flow, refused);
 }
 
-/* Without a deadline only the flow's own room counts, for nothing else brings a wake-up. */
+/*
+ * Tells whether @flow still withholds POLLOUT. Without a deadline only room in the send buffer
+ * counts, because nothing else would wake the socket.
+ */
 static bool flow_still_blocks(const struct rdsib_flow *flow)
 {
 	unsigned long until = flow->sender->blocked_until;
@@ -372,7 +436,16 @@ static bool flow_still_blocks(const struct rdsib_flow *flow)
 	return until ? time_before(jiffies, until) : !flow_has_room(flow);
 }
 
-/* POLLOUT. If false, room or the deadline wakes the socket. A stall alone does not. */
+/**
+ * rdsib_sender_writable() - decide whether poll() reports POLLOUT
+ * @sender: the socket's sending side
+ *
+ * If not, the socket is woken when there is room or when the retry timer expires. A stall alone
+ * does not withhold POLLOUT.
+ *
+ * Context: May take the sender's lock, and a session's under it.
+ * Return: true if the socket is writable.
+ */
 bool rdsib_sender_writable(struct rdsib_sender *sender)
 {
 	bool writable;
@@ -384,19 +457,27 @@ bool rdsib_sender_writable(struct rdsib_sender *sender)
 		WRITE_ONCE(sender->blocked, NULL);
 	writable = !sender->blocked;
 	sender->wake |= !writable;
-	/* The timer may have been spent on an earlier refusal. */
+	/* The timer may already have fired for an earlier refusal. */
 	if (!writable && sender->blocked_until)
 		timer_reduce(&sender->retry, sender->blocked_until);
 	spin_unlock(&sender->lock);
 	return writable;
 }
 
-/* The ports that have unstalled since they were refused, as bits of (port % 64). */
+/**
+ * rdsib_sender_unstalled() - get the ports whose stall has ended since a send was refused
+ * @sender: the socket's sending side
+ * @polling: the caller is poll(); remember that it has reported these ports
+ *
+ * Context: May take the sender's lock.
+ * Return: a mask with bit (port % 64) set for each port. The bits stay set until
+ * rdsib_sender_forget().
+ */
 u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling)
 {
 	u64 ports;
 
-	/* Whoever sets a bit wakes the socket afterwards. */
+	/* A bit that is missed here is harmless: whoever sets it wakes the socket afterwards. */
 	if (likely(!data_race(sender->unstalled)))
 		return 0;
 	spin_lock(&sender->lock);
@@ -407,7 +488,14 @@ u64 rdsib_sender_unstalled(struct rdsib_sender *sender, bool polling)
 	return ports;
 }
 
-/* The program has had the news of @ports; with @only_polled, of those that poll() reported. */
+/**
+ * rdsib_sender_forget() - clear unstalled ports that the program has been told about
+ * @sender: the socket's sending side
+ * @ports: bit (port % 64) is set for each port to clear
+ * @only_polled: clear only those of @ports that poll() has reported
+ *
+ * Context: Takes the sender's lock.
+ */
 void rdsib_sender_forget(struct rdsib_sender *sender, u64 ports, bool only_polled)
 {
 	spin_lock(&sender->lock);

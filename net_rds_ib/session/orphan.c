@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Senders whose socket is closed. An orphan holds no reference on the socket or the
- * module. Its datagrams wait for as long as their peer can be reached, however slowly
- * it reads, and are given up only if it cannot or if the module is unloaded.
+ * Looks after orphans: senders whose socket was closed with datagrams still queued. An orphan
+ * holds no reference on the socket or the module. Its datagrams wait for as long as their peer
+ * can be reached, however slowly it reads. They are dropped only if the peer stays unreachable
+ * for orphan_timeout, or if the module is unloaded.
  */
 #include "lib/counters.h"
 #include "lib/tunables.h"
@@ -17,7 +18,7 @@ static struct workqueue_struct *reaper_wq;
 static DEFINE_SPINLOCK(orphans_lock);
 static LIST_HEAD(orphans);
 static DECLARE_WAIT_QUEUE_HEAD(orphans_wait);
-/* Set once the grace is over. */
+/* Set once UNLOAD_GRACE has passed. The reaper then drops every datagram. */
 static bool unloading;
 static atomic_long_t dropped_by_unloading;
 
@@ -44,7 +45,7 @@ static void flow_give_up(struct rdsib_flow *flow, bool for_unloading)
 			    &name, for_unloading ? "unloading" : "unreachable");
 }
 
-/* Gives up the flows whose time has come. Returns when the next one's can. */
+/* Drops the datagrams of expired flows. Returns the earliest time that another can expire. */
 static u64 orphan_expire(struct rdsib_sender *sender, u64 now)
 {
 	bool all = READ_ONCE(unloading);
@@ -71,12 +72,18 @@ static void orphan_reap(struct work_struct *work)
 
 	spin_lock(&sender->lock);
 	next = orphan_expire(sender, now);
-	/* If not, acknowledged datagrams may still be on their way to rdsib_flows_release(). */
+	/*
+	 * Even with every flow given up, this can be false: acknowledged datagrams may still be
+	 * on their way to rdsib_flows_release().
+	 */
 	empty = !sender->queued.count;
 	spin_unlock(&sender->lock);
 
 	if (!empty) {
-		/* A request to run at once is already pending if it was made, and so wins. */
+		/*
+		 * If rdsib_orphan_reap_now() has queued the work meanwhile, this does not delay
+		 * it.
+		 */
 		queue_delayed_work(reaper_wq, &sender->reaper, rdsib_delay_until(next, now));
 		rdsib_sender_prune(sender, true);
 		return;
@@ -110,6 +117,12 @@ void rdsib_orphan_reap_now(struct rdsib_sender *sender)
 	mod_delayed_work(reaper_wq, &sender->reaper, 0);
 }
 
+/**
+ * rdsib_orphans_init() - create the workqueue that frees orphans, when the module loads
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_orphans_init(void)
 {
 	reaper_wq = alloc_workqueue("rds_ib_reap", WQ_UNBOUND, 0);
@@ -126,7 +139,13 @@ static bool orphans_gone(void)
 	return gone;
 }
 
-/* No socket is open, and both protocols still work. */
+/**
+ * rdsib_orphans_exit() - free all orphans, when the module unloads
+ *
+ * Waits up to %UNLOAD_GRACE for their datagrams to be delivered, and drops the rest.
+ *
+ * Context: Sleeps. No socket may be open, and both wire protocols must still be running.
+ */
 void rdsib_orphans_exit(void)
 {
 	struct rdsib_sender *sender;
@@ -140,7 +159,10 @@ void rdsib_orphans_exit(void)
 	wait_event(orphans_wait, orphans_gone());
 	destroy_workqueue(reaper_wq);
 
-	/* The counters go with the module, and the lines above are limited in rate. */
+	/*
+	 * Log the total: the counters vanish with the module, and flow_give_up() logs at a
+	 * limited rate.
+	 */
 	if (atomic_long_read(&dropped_by_unloading))
 		pr_warn("unloading dropped %ld datagrams of closed sockets\n",
 			atomic_long_read(&dropped_by_unloading));

@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Tells a program, through its socket's error queue, about datagrams that will never arrive. */
 #include <linux/errqueue.h>
 
 #include "lib/counters.h"
 #include "session/report.h"
 
 /**
- * rdsib_report() - put news of datagrams that will never arrive on the error queue
+ * rdsib_report() - queue an error for datagrams that will never arrive
  * @sk: the socket that sent them
- * @addr: where to
- * @port: and which port
+ * @addr: their destination address
+ * @port: their destination port
  * @error: why, as a positive errno
- * @count: how many
+ * @count: how many datagrams
  *
- * The queue is bounded by the receive buffer. The buffer's data is the address.
+ * The data of the queued skb is the destination, as a sockaddr. The socket's receive buffer
+ * bounds the queue; a report that does not fit is dropped and counted.
+ *
+ * Context: Does not sleep.
  */
 void rdsib_report(struct sock *sk, const struct rdsib_addr *addr, u16 port, int error, u32 count)
 {

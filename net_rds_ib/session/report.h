@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Reports undeliverable datagrams on the error queue of the socket that sent them. */
 #ifndef RDSIB_SESSION_REPORT_H
 #define RDSIB_SESSION_REPORT_H
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The errors are those that programs know from Linux's RDS. */
+/*
+ * Turns the control messages of a sendmsg() call into a region cookie or operations on its
+ * datagram. The error codes are those that programs know from Linux's RDS.
+ */
 #include "mem/operation.h"
 #include "mem/pin.h"
 #include "sock/cmsg.h"
@@ -30,7 +33,10 @@ static int cmsg_read(struct rdsib_cmsgs *cmsgs, const struct cmsghdr *cmsg)
 	}
 }
 
-/* Fills in @cmsgs, which is zeroed, and checks that they go together. */
+/*
+ * Records the control messages of @msg in @cmsgs, which the caller has zeroed, and checks that
+ * they may be combined.
+ */
 int rdsib_cmsgs_read(struct rdsib_sock *rs, struct msghdr *msg, struct rdsib_cmsgs *cmsgs)
 {
 	struct cmsghdr *cmsg;
@@ -65,7 +71,7 @@ static int attach_offer(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct
 	return 0;
 }
 
-/* Adds up the local memory of @request. */
+/* Checks the local memory of @request, and adds up its pages and bytes. */
 static int request_measure(struct rdsib_op_request *request)
 {
 	u32 i;
@@ -81,7 +87,7 @@ static int request_measure(struct rdsib_op_request *request)
 	return request->access.total > RDSIB_MAX_REGION ? -EMSGSIZE : 0;
 }
 
-/* Makes @dgram wait for a new operation, after any that it has. */
+/* Creates an operation that @dgram waits for. If @dgram has one already, they become partners. */
 static int attach_request(struct rdsib_sock *rs, struct rdsib_op_request *request, u64 cookie,
 			  u64 offset, struct rdsib_dgram *dgram)
 {
@@ -141,7 +147,7 @@ static struct rdsib_access atomic_access(int type, const struct rds_atomic_args 
 {
 	bool masked = type == RDS_CMSG_MASKED_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_CSWP;
 
-	/* The plain forms are the masked ones cut short. */
+	/* The arguments of the plain atomics are a prefix of those of the masked ones. */
 	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD)
 		return (struct rdsib_access) {
 			.opcode = RDSIB_OP_ADD,
@@ -173,14 +179,20 @@ static int attach_atomic(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs,
 
 	if (!IS_ALIGNED(local.addr, sizeof(u64)) || request_measure(&request))
 		return -EFAULT;
-	/* The transfer of the same send has been charged for its kernel memory already. */
+	/*
+	 * The read or write of the same send has been charged for its kernel memory already, so
+	 * the send needs that much quota too.
+	 */
 	if (dgram->op)
 		cmsgs->pages += DIV_ROUND_UP(rdsib_to_operation(dgram->op)->overhead, PAGE_SIZE);
 	cmsgs->pages += request.pages;
 	return attach_request(rs, &request, args->cookie, args->remote_addr, dgram);
 }
 
-/* A datagram can name one region. Of two, that of the read or write. */
+/*
+ * Makes @dgram name the region that it frees on arrival, if that region is use-once. It can
+ * name only one. If its operations use two, it names that of the read or write.
+ */
 static void attach_spending(struct rdsib_dgram *dgram)
 {
 	struct rdsib_op *op = dgram->op;
@@ -194,7 +206,10 @@ static void attach_spending(struct rdsib_dgram *dgram)
 	dgram->cookie = op->access.handle;
 }
 
-/* Gives @dgram its cookie or its operations. Even after an error there may be some to undo. */
+/*
+ * Gives @dgram its cookie or its operations. Even after an error, the caller must call
+ * rdsib_cmsgs_undo(), because some of the work may have been done.
+ */
 int rdsib_cmsgs_attach(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram)
 {
 	int err = 0;
@@ -210,7 +225,7 @@ int rdsib_cmsgs_attach(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct 
 	return err;
 }
 
-/* For a datagram that was not sent. */
+/* Frees the region and the operations that were created for a datagram that was not sent. */
 void rdsib_cmsgs_undo(struct rdsib_sock *rs, struct rdsib_cmsgs *cmsgs, struct rdsib_dgram *dgram)
 {
 	if (cmsgs->mapped)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The control messages of a send. */
+/* The control messages of a sendmsg() call, and the state that acting on them creates. */
 #ifndef RDSIB_SOCK_CMSG_H
 #define RDSIB_SOCK_CMSG_H
 
@@ -7,14 +7,14 @@
 
 /**
  * struct rdsib_cmsgs - what a send asks for beside its datagram
- * @transfer: its %RDS_CMSG_RDMA_ARGS, or NULL
- * @atomic: any of the four atomics, or NULL
- * @offer: its %RDS_CMSG_RDMA_DEST or %RDS_CMSG_RDMA_MAP, or NULL
- * @zerocopy: its %RDS_CMSG_ZCOPY_COOKIE, or NULL
- * @keep_free: for its pins; see rdsib_flow_keep_free()
- * @pages: after -EDQUOT, how much of the quota it needs at once
+ * @transfer: the %RDS_CMSG_RDMA_ARGS message, or NULL
+ * @atomic: the message for any of the four atomics, or NULL
+ * @offer: the %RDS_CMSG_RDMA_DEST or %RDS_CMSG_RDMA_MAP message, or NULL
+ * @zerocopy: the %RDS_CMSG_ZCOPY_COOKIE message, or NULL
+ * @keep_free: bytes of the user's quota that the send's pins must leave; see rdsib_flow_keep_free()
+ * @pages: after -EDQUOT, how many pages of the quota the send needs at once
  * @mapped: the cookie of the region that was made for @offer, or 0
- * @zcopy: made for @zerocopy, or NULL
+ * @zcopy: the state of the zero-copy send that @zerocopy asks for, or NULL
  */
 struct rdsib_cmsgs {
 	const struct cmsghdr *transfer;

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The calls that register and free regions. */
+/* Registers and frees regions for a socket: RDS_GET_MR, RDS_GET_MR_FOR_DEST and RDS_FREE_MR. */
 #include "lib/counters.h"
 #include "mem/user.h"
 #include "sock/cmsg.h"
 
 /*
- * Registers what @args names, and gives the cookie to the program if it wants it.
- * @send belongs to the datagram that will carry the cookie, or is NULL.
- * Returns -EDQUOT if the user may pin no more, which is not what the program is told.
+ * Registers the memory that @args names, and copies the cookie to the program if it asks for
+ * that. @send is the control messages of the datagram that will carry the cookie, or NULL.
+ * Returns -EDQUOT if the user may pin no more; the caller must turn that into another error for
+ * the program.
  */
 int rdsib_sock_register(struct rdsib_sock *rs, const struct rds_get_mr_args *args,
 			const struct rdsib_cmsgs *send, u64 *cookie)
@@ -54,7 +55,7 @@ static int set_get_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 	       rdsib_sock_register(rs, &args, NULL, &cookie);
 }
 
-/* The destination only chooses a device, and a region has none. */
+/* The destination is ignored. It would only choose a device, and a region belongs to none. */
 static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_get_mr_for_dest_args all;
@@ -68,7 +69,10 @@ static int set_get_mr_for_dest(struct rdsib_sock *rs, sockptr_t value, unsigned 
 	return rdsib_sock_register(rs, &args, NULL, &cookie);
 }
 
-/* On return the region is out of reach, so RDS_RDMA_INVALIDATE adds nothing. */
+/*
+ * No peer can reach the region once this returns, so RDS_RDMA_INVALIDATE adds nothing. A cookie
+ * of 0 only waits until use-once regions that were used have unpinned their pages.
+ */
 static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_free_mr_args args;
@@ -84,7 +88,7 @@ static int set_free_mr(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 	return 0;
 }
 
-/* These may wait for pages or for a peer, so they do without the socket's lock. */
+/* These options may wait for pages or for a peer, so they run without the socket's lock. */
 int rdsib_set_memory_option(struct rdsib_sock *rs, int name, sockptr_t value, unsigned int len)
 {
 	int err;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The addresses of a socket. */
+/* A socket's own address and its default destination: bind(), connect() and getname(). */
 #include "lib/net.h"
 #include "sock/sock.h"
 #include "verbs/verbs.h"
@@ -11,8 +11,8 @@
  * rdsib_name_read() - check and convert an address from a program
  * @name: a &struct sockaddr_in or &struct sockaddr_in6
  * @len: its length
- * @addr: the address
- * @port: the port, in host order
+ * @addr: set to the address
+ * @port: set to the port, in host order
  *
  * Return: 0, -EAFNOSUPPORT, -EINVAL, or -EDESTADDRREQ if it is not a unicast
  * address; in that case @addr is set.
@@ -38,7 +38,7 @@ int rdsib_name_read(const void *name, int len, struct rdsib_addr *addr, u16 *por
 	return rdsib_addr_is_link_local(addr) && !addr->scope ? -EINVAL : 0;
 }
 
-/* Two link-local addresses must be on one link. */
+/* Returns false if both addresses are link-local, and on different interfaces. */
 bool rdsib_name_reachable(const struct rdsib_addr *from, const struct rdsib_addr *to)
 {
 	return !from->scope || !to->scope || from->scope == to->scope;
@@ -89,7 +89,7 @@ int rdsib_bind(struct socket *sock, RDSIB_SOCKADDR *name, int len)
 	return err;
 }
 
-/* Only sets the default destination. */
+/* RDS sockets have no connections, so connect() only sets the default destination. */
 int rdsib_connect(struct socket *sock, RDSIB_SOCKADDR *name, int len, int flags)
 {
 	struct rdsib_sock *rs = rdsib_sk(sock->sk);
@@ -119,7 +119,15 @@ int rdsib_connect(struct socket *sock, RDSIB_SOCKADDR *name, int len, int flags)
 	return err;
 }
 
-/* The default destination, or -ENOTCONN with @addr all zero. */
+/**
+ * rdsib_sock_peer() - read the default destination of a socket
+ * @rs: the socket
+ * @addr: set to the address, which is all zero if there is none
+ * @port: set to the port, in host order
+ *
+ * Context: Takes @rs->peer_lock. The socket's lock is not needed.
+ * Return: 0, or -ENOTCONN if the socket has no default destination.
+ */
 int rdsib_sock_peer(struct rdsib_sock *rs, struct rdsib_addr *addr, u16 *port)
 {
 	spin_lock(&rs->peer_lock);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Receiving, and polling. */
+/*
+ * Implements recvmsg() and poll(). Besides datagrams, a program receives the statuses of its
+ * operations, zero-copy completions, congestion updates and error reports.
+ */
 #include <linux/compat.h>
 #include <linux/errqueue.h>
 #include <net/compat.h>
@@ -55,9 +58,12 @@ static int recv_put_compat_latency(struct msghdr *msg, const struct rds_cmsg_rx_
 static int recv_put_latency(struct rdsib_sock *rs, struct msghdr *msg,
 			    const struct rdsib_dgram *dgram, ktime_t queued)
 {
-	/* Any mix of an old and a new setting is valid. */
+	/*
+	 * setsockopt() may race with this copy, but any mix of the old and new settings is
+	 * valid.
+	 */
 	const struct rds_rx_trace_so trace = data_race(rs->trace);
-	/* A header is never seen apart from its first fragment, so the first span is 0. */
+	/* A header always arrives with the first fragment, so the first latency is 0. */
 	s64 spans[RDS_MSG_RX_DGRAM_TRACE_MAX] = {
 		[RDS_MSG_RX_DGRAM_REASSEMBLE] = dgram->begun ? queued - dgram->begun : 0,
 		[RDS_MSG_RX_DGRAM_DELIVERED] = ktime_get_real() - queued,
@@ -93,7 +99,7 @@ static int recv_put_cmsgs(struct rdsib_sock *rs, struct msghdr *msg,
 
 static bool recv_cmsg_fits(const struct msghdr *msg, size_t len)
 {
-	/* The header of a 32-bit program is shorter, and so is its padding. */
+	/* A 32-bit program has a shorter cmsghdr, and less padding. */
 	size_t space = msg->msg_flags & MSG_CMSG_COMPAT ? sizeof(struct compat_cmsghdr) + len :
 							  CMSG_SPACE(len);
 
@@ -106,7 +112,10 @@ struct compat_rdma_notify {
 	s32 status;
 };
 
-/* As many as fit, and at least one, so that a program without room is not stuck on it. */
+/*
+ * Returns the statuses of as many operations as fit in the control buffer. At least one is
+ * consumed, so that a program without room for it is not stuck on it.
+ */
 static int recv_statuses(struct rdsib_completions *completions, struct msghdr *msg)
 {
 	struct rdsib_completion *completion = NULL;
@@ -129,7 +138,7 @@ static int recv_statuses(struct rdsib_completions *completions, struct msghdr *m
 	return count ? 0 : -EAGAIN;
 }
 
-/* Returns -EAGAIN if there is none, or no room. */
+/* Reports zero-copy completions. Returns -EAGAIN if there are none, or no room for them. */
 static int recv_zerocopy(struct rdsib_completions *completions, struct msghdr *msg)
 {
 	struct rds_zcopy_cookies done = {};
@@ -161,7 +170,7 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	err = rdsib_dgram_to_iter(dgram, &msg->msg_iter, len) ?: recv_put_cmsgs(rs, msg, dgram);
 	if (err)
 		return err;
-	/* If these cannot be copied, they stay for the next call. */
+	/* If the zero-copy completions cannot be copied, they stay for the next call. */
 	if (unlikely(rdsib_completions_have(rs->sender->completions, RDSIB_COMPLETION_ZEROCOPY)))
 		recv_zerocopy(rs->sender->completions, msg);
 	if (len < dgram->len)
@@ -176,13 +185,16 @@ static int recv_dgram(struct rdsib_sock *rs, struct msghdr *msg, size_t size, in
 	return len;
 }
 
-/* The unstalled ports that a control message is due for. */
+/* Returns the mask of ports for which an RDS_CMSG_CONG_UPDATE is due. */
 static u64 recv_monitored(struct rdsib_sock *rs)
 {
 	return READ_ONCE(rs->cong_monitor) ? rdsib_sender_unstalled(rs->sender, false) : 0;
 }
 
-/* Forgetting comes first, so that an unstall during the copy is not forgotten with it. */
+/*
+ * Reports that @ports are no longer stalled. They are cleared before the copy, so that a stall
+ * that ends during the copy is not cleared with them.
+ */
 static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports)
 {
 	int err;
@@ -195,9 +207,10 @@ static int recv_update(struct rdsib_sock *rs, struct msghdr *msg, u64 ports)
 }
 
 /*
- * The order is that of Linux's RDS: statuses, the news of unstalled ports, and then a
- * datagram. Pages that are back come alone only if @last_try. As there, MSG_PEEK keeps
- * only a datagram queued, so a program is given each notification once.
+ * The order is that of Linux's RDS: the statuses of operations, a congestion update, and then a
+ * datagram. Zero-copy completions come with a datagram, or alone if @last_try says that the
+ * call will not wait. As in Linux's RDS, MSG_PEEK keeps only a datagram queued, so a program is
+ * given each notification once.
  */
 static int recv_locked(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int flags,
 		       bool last_try)
@@ -241,7 +254,7 @@ static int recv_try(struct rdsib_sock *rs, struct msghdr *msg, size_t size, int 
 	return ret;
 }
 
-/* Sleeps once. Whoever calls must look again, and may find nothing. */
+/* Sleeps at most once. The caller must check again, and may still find nothing to receive. */
 static void recv_sleep(struct rdsib_sock *rs, long timeout)
 {
 	DEFINE_WAIT(wait);

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Implements sendmsg(): checks the call, builds the datagram, and waits until the flow to its
+ * destination accepts it.
+ */
 #include "lib/counters.h"
 #include "mem/pin.h"
 #include "mem/user.h"
@@ -11,11 +15,11 @@
 /**
  * struct send - one call of sendmsg()
  * @rs: the socket
- * @msg: the call's
- * @len: of the payload
- * @cmsgs: what @msg asks for
+ * @msg: the message header of the call
+ * @len: the length of the payload
+ * @cmsgs: the control messages of @msg
  * @flow: the destination
- * @dgram: NULL until it is built; ours until the flow has taken it
+ * @dgram: NULL until it is built; the call owns it until the flow has taken it
  */
 struct send {
 	struct rdsib_sock *rs;
@@ -45,8 +49,8 @@ static int send_destination(struct rdsib_sock *rs, const struct msghdr *msg,
 }
 
 /*
- * Sleeps until @flow is ready. @err is why it was not. As in Linux's RDS, and unlike
- * other sockets, a timeout does not keep the call from restarting after a signal.
+ * Sleeps until @flow is ready; @err says why the last attempt failed. As in Linux's RDS, and
+ * unlike other sockets, the call is restarted after a signal even if it has a timeout.
  */
 static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *timeout)
 {
@@ -70,7 +74,10 @@ static int send_wait(struct sock *sk, struct rdsib_flow *flow, int err, long *ti
 	return err;
 }
 
-/* A datagram of the program's own pages, an error pointer, or NULL to have it copied. */
+/*
+ * Returns a datagram built from the program's own pages, an error pointer, or NULL if the
+ * payload must be copied.
+ */
 static struct rdsib_dgram *send_borrow(struct send *send)
 {
 	const u32 *cookie = CMSG_DATA(send->cmsgs.zerocopy);
@@ -79,7 +86,7 @@ static struct rdsib_dgram *send_borrow(struct send *send)
 	if (IS_ERR(zcopy))
 		return ERR_CAST(zcopy);
 	send->cmsgs.zcopy = zcopy;
-	/* A local reader could keep the pages for ever. */
+	/* Copy for a local destination, whose reader could keep the pages pinned for ever. */
 	if (!send->flow->transport->keeps)
 		return NULL;
 	return rdsib_zerocopy_borrow(zcopy, &send->msg->msg_iter);
@@ -88,7 +95,7 @@ static struct rdsib_dgram *send_borrow(struct send *send)
 static int send_build(struct send *send)
 {
 	struct rdsib_dgram *dgram = unlikely(send->cmsgs.zerocopy) ? send_borrow(send) : NULL;
-	/* A local datagram is charged to its reader's cgroup as soon as it is whole. */
+	/* A local datagram is charged to the reader's cgroup once complete, not the sender's. */
 	gfp_t gfp = send->flow->transport->keeps ? GFP_KERNEL_ACCOUNT : GFP_KERNEL;
 	int err = 0;
 
@@ -125,7 +132,10 @@ static void send_discard(struct send *send)
 	iov_iter_revert(payload, send->len - iov_iter_count(payload));
 }
 
-/* The user may pin no more. Returns -EDQUOT if that is worth waiting out. */
+/*
+ * Discards the datagram, because the user may pin no more. Returns -EDQUOT if waiting will make
+ * room, or -ENOMEM if it will not.
+ */
 static int send_refuse_pins(struct send *send)
 {
 	s64 keep_free = send->cmsgs.offer ? rdsib_user_region_reserve() : rdsib_user_last_reserve();
@@ -139,8 +149,9 @@ static int send_refuse_pins(struct send *send)
 }
 
 /*
- * The datagram is whole before anything is charged or queued, so a fault in the
- * copy leaves nothing behind. It is kept if another sender takes the room first.
+ * The datagram is complete before anything is charged or queued, so a fault in the copy leaves
+ * nothing behind. If another sender takes the room first, the datagram is kept for the next
+ * attempt.
  */
 static int send_try(struct send *send)
 {
@@ -185,7 +196,7 @@ static void send_end(struct send *send, int err)
 	rdsib_flow_put(send->flow);
 }
 
-/* Returns -ESTALE, with nothing sent, if @addr has left this node meanwhile. */
+/* Returns -ESTALE, with nothing sent, if @addr was local and has left this node meanwhile. */
 static int send_to(struct send *send, const struct rdsib_addr *addr, u16 port)
 {
 	struct rdsib_sock *rs = send->rs;
@@ -194,7 +205,10 @@ static int send_to(struct send *send, const struct rdsib_addr *addr, u16 port)
 	send->flow = rdsib_flow_get(rs->sender, addr, port);
 	if (IS_ERR(send->flow))
 		return PTR_ERR(send->flow);
-	/* Without the monitor the news is only a POLLIN, and the program is acting on it. */
+	/*
+	 * Without RDS_CONG_MONITOR, the end of a stall shows only as POLLIN. A send to the port
+	 * means that the program is acting on it, so clear it.
+	 */
 	if (unlikely(rdsib_sender_unstalled(rs->sender, false)) && !READ_ONCE(rs->cong_monitor))
 		rdsib_sender_forget(rs->sender, RDS_CONG_MONITOR_MASK(port), false);
 	err = send_on_flow(send);

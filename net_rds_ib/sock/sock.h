@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The AF_RDS socket, and the functions that implement its system calls. */
 #ifndef RDSIB_SOCK_SOCK_H
 #define RDSIB_SOCK_SOCK_H
 
@@ -18,20 +19,20 @@ struct rdsib_cmsgs;
  * struct rdsib_sock - an AF_RDS socket
  * @sk: the generic part
  * @list: in the list of all sockets
- * @serial: rises along that list, from 1
+ * @serial: increases along the list of all sockets, from 1
  * @port: the receiving side
  * @sender: the sending side
  * @reader: held by the one caller that copies out of @port
- * @bound: @port and @sender have their address, for good
- * @transport: for %SO_RDS_TRANSPORT
- * @peer_lock: lets the next two be read without the socket's lock
+ * @bound: @port and @sender have their address, which never changes afterwards
+ * @transport: the value of %SO_RDS_TRANSPORT
+ * @peer_lock: lets @peer and @peer_port be read without the socket's lock
  * @peer: the default destination, or all zero
- * @peer_port: and its port
+ * @peer_port: the port of the default destination
  * @cong_monitor: report unstalled ports in control messages
- * @recverr: for %RDS_RECVERR
+ * @recverr: %RDS_RECVERR is set, so every failed operation gets a status
  * @trace: the latencies to report with each datagram
  *
- * From @bound on, writers hold the socket's lock.
+ * Whoever writes @bound or a member after it holds the socket's lock.
  */
 struct rdsib_sock {
 	struct sock sk;
@@ -55,6 +56,13 @@ static inline struct rdsib_sock *rdsib_sk(const struct sock *sk)
 	return container_of(sk, struct rdsib_sock, sk);
 }
 
+/**
+ * rdsib_sock_bound() - test whether a socket is bound
+ * @rs: the socket
+ *
+ * Context: Any context. Takes no lock.
+ * Return: true if it is bound. The caller may then read its address and port without a lock.
+ */
 static inline bool rdsib_sock_bound(const struct rdsib_sock *rs)
 {
 	/* Pairs with rdsib_bind(), which sets the address first. */
