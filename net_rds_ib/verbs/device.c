@@ -84,7 +84,7 @@ static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 /**
  * rdsib_link_find() - find the adapter port that serves a local address
  * @net: the network namespace
- * @addr: a local address, neither the wildcard nor a loopback address
+ * @addr: a local address
  * @link: set to a number that names the device and its port; see rdsib_link_device()
  *
  * This binds a temporary rdma_cm_id, because only the connection manager can map an address to
@@ -105,7 +105,8 @@ int rdsib_link_find(struct net *net, const struct rdsib_addr *addr, u32 *link)
 		return PTR_ERR(id);
 	rdsib_addr_to_sockaddr(addr, 0, &name);
 	err = rdma_bind_addr(id, (struct sockaddr *)&name);
-	if (!err)
+	/* A loopback address, which any interface can be given, binds to no device. */
+	if (!err && id->device)
 		device = rdsib_device_find(id->device->index);
 	if (device) {
 		*link = device->ib->index << RDSIB_LINK_PORT_BITS | id->port_num;

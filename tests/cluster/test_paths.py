@@ -32,6 +32,17 @@ def test_standby_needs_no_configuration(cluster):
         for link in range(2) for address in (b.address, b.address6)}
 
 
+def test_loopback_address_on_a_link_is_passed_over(cluster):
+    """It comes first on its interface, and has no RDMA device."""
+    a, b = cluster.nodes
+    address = f"127.0.0.9/32 dev {a.interface(1)}"
+    a.run(f"ip address add {address}")
+    try:
+        connect_with_standby(a, b)
+    finally:
+        a.run(f"ip address del {address}")
+
+
 # On an idle session, where no failed transmission can come before the event.
 @pytest.mark.parametrize("fault, here, there", [
     (carrier_lost, "carrier_lost", "peer_link_down"),
