@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from results import Row, Summary, figure, summarise
 from sides import BARE_RC, IN_TREE, OURS, TCP, Side
-from targets import Bound
 
 # In pixels.
 WIDTH, LEFT, RIGHT = 800, 190, 140
@@ -29,7 +28,6 @@ class Line:
 
     name: str
     marks: dict[Side, Summary]
-    must: float | None
     remark: str
 
 
@@ -50,14 +48,6 @@ def advantage(row: Row) -> Line | None:
     def better(ratio: float) -> float:
         return ratio if row.metric.higher_is_better else 1 / ratio
 
-    def limit(bound: Bound) -> float | None:
-        if not bound.side:
-            return better(bound.limit / row.summaries()[IN_TREE].median)
-        if bound.side == IN_TREE:
-            return better(bound.limit)
-        other = marks.get(bound.side)
-        return better(bound.limit) * other.median if other else None
-
     marks = {}
     for side, samples in row.samples.items():
         values = [better(a / b) for a, b
@@ -67,9 +57,7 @@ def advantage(row: Row) -> Line | None:
             marks[side] = summarise(values)
     if OURS not in marks:
         return None
-    must = min(filter(None, map(limit, row.metric.must)), default=None)
-    return Line(row.metric.name, marks, must,
-                f"{figure(marks[OURS].median)}×")
+    return Line(row.metric.name, marks, f"{figure(marks[OURS].median)}×")
 
 
 def pause(row: Row) -> Line:
@@ -77,7 +65,7 @@ def pause(row: Row) -> Line:
     never = [side.name for side, summary in summaries.items()
              if side != OURS and math.isinf(summary.median)]
     ours = [figure(summaries[OURS].median)] if OURS in summaries else []
-    return Line(row.metric.name, summaries, row.metric.must[0].limit,
+    return Line(row.metric.name, summaries,
                 "; ".join(ours + [f"{name} never" for name in never]))
 
 
@@ -88,7 +76,7 @@ def on_scale(value: float) -> bool:
 def values_of(panel: Panel) -> list[float]:
     values = [value for line in panel.lines for mark in line.marks.values()
               for value in (mark.low, mark.high)]
-    values += [line.must or 0 for line in panel.lines] + [panel.baseline or 0]
+    values += [panel.baseline or 0]
     return list(filter(on_scale, values))
 
 
@@ -111,9 +99,7 @@ def axes(panel: Panel) -> list[str]:
 
 def series(panel: Panel) -> list[tuple[str, list[str]]]:
     """The style and the data of each. Later ones cover earlier ones."""
-    musts = [f"{line.must} {y - 0.35} 0 0.7"
-             for y, line in enumerate(panel.lines) if line.must]
-    drawn = [("with vectors nohead lw 2 lc '#d55e00' title 'target'", musts)]
+    drawn = []
     if panel.baseline:
         drawn.append((f"with lines lc '#555555' title '{IN_TREE.name}'",
                       [f"{panel.baseline} {y}"
