@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Decides on connect requests. A request can at most displace an attempt of our
- * own that nobody has accepted. It never touches a working path: that takes a hello.
+ * Accepts or rejects native connect requests. A request can at most displace an attempt of our own
+ * that the peer has not accepted. It never affects a working path; only a HELLO can.
  */
 #include "native/ops.h"
 #include "path/local.h"
 
-/* A younger one has probably just crossed the peer's, which asks again if it has not. */
+/*
+ * Whether our own request has gone unanswered for long enough to start it again. A younger one has
+ * probably just crossed the peer's request; if not, the peer will ask again.
+ */
 static bool request_is_overdue(const struct rdsib_path *path, u64 now)
 {
 	return path->conn.progress == RDSIB_EP_REQUESTED &&
@@ -48,7 +51,7 @@ static struct rdsib_path *accept_find_attempt(struct rdsib_session *session,
 	return NULL;
 }
 
-/* Whether a request that has come by a drained device may have a greeting. */
+/* Whether a request may open a greeting path, should it have arrived on a drained device. */
 static bool accept_may_greet(struct rdsib_session *session, const struct rdsib_call *call, u64 now)
 {
 	bool may;

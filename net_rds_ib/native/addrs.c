@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The list of addresses that each end sends to the other. */
+/* Writes this node's addresses into ADDRS messages, and passes the peer's to the path table. */
 #include <linux/slab.h>
 
 #include "native/ops.h"
 #include "path/local.h"
 #include "path/peer.h"
 
-/* When not all fit: the session's own address, then one for each interface and family. */
+/*
+ * Orders addresses in case not all fit in the message. Rank 0 is the session's own address, 1 the
+ * first of each interface and family, and 2 any other. Rank -1 is never listed.
+ */
 static int advertise_rank(const struct rdsib_session *session, const struct rdsib_locals *locals,
 			  const struct rdsib_local *local)
 {
@@ -51,7 +54,10 @@ void rdsib_native_advertise(const struct rdsib_session *session, struct rdsib_fr
 	msg->count = cpu_to_be32(count);
 }
 
-/* Takes in the peer's list, which has been checked. Returns as rdsib_peer_learn() does. Sleeps. */
+/*
+ * Enters the peer's addresses, from a message that has been checked, in the path table. Returns
+ * -ENOMEM or the result of rdsib_peer_learn(). Sleeps.
+ */
 int rdsib_native_learn(struct rdsib_session *session, const struct rdsib_wire_addrs *msg)
 {
 	struct rdsib_listing *listing = kmalloc(sizeof(*listing), GFP_KERNEL);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Frames on the control endpoint. Each holds one message. */
+/* Builds and applies the frames of the control endpoint. Each frame holds one message. */
 #include "native/state.h"
 
-/* A longer message is fine: a later version may append fields. */
+/* The least size of each message. It may be longer, so that later versions can add fields. */
 static const u8 control_size[] = {
 	[RDSIB_T_CREDIT] = sizeof(struct rdsib_wire_head),
 	[RDSIB_T_HELLO] = sizeof(struct rdsib_wire_hello),
@@ -54,7 +54,7 @@ static void build_hello(struct rdsib_state *state, struct rdsib_native_path *pat
 	node->id = cpu_to_be64(state->native->node);
 	msg->src_id = cpu_to_be64(state->id);
 	msg->dst_id = cpu_to_be64(state->peer_id);
-	/* The dialing end does not know yet whether its state still holds. */
+	/* A dialer sends no update: it does not know yet whether the peer still has the session. */
 	if (!path->base.dialed && !path->base.greeting)
 		rdsib_update_build(state, path, &msg->update);
 }
@@ -141,7 +141,7 @@ static void receive_bye(struct rdsib_state *state, struct rdsib_native_path *pat
 {
 	enum rdsib_reason reason = rdsib_reason_from_wire(msg->reason, RDSIB_R_DISCONNECTED);
 
-	/* Only a path that has proved itself may speak for the others. */
+	/* Only a path that is up may close the session's other paths too. */
 	if (path->base.phase == RDSIB_UP && (reason == RDSIB_R_IDLE || reason == RDSIB_R_CLOSING))
 		rdsib_native_quit(state, reason, true, now);
 	else
@@ -171,7 +171,7 @@ static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_n
 		state->paths.peer_vacated = msg->head.flags & RDSIB_F_VACATED;
 		state->agenda.events |= RDSIB_EV_ADDRS;
 	} else if (gen == state->native->peer_addrs_gen && path->base.preferred) {
-		/* Another session may have seen the address on another node in between. */
+		/* Another session may meanwhile have seen the peer's address on another node. */
 		state->agenda.events |= RDSIB_EV_ADDRS_AGAIN;
 	}
 	path->base.listed = true;
@@ -198,8 +198,8 @@ static enum rdsib_reason control_check(struct rdsib_state *state,
 }
 
 /*
- * After RDSIB_R_NO_MEMORY nothing has changed, and the frame can be tried again.
- * For an RDSIB_T_HELLO the caller must also exclude delivery.
+ * Applies a control frame. After RDSIB_R_NO_MEMORY nothing has changed, and the frame can be tried
+ * again. For a HELLO, the caller must also hold the session's delivery lock.
  */
 enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					const struct rdsib_inbound *in, u64 now)
@@ -216,7 +216,7 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 		return reason;
 	if (head->type == RDSIB_T_HELLO && path->base.phase == RDSIB_OPEN)
 		path->base.greeting = path->base.drained || head->flags & RDSIB_F_GREETING;
-	/* Greetings must not keep each other going, as a reason to reconnect. */
+	/* A greeting is no sign of life, or each one would give a reason to dial the next. */
 	if (!path->base.greeting)
 		rdsib_liveness_heard(state, path, now);
 

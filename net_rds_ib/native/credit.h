@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Credits of one endpoint. Receives are consumed in the order they were posted,
- * so each set of credits is a queue, oldest first, with one bit for each size.
+ * Counts the credits of one endpoint. Receives are consumed in the order in which they were posted,
+ * so each set of credits is a queue, oldest first. A credit's bit is set if its buffer is large.
  */
 #ifndef RDSIB_NATIVE_CREDIT_H
 #define RDSIB_NATIVE_CREDIT_H
@@ -19,8 +19,8 @@ struct rdsib_credit_queue {
  * @owed: our buffers that are posted, but that the peer has not heard of
  * @granted: our buffers that the peer has been told of and has not filled
  * @burn: frames still to send because the peer wants its large buffers back
- * @small_size: of the peer's small buffers
- * @large_size: of the peer's large buffers
+ * @small_size: the size of the peer's small buffers
+ * @large_size: the size of the peer's large buffers
  */
 struct rdsib_credits {
 	struct rdsib_credit_queue usable;
@@ -64,15 +64,15 @@ static inline u32 rdsib_credits_next_size(const struct rdsib_credits *credits)
 }
 
 /*
- * Whether credits alone justify a frame. That frame uses one buffer, and one is
- * never enough to be answered, so two idle ends fall silent.
+ * Whether to send a frame only for the sake of credits. Such a frame uses one of the peer's
+ * buffers. One owed credit never justifies another frame, so two idle ends fall silent.
  */
 static inline bool rdsib_credits_due(const struct rdsib_credits *credits)
 {
 	return credits->burn || credits->owed.count >= max(credits->granted.count, 2U);
 }
 
-/* Spends one credit on the frame that @head starts, and returns all that are owed. */
+/* Spends one credit on the frame that @head starts, and gives the peer all that it is owed. */
 static inline void rdsib_credits_send(struct rdsib_credits *credits, struct rdsib_wire_head *head)
 {
 	head->credits = credits->owed.count;

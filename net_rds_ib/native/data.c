@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Frames on the data endpoint: when to send one, and what its header means.
+ * Decides when to send a frame on the data endpoint, and writes and applies its header.
  *
- * To receive one, the context that delivers calls rdsib_data_receive() and, if
- * records remain, rdsib_rx_scan(). Then, for each run from rdsib_rx_take(), it
- * queues the run unless rdsib_state_overran(), and calls rdsib_state_stall() if the
- * port is stalled. Only after that does rdsib_data_delivered() acknowledge.
+ * To receive a frame, the context that delivers calls rdsib_data_receive() and, if records remain,
+ * rdsib_rx_scan(). It then queues each run from rdsib_rx_take(), unless rdsib_state_overran() is
+ * true, and calls rdsib_state_stall() if the port is stalled. Only after that does it call
+ * rdsib_data_delivered(), which acknowledges the datagrams.
  */
 #include "native/state.h"
 
-/* How long a path keeps what it needs for speed after it last needed it. */
+/* How long a path keeps its send buffers and large receive buffers after it last needed them. */
 #define LINGER_MS	1000
 /* A frame this long is a sign of traffic that large buffers would help. */
 #define BUSY_FRAME	SZ_4K
@@ -56,7 +56,7 @@ bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_native_p
 	       rdsib_target_due(state->native->target, path) || rdsib_grants_due(path->grants);
 }
 
-/* Acknowledges all that is delivered, and grants window beyond it. */
+/* Writes an update that acknowledges all delivered datagrams, and opens the window beyond them. */
 void rdsib_update_build(struct rdsib_state *state, struct rdsib_native_path *path,
 			struct rdsib_wire_update *update)
 {
@@ -106,7 +106,10 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 	rdsib_update_build(state, path, &hdr->update);
 	if (rdsib_initiator_due(state->native->initiator, path))
 		hdr->parts = rdsib_initiator_fill(state->native->initiator, frame);
-	/* A return has a deadline, so it comes first for the frame's one invalidation. */
+	/*
+	 * A frame can invalidate only one rkey. Returning a grant has a deadline, so grants come
+	 * before results.
+	 */
 	if (rdsib_grants_due(path->grants))
 		hdr->grants = rdsib_grants_fill(path->grants, frame);
 	if (rdsib_target_due(state->native->target, path))
@@ -119,9 +122,9 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 			rdsib_tx_fill(&state->tx, frame, hdr);
 	}
 	/*
-	 * A lone request or reply needs no completion. A datagram that follows
-	 * an unacknowledged one is probably part of a stream, and gets one
-	 * unless one is coming.
+	 * A lone request or reply needs no send completion. A datagram that follows an
+	 * unacknowledged one is probably part of a stream. Its frame is signalled, unless a
+	 * completion is already due, so that later datagrams gather behind it.
 	 */
 	if (frame->len > sizeof(*hdr)) {
 		linger(state, &path->warm_until, now);
@@ -131,7 +134,7 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 	}
 }
 
-/* Applies the parts, passes and results of a frame whose length has been checked. */
+/* Applies the parts, grant messages and results of a frame whose length has been checked. */
 static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_native_path *path,
 					 struct rdsib_inbound *in, u64 now)
 {
@@ -153,7 +156,7 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
-	/* The endpoint keeps a key that has come back until a later frame completes. */
+	/* The endpoint keeps an MR that the peer has invalidated until a later frame completes. */
 	linger(state, &path->warm_until, now);
 	return reason;
 }
@@ -191,11 +194,14 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	in->limit = state->limit;
 	if (path->base.phase == RDSIB_UP &&
 	    rdsib_serial_after(in->epoch, state->native->peer_epoch)) {
-		/* What we said on the old path may not have arrived. */
+		/* The peer has changed paths, and our updates on the old one may be lost. */
 		state->native->peer_epoch = in->epoch;
 		state->paths.reply = &path->base;
 		state->rx.refused = 0;
-		/* The datagram starts again, but new epochs must not put off its end for ever. */
+		/*
+		 * A half-received datagram starts again. Extend its deadline only once, or the peer
+		 * could put off its end for ever with new epochs.
+		 */
 		if (state->rx.partial &&
 		    (!state->native->partial_since || !state->native->partial_renewed)) {
 			state->native->partial_since = now;
@@ -211,10 +217,9 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 }
 
 /*
- * Applies the header of @in, unless the frame was held and that is done.
- * Afterwards @in->pos is at the records to read, or at the end if there are none
- * or they have been overtaken by a later epoch. After RDSIB_R_NO_MEMORY nothing
- * has changed, and the frame can be tried again.
+ * Applies the header of @in, unless that was done before the frame was held. Afterwards @in->pos is
+ * at the records to read, or at the end if there are none or a later epoch has overtaken them.
+ * After RDSIB_R_NO_MEMORY nothing has changed, and the frame can be tried again.
  */
 enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				     struct rdsib_inbound *in, u64 now)
@@ -232,9 +237,9 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_nat
 }
 
 /*
- * The node has no room for the rest of @in. Holding the frame would also hold up the
- * acknowledgments and results behind it, which the node may need in order to free any
- * memory. So the frames go on, and the records of this epoch are left unacknowledged.
+ * Discards the rest of @in, for which the node has no room. Holding the frame would also hold up
+ * the acknowledgments and results behind it, which the node may need in order to free any memory.
+ * So later frames are still applied, but this epoch's records are ignored and stay unacknowledged.
  */
 void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now)
 {
@@ -243,7 +248,7 @@ void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 
 	rdsib_state_wake_at(state, now);
 }
 
-/* Once there is room again, the end of its path makes the peer resend what was refused. */
+/* Once there is room again, closes the peer's active path to make it resend what was refused. */
 void rdsib_data_resume(struct rdsib_state *state, u64 now)
 {
 	if (state->window && rdsib_native_reply(state) &&
@@ -252,7 +257,10 @@ void rdsib_data_resume(struct rdsib_state *state, u64 now)
 				       now);
 }
 
-/* All that rdsib_rx_take() gave out is on its socket, and any stall is recorded. */
+/*
+ * Schedules the acknowledgment. The caller has queued every run from rdsib_rx_take() on its socket,
+ * and has recorded any stall.
+ */
 void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;

@@ -3,7 +3,10 @@
 
 #include "native/state.h"
 
-/* The owner cannot see a pass being used. This frees the slots of regions that have gone cold. */
+/*
+ * Grants are recalled after this long. The target cannot see whether a grant is still in use, and
+ * would otherwise never get back the slots of regions that are no longer read.
+ */
 #define LIFE_MS		2000
 
 static_assert(RDSIB_MAX_GRANTS == 32);
@@ -16,7 +19,7 @@ int rdsib_grants_prepare(struct rdsib_native_path *path)
 	return path->grants ? 0 : -ENOMEM;
 }
 
-/* Whether the peer takes passes, a slot is free, and the region has no pass on @path yet. */
+/* Whether the peer takes grants, a slot is free, and the region has no grant on @path yet. */
 bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle)
 {
 	const struct rdsib_grant_slots *grants = path->grants;
@@ -31,8 +34,8 @@ bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle)
 }
 
 /*
- * The key is valid from the next frame on. @context comes back once, in
- * &rdsib_inbound.grant_returned or from rdsib_grants_abort().
+ * Gives the peer a grant whose rkey is valid from the next frame on. The caller gets @context back
+ * exactly once, in &rdsib_inbound.grant_returned or from rdsib_grants_abort().
  */
 void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path,
 		       const struct rdsib_grant_info *info, void *context, u64 now)
@@ -48,7 +51,7 @@ void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path
 	grants->give_due |= BIT(slot);
 }
 
-/* Recalls the passes that @is_void picks or, without it, all. */
+/* Recalls the grants for which @is_void returns true, or all grants if it is NULL. */
 void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_native_path *path,
 			 bool (*is_void)(void *context), u64 now)
 {
@@ -74,7 +77,10 @@ static void *grants_take_back(struct rdsib_grant_slots *grants, u32 slot)
 	return grants->ours[slot].context;
 }
 
-/* The endpoints of @path are destroyed. Returns the context of one more pass, or NULL. */
+/*
+ * Takes back one of our grants after the endpoints of @path have been destroyed. Returns its
+ * context, or NULL if none is left.
+ */
 void *rdsib_grants_abort(struct rdsib_native_path *path)
 {
 	struct rdsib_grant_slots *grants = path->grants;
@@ -82,7 +88,7 @@ void *rdsib_grants_abort(struct rdsib_native_path *path)
 	return grants && grants->given ? grants_take_back(grants, __ffs(grants->given)) : NULL;
 }
 
-/* RDMA that the key does not allow would break the connection. */
+/* An RDMA read that the rkey does not allow would break the connection. */
 static bool grant_allows(const struct rdsib_grant_info *info, const struct rdsib_access *access)
 {
 	return info->handle == access->handle && access->opcode == RDSIB_OP_READ &&
@@ -90,8 +96,8 @@ static bool grant_allows(const struct rdsib_grant_info *info, const struct rdsib
 }
 
 /*
- * A pass with which @access can be done, or NULL. A peer without the feature may give
- * passes too, even to one-use regions. Those are only held until it recalls them.
+ * Returns a grant that covers @access, or NULL. A peer without the feature may give grants too,
+ * even for one-use regions. We never use those, and only hold them until it recalls them.
  */
 struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_native_path *path,
 					   const struct rdsib_access *access)
@@ -108,14 +114,16 @@ struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_native_path *path,
 	return NULL;
 }
 
-/* One of @held->users is complete. */
+/*
+ * Notes that an RDMA read with @held has completed. After the last, a recalled grant is returned.
+ */
 void rdsib_grants_put(struct rdsib_grant_slots *grants, struct rdsib_peer_grant *held)
 {
 	if (!--held->users)
 		grants->return_due |= grants->wanted & BIT(held - grants->theirs);
 }
 
-/* Writes a message for the first slot of @due, and returns its pass. */
+/* Writes a message for the first slot in @due, clears that bit, and returns the slot's grant. */
 static const struct rdsib_grant_info *grant_write(struct rdsib_grant_slots *grants, u32 *due,
 						  enum rdsib_grant_action action,
 						  struct rdsib_frame *frame)
@@ -139,7 +147,7 @@ static const struct rdsib_grant_info *grant_write(struct rdsib_grant_slots *gran
 	return info;
 }
 
-/* Appends messages, and returns how many. A frame can invalidate only one key. */
+/* Appends grant messages, and returns how many. A frame can invalidate only one rkey. */
 u8 rdsib_grants_fill(struct rdsib_grant_slots *grants, struct rdsib_frame *frame)
 {
 	u8 count;
@@ -196,7 +204,7 @@ static bool grant_is_back(struct rdsib_grant_slots *grants, const struct rdsib_w
 	return true;
 }
 
-/* Applies one message of @in. If it returns a pass, @in->grant_returned is set. */
+/* Applies one grant message of @in. If the peer returns a grant, sets @in->grant_returned. */
 enum rdsib_reason rdsib_grants_receive(struct rdsib_grant_slots *grants,
 				       const struct rdsib_wire_grant *msg, struct rdsib_inbound *in)
 {
@@ -213,7 +221,10 @@ enum rdsib_reason rdsib_grants_receive(struct rdsib_grant_slots *grants,
 	return valid ? RDSIB_R_NONE : RDSIB_R_BAD_OPERATION;
 }
 
-/* For a path that is up and has @grants. */
+/*
+ * Recalls expired grants, and closes the path if a return is overdue. The path must be up, and
+ * @path->grants must not be NULL.
+ */
 void rdsib_grants_tick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_grant_slots *grants = path->grants;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Passes: a key that reads a whole region, which its owner gives to the peer on one
- * path. The peer then does the RDMA itself. The owner recalls a pass, and the frame that
- * returns it invalidates the key. If none comes, the end of the path does that.
+ * Tracks the rkey grants of a path, at both ends. A grant is an rkey with which the initiator can
+ * read a whole region by itself, on that path. The target recalls the grant, and the frame that
+ * returns it invalidates the rkey. If no such frame comes, the end of the path does that.
  *
- * The owner does not see a pass being used. It could not tell whether a write had
- * landed before a failover, or whether a one-use region was spent. So a pass never
- * writes, and a one-use region gets none.
+ * The target does not see a grant being used. It could not tell whether a write had landed before a
+ * failover, or whether a one-use region was spent. So a grant never allows writes, and a one-use
+ * region gets none.
  */
 #ifndef RDSIB_NATIVE_GRANT_H
 #define RDSIB_NATIVE_GRANT_H
@@ -19,10 +19,10 @@ struct rdsib_native_path;
 struct rdsib_state;
 
 /**
- * struct rdsib_own_grant - a pass to one of our regions
- * @info: as given
- * @context: the caller's
- * @deadline: for its return, once it is recalled
+ * struct rdsib_own_grant - a grant that we have given, for one of our regions
+ * @info: what the peer is told
+ * @context: what the caller passed to rdsib_grants_give()
+ * @deadline: when the peer must have returned the grant, once it is recalled
  */
 struct rdsib_own_grant {
 	struct rdsib_grant_info info;
@@ -31,9 +31,9 @@ struct rdsib_own_grant {
 };
 
 /**
- * struct rdsib_peer_grant - a pass to one of the peer's regions
- * @info: as given
- * @users: parts that are under way with it
+ * struct rdsib_peer_grant - a grant that we hold, for one of the peer's regions
+ * @info: what the peer told us
+ * @users: the number of direct parts that are under way with the grant
  */
 struct rdsib_peer_grant {
 	struct rdsib_grant_info info;
@@ -41,17 +41,17 @@ struct rdsib_peer_grant {
 };
 
 /**
- * struct rdsib_grant_slots - the passes of a path. The masks have a bit for each slot.
- * @given: ours that are not back
- * @give_due: those of them that the peer has yet to be told of
- * @recalled: those that we want back
- * @recall_due: and have yet to ask for
- * @expires: when all of @given are recalled
- * @held: the peer's that we have not returned
- * @wanted: those of them that it has recalled
- * @return_due: and that have no users
- * @ours: by slot
- * @theirs: likewise
+ * struct rdsib_grant_slots - the grants of a path; each mask has a bit for each slot
+ * @given: our grants that the peer has not returned
+ * @give_due: our grants that the peer has yet to be told of
+ * @recalled: our grants that we want back
+ * @recall_due: recalled grants for which the recall has yet to be sent
+ * @expires: when to recall all of @given
+ * @held: the peer's grants that we have not returned
+ * @wanted: held grants that the peer has recalled
+ * @return_due: wanted grants that have no users, and so can be returned
+ * @ours: the grants that we have given, by slot
+ * @theirs: the grants that we hold, by slot
  */
 struct rdsib_grant_slots {
 	u32 given;
@@ -72,8 +72,8 @@ static inline bool rdsib_grants_due(const struct rdsib_grant_slots *grants)
 }
 
 /*
- * Whether @in, which names @addr, gives back @remote and no other. Only a peer
- * that has been told the address knows it, so the key was valid.
+ * Whether @in, which names @addr, invalidates the rkey of @remote and has returned nothing else.
+ * Only a peer that has been told the address knows it, which proves that the rkey was valid.
  */
 static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
 					 struct rdsib_remote_buf remote, u64 addr)
@@ -82,7 +82,7 @@ static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
 	       !in->part_returned && !in->grant_returned;
 }
 
-/* For the caller */
+/* For lend.c */
 int rdsib_grants_prepare(struct rdsib_native_path *path);
 bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle);
 void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path,
@@ -91,7 +91,7 @@ void rdsib_grants_recall(struct rdsib_state *state, struct rdsib_native_path *pa
 			 bool (*is_void)(void *context), u64 now);
 void *rdsib_grants_abort(struct rdsib_native_path *path);
 
-/* For the rest of the protocol */
+/* For the other state machines */
 struct rdsib_peer_grant *rdsib_grants_find(const struct rdsib_native_path *path,
 					   const struct rdsib_access *access);
 void rdsib_grants_put(struct rdsib_grant_slots *grants, struct rdsib_peer_grant *held);

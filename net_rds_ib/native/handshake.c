@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The private data of the native protocol's requests and replies. */
+/* Writes and reads the private data of the native protocol's connect requests and replies. */
 #include "native/handshake.h"
 #include "native/wire.h"
 
@@ -79,7 +79,7 @@ static enum rdsib_reason native_read_reply(struct rdsib_call *call, const void *
 	return reason;
 }
 
-/* Credits rule out a missing receive, so there are no retries for one. */
+/* Credits rule out a missing receive, so there are no RNR retries. */
 const struct rdsib_profile rdsib_native_profile = {
 	.send_depth = RDSIB_SQ_DEPTH,
 	.min_receives = RDSIB_EP_RECEIVES,

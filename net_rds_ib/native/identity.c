@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Who is at the other end. Sequence numbers belong to a pair of ids, one from each
- * end, and the two ends must agree on whether that pair is new.
+ * Works out from each HELLO whether the peer still has the session. Sequence numbers belong to a
+ * pair of ids, one from each end, and the two ends must agree on whether that pair is new.
  *
- * An address can move from node B to node C and back. B then still has its numbers,
- * but its peer has dropped them for C's. Each end would recognise the other's id, so
- * the dialer also says which id it knows. If that shows a past which the acceptor does
- * not share, the acceptor takes a new id, and the dialer sees it as a restart.
+ * An address can move from node B to node C and back. B then still has its numbers, but its peer
+ * has dropped them for C's. Each end would recognise the other's id, so the dialer also sends the
+ * id that it has recorded for the acceptor. If that shows a past which the acceptor does not share,
+ * the acceptor takes a new id, and the dialer sees that as a restart.
  */
 #include "native/state.h"
 
-/* The answers to hellos that we have sent will be addressed to the old id. */
+/*
+ * Takes a new id. Closes the paths on which we await the answer to a HELLO, because that answer
+ * will name the old id.
+ */
 static void identity_renew(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path;
@@ -40,8 +43,8 @@ static enum rdsib_reason check_takeover(const struct rdsib_state *state,
 }
 
 /*
- * The dialer has the id that we know, but knows another than ours. Either it has yet
- * to read our first answer, or it has been with another node since.
+ * The dialer's own id is the one that we have recorded, but the id that it has for us is not ours.
+ * Either it has yet to read our first answer, or it has had a session with another node since.
  */
 static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_native_path *path,
 				      u64 now)
@@ -49,7 +52,10 @@ static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_na
 	struct rdsib_native_path *other;
 
 	if (!state->native->confirmed) {
-		/* We have no numbers to drop, but a frame from that time could still come. */
+		/*
+		 * We have no sequence numbers to drop, but a frame for the old ids could still
+		 * come.
+		 */
 		rdsib_for_each_native(other, state)
 			if (other->base.phase == RDSIB_GREETED)
 				rdsib_native_path_down(state, other, RDSIB_R_STALE, false, now);
@@ -58,7 +64,7 @@ static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_na
 	return path->base.born <= state->native->confirmed ? RDSIB_R_STALE : RDSIB_R_RESTARTED;
 }
 
-/* RDSIB_R_RESTARTED if the hello ends the session that we have. */
+/* Returns RDSIB_R_RESTARTED if the HELLO shows that the peer has lost the session. */
 static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_native_path *path,
 				     const struct rdsib_identity *peer, u64 now)
 {
@@ -67,19 +73,20 @@ static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_nat
 								 RDSIB_R_NONE;
 	if (!state->peer_id)
 		return RDSIB_R_NONE;
-	/* A hello from an earlier life of the peer can come only by a path from that time. */
+	/* A HELLO from before the peer's restart can arrive only on a path from that time. */
 	if (path->base.born <= state->learned)
 		return RDSIB_R_STALE;
 	return check_takeover(state, path, peer, now) ?: RDSIB_R_RESTARTED;
 }
 
 /**
- * rdsib_identity_check() - take in a hello, and restart the session if that is called for
- * @state: the session; the caller must also exclude delivery
- * @path: that the hello came by
- * @peer: what it says
+ * rdsib_identity_check() - apply a HELLO's ids, and restart the session if the peer has lost it
+ * @state: the session
+ * @path: the path on which the HELLO arrived
+ * @peer: what the HELLO says of its sender
  * @now: the time
  *
+ * Context: The caller holds the session's lock and its delivery lock.
  * Return: why @path must be closed, or RDSIB_R_NONE.
  */
 enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_native_path *path,
@@ -101,12 +108,14 @@ enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_n
 }
 
 /**
- * rdsib_identity_resign() - act on the peer's word that another node has our address
- * @state: the session; the caller must also exclude delivery
+ * rdsib_identity_resign() - act on the peer's report that another node has our address
+ * @state: the session
  * @now: the time
  *
- * Nothing can be sent from that address any more, so all that waits is lost. The
- * word is ignored if it is out of date: we have the address again, or a path works.
+ * Nothing can be sent from that address any more, so all datagrams and operations are lost. The
+ * report is ignored if it is out of date: we have the address again, or a path works.
+ *
+ * Context: The caller holds the session's lock and its delivery lock.
  */
 void rdsib_identity_resign(struct rdsib_state *state, u64 now)
 {

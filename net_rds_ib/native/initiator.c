@@ -50,7 +50,7 @@ static bool part_spends(const struct rdsib_part *part)
 	return access->spends && part->at + part->span.len == access->total;
 }
 
-/* The pass that would let @part be direct, or NULL. */
+/* Returns the grant that would let @part be direct, or NULL. */
 static struct rdsib_peer_grant *part_find_grant(const struct rdsib_initiator *ini,
 						const struct rdsib_part *part)
 {
@@ -58,8 +58,9 @@ static struct rdsib_peer_grant *part_find_grant(const struct rdsib_initiator *in
 }
 
 /*
- * Decides whether @part is direct, and returns false if it must wait. A change of
- * kind waits for all answers. Only a long run of parts with passes is worth that.
+ * Decides whether @part is direct, and returns false if it must wait. To switch between direct
+ * parts and parts that the target serves, all outstanding parts must be answered first. Switching
+ * to direct parts is worth that wait only after a long run of parts that grants cover.
  */
 static bool part_choose(struct rdsib_initiator *ini, struct rdsib_part *part)
 {
@@ -67,7 +68,7 @@ static bool part_choose(struct rdsib_initiator *ini, struct rdsib_part *part)
 	bool direct = held;
 
 	if (ini->oldest == ini->ready) {
-		/* The peer has not seen the ids of direct parts. */
+		/* The peer has not seen the ids of direct parts, and a round must have no gap. */
 		if (ini->direct && !direct)
 			ini->round = rdsib_serial_next(ini->round);
 		ini->direct = direct;
@@ -85,9 +86,9 @@ static bool part_choose(struct rdsib_initiator *ini, struct rdsib_part *part)
 }
 
 /*
- * The next part to start on @path, or NULL. If it has a @grant, the caller reads
- * it from @remote. Otherwise it opens its memory and sets @remote. It then
- * calls rdsib_initiator_started(), or tries again later.
+ * Returns the next part to start on @path, or NULL. If the part has a grant, the caller posts an
+ * RDMA read from &rdsib_part.remote. Otherwise the caller registers the part's memory and sets
+ * &rdsib_part.remote. It then calls rdsib_initiator_started(), or tries again later.
  */
 struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path)
 {
@@ -128,7 +129,7 @@ void rdsib_initiator_started(struct rdsib_initiator *ini)
 	ini->sent++;
 }
 
-/* The oldest part was direct, and is complete. */
+/* Ends the oldest part, which is direct and whose RDMA read has completed. */
 void rdsib_initiator_completed(struct rdsib_initiator *ini)
 {
 	struct rdsib_part *part = part_of(ini, ini->oldest++);
@@ -183,7 +184,7 @@ u8 rdsib_initiator_fill(struct rdsib_initiator *ini, struct rdsib_frame *frame)
 	return count;
 }
 
-/* Drops the parts of failed operations that are not out on a path. */
+/* Drops the parts of failed operations, except those that are outstanding on a path. */
 void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 {
 	u64 id;
@@ -200,7 +201,7 @@ void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 	}
 }
 
-/* Applies one result of @in. If it is that of a key, @in->part_returned is set. */
+/* Applies one result of @in. If the part had an MR, sets @in->part_returned. */
 enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
 					  const struct rdsib_native_path *path,
 					  const struct rdsib_wire_result *result,
@@ -230,7 +231,7 @@ enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
 	return RDSIB_R_NONE;
 }
 
-/* The caller has destroyed @path, and with it every key that was opened there. */
+/* The caller has destroyed @path and the MRs of its parts, so those parts can start again. */
 void rdsib_initiator_path_gone(struct rdsib_initiator *ini, const struct rdsib_native_path *path)
 {
 	if (ini->path != path)

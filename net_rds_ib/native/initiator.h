@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Operations on the peer's regions. Each is cut into parts. For a part that
- * moves data we open our own memory with a key, the peer does the RDMA, and the
- * frame with its result invalidates the key. Or the part of a read is direct: we hold
- * a pass to the region, do the RDMA ourselves, and its completion is the answer.
+ * The initiator's side of operations on the peer's regions. Each operation is cut into parts. For a
+ * part of a read or write, we register our memory in an MR, the target does the RDMA, and the frame
+ * with its result invalidates the rkey. A part of a read can instead be direct: we hold a grant for
+ * the region, post the RDMA read ourselves, and take its completion as the result.
  *
- * Parts are out on one path at a time. They go to another only when all are
- * answered or that path is destroyed, so nothing late can reach their memory.
- * Those that are out are all direct or none is, so they are answered in order.
+ * Parts are outstanding on one path at a time. They go to another only when all are answered or
+ * that path is destroyed, so no late RDMA can reach their memory. The outstanding parts are either
+ * all direct or all served by the target, so they are answered in order.
  */
 #ifndef RDSIB_NATIVE_INITIATOR_H
 #define RDSIB_NATIVE_INITIATOR_H
@@ -21,13 +21,14 @@ struct rdsib_native_path;
 struct rdsib_state;
 
 /**
- * struct rdsib_part - as much of an operation as one key covers
+ * struct rdsib_part - as much of an operation as one MR covers
  * @op: the operation, or NULL if that was given up
- * @at: where in it the part starts
- * @span: its local memory
- * @remote: which the caller has opened or, with @grant, its place in the region
- * @grant: that makes it direct, or NULL
- * @tried: it has been out before, and the peer may still be moving its data
+ * @at: the part's offset in the operation
+ * @span: the part's local memory
+ * @remote: the address and rkey under which the caller has registered @span; or, with @grant, those
+ *	of the part's bytes in the peer's region
+ * @grant: the grant that makes the part direct, or NULL
+ * @tried: the part has been started before, so the peer may still be doing its RDMA
  */
 struct rdsib_part {
 	struct rdsib_op *op;
@@ -41,16 +42,16 @@ struct rdsib_part {
 /**
  * struct rdsib_initiator - the parts of a session's operations
  * @queue: the operations
- * @path: that the parts before @ready went out on, or NULL
- * @round: raised whenever @path is set, and after direct parts
- * @direct: the last part that went out was direct
- * @rdma_bytes: bytes in the direct parts that are out
- * @missed: parts in a row that could have been direct, but for those ahead of them
+ * @path: the path on which the parts before @ready were started, or NULL
+ * @round: the present round; raised whenever @path is set, and after direct parts
+ * @direct: the last part that was started is direct
+ * @rdma_bytes: bytes in the outstanding direct parts
+ * @missed: parts in a row that a grant covered, but that followed parts which the target serves
  * @oldest: id of the first part that is not answered
- * @sent: and not sent
- * @ready: and not ready to be sent
- * @next: and not made
- * @parts: by id
+ * @sent: id of the first part that is not sent
+ * @ready: id of the first part that is not ready to be sent
+ * @next: id of the next part to be cut
+ * @parts: a ring of the parts from @oldest to @next, indexed by id
  */
 struct rdsib_initiator {
 	struct rdsib_op_queue *queue;
@@ -79,13 +80,13 @@ static inline bool rdsib_initiator_uses(const struct rdsib_initiator *ini,
 	return ini && ini->path == path && ini->oldest != ini->ready;
 }
 
-/* For the caller */
+/* For remote.c */
 int rdsib_initiator_prepare(struct rdsib_state *state);
 struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path);
 void rdsib_initiator_started(struct rdsib_initiator *ini);
 void rdsib_initiator_completed(struct rdsib_initiator *ini);
 
-/* For the rest of the protocol */
+/* For the other state machines */
 u8 rdsib_initiator_fill(struct rdsib_initiator *ini, struct rdsib_frame *frame);
 enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
 					  const struct rdsib_native_path *path,

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Gives the peer passes to our regions, and takes them back. */
+/* Creates the grants that a path gives for our regions, and recalls and revokes them. */
 #include "lib/counters.h"
 #include "mem/grant.h"
 #include "native/ops.h"
 
-/* Gives a pass to the region @handle if it merits one, and nothing is lacking. */
+/*
+ * Gives the peer a grant for the region @handle, if that qualifies and a slot and an MR are free.
+ */
 void rdsib_path_give_grant(struct rdsib_native_path *path, u32 handle, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -31,7 +33,7 @@ static bool grant_is_void(void *grant)
 	return rdsib_grant_is_void(grant);
 }
 
-/* A region that has a pass on this path has been freed. */
+/* The work item that is queued when a region with a grant on this path is freed. */
 void rdsib_path_recall_grants(struct work_struct *work)
 {
 	struct rdsib_native_path *path = container_of(work, struct rdsib_native_path, recall);
@@ -42,7 +44,7 @@ void rdsib_path_recall_grants(struct work_struct *work)
 	rdsib_session_unlock(path->session);
 }
 
-/* The endpoints of @path are destroyed. Sleeps. */
+/* Revokes the grants that the peer has not returned, once the endpoints are destroyed. Sleeps. */
 void rdsib_path_revoke_grants(struct rdsib_native_path *path)
 {
 	struct rdsib_rkey_grant *grant;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Probes, and the choice of path. Silence alone condemns nothing, because the
- * peer or this node may only be slow. It counts against a path when another path
- * to the same peer answers meanwhile.
+ * Probes a session's paths, and chooses the active one. Silence alone does not show that a path has
+ * failed, because the peer or this node may only be slow. It counts against a path when another
+ * path to the same peer answers meanwhile.
  */
 #include "native/state.h"
 
 /* Probes in a row that a standby must answer before it takes over. */
 #define SWITCH_ANSWERS		3
-/* Probe intervals for which a path with parts out may be silent once traffic has left it. */
+/* Probe intervals for which a former active path with outstanding parts may be silent. */
 #define ABANDON_PROBES		8
 /* With no path answering, each is kept for this many probe timeouts. */
 #define ALL_SILENT_FACTOR	15
@@ -84,20 +84,20 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_native_path *
 		path->outlived = state->paths.heard;
 	if (!path->outlived)
 		timeout *= ALL_SILENT_FACTOR;
-	/* A peer that wakes up does not answer on all paths in the same instant. */
+	/* A peer that resumes after a pause does not answer on all paths in the same instant. */
 	if (now >= path->base.probed + timeout && now >= path->outlived + RDSIB_DOUBT_MS)
 		rdsib_native_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);
 	else
 		rdsib_state_wake_at(state, now + RDSIB_DOUBT_MS);
 }
 
-/* Gives back what a path held for speed, once the traffic has stopped. */
+/* Gives back a path's send buffers and large receive buffers once the traffic has stopped. */
 static void tick_cool(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 
 	if (path->warm_until && rdsib_state_reached(state, path->warm_until, now)) {
-		/* This frame is signalled, which frees the buffers of those that were not. */
+		/* Send a signalled frame. Its completion frees the buffers of unsignalled ones. */
 		path->warm_until = 0;
 		path->frame_due = true;
 	}
@@ -110,7 +110,10 @@ static void tick_cool(struct rdsib_state *state, struct rdsib_native_path *path,
 	}
 }
 
-/* While data waits in silence, probes every path and moves to one that keeps answering. */
+/*
+ * While data waits and the active path is silent, probes every path, and moves the traffic to a
+ * standby that keeps answering.
+ */
 static void tick_silence(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path, *standby = NULL, *active = rdsib_native_active(state);
@@ -165,7 +168,7 @@ static void tick_failback(struct rdsib_state *state, struct rdsib_native_path *p
 
 	if (path->base.probed || !rdsib_state_reached(state, due, now))
 		return;
-	/* It must also be seen to work now, not just not to have failed. */
+	/* Return to the preferred path only if it has just been heard from. */
 	if (path->heard < due || path->heard + RDSIB_DOUBT_MS < now) {
 		path_probe(state, path, now);
 		return;
@@ -174,7 +177,10 @@ static void tick_failback(struct rdsib_state *state, struct rdsib_native_path *p
 	rdsib_native_activate(state, path, now);
 }
 
-/* Answering probes does not entitle a peer to keep our memory for ever. */
+/*
+ * Closes a path whose peer leaves a datagram unfinished or unacknowledged for too long. A peer that
+ * only answers probes must not tie up our memory for ever.
+ */
 static void tick_progress(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *active = rdsib_native_active(state);
@@ -201,7 +207,7 @@ static bool session_idle(struct rdsib_state *state, u64 now)
 {
 	if (state->tx.owned || rdsib_state_pending(state) || rdsib_state_held_up(state) ||
 	    !RB_EMPTY_ROOT(&state->stalls.ports) || state->stalls.all) {
-		/* Or the end of a long stall would disconnect the senders that it wakes. */
+		/* Otherwise the end of a long stall would disconnect the senders that it wakes. */
 		state->used = now;
 		return false;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The module's own wire protocol. Documentation/protocol.md describes it. */
+/* What the native protocol offers to other folders. See Documentation/protocol.md. */
 #ifndef RDSIB_NATIVE_NATIVE_H
 #define RDSIB_NATIVE_NATIVE_H
 

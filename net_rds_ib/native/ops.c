@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The native protocol's &struct rdsib_wire_ops: its part in the life of sessions and paths. */
+/* Implements &struct rdsib_wire_ops for the native protocol, and registers it. */
 #include <linux/slab.h>
 
 #include "native/handshake.h"
 #include "native/ops.h"
 #include "path/peer.h"
 
-/* How long the endpoints of a closed path are kept so that its goodbye can leave. */
+/* How long the endpoints of a closed path are kept so that its BYE can leave. */
 #define BYE_MS			200
 /* A path without traffic measures its round trip once in this many heartbeats. */
 #define IDLE_RTT_HEARTBEATS	8
@@ -104,7 +104,10 @@ static void native_ended(struct rdsib_path *base, u64 now)
 		rdsib_session_fall_back(rdsib_to_native(base)->session, now);
 }
 
-/* A program gets back the memory that an endpoint can reach only when that is destroyed. */
+/*
+ * Sends a BYE if possible. Returns true if the endpoints can reach a program's memory, because the
+ * program gets that back only when they are destroyed.
+ */
 static bool native_leave(struct rdsib_path *base, u64 now)
 {
 	struct rdsib_native_path *path = rdsib_to_native(base);
@@ -124,7 +127,10 @@ static void native_close(struct rdsib_path *base)
 		rdsib_ep_wait_sent(base->conn.ep[RDSIB_EP_CONTROL], rdsib_delay_until(until, now));
 }
 
-/* The end of a path can show that one of the session's addresses is with another node. Sleeps. */
+/*
+ * Acts if the reason for a path's end shows that one of the session's addresses has moved to
+ * another node. Sleeps.
+ */
 static void follow_moved_address(struct rdsib_session *session, const struct rdsib_path *path)
 {
 	u64 now;
@@ -150,7 +156,7 @@ static void native_release(struct rdsib_path *base)
 	struct rdsib_session *session = path->session;
 
 	rdsib_path_revoke_grants(path);
-	/* With its grants gone, no region can queue this any more. */
+	/* With the path's grants gone, no region can queue this work any more. */
 	cancel_work_sync(&path->recall);
 	follow_moved_address(session, base);
 
@@ -187,6 +193,12 @@ const struct rdsib_wire_ops rdsib_native_ops = {
 	.release = native_release,
 };
 
+/**
+ * rdsib_native_register() - make the native protocol available to a namespace's sessions
+ * @rn: the namespace, which has no sessions yet
+ *
+ * Return: 0.
+ */
 int rdsib_native_register(struct rdsib_net *rn)
 {
 	rn->wires[RDS_IB_PROTOCOL_NATIVE] = &rdsib_native_ops;

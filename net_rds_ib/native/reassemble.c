@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Checks the records of incoming data frames, and reassembles datagrams from them. */
 #include <linux/mm.h>
 
 #include "native/record.h"
 
 #define RECORD_SIZE	sizeof(struct rdsib_wire_record)
-/* Shorter fragments are copied even out of a buffer that is kept. */
+/* Shorter fragments are copied, even if other datagrams point into the receive buffer. */
 #define ADOPT_MIN	SZ_4K
 
 struct record {
@@ -50,10 +51,10 @@ static bool record_valid(const struct record *rec)
 }
 
 /*
- * Checks the form of every record from @in->pos on, and decides whether the
- * buffer is worth keeping: only if one socket would use most of it. An unfinished
- * datagram may be abandoned and leave its neighbours pinning the whole buffer, so
- * it counts only beside datagrams that are large enough to bear that.
+ * Checks the form of every record from @in->pos on, and decides whether datagrams may point into
+ * the receive buffer instead of copying from it. They may only if one socket would use most of the
+ * buffer. An unfinished datagram can be abandoned, which leaves the others pinning the whole
+ * buffer, so its bytes count only if those datagrams are large enough to justify that.
  */
 enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in)
 {
@@ -115,7 +116,7 @@ static enum rdsib_reason rx_add_fragment(struct rdsib_rx *rx, const struct rdsib
 	if (dgram->len != rec->total || dgram->sport != rec->sport || dgram->dport != rec->dport)
 		return RDSIB_R_BAD_FRAGMENT;
 
-	/* Not 0 if an earlier try at this record ran out of memory. */
+	/* This is not 0 if an earlier try at this record ran out of memory. */
 	have = dgram->filled - rec->offset;
 	if (have > rec->len)
 		return RDSIB_R_BAD_FRAGMENT;

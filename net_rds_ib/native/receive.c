@@ -28,7 +28,11 @@ static enum rdsib_reason deliver_records(struct rdsib_session *session, struct r
 	return reason;
 }
 
-/* Drops the lock. Sending waits for the end of the poller's batch, unless the frame was bad. */
+/*
+ * Closes the path if the frame was bad, and drops the lock. Returns false if the frame must be
+ * held. Unless the frame raised an event or acknowledged a datagram, sending waits for the end of
+ * the poller's batch.
+ */
 static bool receive_finish(struct rdsib_session *session, struct rdsib_native_path *path,
 			   enum rdsib_reason reason, u64 now) __releases(&session->lock)
 {
@@ -61,7 +65,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_native_path
 		in->grant_returned = NULL;
 	}
 	if (!reason && in->pos < in->len) {
-		/* Room first: a reader woken below may answer at once. */
+		/* Free the acknowledged datagrams first: a reader woken below may send at once. */
 		rdsib_session_unlock_and_wake(session);
 		reason = deliver_records(session, in);
 		rdsib_session_charge_partial(session);
@@ -119,7 +123,10 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_native_p
 	return taken;
 }
 
-/* Returns false if memory is short: the frame is not acknowledged, and must be offered again. */
+/*
+ * Implements &rdsib_ep_ops.receive. Returns false if memory is short: the frame is not
+ * acknowledged, and the endpoint must pass it in again.
+ */
 bool rdsib_native_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inbound *in)
 {
 	struct rdsib_native_path *path = rdsib_to_native(owner);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Writing the records of a data frame. */
+/* Writes queued datagrams into a data frame as records. */
 #include "native/record.h"
 
 static_assert(sizeof(struct rdsib_wire_record) == RDSIB_TX_FRAMING);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Runs a session's operations, and the peer's jobs, on a path's data endpoint. */
+/* Posts the RDMA and MR registrations that the initiator and the target need on a data endpoint. */
 #include "lib/counters.h"
 #include "mem/region.h"
 #include "native/ops.h"
 
-/* Returns as rdsib_ep_register_part() does. */
+/* Serves or refuses one of the peer's parts. Returns 0, or -EBUSY or -ENOMEM if it must wait. */
 static int remote_serve_part(struct rdsib_native_path *path, const struct rdsib_target_part *part,
 			     u64 now)
 {
@@ -76,7 +76,10 @@ static int remote_open_parts(struct rdsib_native_path *path)
 	return 0;
 }
 
-/* Queues the work that must go ahead of the next frames. False if memory was short. */
+/*
+ * Queues the RDMA and registrations that must precede the next frames. Returns false if memory was
+ * short.
+ */
 bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 {
 	int target = remote_serve_parts(path, now), parts = remote_open_parts(path);
@@ -84,7 +87,10 @@ bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 	return target != -ENOMEM && parts != -ENOMEM;
 }
 
-/* After rdsib_ep_reap(). A move that completes shows, as a frame would, that the path works. */
+/*
+ * Ends the RDMA reads and writes that rdsib_ep_reap() has found complete. Each completion shows
+ * that the path works, as a frame would.
+ */
 void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -103,7 +109,7 @@ void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 	}
 }
 
-/* The endpoints of @path are destroyed. */
+/* Releases the regions of unfinished RDMA, once the endpoints of @path are destroyed. */
 void rdsib_remote_abort(struct rdsib_native_path *path)
 {
 	struct rdsib_target *target = path->session->state.native->target;

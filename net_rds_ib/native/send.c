@@ -10,7 +10,9 @@
 
 #define NO_BUFFER_RETRY_MS	10
 
-/* A frame from the peer may be shorter than its header, but its buffer is not. */
+/*
+ * A frame from the peer may be shorter than its header, but reading the type stays in its buffer.
+ */
 void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len, bool sent)
 {
 	const struct rdsib_wire_head *head = data;
@@ -67,7 +69,10 @@ static void send_data(struct rdsib_native_path *path, u64 now)
 		rdsib_state_wake_at(state, now + NO_BUFFER_RETRY_MS);
 	rdsib_ep_set_deep(ep, now >= state->tx.prompt_until);
 	pace = rdsib_ep_pace(ep);
-	/* The frames of this batch do not hold each other back. Only the cap does. */
+	/*
+	 * Keep the pace for the whole batch, so that its frames do not wait for each other's
+	 * completions. Only the limit on posted bytes stops the records.
+	 */
 	while (rdsib_data_due(state, path, pace, now) &&
 	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
 		rdsib_data_build(state, path, pace, &frame, now);
@@ -82,7 +87,10 @@ static void send_data(struct rdsib_native_path *path, u64 now)
 	rdsib_ep_post(ep);
 }
 
-/* Sends all that is due. Control goes first, so a stall leaves before its acknowledgment. */
+/*
+ * Sends all that is due. Control frames go first, so that a stall leaves before the acknowledgment
+ * of the datagram that caused it.
+ */
 void rdsib_native_transmit(struct rdsib_path *base, u64 now)
 {
 	struct rdsib_native_path *path = rdsib_to_native(base);

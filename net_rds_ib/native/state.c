@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of a session and of its paths. */
+/* Takes native paths up and down, switches the active one, and restarts the session. */
 #include <linux/slab.h>
 
 #include "native/state.h"
@@ -18,10 +18,9 @@ void rdsib_native_destroy(struct rdsib_state *state)
 }
 
 /*
- * Starts a path, which the caller removes again once it is down.
- * Each endpoint begins with @posted small receives. The accepting end grants
- * them in its reply and the dialing end in its first frame, so the dialing end
- * always speaks first, as iWARP requires.
+ * Adds a path, which the caller removes again once it is down. Each endpoint begins with @posted
+ * small receives. The acceptor gives credits for them in its reply and the dialer in its first
+ * frame, so the dialer always sends first, as iWARP requires.
  */
 void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *path,
 			   const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now)
@@ -37,7 +36,7 @@ void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *
 	}
 }
 
-/* The endpoints of @path are destroyed, and the caller has ended its moves and passes. */
+/* The caller has destroyed the endpoints of @path, and has ended its RDMA and its grants. */
 void rdsib_native_remove_path(struct rdsib_state *state, struct rdsib_native_path *path)
 {
 	if (state->native->initiator)
@@ -48,7 +47,7 @@ void rdsib_native_remove_path(struct rdsib_state *state, struct rdsib_native_pat
 	path->grants = NULL;
 }
 
-/* Both endpoints exist, and rdsib_credits_learn() has been called for each. */
+/* Opens the path, once both endpoints exist and rdsib_credits_learn() has been called for each. */
 void rdsib_native_open_path(struct rdsib_native_path *path)
 {
 	if (path->base.phase != RDSIB_CONNECTING)
@@ -82,7 +81,10 @@ static void path_mark_down(struct rdsib_state *state, struct rdsib_native_path *
 	rdsib_path_mark_down(&path->base, reason, by_peer);
 }
 
-/* The first reason wins. Traffic moves to the best remaining path at once. */
+/*
+ * Takes @path down and moves its traffic to the best remaining path at once. A path that is already
+ * down keeps its first reason.
+ */
 void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path *path,
 			    enum rdsib_reason reason, bool by_peer, u64 now)
 {
@@ -97,7 +99,16 @@ void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path 
 	rdsib_state_wake_at(state, now);
 }
 
-/* Closes the active path, which moves both directions, if another one works. */
+/**
+ * rdsib_native_fail_over() - close a session's active path if another native path works
+ * @state: the session
+ * @now: the time
+ *
+ * Closing the path moves the traffic of both directions.
+ *
+ * Context: The caller holds the session's lock, and calls rdsib_session_update() afterwards.
+ * Return: true if the path was closed.
+ */
 bool rdsib_native_fail_over(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path;
@@ -112,7 +123,7 @@ bool rdsib_native_fail_over(struct rdsib_state *state, u64 now)
 	return false;
 }
 
-/* Closes every path on purpose. */
+/* Closes every path on purpose, so that none is dialed again until it is needed. */
 void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now)
 {
 	struct rdsib_native_path *path;
@@ -123,7 +134,10 @@ void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool
 	rdsib_state_wake_at(state, now);
 }
 
-/* Of two paths that join the same addresses, the younger stays. */
+/*
+ * Brings @path up, unless it is a greeting. Of two paths between the same addresses, the younger
+ * stays.
+ */
 void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_native_path *other;
@@ -150,7 +164,7 @@ void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *p
 	rdsib_state_wake_at(state, now);
 }
 
-/* The peer has lost the session. The caller must also exclude delivery. */
+/* Starts afresh because the peer has lost the session. Also needs the session's delivery lock. */
 void rdsib_native_restart(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path;

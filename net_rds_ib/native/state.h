@@ -23,32 +23,32 @@
  * struct rdsib_native_path - a path in the native protocol
  * @base: what the paths of both protocols have
  * @features: the feature bits that both ends have; valid from %RDSIB_OPEN on
- * @credits: of each endpoint
+ * @credits: the credits of each endpoint
  * @hello_due: send a hello
  * @probe_due: send a probe
  * @answer_due: answer the probe that carried @cookie
- * @cookie: see @answer_due
- * @addrs_gen: the address list last sent
- * @sweep_out: our stalls
- * @sweep_in: the peer's stalls
+ * @cookie: the cookie of the peer's latest probe
+ * @addrs_gen: the generation of the address list that was last sent
+ * @sweep_out: progress in sending our stalls
+ * @sweep_in: progress in receiving the peer's stalls
  * @frame_due: send a data frame, even an empty one
  * @burn_due: ask for our large buffers back
  * @limit_sent: the end of the last window sent on this path
- * @grants: given and held, or NULL before the first
+ * @grants: the grants given and held, or NULL before the first
  * @heard: when a frame last arrived
- * @outlived: when another path was heard with that probe overdue, or 0
+ * @outlived: when another path was heard from while this path's probe was overdue, or 0
  * @answers: probes answered while the active path has been silent
- * @healthy_since: when it last gave cause for doubt
+ * @healthy_since: when the path came up, or last gave cause for doubt
  * @warm_until: until then, sends may go unsignalled; 0 once that has passed
- * @busy_until: until then, it deserves large buffers; 0 once that has passed
+ * @busy_until: until then, the endpoint should post large buffers; 0 once that has passed
  * @burned: when we last asked for large buffers back
- * @session: whose it is
- * @recall: recalls the grants of regions that have been freed
- * @probe_cookie: of the last probe that was sent
- * @probe_ns: when that was, in nanoseconds
- * @bye_until: how long its endpoints are kept so that its goodbye can leave, or 0
+ * @session: the session that the path belongs to
+ * @recall: a work item that recalls the grants of regions that have been freed
+ * @probe_cookie: the cookie of the last probe that we sent, which is the time of sending
+ * @probe_ns: when that probe was sent, in nanoseconds
+ * @bye_until: until then, the endpoints are kept so that the BYE can leave; or 0
  *
- * Only the files that share ops.h use the members from @session on.
+ * The state machines do not use the members from @session on. Only the files that include ops.h do.
  */
 struct rdsib_native_path {
 	struct rdsib_path base;
@@ -86,12 +86,13 @@ struct rdsib_native_path {
 /**
  * struct rdsib_liveness - what liveness.c remembers of a session
  * @acked: &rdsib_tx.acked_seq at the last tick
- * @acked_since: the last tick that found it moved, or nothing to acknowledge
- * @silent_since: start of the silence that &rdsib_native_path.answers counts in
+ * @acked_since: the last tick that found @acked changed, or no acknowledgment to wait for
+ * @silent_since: the start of the silence during which &rdsib_native_path.answers is counted
  * @probed: when all paths were last probed
  * @failed_back: when traffic last returned to the preferred path
- * @flaps: how often in a row it had to leave again soon after
- * @connect_load: stretches heartbeats while the node is busy connecting; set by the caller
+ * @flaps: how often in a row traffic had to leave the preferred path soon after returning
+ * @connect_load: a factor that stretches heartbeats while the node is busy connecting; set by the
+ *	caller
  */
 struct rdsib_liveness {
 	u64 acked;
@@ -105,14 +106,14 @@ struct rdsib_liveness {
 
 /**
  * struct rdsib_native - what only the native protocol needs of a session
- * @node: names this node in all its sessions
+ * @node: this node's id, which is the same in all its sessions
  * @confirmed: when a path first came up with the session's two ids, or 0
  * @initiator: the parts of our operations, or NULL before the first
- * @target: the parts of the peer's, or NULL before the first
+ * @target: the parts of the peer's operations, or NULL before the first
  * @peer_epoch: the peer's latest epoch
  * @peer_addrs_gen: generation of the peer's list of addresses
  * @delivered_cost: total cost of all datagrams before &rdsib_state.delivered
- * @partial_since: when the first fragment of that datagram came by the reply path, or 0
+ * @partial_since: when the first fragment of &rdsib_rx.partial came on the reply path, or 0
  * @partial_renewed: a new epoch has renewed @partial_since
  * @liveness: probes and failback
  */
@@ -182,14 +183,14 @@ void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool
 void rdsib_native_activate(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_native_restart(struct rdsib_state *state, u64 now);
 
-/* identity.c: which node, and which of its lives, is at the other end */
+/* identity.c: which node is at the other end, and whether it has restarted */
 
 /**
  * struct rdsib_identity - what a hello says of its sender
- * @id: of its session
- * @knows: the id that it has for ours, or 0
- * @node: its node, or 0 if it does not say
- * @vacated: it lacks its session address
+ * @id: the sender's id for the session
+ * @knows: the id that the sender has recorded for us, or 0
+ * @node: the sender's node id, or 0 if the HELLO has none
+ * @vacated: the sender lacks its session address
  */
 struct rdsib_identity {
 	u64 id;

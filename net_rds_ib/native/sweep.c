@@ -25,7 +25,9 @@ void rdsib_stall_build(const struct rdsib_own_stalls *own, struct rdsib_sweep *s
 	msg->last = cpu_to_be16((u16)(sweep->next - 1));
 }
 
-/* Checks a message and makes room for it. Changes nothing that a retry would notice. */
+/*
+ * Checks a STALL message and allocates the map for it. Changes nothing that a retry would notice.
+ */
 enum rdsib_reason rdsib_stall_prepare(struct rdsib_peer_stalls *peer,
 				      const struct rdsib_wire_stall *msg, u32 len)
 {
@@ -59,7 +61,7 @@ static void stall_update_map(unsigned long *map, const struct rdsib_wire_stall *
 	bitmap_clear(map, from, be16_to_cpu(msg->last) + 1 - from);
 }
 
-/* Applies a message that rdsib_stall_prepare() has passed. */
+/* Applies a message that rdsib_stall_prepare() has accepted. */
 enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib_sweep *sweep,
 				    const struct rdsib_wire_stall *msg)
 {
@@ -71,7 +73,7 @@ enum rdsib_reason rdsib_stall_apply(struct rdsib_peer_stalls *peer, struct rdsib
 		*sweep = (struct rdsib_sweep) { .gen = gen };
 	sweep->next = be16_to_cpu(msg->last) + 1;
 
-	/* Another path was quicker. This one will sweep again with the later state. */
+	/* Another path has brought a later generation. The peer will sweep this one again. */
 	if (rdsib_serial_after(peer->newest, gen)) {
 		sweep->spoiled = true;
 		return RDSIB_R_NONE;

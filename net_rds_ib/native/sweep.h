@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * How stalls are told to the peer. They are never sent as changes: each path carries a sweep
- * over all ports whenever the generation has moved, so nothing can be lost in a reconnect
- * or overtaken on another path.
+ * Sends our stalled ports to the peer, and applies the peer's. Stalls are never sent as changes:
+ * each path carries a sweep over all ports whenever the generation has changed, so nothing can be
+ * lost in a reconnect or overtaken on another path.
  */
 #ifndef RDSIB_NATIVE_SWEEP_H
 #define RDSIB_NATIVE_SWEEP_H
@@ -15,7 +15,7 @@
  * struct rdsib_sweep - progress of a sweep over all ports, on one path
  * @gen: the generation when it began
  * @next: first port not yet covered; 0 between sweeps
- * @spoiled: inbound: a part was out of date, so the sweep proves nothing
+ * @spoiled: a received message was out of date, so this sweep does not catch us up with @gen
  */
 struct rdsib_sweep {
 	u32 gen;

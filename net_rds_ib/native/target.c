@@ -55,7 +55,11 @@ static void target_begin_round(struct rdsib_state *state, struct rdsib_native_pa
 	struct rdsib_target *target = state->native->target;
 	u32 n;
 
-	/* A move whose result the peer has had lacks only its completion. */
+	/*
+	 * The new round starts at @id, so the peer has had the results of earlier parts, and their
+	 * RDMA lacks only its completion. RDMA for any other part requires the old path to be
+	 * closed.
+	 */
 	for (n = target->rdmas_ended; n != target->rdmas_begun && target->rdma_path != path; n++) {
 		struct rdsib_target_rdma *rdma = target_rdma(target, n);
 
@@ -89,7 +93,7 @@ enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_n
 	    target->received - target->answered == RDSIB_MAX_PARTS)
 		return RDSIB_R_BAD_OPERATION;
 
-	/* The data of a read may have been lost with its result. */
+	/* Repeat a finished part's result, but not for a read: its data may have been lost too. */
 	slot = rdsib_target_part_of(target, target->received++);
 	if (slot->id == part.id && slot->done && slot->access.opcode == part.access.opcode &&
 	    part.access.opcode != RDSIB_OP_READ) {
@@ -103,7 +107,7 @@ enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_n
 }
 
 /*
- * The job to start on @path now, or NULL. The caller passes it on with
+ * Returns the part to serve on @path now, or NULL. The caller reports what it did with
  * rdsib_target_settle() or rdsib_target_posted(), or tries again later.
  */
 struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
@@ -118,7 +122,7 @@ struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 
 		if (part->done)
 			continue;
-		/* An atomic may be what tells others that the moves before it are over. */
+		/* A program may use an atomic to signal that earlier reads and writes are over. */
 		if (rdsib_opcode_is_atomic(part->access.opcode))
 			return rdmas ? NULL : part;
 		return rdmas < RDSIB_MAX_RDMAS && target->rdma_bytes < RDSIB_MAX_RDMA_BYTES ? part :
@@ -127,7 +131,7 @@ struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 	return NULL;
 }
 
-/* The job needed no move. */
+/* Records the result of a part that needed no RDMA: an atomic, or one that was refused. */
 void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
 {
 	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
@@ -137,7 +141,7 @@ void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
 	part->value = value;
 }
 
-/* The job's move is posted. The result of a read can follow its data at once. */
+/* Records that the part's RDMA is posted. The result of a read can follow its data at once. */
 void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
 {
 	struct rdsib_target *target = state->native->target;
@@ -154,8 +158,8 @@ void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
 }
 
 /*
- * Ends the oldest move on @path. Returns its region, or NULL if there is none. A write
- * that has landed @whole is done, even if the peer has asked for it again meanwhile.
+ * Ends the oldest RDMA on @path. Returns its region, or NULL if there is none. A write that has
+ * landed @whole is done, even if the peer has asked for it again meanwhile.
  */
 void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
 			     bool whole)
@@ -172,7 +176,7 @@ void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_nat
 	return rdma->region;
 }
 
-/* Appends results, and returns how many. A frame can invalidate only one key. */
+/* Appends results, and returns how many. A frame can invalidate only one rkey. */
 u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame)
 {
 	struct rdsib_wire_result *msg;
@@ -208,7 +212,7 @@ void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_nati
 		target->path = NULL;
 }
 
-/* The peer is new, and so are its ids. The paths of its earlier life are down. */
+/* Forgets the rounds and parts of a peer that has restarted. Its earlier paths are down. */
 void rdsib_target_restart(struct rdsib_state *state)
 {
 	struct rdsib_target *target = state->native->target;

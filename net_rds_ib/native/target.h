@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Jobs: the parts of the peer's operations on our regions. They start and are
- * answered in order. The last RDSIB_MAX_PARTS are remembered, so that a write or
- * an atomic that comes again after a failover only gets its result again.
+ * The target's side of the peer's operations on our regions. Parts are started and answered in
+ * order. The last RDSIB_MAX_PARTS are remembered, so that a write or an atomic that comes again
+ * after a failover only gets its result again.
  *
- * A move is the RDMA that a job needs. Moves are on one path at a time, and a job
- * of a later round starts only when the earlier path is destroyed or has none.
+ * RDMA reads and writes are posted on one path at a time. A part of a later round starts only when
+ * the earlier path is destroyed or has no RDMA under way.
  */
 #ifndef RDSIB_NATIVE_TARGET_H
 #define RDSIB_NATIVE_TARGET_H
@@ -18,11 +18,11 @@ struct rdsib_native_path;
 struct rdsib_state;
 
 /**
- * struct rdsib_target_part - one part, as the region's owner sees it
+ * struct rdsib_target_part - one part, as the target sees it
  * @id: the peer's number for it
  * @access: what its operation asks
- * @at: where in the operation it starts
- * @len: how much it moves
+ * @at: the part's offset in the operation
+ * @len: the number of bytes to read or write
  * @remote: the peer's memory
  * @done: its result may be sent
  * @refused: it named no live region, or bytes outside one
@@ -40,19 +40,19 @@ struct rdsib_target_part {
 };
 
 /**
- * struct rdsib_target - the jobs of a session
- * @path: that the present round came by, or NULL
- * @round: the peer's latest
- * @answered: id of the first job whose result is not sent
- * @started: and that is not started
- * @received: and that has not arrived
- * @rdma_path: the path that has the moves, if there are any
- * @rdmas_begun: how many ever were
- * @rdmas_ended: and how many of them are over
- * @rdma_bytes: bytes in the rest
- * @rdmas: the rest: the caller's region, the job's id and length, the deadline, and
- *	whether it is for a write of the peer's present life
- * @parts: by id
+ * struct rdsib_target - the parts that a session serves for its peer
+ * @path: the path on which the present round arrived, or NULL
+ * @round: the peer's latest round
+ * @answered: id of the first part whose result is not sent
+ * @started: id of the first part that is not started
+ * @received: id of the first part that has not arrived
+ * @rdma_path: the path on which RDMA is under way, if any is
+ * @rdmas_begun: the number of RDMA reads and writes ever posted
+ * @rdmas_ended: the number of RDMA reads and writes that have ended
+ * @rdma_bytes: bytes in the RDMA that is under way
+ * @rdmas: a ring of the RDMA that is under way. Each entry has the caller's region, the part's id
+ *	and length, a deadline, and whether it serves a write sent since the peer's last restart.
+ * @parts: a ring of the latest parts, indexed by id
  */
 struct rdsib_target {
 	struct rdsib_native_path *path;
@@ -83,7 +83,7 @@ static inline bool rdsib_target_due(const struct rdsib_target *target,
 	       rdsib_target_part_of(target, target->answered)->done;
 }
 
-/* For the caller */
+/* For remote.c */
 struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 					    const struct rdsib_native_path *path);
 void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value);
@@ -91,7 +91,7 @@ void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now);
 void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
 			     bool whole);
 
-/* For the rest of the protocol */
+/* For the other state machines */
 int rdsib_target_prepare(struct rdsib_state *state);
 enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_part *msg, u64 now);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Private data of connect requests and replies. InfiniBand and RoCE pad
- * it, so only a length that is too short means anything.
+ * Checks the private data of connect requests and replies. InfiniBand and RoCE pad that data, so
+ * its length is wrong only if it is too short.
  */
 #include "lib/addr.h"
 #include "native/wire.h"
 
 static_assert(sizeof(struct rdsib_wire_request) == 56, "the most that a request can carry");
-/* These are defined below this folder, and go on the wire as they are. */
+/* Lower layers define these values, which go on the wire as they are. */
 static_assert(RDSIB_DGRAM_SKIP == 1 && RDSIB_DGRAM_REPORT == 2 && RDSIB_DGRAM_BOUNCE == 4 &&
 	      RDSIB_DGRAM_OFFERS == 8 && RDSIB_DGRAM_SPENDS == 16);
 static_assert(RDSIB_OP_READ == 1 && RDSIB_OP_WRITE == 2 && RDSIB_OP_ADD == 3 && RDSIB_OP_SWAP == 4);

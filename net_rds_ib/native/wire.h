@@ -20,15 +20,15 @@
 #define RDSIB_MAX_CREDITS	32
 #define RDSIB_MIN_SHIFT		10
 #define RDSIB_MAX_SHIFT		20
-#define RDSIB_MAX_PARTS		32	/* of a session, sent and not answered */
-#define RDSIB_MAX_GRANTS	32	/* that one end of a path has given */
+#define RDSIB_MAX_PARTS		32	/* most unanswered parts of a session */
+#define RDSIB_MAX_GRANTS	32	/* most grants that one end of a path can give */
 
-#define RDSIB_FEATURE_GRANTS	BIT(0)	/* passes may be given and used, for reads */
+#define RDSIB_FEATURE_GRANTS	BIT(0)	/* rkey grants may be given and used, for reads */
 
 /* The feature bits that this node offers in a request, and accepts in a reply. */
 #define RDSIB_FEATURES		RDSIB_FEATURE_GRANTS
 
-/* An endpoint's receive buffers. Only a reply grants credits, all of them small. */
+/* An endpoint's receive buffers. Only a reply gives credits, all of them small. */
 struct rdsib_wire_buffers {
 	u8 small_shift;
 	u8 large_shift;
@@ -68,7 +68,7 @@ enum rdsib_frame_type {
 	RDSIB_T_ADDRS,
 };
 
-#define RDSIB_F_ACK_NOW	BIT(0)	/* the sender's buffer is filling */
+#define RDSIB_F_ACK_NOW	BIT(0)	/* acknowledge at once: the sender's buffer is filling */
 #define RDSIB_F_MORE	BIT(1)	/* a larger buffer would have been filled too */
 #define RDSIB_F_BURN	BIT(2)	/* spend the large credits that you hold */
 
@@ -91,7 +91,7 @@ struct rdsib_wire_update {
 	__be32 stall_gen;
 } __packed;
 
-/* Followed by @parts parts, @grants messages about passes, @results results, and records. */
+/* Followed by @parts parts, @grants grant messages, @results results, and then records. */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
 	struct rdsib_wire_update update;
@@ -103,7 +103,7 @@ struct rdsib_wire_data {
 	u8 reserved;
 } __packed;
 
-#define RDSIB_PART_SPENDS	BIT(0)	/* the last that a use-once region will serve */
+#define RDSIB_PART_SPENDS	BIT(0)	/* the last part that a one-use region will serve */
 
 /* A piece of an operation on the @total bytes at @offset of a region. */
 struct rdsib_wire_part {
@@ -166,7 +166,7 @@ struct rdsib_wire_record {
 	__be32 offset;
 } __packed;
 
-/* What comes before the payload of a record with these flags. */
+/* The number of bytes before the payload of a record with these flags. */
 static inline u32 rdsib_record_size(u16 flags)
 {
 	return sizeof(struct rdsib_wire_record) + (flags & RDSIB_DGRAM_COOKIE ? sizeof(__be64) : 0);
@@ -183,7 +183,10 @@ struct rdsib_wire_hello {
 	struct rdsib_wire_update update;
 } __packed;
 
-/* May follow a hello. It is the same in all sessions of a node, until the module is unloaded. */
+/*
+ * The node id, which may follow a HELLO. It is the same in all sessions of a node, until the module
+ * is unloaded.
+ */
 struct rdsib_wire_node {
 	__be64 id;
 } __packed;
@@ -202,7 +205,7 @@ struct rdsib_wire_probe {
 
 #define RDSIB_STALL_ALL	BIT(0)
 
-/* The whole truth about ports @first to @last: those listed are stalled. */
+/* Of the ports from @first to @last, exactly those listed are stalled. */
 struct rdsib_wire_stall {
 	struct rdsib_wire_head head;
 	__be32 gen;
