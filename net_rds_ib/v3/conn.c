@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The start of a connection, and its timers. */
+/* Starts and stops the state machine of an RDSv3 connection, and runs its timers. */
 #include "v3/conn.h"
 
-/* The least time between two nudges that only settle the peer's numbers. */
+/* The delay of a nudge whose only purpose is to confirm that the peer saw our acknowledgment. */
 #define SETTLE_MS	100
 
-/* The caller must also exclude delivery. */
+/* Switches the session to RDSv3. The caller must also hold the session's delivery lock. */
 void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *era, u64 now)
 {
 	struct rb_node *node;
 
 	if (state->peer_id) {
-		/* Their cookies are no keys, and Linux hangs up on a bad one. */
+		/* These operations' cookies are not rkeys, and Linux disconnects on a bad rkey. */
 		rdsib_ops_lose_all(&state->ops);
 		rdsib_state_restart(state, now);
 	}
@@ -21,15 +21,15 @@ void rdsib_v3_begin_era(struct rdsib_state *state, const struct rdsib_v3_era *er
 	state->protocol = RDS_IB_PROTOCOL_RDSV3;
 	/* Linux dials again by itself. */
 	state->paths.parted = true;
-	/* There is no window, so the limit of a stall is what its port may still take. */
+	/* RDSv3 has no window, so a stall's limit counts the bytes that its port may still take. */
 	state->limit = RDSIB_V3_OVERSHOOT;
 	for (node = rb_first(&state->stalls.ports); node; node = rb_next(node))
 		rb_entry(node, struct rdsib_stall, node)->limit = state->limit;
 }
 
 /*
- * The peer's first frame has come by @path. @conn is zeroed, but for what rdsib_v3_posted()
- * has done. The caller must also exclude delivery.
+ * Starts the connection when the peer's first frame has arrived on @path. @conn is zeroed, except
+ * for what rdsib_v3_posted() has done. The caller must also hold the session's delivery lock.
  */
 void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struct rdsib_path *path,
 		    struct rdsib_v3_era *era, u32 credits, u64 now)
@@ -40,11 +40,13 @@ void rdsib_v3_start(struct rdsib_v3_conn *conn, struct rdsib_state *state, struc
 	for (i = 0; i < era->nr_gaps; i++)
 		era->gaps[i].open = false;
 	/*
-	 * Linux may remember a higher number from an earlier holder of our address, and
-	 * would drop whatever we send again. A nudge that is not marked as a resend replaces
-	 * that number, and datagrams wait for its acknowledgment. If any is unacknowledged,
-	 * an earlier connection has done this, and doing it again could deliver one twice.
-	 * After a refusal the answer would come behind a datagram that may have to wait.
+	 * Linux may remember a higher number from an earlier holder of our address, and would drop
+	 * whatever we resend. A nudge that is not marked as a resend replaces that number, and
+	 * datagrams wait for its acknowledgment.
+	 *
+	 * Skip the nudge if a datagram is unacknowledged: an earlier connection has sent one, and
+	 * another could cause a datagram to be delivered twice. Skip it also after a refusal,
+	 * because its acknowledgment would come behind a datagram that may have to wait.
 	 */
 	conn->anchored = !rdsib_v3_all_acked(&state->tx) || (era->anchored && era->nr_gaps);
 	conn->ask_due = !conn->anchored;
@@ -74,15 +76,16 @@ void rdsib_v3_stop(struct rdsib_state *state)
 		rdsib_dgram_strip(tx->cursor);
 }
 
-/* A peer that goes by credits is never owed more than there are receives. */
+/* Counts new receives. A peer that uses credits is never owed more than there are receives. */
 void rdsib_v3_posted(struct rdsib_v3_conn *conn, u32 count)
 {
 	conn->owed = min_t(u32, conn->owed + count, RDSIB_V3_MAX_RECEIVES);
 }
 
 /*
- * Linux acknowledges only when it is asked to, or has something to send. Asking
- * with each datagram would cost a request and its reply two more frames.
+ * Starts a timer to ask for an acknowledgment of what has been sent. Linux acknowledges only when
+ * it is asked to, or has something to send. Asking with each datagram would cost a request and its
+ * reply two more frames.
  */
 void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
 {
@@ -96,8 +99,9 @@ void rdsib_v3_watch(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 n
 }
 
 /*
- * A restart of the peer shows only in a number below &rdsib_v3_era.oldest. That must
- * therefore rise even while we send no datagrams, and soonest past the peer's first number.
+ * Starts a timer for a nudge that confirms that the peer has seen our acknowledgment. A restart of
+ * the peer may show only in a number below &rdsib_v3_era.oldest. That must therefore rise even
+ * while we send no datagrams, and most urgently past the peer's first number.
  */
 void rdsib_v3_settle_soon(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
 {
@@ -127,7 +131,7 @@ enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib
 		conn->ask_due |= max(conn->asked, tx->acked_seq) < conn->watched;
 		rdsib_v3_watch(conn, state, now);
 	}
-	/* Whatever is unacknowledged brings another call of rdsib_v3_settle_soon(). */
+	/* If something is unacknowledged, its acknowledgment calls rdsib_v3_settle_soon() again. */
 	if (conn->settle_at && rdsib_state_reached(state, conn->settle_at, now)) {
 		conn->settle_at = 0;
 		conn->ask_due |= !rdsib_v3_is_settled(conn) && !conn->witness &&
@@ -135,7 +139,7 @@ enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib
 	}
 	if (conn->ack_at && rdsib_state_reached(state, conn->ack_at, now))
 		conn->ack_due = true;
-	/* Nobody answers a heartbeat, but the adapter notices if it is not taken. */
+	/* Linux does not answer a heartbeat, but our adapter reports one that is not delivered. */
 	if (rdsib_state_reached(state, conn->spoke + heartbeat, now)) {
 		conn->ack_due = true;
 		rdsib_state_wake_at(state, now + heartbeat);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One RDSv3 connection as a plain state machine, under the rules of session/state.h.
- * It works on the session's own queues, numbers and stalls. So datagrams that wait
- * need not know which protocol will carry them.
+ * One RDSv3 connection as a plain state machine, under the rules of session/state.h. It works on
+ * the session's own queues, numbers and stalls, so waiting datagrams need not know which protocol
+ * will carry them.
  */
 #ifndef RDSIB_V3_CONN_H
 #define RDSIB_V3_CONN_H
@@ -10,17 +10,17 @@
 #include "session/state.h"
 #include "v3/wire.h"
 
-/* What a stalled port still takes from a session. Linux sends all that it had queued. */
+/* Bytes that a stalled port still takes from a session. Linux sends all that it had queued. */
 #define RDSIB_V3_OVERSHOOT	SZ_8M
 
-/* Ports whose datagrams can be refused while those of the others are taken. */
+/* The most ports whose datagrams can be refused while those for other ports are delivered. */
 #define RDSIB_V3_MAX_GAPS	16
 
 /**
  * struct rdsib_v3_gap - a port that lacks datagrams from before &rdsib_rx.next_seq
- * @next: it has had all of its datagrams before this number, and none from there on
+ * @next: the port has had all of its datagrams before this number, and none from there on
  * @port: the port
- * @open: the present connection has refused one, and so must refuse all that follow
+ * @open: the present connection has refused a datagram for the port, and must refuse all later ones
  */
 struct rdsib_v3_gap {
 	u64 next;
@@ -30,16 +30,17 @@ struct rdsib_v3_gap {
 
 /**
  * struct rdsib_v3_era - a stretch of a session's life in which its peer speaks RDSv3
- * @peer_id: stands for the id that such a peer lacks; 0 before the first era
- * @id: our own, so that a native peer sees a restart afterwards
+ * @peer_id: a made-up id for the peer, because RDSv3 has none; 0 before the first era
+ * @id: our id during the era; it is new, so that a native peer sees a restart afterwards
  * @base: added to a datagram's number on the wire; at least 1. It may rise while
  *	nothing is unacknowledged, which frees a number for a nudge.
- * @oldest: the peer is known to have let go of all its messages before this one, so it
- *	can send a lower number only after a restart
- * @anchored: some connection has been
- * @remote_memory: some connection has had that, so programs that use it run on the peer
- * @gaps: see refuse.c
- * @nr_gaps: how many are in use
+ * @oldest: the peer is known to have freed all its messages before this one, so it can send a lower
+ *	number only after a restart
+ * @anchored: a connection of this era has had its numbers confirmed; see &rdsib_v3_conn.anchored
+ * @remote_memory: a cookie or an operation has arrived in this era, so programs on the peer use
+ *	remote memory
+ * @gaps: the ports whose datagrams have been refused; see refuse.c
+ * @nr_gaps: entries used in @gaps
  */
 struct rdsib_v3_era {
 	u64 peer_id;
@@ -56,7 +57,7 @@ struct rdsib_v3_era {
 enum rdsib_v3_room {
 	RDSIB_V3_AMPLE,
 	RDSIB_V3_TIGHT,		/* stalled ports take nothing more */
-	RDSIB_V3_FULL,		/* nor does any other */
+	RDSIB_V3_FULL,		/* no port takes anything more */
 };
 
 /* What becomes of a datagram that arrives. */
@@ -64,54 +65,54 @@ enum rdsib_v3_fate {
 	RDSIB_V3_TAKE,
 	RDSIB_V3_WAIT,		/* its first fragment is held until there is room */
 	RDSIB_V3_REPEAT,	/* it has been delivered before */
-	RDSIB_V3_REFUSE,	/* it is discarded, and comes again by the next connection */
+	RDSIB_V3_REFUSE,	/* it is discarded, and comes again on the next connection */
 };
 
 enum rdsib_v3_due {
 	RDSIB_V3_NOTHING,
-	RDSIB_V3_MAP,		/* a fragment of our stalls */
+	RDSIB_V3_MAP,		/* a fragment of our congestion map */
 	RDSIB_V3_DATA,		/* a fragment of &rdsib_tx.cursor */
-	RDSIB_V3_ASK,		/* a message that has no effect but to be acknowledged */
+	RDSIB_V3_ASK,		/* a nudge: a message whose only effect is to be acknowledged */
 	RDSIB_V3_ACK,		/* a header alone */
 };
 
 /**
  * struct rdsib_v3_conn - the protocol's view of a connection
- * @era: that it belongs to
- * @anchored: the peer goes by our numbers, and by none from an earlier life of ours
+ * @era: the era that the connection belongs to
+ * @anchored: the peer follows our numbers, and none from before a restart of ours
  * @resumed: a message other than a map has begun to arrive
- * @metered: the peer has granted credits, so both ends go by them
- * @credits: what it has granted, less the frames sent
- * @owed: receives that it has not been told of
- * @withheld: its last grant was as large as one can be, so it may have more
- * @begged: we have asked for those
+ * @metered: the peer has given credits, so both ends use them
+ * @credits: the credits that the peer has given, less the frames sent
+ * @owed: posted receives for which the peer has not been given credits
+ * @withheld: the peer's last header gave the most credits that one can, so it may have more
+ * @begged: we have sent a nudge to get the withheld credits
  * @map_due: send our stalls, even if they have not changed
- * @map_gen: of the stalls last sent
- * @map_sent: how much of them, or 0 if all
- * @ack: the peer's last message on this connection, or 0. Those of an earlier one
- *	may be from an earlier life of the peer.
- * @ack_wanted: the peer has asked for it once
+ * @map_gen: the generation of the stalls in the last map that we began
+ * @map_sent: bytes sent of the present map, or 0 between maps
+ * @ack: the number of the peer's last message on this connection, or 0. Numbers from an earlier
+ *	connection may be from before a restart of the peer.
+ * @ack_wanted: the peer has asked once for @ack to be sent
  * @ack_due: send a frame, even an empty one
- * @ack_at: when @ack must go, or 0 if it has gone
+ * @ack_at: when @ack must be sent, or 0 if it has been
  * @asked: an acknowledgment has been asked for all datagrams before this
- * @ask_due: ask for another
- * @ask_at: when to do so unless all before @watched are acknowledged, or 0
- * @watched: see @ask_at
+ * @ask_due: ask for an acknowledgment with the next datagram, or with a nudge
+ * @ask_at: when to set @ask_due unless all datagrams before @watched are acknowledged; or 0
+ * @watched: the value of rdsib_v3_position() when @ask_at was set
  * @witness: the number of a message of ours that is not acknowledged yet, or 0
- * @witnessed: the @ack that it carried, which the peer has seen once it acknowledges that
+ * @witnessed: the @ack in that message. The peer has seen it once it acknowledges @witness.
  * @settle_at: when to send a nudge as the @witness, if no datagram has served; or 0
  * @spoke: when the last frame was sent
  * @acked: &rdsib_tx.acked_seq at the last tick
- * @waiting_since: the first tick that found it unmoved while datagrams waited, or 0
+ * @waiting_since: the first tick that found @acked unchanged while datagrams waited, or 0
  * @begun: when the first fragment of an unfinished message came, or 0
- * @held: when we last failed to take a frame, and so to see those behind it
+ * @held: when a held frame was last tried again; until then we could not see the frames behind it
  * @remote_memory: a datagram has come with a cookie or an operation
- * @refusing: one has been refused, so @ack stays where it is
- * @refused_port: the last port for which that began
- * @deaf: that port found no place among the gaps, so all datagrams are refused
+ * @refusing: a datagram has been refused, so @ack stays where it is
+ * @refused_port: the last port whose datagrams we began to refuse
+ * @deaf: &rdsib_v3_era.gaps had no room for that port, so all datagrams are refused
  * @first: the header of the present message's first fragment
  * @offset: where the next fragment starts
- * @fate: of the message
+ * @fate: what becomes of the present message
  *
  * The last three belong to the context that delivers, as &rdsib_state.rx does.
  */
@@ -204,7 +205,7 @@ enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp);
 void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now);
 
-/* refuse.c; the caller of all but the last must also exclude delivery */
+/* refuse.c; the caller of all but the last must also hold the session's delivery lock */
 enum rdsib_v3_fate rdsib_v3_fate(const struct rdsib_v3_conn *conn, const struct rdsib_rx *rx);
 void rdsib_v3_advance(struct rdsib_v3_conn *conn, struct rdsib_rx *rx);
 bool rdsib_v3_may_refuse(const struct rdsib_v3_conn *conn, u64 now);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Linux keeps a connection for ever, and with it the session. Native peers need room in the
- * session table too, so RDSv3 paths are limited to half of it, and idle ones make way.
+ * Limits RDSv3 paths to half of the session table, and evicts idle ones to make room. Linux keeps a
+ * connection, and with it the session, for ever, and native peers need room in the table too.
  */
 #include "lib/counters.h"
 #include "v3/ops.h"
@@ -12,9 +12,9 @@
 static atomic_t nr_paths;
 /* Paths that may make room for another, the longest idle first. */
 static LIST_HEAD(resting);
-/* When a request may next evict one. */
+/* The earliest time at which a peer's request may evict a path. */
 static u64 evict_at;
-/* Guards those two. Taken after a session's lock. */
+/* Guards resting and evict_at. Taken after a session's lock. */
 static DEFINE_SPINLOCK(resting_lock);
 
 void rdsib_v3_count_paths(int more)
@@ -22,7 +22,7 @@ void rdsib_v3_count_paths(int more)
 	atomic_add(more, &nr_paths);
 }
 
-/* Whether its end would cost nothing. One that was never used has no reason to stay long. */
+/* Whether closing @path would lose nothing. A path that was never used becomes idle sooner. */
 static bool path_is_idle(const struct rdsib_v3_path *path, u64 now)
 {
 	const struct rdsib_state *state = &path->session->state;
@@ -36,7 +36,10 @@ static bool path_is_idle(const struct rdsib_v3_path *path, u64 now)
 	       !conn->refusing && !conn->remote_memory && list_empty(&path->session->v3->offers);
 }
 
-/* From each tick of a path that is up, and once it is down. */
+/*
+ * Adds @path to the list of idle paths, or removes it. Called at each tick of a path that is up,
+ * and once when it is down.
+ */
 void rdsib_v3_note_rest(struct rdsib_v3_path *path, u64 now)
 {
 	bool rests = path->base.phase == RDSIB_UP && path_is_idle(path, now);
@@ -51,7 +54,10 @@ void rdsib_v3_note_rest(struct rdsib_v3_path *path, u64 now)
 	spin_unlock(&resting_lock);
 }
 
-/* From the path's work. It was idle at its last tick, but may have been used since. */
+/*
+ * Called from the path's work. An evicted path was idle at its last tick, but may have been used
+ * since, so check again.
+ */
 enum rdsib_reason rdsib_v3_check_evicted(struct rdsib_path *base, u64 now)
 {
 	struct rdsib_v3_path *path = rdsib_to_v3(base);
@@ -63,8 +69,8 @@ enum rdsib_reason rdsib_v3_check_evicted(struct rdsib_path *base, u64 now)
 }
 
 /*
- * Linux asks again for ever for a connection that it has lost, whether it needs one or not.
- * So requests evict only at a slow pace, or each eviction would cause the next at once.
+ * Linux keeps trying to reconnect after it loses a connection, whether it needs one or not. So
+ * requests evict only at a slow pace, or each eviction would cause the next at once.
  */
 static bool evict_one(bool for_request, u64 now)
 {
@@ -77,7 +83,7 @@ static bool evict_one(bool for_request, u64 now)
 		evict_at = now + EVICT_MS;
 		WRITE_ONCE(path->evicted, true);
 		rdsib_path_kick(&path->base);
-		/* Last, because its end does not take the lock once this is seen. */
+		/* Do this last: a dying path that sees an empty entry does not take the lock. */
 		list_del_init_careful(&path->resting);
 	}
 	spin_unlock(&resting_lock);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Our regions, as a Linux peer reaches them. It takes a cookie for a key and an address,
- * so a key is reserved when a cookie is queued, and registered when it is sent. The peer's
- * program may keep that for long, and so the key outlives the path, until the region is freed.
+ * Gives a Linux peer rkeys for our regions. Linux reads a cookie as an rkey and an address, so an
+ * MR is reserved when a cookie is queued, and registered when it is sent. The peer's program may
+ * keep the cookie for long, so the grant outlives the path, until the region is freed.
  */
 #include <linux/hashtable.h>
 
@@ -12,17 +12,18 @@
 #include "v3/ops.h"
 
 /**
- * struct offer - a region that has a key for the peer, or is promised one
- * @v3: of the session that it was made for
+ * struct offer - one region's grant to an RDSv3 peer, whose MR is reserved or registered
+ * @v3: the RDSv3 state of the session that the grant was made for
  * @list: in &rdsib_v3.offers
  * @by_handle: in the table of handles
- * @by_rkey: in the table of keys, with @registered
+ * @by_rkey: in the table of rkeys, if @registered is set
  * @registrar: the path that has yet to complete the registration, or NULL
- * @registering: in its list
- * @handle: of the region
- * @grant: its rkey; NULL, under the tables' lock, while that is being revoked
- * @registered: its registration has been posted
- * @doubtful: its path was lost meanwhile. The peer may use it, but it may not be valid.
+ * @registering: in &rdsib_v3_path.registering of @registrar
+ * @handle: the region's handle
+ * @grant: the grant; set to NULL, under offers_lock, while it is being revoked
+ * @registered: the MR's registration has been posted
+ * @doubtful: the path was lost during registration. The peer may use the rkey, but it may not be
+ *	valid.
  */
 struct offer {
 	struct rdsib_v3 *v3;
@@ -37,10 +38,13 @@ struct offer {
 	bool doubtful;
 };
 
-/* The peer may name a key in any session, for its sender chooses the type of service. */
+/*
+ * These tables are global because the peer may name an rkey in any session: the sending program
+ * chooses the type of service.
+ */
 static DEFINE_HASHTABLE(keys, 10);
 static DEFINE_HASHTABLE(handles, 10);
-/* Guards those tables. Taken after a session's lock, and before a region's. */
+/* Guards both tables. Taken after a session's lock, and before a region's. */
 static DEFINE_SPINLOCK(offers_lock);
 
 static bool offer_is_void(const struct offer *offer)
@@ -53,7 +57,10 @@ static bool offer_is_on(const struct offer *offer, const struct rdsib_device *de
 	return READ_ONCE(offer->grant->mr.device) == device;
 }
 
-/* One that is still being registered will do only on the queue that does that. */
+/*
+ * Whether @offer can be reused. While its registration is under way, its rkey can be sent only on
+ * the same queue pair.
+ */
 static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3,
 			 const struct rdsib_device *device)
 {
@@ -100,10 +107,11 @@ static struct offer *offer_get(struct rdsib_v3 *v3, struct rdsib_device *device,
 
 /**
  * rdsib_v3_reserve() - make sure that a cookie can be sent to a peer with Linux's RDS
- * @session: locked
- * @cookie: of one of our regions
+ * @session: the session that will carry the cookie
+ * @cookie: the cookie of one of our regions
  *
- * Return: 0, also if the device is not known yet; or the send's errno.
+ * Context: The caller holds the session's lock.
+ * Return: 0, also if the device is not known yet; or the errno with which the send fails.
  */
 int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 {
@@ -140,8 +148,8 @@ static int offer_register(struct offer *offer, struct rdsib_v3_path *path, u64 n
 }
 
 /*
- * Turns a program's *@cookie into the peer's. Returns as rdsib_ep_register_part() does, or
- * another errno if the region is gone or can have no key.
+ * Replaces a program's *@cookie with one that holds an rkey, for the peer. Returns 0; -EBUSY or
+ * -ENOMEM if the caller should try again; or another errno if the region is gone or can have no MR.
  */
 int rdsib_v3_offer(struct rdsib_v3_path *path, u64 *cookie, u64 now)
 {
@@ -170,7 +178,10 @@ static u32 rkey_handle(const struct rdsib_device *device, u32 rkey)
 	return handle;
 }
 
-/* A held session that has yet to take back a key for the freed region @handle, or NULL. */
+/*
+ * Finds a session that has yet to revoke a grant for the freed region @handle, and takes a hold on
+ * it. Returns NULL if there is none.
+ */
 static struct rdsib_session *find_recaller(u32 handle)
 {
 	struct rdsib_session *session = NULL;
@@ -188,7 +199,10 @@ static struct rdsib_session *find_recaller(u32 handle)
 	return session;
 }
 
-/* A recall passes over a key whose registration has not completed, so one may not do. */
+/*
+ * Waits until all grants for a freed region are revoked. Returns false if one remains, because the
+ * recall work skips a grant whose registration has not completed.
+ */
 static bool await_recalls(u32 handle)
 {
 	struct rdsib_session *session, *last = NULL;
@@ -208,11 +222,13 @@ static bool await_recalls(u32 handle)
 
 /**
  * rdsib_v3_spend() - free a one-use region, before its operation's datagram is queued
- * @path: that the datagram comes by; the caller excludes delivery
- * @rkey: that the operation has used
+ * @path: the path on which the datagram is arriving
+ * @rkey: the rkey that the operation has used
  * @number: the datagram's destination port, whose socket must own the region
  *
- * Return: false if the region is spent and still has a key. Call again later.
+ * Context: Sleeps. The caller holds the session's delivery lock.
+ * Return: false if the region is spent but still has an MR, in which case the caller tries again
+ * later; otherwise true.
  */
 bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
 {
@@ -233,7 +249,10 @@ bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
 	return true;
 }
 
-/* Whether the peer could use a key in @session. It may have it from another type of service. */
+/*
+ * Whether the peer could use one of our rkeys in @session. It may have got the rkey in a session
+ * with another type of service.
+ */
 bool rdsib_v3_peer_has_grants(const struct rdsib_session *session)
 {
 	bool found = !list_empty(&session->v3->offers);
@@ -257,7 +276,7 @@ static void offer_settle(struct rdsib_v3_path *path, struct offer *offer)
 		queue_work(system_highpri_wq, &path->session->v3->recall);
 }
 
-/* After rdsib_ep_reap(). */
+/* Settles the registrations that rdsib_ep_reap() has found complete. */
 void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now)
 {
 	struct offer *offer, *next;
@@ -270,7 +289,7 @@ void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now)
 	}
 }
 
-/* The endpoint is destroyed. */
+/* Marks unfinished registrations as doubtful, once the endpoint is destroyed. */
 void rdsib_v3_offers_abort(struct rdsib_v3_path *path)
 {
 	struct offer *offer, *next;
@@ -281,7 +300,10 @@ void rdsib_v3_offers_abort(struct rdsib_v3_path *path)
 	}
 }
 
-/* Its number may be given out again once the key is gone, and until then a datagram may wait. */
+/*
+ * The offer leaves the table of rkeys first, because the device may reuse the rkey once the MR is
+ * destroyed. It leaves the table of handles last, because rdsib_v3_spend() must wait for the MR.
+ */
 static void offer_destroy(struct offer *offer)
 {
 	struct rdsib_rkey_grant *grant = offer->grant;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * RDSv3's &struct rdsib_wire_ops: its part in the life of sessions and paths.
+ * Implements &struct rdsib_wire_ops for RDSv3, and registers it.
  *
- * A session always dials natively, with that protocol's back-off and throttle. Each time
- * nobody listens for that, it makes one attempt in RDSv3. The peer's first frame stands for a
- * hello, and brings the path up.
+ * A session always dials natively, with that protocol's back-off and connect throttle. Each time
+ * nobody listens for the native protocol, the session makes one attempt in RDSv3. The peer's first
+ * frame stands for a HELLO, and brings the path up.
  */
 #include <linux/random.h>
 
@@ -55,7 +55,7 @@ void rdsib_v3_fail(struct rdsib_path *base, enum rdsib_reason reason, bool by_pe
 	rdsib_state_wake_at(state, now);
 }
 
-/* The peer's first frame has come. The caller also excludes delivery. */
+/* Brings the path up on the peer's first frame. Also needs the session's delivery lock. */
 enum rdsib_reason rdsib_v3_path_up(struct rdsib_v3_path *path, u64 now)
 {
 	struct rdsib_session *session = path->session;
@@ -136,7 +136,10 @@ static enum rdsib_reason v3_accept(struct rdsib_session *session, struct rdsib_e
 
 	if (rdsib_paths_backlog_full())
 		return RDSIB_R_BACKLOG;
-	/* If the peer has really changed, our heartbeats soon show it, and it asks again. */
+	/*
+	 * If the peer has really changed protocol, heartbeats will end the native path, and the
+	 * peer will ask again.
+	 */
 	if (native_is_up(session))
 		return RDSIB_R_STALE;
 	if (!earlier && !rdsib_v3_active(session) && !rdsib_v3_make_room(true, now))
@@ -154,7 +157,7 @@ static enum rdsib_reason v3_accept(struct rdsib_session *session, struct rdsib_e
 static void v3_open(struct rdsib_path *base)
 {
 	rdsib_path_set_phase(base, RDSIB_OPEN);
-	/* A frame that outran the connection manager has been held. */
+	/* A frame that arrived before the connection manager's event has been held. */
 	if (base->dialed)
 		rdsib_ep_poll_soon(base->conn.ep[RDSIB_EP_DATA]);
 }
@@ -181,18 +184,18 @@ static void v3_ended(struct rdsib_path *base, u64 now)
 	struct rdsib_v3_path *path = rdsib_to_v3(base);
 
 	rdsib_v3_note_rest(path, now);
-	/* That ends the back-off which the native attempts have built up. */
+	/* A path that lasted ends the back-off which the native attempts have built up. */
 	if (base->was_up && now >= path->up_since + RDSIB_V3_PROVEN_MS)
 		path->session->pm.refresh |= RDSIB_REFRESH;
 	/*
-	 * The native attempt before it has already told of a peer that is not there. And Linux
+	 * The native attempt before this one has already reported a peer that is not there. Linux
 	 * rejects us whenever it is connecting or disconnecting itself, which is not worth logging.
 	 */
 	if (base->reason != RDSIB_R_NO_LISTENER)
 		rdsib_path_report_end(base, base->reason != RDSIB_R_REJECTED);
 }
 
-/* Linux does not dial again until the old connection is gone. */
+/* Teardown is always urgent, because Linux does not dial again until the old connection is gone. */
 static bool v3_leave(struct rdsib_path *base, u64 now)
 {
 	return true;
@@ -259,6 +262,12 @@ static const struct rdsib_wire_ops v3_ops = {
 	.release = v3_release,
 };
 
+/**
+ * rdsib_v3_init() - make RDSv3 available to a namespace's sessions
+ * @rn: the namespace, which has no sessions yet
+ *
+ * Return: 0.
+ */
 int rdsib_v3_init(struct rdsib_net *rn)
 {
 	rn->wires[RDS_IB_PROTOCOL_RDSV3] = &v3_ops;
@@ -272,8 +281,11 @@ static int session_flush_recall(struct rdsib_session *session, void *arg)
 	return 0;
 }
 
-/*
- * Every region is freed and every path is gone. Waits for their grants to let go of the sessions.
+/**
+ * rdsib_v3_exit() - wait until RDSv3's grants have dropped their holds on the sessions
+ * @rn: the namespace, whose regions are all freed and whose paths are all gone
+ *
+ * Context: Sleeps.
  */
 void rdsib_v3_exit(struct rdsib_net *rn)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the parts of this folder that run the protocol share. */
+/* Declarations for the files that run the RDSv3 state machine on a real endpoint. */
 #ifndef RDSIB_V3_OPS_H
 #define RDSIB_V3_OPS_H
 
@@ -12,13 +12,13 @@
 #define RDSIB_V3_PROVEN_MS	2000
 
 /**
- * struct rdsib_v3 - a session's part in RDSv3; it lives as long as the session
- * @session: whose lock guards all here, and in its paths
- * @era: the latest
- * @rdma_path: the path that has moves posted, even if it is down; or NULL
+ * struct rdsib_v3 - a session's RDSv3 state, which lives as long as the session
+ * @session: the session, whose lock guards this structure and its RDSv3 paths
+ * @era: the latest era
+ * @rdma_path: the path that has RDMA reads or writes posted, even if it is down; or NULL
  * @device: the index of the device of the latest path that was up
- * @offers: regions that have a key for the peer, or are promised one
- * @recall: takes back the keys of regions that have been freed
+ * @offers: the grants for the peer, whose MRs are reserved or registered; see offer.c
+ * @recall: a work item that revokes the grants of regions that have been freed
  */
 struct rdsib_v3 {
 	struct rdsib_session *session;
@@ -32,20 +32,21 @@ struct rdsib_v3 {
 /**
  * struct rdsib_v3_path - a path in RDSv3, which has one endpoint
  * @base: what the paths of both protocols have. It is never %RDSIB_GREETED.
- * @session: whose it is
+ * @session: the session that the path belongs to
  * @up_since: when it came up, or 0
- * @proto: the protocol
+ * @proto: the connection's state machine
  * @warm_until: until then, it keeps its send buffers; 0 before its first datagram
  * @streak: frames that the poller has taken in its present batch
- * @spending: the region whose keys must go before the present frame is taken, or 0
- * @rdmas: the operation of each move that is posted, by number
- * @rdmas_posted: how many ever were
- * @rdmas_done: and have completed
- * @refused: the peer refused the oldest of them, which ended the connection
+ * @spending: the handle of a region whose MRs must be destroyed before the present frame is taken,
+ *	or 0
+ * @rdmas: a ring with the operation of each posted RDMA read or write
+ * @rdmas_posted: the number of RDMA reads and writes ever posted
+ * @rdmas_done: the number of RDMA reads and writes that have ended
+ * @refused: the peer refused the oldest outstanding RDMA, which ended the connection
  * @registering: offers whose registration has not completed, oldest first
  * @resting: in the list of paths that may make room for another, or empty
- * @evicted: it has been chosen for that
- * @worked: when a move or a registration last completed, or the first was posted
+ * @evicted: the path has been chosen to make room for another
+ * @worked: when an RDMA or a registration last completed, or was posted with none outstanding
  */
 struct rdsib_v3_path {
 	struct rdsib_path base;
@@ -76,7 +77,7 @@ static inline struct rdsib_v3_path *rdsib_v3_active(const struct rdsib_session *
 	return path && path->protocol == RDS_IB_PROTOCOL_RDSV3 ? rdsib_to_v3(path) : NULL;
 }
 
-/* Whether a program's memory waits for the adapter. */
+/* Whether an RDMA or an MR registration is outstanding, and so ties up a program's memory. */
 static inline bool rdsib_v3_path_works(const struct rdsib_v3_path *path)
 {
 	return path->rdmas_posted != path->rdmas_done || !list_empty(&path->registering);
@@ -86,7 +87,7 @@ static inline bool rdsib_v3_path_works(const struct rdsib_v3_path *path)
 enum rdsib_reason rdsib_v3_path_up(struct rdsib_v3_path *path, u64 now);
 void rdsib_v3_fail(struct rdsib_path *base, enum rdsib_reason reason, bool by_peer, u64 now);
 
-/* evict.c; under the session's lock, but for the first */
+/* evict.c; call all but the first under the session's lock */
 void rdsib_v3_count_paths(int more);
 void rdsib_v3_note_rest(struct rdsib_v3_path *path, u64 now);
 enum rdsib_reason rdsib_v3_check_evicted(struct rdsib_path *base, u64 now);
@@ -104,7 +105,7 @@ void rdsib_v3_rdmas_reap(struct rdsib_v3_path *path, u64 now);
 void rdsib_v3_rdmas_abort(struct rdsib_v3_path *path, bool refused);
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_path *path, u64 now);
 
-/* offer.c; under the session's lock, but for the last two */
+/* offer.c; call all but the last two under the session's lock */
 int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie);
 int rdsib_v3_offer(struct rdsib_v3_path *path, u64 *cookie, u64 now);
 void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now);

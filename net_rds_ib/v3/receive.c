@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Frames that arrive. The context that delivers calls rdsib_v3_check_frame() once and
- * then rdsib_v3_receive(). If the frame is part of a datagram, rdsib_v3_take() follows
- * without the session's lock. Once that has brought &rdsib_v3_conn.offset back to 0,
- * and its run is queued, rdsib_v3_delivered() acknowledges.
+ * Applies incoming RDSv3 frames, and reassembles datagrams from them.
+ *
+ * The context that delivers calls rdsib_v3_check_frame() once, and then rdsib_v3_receive(). If the
+ * frame is part of a datagram, it calls rdsib_v3_take() without the session's lock. Once that has
+ * brought &rdsib_v3_conn.offset back to 0 and the run is queued, it calls rdsib_v3_delivered(),
+ * which acknowledges the datagram.
  */
 #include <linux/bitmap.h>
 #include <linux/slab.h>
@@ -11,9 +13,12 @@
 #include "v3/conn.h"
 
 #define HEADER_SIZE	sizeof(struct rdsib_v3_header)
-/* Linux keeps one map for all our sessions with it, so another may have undone a stall. */
+/*
+ * Resend our map each time this much arrives for a stalled port. Linux keeps one map for all our
+ * sessions with it, so another session may have undone the stall.
+ */
 #define REMIND_EVERY	SZ_256K
-/* Less than half of the smallest send limit. */
+/* A datagram up to this size is less than half of the peer's smallest send buffer. */
 #define FILLS_NO_BUFFER	SZ_1K
 /* Shorter datagrams are copied out of their buffers, which are half empty. */
 #define ADOPT_FROM	SZ_64K
@@ -52,7 +57,9 @@ static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_stat
 	struct rdsib_v3_era *era = conn->era;
 	struct rdsib_tx *tx = &state->tx;
 
-	/* Until the nudge is answered, a number that we never sent may be from an earlier life. */
+	/*
+	 * Until our nudge is answered, the peer may acknowledge a number from before our restart.
+	 */
 	if (ack >= era->base + tx->sent_seq)
 		return conn->anchored ? RDSIB_R_BAD_ACK : RDSIB_R_NONE;
 	if (conn->witness && ack >= conn->witness) {
@@ -61,7 +68,7 @@ static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_stat
 		conn->anchored = true;
 		era->anchored = true;
 	}
-	/* What is being sent again must be finished. */
+	/* A datagram that is being resent must be finished, so do not free it yet. */
 	if (ack >= era->base)
 		rdsib_tx_acknowledge(tx, min(ack - era->base + 1, rdsib_v3_position(tx)),
 				     RDSIB_MAX_WINDOW, &state->done);
@@ -70,8 +77,8 @@ static enum rdsib_reason apply_ack(struct rdsib_v3_conn *conn, struct rdsib_stat
 }
 
 /*
- * For the datagram that starts now. A restart is recorded at once, because the
- * datagram that shows it may be cut short and come again as a resend.
+ * Applies the header of a datagram's first fragment. A restart of the peer is recorded at once,
+ * because the datagram that shows it may be cut short and come again as a resend.
  */
 static void apply_first(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 {
@@ -92,7 +99,7 @@ static void apply_first(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 	conn->fate = rdsib_v3_fate(conn, &state->rx);
 }
 
-/* @whole: the frame would have carried all that the peer could grant. */
+/* @whole says that this header would have carried all the credits that the peer could give. */
 static void apply_credits(struct rdsib_v3_conn *conn, u8 credits, bool whole)
 {
 	conn->credits += credits;
@@ -122,7 +129,7 @@ static enum rdsib_reason apply_header(struct rdsib_v3_conn *conn, struct rdsib_s
 	return apply_ack(conn, state, be64_to_cpu(hdr->ack), now);
 }
 
-/* Returns whether that ended the message. */
+/* Moves past a fragment, and returns whether it was the last of its message. */
 static bool fragment_done(struct rdsib_v3_conn *conn, const struct rdsib_inbound *in)
 {
 	conn->offset += in->len - HEADER_SIZE;
@@ -131,7 +138,7 @@ static bool fragment_done(struct rdsib_v3_conn *conn, const struct rdsib_inbound
 	return !conn->offset;
 }
 
-/* Word by word, so that a port which stays stalled is never seen clear. */
+/* Copies word by word, so that a lockless reader never sees a port clear that stays stalled. */
 static void copy_map(unsigned long *map, const u8 *bytes)
 {
 	u32 i, j;
@@ -182,7 +189,7 @@ static bool must_hold(const struct rdsib_v3_conn *conn, const struct rdsib_state
  * @conn: the connection
  * @state: its session
  * @in: the frame
- * @room: what the node has
+ * @room: how much memory the node has left
  * @now: the time
  *
  * Return: why the connection must end, or RDSIB_R_NO_MEMORY to have the frame held.
@@ -206,13 +213,16 @@ enum rdsib_reason rdsib_v3_receive(struct rdsib_v3_conn *conn, struct rdsib_stat
 	return conn->fate == RDSIB_V3_WAIT ? RDSIB_R_NO_MEMORY : RDSIB_R_NONE;
 }
 
-/* For a frame that rdsib_v3_receive() has passed. */
+/* Whether a frame that rdsib_v3_receive() has accepted is a fragment of a datagram. */
 bool rdsib_v3_is_data(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in)
 {
 	return !header_is_alone(in) && !(conn->first.flags & RDSIB_V3_F_MAP);
 }
 
-/* Whether that frame completes a datagram which is to be delivered, and has used *@rkey. */
+/*
+ * Whether @in completes a datagram that is to be delivered and had an operation. If so, sets *@rkey
+ * to the rkey that the operation used.
+ */
 bool rdsib_v3_ends_operation(const struct rdsib_v3_conn *conn, const struct rdsib_inbound *in,
 			     u32 *rkey)
 {
@@ -233,7 +243,7 @@ static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t 
 		dgram->sport = be16_to_cpu(hdr->sport);
 		dgram->dport = be16_to_cpu(hdr->dport);
 		dgram->flags = rdsib_v3_get_cookie(hdr, &dgram->cookie);
-		/* That is a key, and must not pass for a region's handle. */
+		/* This cookie is an rkey, and must not be taken for a region's handle. */
 		if (dgram->flags & RDSIB_DGRAM_SPENDS)
 			dgram->cookie = 0;
 	}
@@ -243,7 +253,7 @@ static struct rdsib_dgram *dgram_begin(const struct rdsib_v3_header *hdr, gfp_t 
 static int dgram_add_fragment(struct rdsib_dgram *dgram, u32 offset, const struct rdsib_inbound *in,
 			      gfp_t gfp)
 {
-	/* More than the header if an earlier try ran out of memory. */
+	/* This is more than the header if an earlier try ran out of memory. */
 	u32 done = HEADER_SIZE + dgram->filled - offset;
 	struct bio_vec vec = { .bv_page = in->page, .bv_len = in->len - done, .bv_offset = done };
 
@@ -253,7 +263,7 @@ static int dgram_add_fragment(struct rdsib_dgram *dgram, u32 offset, const struc
 	return rdsib_dgram_append(dgram, in->data + done, vec.bv_len, gfp);
 }
 
-/* @run is given the datagram if this ends it. */
+/* Adds a fragment to its datagram. If that completes the datagram, moves it to @run. */
 enum rdsib_reason rdsib_v3_take(struct rdsib_v3_conn *conn, struct rdsib_rx *rx,
 				const struct rdsib_inbound *in, struct rdsib_run *run, gfp_t gfp)
 {
@@ -292,13 +302,16 @@ static void charge_stall(struct rdsib_v3_conn *conn, struct rdsib_state *state)
 	stall = rdsib_stall_find(&state->stalls, be16_to_cpu(conn->first.dport));
 	if (!stall)
 		return;
-	/* At 0 the next delivery would pass for an overrun of the native window. */
+	/* Keep the limit above 0, or the next delivery would look like an overrun of the window. */
 	left = stall->limit - min_t(u64, stall->limit - 1, cost);
 	conn->map_due |= (left - 1) / REMIND_EVERY != (stall->limit - 1) / REMIND_EVERY;
 	stall->limit = left;
 }
 
-/* The datagram has met its fate, and any stall is recorded. */
+/*
+ * Schedules the acknowledgment, unless datagrams are being refused. The caller has queued or
+ * discarded the datagram, and has recorded any stall.
+ */
 void rdsib_v3_delivered(struct rdsib_v3_conn *conn, struct rdsib_state *state, u64 now)
 {
 	if (conn->fate == RDSIB_V3_TAKE) {

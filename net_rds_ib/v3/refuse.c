@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Datagrams that there is no room for. A frame that is held keeps all behind it from us,
- * the peer's acknowledgments included. So after a pause such a datagram is refused: it
- * is discarded, with all later ones for its port, and nothing from there on is
- * acknowledged. Other ports go on. When there is room we end the connection, which is
- * the only way to make Linux send again.
+ * Refuses datagrams for which there is no room. Holding a frame blocks all frames behind it,
+ * including the peer's acknowledgments. So after a pause we discard the datagram and all later ones
+ * for its port, and acknowledge nothing from there on. Other ports still receive. When there is
+ * room we close the connection, which is the only way to make Linux resend.
  */
 #include "v3/conn.h"
 
-/* A reader that is back this soon is not worth a new connection. */
+/* How long a frame is held first. A reader that returns this soon is not worth a reconnect. */
 #define PAUSE_MS	100
 
 static struct rdsib_v3_gap *gap_find(struct rdsib_v3_era *era, __be16 port)
@@ -21,7 +20,7 @@ static struct rdsib_v3_gap *gap_find(struct rdsib_v3_era *era, __be16 port)
 	return NULL;
 }
 
-/* For the datagram that starts now, as far as its number and its port decide. */
+/* Decides the fate of the datagram that starts now, as far as its number and its port can. */
 enum rdsib_v3_fate rdsib_v3_fate(const struct rdsib_v3_conn *conn, const struct rdsib_rx *rx)
 {
 	const struct rdsib_v3_gap *gap = gap_find(conn->era, conn->first.dport);
@@ -52,10 +51,10 @@ void rdsib_v3_advance(struct rdsib_v3_conn *conn, struct rdsib_rx *rx)
 }
 
 /*
- * For a frame that rdsib_v3_receive() wants held. When a connection ends, Linux drops
- * its datagrams that have an operation, and it makes no new one while it has regions from
- * the last. So a session that has ever had a cookie or an operation is never committed
- * to that, and the caller must not begin to refuse while the peer has keys of ours.
+ * Whether to refuse a frame that rdsib_v3_receive() wants held. Refusing commits us to closing the
+ * connection. Linux then drops its datagrams that have an operation, and does not reconnect while
+ * it has regions from that connection. So a session that has ever had a cookie or an operation
+ * never begins to refuse, and the caller must not begin while the peer has rkeys of ours.
  */
 bool rdsib_v3_may_refuse(const struct rdsib_v3_conn *conn, u64 now)
 {
@@ -63,7 +62,7 @@ bool rdsib_v3_may_refuse(const struct rdsib_v3_conn *conn, u64 now)
 	       (conn->refusing || (!conn->era->remote_memory && now >= conn->begun + PAUSE_MS));
 }
 
-/* The frame then counts as passed by rdsib_v3_receive(). */
+/* Refuses the present datagram. Its frame then counts as accepted by rdsib_v3_receive(). */
 void rdsib_v3_refuse(struct rdsib_v3_conn *conn, struct rdsib_rx *rx)
 {
 	struct rdsib_v3_era *era = conn->era;

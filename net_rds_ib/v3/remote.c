@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Operations on the regions of a Linux peer, whose cookie is a key and an address.
- * That peer knows nothing of them, so one that loses its connection is not repeated.
+ * Posts RDMA reads and writes on the regions of a Linux peer, whose cookies hold an rkey and an
+ * address. The peer does not see these operations, so one that loses its connection is not
+ * repeated.
  */
 #include "lib/counters.h"
 #include "v3/ops.h"
 
 #define path_rdma(path, n) ((path)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
-/* Call before a move or a registration is counted. */
+/* Starts the timeout for outstanding work. Call before counting a new RDMA or registration. */
 void rdsib_v3_begin_work(struct rdsib_v3_path *path, u64 now)
 {
 	if (rdsib_v3_path_works(path))
@@ -38,7 +39,7 @@ static int post_next_part(struct rdsib_v3_path *path, struct rdsib_op *op, u64 n
 	return 0;
 }
 
-/* Returns as rdsib_ep_register_part() does. */
+/* Posts the RDMA of queued operations. Returns 0, or -EBUSY or -ENOMEM if some must wait. */
 int rdsib_v3_rdmas_start(struct rdsib_v3_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -50,7 +51,7 @@ int rdsib_v3_rdmas_start(struct rdsib_v3_path *path, u64 now)
 		return -EBUSY;
 	while (path->rdmas_posted - path->rdmas_done < RDSIB_MAX_RDMAS &&
 	       (op = rdsib_ops_uncut(&state->ops))) {
-		/* Linux opens no region to atomics. */
+		/* Linux's regions never allow atomics. */
 		err = rdsib_opcode_is_rdma(op->access.opcode) ? post_next_part(path, op, now) :
 							      -EOPNOTSUPP;
 		if (err == -EOPNOTSUPP) {
@@ -75,7 +76,7 @@ static void rdma_end(struct rdsib_v3_path *path, enum rdsib_outcome outcome)
 		path->session->v3->rdma_path = NULL;
 }
 
-/* After rdsib_ep_reap(). */
+/* Ends the RDMA reads and writes that rdsib_ep_reap() has found complete. */
 void rdsib_v3_rdmas_reap(struct rdsib_v3_path *path, u64 now)
 {
 	while (rdsib_ep_rdma_done(rdsib_v3_ep(path))) {
@@ -85,14 +86,20 @@ void rdsib_v3_rdmas_reap(struct rdsib_v3_path *path, u64 now)
 	}
 }
 
-/* The endpoint is destroyed. With @refused, its oldest move was the cause. */
+/*
+ * Fails the outstanding RDMA, once the endpoint is destroyed. @refused says that the peer refused
+ * the oldest, which ended the connection.
+ */
 void rdsib_v3_rdmas_abort(struct rdsib_v3_path *path, bool refused)
 {
 	for (; path->rdmas_done != path->rdmas_posted; refused = false)
 		rdma_end(path, refused ? RDSIB_REFUSED : RDSIB_LOST);
 }
 
-/* Only the end of the path gets a program its memory back from a peer that holds things up. */
+/*
+ * Whether an RDMA or a registration has taken too long. If the peer holds things up, only closing
+ * the path gives the program its memory back.
+ */
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_path *path, u64 now)
 {
 	u64 deadline = path->worked + RDSIB_RDMA_TIMEOUT_MS;

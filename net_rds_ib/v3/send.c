@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Which frame to send next, and what goes in it. A message is never interrupted by another. */
+/* Chooses and builds the next RDSv3 frame. One message never interrupts another. */
 #include "v3/conn.h"
 
 #define MAX_FRAGMENTS	(RDSIB_MAX_DGRAM / RDSIB_V3_FRAGMENT)
@@ -11,15 +11,19 @@ static bool has_credit(const struct rdsib_v3_conn *conn)
 }
 
 /*
- * Linux grants what did not fit in one header only with its next, and cannot be asked
- * for one in the middle of a message. So none is begun that might get stuck there.
+ * Whether to ask for withheld credits first. Linux gives credits that did not fit in one header
+ * only with its next, and we cannot ask for a header in the middle of a message. So we begin no
+ * message that might run out of credits.
  */
 static bool must_beg(const struct rdsib_v3_conn *conn)
 {
 	return conn->withheld && conn->credits <= MAX_FRAGMENTS + 2;
 }
 
-/* Between ports 0 and 1 it would be the handshake of RDS over TCP, at which Linux can warn. */
+/*
+ * Linux must not see cancelled datagrams or bounces. It would take a datagram between ports 0 and 1
+ * for the handshake of RDS over TCP, and might log a warning.
+ */
 static bool dgram_is_withheld(const struct rdsib_dgram *dgram)
 {
 	return dgram->flags & (RDSIB_DGRAM_SKIP | RDSIB_DGRAM_BOUNCE) ||
@@ -54,7 +58,10 @@ static enum rdsib_v3_due next_message(struct rdsib_v3_conn *conn, struct rdsib_s
 	return conn->ask_due ? RDSIB_V3_ASK : RDSIB_V3_NOTHING;
 }
 
-/* With @data a datagram may begin, and is given its number. */
+/*
+ * Returns which frame to send next. A new datagram may begin only if @data is set, and is then
+ * given its number.
+ */
 enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state, bool data,
 			       u64 now)
 {
@@ -94,7 +101,7 @@ static void ask_with(struct rdsib_v3_conn *conn, struct rdsib_v3_header *hdr, u6
 	conn->ask_due = false;
 }
 
-/* For a number that this connection has not carried before. */
+/* Makes this message the witness, if there is none. Its number must be new on this connection. */
 static void make_witness(struct rdsib_v3_conn *conn, const struct rdsib_v3_header *hdr)
 {
 	if (conn->witness)
@@ -104,8 +111,8 @@ static void make_witness(struct rdsib_v3_conn *conn, const struct rdsib_v3_heade
 }
 
 /*
- * A nudge is for no port, and has the number before the next datagram's. Without a
- * payload it would pass for a header alone.
+ * Builds a nudge, which goes from port 0 to port 0 and has the number before the next datagram's.
+ * It has one byte of payload, or Linux would take it for a header alone.
  */
 static void build_ask(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx,
 		      struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
@@ -123,7 +130,7 @@ static void build_ask(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx,
 	*(u8 *)rdsib_frame_put(frame, 1) = 0;
 }
 
-/* Only the flags and extensions of a first fragment are read. */
+/* Sets the flags and extensions, which Linux reads only in a datagram's first fragment. */
 static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx, u64 offer,
 			   struct rdsib_v3_header *hdr)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Frames between a path's endpoint and its protocol. */
+/* Passes frames between an RDSv3 path's endpoint and its state machine, and delivers datagrams. */
 #include "lib/counters.h"
 #include "session/budget.h"
 #include "v3/ops.h"
@@ -8,12 +8,13 @@
 #define LINGER_MS		1000
 /* This many frames in one batch are a sign that more receives are needed. */
 #define BUSY_STREAK		4
-/* Linux looks at its receives, and posts more, only when a frame asks it to. */
+/* Linux polls its receives, and posts more, only when a solicited frame arrives. */
 #define SOLICIT_EVERY		16
 
 /*
- * Returns 0; why the next frame must wait, as rdsib_ep_begin() does; or -ENOKEY if the
- * datagram has been dropped, because it must not arrive without its cookie.
+ * Sets *@offer to the cookie for the peer, if the datagram that starts now carries one. Returns 0;
+ * -EBUSY or -ENOMEM if the datagram must wait; or -ENOKEY if it has been dropped, because it must
+ * not arrive without its cookie.
  */
 static int find_offer(struct rdsib_v3_path *path, u64 *offer, u64 now)
 {
@@ -32,7 +33,10 @@ static int find_offer(struct rdsib_v3_path *path, u64 *offer, u64 now)
 	return -ENOKEY;
 }
 
-/* Datagrams cannot share a frame, so none waits for another. Returns as rdsib_ep_begin() does. */
+/*
+ * Datagrams cannot share a frame, so none waits for another. Returns 0, or -EBUSY or -ENOMEM if a
+ * frame must wait.
+ */
 static int send_frames(struct rdsib_v3_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -58,7 +62,9 @@ static int send_frames(struct rdsib_v3_path *path, u64 now)
 		if (err)
 			break;
 		rdsib_v3_build(conn, state, due, offer, &frame, now);
-		/* The first heartbeat after the traffic frees its buffers. */
+		/*
+		 * The completion of the first heartbeat after the traffic frees the send buffers.
+		 */
 		frame.signal = now >= path->warm_until;
 		rdsib_ep_commit(rdsib_v3_ep(path), &frame);
 		if (++count % SOLICIT_EVERY == 0)
@@ -71,8 +77,8 @@ static int send_frames(struct rdsib_v3_path *path, u64 now)
 }
 
 /*
- * Whether the path must end so that the peer sends again what we have refused. That is
- * also due before the peer gets a key, for later the end could cost it operations.
+ * Whether the path must end so that the peer resends what we have refused. It must also end before
+ * the peer gets an rkey, because ending it later could lose the peer's operations.
  */
 static bool must_renew(const struct rdsib_v3_path *path)
 {
@@ -105,7 +111,7 @@ void rdsib_v3_transmit(struct rdsib_path *base, u64 now)
 	rdsib_ep_post(rdsib_v3_ep(path));
 }
 
-/* Without the session's lock. */
+/* The caller holds the session's delivery lock, but not its spinlock. */
 static enum rdsib_reason take_fragment(struct rdsib_v3_path *path, const struct rdsib_inbound *in)
 {
 	struct rdsib_session *session = path->session;
@@ -163,7 +169,7 @@ static bool receive_frame(struct rdsib_v3_path *path, struct rdsib_inbound *in)
 		reason = read_header(path, in, now);
 
 	if (!reason && rdsib_v3_is_data(&path->proto, in)) {
-		/* Room first: a reader woken below may answer at once. */
+		/* Free the acknowledged datagrams first: a reader woken below may send at once. */
 		rdsib_session_unlock_and_wake(session);
 		reason = take_fragment(path, in);
 		now = rdsib_session_lock(session);
@@ -173,7 +179,7 @@ static bool receive_frame(struct rdsib_v3_path *path, struct rdsib_inbound *in)
 	}
 	if (reason && reason != RDSIB_R_NO_MEMORY)
 		rdsib_v3_fail(&path->base, reason, false, now);
-	/* Otherwise sending waits for the end of the poller's batch. */
+	/* Without an event, sending waits for the end of the poller's batch. */
 	if (unlikely(state->agenda.events))
 		rdsib_session_update(session, now);
 	rdsib_session_unlock(session);
@@ -190,7 +196,10 @@ bool rdsib_v3_path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_in
 	taken = receive_frame(path, in);
 	mutex_unlock(&path->session->delivery.lock);
 	rdsib_counter_add(taken ? RDSIB_C_V3_FRAMES_RECEIVED : RDSIB_C_FRAMES_HELD, 1);
-	/* A posted receive cannot be taken back, so lone frames use up those of a burst. */
+	/*
+	 * A posted receive cannot be taken back. The extra receives of a burst go away only as lone
+	 * frames use them up.
+	 */
 	if (taken)
 		rdsib_ep_set_busy(rdsib_v3_ep(path),
 				  ++path->streak >= BUSY_STREAK || path->proto.offset);

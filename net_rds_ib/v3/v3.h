@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Carrying a session in RDSv3, the protocol of Linux's own RDS, if its peer knows no other. */
+/* What v3/ offers to main.c. RDSv3 carries the sessions with peers that run Linux's own RDS. */
 #ifndef RDSIB_V3_V3_H
 #define RDSIB_V3_V3_H
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Writes and checks RDSv3's connect private data, header checksums and header extensions. */
 #include <linux/bitops.h>
 #include <net/checksum.h>
 
@@ -56,7 +57,7 @@ static u8 v3_write(const struct rdsib_call *call, bool request, void *data)
 	return 2 * size + sizeof(*wire);
 }
 
-/* NULL unless the data names the addresses that the connection really joins. */
+/* Returns NULL unless the data names the addresses that the connection really joins. */
 static const struct rdsib_v3_wire_terms *find_terms(const void *data, size_t len,
 						    const struct rdsib_pair *pair)
 {
@@ -126,7 +127,7 @@ const struct rdsib_profile rdsib_v3_profile = {
 	.min_receives = RDSIB_V3_RECEIVES,
 	.max_receives = RDSIB_V3_MAX_RECEIVES,
 	.fragments = true,
-	/* Linux seldom goes by credits. */
+	/* Linux seldom uses credits. */
 	.rnr_retry = true,
 	/* 1.07 s, because Linux's requests allow only one retry. */
 	.accept_ack_timeout = 18,
@@ -142,7 +143,7 @@ static __sum16 header_sum(const struct rdsib_v3_header *hdr)
 	return ip_fast_csum(hdr, sizeof(*hdr) / sizeof(u32));
 }
 
-/* For a header that is complete, with a checksum of 0. */
+/* Sets the checksum of a header that is otherwise complete, and whose checksum is still 0. */
 void rdsib_v3_seal(struct rdsib_v3_header *hdr)
 {
 	hdr->check = header_sum(hdr);
@@ -153,7 +154,7 @@ bool rdsib_v3_intact(const struct rdsib_v3_header *hdr)
 	return !hdr->check || !header_sum(hdr);
 }
 
-/* @flags has one of %RDSIB_DGRAM_COOKIE. */
+/* Writes @cookie as an extension. @flags has one of the bits in %RDSIB_DGRAM_COOKIE. */
 void rdsib_v3_put_cookie(struct rdsib_v3_header *hdr, u8 flags, u64 cookie)
 {
 	__be32 words[] = { cpu_to_be32(lower_32_bits(cookie)), cpu_to_be32(upper_32_bits(cookie)) };
@@ -163,7 +164,10 @@ void rdsib_v3_put_cookie(struct rdsib_v3_header *hdr, u8 flags, u64 cookie)
 	memcpy(&hdr->extensions[1], words, extension_size[type]);
 }
 
-/* Returns the one of %RDSIB_DGRAM_COOKIE that says what *@cookie is, or 0 if there is none. */
+/*
+ * Reads the header's cookie into *@cookie. Returns %RDSIB_DGRAM_OFFERS or %RDSIB_DGRAM_SPENDS for
+ * its kind, or 0 if there is none.
+ */
 u8 rdsib_v3_get_cookie(const struct rdsib_v3_header *hdr, u64 *cookie)
 {
 	__be32 words[2] = {};

@@ -11,7 +11,7 @@
 #define RDSIB_V3_PORT6		16385
 
 #define RDSIB_V3_VERSION(major, minor)	((major) << 8 | (minor))
-/* The one that every Linux accepts. Later ones changed nothing on the wire. */
+/* Every Linux accepts this version. Later ones changed nothing on the wire. */
 #define RDSIB_V3_PROPOSED	RDSIB_V3_VERSION(3, 1)
 
 #define RDSIB_V3_FRAGMENT	SZ_4K
@@ -22,7 +22,7 @@
 #define RDSIB_V3_RECEIVES	32
 #define RDSIB_V3_MAX_RECEIVES	256
 
-/* In a request or a reply, behind the sender's address and the receiver's. */
+/* In a request or a reply, this follows the sender's address and the receiver's. */
 struct rdsib_v3_wire_terms {
 	u8 major;
 	u8 minor;
