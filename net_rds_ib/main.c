@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Starts the parts of the module in order when it is loaded, and stops them in reverse. */
 #include <linux/module.h>
 
 #include "ctl/info.h"
@@ -64,7 +65,9 @@ static const struct part {
 	{ .init_net = rdsib_accept_init, .exit_net = rdsib_accept_exit },
 	{ rdsib_orphans_init, rdsib_orphans_exit },
 	{ rdsib_netlink_init, rdsib_netlink_exit },
-	/* Last, because nothing could take an open socket back. */
+	/*
+	 * This comes last, because a later failure could not close a socket that is already open.
+	 */
 	{ family_init, rdsib_family_exit },
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Netlink commands that change something. */
+/* Handles the netlink commands that edit the path table, drain a device or force a failover. */
 #include "ctl/netlink.h"
 #include "lib/counters.h"
 #include "native/native.h"
@@ -7,7 +7,9 @@
 #include "session/session.h"
 #include "verbs/verbs.h"
 
-/* @nest holds @attrs, or is NULL if the message does. */
+/*
+ * Reads the address @attrs[@type]. @nest is the attribute that holds @attrs, or NULL at top level.
+ */
 static int get_addr(struct genl_info *info, struct nlattr *nest, struct nlattr **attrs, int type,
 		    struct rdsib_addr *addr)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Netlink dumps: sessions, the path table, sockets, devices and counters. */
+/* Handles the netlink dumps of sessions, the path table, sockets, devices and counters. */
 #include "ctl/netlink.h"
 #include "lib/counters.h"
 #include "mem/user.h"
@@ -12,8 +12,8 @@
 
 /**
  * struct dump - one call of a dump
- * @skb: being filled
- * @cb: its first argument is the number of the last entry that was sent
+ * @skb: the message buffer being filled
+ * @cb: the dump's state; @cb->args[0] is the number of the last entry that was sent
  * @seen: the number of the current entry. Numbers rise, from 1.
  */
 struct dump {
@@ -37,7 +37,7 @@ int rdsib_dump_start(struct netlink_callback *cb)
 	return 0;
 }
 
-/* Starts the next entry's message. NULL if that was sent already, or does not fit. */
+/* Starts the next entry's message. Returns NULL if it was sent already, or does not fit. */
 static void *dump_begin(struct dump *dump, u8 cmd, int *err)
 {
 	void *header;
@@ -52,7 +52,7 @@ static void *dump_begin(struct dump *dump, u8 cmd, int *err)
 	return header;
 }
 
-/* For entries that may come and go between two calls. */
+/* Like dump_begin(), but numbers the entry by @serial, as entries may come and go between calls. */
 static void *dump_begin_at(struct dump *dump, unsigned long serial, u8 cmd, int *err)
 {
 	dump->seen = serial - 1;
@@ -132,7 +132,10 @@ static int put_peer_stalls(struct sk_buff *skb, const struct rdsib_peer_stalls *
 	return err;
 }
 
-/* Names the device if all routes to a peer that answers begin there, so that no drain takes it. */
+/*
+ * Names a device if the peer answers and all usable candidates start on that device. This tells the
+ * administrator that draining it would cut the session off.
+ */
 static int put_only_device(struct sk_buff *skb, const struct rdsib_session *session)
 {
 	const struct rdsib_candidates *cands = &session->pm.cands;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The RDS_INFO tables. Each is counted first and then written to a zeroed buffer
- * of ours, so that no lock is held while copying to the program. The IPv4 tables
- * leave out IPv6; the IPv6 tables have both.
+ * Builds the RDS_INFO tables for getsockopt(). Each is counted first and then written to a zeroed
+ * kernel buffer, so that no lock is held while copying to the program. The IPv4 tables leave out
+ * IPv6; the IPv6 tables have both families.
  */
 #include "ctl/info.h"
 #include "lib/counters.h"
@@ -13,12 +13,12 @@
 /**
  * struct table - a table being written
  * @rn: the namespace that it describes
- * @name: which
- * @v6: one of the RDS6_INFO tables
+ * @name: the socket option that names the table
+ * @v6: it is one of the RDS6_INFO tables
  * @each: size of a row
  * @rows: the buffer
- * @room: rows that fit in it
- * @count: rows that there are
+ * @room: the number of rows that fit in @rows
+ * @count: the number of rows found, which may exceed @room
  */
 struct table {
 	struct rdsib_net *rn;
@@ -119,7 +119,10 @@ static void add_connection(struct table *table, struct rdsib_session *session)
 		};
 }
 
-/* The two forms of the row differ only in their addresses. They have padding, so no literals. */
+/*
+ * The IPv4 and IPv6 rows differ only in their addresses. They have padding that must stay zero, so
+ * they are not assigned from compound literals.
+ */
 #define FILL_RDMA_ROW(type, where, local, remote, ep, service) do {	\
 	type *_row = (where);						\
 	const struct rdsib_ep_info *_ep = (ep);				\
@@ -195,7 +198,10 @@ static int add_socket(struct rdsib_sock *rs, void *arg)
 	return 0;
 }
 
-/* Where the rows of a table come from. With no source it is empty; with no size, unknown. */
+/*
+ * Where the rows of each table come from. Apart from the counters, a table with no callback is
+ * empty. A table with no row size is not supported.
+ */
 static const struct source {
 	size_t each;
 	void (*session)(struct table *table, struct rdsib_session *session);
@@ -246,14 +252,16 @@ static void table_fill(struct table *table)
 }
 
 /**
- * rdsib_info_get() - getsockopt() for a table
+ * rdsib_info_get() - copy one of the RDS_INFO tables to a program, for getsockopt()
  * @rn: the namespace to describe
- * @name: from %RDS_INFO_FIRST to %RDS_INFO_LAST
+ * @name: the table, from %RDS_INFO_FIRST to %RDS_INFO_LAST
  * @value: the program's buffer
- * @room: its size
- * @len: set to the size of the table
+ * @room: the size of @value
+ * @len: set to the size of the table, also if it does not fit
  *
- * Return: the size of one row, or a negative errno.
+ * Context: Sleeps. Takes the locks of the sessions or the sockets.
+ * Return: the size of one row; -ENOSPC if the table does not fit; -ENOPROTOOPT if there is no such
+ * table; -EINVAL if @room is negative; -ENOMEM; or -EFAULT.
  */
 int rdsib_info_get(struct rdsib_net *rn, int name, char __user *value, int room, int __user *len)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The entry point of the RDS_INFO tables, which main.c hands to sock/. */
 #ifndef RDSIB_CTL_INFO_H
 #define RDSIB_CTL_INFO_H
 

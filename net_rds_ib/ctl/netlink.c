@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The generic netlink family: what each command may hold, and the group for events. */
+/* Defines and registers the generic netlink family: its commands, policies and event group. */
 #include "ctl/netlink.h"
 #include "lib/event.h"
 #include "verbs/verbs.h"
@@ -67,6 +67,12 @@ struct genl_family rdsib_genl_family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(groups),
 };
 
+/**
+ * rdsib_netlink_init() - register the generic netlink family, and start sending events to it
+ *
+ * Context: Sleeps.
+ * Return: 0, or an error of genl_register_family().
+ */
 int rdsib_netlink_init(void)
 {
 	int err = genl_register_family(&rdsib_genl_family);
@@ -76,6 +82,11 @@ int rdsib_netlink_init(void)
 	return err;
 }
 
+/**
+ * rdsib_netlink_exit() - stop sending events, and unregister the generic netlink family
+ *
+ * Context: Sleeps.
+ */
 void rdsib_netlink_exit(void)
 {
 	rdsib_event_subscribe(NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The generic netlink family. */
+/* Declarations for the files that implement the generic netlink family. */
 #ifndef RDSIB_CTL_NETLINK_H
 #define RDSIB_CTL_NETLINK_H
 

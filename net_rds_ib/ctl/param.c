@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module's parameters. The kernel calls these under its lock for parameters. */
+/* Defines the module's parameters. The kernel calls their handlers under kernel_param_lock(). */
 #include <linux/module.h>
 
 #include "ctl/param.h"
@@ -50,6 +50,12 @@ static void set_running(bool now)
 	kernel_param_unlock(THIS_MODULE);
 }
 
+/**
+ * rdsib_params_init() - check the module's parameters, and let later changes reach the sessions
+ *
+ * Context: Sleeps.
+ * Return: 0, or -EINVAL if the port is 0.
+ */
 int rdsib_params_init(void)
 {
 	if (!rdsib_tunables.port) {
@@ -60,6 +66,11 @@ int rdsib_params_init(void)
 	return 0;
 }
 
+/**
+ * rdsib_params_exit() - stop changes of the parameters from reaching the sessions and counters
+ *
+ * Context: Sleeps until a change that is under way has finished.
+ */
 void rdsib_params_exit(void)
 {
 	set_running(false);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Defines the sysctls under net.rds_ib, and the range of each. They set rdsib_tunables. */
 #include <net/net_namespace.h>
 
 #include "compat.h"
@@ -65,12 +66,23 @@ static struct ctl_table table[] = {
 
 static struct ctl_table_header *header;
 
+/**
+ * rdsib_sysctl_init() - register the sysctls under net.rds_ib in the initial namespace
+ *
+ * Context: Sleeps.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_sysctl_init(void)
 {
 	header = register_net_sysctl(&init_net, "net/rds_ib", table);
 	return header ? 0 : -ENOMEM;
 }
 
+/**
+ * rdsib_sysctl_exit() - unregister the sysctls
+ *
+ * Context: Sleeps.
+ */
 void rdsib_sysctl_exit(void)
 {
 	unregister_net_sysctl_table(header);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The calls by which main.c adds and removes the sysctls. */
 #ifndef RDSIB_CTL_SYSCTL_H
 #define RDSIB_CTL_SYSCTL_H
 

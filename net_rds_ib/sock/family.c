@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The address family, and the life of a socket. */
+/* Registers the AF_RDS address family, and creates, lists and releases its sockets. */
 #include <linux/compat.h>
 #include <linux/module.h>
 
@@ -13,7 +13,15 @@ static struct proto rdsib_proto = {
 	.obj_size = sizeof(struct rdsib_sock),
 };
 
-/* Calls @visit, which may sleep, for each open socket until it returns other than 0. */
+/**
+ * rdsib_socks_walk() - call a function for each open socket, oldest first
+ * @rn: the namespace
+ * @visit: the function, which may sleep; a result other than 0 ends the walk
+ * @arg: passed to @visit
+ *
+ * Context: Sleeps. Holds @rn->socks.lock, so @visit must not create or release a socket.
+ * Return: the result that ended the walk, or 0.
+ */
 int rdsib_socks_walk(struct rdsib_net *rn,
 		     int (*visit)(struct rdsib_sock *rs, void *arg), void *arg)
 {
@@ -140,6 +148,13 @@ static const struct net_proto_family rdsib_family = {
 	.owner = THIS_MODULE,
 };
 
+/**
+ * rdsib_family_init() - register AF_RDS, so that programs can open sockets
+ * @info_get: answers getsockopt() for the RDS_INFO tables
+ *
+ * Context: Sleeps.
+ * Return: 0; -EBUSY if another module has AF_RDS; or another negative errno.
+ */
 int rdsib_family_init(rdsib_info_fn *info_get)
 {
 	int err = proto_register(&rdsib_proto, 0);
@@ -150,7 +165,7 @@ int rdsib_family_init(rdsib_info_fn *info_get)
 	err = sock_register(&rdsib_family);
 	if (err == -EEXIST) {
 		pr_err("another module has AF_RDS; run 'modprobe -r rds_rdma rds_tcp rds' first\n");
-		/* modprobe would take that error to mean that we are loaded, and succeed. */
+		/* modprobe would take -EEXIST to mean that we are loaded, and succeed. */
 		err = -EBUSY;
 	}
 	if (err)
@@ -158,6 +173,13 @@ int rdsib_family_init(rdsib_info_fn *info_get)
 	return err;
 }
 
+/**
+ * rdsib_family_exit() - unregister AF_RDS
+ *
+ * No socket is open, because each holds a reference on the module.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_family_exit(void)
 {
 	sock_unregister(AF_RDS);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Socket options and ioctls. The errors are those that programs know from Linux's RDS. */
+/* Handles socket options and ioctls, with the errors that programs know from Linux's RDS. */
 #include <asm/ioctls.h>
 #include <uapi/linux/rds_ib.h>
 
@@ -17,7 +17,7 @@ static int set_flag(bool *flag, sockptr_t value, unsigned int len)
 	return 0;
 }
 
-/* The length tells the family, for programs need not fill that in. */
+/* The length tells IPv4 from IPv6, because programs need not fill in the address family. */
 static int set_cancel(struct rdsib_sock *rs, bool host, sockptr_t value, unsigned int len)
 {
 	bool v6 = len >= sizeof(struct sockaddr_in6);
@@ -75,7 +75,7 @@ static int set_timestamp(struct sock *sk, int name, sockptr_t value, unsigned in
 	return 0;
 }
 
-/* Every stored position is valid, so that a reader needs no lock. */
+/* Stores only valid positions, even in unused entries, so that recvmsg() can read them unlocked. */
 static int set_trace(struct rdsib_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_rx_trace_so trace;

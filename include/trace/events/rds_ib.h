@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The module's tracepoints, for paths, connection manager events, stalls and native frames. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM rds_ib
 
@@ -9,7 +10,10 @@
 
 #include "lib/addr.h"
 
-/* The addresses are those of a path, except for peer_restart and peer_stalls. */
+/*
+ * The meaning of @what and @detail depends on the event. The addresses are those of a path, except
+ * that rds_ib_peer_restart and rds_ib_peer_stalls have the session's.
+ */
 DECLARE_EVENT_CLASS(rds_ib_change,
 		    TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 		    TP_ARGS(pair, tos, what, detail),
@@ -26,26 +30,29 @@ DECLARE_EVENT_CLASS(rds_ib_change,
 		    TP_printk("%pI6c to %pI6c tos %u: %s (%d)", __entry->local, __entry->remote,
 			      __entry->tos, __entry->what, __entry->detail));
 
-/* "up", or why it ended; and whether that is the peer's word. */
+/*
+ * A path came up or ended. @what is "up" or the reason; @detail is 1 if the peer gave the reason.
+ */
 DEFINE_EVENT(rds_ib_change, rds_ib_path,
 	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 	     TP_ARGS(pair, tos, what, detail));
 
-/* The connection manager's event, and its status. */
+/* The connection manager reported an event. @what is its name, and @detail its status. */
 DEFINE_EVENT(rds_ib_change, rds_ib_cm_event,
 	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 	     TP_ARGS(pair, tos, what, detail));
 
-/* "active", and the new epoch. */
+/* Traffic moved to another path. @what is "active", and @detail is the new epoch. */
 DEFINE_EVENT(rds_ib_change, rds_ib_failover,
 	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 	     TP_ARGS(pair, tos, what, detail));
 
+/* The peer lost the session. @what is "restarted", and @detail is 0. */
 DEFINE_EVENT(rds_ib_change, rds_ib_peer_restart,
 	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 	     TP_ARGS(pair, tos, what, detail));
 
-/* "none", "some" or "all", and the generation. */
+/* The peer's stalls changed. @what is "none", "some" or "all"; @detail is their generation. */
 DEFINE_EVENT(rds_ib_change, rds_ib_peer_stalls,
 	     TP_PROTO(const struct rdsib_pair *pair, u8 tos, const char *what, int detail),
 	     TP_ARGS(pair, tos, what, detail));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note */
-/* What rds_ib adds to <linux/rds.h>. */
+/* The socket options and the netlink family that rds_ib adds to <linux/rds.h>. */
 #ifndef _UAPI_LINUX_RDS_IB_H
 #define _UAPI_LINUX_RDS_IB_H
 
@@ -37,16 +37,16 @@
 #define RDS_IB_GENL_VERSION	1
 #define RDS_IB_GENL_EVENTS	"events"	/* the multicast group */
 
-/* A message has at most this many WAITER nests, and as many BLOCKED. */
+/* A message has at most this many WAITER nests, and at most this many BLOCKED nests. */
 #define RDS_IB_MAX_LISTED	64
 
 enum {
 	RDS_IB_CMD_UNSPEC,
 	RDS_IB_CMD_SESSION_GET,	/* dump: a message for each session */
 	RDS_IB_CMD_TABLE_GET,	/* dump: a message for each entry of the path table */
-	RDS_IB_CMD_TABLE_SET,	/* PEER, REMOTE, POLICY and perhaps LOCAL: add or replace */
-	RDS_IB_CMD_TABLE_DEL,	/* PEER and REMOTE */
-	RDS_IB_CMD_TABLE_LOAD,	/* any number of ENTRY: replace all that were set, or none */
+	RDS_IB_CMD_TABLE_SET,	/* add or replace: PEER, REMOTE, POLICY, optional LOCAL */
+	RDS_IB_CMD_TABLE_DEL,	/* delete the entry with this PEER and REMOTE */
+	RDS_IB_CMD_TABLE_LOAD,	/* any number of ENTRY: atomically replace all that were set */
 	RDS_IB_CMD_SOCKET_GET,	/* dump: a message for each socket */
 	RDS_IB_CMD_DEVICE_GET,	/* dump: a message for each device */
 	RDS_IB_CMD_DEVICE_SET,	/* DEVICE and DRAINED */
@@ -69,16 +69,16 @@ enum {
 	RDS_IB_A_SCOPE,		/* u32: interface index of a link-local session */
 	RDS_IB_A_TOS,		/* u8 */
 	RDS_IB_A_NEXT_TX,	/* u64: sequence number of the next datagram to send */
-	RDS_IB_A_NEXT_RX,	/* u64: and of the next to deliver */
+	RDS_IB_A_NEXT_RX,	/* u64: sequence number of the next datagram to deliver */
 	RDS_IB_A_QUEUED,	/* u32: datagrams not yet acknowledged */
 	RDS_IB_A_REASON,	/* string: why the last path ended */
 	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT */
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
 	RDS_IB_A_DEVICE,	/* string: an RDMA device; in a session, its only way to connect */
 	RDS_IB_A_RTT,		/* u32: round trip of the latest probe, in microseconds */
-	RDS_IB_A_IN_FLIGHT,	/* u32: sent and not acknowledged, also the kernel's own */
-	RDS_IB_A_WINDOW,	/* u64: bytes that the peer lets us send beyond those */
-	RDS_IB_A_STALLED,	/* u8: a socket's port is; or a session's peer has all stalled */
+	RDS_IB_A_IN_FLIGHT,	/* u32: datagrams sent and not acknowledged, even the kernel's */
+	RDS_IB_A_WINDOW,	/* u64: bytes that the peer lets us send beyond IN_FLIGHT */
+	RDS_IB_A_STALLED,	/* u8: the socket's port, or every port of the peer, is stalled */
 	RDS_IB_A_BLOCKED,	/* nest: a stalled PORT of the peer; in a socket, with REMOTE */
 	RDS_IB_A_WAITER,	/* nest: REMOTE and TOS of a session that a socket has stalled */
 	RDS_IB_A_PORT,		/* u16, in host order */
@@ -86,9 +86,9 @@ enum {
 	RDS_IB_A_INODE,		/* u64 */
 	RDS_IB_A_QUEUED_BYTES,	/* u64: payload of QUEUED */
 	RDS_IB_A_UNREAD,	/* u32: datagrams that wait to be read */
-	RDS_IB_A_UNREAD_BYTES,	/* u64: their payload */
+	RDS_IB_A_UNREAD_BYTES,	/* u64: payload of UNREAD */
 	RDS_IB_A_RECV_LIMIT,	/* u32: the payload above which the port stalls */
-	RDS_IB_A_REGIONS,	/* u32 */
+	RDS_IB_A_REGIONS,	/* u32: memory regions that a socket has */
 	RDS_IB_A_DRAINED,	/* u8: the device is to carry no path */
 	RDS_IB_A_ENDPOINTS,	/* u32: queue pairs on the device */
 	RDS_IB_A_POOL,		/* nest: NAME, SIZE, TAKEN, COUNT */
@@ -124,22 +124,25 @@ enum rds_ib_path_state {
 	RDS_IB_PATH_CONNECTING,
 	RDS_IB_PATH_ACTIVE,
 	RDS_IB_PATH_STANDBY,
-	RDS_IB_PATH_SILENT,	/* connected, but a probe is overdue */
+	RDS_IB_PATH_SILENT,	/* connected, but the answer to a probe is overdue */
 	RDS_IB_PATH_CLOSING,
 };
 
-/* The first four have the LOCAL, REMOTE and TOS of their session. */
+/*
+ * Each event has the attributes named here. The first four also have the LOCAL, REMOTE and TOS of
+ * their session.
+ */
 enum rds_ib_event {
 	RDS_IB_EVENT_PATH_UP,		/* PATH */
 	RDS_IB_EVENT_PATH_DOWN,		/* PATH, REASON, BY_PEER; also for a failed attempt */
 	RDS_IB_EVENT_FAILOVER,		/* the new PATH */
 	RDS_IB_EVENT_PEER_RESTARTED,
 	RDS_IB_EVENT_PORT_STALLED,	/* LOCAL, PORT */
-	RDS_IB_EVENT_PORT_UNSTALLED,	/* likewise */
-	RDS_IB_EVENT_DEVICE_ADDED,	/* DEVICE, as do the rest */
-	RDS_IB_EVENT_DEVICE_REMOVED,
-	RDS_IB_EVENT_DEVICE_DRAINED,
-	RDS_IB_EVENT_DEVICE_RESUMED,
+	RDS_IB_EVENT_PORT_UNSTALLED,	/* LOCAL, PORT */
+	RDS_IB_EVENT_DEVICE_ADDED,	/* DEVICE */
+	RDS_IB_EVENT_DEVICE_REMOVED,	/* DEVICE */
+	RDS_IB_EVENT_DEVICE_DRAINED,	/* DEVICE */
+	RDS_IB_EVENT_DEVICE_RESUMED,	/* DEVICE */
 };
 
 #endif
