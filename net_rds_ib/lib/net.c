@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Defines the state of the initial namespace, and asks the network stack about addresses. */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 #include <net/route.h>
@@ -13,7 +14,14 @@ struct rdsib_net rdsib_init_net = {
 	.socks = NET_LIST_INIT(rdsib_init_net.socks),
 };
 
-/* Whether @addr belongs to this node, with or without an RDMA device. */
+/**
+ * rdsib_addr_is_local() - test whether an address belongs to this node
+ * @net: the network namespace
+ * @addr: the address
+ *
+ * Context: Does not sleep.
+ * Return: true for a loopback address or one of ours, with or without an RDMA device.
+ */
 bool rdsib_addr_is_local(struct net *net, const struct rdsib_addr *addr)
 {
 	struct net_device *dev;
@@ -23,7 +31,10 @@ bool rdsib_addr_is_local(struct net *net, const struct rdsib_addr *addr)
 		return true;
 	rcu_read_lock();
 	if (rdsib_addr_is_v4(addr)) {
-		/* That finds an address by its route too, which outlasts it by a moment. */
+		/*
+		 * __ip_dev_find() also finds an address by its local route, which outlasts the
+		 * address by a moment. So confirm that an interface still has it.
+		 */
 		dev = __ip_dev_find(net, rdsib_addr_v4(addr), false);
 		local = dev && (dev->flags & IFF_LOOPBACK ||
 				inet_confirm_addr(net, NULL, 0, rdsib_addr_v4(addr),
@@ -36,7 +47,14 @@ bool rdsib_addr_is_local(struct net *net, const struct rdsib_addr *addr)
 	return local;
 }
 
-/* Whether the interface exists and has no carrier. */
+/**
+ * rdsib_link_lost() - test whether an interface has lost its carrier
+ * @net: the network namespace
+ * @ifindex: the interface
+ *
+ * Context: Does not sleep.
+ * Return: true if the interface exists and has no carrier.
+ */
 bool rdsib_link_lost(struct net *net, int ifindex)
 {
 	struct net_device *dev;
@@ -49,9 +67,14 @@ bool rdsib_link_lost(struct net *net, int ifindex)
 	return lost;
 }
 
-/*
- * Whether @addr is the broadcast address of one of this node's networks, which no
- * peer can have. That of 127/8 is an exception, because a socket can bind it.
+/**
+ * rdsib_addr_is_broadcast() - test for an IPv4 broadcast address, which no peer can have
+ * @net: the network namespace
+ * @addr: the address
+ *
+ * Context: Does not sleep.
+ * Return: true for the broadcast address of one of this node's networks. That of 127/8 is an
+ * exception, because a socket can bind it.
  */
 bool rdsib_addr_is_broadcast(struct net *net, const struct rdsib_addr *addr)
 {

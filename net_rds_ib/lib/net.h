@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * All that belongs to one network namespace. Each member has one owner, the file that is
- * named for it. What stays outside is shared by the whole node: devices, regions, the
- * accounts of memory, the connect throttle, the counters and the settings.
+ * The module's state for one network namespace. Each member is managed by the one file that its
+ * description names. The rest is shared by the whole node: devices, regions, memory accounting, the
+ * connect throttle, the counters and the settings.
  */
 #ifndef RDSIB_LIB_NET_H
 #define RDSIB_LIB_NET_H
@@ -22,8 +22,8 @@ struct rdsib_net;
 
 /**
  * struct rdsib_net_locals - our addresses; see path/local.c
- * @snapshot: those that have an RDMA device
- * @changes: see rdsib_local_changes()
+ * @snapshot: the local addresses that have an RDMA device
+ * @changes: counts address changes; see rdsib_local_changes()
  * @scan: makes a new @snapshot
  * @lock: serialises scans, and guards @subscriber
  * @subscriber: called after each new @snapshot, or NULL
@@ -38,9 +38,9 @@ struct rdsib_net_locals {
 
 /**
  * struct rdsib_net_peers - the path table; see path/peer.c
- * @lock: guards the table and its entries. A leaf among mutexes.
+ * @lock: guards the table and its entries. No other mutex is taken under it.
  * @tree: each a &struct rdsib_peer, by address
- * @nr_rules: the administrator's entries, in all of them
+ * @nr_rules: how many rules the administrator has set, over all peers
  */
 struct rdsib_net_peers {
 	struct mutex lock; /* see above */
@@ -51,14 +51,14 @@ struct rdsib_net_peers {
 /**
  * struct rdsib_net_sessions - the session table; see session/table.c
  * @node_id: names this node in the hellos of all its sessions
- * @share_learning: see rdsib_sessions_share_learning()
- * @share_stalls: see rdsib_sessions_share_stalls()
+ * @share_learning: the work that rdsib_sessions_share_learning() queues
+ * @share_stalls: the work that rdsib_sessions_share_stalls() queues
  * @lock: guards the rest. A session's tick and a path's work never take it.
- * @table: by key
- * @all: oldest first
- * @lru: least recently wanted first
- * @last_serial: of the youngest
- * @count: how many there are
+ * @table: the sessions, by &struct rdsib_session_key
+ * @all: the sessions, oldest first
+ * @lru: the sessions in the order of eviction, least recently looked up first
+ * @last_serial: the serial number of the newest session
+ * @count: how many sessions there are
  */
 struct rdsib_net_sessions {
 	u64 node_id;
@@ -74,7 +74,7 @@ struct rdsib_net_sessions {
 
 /**
  * struct rdsib_net_list - a list that is seldom searched
- * @lock: guards it
+ * @lock: guards the list
  * @head: the list
  */
 struct rdsib_net_list {
@@ -86,16 +86,17 @@ struct rdsib_net_list {
  * struct rdsib_net - the module's part of a network namespace
  * @net: the namespace
  * @allowed: the networks that may be peers, or NULL for all; see path/allow.c
- * @locals: our addresses
- * @peers: the peers' addresses
- * @nr_paths: that exist, in any phase; see path/conn.c
- * @wires: the protocols that were built in, and then NULL; fixed before the first session
- * @listeners: for each of @wires, or NULL; see session/accept.c
- * @sessions: the sessions
- * @stallmaps: one for each local address in use; see session/stallmap.c
+ * @locals: our addresses; see path/local.c
+ * @peers: the peers' addresses; see path/peer.c
+ * @nr_paths: how many paths exist, in any phase; see path/conn.c
+ * @wires: the wire protocols that were built in, followed by NULL. Each registers itself before the
+ *	first session exists.
+ * @listeners: the listener for each of @wires, or NULL; see session/accept.c
+ * @sessions: the session table; see session/table.c
+ * @stallmaps: a stall map for each local address in use; see session/stallmap.c
  * @ports: the bound ports; see session/port.c
  * @socks: the open sockets, oldest first; see sock/family.c
- * @last_sock: the serial number of the youngest; under the lock of @socks
+ * @last_sock: the serial number of the newest socket; guarded by the lock of @socks
  */
 struct rdsib_net {
 	struct net *net;
@@ -114,7 +115,12 @@ struct rdsib_net {
 
 extern struct rdsib_net rdsib_init_net;
 
-/* NULL for a namespace that has no AF_RDS, which is every one but the first. */
+/**
+ * rdsib_net_of() - find the module's state for a network namespace
+ * @net: the network namespace
+ *
+ * Return: the state, or NULL for a namespace without AF_RDS, which is any but the initial one.
+ */
 static inline struct rdsib_net *rdsib_net_of(const struct net *net)
 {
 	return net_eq(net, &init_net) ? &rdsib_init_net : NULL;

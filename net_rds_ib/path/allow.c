@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Parses, prints and searches the allow list. Readers use RCU; a writer replaces the whole list. */
 #include <linux/inet.h>
 #include <linux/slab.h>
 #include <linux/sysfs.h>
@@ -9,10 +10,10 @@
 #define SEPARATORS	", \t\r\n"
 
 /**
- * struct rdsib_networks - a list that is not empty
- * @rcu: frees it
+ * struct rdsib_networks - an allow list with at least one entry
+ * @rcu: frees the list after it is replaced
  * @count: entries used in @net
- * @net: an address, and how many of its 128 bits count
+ * @net: the networks, each as an IPv6 or IPv4-mapped address and a prefix length
  */
 struct rdsib_networks {
 	struct rcu_head rcu;
@@ -23,6 +24,14 @@ struct rdsib_networks {
 	} net[MAX_NETWORKS];
 };
 
+/**
+ * rdsib_addr_allowed() - test whether the administrator permits a remote address
+ * @rn: the namespace
+ * @addr: the address
+ *
+ * Context: Does not sleep.
+ * Return: true if @addr is in an allowed network, or if the list is empty.
+ */
 bool rdsib_addr_allowed(const struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	const struct rdsib_networks *list;
@@ -38,7 +47,7 @@ bool rdsib_addr_allowed(const struct rdsib_net *rn, const struct rdsib_addr *add
 	return found;
 }
 
-/* ADDRESS or ADDRESS/BITS. IPv4 has only its own form. */
+/* Parses ADDRESS or ADDRESS/BITS. An IPv4 address must not be written in its mapped form. */
 static bool network_parse(struct network *net, char *text)
 {
 	const char *ip = strsep(&text, "/");
@@ -81,9 +90,14 @@ static void allow_replace(struct rdsib_net *rn, struct rdsib_networks *list)
 		kfree_rcu(list, rcu);
 }
 
-/*
- * Replaces the list with the networks in @value, or returns -EINVAL, -ENOSPC or -ENOMEM.
- * The caller serialises this and the next two.
+/**
+ * rdsib_allow_set() - replace the allow list
+ * @rn: the namespace
+ * @value: networks as ADDRESS or ADDRESS/BITS, separated by commas or white space. An empty list
+ *	allows every address.
+ *
+ * Context: May sleep. The caller serialises this with rdsib_allow_get() and rdsib_allow_free().
+ * Return: 0; or -EINVAL, -ENOSPC (too many networks) or -ENOMEM, and the old list stays.
  */
 int rdsib_allow_set(struct rdsib_net *rn, const char *value)
 {
@@ -102,7 +116,14 @@ int rdsib_allow_set(struct rdsib_net *rn, const char *value)
 	return 0;
 }
 
-/* Writes the list as a line of text to a page from sysfs, and returns its length. */
+/**
+ * rdsib_allow_get() - print the allow list as one line
+ * @rn: the namespace
+ * @buffer: a page from sysfs
+ *
+ * Context: The caller excludes rdsib_allow_set() and rdsib_allow_free().
+ * Return: the length of the line.
+ */
 int rdsib_allow_get(const struct rdsib_net *rn, char *buffer)
 {
 	const struct rdsib_networks *list = rcu_dereference_protected(rn->allowed, true);
@@ -121,6 +142,12 @@ int rdsib_allow_get(const struct rdsib_net *rn, char *buffer)
 	return len + sysfs_emit_at(buffer, len, "\n");
 }
 
+/**
+ * rdsib_allow_free() - free the allow list, which allows every address again
+ * @rn: the namespace
+ *
+ * Context: The caller excludes rdsib_allow_set() and rdsib_allow_get().
+ */
 void rdsib_allow_free(struct rdsib_net *rn)
 {
 	allow_replace(rn, NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The addresses that can be peers, and the networks that the administrator allows. */
+/* The allow list: the networks in which the administrator permits peers. */
 #ifndef RDSIB_PATH_ALLOW_H
 #define RDSIB_PATH_ALLOW_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Telling the administrator of paths: in dumps, events, counters and the log. */
+/* Reports the state of paths to the administrator, in dumps, events, counters and the log. */
 #include <trace/events/rds_ib.h>
 
 #include "path/conn.h"
@@ -15,7 +15,13 @@ static enum rds_ib_path_state path_state(const struct rdsib_path *path)
 	return path == path->paths->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
 }
 
-/* The result is valid for as long as the session's lock is held. */
+/**
+ * rdsib_path_view() - describe a path for a dump or an event
+ * @path: the path
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the description, whose pointers are valid until that lock is dropped.
+ */
 struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 {
 	const struct rdsib_conn *conn = &path->conn;
@@ -23,7 +29,7 @@ struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 	return (struct rdsib_path_view) {
 		.pair = &path->pair,
 		.state = path_state(path),
-		/* It may have been renamed. */
+		/* Ask for the current name, since the device may have been renamed. */
 		.device = path->phase == RDSIB_UP ? rdsib_ep_device_name(conn->ep[RDSIB_EP_DATA]) :
 						    conn->device,
 		.rtt = conn->rtt,
@@ -32,7 +38,7 @@ struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 	};
 }
 
-/* @path has come up or gone down. */
+/* Emits the trace point and the event for @path, which has just come up or gone down. */
 void rdsib_path_announce(const struct rdsib_path *path)
 {
 	struct rdsib_path_view view = rdsib_path_view(path);
@@ -49,7 +55,13 @@ void rdsib_path_announce(const struct rdsib_path *path)
 	});
 }
 
-/* Announces and counts the end of @path. With @log, logs it too unless its reason is routine. */
+/**
+ * rdsib_path_report_end() - emit the event for a path that has gone down, and count its reason
+ * @path: the path
+ * @log: also write to the kernel log, unless the reason is routine
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_report_end(const struct rdsib_path *path, bool log)
 {
 	struct rdsib_pm *pm = path->conn.pm;

@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A session wants its preferred path and one standby. While data waits for a peer
- * that was heard recently, and no path works, an attempt and the pause after it take
- * under a second together, so that a link which comes back without any event is found.
- * The caller waits longer while the node is making many attempts.
+ * Chooses which candidate a session dials next, and when.
+ *
+ * A session wants its preferred path and one standby. While data waits for a peer that was heard
+ * recently, and no path works, an attempt and the back-off after it take under a second together.
+ * That way the session finds a link that comes back without any event. conn.c stretches the
+ * timeouts while the node is making many attempts.
  */
 #include "path/candidate.h"
 
 #define RECENT_MS		30000
 #define URGENT_BACKOFF_MS	100	/* data waits, and the peer was heard recently */
 #define NEEDED_BACKOFF_MS	500	/* data waits */
-/* A path that has lasted this long shows that its route works. */
+/* A path that has lasted this long shows that its candidate works. */
 #define PROVEN_MS		2000
-/* After an outage, a new plan of the routes comes first. It ends the pause. */
+/* After an outage, wait for rdsib_pm_refresh(), which also ends this back-off. */
 #define OUTAGE_BACKOFF_MS	500
 /* While the peer lacks its address, we ask this often whether another node has it. */
 #define VACATED_BACKOFF_MS	500
 #define PATIENCE_MS		400
-/* How long a route waits so that a better one, or the other end, can go first. */
+/* How long a candidate waits so that a better one, or the peer, can dial first. */
 #define DEFER_MS		200
 /* How long an incoming attempt keeps us from making our own. */
 #define YIELD_MS		500
@@ -34,14 +36,17 @@ struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
 	return NULL;
 }
 
-/* Notes the end of @path, for the back-off of its route. */
+/* Records the end of @path in its candidate, which decides the next back-off. */
 void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path *path,
 			   u8 jitter, u64 now)
 {
 	struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
 	bool proven = path->was_up && now >= path->born + PROVEN_MS;
 
-	/* The address may move while the session rests, so it starts again with its own pair. */
+	/*
+	 * The peer's address may move to another node while the session is idle. Clear the back-off
+	 * of the session's own pair, so that it is dialed first next time.
+	 */
 	if (path->reason == RDSIB_R_IDLE && (!path->by_peer || proven)) {
 		cands->cand[0].failures = 0;
 		cands->cand[0].failed = 0;
@@ -65,13 +70,22 @@ void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_pa
 	cand->jitter = jitter;
 }
 
-/* Whether the session needs an exchange of addresses enough to use a drained device for it. */
+/**
+ * rdsib_paths_want_greeting() - test whether to use a drained device for a greeting
+ * @paths: the session's paths
+ * @now: the current time, from rdsib_now()
+ *
+ * A greeting is a path that only exchanges address lists and then closes.
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if no path works, or if the peer has lost the session's remote address.
+ */
 bool rdsib_paths_want_greeting(const struct rdsib_paths *paths, u64 now)
 {
 	return !rdsib_paths_healthy(paths, now) || paths->peer_vacated;
 }
 
-/* Whether the route is how we will find the next node that has the peer's address. */
+/* Whether dialing @cand is how we find the next node that takes over the peer's address. */
 static bool candidate_seeks(const struct rdsib_paths *paths, const struct rdsib_candidate *cand)
 {
 	return paths->peer_vacated && rdsib_pair_equal(&cand->pair, &paths->pair);
@@ -82,7 +96,7 @@ bool rdsib_paths_heard_recently(const struct rdsib_paths *paths, u64 now)
 	return paths->heard && now < paths->heard + RECENT_MS;
 }
 
-/* How long to wait for an answer to a request. Some waits are longer, for a slow peer. */
+/* The timeout for each step of dialing, in ms. Some attempts get longer, for a slow peer. */
 u32 rdsib_candidate_patience(const struct rdsib_paths *paths, const struct rdsib_candidate *cand,
 			     u64 now)
 {
@@ -94,7 +108,7 @@ u32 rdsib_candidate_patience(const struct rdsib_paths *paths, const struct rdsib
 	return cand->failures % 3 == 2 ? 2 * PATIENCE_MS : PATIENCE_MS;
 }
 
-/* @most limits the doubling only, so a first pause that is longer still holds. */
+/* The back-off in ms. @most caps only the doubling, so a longer backoff_min still applies. */
 static u32 candidate_backoff(const struct rdsib_candidate *cand, const struct rdsib_timing *timing,
 			     u32 most)
 {
@@ -121,7 +135,7 @@ static u64 path_covers_until(const struct rdsib_path *path, u64 now)
 {
 	switch (path->phase) {
 	case RDSIB_DOWN:
-		/* It is about to be removed, and its route's back-off set. */
+		/* The path is about to be removed, and its candidate's back-off set. */
 		return path->dialed && !path->was_up ? RDSIB_NEVER : 0;
 	case RDSIB_UP:
 		return rdsib_path_healthy(path, now) ? RDSIB_NEVER : 0;
@@ -133,7 +147,7 @@ static u64 path_covers_until(const struct rdsib_path *path, u64 now)
 struct survey {
 	u32 healthy;
 	u32 standby_attempts;
-	u32 sharing;	/* how many of the two above are on routes that share a port */
+	u32 sharing;	/* healthy paths and attempts whose candidate shares a port */
 	u64 preferred_attempt;
 	bool up;
 };
@@ -173,7 +187,7 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 	u64 due = cand->failed + candidate_backoff(cand, paths->timing, min(most, pause));
 	const struct rdsib_path *path;
 
-	/* A standby that shares a port is no reason to do without one that does not. */
+	/* A standby that shares an adapter port must not keep us from making one that does not. */
 	if (!cand->shares)
 		count -= survey->sharing;
 	if (!usable || (standby && count >= WANTED_PATHS))
@@ -181,7 +195,7 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 	rdsib_for_each_path(path, paths)
 		if (rdsib_pair_equal(&path->pair, &cand->pair))
 			due = max(due, path_covers_until(path, now));
-	/* With no hurry, one end goes first and there is no race to settle. */
+	/* While a path works, let the lower address dial first, which avoids a connect race. */
 	if (survey->healthy && !rdsib_pair_leads(&cand->pair))
 		due = max(due, max(cands->changed, cand->failed) + DEFER_MS);
 	/* The peer will say when it is back, and may be in the middle of removing the device. */
@@ -193,13 +207,13 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 }
 
 /**
- * rdsib_candidate_next() - the route to connect now
+ * rdsib_candidate_next() - choose the candidate to dial now
  * @cands: the candidates
- * @paths: of the session
+ * @paths: the session's paths
  * @needed: a datagram or a sender is waiting
  * @now: the time
  *
- * Return: the route, or NULL after setting the agenda's deadline for the next one.
+ * Return: the candidate, or NULL after setting the agenda's deadline for the next one.
  */
 struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
 					     struct rdsib_paths *paths, bool needed, u64 now)
@@ -215,7 +229,7 @@ struct rdsib_candidate *rdsib_candidate_next(struct rdsib_candidates *cands,
 	if (needed && !survey.healthy)
 		most = recent ? URGENT_BACKOFF_MS : NEEDED_BACKOFF_MS;
 
-	/* Longest overdue first, so that a dead route cannot starve those behind it. */
+	/* Longest overdue first, so that a dead candidate cannot starve those behind it. */
 	for (cand = cands->cand; cand < cands->cand + cands->count; cand++) {
 		u64 due = candidate_due(cands, cand, paths, &survey, most, now);
 

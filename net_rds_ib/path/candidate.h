@@ -1,28 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which paths a session should be connecting, and when. */
+/* Candidates are the pairs of addresses that a session can dial, each with its own back-off. */
 #ifndef RDSIB_PATH_CANDIDATE_H
 #define RDSIB_PATH_CANDIDATE_H
 
 #include "path/path.h"
 
 #define RDSIB_MAX_CANDIDATES	4
-/* The longest pause after losing a race, while the winner's own attempt is on its way. */
+/* The longest back-off after losing a connect race, while the winner's attempt is on its way. */
 #define RDSIB_RACE_BACKOFF_MS	300
 
 /**
  * struct rdsib_candidate - a pair of addresses that a path could join
  * @pair: the addresses
- * @usable: our end is up, and the administrator allows theirs
- * @greets: it is not usable, because our device is drained, but may carry a greeting
- * @peer_down: the peer last said that theirs is down
- * @shares: it has a port in common with a better route
+ * @usable: our address is up, and the administrator allows the peer's
+ * @greets: our device is drained, so the pair is not @usable, but it may carry a greeting: a path
+ *	that only exchanges address lists and then closes
+ * @peer_down: the peer last reported its address as down
+ * @shares: it has an adapter port in common with a better candidate
  * @struck: an outage ended the last path over it, or made the peer refuse one
- * @greeted: the last path over it was a greeting, and did its job
- * @link: names the device and port of our end, or is 0
+ * @greeted: the last path over it was a greeting, and brought the peer's address list
+ * @link: identifies the device and port at our end, or is 0
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
- * @failed: when
- * @jitter: random, drawn at that time
+ * @failed: when that path ended
+ * @jitter: a random number, drawn at that time, that shortens the back-off by up to half
  */
 struct rdsib_candidate {
 	struct rdsib_pair pair;
@@ -40,10 +41,10 @@ struct rdsib_candidate {
 };
 
 /**
- * struct rdsib_candidates - the routes of a session, best first
+ * struct rdsib_candidates - the candidates of a session, best first
  * @count: entries used; the first is always the session's own pair
  * @changed: when the list, or any link on it, last changed
- * @cand: the routes
+ * @cand: the candidates
  */
 struct rdsib_candidates {
 	u32 count;

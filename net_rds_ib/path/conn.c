@@ -16,16 +16,16 @@
 #define ASIDE_MS	50
 /* How many paths that nothing waits for are destroyed at once. */
 #define MAX_TEARDOWNS	4
-/* Each first pauses this long for every step of rdsib_throttle_load() above 1. */
+/* Each such teardown first sleeps this long for every step of rdsib_throttle_load() above 1. */
 #define GIVE_WAY_MS	100
 
 #define for_each_ep_kind(kind, ops) for (kind = (ops)->first_ep; kind < RDSIB_NR_EPS; kind++)
 
 /**
  * struct ep_survey - how far the endpoints of a path have come
- * @furthest: the state of the one that leads
- * @connected: all are
- * @by_peer: the peer gave the reason for the failure of one
+ * @furthest: the state of the endpoint that has come furthest
+ * @connected: all endpoints are connected
+ * @by_peer: an endpoint has failed, and the peer gave the reason
  */
 struct ep_survey {
 	enum rdsib_ep_state furthest;
@@ -37,7 +37,12 @@ static struct workqueue_struct *path_wq;
 static struct workqueue_struct *teardown_wq;
 static atomic_t nr_half_open;
 
-/* Has the work of the path @owner run. Any context. */
+/**
+ * rdsib_path_kick() - run a path's work item as soon as possible
+ * @owner: the &struct rdsib_path; untyped so that this can serve as &rdsib_ep_ops.event
+ *
+ * Context: Any context.
+ */
 void rdsib_path_kick(void *owner)
 {
 	struct rdsib_path *path = owner;
@@ -61,7 +66,17 @@ static void path_leave_backlog(struct rdsib_path *path)
 	path->conn.half_open = false;
 }
 
-/* Acts, once, on @path having come up or gone down. */
+/**
+ * rdsib_path_note_phase() - act on a path having come up or gone down
+ * @path: the path
+ * @now: the current time, from rdsib_now()
+ *
+ * Frees the path's slot in the connect throttle. Then announces a path that is up, or calls
+ * &rdsib_wire_ops.ended and starts the teardown of one that is down. Does nothing if the phase has
+ * been acted on already.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_conn *conn = &path->conn;
@@ -103,7 +118,7 @@ static void path_destroy(struct work_struct *work)
 	pm->ops->update(pm, now);
 	spin_unlock(pm->lock);
 
-	/* No endpoint or session can queue it any more. */
+	/* No endpoint or session can queue the path's work any more. */
 	cancel_delayed_work_sync(&conn->work);
 	path_leave_backlog(path);
 	kfree(path);
@@ -132,8 +147,9 @@ static bool path_is_awaited(const struct rdsib_path *path)
 }
 
 /*
- * A link can take thousands of paths with it. Destroying them all at once would
- * leave no worker, and no processor time, for those that must switch or connect.
+ * Queues the teardown of a path that is down. A failed link can take thousands of paths with it.
+ * Destroying them all at once would leave no worker, and no processor time, for the paths that must
+ * fail over or connect. So those that nothing waits for use a limited workqueue.
  */
 static void path_end(struct rdsib_path *path, u64 now)
 {
@@ -189,8 +205,8 @@ static u64 half_open_deadline(u64 now)
 }
 
 /*
- * Each step of dialing gets its own short time, since one lost packet is quicker
- * to dial around than to wait for. The hello, which the adapter retransmits, gets longer.
+ * Each step of dialing gets its own short timeout, because after a lost packet it is quicker to
+ * dial again than to wait. The hello, which the adapter retransmits, gets a longer one.
  */
 static void path_note_progress(struct rdsib_path *path, const struct ep_survey *eps, u64 now)
 {
@@ -207,8 +223,9 @@ static void path_note_progress(struct rdsib_path *path, const struct ep_survey *
 }
 
 /*
- * Waiting for the address of a dead peer costs nothing, and must not keep others out of the
- * throttle. An attempt that finds no slot again afterwards is made anew, in its turn.
+ * An attempt gives up its throttle slot while address resolution is slow: waiting for a dead peer
+ * costs nothing, and must not keep other attempts out. If the address then resolves and no slot is
+ * free, the attempt ends, and the session queues for a new one.
  */
 static enum rdsib_reason path_mind_throttle(struct rdsib_path *path, u64 now, u64 *next)
 {
@@ -236,7 +253,7 @@ static enum rdsib_reason path_mind_throttle(struct rdsib_path *path, u64 now, u6
 	return conn->queue ? RDSIB_R_NONE : RDSIB_R_REPLACED;
 }
 
-/* For a path that is not up yet. Has its work run again when the next deadline comes. */
+/* Returns why a path that is not up yet must end, or else queues its work for the next deadline. */
 static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struct ep_survey *eps,
 					    u64 now)
 {
@@ -248,7 +265,9 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struc
 	if (path->dialed)
 		path_note_progress(path, eps, now);
 	next = conn->deadline;
-	/* The node's load stretches the deadline one step at a time, since it may soon be gone. */
+	/*
+	 * Stretch the deadline by the connect load one step at a time, as the load may soon fall.
+	 */
 	if (path->dialed && path->phase == RDSIB_CONNECTING)
 		for (steps = rdsib_throttle_load(); --steps && now >= next;)
 			next += conn->patience;
@@ -344,9 +363,19 @@ static struct rdsib_path *path_create(struct rdsib_pm *pm, const struct rdsib_wi
 	return path;
 }
 
-/*
- * A path that will dial @pair once the caller has given it to rdsib_path_kick(), or NULL.
- * With a @patience of 0, the whole attempt has half_open_timeout_ms.
+/**
+ * rdsib_path_dial() - create an outgoing path
+ * @pm: the session's path manager
+ * @ops: the wire protocol
+ * @pair: the addresses to connect
+ * @patience: the timeout for each step of dialing, in ms; or 0 to give the whole attempt
+ *	half_open_timeout_ms
+ * @now: the current time, from rdsib_now()
+ *
+ * Dialing starts when the caller passes the path to rdsib_path_kick().
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the path, or NULL if the session has too many or memory is short.
  */
 struct rdsib_path *rdsib_path_dial(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
 				   const struct rdsib_pair *pair, u32 patience, u64 now)
@@ -362,7 +391,7 @@ struct rdsib_path *rdsib_path_dial(struct rdsib_pm *pm, const struct rdsib_wire_
 	return path;
 }
 
-/* Shortens the time for each step of an attempt of ours, if it has more than @patience. */
+/* Lowers the timeout for each step of an outgoing attempt to @patience, if it is higher. */
 void rdsib_path_hurry(struct rdsib_path *path, u32 patience)
 {
 	struct rdsib_conn *conn = &path->conn;
@@ -374,13 +403,29 @@ void rdsib_path_hurry(struct rdsib_path *path, u32 patience)
 	rdsib_path_kick(path);
 }
 
-/* Whether the node has as many incoming paths that are not up as it allows. */
+/**
+ * rdsib_paths_backlog_full() - test whether the node must refuse new incoming paths
+ *
+ * Context: Any context.
+ * Return: true if the incoming paths that have not come up have reached max_half_open.
+ */
 bool rdsib_paths_backlog_full(void)
 {
 	return atomic_read(&nr_half_open) >= READ_ONCE(rdsib_tunables.max_half_open);
 }
 
-/* A path for the first request of an attempt, or NULL. The caller must give it an endpoint. */
+/**
+ * rdsib_path_incoming() - create a path for the first connect request of a peer's attempt
+ * @pm: the session's path manager
+ * @ops: the wire protocol
+ * @call: the request
+ * @now: the current time, from rdsib_now()
+ *
+ * The caller must then give the path an endpoint with rdsib_path_adopt().
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the path, or NULL if the session has too many or memory is short.
+ */
 struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
 				       const struct rdsib_call *call, u64 now)
 {
@@ -394,7 +439,16 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_w
 	return path;
 }
 
-/* Gives a connecting path an incoming endpoint, which its work then accepts. */
+/**
+ * rdsib_path_adopt() - give an incoming endpoint to a path, whose work then accepts it
+ * @path: a path in %RDSIB_CONNECTING
+ * @kind: which of its endpoints this is; the path must not have that one yet
+ * @ep: the endpoint, which the path now owns
+ *
+ * Calls &rdsib_wire_ops.open if the path now has all its endpoints.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep)
 {
 	struct rdsib_conn *conn = &path->conn;
@@ -408,13 +462,24 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 	rdsib_path_kick(path);
 }
 
-/* Waits for the paths of @rn, which are all down, to be destroyed. Its sessions are dead. */
+/**
+ * rdsib_paths_wait() - wait until all paths of a namespace are destroyed
+ * @rn: the namespace
+ *
+ * Context: Sleeps. rdsib_pm_close() must have been called for every session.
+ */
 void rdsib_paths_wait(struct rdsib_net *rn)
 {
 	wait_var_event(&rn->nr_paths, !atomic_read(&rn->nr_paths));
 	rdsib_throttle_flush();
 }
 
+/**
+ * rdsib_paths_init() - create the workqueues that connect and destroy paths
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_paths_init(void)
 {
 	path_wq = alloc_workqueue("rds_ib_path", WQ_UNBOUND, 0);
@@ -427,6 +492,11 @@ int rdsib_paths_init(void)
 	return -ENOMEM;
 }
 
+/**
+ * rdsib_paths_exit() - destroy the workqueues of paths
+ *
+ * Context: Sleeps. No path may be left.
+ */
 void rdsib_paths_exit(void)
 {
 	destroy_workqueue(teardown_wq);

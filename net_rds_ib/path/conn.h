@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The life cycle of a path's connections, which both protocols share. */
+/* How the wire protocols and the session create paths, and report on them. */
 #ifndef RDSIB_PATH_CONN_H
 #define RDSIB_PATH_CONN_H
 
@@ -7,7 +7,7 @@
 #include "path/manager.h"
 #include "path/wire.h"
 
-/* Paths of one session, in any phase. */
+/* The most paths that one session can have, in any phase. */
 #define RDSIB_MAX_PATHS	16
 
 /* Under the session's lock */
@@ -19,12 +19,12 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 void rdsib_path_hurry(struct rdsib_path *path, u32 patience);
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
 
-/* announce.c; likewise */
+/* announce.c; under the session's lock */
 struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path);
 void rdsib_path_announce(const struct rdsib_path *path);
 void rdsib_path_report_end(const struct rdsib_path *path, bool log);
 
-/* Without it */
+/* These do not need the session's lock */
 void rdsib_path_kick(void *owner);
 bool rdsib_paths_backlog_full(void);
 void rdsib_paths_wait(struct rdsib_net *rn);

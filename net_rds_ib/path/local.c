@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The connection manager reports neither a lost carrier nor a removed address,
- * so this file watches interfaces itself. A loss fails the endpoints concerned
- * from the notifier; every event also brings a new snapshot of the addresses.
+ * The RDMA connection manager reports neither a lost carrier nor a removed address, so this file
+ * watches interfaces itself. On such a loss the notifier fails the affected endpoints. Every event
+ * also schedules a new snapshot of the addresses.
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -16,7 +16,13 @@
 
 static struct rdsib_locals no_locals = { .gen = 1 };
 
-/* Under rcu_read_lock(). */
+/**
+ * rdsib_locals() - get the current snapshot of the addresses that have an RDMA device
+ * @rn: the namespace
+ *
+ * Context: The caller holds rcu_read_lock() for as long as it uses the snapshot.
+ * Return: the snapshot; never NULL.
+ */
 const struct rdsib_locals *rdsib_locals(struct rdsib_net *rn)
 {
 	return rcu_dereference(rn->locals.snapshot);
@@ -33,7 +39,14 @@ const struct rdsib_local *rdsib_local_find(const struct rdsib_locals *locals,
 	return NULL;
 }
 
-/* Whether @addr is on a drained device, and there is another address to tell a peer of. */
+/**
+ * rdsib_local_may_greet() - test whether a drained address may be used to exchange address lists
+ * @locals: a snapshot from rdsib_locals()
+ * @addr: a local address
+ *
+ * Return: true if @addr is on a drained device, and another address is up that a peer could use
+ * instead. Link-local addresses count for neither.
+ */
 bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib_addr *addr)
 {
 	const struct rdsib_local *local = rdsib_local_find(locals, addr);
@@ -47,7 +60,13 @@ bool rdsib_local_may_greet(const struct rdsib_locals *locals, const struct rdsib
 	return false;
 }
 
-/* Moves whenever the answer of rdsib_addr_is_local() may have changed. */
+/**
+ * rdsib_local_changes() - read the count of changes to this node's addresses
+ * @rn: the namespace
+ *
+ * Context: Any context.
+ * Return: a number that changes whenever the result of rdsib_addr_is_local() may have.
+ */
 u32 rdsib_local_changes(struct rdsib_net *rn)
 {
 	return atomic_read(&rn->locals.changes);
@@ -101,7 +120,7 @@ static void locals_add_v6(struct rdsib_locals *locals, u32 room, struct net_devi
 	read_unlock_bh(&in6_dev->lock);
 }
 
-/* Every address of the node, with no link yet. */
+/* Collects the addresses of all interfaces but loopback. Leaves &rdsib_local.link unset. */
 static struct rdsib_locals *locals_collect(struct rdsib_net *rn)
 {
 	struct rdsib_locals *locals;
@@ -127,7 +146,7 @@ static struct rdsib_locals *locals_collect(struct rdsib_net *rn)
 	}
 }
 
-/* Keeps the addresses that have a device. All those of one interface have the same. */
+/* Drops the addresses without an RDMA device. Addresses of one interface share one look-up. */
 static int locals_find_links(struct rdsib_net *rn, struct rdsib_locals *locals)
 {
 	struct rdsib_local *local, *kept = locals->local;
@@ -186,15 +205,25 @@ static void local_scan(struct work_struct *work)
 	mutex_unlock(&rn->locals.lock);
 }
 
-/* Any context. */
+/**
+ * rdsib_local_rescan() - schedule a new snapshot of this node's addresses
+ * @rn: the namespace
+ *
+ * Context: Any context.
+ */
 void rdsib_local_rescan(struct rdsib_net *rn)
 {
 	mod_delayed_work(system_dfl_wq, &rn->locals.scan, 0);
 }
 
-/*
- * @changed, or NULL, is called after each new snapshot and may sleep. When this
- * returns, the snapshot is up to date and the former subscriber is not running.
+/**
+ * rdsib_local_subscribe() - set the one function that is told of address changes
+ * @rn: the namespace
+ * @changed: called after each new snapshot, and may sleep; or NULL for none
+ *
+ * When this returns, the snapshot is up to date and the former subscriber is not running.
+ *
+ * Context: Sleeps.
  */
 void rdsib_local_subscribe(struct rdsib_net *rn, void (*changed)(struct rdsib_net *rn))
 {
@@ -250,11 +279,21 @@ static int inet6_event(struct notifier_block *block, unsigned long event, void *
 	return address_event(event, ifa->idev->dev, &addr);
 }
 
-/* Ahead of the providers, so that a path ends with the cause and not with its effects. */
+/*
+ * These run before the RDMA drivers' notifiers, so that a path's reason for ending is the cause and
+ * not one of its effects.
+ */
 static struct notifier_block netdev_notifier = { .notifier_call = netdev_event, .priority = 1 };
 static struct notifier_block inet_notifier = { .notifier_call = inet_event, .priority = 1 };
 static struct notifier_block inet6_notifier = { .notifier_call = inet6_event, .priority = 1 };
 
+/**
+ * rdsib_local_init() - start watching interfaces and addresses
+ * @rn: the namespace
+ *
+ * Context: May sleep.
+ * Return: 0, or the error from registering the netdevice notifier.
+ */
 int rdsib_local_init(struct rdsib_net *rn)
 {
 	int err;
@@ -273,7 +312,12 @@ int rdsib_local_init(struct rdsib_net *rn)
 	return 0;
 }
 
-/* The devices are gone, so nothing else asks for a scan. */
+/**
+ * rdsib_local_exit() - stop watching interfaces and addresses, and free the snapshot
+ * @rn: the namespace
+ *
+ * Context: Sleeps. The RDMA devices must be gone, so that nothing else asks for a scan.
+ */
 void rdsib_local_exit(struct rdsib_net *rn)
 {
 	unregister_inet6addr_notifier(&inet6_notifier);

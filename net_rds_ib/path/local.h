@@ -8,11 +8,11 @@
 /**
  * struct rdsib_local - an address with an RDMA device behind it
  * @addr: the address
- * @link: names the device and port; never 0
+ * @link: identifies the device and port; never 0
  * @ifindex: its interface
  * @prefix: length of its network, as an IPv6 prefix
  * @up: the interface has a carrier, and the device is not drained
- * @drained: it would be up, if the device were not drained
+ * @drained: the interface has a carrier, but the device is drained
  */
 struct rdsib_local {
 	struct rdsib_addr addr;
@@ -24,9 +24,9 @@ struct rdsib_local {
 };
 
 /**
- * struct rdsib_locals - a snapshot of all such addresses
- * @rcu: frees it
- * @gen: differs from that of the snapshot before, and is never 0
+ * struct rdsib_locals - a snapshot of all local addresses that have an RDMA device
+ * @rcu: frees the snapshot after it is replaced
+ * @gen: its generation, which differs from the previous snapshot's and is never 0
  * @unsettled: an IPv6 address was left out because it is still being checked
  *	for duplicates. No event marks the end of that.
  * @count: entries in @local

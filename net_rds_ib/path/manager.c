@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Starts a session's connection attempts when they are due, and closes its paths at the end. */
 #include <linux/random.h>
 
 #include "path/conn.h"
@@ -10,7 +11,7 @@ static bool pm_dial_one(struct rdsib_pm *pm, const struct rdsib_candidate *cand,
 {
 	struct rdsib_path *path;
 
-	/* A peer that has no listener for this protocol may then be tried in another. */
+	/* Always dial the native protocol. If nobody listens, rdsib_session_fall_back() follows. */
 	path = rdsib_path_dial(pm, pm->rn->wires[RDS_IB_PROTOCOL_NATIVE], &cand->pair,
 			       rdsib_candidate_patience(pm->paths, cand, now), now);
 	if (!path)
@@ -45,7 +46,10 @@ void rdsib_pm_dial(struct rdsib_pm *pm, bool admitted, u64 now)
 	}
 }
 
-/* An attempt that began beside a working path loses its long patience with it, or at any news. */
+/*
+ * An attempt that began beside a working path has a long timeout. Shorten it once that path has
+ * failed, or once a refresh has cleared the candidate's failures.
+ */
 static void pm_hurry(struct rdsib_pm *pm, struct rdsib_path *path, u64 now)
 {
 	const struct rdsib_candidate *cand = rdsib_candidate_find(&pm->cands, &path->pair);
@@ -54,7 +58,13 @@ static void pm_hurry(struct rdsib_pm *pm, struct rdsib_path *path, u64 now)
 		rdsib_path_hurry(path, rdsib_candidate_patience(pm->paths, cand, now));
 }
 
-/* Follows the ticks of the protocols. */
+/**
+ * rdsib_pm_tick() - update the timeouts of a session's attempts, and start those that are due
+ * @pm: the session's path manager
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock. It has just run the protocols' ticks.
+ */
 void rdsib_pm_tick(struct rdsib_pm *pm, u64 now)
 {
 	struct rdsib_path *path;
@@ -67,9 +77,13 @@ void rdsib_pm_tick(struct rdsib_pm *pm, u64 now)
 	rdsib_pm_dial(pm, false, now);
 }
 
-/*
- * Sets the back-off for the addresses of @path, which is down and not solitary. Returns whether
- * its end is news: of a series of failed attempts, only the first is.
+/**
+ * rdsib_pm_path_ended() - set the back-off for the addresses of a path that has gone down
+ * @path: the path, which must not be &rdsib_path.solitary
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ * Return: whether its end is worth logging. Of a series of failed attempts, only the first is.
  */
 bool rdsib_pm_path_ended(const struct rdsib_path *path, u64 now)
 {
@@ -84,7 +98,13 @@ bool rdsib_pm_path_ended(const struct rdsib_path *path, u64 now)
 	return !failed || !cand || cand->failures <= 1;
 }
 
-/* Takes every path down for good. */
+/**
+ * rdsib_pm_close() - take down all paths of a session, and stop it from dialing again
+ * @pm: the session's path manager
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_pm_close(struct rdsib_pm *pm, u64 now)
 {
 	struct rdsib_path *path, *active = pm->paths->active;

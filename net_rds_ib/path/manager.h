@@ -22,12 +22,12 @@ enum rdsib_demand {
 };
 
 /**
- * struct rdsib_pm_ops - how this folder reaches the session of a path manager
- * @hold: keeps the session from being freed
- * @put: undoes that; any context
- * @update: paths have changed. Sends what is due, acts on the agenda's events, and sets
+ * struct rdsib_pm_ops - callbacks from the path manager to its session
+ * @hold: takes a reference on the session
+ * @put: drops that reference; any context
+ * @update: called when paths have changed. Sends what is due, acts on the agenda's events, and sets
  *	the timer for its deadline.
- * @demand: what waits
+ * @demand: returns how much is waiting for a path
  * @knows_peer: whether the session has ever come up with its present peer
  *
  * All but @put are called under the session's lock.
@@ -43,19 +43,19 @@ struct rdsib_pm_ops {
 /**
  * struct rdsib_pm - the path manager of one session
  * @rn: its namespace
- * @ops: reach the session
- * @lock: the session's; guards all from @paths on
+ * @ops: the callbacks to the session
+ * @lock: the session's lock; guards @paths and the members after it
  * @tos: the session's type of service
  * @peer: what is known of the peer's addresses
- * @uid: who attached the latest flow, and takes turns with other users to dial
- * @wait: at the connect throttle
- * @paths: that exist
- * @cands: and that could be made
- * @peer_gen: of the addresses that @cands were made from
- * @refresh: RDSIB_REFRESH*
- * @lost_at: the first tick that found no working path, or 0 if the last one found any
+ * @uid: the user who attached the latest flow. The connect throttle shares its slots by user.
+ * @wait: the session's place in the connect throttle
+ * @paths: the paths that exist
+ * @cands: the pairs of addresses that could be dialed
+ * @peer_gen: the generation of the peer's addresses that @cands were made from
+ * @refresh: RDSIB_REFRESH* bits; if any is set, the next tick rebuilds @cands
+ * @lost_at: the time of the first tick that found no working path, or 0 if the latest found one
  * @last_reason: why the latest path ended
- * @last_failed: and the peer's end of it
+ * @last_failed: the remote address of the latest path that ended
  * @unanswered: an attempt has failed since a path last worked
  * @dead: the session is being freed; start nothing
  */

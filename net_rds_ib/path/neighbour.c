@@ -70,7 +70,12 @@ static int neighbour_event(struct notifier_block *block, unsigned long event, vo
 
 static struct notifier_block neighbour_notifier = { .notifier_call = neighbour_event };
 
-/* @announced is called, and may sleep, when the address of a peer was seen in a new place. */
+/**
+ * rdsib_neighbours_init() - start watching for neighbour updates
+ * @announced: called when a peer's address is seen with a new link-layer address. May sleep.
+ *
+ * Context: May sleep.
+ */
 void rdsib_neighbours_init(void (*announced)(struct rdsib_net *rn))
 {
 	subscriber = announced;
@@ -78,6 +83,11 @@ void rdsib_neighbours_init(void (*announced)(struct rdsib_net *rn))
 	register_netevent_notifier(&neighbour_notifier);
 }
 
+/**
+ * rdsib_neighbours_exit() - stop watching for neighbour updates
+ *
+ * Context: Sleeps until the callback has finished.
+ */
 void rdsib_neighbours_exit(void)
 {
 	unregister_netevent_notifier(&neighbour_notifier);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Watches the neighbour tables for a peer's address moving to another node. */
 #ifndef RDSIB_PATH_NEIGHBOUR_H
 #define RDSIB_PATH_NEIGHBOUR_H
 

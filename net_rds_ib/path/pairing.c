@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Pairs this node's addresses with a peer's, to give a session its routes. */
+/* Pairs this node's addresses with a peer's, to give a session its candidates. */
 #include <linux/slab.h>
 
 #include "path/local.h"
@@ -8,12 +8,12 @@
 #include "path/wire.h"
 
 /**
- * struct pairing - routes being chosen
+ * struct pairing - working state while a session's candidates are chosen
  * @rn: the namespace
  * @locals: our addresses
- * @aliases: the peer's
+ * @aliases: the peer's addresses
  * @cands: the result
- * @remote_links: the port at the peer's end of each route; 0 if it is not known
+ * @remote_links: the adapter port at the peer's end of each candidate; 0 if it is not known
  */
 struct pairing {
 	struct rdsib_net *rn;
@@ -23,7 +23,7 @@ struct pairing {
 	u32 remote_links[RDSIB_MAX_CANDIDATES];
 };
 
-/* Adds a route unless more than @may_share of its two ports are those of an earlier one. */
+/* Adds a candidate, unless it shares more than @may_share adapter ports with an earlier one. */
 static void pairing_add(struct pairing *pairing, const struct rdsib_pair *pair,
 			const struct rdsib_local *local, u32 may_share)
 {
@@ -69,7 +69,7 @@ static void pairing_alias(struct pairing *pairing, const struct rdsib_alias *ali
 		pairing_add(pairing, &pair, local, may_share);
 		found = true;
 	}
-	/* Only the administrator can send us through a router. */
+	/* Use an address outside our subnets only if the administrator has a rule for it. */
 	if (!found && !given && alias->policy == RDS_IB_POLICY_ALLOW && fallback &&
 	    rdsib_addr_is_v4(&fallback->addr) == rdsib_addr_is_v4(&alias->addr)) {
 		pair.local = fallback->addr;
@@ -91,7 +91,7 @@ static void pairing_own(struct pairing *pairing, const struct rdsib_pair *own)
 		cand->peer_down = false;
 }
 
-/* The session's own pair, then routes that share no port with another, then those that do. */
+/* Adds the session's own pair, then pairs that share no adapter port, then those that share one. */
 static void pairing_make(struct pairing *pairing, const struct rdsib_pair *own)
 {
 	const struct rdsib_aliases *aliases = pairing->aliases;
@@ -108,7 +108,7 @@ static void pairing_make(struct pairing *pairing, const struct rdsib_pair *own)
 				pairing_alias(pairing, &aliases->alias[i], may_share);
 }
 
-/* Why a path should end now that the plan has changed, or RDSIB_R_NONE. */
+/* Why a path should end now that the candidates have changed, or RDSIB_R_NONE. */
 static enum rdsib_reason pairing_verdict(struct pairing *pairing, const struct rdsib_path *path,
 					 u8 why)
 {
@@ -125,14 +125,25 @@ static enum rdsib_reason pairing_verdict(struct pairing *pairing, const struct r
 	/* The peer sees its own carrier and addresses go, long before our probes would. */
 	if (why & RDSIB_REFRESH_LEARNED && path->phase == RDSIB_UP && learned && learned->down)
 		return RDSIB_R_PEER_LINK_DOWN;
-	/* A stopgap from an outage would keep a real standby from being made. */
+	/*
+	 * An unused path that is no longer a candidate would keep a real standby from being made.
+	 */
 	if (path->dialed && path != path->paths->active && path != path->paths->reply &&
 	    !rdsib_candidate_find(&pairing->cands, &path->pair))
 		return RDSIB_R_REPLACED;
 	return RDSIB_R_NONE;
 }
 
-/* Works out the candidates afresh, which also ends every back-off. Sleeps, and takes the lock. */
+/**
+ * rdsib_pm_refresh() - rebuild a session's candidates, which also ends every back-off
+ * @pm: the session's path manager
+ * @why: RDSIB_REFRESH* bits
+ *
+ * Takes down the paths that are now forbidden or useless. If memory is short, it puts @why back in
+ * @pm->refresh for a later tick.
+ *
+ * Context: Sleeps. Takes the path table's mutex, and afterwards the session's lock.
+ */
 void rdsib_pm_refresh(struct rdsib_pm *pm, u8 why)
 {
 	struct rdsib_aliases *aliases = rdsib_peer_aliases(pm->peer);

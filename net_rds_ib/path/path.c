@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Adds a path to its session, and moves it through its phases. */
 #include "path/path.h"
 
-/* The phases that each can be reached from. */
+/* For each phase, the phases from which a path may enter it. */
 static const u8 comes_from[] = {
 	[RDSIB_OPEN] = BIT(RDSIB_CONNECTING),
 	[RDSIB_GREETED] = BIT(RDSIB_OPEN),
@@ -9,7 +10,19 @@ static const u8 comes_from[] = {
 	[RDSIB_DOWN] = BIT(RDSIB_CONNECTING) | BIT(RDSIB_OPEN) | BIT(RDSIB_GREETED) | BIT(RDSIB_UP),
 };
 
-/* Starts @path, which is zeroed. The caller takes it off the list again once it is down. */
+/**
+ * rdsib_path_add() - initialise a path and add it to its session's list
+ * @paths: the session's paths
+ * @path: a zeroed path
+ * @protocol: the wire protocol that it speaks
+ * @pair: its addresses
+ * @dialed: this end makes the connect requests
+ * @now: the current time, from rdsib_now()
+ *
+ * The path stays on the list after it is down, until its teardown removes it.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_add(struct rdsib_paths *paths, struct rdsib_path *path,
 		    enum rds_ib_protocol protocol, const struct rdsib_pair *pair, bool dialed,
 		    u64 now)
@@ -23,7 +36,16 @@ void rdsib_path_add(struct rdsib_paths *paths, struct rdsib_path *path,
 	list_add_tail(&path->list, &paths->list);
 }
 
-/* The one place where a phase changes. For %RDSIB_DOWN, use rdsib_path_mark_down(). */
+/**
+ * rdsib_path_set_phase() - move a path to a later phase
+ * @path: the path
+ * @phase: the new phase. For %RDSIB_DOWN, call rdsib_path_mark_down() instead.
+ *
+ * Every change of phase goes through here. An illegal one warns and is ignored. Coming up and going
+ * down raise an event in the agenda.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_set_phase(struct rdsib_path *path, enum rdsib_phase phase)
 {
 	if (WARN_ON_ONCE(!(comes_from[phase] & BIT(path->phase))))
@@ -37,7 +59,16 @@ void rdsib_path_set_phase(struct rdsib_path *path, enum rdsib_phase phase)
 	}
 }
 
-/* Stops all use of @path, and leaves it to the protocol to find another. The first reason wins. */
+/**
+ * rdsib_path_mark_down() - stop all use of a path
+ * @path: the path. If it is down already, it keeps its first reason.
+ * @reason: why it ends
+ * @by_peer: the peer gave @reason
+ *
+ * It is left to the wire protocol to move the traffic to another path.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_path_mark_down(struct rdsib_path *path, enum rdsib_reason reason, bool by_peer)
 {
 	struct rdsib_paths *paths = path->paths;

@@ -15,7 +15,7 @@
 #include "verbs/ep.h"
 #include "verbs/verbs.h"
 
-/* A probe that takes this long puts its path in doubt. */
+/* A path whose probe is unanswered for this long no longer counts as healthy. */
 #define RDSIB_DOUBT_MS	500
 
 /* A path only moves forward through these. */
@@ -29,26 +29,26 @@ enum rdsib_phase {
 
 /**
  * struct rdsib_conn - the endpoints of a path, and the work on them; see conn.c
- * @pm: the session's path manager; the path holds that session
+ * @pm: the session's path manager; the path holds a reference on that session
  * @ops: its protocol
- * @attempt: ties the endpoints together at the peer
- * @work: alone creates and connects the endpoints
- * @teardown: then destroys them, and frees the path
+ * @attempt: a random id by which the accepting end matches the requests of one path
+ * @work: the only context that dials and connects the endpoints
+ * @teardown: destroys the endpoints and frees the path, once that is down
  * @ended: @teardown is queued, and @work leaves the endpoints alone
  * @ep: the endpoints, or NULL. Nothing is sent on them once the path is down.
  * @progress: the state of whichever endpoint has come furthest
- * @patience: how long each step of dialing may take, in ms; or 0 if @deadline is for all
- * @deadline: for the present step, until the path is up
+ * @patience: the timeout for each step of dialing, in ms; or 0 if @deadline covers all steps
+ * @deadline: when the present step times out; used until the path is up
  * @noted: the last phase that rdsib_path_note_phase() has acted on
- * @half_open: counted against the limit of that name
- * @queue: for which it has a slot in the connect throttle, or NULL
- * @aside: it has given up that slot until the peer's address is resolved
- * @brief: it gives up the slot for good if the peer is slow to answer
- * @device: its name, once all endpoints are there
- * @rtt: in microseconds, if the protocol measures it; or 0
+ * @half_open: the path is incoming, has not come up, and counts against max_half_open
+ * @queue: the queue of the connect throttle in which the path has a slot, or NULL
+ * @aside: the path has given up its slot until the peer's address is resolved
+ * @brief: the path gives up its slot for good if the peer is slow to answer
+ * @device: the name of the RDMA device, set once all endpoints are there
+ * @rtt: the round-trip time in microseconds, or 0 if the protocol has not measured it
  *
- * What changes is guarded by the session's lock. But @work sets the @ep of a
- * dialed path, and reads any, without it.
+ * The session's lock guards the members that change, with one exception: @work reads @ep
+ * without the lock, and also sets it for a dialed path.
  */
 struct rdsib_conn {
 	struct rdsib_pm *pm;
@@ -71,21 +71,22 @@ struct rdsib_conn {
 };
 
 /**
- * struct rdsib_path - a path in either protocol, whose own structure starts with this
+ * struct rdsib_path - the common part of a path, which each protocol's own structure starts with
  * @list: in &rdsib_paths.list
- * @paths: those of its session
+ * @paths: the set of paths that it belongs to
  * @pair: its addresses
- * @protocol: that it speaks
+ * @protocol: the wire protocol that it speaks
  * @phase: how far it has come; changed only by rdsib_path_set_phase()
  * @reason: why it is down
- * @by_peer: @reason is the peer's
- * @dialed: this end made the requests
- * @preferred: @pair is the session's own
+ * @by_peer: the peer gave @reason
+ * @dialed: this end made the connect requests
+ * @preferred: @pair is the session's own pair of addresses
  * @solitary: its protocol has no failover, so while it is up no path is dialed or probed
  * @was_up: it reached %RDSIB_UP
  * @drained: our device is drained, so we close the path once addresses are exchanged
- * @greeting: that is so at either end, and the path stays %RDSIB_GREETED
- * @listed: the peer's addresses have come by it
+ * @greeting: the device at either end is drained, so the path only exchanges address lists and
+ *	stays in %RDSIB_GREETED
+ * @listed: the peer's address list has arrived on this path
  * @born: when it was created
  * @probed: when a probe was sent that is still unanswered, or 0
  * @conn: its endpoints. The simulator and the fuzzers leave this zeroed.
@@ -112,19 +113,19 @@ struct rdsib_path {
 
 /**
  * struct rdsib_paths - the paths of one session
- * @timing: the intervals
- * @agenda: the session's
+ * @timing: the configured timeouts and intervals
+ * @agenda: the session's agenda
  * @pair: the session's addresses
  * @list: all paths in any phase, oldest first
  * @active: the path that our datagrams take, or NULL
  * @reply: the path that the peer's datagrams last came by, or NULL
  * @last_pair: addresses of the latest @active that was not solitary
- * @epoch: raised whenever such a path becomes @active
- * @heard: when a frame last arrived on such a path
+ * @epoch: raised whenever a path that is not solitary becomes @active
+ * @heard: when a frame last arrived on a path that is not solitary
  * @addrs_gen: generation of this node's list of addresses
- * @vacated: this node lacks its address in @pair
- * @peer_vacated: the peer says that it lacks its own
- * @parted: the paths were closed on purpose, so do not rebuild them unasked
+ * @vacated: this node no longer has its address in @pair
+ * @peer_vacated: the peer says that it no longer has its address in @pair
+ * @parted: the paths were closed on purpose, so do not dial again until something needs one
  */
 struct rdsib_paths {
 	const struct rdsib_timing *timing;
@@ -144,13 +145,27 @@ struct rdsib_paths {
 
 #define rdsib_for_each_path(path, paths) list_for_each_entry(path, &(paths)->list, list)
 
-/* Up, and not in doubt. */
+/**
+ * rdsib_path_healthy() - test whether a path works
+ * @path: the path
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if it is up, and no probe has been unanswered for %RDSIB_DOUBT_MS.
+ */
 static inline bool rdsib_path_healthy(const struct rdsib_path *path, u64 now)
 {
 	return path->phase == RDSIB_UP && (!path->probed || now < path->probed + RDSIB_DOUBT_MS);
 }
 
-/* Whether datagrams have a working path. */
+/**
+ * rdsib_paths_healthy() - test whether a session's datagrams have a working path
+ * @paths: the session's paths
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if there is an active path and it is healthy.
+ */
 static inline bool rdsib_paths_healthy(const struct rdsib_paths *paths, u64 now)
 {
 	return paths->active && rdsib_path_healthy(paths->active, now);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What one session learns of a peer serves all others with it, including those
- * that start while the peer's first link is down. It is forgotten with the last.
+ * All sessions with a peer share one entry. What one of them learns therefore serves the others,
+ * even those that start while the peer's first link is down. The entry is freed when no session and
+ * no rule refers to it.
  */
 #include <linux/rbtree.h>
 #include <linux/slab.h>
@@ -14,14 +15,14 @@
 
 /**
  * struct rdsib_peer - a node, by the address that sockets use for it
- * @rn: whose table it is in
+ * @rn: the namespace whose table it is in
  * @node: in the table
- * @addr: that address
- * @refs: sessions and rules
+ * @addr: the address that sockets use
+ * @refs: one for each session and each rule
  * @holder: the node that listed the learned addresses, as its hellos name it
  * @place: a hash of the link-layer address in the latest neighbour update
  * @aliases: its addresses; never NULL
- * @staged: while a table is loaded: its new rules, with room for what was learned
+ * @staged: the new rules while rdsib_peers_load_rules() runs, with room for the learned addresses
  */
 struct rdsib_peer {
 	struct rdsib_net *rn;
@@ -87,6 +88,14 @@ static void peer_put(struct rdsib_peer *peer, u32 refs)
 	kfree(peer);
 }
 
+/**
+ * rdsib_peer_get() - find or create a peer's entry in the path table
+ * @rn: the namespace
+ * @addr: the address that sockets use for the peer
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: the entry, with a reference for rdsib_peer_put(); or NULL if memory is short.
+ */
 struct rdsib_peer *rdsib_peer_get(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	struct rdsib_peer *peer;
@@ -97,6 +106,12 @@ struct rdsib_peer *rdsib_peer_get(struct rdsib_net *rn, const struct rdsib_addr 
 	return peer;
 }
 
+/**
+ * rdsib_peer_put() - drop a reference from rdsib_peer_get()
+ * @peer: the entry, which is freed with its last reference
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ */
 void rdsib_peer_put(struct rdsib_peer *peer)
 {
 	struct rdsib_net *rn = peer->rn;
@@ -106,7 +121,7 @@ void rdsib_peer_put(struct rdsib_peer *peer)
 	mutex_unlock(&rn->peers.lock);
 }
 
-/* The first @keep of @old, with room for @more. */
+/* Copies the first @keep entries of @old, and leaves room for @more. */
 static struct rdsib_aliases *aliases_copy(const struct rdsib_aliases *old, u32 keep, u32 more)
 {
 	struct rdsib_aliases *new = kzalloc(struct_size(new, alias, keep + more), GFP_KERNEL);
@@ -140,9 +155,9 @@ const struct rdsib_alias *rdsib_aliases_learned(const struct rdsib_aliases *alia
 }
 
 /*
- * An address that is no longer listed is kept, as down. It may come back when
- * it is the only way left, and then there is no path to learn it again by.
- * If the list is from another node than the last, that address is marked as former.
+ * An address that the peer no longer lists is kept, and marked as down. It may come back when it is
+ * the only way to the peer, and then no path would exist to learn it again. If @moved, the list is
+ * from another node than the last one, and such an address is also marked as former.
  */
 static void aliases_merge(struct rdsib_aliases *new, const struct rdsib_aliases *old,
 			  const struct rdsib_listing *listing, bool moved)
@@ -193,7 +208,14 @@ static int peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listi
 	return changed;
 }
 
-/* Takes in @listing. Returns 1 if that changed anything, 0 if not, or -ENOMEM. */
+/**
+ * rdsib_peer_learn() - merge a peer's list of its addresses into the path table
+ * @peer: the peer
+ * @listing: the list that the peer has sent
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: 1 if that changed anything, 0 if not, or -ENOMEM.
+ */
 int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listing)
 {
 	int ret;
@@ -204,7 +226,15 @@ int rdsib_peer_learn(struct rdsib_peer *peer, const struct rdsib_listing *listin
 	return ret;
 }
 
-/* The peer's address is with a node that will send no list, because it lacks this module. */
+/**
+ * rdsib_peer_moved() - stop using the learned addresses of a peer
+ * @peer: the peer
+ *
+ * Call this when the peer's address has moved to a node that lacks this module, and so will never
+ * send a list to replace the old one.
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ */
 void rdsib_peer_moved(struct rdsib_peer *peer)
 {
 	struct rdsib_aliases *aliases;
@@ -221,7 +251,7 @@ void rdsib_peer_moved(struct rdsib_peer *peer)
 	mutex_unlock(&peer->rn->peers.lock);
 }
 
-/* Notes a neighbour update for @addr. Returns whether that is news of a peer. */
+/* Records a neighbour update. Returns whether a peer with aliases has a new link-layer address. */
 bool rdsib_peer_announced(struct rdsib_net *rn, const struct rdsib_addr *addr, u32 place)
 {
 	struct rdsib_peer *peer;
@@ -241,6 +271,13 @@ bool rdsib_peer_announced(struct rdsib_net *rn, const struct rdsib_addr *addr, u
 	return news;
 }
 
+/**
+ * rdsib_peer_gen() - read the generation of a peer's addresses
+ * @peer: the peer
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: a number that changes when something new is learned of them.
+ */
 u32 rdsib_peer_gen(struct rdsib_peer *peer)
 {
 	u32 gen;
@@ -251,7 +288,7 @@ u32 rdsib_peer_gen(struct rdsib_peer *peer)
 	return gen;
 }
 
-/* A copy for the caller to free, or NULL. */
+/* Returns a copy of the peer's addresses for the caller to free, or NULL if memory is short. */
 struct rdsib_aliases *rdsib_peer_aliases(struct rdsib_peer *peer)
 {
 	struct rdsib_aliases *aliases;
@@ -279,7 +316,17 @@ enum rdsib_reason rdsib_aliases_check(struct rdsib_net *rn, const struct rdsib_a
 	return aliases->alias[i].former ? RDSIB_R_MOVED : RDSIB_R_NONE;
 }
 
-/* The same for the peer with the address @addr. */
+/**
+ * rdsib_peer_check() - test whether a remote address may carry a peer's sessions
+ * @rn: the namespace
+ * @addr: the address that sockets use for the peer
+ * @remote: the remote address of the path
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: %RDSIB_R_NONE if it may; %RDSIB_R_MOVED if @remote belongs to a node that had @addr
+ * earlier; or %RDSIB_R_FORBIDDEN if either address is not allowed, or @remote is not known to be
+ * the peer's.
+ */
 enum rdsib_reason rdsib_peer_check(struct rdsib_net *rn, const struct rdsib_addr *addr,
 				   const struct rdsib_addr *remote)
 {
@@ -317,7 +364,15 @@ static int peer_set_rule(struct rdsib_peer *peer, const struct rdsib_alias *rule
 	return 0;
 }
 
-/* Adds the administrator's rule for @rule->addr, or replaces it. */
+/**
+ * rdsib_peer_set_rule() - add or replace the administrator's rule for one address of a peer
+ * @rn: the namespace
+ * @addr: the address that sockets use for the peer
+ * @rule: the rule, which is copied. It replaces any other for @rule->addr.
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: 0, -ENOMEM, or -ENOSPC if the peer or the table has too many rules.
+ */
 int rdsib_peer_set_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
 			const struct rdsib_alias *rule)
 {
@@ -334,6 +389,15 @@ int rdsib_peer_set_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
 	return err;
 }
 
+/**
+ * rdsib_peer_delete_rule() - delete the administrator's rule for one address of a peer
+ * @rn: the namespace
+ * @addr: the address that sockets use for the peer
+ * @remote: the address that the rule is for
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: 0, or -ENOENT if there is no such rule.
+ */
 int rdsib_peer_delete_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
 			   const struct rdsib_addr *remote)
 {
@@ -359,7 +423,7 @@ int rdsib_peer_delete_rule(struct rdsib_net *rn, const struct rdsib_addr *addr,
 	return err;
 }
 
-/* Each staged rule holds the peer, as it will once it is in force. */
+/* Each staged rule holds a reference on the peer, as it will once it is in force. */
 static int peer_stage_rule(struct rdsib_net *rn, const struct rdsib_rule *rule)
 {
 	struct rdsib_peer *peer = peer_get(rn, &rule->peer);
@@ -389,7 +453,7 @@ static int peer_stage_rule(struct rdsib_net *rn, const struct rdsib_rule *rule)
 	return err;
 }
 
-/* Puts the staged rules of @peer in the place of its old ones. May free it. */
+/* Puts the staged rules of @peer in the place of its old ones. May free @peer. */
 static void peer_commit(struct rdsib_peer *peer)
 {
 	struct rdsib_aliases *old = peer->aliases, *new = peer->staged ?: old;
@@ -418,7 +482,16 @@ static void peer_unstage(struct rdsib_peer *peer)
 	peer_put(peer, count);
 }
 
-/* Replaces all of the administrator's rules, or none. @bad is then set to the one at fault. */
+/**
+ * rdsib_peers_load_rules() - replace all of the administrator's rules, or on failure none
+ * @rn: the namespace
+ * @rules: the new rules
+ * @count: how many there are; the caller keeps this within %RDSIB_MAX_TOTAL_RULES
+ * @bad: on failure, set to the index of the rule at fault
+ *
+ * Context: Sleeps. Takes the path table's mutex.
+ * Return: 0, -EEXIST for a duplicate, -ENOSPC if a peer has too many rules, or -ENOMEM.
+ */
 int rdsib_peers_load_rules(struct rdsib_net *rn, const struct rdsib_rule *rules, u32 count,
 			   u32 *bad)
 {
@@ -443,7 +516,17 @@ int rdsib_peers_load_rules(struct rdsib_net *rn, const struct rdsib_rule *rules,
 	return err;
 }
 
-/* Calls @visit for each entry, in a stable order, until it returns other than 0. */
+/**
+ * rdsib_peers_walk() - visit the addresses of every peer, in a stable order
+ * @rn: the namespace
+ * @visit: called with the peer's own address and one entry; returns nonzero to stop
+ * @arg: passed to @visit
+ *
+ * Skips entries that are &rdsib_alias.former.
+ *
+ * Context: Sleeps. Holds the path table's mutex while @visit runs.
+ * Return: 0, or the value with which @visit stopped the walk.
+ */
 int rdsib_peers_walk(struct rdsib_net *rn,
 		     int (*visit)(const struct rdsib_addr *addr, const struct rdsib_alias *alias,
 				  void *arg), void *arg)
@@ -464,13 +547,24 @@ int rdsib_peers_walk(struct rdsib_net *rn,
 	return err;
 }
 
+/**
+ * rdsib_peers_init() - set up the empty path table
+ * @rn: the namespace
+ *
+ * Return: 0.
+ */
 int rdsib_peers_init(struct rdsib_net *rn)
 {
 	mutex_init(&rn->peers.lock);
 	return 0;
 }
 
-/* No session is left, so only rules hold peers. */
+/**
+ * rdsib_peers_exit() - free the path table
+ * @rn: the namespace
+ *
+ * Context: No session may be left, so that only rules refer to peers.
+ */
 void rdsib_peers_exit(struct rdsib_net *rn)
 {
 	struct rdsib_peer *peer;

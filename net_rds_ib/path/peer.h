@@ -16,9 +16,9 @@ struct rdsib_peer;
 /**
  * struct rdsib_alias - one address of a peer
  * @addr: the address
- * @local: ours to reach it from; all zero to choose by subnet
- * @policy: who says so, and what
- * @link: the peer's name for the port behind it, or 0 if it has given none
+ * @local: the local address to reach it from; all zero to choose one by subnet
+ * @policy: whether the administrator allows or forbids the address, or it was learned
+ * @link: the peer's id for the adapter port behind it, or 0 if the peer has given none
  * @down: the peer says that this port is down, or no longer lists the address
  * @former: it belongs to a node that had the peer's address earlier
  */
@@ -32,9 +32,9 @@ struct rdsib_alias {
 };
 
 /**
- * struct rdsib_rule - an entry of the administrator's
+ * struct rdsib_rule - an entry that the administrator makes in the path table
  * @peer: the address that sockets use
- * @alias: what is said of one address of that node
+ * @alias: one address of that node, and its policy
  */
 struct rdsib_rule {
 	struct rdsib_addr peer;
@@ -43,10 +43,11 @@ struct rdsib_rule {
 
 /**
  * struct rdsib_aliases - all addresses of a peer, the administrator's first
- * @gen: moves when something new is learned
- * @announced: since the last such news, a neighbour update has placed the peer's address
- * @nr_rules: how many are the administrator's
- * @count: how many there are
+ * @gen: changes when something new is learned
+ * @announced: since the learned addresses last changed, a neighbour update has shown the peer's
+ *	address at a new link-layer address
+ * @nr_rules: how many entries are the administrator's rules
+ * @count: how many entries there are in all
  * @alias: the addresses
  */
 struct rdsib_aliases {
@@ -59,10 +60,10 @@ struct rdsib_aliases {
 
 /**
  * struct rdsib_listing - a node's own list of its addresses
- * @node: which node, or 0 if it does not say
- * @vacated: it lacks the address by which we know it
+ * @node: the node's id, or 0 if it does not give one
+ * @vacated: the node no longer has the address by which we know it
  * @count: entries used in @entry
- * @entry: an address, the node's name for the port behind it, and whether that is down
+ * @entry: an address, the node's id for the adapter port behind it, and whether that is down
  */
 struct rdsib_listing {
 	u64 node;
@@ -75,7 +76,12 @@ struct rdsib_listing {
 	} entry[RDSIB_MAX_ADDRS];
 };
 
-/* Whether @addr means the same on both nodes, and so can be in the table. */
+/**
+ * rdsib_addr_is_routable() - test whether an address can be in the path table
+ * @addr: the address
+ *
+ * Return: true if it means the same on both nodes: unicast, and neither loopback nor link-local.
+ */
 static inline bool rdsib_addr_is_routable(const struct rdsib_addr *addr)
 {
 	return rdsib_addr_is_unicast(addr) && !rdsib_addr_is_loopback(addr) &&

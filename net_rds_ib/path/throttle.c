@@ -8,15 +8,16 @@
  * one for all other addresses, since anybody can name thousands of dead ones. A free slot
  * goes to the queue that has fewest, so no user and no peer can keep another waiting.
  *
- * An attempt mostly waits for the peer, so a few at a time leave the node idle, or
- * lose the processor to a busy session. While they succeed, the slots therefore grow.
+ * An attempt mostly waits for the peer, so with only a few at a time the node is idle, or
+ * a busy session takes the processor from them. The number of slots therefore grows while
+ * attempts succeed.
  */
 #include "compat.h"
 #include "path/manager.h"
 
 #define FEWEST_SLOTS	4
 #define MOST_SLOTS	32
-/* A queue that has no slot may have one, up to this many beyond the most. */
+/* A queue without a slot may take one until this many more than MOST_SLOTS are in use. */
 #define EXTRA_SLOTS	4
 /* Attempts that can be made at once without any becoming slow. */
 #define UNCROWDED	8
@@ -30,13 +31,13 @@ enum rank {
 };
 
 /**
- * struct rdsib_throttle_queue - attempts that share their turns. It exists while there are any.
+ * struct rdsib_throttle_queue - a group of attempts that competes for slots; freed when empty
  * @list: in the list of queues; an earlier one wins a tie
- * @uid: whose they are
- * @peer: where they go, or NULL for all that are not known to be alive; only compared
- * @inside: how many have a slot
+ * @uid: the user whose attempts these are
+ * @peer: their peer, or NULL for all peers that are not known to be alive; never dereferenced
+ * @inside: how many attempts have a slot
  * @waiting: how many sessions are in @ranks
- * @ranks: the sessions that wait, each of them held
+ * @ranks: the waiting sessions by &enum rank, with a reference on each
  */
 struct rdsib_throttle_queue {
 	struct list_head list;
@@ -51,11 +52,19 @@ struct rdsib_throttle_queue {
 static DEFINE_SPINLOCK(throttle_lock);
 static LIST_HEAD(queues);
 static u32 total_inside;
-/* Of those, the attempts towards live peers. The others only wait. */
+/*
+ * How many of the slots in use are for live peers. The other attempts only wait, and add no load.
+ */
 static u32 live_inside;
 static u32 slots = FEWEST_SLOTS;
 
-/* How many times longer than usual anything may take, for all the attempts under way. */
+/**
+ * rdsib_throttle_load() - read the connect load, by which callers stretch their timeouts
+ *
+ * Context: Any context.
+ * Return: how many times longer than usual anything may take, given the attempts under way towards
+ * live peers; at least 1.
+ */
 u32 rdsib_throttle_load(void)
 {
 	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_SLOTS), UNCROWDED);
@@ -67,7 +76,7 @@ static bool peer_is_alive(const struct rdsib_pm *pm, u64 now)
 				     pm->ops->knows_peer(pm);
 }
 
-/* Whether the session has neither heard from its peer nor failed to. */
+/* Whether the session has never come up with its peer, and has no failed attempt either. */
 bool rdsib_throttle_is_untried(const struct rdsib_pm *pm)
 {
 	return !pm->unanswered && !pm->ops->knows_peer(pm);
@@ -153,9 +162,9 @@ static void queue_join(struct rdsib_throttle_queue *queue, struct rdsib_pm *pm,
 	pm->wait.queue = queue;
 	pm->wait.rank = rank;
 	/*
-	 * The latest untried address goes first, or it would wait for all earlier dead
-	 * ones. After an outage both nodes queue their sessions in the same order, so
-	 * one starts from the far end. Otherwise nearly every attempt would be in a race.
+	 * The newest untried address goes first, or it would wait for all earlier dead ones. After
+	 * an outage both nodes queue their sessions in the same order, so one of them reverses it.
+	 * Otherwise nearly every attempt would race with the peer's.
 	 */
 	if (rdsib_throttle_is_untried(pm) ||
 	    (!pm->unanswered && rdsib_pair_leads(&pm->paths->pair)))
@@ -164,7 +173,7 @@ static void queue_join(struct rdsib_throttle_queue *queue, struct rdsib_pm *pm,
 		list_add_tail(&pm->wait.list, &queue->ranks[rank]);
 }
 
-/* A session whose turn has come, or NULL. The caller takes over the queue's hold on it. */
+/* Dequeues the next session that can have a slot, if any. The caller inherits the reference. */
 static struct rdsib_pm *throttle_next(void)
 {
 	struct rdsib_throttle_queue *queue, *best = NULL;
@@ -204,7 +213,10 @@ static void throttle_admit(struct work_struct *work)
 
 static DECLARE_WORK(admit_work, throttle_admit);
 
-/* The queue that a new attempt has entered, or NULL if the session now waits for it. */
+/*
+ * Takes a slot for a new attempt, and returns its queue. Returns NULL if the session must wait: it
+ * has then been queued, or will try again from its tick if memory was short.
+ */
 struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_pm *pm, bool admitted,
 						  u64 now)
 {
@@ -225,7 +237,10 @@ struct rdsib_throttle_queue *rdsib_throttle_enter(struct rdsib_pm *pm, bool admi
 	return open ? queue : NULL;
 }
 
-/* For an attempt that stood aside. Without the margin, newcomers would always have its slot. */
+/*
+ * Takes a slot again for an attempt that gave up its own during address resolution, or returns
+ * NULL. The limit is higher here, because otherwise new attempts would always have taken the slot.
+ */
 struct rdsib_throttle_queue *rdsib_throttle_reenter(struct rdsib_pm *pm, u64 now)
 {
 	struct rdsib_throttle_queue *queue;
@@ -254,7 +269,7 @@ void rdsib_throttle_leave(struct rdsib_throttle_queue *queue, bool connected)
 	spin_unlock(&throttle_lock);
 }
 
-/* Every session is dead and every attempt has left, so the queues run empty. */
+/* Waits for the queues to empty. Every session must be dead, and every slot given back. */
 void rdsib_throttle_flush(void)
 {
 	flush_work(&admit_work);

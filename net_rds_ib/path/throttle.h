@@ -13,8 +13,8 @@ struct rdsib_throttle_queue;
 
 /**
  * struct rdsib_throttle_wait - a session's wait for a slot; under the throttle's lock
- * @queue: where it waits, or NULL. The queue holds the session.
- * @rank: which of the queue's lists
+ * @queue: the queue that the session waits in, or NULL. It holds a reference on the session.
+ * @rank: which of the queue's lists the session is in
  * @list: in that list
  */
 struct rdsib_throttle_wait {

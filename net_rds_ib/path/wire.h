@@ -12,34 +12,38 @@ struct rdsib_session;
 
 /**
  * struct rdsib_wire_ops - a wire protocol
- * @protocol: which it is
- * @profile: of its endpoints
- * @ep_ops: for those, whose owner is the &struct rdsib_path. @ep_ops.event is rdsib_path_kick().
+ * @protocol: the protocol's number
+ * @profile: the parameters of its endpoints
+ * @ep_ops: the callbacks of its endpoints, whose owner is the &struct rdsib_path. @ep_ops.event
+ *	must be rdsib_path_kick().
  * @first_ep: a path has this kind of endpoint and those after it
- * @dialed: counts its attempts
- * @accepted: and the peers'
- * @established: and those that came up
- * @port: where it listens, for IPv4 or for IPv6
+ * @dialed: the counter of outgoing attempts
+ * @accepted: the counter of incoming attempts
+ * @established: the counter of paths that came up
+ * @port: returns the port that it listens on, for IPv4 or for IPv6
  * @port_optional: the module can do without listening there, if another program has the port
  * @enabled: whether the administrator allows it. Optional.
  * @attach: gives a new session what the protocol needs. May sleep. Optional.
  * @detach: frees what the protocol has in a session that nothing holds. May sleep.
  * @accept: calls rdsib_path_adopt() for a request, or returns why to reject it
- * @fall_back: nobody listens for another protocol at the session's own address. Optional.
- * @reserve: a cookie is being queued. Returns the send's errno if it could not be sent. Optional.
+ * @fall_back: called when nobody listens for another protocol at the session's remote address, so
+ *	that this one can dial. Optional.
+ * @reserve: called when a datagram that gives the peer a cookie is being queued. Returns 0, or the
+ *	errno for the send if the protocol could not carry it. Optional.
  * @tick: does what time has made due, and sets the agenda's deadline for what is to come
  * @create: allocates a path with kzalloc(), and calls rdsib_path_add(). May return NULL.
  * @open: all endpoints of a path that is connecting are there. Makes it %RDSIB_OPEN.
  * @check: the path's work has run. Returns why the path must end, if it must. Optional.
  * @transmit: sends what is due on a path, in whichever phase
  * @fail: takes a path down, unless it is down already, and moves its traffic if it can
- * @ended: a path has gone down, by whatever means. Calls rdsib_path_report_end() if that is news.
+ * @ended: called when a path has gone down, by whatever means. Calls rdsib_path_report_end() if the
+ *	end is worth reporting.
  * @leave: the path's work is over. May say goodbye to the peer. Returns whether something waits
  *	for the endpoints to be destroyed.
- * @close: they are about to be destroyed. Sleeps.
- * @release: they have been. Lets go of all that the path had. Sleeps.
+ * @close: called just before the path's endpoints are destroyed. May sleep.
+ * @release: called after the endpoints are destroyed, to free what else the path holds. May sleep.
  *
- * From @accept to @leave, each is called under the session's lock, with the time.
+ * From @accept to @leave, each is called under the session's lock.
  * The last four come once for each path: first @ended and @leave, in either order.
  */
 struct rdsib_wire_ops {
@@ -74,6 +78,12 @@ struct rdsib_wire_ops {
 	void (*release)(struct rdsib_path *path);
 };
 
+/**
+ * rdsib_wire_enabled() - test whether the administrator allows a wire protocol
+ * @ops: the protocol
+ *
+ * Return: true if it is enabled, or cannot be disabled.
+ */
 static inline bool rdsib_wire_enabled(const struct rdsib_wire_ops *ops)
 {
 	return !ops->enabled || ops->enabled();

@@ -368,7 +368,12 @@ void rdsib_poller_drain(struct rdsib_ep *ep)
 			note_sent(&ep->sq, wc.wr_id);
 }
 
-/* Runs the poller now, so that it passes a held frame to the owner again. Does not sleep. */
+/**
+ * rdsib_ep_poll_soon() - queue the poller, so that it passes a held frame to the owner again
+ * @ep: the endpoint
+ *
+ * Context: Does not sleep, and does not wait for the poller.
+ */
 void rdsib_ep_poll_soon(struct rdsib_ep *ep)
 {
 	poller_queue(ep);
