@@ -82,7 +82,7 @@ static int accept_listen(struct rdsib_net *rn, const struct rdsib_wire_ops *ops)
 	wire->listener.profile = ops->profile;
 	rn->listeners[ops->protocol] = &wire->listener;
 	err = rdsib_listener_start(&wire->listener, ops->port(true), ops->port(false));
-	/* That has been logged, and the protocol can still dial. */
+	/* The listener has logged a port that is in use, and the protocol can still dial. */
 	return err == -EADDRINUSE && ops->port_optional ? 0 : err;
 }
 
@@ -117,6 +117,13 @@ static void accept_stop(struct rdsib_net *rn)
 	rdsib_paths_wait(rn);
 }
 
+/**
+ * rdsib_accept_init() - listen for every wire protocol, and follow local and neighbour changes
+ * @rn: the namespace
+ *
+ * Context: May sleep.
+ * Return: 0, -ENOMEM, or the error from rdsib_listener_start().
+ */
 int rdsib_accept_init(struct rdsib_net *rn)
 {
 	const struct rdsib_wire_ops *ops;
@@ -134,7 +141,12 @@ int rdsib_accept_init(struct rdsib_net *rn)
 	return 0;
 }
 
-/* No socket is open. Stops listening, says goodbye to every peer, and waits for the paths to go. */
+/**
+ * rdsib_accept_exit() - stop listening, say goodbye to every peer, and wait for the paths to go
+ * @rn: the namespace
+ *
+ * Context: Sleeps. No socket may be open.
+ */
 void rdsib_accept_exit(struct rdsib_net *rn)
 {
 	rdsib_neighbours_exit();

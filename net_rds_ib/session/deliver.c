@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The way of arriving datagrams to their ports, in either protocol. */
+/*
+ * Delivers arriving datagrams to their ports for either wire protocol. Also stalls the peer when a
+ * port is full, answers pings, and bounces datagrams for unbound ports.
+ */
 #include "lib/counters.h"
 #include "session/budget.h"
 #include "session/port.h"
 #include "session/session.h"
 #include "session/stallmap.h"
 
-/* Answers to pings, and bounces, that may wait in one session: always, and at most. */
+/* A session may always queue MIN_REPLIES ping answers and bounces, and never over MAX_REPLIES. */
 #define MIN_REPLIES	16
 #define MAX_REPLIES	4096
 
@@ -14,9 +17,9 @@ static atomic_t nr_replies;
 
 /**
  * struct rdsib_session_stall - a port that has stalled a session
- * @stall: in the session's protocol state
- * @waiter: in the port
- * @session: held
+ * @stall: the entry in &rdsib_state.stalls
+ * @waiter: the entry in &rdsib_port.waiters
+ * @session: the session, on which this holds a reference
  */
 struct rdsib_session_stall {
 	struct rdsib_stall stall;
@@ -75,7 +78,10 @@ static enum rdsib_reason run_queue(struct rdsib_session *session, struct rdsib_p
 	return RDSIB_R_NONE;
 }
 
-/* Brings the node's total up to date. Under the session's lock, if anyone else can reach it. */
+/*
+ * Records that the session has @count replies queued, and updates the node's total. The caller
+ * holds the session's lock, unless nothing else can reach the session.
+ */
 void rdsib_session_count_replies(struct rdsib_session *session, u32 count)
 {
 	if (count != session->delivery.replies)
@@ -106,7 +112,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 		reply->flags = flags;
 		now = rdsib_session_lock(session);
 		sent = session_may_reply(session) && !rdsib_state_send(&session->state, reply, now);
-		/* The frame that carries the reply can wait for the acknowledgment. */
+		/* Send nothing yet, so that the reply can share a frame with the acknowledgment. */
 		spin_unlock(&session->lock);
 	}
 	if (!sent) {
@@ -115,7 +121,7 @@ static void session_reply(struct rdsib_session *session, const struct rdsib_dgra
 	}
 }
 
-/* For datagrams that no socket takes. Replies are never replied to. */
+/* Answers or bounces the datagrams that no socket takes, and frees them. Replies get no reply. */
 static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 {
 	struct rdsib_dgram *dgram;
@@ -135,7 +141,16 @@ static void run_answer(struct rdsib_session *session, struct rdsib_run *run)
 	rdsib_dgram_free_list(&run->dgrams);
 }
 
-/* Call before each run is made. False for lack of memory. */
+/**
+ * rdsib_session_prepare_run() - prepare to reassemble and deliver one run of datagrams
+ * @session: the session
+ *
+ * Call this before building each run. It allocates the memory for recording a stall, and sets
+ * &rdsib_rx.full from the node's receive budget.
+ *
+ * Context: The caller holds &rdsib_delivery.lock. May sleep.
+ * Return: false if memory is short.
+ */
 bool rdsib_session_prepare_run(struct rdsib_session *session)
 {
 	if (!session->delivery.next_stall)
@@ -145,6 +160,18 @@ bool rdsib_session_prepare_run(struct rdsib_session *session)
 	return session->delivery.next_stall;
 }
 
+/**
+ * rdsib_session_deliver_run() - queue a run of datagrams on their port
+ * @session: the session
+ * @run: built after rdsib_session_prepare_run(). This consumes all its datagrams.
+ *
+ * Tells the peer to stop if the port is now stalled. Answers pings, and drops or bounces datagrams
+ * for an unbound port.
+ *
+ * Context: The caller holds &rdsib_delivery.lock. May sleep. Takes the port's lock and the
+ * session's.
+ * Return: %RDSIB_R_NONE, or %RDSIB_R_BAD_STALL if the peer ignored a stall that it knew of.
+ */
 enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struct rdsib_run *run)
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
@@ -169,7 +196,15 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 	return reason;
 }
 
-/* A datagram is charged whole from its first fragment, so it can always be finished. */
+/**
+ * rdsib_session_charge_partial() - update the receive budget for the half-built datagram
+ * @session: the session
+ *
+ * Call this after anything that may have changed &rdsib_rx.partial. A datagram is charged in full
+ * from its first fragment, so that it can always be finished.
+ *
+ * Context: The caller holds &rdsib_delivery.lock.
+ */
 void rdsib_session_charge_partial(struct rdsib_session *session)
 {
 	struct rdsib_dgram *partial = session->state.rx.partial;
@@ -197,7 +232,7 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 	mutex_unlock(&session->delivery.lock);
 }
 
-/* Under the session's lock. */
+/* If the stall map has changed, arranges to tell the peer. Under the session's lock. */
 void rdsib_session_follow_stallmap(struct rdsib_session *session)
 {
 	/* Pairs with stallmap_publish(). */
@@ -209,7 +244,13 @@ void rdsib_session_follow_stallmap(struct rdsib_session *session)
 	rdsib_stall_touch(&session->state.stalls);
 }
 
-/* Under the session's lock, after a delivery. */
+/**
+ * rdsib_session_follow_budget() - apply the node's current window and stall map after a delivery
+ * @session: the session
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_session_follow_budget(struct rdsib_session *session, u64 now)
 {
 	rdsib_session_follow_stallmap(session);

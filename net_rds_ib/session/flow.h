@@ -56,20 +56,20 @@ extern const struct rdsib_transport rdsib_session_transport;
  * @node: in &rdsib_sender.flows, while it can be found
  * @sender: its owner
  * @addr: the destination
- * @port: and its port
+ * @port: the destination port
  * @changes: rdsib_local_changes() when @transport was chosen
  * @transport: what carries it
  * @retired: it cannot be found any more, and stays only until it is idle
- * @context: the transport's
- * @ops: operations that can be cancelled; the transport's too
- * @owner: and datagrams
+ * @context: private to the transport
+ * @ops: the operations that can be cancelled; the transport guards this list
+ * @owner: the queued datagrams; the transport guards this list
  * @unstall: woken when the destination may have unstalled
  * @wait: on @unstall, while @armed; guarded by the lock of @unstall
  * @calls: sendmsg() calls that are using it
  * @queued: what is not acknowledged yet
  * @unprompted: bytes sent since we last asked for a prompt acknowledgment
  * @armed: a sender waits for the port to unstall
- * @refused: and was told so with ENOBUFS
+ * @refused: a send has failed with ENOBUFS because of that stall
  *
  * The last four are guarded by the sender's lock.
  */
@@ -98,14 +98,14 @@ struct rdsib_flow {
  * @rn: its namespace
  * @user: who is charged
  * @addr: the bound address; set before the first flow
- * @port: and port
+ * @port: the bound port
  * @report: the socket wants to hear of datagrams that will never arrive
  * @completions: for the socket; not to be used once that is closed
- * @operations: that exist; none does once the socket is closed
+ * @operations: the socket's operations; none is left once the socket is closed
  * @retry: wakes senders that cannot be told exactly when there is room
  * @orphan: in the list of closed senders
  * @reaper: frees a closed sender
- * @closed: when the socket was, by rdsib_now()
+ * @closed: when the socket was closed, by rdsib_now()
  * @patience: how long its datagrams then wait for an unreachable peer, in ms
  * @lock: guards the rest. Taken after a port's lock and before a session's.
  * @sk: the socket, or NULL once it is closed
@@ -124,7 +124,7 @@ struct rdsib_flow {
  * @blocked_until: when that ends anyway, in jiffies; 0 for never
  * @lacks_pins: @blocked has room, but a send on it could not pin its memory
  * @unstalled: bit (port % 64) of each port that has unstalled since ENOBUFS
- * @polled: those of @unstalled that poll() has reported
+ * @polled: the bits of @unstalled that poll() has reported
  * @overhead: charged to @user for the sender itself, once it is closed
  */
 struct rdsib_sender {
@@ -176,6 +176,12 @@ size_t rdsib_flow_cancel(struct rdsib_flow *flow);
 bool rdsib_sender_prune(struct rdsib_sender *sender, bool closing);
 void rdsib_sender_destroy(struct rdsib_sender *sender);
 
+/**
+ * rdsib_flow_put() - end the use of a flow that rdsib_flow_get() returned
+ * @flow: the flow, which the caller must not touch afterwards
+ *
+ * Context: Any context.
+ */
 static inline void rdsib_flow_put(struct rdsib_flow *flow)
 {
 	/* The flow may be freed as soon as this is seen. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Datagrams between sockets of this node go straight onto the reader's queue. */
+/*
+ * The transport between sockets of this node, which puts datagrams straight on the reader's queue.
+ */
 #include "lib/counters.h"
 #include "mem/operation.h"
 #include "session/budget.h"
@@ -35,11 +37,14 @@ static bool loopback_stalled(const struct rdsib_flow *flow)
 	if (rdsib_budget_pressure() != RDSIB_PRESSURE_HARD &&
 	    !rdsib_port_stalled(flow->sender->rn, addr, number))
 		return false;
-	/* Whoever waits must try again, and so find the address's new node. */
+	/* If the address has left this node, let the sender retry and find its new node. */
 	return !rdsib_flow_has_left(flow);
 }
 
-/* Returns -ECONNREFUSED or -ENOBUFS without taking @dgram. With @force, never the latter. */
+/*
+ * Queues @dgram on its port. Leaves it with the caller and returns -ECONNREFUSED if the port is
+ * unbound, or -ENOBUFS if the port is stalled and @force is not set.
+ */
 static int loopback_queue(const struct rdsib_flow *flow, struct rdsib_dgram *dgram, bool force)
 {
 	u16 number;
@@ -94,7 +99,7 @@ static int loopback_deliver(struct rdsib_flow *flow, struct rdsib_dgram *dgram, 
 	return 0;
 }
 
-/* Returns whether the datagram goes on. */
+/* Performs the operations of one send. Returns whether its datagram is to be delivered. */
 static bool loopback_operate(struct rdsib_flow *flow, struct rdsib_op *op)
 {
 	struct rdsib_op *first = op->partner;
@@ -119,7 +124,10 @@ static int loopback_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 		return -ESTALE;
 	if (likely(!dgram->op))
 		return loopback_deliver(flow, dgram, false);
-	/* An operation cannot be undone. The caller has just seen that the port had room. */
+	/*
+	 * An operation cannot be undone, so force its datagram onto the port. The caller has just
+	 * seen that the port had room.
+	 */
 	if (loopback_operate(flow, dgram->op)) {
 		if (!loopback_deliver(flow, dgram, true))
 			return 0;

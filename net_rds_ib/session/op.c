@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Keeps a session's operations in order, and tracks which are done. Under the session's lock. */
 #include "mem/dgram.h"
 #include "session/op.h"
 
@@ -15,7 +16,7 @@ static bool barrier_less(struct rb_node *a, const struct rb_node *b)
 	return to_barrier(a)->sport < to_barrier(b)->sport;
 }
 
-/* Takes an operation whose datagram, or whose partner's, rdsib_state_send() has just taken. */
+/* Queues @op after rdsib_state_send() has queued its datagram, or that of its partner. */
 void rdsib_ops_add(struct rdsib_op_queue *ops, struct rdsib_op *op, struct list_head *siblings)
 {
 	op->number = ++ops->count;
@@ -65,8 +66,8 @@ static bool op_all_cut(const struct rdsib_op *op)
 }
 
 /*
- * The datagram of two operations stays with the one that is done last. So whoever has
- * an operation under way also has a datagram queued, until it cancels both.
+ * When two operations share a datagram, it stays with the one that is done last. A flow with an
+ * operation under way therefore always has a datagram queued, until it cancels both.
  */
 static void op_leave_partner(struct rdsib_op *op)
 {
@@ -81,7 +82,15 @@ static void op_leave_partner(struct rdsib_op *op)
 	op->dgram = NULL;
 }
 
-/* Moves @op to those that are done, if it is. */
+/**
+ * rdsib_ops_retire() - move an operation to the done list, if it is done
+ * @ops: the session's operations
+ * @op: an operation in @ops->queue
+ *
+ * An operation is done when it has failed or been wholly cut into parts, and no part is unanswered.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
 {
 	if (op->parts || !op_all_cut(op))
@@ -93,8 +102,9 @@ void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
 }
 
 /*
- * The peer starts parts in order, but a read can overtake a write there. And a
- * read is the one thing that a failover repeats, so nothing may change its bytes.
+ * Whether @op must wait until @earlier is done. The peer starts parts in order, but a read can
+ * overtake a write there. Also, a failover repeats reads and nothing else, so no later operation
+ * may change the bytes that a read covers.
  */
 static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *earlier)
 {
@@ -106,7 +116,15 @@ static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *ear
 	return op->access.handle == earlier->access.handle || (reads && earlier->fence);
 }
 
-/* The operation to cut a part from, or NULL. Each before it has a part out, so they are few. */
+/**
+ * rdsib_ops_uncut() - find the operation to cut the next part from
+ * @ops: the session's operations
+ *
+ * The search is short, because each operation that it skips has a part in flight.
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the operation, or NULL if there is none or it must wait for an earlier one.
+ */
 struct rdsib_op *rdsib_ops_uncut(struct rdsib_op_queue *ops)
 {
 	struct rdsib_op *op, *earlier;
@@ -137,7 +155,7 @@ void rdsib_ops_cancel(struct rdsib_op_queue *ops, struct list_head *siblings, u6
 	ops->failed = true;
 }
 
-/* The peer has lost the session, and with it the knowledge of what it had done. */
+/* The peer has lost the session, so each operation that it may have seen fails as lost. */
 void rdsib_ops_restart(struct rdsib_op_queue *ops)
 {
 	struct rdsib_op *op, *next;
@@ -150,7 +168,14 @@ void rdsib_ops_restart(struct rdsib_op_queue *ops)
 	ops->failed = true;
 }
 
-/* Before rdsib_ops_restart(): also those that the peer has not seen are not to be tried. */
+/**
+ * rdsib_ops_lose_all() - fail every queued operation as lost, even if the peer has not seen it
+ * @ops: the session's operations
+ *
+ * Call this just before rdsib_state_restart(), which retires the operations.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_ops_lose_all(struct rdsib_op_queue *ops)
 {
 	struct rdsib_op *op;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The operations of a session, in the order that they were sent. A wire protocol cuts each
- * into parts, and retires it when they are all answered.
+ * The RDMA and atomic operations of a session, in the order that they were sent. A wire protocol
+ * cuts each into parts, and retires the operation when all its parts are answered.
  *
- * Writes, atomics and fenced reads are barriers: a datagram that their socket sends
- * later, to any port, leaves only when they have ended.
+ * Writes, atomics and fenced reads are barriers: a datagram that their socket sends later, to any
+ * port, leaves only when they have ended.
  */
 #ifndef RDSIB_SESSION_OP_H
 #define RDSIB_SESSION_OP_H
@@ -13,12 +13,12 @@
 
 /**
  * struct rdsib_op_queue - the operations of a session
- * @queue: those that are not done, in order
- * @done: those that are, for the caller to end. No MR covers their memory any more.
- * @barriers: the barriers that the caller has not ended, by source port and number
+ * @queue: the operations that are not done, in order
+ * @done: the operations that are done, for the session to end. No MR covers their memory any more.
+ * @barriers: the barriers that the session has not ended, by source port and number
  * @count: operations ever added
- * @failed: one has been cancelled or lost, so the protocol should drop the parts of it that
- *	it has cut and not started. The protocol clears this.
+ * @failed: an operation has been cancelled or lost, so the protocol should drop the parts of it
+ *	that it has cut and not started. The protocol clears this.
  */
 struct rdsib_op_queue {
 	struct list_head queue;

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Binds ports and queues their datagrams. Charges each queue to its memory cgroup and its tenant,
+ * and stalls the senders while the queue is full.
+ */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 #include <trace/events/rds_ib.h>
@@ -32,7 +36,9 @@ static const struct rhashtable_params port_params = {
 
 static atomic_t nr_ports;
 static atomic_t nr_stalled;
-/* For local senders. Not in the port, which may close while they wait. */
+/*
+ * Local senders wait here for a stall to end. A port may close meanwhile, so it cannot hold these.
+ */
 static wait_queue_head_t waitqueues[64];
 
 wait_queue_head_t *rdsib_port_waitqueue(u16 number)
@@ -50,6 +56,13 @@ void rdsib_ports_wake_senders(void)
 
 static void port_charge(struct work_struct *work);
 
+/**
+ * rdsib_port_create() - create the unbound receiving side of a socket
+ * @sk: the new socket
+ *
+ * Context: May sleep. Must run in the task that created @sk, whose cgroup is charged.
+ * Return: the port, or NULL if memory is short.
+ */
 struct rdsib_port *rdsib_port_create(struct sock *sk)
 {
 	struct rdsib_port *port = kzalloc(sizeof(*port), GFP_KERNEL_ACCOUNT);
@@ -82,7 +95,16 @@ static int port_insert(struct rdsib_port *port, u16 number)
 	return err == -EEXIST ? -EADDRINUSE : err;
 }
 
-/* A @number of 0 picks one. The caller serialises calls for one port. */
+/**
+ * rdsib_port_bind() - enter a port in the port table
+ * @port: an unbound port
+ * @addr: the local address
+ * @number: the port number, or 0 to pick a free one
+ *
+ * Context: May sleep. The caller serialises calls for one port.
+ * Return: 0; -EADDRINUSE; -ENOBUFS if the socket's user or cgroup holds too much unread data; or
+ * another errno, such as -ENOMEM.
+ */
 int rdsib_port_bind(struct rdsib_port *port, const struct rdsib_addr *addr, u16 number)
 {
 	u32 start = get_random_u16(), i;
@@ -105,7 +127,15 @@ int rdsib_port_bind(struct rdsib_port *port, const struct rdsib_addr *addr, u16 
 	return 0;
 }
 
-/* Under rcu_read_lock(). The port may be closed: check &rdsib_port.sk under its lock. */
+/**
+ * rdsib_port_find() - look up a bound port
+ * @rn: the namespace
+ * @addr: the local address
+ * @number: the port number
+ *
+ * Context: The caller holds rcu_read_lock() for as long as it uses the port.
+ * Return: the port, or NULL. It may have been closed: check &rdsib_port.sk under its lock.
+ */
 struct rdsib_port *rdsib_port_find(struct rdsib_net *rn, const struct rdsib_addr *addr, u16 number)
 {
 	struct rdsib_port_key key = { *addr, number };
@@ -160,8 +190,9 @@ static void port_announce(const struct rdsib_port *port)
 }
 
 /*
- * What is still on its way is not charged to the cgroup. The reader has no say in how
- * much that is, and must not be killed for it. Its tenant answers for it instead.
+ * Datagrams that are still in flight when the port stalls are not charged to the memory cgroup. The
+ * reader cannot control how many they are, and must not be OOM-killed for them. They count against
+ * its tenant instead.
  */
 static void port_stall(struct rdsib_port *port)
 {
@@ -250,16 +281,16 @@ void rdsib_port_spend(struct rdsib_port *port, const struct list_head *dgrams)
 			rdsib_region_spend(&port->regions, rdsib_cookie_handle(dgram->cookie));
 }
 
-/* All that such a datagram says is that its sender has completed an operation. */
+/* A bare datagram has no payload, and only says that its sender has completed an operation. */
 static bool dgram_is_bare(const struct rdsib_dgram *dgram)
 {
 	return !dgram->len && dgram->flags & RDSIB_DGRAM_SPENDS;
 }
 
 /*
- * An owner that only watches its memory never receives those, so they are kept as a
- * count. Returns the queued datagram that can stand for @dgram too, or NULL. Times of
- * arrival, and the order among different senders, are given up only to avoid a stall.
+ * A program that only polls its memory never receives bare datagrams, so those from one sender are
+ * merged into a count. Returns the queued datagram that can stand for @dgram too, or NULL. Arrival
+ * times, and the order among different senders, are given up only to avoid a stall.
  */
 static struct rdsib_dgram *port_find_twin(struct rdsib_port *port, const struct rdsib_dgram *dgram)
 {
@@ -292,7 +323,7 @@ static void port_add(struct rdsib_port *port, struct rdsib_dgram *dgram)
 	rdsib_tally_add(&port->queued, rdsib_tally_of(dgram));
 }
 
-/* Takes every one of @dgrams, whatever the limits say, and stalls the port if they say so. */
+/* Queues all of @dgrams, even beyond the limits, and then stalls the port if it is full. */
 void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 		      const struct rdsib_addr *from)
 {
@@ -325,7 +356,13 @@ void rdsib_port_queue(struct rdsib_port *port, struct list_head *dgrams,
 	sk->sk_data_ready(sk);
 }
 
-/* The oldest datagram, or NULL. It stays valid until the same reader consumes it. */
+/**
+ * rdsib_port_peek() - get the oldest datagram without removing it
+ * @port: the port
+ *
+ * Context: The caller is the socket's one current reader. Takes the port's lock.
+ * Return: the datagram, which stays valid until that reader consumes it; or NULL.
+ */
 struct rdsib_dgram *rdsib_port_peek(struct rdsib_port *port)
 {
 	struct rdsib_dgram *dgram;
@@ -336,7 +373,13 @@ struct rdsib_dgram *rdsib_port_peek(struct rdsib_port *port)
 	return dgram;
 }
 
-/* Length of the oldest datagram, or 0. */
+/**
+ * rdsib_port_next_len() - get the length of the oldest datagram
+ * @port: the port
+ *
+ * Context: Takes the port's lock.
+ * Return: the length in bytes, or 0 if the queue is empty.
+ */
 u32 rdsib_port_next_len(struct rdsib_port *port)
 {
 	struct rdsib_dgram *dgram;
@@ -349,7 +392,14 @@ u32 rdsib_port_next_len(struct rdsib_port *port)
 	return len;
 }
 
-/* Removes and frees what rdsib_port_peek() gave. */
+/**
+ * rdsib_port_consume() - remove and free the oldest datagram, and end a stall if there is room
+ * @port: the port
+ * @dgram: what rdsib_port_peek() returned. If it stands for several, only one is removed.
+ *
+ * Context: The caller is the reader that peeked. Takes the port's lock, and under it the locks of
+ * stalled sessions.
+ */
 void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 {
 	size_t left;
@@ -372,7 +422,15 @@ void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram)
 	rdsib_dgram_free(dgram);
 }
 
-/* The stalls end before the number is free, so none can be taken for the next owner's. */
+/**
+ * rdsib_port_close() - unbind a port, drop its unread datagrams, close its regions and free it
+ * @port: the port
+ *
+ * The port's stalls end before its number becomes free, so that none of them can be mistaken for a
+ * stall of the next socket that binds it.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_port_close(struct rdsib_port *port)
 {
 	spin_lock_bh(&port->lock);
@@ -396,6 +454,11 @@ void rdsib_port_close(struct rdsib_port *port)
 	kfree_rcu(port, rcu);
 }
 
+/**
+ * rdsib_port_waitqueues_init() - set up the wait queues for local senders to stalled ports
+ *
+ * Return: 0.
+ */
 int rdsib_port_waitqueues_init(void)
 {
 	int i;
@@ -405,11 +468,24 @@ int rdsib_port_waitqueues_init(void)
 	return 0;
 }
 
+/**
+ * rdsib_ports_init() - create the port table
+ * @rn: the namespace
+ *
+ * Context: May sleep.
+ * Return: 0, or the error from rhashtable_init().
+ */
 int rdsib_ports_init(struct rdsib_net *rn)
 {
 	return rhashtable_init(&rn->ports, &port_params);
 }
 
+/**
+ * rdsib_ports_exit() - free the port table, which must be empty
+ * @rn: the namespace
+ *
+ * Context: May sleep.
+ */
 void rdsib_ports_exit(struct rdsib_net *rn)
 {
 	rhashtable_destroy(&rn->ports);

@@ -21,20 +21,21 @@ struct rdsib_port_key {
  * @rn: its namespace
  * @key: the bound address; set once, and @key.number is 0 before that
  * @hash: in the port table, while bound and open
- * @rcu: frees it
+ * @rcu: frees the port after it is closed
  * @stamp: record when datagrams arrive, even without %SO_TIMESTAMP
  * @report: the socket wants to hear of datagrams that will never arrive
  * @regions: what the socket has registered
- * @tenancy: among the ports of its user and cgroup
- * @charge: of @queue, to the socket's memory cgroup; changed only by @charger
- * @charger: lets @charge follow @queue. Charging can sleep for long, and delivery must not.
+ * @tenancy: its place among the ports of the same user and cgroup
+ * @charge: what the socket's memory cgroup is charged for @queue; changed only by @charger
+ * @charger: updates @charge. It is a work item because charging can sleep for long, and delivery
+ *	must not.
  * @lock: guards the rest. Taken before a session's or a sender's lock.
  * @sk: the socket, or NULL once it is closed
  * @queue: the datagrams. Only the socket's one current reader removes any.
- * @queued: their sum
- * @stalled: it is full, or its cgroup is; may be read without the lock
- * @resume_below: memory to which @queue must drain before they go on
- * @waiters: each a &struct rdsib_port_waiter
+ * @queued: the count and size of the datagrams in @queue
+ * @stalled: the queue or its cgroup is full; may be read without the lock
+ * @resume_below: the stall ends only when the memory in @queue has fallen to this
+ * @waiters: a &struct rdsib_port_waiter for each session that the port has stalled
  * @charge_cap: the most that @charge may be
  */
 struct rdsib_port {
@@ -62,8 +63,8 @@ struct rdsib_port {
  * struct rdsib_port_waiter - someone to tell, once, when a port unstalls or closes
  * @list: in &rdsib_port.waiters
  * @resume: called with the port's lock held, after @list is removed
- * @addr: who waits
- * @tos: and at which type of service
+ * @addr: the address of the peer that waits
+ * @tos: the type of service of its session
  */
 struct rdsib_port_waiter {
 	struct list_head list;
@@ -84,12 +85,25 @@ struct rdsib_dgram *rdsib_port_peek(struct rdsib_port *port);
 void rdsib_port_consume(struct rdsib_port *port, struct rdsib_dgram *dgram);
 u32 rdsib_port_next_len(struct rdsib_port *port);
 
+/**
+ * rdsib_port_readable() - test whether a datagram is queued
+ * @port: the port
+ *
+ * Context: Any context. Takes no lock.
+ * Return: true if the queue is not empty.
+ */
 static inline bool rdsib_port_readable(const struct rdsib_port *port)
 {
 	return READ_ONCE(port->queued.count);
 }
 
-/* Whether senders must wait. */
+/**
+ * rdsib_port_is_stalled() - test whether senders to a port must wait
+ * @port: the port
+ *
+ * Context: Any context. Takes no lock.
+ * Return: true if the port itself or its tenant is stalled.
+ */
 static inline bool rdsib_port_is_stalled(const struct rdsib_port *port)
 {
 	return READ_ONCE(port->stalled) || READ_ONCE(port->tenancy.stalled);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Turning records into datagrams. This copies and allocates, so unlike the rest
- * of the protocol it runs outside the session's spinlock: the state belongs to
- * the one context that is delivering.
+ * The state for reassembling received datagrams. Reassembly copies and allocates, so unlike the
+ * rest of the protocol it runs outside the session's spinlock. &rdsib_delivery.lock guards it.
  */
 #ifndef RDSIB_SESSION_RX_H
 #define RDSIB_SESSION_RX_H
@@ -11,14 +10,15 @@
 
 /**
  * struct rdsib_rx - reassembly state of a session
- * @next_seq: the first datagram that is not complete
- * @cost: total cost of all before @next_seq
+ * @next_seq: the sequence number of the first datagram that is not complete
+ * @cost: the total rdsib_cost() of all datagrams before @next_seq
  * @partial: what has arrived of @next_seq, or NULL
  * @offset: where in @partial the next fragment must start
- * @epoch: that @partial was sent in
- * @full: set by the caller: @partial may be finished, but no other datagram begun
- * @refused: the epoch whose records are ignored since rdsib_data_refuse(), or 0.
- *	It changes only under the session's spinlock too.
+ * @epoch: the peer's epoch in which @partial was sent
+ * @full: the node is out of receive memory, so @partial may be finished but no other datagram
+ *	begun; set by rdsib_session_prepare_run()
+ * @refused: the epoch whose records are ignored since rdsib_data_refuse(), or 0. A writer holds the
+ *	session's spinlock as well.
  */
 struct rdsib_rx {
 	u64 next_seq;
@@ -33,11 +33,11 @@ struct rdsib_rx {
 /**
  * struct rdsib_run - consecutive complete datagrams for one port
  * @dgrams: the datagrams, now the caller's
- * @tally: their sum
+ * @tally: their count and size
  * @last_start: where in the window the last of them began
  * @duplicates: datagrams passed over because they had arrived before
  * @port: the destination
- * @flags: those of all the datagrams
+ * @flags: the RDSIB_DGRAM_* flags of all the datagrams, ORed together
  */
 struct rdsib_run {
 	struct list_head dgrams;
@@ -48,7 +48,14 @@ struct rdsib_run {
 	u8 flags;
 };
 
-/* Frees a half-built datagram. Its sender starts it again in a later epoch. */
+/**
+ * rdsib_rx_drop_partial() - free the half-built datagram, if there is one
+ * @rx: the session's reassembly state
+ *
+ * Unless the peer has cancelled the datagram, it sends it from the start in a later epoch.
+ *
+ * Context: The caller holds &rdsib_delivery.lock.
+ */
 static inline void rdsib_rx_drop_partial(struct rdsib_rx *rx)
 {
 	rdsib_dgram_free(rx->partial);

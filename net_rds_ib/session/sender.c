@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The life of senders and their flows. */
+/*
+ * Creates and destroys a socket's sender, and its flows, of which it has one for each destination.
+ */
 #include <linux/wait_bit.h>
 
 #include "compat.h"
@@ -9,7 +11,7 @@
 #include "path/local.h"
 #include "session/flow.h"
 
-/* Idle flows are kept up to about this many, to spare their next send the set-up. */
+/* Up to about this many idle flows are kept, so that their next send needs no set-up. */
 #define IDLE_FLOWS	1024
 /* How long a socket that closes waits for one more of its operations to end. */
 #define CLOSE_GRACE	(2 * HZ)
@@ -114,8 +116,9 @@ bool rdsib_flow_has_left(const struct rdsib_flow *flow)
 }
 
 /*
- * An address may have moved to or from this node. Returns whether @flow still serves.
- * A session finds the holder by itself, but a local flow would go on to the old socket.
+ * Called when an address may have moved to or from this node. Returns whether @flow can still be
+ * used. A session finds the address's new node by itself, but a loopback flow would keep delivering
+ * to the old socket, so it is retired.
  */
 static bool flow_review(struct rdsib_flow *flow, struct rb_root *dead)
 {
@@ -147,7 +150,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	flow->transport = flow_is_local(flow) ? &rdsib_loopback_transport :
 						&rdsib_session_transport;
 
-	/* Idle flows hold sessions, and must not be the reason that there is none to be had. */
+	/* Idle flows hold sessions and may have used up a limit, so drop them and try again. */
 	err = flow->transport->attach(flow);
 	if (err && err != -EACCES && rdsib_sender_prune(sender, false))
 		err = flow->transport->attach(flow);
@@ -158,7 +161,7 @@ static struct rdsib_flow *flow_create(struct rdsib_sender *sender, const struct 
 	return flow;
 }
 
-/* Takes the existing flow if there is one, else @fresh if there is one. */
+/* Finds the flow to a destination, or else inserts @fresh unless it is NULL. Counts one call. */
 static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				    u16 port, struct rdsib_flow *fresh)
 {
@@ -189,7 +192,17 @@ static struct rdsib_flow *flow_take(struct rdsib_sender *sender, const struct rd
 	return flow;
 }
 
-/* The flow to a destination, for the length of one call; or an error pointer. */
+/**
+ * rdsib_flow_get() - find or create the flow to a destination, for the length of one send
+ * @sender: the sender of a bound socket
+ * @addr: the destination address
+ * @port: the destination port
+ *
+ * Context: May sleep. Takes the sender's lock.
+ * Return: the flow, for the caller to pass to rdsib_flow_put(); or an error pointer: -EINVAL for a
+ * broadcast address, -EACCES for a forbidden one, -EDQUOT or -ENOSPC if the user or the node has
+ * too many sessions, or -ENOMEM.
+ */
 struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsib_addr *addr,
 				  u16 port)
 {
@@ -220,7 +233,14 @@ size_t rdsib_flow_cancel(struct rdsib_flow *flow)
 	return tally.count;
 }
 
-/* Drops what is queued for one destination. */
+/**
+ * rdsib_sender_cancel() - drop the datagrams, and cancel the operations, for one destination
+ * @sender: the socket's sender
+ * @addr: the destination address
+ * @port: the destination port
+ *
+ * Context: Takes the sender's lock, and under it the session's.
+ */
 void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *addr, u16 port)
 {
 	struct rdsib_flow *flow;
@@ -232,7 +252,13 @@ void rdsib_sender_cancel(struct rdsib_sender *sender, const struct rdsib_addr *a
 	spin_unlock(&sender->lock);
 }
 
-/* Drops what is queued for every port of @addr, or for every host if that is NULL. */
+/**
+ * rdsib_sender_cancel_host() - drop the datagrams, and cancel the operations, for a whole host
+ * @sender: the socket's sender
+ * @addr: the host, or NULL for every host
+ *
+ * Context: Takes the sender's lock, and under it each session's.
+ */
 void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_addr *addr)
 {
 	struct rb_node *node;
@@ -247,6 +273,14 @@ void rdsib_sender_cancel_host(struct rdsib_sender *sender, const struct rdsib_ad
 	spin_unlock(&sender->lock);
 }
 
+/**
+ * rdsib_sender_set_tos() - set a socket's type of service
+ * @sender: the socket's sender
+ * @tos: the type of service
+ *
+ * Context: Takes the sender's lock.
+ * Return: 0, or -EINVAL if the socket has tried to send or already has a nonzero one.
+ */
 int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 {
 	int err = -EINVAL;
@@ -260,7 +294,7 @@ int rdsib_sender_set_tos(struct rdsib_sender *sender, u8 tos)
 	return err;
 }
 
-/* For a closed sender that has nothing queued. */
+/* Frees a closed sender that has nothing queued. */
 void rdsib_sender_destroy(struct rdsib_sender *sender)
 {
 	flows_destroy(&sender->flows);
@@ -269,7 +303,7 @@ void rdsib_sender_destroy(struct rdsib_sender *sender)
 	kfree(sender);
 }
 
-/* If false, rdsib_flow_uncharge() will wake the socket. */
+/* Whether nothing is queued. If something is, rdsib_flow_uncharge() will wake the socket. */
 static bool sender_empty(struct rdsib_sender *sender)
 {
 	bool empty;
@@ -288,6 +322,13 @@ static void sender_retry(struct timer_list *timer)
 	sender->sk->sk_write_space(sender->sk);
 }
 
+/**
+ * rdsib_sender_create() - create the sending side of a socket
+ * @sk: the new socket
+ *
+ * Context: May sleep.
+ * Return: the sender, or NULL if memory is short.
+ */
 struct rdsib_sender *rdsib_sender_create(struct sock *sk)
 {
 	struct rdsib_sender *sender = kzalloc(sizeof(*sender), GFP_KERNEL_ACCOUNT);
@@ -326,7 +367,10 @@ static void sender_linger(struct rdsib_sender *sender, long timeout)
 	remove_wait_queue(sk_sleep(sender->sk), &wait);
 }
 
-/* Changes while the queues move that the sender's operations wait in, behind those of others. */
+/*
+ * Returns a number that changes whenever an operation ends in a session where this sender has some.
+ * Other sockets' operations count too, because this sender's may be queued behind them.
+ */
 static u64 sender_progress(struct rdsib_sender *sender)
 {
 	u64 progress = -atomic_read(&sender->operations.count);
@@ -350,7 +394,10 @@ static bool current_is_killed(void)
 	return current->flags & PF_SIGNALED || fatal_signal_pending(current);
 }
 
-/* Unlike datagrams, operations cannot go on alone: the program will reuse their memory. */
+/*
+ * Waits for the socket's operations, and cancels them if they stop making progress. Unlike
+ * datagrams, they cannot outlive the socket, because the program will reuse their memory.
+ */
 static void sender_end_operations(struct rdsib_sender *sender)
 {
 	atomic_t *count = &sender->operations.count;
@@ -373,7 +420,16 @@ static void sender_end_operations(struct rdsib_sender *sender)
 	wait_var_event(count, !atomic_read_acquire(count));
 }
 
-/* Waits up to @linger jiffies for delivery, and leaves what remains to go on alone. */
+/**
+ * rdsib_sender_close() - detach a sender from its closing socket
+ * @sender: the sender, which the caller must not use afterwards
+ * @linger: how long to wait for queued datagrams to be acknowledged, in jiffies; may be 0
+ *
+ * Always waits for the socket's operations to end. If datagrams remain, the sender becomes an
+ * orphan that goes on delivering them. Otherwise it is freed.
+ *
+ * Context: Sleeps.
+ */
 void rdsib_sender_close(struct rdsib_sender *sender, long linger)
 {
 	bool empty;

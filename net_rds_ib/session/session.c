@@ -50,7 +50,15 @@ static void session_note_events(struct rdsib_session *session, u32 events, u64 n
 	}
 }
 
-/* Sends what is due on each path, acts on the agenda's events, and sets the timer. */
+/**
+ * rdsib_session_update() - send what is due on each path, act on events, and set the timer
+ * @session: the session
+ * @now: the current time, from rdsib_now()
+ *
+ * Call this after changing the session's state, before unlocking.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_session_update(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_state *state = &session->state;
@@ -68,9 +76,14 @@ void rdsib_session_update(struct rdsib_session *session, u64 now)
 	rdsib_session_arm(session, now);
 }
 
-/*
- * Unlocks for a caller that may have taken in an acknowledgment, a stall or a restart, and
- * then tells the sockets that those concern. That takes their senders' locks.
+/**
+ * rdsib_session_unlock_and_wake() - unlock a session, and tell sockets what has changed
+ * @session: the session
+ *
+ * Use this instead of rdsib_session_unlock() after processing an acknowledgment, a stall or a
+ * restart. It releases the finished datagrams, and wakes senders if the peer's stalls changed.
+ *
+ * Context: Drops the session's lock, and then takes senders' locks, so the caller must hold none.
  */
 void rdsib_session_unlock_and_wake(struct rdsib_session *session) __releases(&session->lock)
 {
@@ -86,8 +99,8 @@ void rdsib_session_unlock_and_wake(struct rdsib_session *session) __releases(&se
 }
 
 /*
- * Ends the operations that are done. A datagram leaves only once its operation's
- * data is in the program's memory, for the answer to it may be read at once. Sleeps.
+ * Ends the operations that are done. An operation's datagram is released only after the data is in
+ * the program's memory, because the program may read the peer's answer at once. Sleeps.
  */
 static void session_finish_ops(struct rdsib_session *session)
 {
@@ -121,7 +134,15 @@ static void session_finish_ops(struct rdsib_session *session)
 	}
 }
 
-/* The last step of a poller or a tick: ends operations, updates, unlocks and wakes. Sleeps. */
+/**
+ * rdsib_session_end_batch() - end finished operations, update the session, unlock it and wake
+ * @session: the session
+ * @now: the current time, from rdsib_now()
+ *
+ * This is the last step of a poller's batch or of a tick.
+ *
+ * Context: Called with the session's lock, which it drops. May sleep.
+ */
 void rdsib_session_end_batch(struct rdsib_session *session, u64 now) __releases(&session->lock)
 {
 	if (unlikely(!list_empty(&session->state.ops.done))) {
@@ -133,7 +154,13 @@ void rdsib_session_end_batch(struct rdsib_session *session, u64 now) __releases(
 	rdsib_session_unlock_and_wake(session);
 }
 
-/* Has the next tick work out the session's candidates again. @why is RDSIB_REFRESH*. */
+/**
+ * rdsib_session_refresh() - schedule a tick that rebuilds the session's candidates
+ * @session: the session
+ * @why: RDSIB_REFRESH* bits
+ *
+ * Context: Takes the session's lock.
+ */
 void rdsib_session_refresh(struct rdsib_session *session, u8 why)
 {
 	u64 now = rdsib_session_lock(session);
@@ -144,7 +171,15 @@ void rdsib_session_refresh(struct rdsib_session *session, u8 why)
 	rdsib_session_unlock(session);
 }
 
-/* Nobody listens for one protocol at the peer's own address, so lets the others try. */
+/**
+ * rdsib_session_fall_back() - let other wire protocols dial the peer
+ * @session: the session
+ * @now: the current time, from rdsib_now()
+ *
+ * Call this when nobody listens for the caller's protocol at the session's remote address.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_session_fall_back(struct rdsib_session *session, u64 now)
 {
 	const struct rdsib_wire_ops *ops;

@@ -28,11 +28,11 @@ struct rdsib_session_key {
  * @hash: in the table
  * @rcu: frees the session
  * @list: in the list of all sessions, oldest first
- * @serial: rises along that list, from 1
- * @lru: in another such list, least recently wanted first
- * @flows: how many are attached
+ * @serial: the session's serial number, which rises along @list from 1
+ * @lru: in &rdsib_net_sessions.lru
+ * @flows: how many flows are attached
  * @user: who is charged for the session, or NULL
- * @left: in the list of @user, while there are no @flows
+ * @left: in &rdsib_user.left of @user, while no flow is attached
  */
 struct rdsib_session_entry {
 	struct rhash_head hash;
@@ -46,14 +46,15 @@ struct rdsib_session_entry {
 };
 
 /**
- * struct rdsib_delivery - the way of arriving datagrams to their ports; deliver.c
- * @lock: held by the one context that delivers. Taken before any spinlock.
- *	Guards &rdsib_state.rx and the next two.
+ * struct rdsib_delivery - the state for delivering a session's datagrams to ports; see deliver.c
+ * @lock: held by the one context that delivers. Taken before any spinlock. Guards &rdsib_state.rx,
+ *	@next_stall and @partial_bytes.
  * @next_stall: memory for the next stall, so that recording one cannot fail
  * @partial_bytes: charged to the node for the half-built datagram
  * @stallmap: the ports of our address that are stalled for every peer
  * @stallmap_seen: &rdsib_stallmap.changes when the peer was last told; under the session's lock
- * @replies: the session's part of the node's count of answers that wait; under its lock too
+ * @replies: how many ping answers and bounces the session has added to the node's count; under the
+ *	session's lock
  */
 struct rdsib_delivery {
 	struct mutex lock; /* see above */
@@ -67,8 +68,8 @@ struct rdsib_delivery {
 /**
  * struct rdsib_session_senders - sockets that wait for the peer with nothing queued; transport.c
  * @unstall: woken when the peer's stalls change
- * @wake: they have changed, and @unstall is to be woken once the session's lock is dropped
- * @wanted_until: until then, a sender that has been refused wants a connection
+ * @wake: the peer's stalls have changed, so wake @unstall once the session's lock is dropped
+ * @wanted_until: the session keeps dialing until this time, for a sender that was refused
  */
 struct rdsib_session_senders {
 	wait_queue_head_t unstall;
@@ -88,18 +89,18 @@ struct rdsib_session_tick {
 
 /**
  * struct rdsib_session - all state between two addresses at one type of service
- * @key: those three
+ * @key: the two addresses and the type of service
  * @rn: its namespace
- * @holds: by flows, paths, operations, grants, stalled ports and the connect throttle. A session
- *	that nothing holds stays in the table, to keep its ids and numbers, until its place
- *	is needed.
- * @entry: its place in that table
- * @delivery: for datagrams that arrive
+ * @holds: references from flows, paths, operations, grants, stalled ports and the connect throttle.
+ *	A session without any stays in the table, to keep its ids and sequence numbers, until its
+ *	place is needed.
+ * @entry: its place in the session table
+ * @delivery: the state for delivering received datagrams
  * @finish: held while operations are ended, so that their statuses stay in order
  * @lock: guards the rest, and sending on the endpoints
  * @state: queues, numbers, stalls and paths
  * @pm: decides which paths to make
- * @senders: that wait for the peer
+ * @senders: the sockets that wait for the peer
  * @tick: its timer
  * @v3: what RDSv3 keeps for a peer that may run Linux's own RDS, or NULL
  */
@@ -121,7 +122,14 @@ struct rdsib_session {
 
 #define rdsib_pm_session(ptr) container_of(ptr, struct rdsib_session, pm)
 
-/* Returns the time. */
+/**
+ * rdsib_session_lock() - take a session's spinlock
+ * @session: the session
+ *
+ * Context: Process context; this does not disable bottom halves. The lock nests inside a port's or
+ * a sender's lock, never the other way round.
+ * Return: the current time, read under the lock.
+ */
 static inline u64 rdsib_session_lock(struct rdsib_session *session)
 	__acquires(&session->lock)
 {
@@ -129,26 +137,49 @@ static inline u64 rdsib_session_lock(struct rdsib_session *session)
 	return rdsib_now();
 }
 
+/**
+ * rdsib_session_unlock() - drop a session's spinlock
+ * @session: the session
+ *
+ * This sends nothing and wakes nobody; see rdsib_session_update().
+ */
 static inline void rdsib_session_unlock(struct rdsib_session *session)
 	__releases(&session->lock)
 {
 	spin_unlock(&session->lock);
 }
 
-/* Whether a datagram or a sender waits for the peer. Under the session's lock. */
+/**
+ * rdsib_session_needed() - test whether a session needs a path
+ * @session: the session
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if a socket's datagram or a sender waits for the peer.
+ */
 static inline bool rdsib_session_needed(struct rdsib_session *session)
 {
 	return session->state.tx.owned || wq_has_sleeper(&session->senders.unstall) ||
 	       rdsib_now() < session->senders.wanted_until;
 }
 
-/* For one who holds the session already, or holds its lock and has seen that it is not dead. */
+/**
+ * rdsib_session_hold() - take a reference that keeps a session from being evicted
+ * @session: the session
+ *
+ * Context: The caller has a reference already, or holds the session's lock and has seen that
+ * &rdsib_pm.dead is not set.
+ */
 static inline void rdsib_session_hold(struct rdsib_session *session)
 {
 	atomic_inc(&session->holds);
 }
 
-/* Any context. The session may be freed as soon as this is seen. */
+/**
+ * rdsib_session_put() - drop a reference on a session
+ * @session: the session. This never frees it, but eviction may do so at once.
+ *
+ * Context: Any context.
+ */
 static inline void rdsib_session_put(struct rdsib_session *session)
 {
 	atomic_fetch_dec_release(&session->holds);

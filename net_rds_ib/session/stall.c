@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Keeps the sets of stalled ports. The caller holds the session's lock. */
 #include <linux/bitmap.h>
 #include <linux/slab.h>
 
@@ -22,7 +23,16 @@ static struct rb_node *stall_from(const struct rdsib_own_stalls *own, u32 port)
 	return found;
 }
 
-/* The first stalled port at or above @from, or %RDSIB_NR_PORTS. */
+/**
+ * rdsib_stall_next() - find the next local port that the peer must not send to
+ * @own: the session's own stalls
+ * @from: the port to start at
+ *
+ * Covers @own->ports and @own->shared, but ignores @own->all.
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the first stalled port at or above @from, or %RDSIB_NR_PORTS.
+ */
 u32 rdsib_stall_next(const struct rdsib_own_stalls *own, u32 from)
 {
 	struct rb_node *node = stall_from(own, from);
@@ -31,6 +41,14 @@ u32 rdsib_stall_next(const struct rdsib_own_stalls *own, u32 from)
 	return own->shared ? find_next_bit(own->shared, port, from) : port;
 }
 
+/**
+ * rdsib_stall_find() - look up the stall that a session has recorded for a local port
+ * @own: the session's own stalls
+ * @port: the port number
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the entry in @own->ports, or NULL.
+ */
 struct rdsib_stall *rdsib_stall_find(const struct rdsib_own_stalls *own, u16 port)
 {
 	struct rb_node *node = stall_from(own, port);
@@ -63,7 +81,13 @@ void rdsib_stall_set_all(struct rdsib_own_stalls *own, bool all)
 	rdsib_stall_touch(own);
 }
 
-/* False for lack of memory. */
+/**
+ * rdsib_stall_make_map() - allocate the bitmap of the peer's stalled ports, unless it exists
+ * @peer: the peer's stalls
+ *
+ * Context: The caller holds the session's lock.
+ * Return: false if memory is short.
+ */
 bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer)
 {
 	unsigned long *map;
@@ -76,7 +100,7 @@ bool rdsib_stall_make_map(struct rdsib_peer_stalls *peer)
 	return map;
 }
 
-/* The peer is new: its stalls are void, and it has no window for ports stalled here. */
+/* The peer has restarted. Forget its stalls, and allow it no window for the ports stalled here. */
 void rdsib_stall_restart(struct rdsib_own_stalls *own, struct rdsib_peer_stalls *peer)
 {
 	struct rb_node *node;

@@ -12,9 +12,9 @@
 /**
  * struct rdsib_stall - one local port that the peer must not send to
  * @node: in &rdsib_own_stalls.ports
- * @limit: end of the window when the port stalled. Later window is only usable
- *	by a peer that knows of the stall, so a datagram for @port that starts
- *	at or beyond @limit breaks the protocol.
+ * @limit: the end of the window when the port stalled. The peer can use later window only once it
+ *	knows of the stall, so a datagram for @port that starts at or beyond @limit breaks the
+ *	protocol.
  * @port: the port
  */
 struct rdsib_stall {
@@ -24,11 +24,11 @@ struct rdsib_stall {
 };
 
 /**
- * struct rdsib_own_stalls - what we ask of the peer
+ * struct rdsib_own_stalls - the local ports that the peer must not send to
  * @ports: &struct rdsib_stall by port; the caller owns their memory
  * @shared: a bit for each further port that is stalled, or NULL. The caller may change
  *	the bits at any time, and then calls rdsib_stall_touch().
- * @gen: raised by every change; 0 if there never was one
+ * @gen: the generation, raised by every change; 0 if there never was one
  * @all: every port is stalled
  */
 struct rdsib_own_stalls {
@@ -39,10 +39,10 @@ struct rdsib_own_stalls {
 };
 
 /**
- * struct rdsib_peer_stalls - what the peer asks of us
+ * struct rdsib_peer_stalls - the peer's ports that we must not send to
  * @map: a bit for each port; allocated with the first stall
- * @gen: every port is at least this up to date
- * @newest: the latest generation of any port
+ * @gen: the peer's generation up to which we know the state of every port
+ * @newest: the latest generation that we have seen for any port
  * @all: every port is stalled
  * @any: something is stalled
  */
@@ -62,7 +62,10 @@ static inline bool rdsib_peer_stalled(const struct rdsib_peer_stalls *peer, u16 
 	return READ_ONCE(peer->all) || (map && test_bit(port, map));
 }
 
-/* Has every path tell the peer again, and keeps new window from it until it has heard. */
+/*
+ * Starts a new generation of our stalls. Every path then sends them again, and the peer cannot use
+ * new window until it has received them.
+ */
 static inline void rdsib_stall_touch(struct rdsib_own_stalls *own)
 {
 	own->gen = rdsib_serial_next(own->gen);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Keeps one stall map for each local address, and tells the sessions when a map changes. */
 #include <linux/bitmap.h>
 #include <linux/slab.h>
 
@@ -38,7 +39,7 @@ static struct rdsib_stallmap *stallmap_create(struct rdsib_net *rn, const struct
 	return map;
 }
 
-/* NULL for lack of memory. */
+/* Finds or creates the map of @addr and takes a reference. Returns NULL if memory is short. */
 struct rdsib_stallmap *rdsib_stallmap_get(struct rdsib_net *rn, const struct rdsib_addr *addr)
 {
 	struct rdsib_stallmap *map;
@@ -69,8 +70,8 @@ void rdsib_stallmap_put(struct rdsib_stallmap *map)
 }
 
 /*
- * Telling the peers holds up every session of the address for a moment. So a change that
- * a program can repeat at will must not be @urgent, and then shares its news with others.
+ * Telling the peers holds up every session of the address for a moment. So a change that a program
+ * can repeat at will must not be @urgent. Such changes are published in batches.
  */
 void rdsib_stallmap_set(struct rdsib_stallmap *map, u16 port, bool stalled, bool urgent)
 {

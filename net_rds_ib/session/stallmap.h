@@ -14,13 +14,13 @@
  * @rn: its namespace
  * @list: in the list of maps
  * @addr: the address
- * @refs: its sessions and its bound ports
+ * @refs: one for each session and each bound port of the address
  * @changes: raised when the sessions are to tell their peers of @bits
- * @publisher: does that a little later
- * @bits: one for each port
+ * @publisher: raises @changes after a delay, for changes that are not urgent
+ * @bits: a bit for each port, set while it is stalled
  *
- * A port that is merely full stalls only the sessions that deliver to it. That would
- * let each session put a datagram on each of a tenant's ports.
+ * A port that is merely full stalls only the sessions that deliver to it. That is not enough
+ * for a stalled tenant, because each session could still put a datagram on each of its ports.
  */
 struct rdsib_stallmap {
 	struct rdsib_net *rn;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The changes to a session's state that are the same in both wire protocols. */
 #include "session/state.h"
 
 /* How long a small datagram is taken as a sign that more will come. */
@@ -30,7 +31,16 @@ void rdsib_state_destroy(struct rdsib_state *state)
 	rdsib_rx_reset(&state->rx);
 }
 
-/* Call before anything that may give an idle sender something to wait for. */
+/**
+ * rdsib_state_await() - start the clock on a session that is about to wait for its peer
+ * @state: the session's state
+ * @now: the current time, from rdsib_now()
+ *
+ * Call this before anything that may make rdsib_state_pending() true. If nothing is pending yet, it
+ * records the time, and asks for a tick to dial or to probe the active path.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_state_await(struct rdsib_state *state, u64 now)
 {
 	const struct rdsib_path *active = state->paths.active;
@@ -44,11 +54,11 @@ void rdsib_state_await(struct rdsib_state *state, u64 now)
 		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
 }
 
-/* Takes @dgram, unless it returns -ENOMEM. */
+/* Queues @dgram for sending. On -ENOMEM it stays the caller's. */
 int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 now)
 {
 	rdsib_state_await(state, now);
-	/* The first datagram with an owner makes the caller connect, and the second, hurry. */
+	/* Tick now: a socket's first datagram starts the dialing, and a second raises its rank. */
 	if (!state->paths.active && state->tx.owned <= 1)
 		rdsib_state_wake_at(state, now);
 	state->used = now;
@@ -59,7 +69,9 @@ int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 n
 	return rdsib_tx_enqueue(&state->tx, dgram);
 }
 
-/* Each of the operations in @siblings is done within a bounded time, though perhaps not at once. */
+/*
+ * Cancels the operations in @siblings. Each is done within a bounded time, but perhaps not at once.
+ */
 void rdsib_state_cancel_ops(struct rdsib_state *state, struct list_head *siblings, u64 now)
 {
 	if (list_empty(siblings))
@@ -94,7 +106,16 @@ bool rdsib_state_stall(struct rdsib_state *state, struct rdsib_stall *stall, u16
 	return true;
 }
 
-/* The peer has lost the session. The caller must also exclude delivery. */
+/**
+ * rdsib_state_restart() - reset a session whose peer has lost its state
+ * @state: the session's state
+ * @now: the current time, from rdsib_now()
+ *
+ * Takes the active path down, and restarts the sequence numbers, windows and stalls. Datagrams and
+ * operations that the peer may have seen fail as lost. The others stay queued.
+ *
+ * Context: The caller holds &rdsib_delivery.lock and the session's lock.
+ */
 void rdsib_state_restart(struct rdsib_state *state, u64 now)
 {
 	if (state->paths.active)

@@ -17,24 +17,25 @@
 
 /**
  * struct rdsib_state - a session, without its locks and timers
- * @timing: the intervals
+ * @timing: the configured timeouts and intervals
  * @agenda: what the state machines ask of their caller
  * @paths: its paths, and which of them are in use
- * @id: our name for this life of the session; chosen at random, never 0
- * @peer_id: the peer's, or 0 before the first path came up
+ * @id: our id for this incarnation of the session; chosen at random, never 0
+ * @peer_id: the peer's id for the session, or 0 before the first path came up
  * @peer_node: names the peer's node, or is 0 if the peer has not said
  * @learned: when @peer_id was set
- * @protocol: that the peer spoke when it was last connected
+ * @protocol: the wire protocol that the peer spoke when it was last connected
  * @tx: the sending half
  * @ops: our operations on the peer's regions
  * @done: datagrams that are acknowledged or lost, for the caller to release
  * @waiting_since: when @tx last began to wait for the active path
- * @deserted: no sender could be waiting for the end of the peer's stalls; set by the caller
+ * @deserted: no flow is attached, so no sender can be waiting for the peer's stalls to end; set by
+ *	table.c
  * @rx: reassembly; see rx.h for who may touch it
  * @stalls: our stalled ports
  * @delivered: all datagrams before this one are on their sockets, and may be acknowledged
  * @ack_at: when a native acknowledgment must go, alone if need be; 0 if none waits
- * @window: how much to grant; set by rdsib_state_set_window()
+ * @window: how many bytes of window to grant the peer; set by rdsib_state_set_window()
  * @limit: end of the furthest window ever granted
  * @used: when a datagram last passed in either direction, or a stall held one up
  * @native: what only the native protocol needs
@@ -67,12 +68,21 @@ struct rdsib_state {
 	struct rdsib_native *native;
 };
 
+/**
+ * rdsib_state_wake_at() - ask for a tick no later than a given time
+ * @state: the session's state
+ * @when: the time, on the clock of rdsib_now()
+ *
+ * This only records the deadline. rdsib_session_update() sets the timer.
+ *
+ * Context: The caller holds the session's lock.
+ */
 static inline void rdsib_state_wake_at(struct rdsib_state *state, u64 when)
 {
 	rdsib_agenda_wake_at(&state->agenda, when);
 }
 
-/* When the next tick is due. That moves later again once the acknowledgment has been sent. */
+/* When the next tick is due. A delayed acknowledgment brings that forward until it is sent. */
 static inline u64 rdsib_state_deadline(const struct rdsib_state *state, u64 now)
 {
 	u64 deadline = state->agenda.deadline;
@@ -80,7 +90,15 @@ static inline u64 rdsib_state_deadline(const struct rdsib_state *state, u64 now)
 	return state->ack_at > now ? min(deadline, state->ack_at) : deadline;
 }
 
-/* True if @when has come; otherwise makes sure of a tick at that time. */
+/**
+ * rdsib_state_reached() - test a deadline, and ask for a tick at it if it is still to come
+ * @state: the session's state
+ * @when: the deadline
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if @when has come.
+ */
 static inline bool rdsib_state_reached(struct rdsib_state *state, u64 when, u64 now)
 {
 	if (when > now)
@@ -88,13 +106,25 @@ static inline bool rdsib_state_reached(struct rdsib_state *state, u64 when, u64 
 	return when <= now;
 }
 
-/* A datagram or an operation is waiting for the peer, other than behind a stall. */
+/**
+ * rdsib_state_pending() - test whether a session is waiting for its peer
+ * @state: the session's state
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if an operation is not done, or if rdsib_tx_pending() is true.
+ */
 static inline bool rdsib_state_pending(const struct rdsib_state *state)
 {
 	return rdsib_tx_pending(&state->tx) || !list_empty(&state->ops.queue);
 }
 
-/* A sender may be waiting for the peer to end a stall. */
+/**
+ * rdsib_state_held_up() - test whether a sender may be waiting for the peer to end a stall
+ * @state: the session's state
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if the peer has a stalled port and a flow is attached to the session.
+ */
 static inline bool rdsib_state_held_up(const struct rdsib_state *state)
 {
 	return state->tx.stalls.any && !READ_ONCE(state->deserted);

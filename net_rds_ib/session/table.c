@@ -25,7 +25,7 @@ static const struct rhashtable_params session_params = {
 	.automatic_shrinking = true,
 };
 
-/* For a session without flows. */
+/* Takes a session that has no flows off its user's quota. */
 static void session_uncharge(struct rdsib_session *session)
 {
 	if (!session->entry.user)
@@ -55,7 +55,7 @@ static void session_detach_wires(struct rdsib_session *session)
 		ops->detach(session);
 }
 
-/* For a session that is dead, and that nothing holds. */
+/* Frees a session that is dead and has no references. Under the table's mutex. */
 static void session_destroy(struct rdsib_session *session)
 {
 	struct rdsib_net *rn = session->rn;
@@ -195,7 +195,7 @@ static struct rdsib_session *table_get(struct rdsib_net *rn, const struct rdsib_
 	return session;
 }
 
-/* A held session, or -ENOENT, -ENOMEM or -ENOSPC as an error pointer. */
+/* Returns the session with a reference, or -ENOENT, -ENOMEM or -ENOSPC as an error pointer. */
 struct rdsib_session *rdsib_session_get(struct rdsib_net *rn, const struct rdsib_pair *pair, u8 tos,
 					bool create)
 {
@@ -208,9 +208,9 @@ struct rdsib_session *rdsib_session_get(struct rdsib_net *rn, const struct rdsib
 }
 
 /*
- * A session stays connected for a while after its last flow, and cannot be evicted then.
- * So that no user can fill the table that way, those that it has left count against its
- * quota too, and disconnect early when it needs their place.
+ * Charges @user for one more session. A session stays connected for a while after its last flow,
+ * and cannot be evicted then. So that no user can fill the table that way, such sessions still
+ * count against the user's quota, and disconnect early when the user needs their place.
  */
 static bool user_find_place(struct rdsib_user *user)
 {
@@ -231,7 +231,7 @@ static bool user_find_place(struct rdsib_user *user)
 	return true;
 }
 
-/* A held session that is charged to @user, or to another one whose flows use it. */
+/* Returns the session with a reference, charged to @user unless another user's flows use it. */
 static struct rdsib_session *table_get_charged(struct rdsib_net *rn, const struct rdsib_pair *pair,
 					       u8 tos, struct rdsib_user *user)
 {
@@ -256,7 +256,7 @@ static struct rdsib_session *table_get_charged(struct rdsib_net *rn, const struc
 	return session;
 }
 
-/* The session for a new flow. If it has no other, @user is charged; -EDQUOT if that fails. */
+/* Gets the session for a new flow. Its first flow charges @user, and may fail with -EDQUOT. */
 struct rdsib_session *rdsib_session_attach(struct rdsib_net *rn, const struct rdsib_pair *pair,
 					   u8 tos, struct rdsib_user *user)
 {
@@ -287,7 +287,15 @@ void rdsib_session_detach(struct rdsib_session *session)
 	mutex_unlock(&rn->sessions.lock);
 }
 
-/* Calls @visit, which may sleep, for each session until it returns other than 0. */
+/**
+ * rdsib_sessions_walk() - visit every session, oldest first
+ * @rn: the namespace
+ * @visit: called without the session's lock, and may sleep; returns nonzero to stop
+ * @arg: passed to @visit
+ *
+ * Context: Sleeps. Holds the session table's mutex while @visit runs.
+ * Return: 0, or the value with which @visit stopped the walk.
+ */
 int rdsib_sessions_walk(struct rdsib_net *rn,
 			int (*visit)(struct rdsib_session *session, void *arg), void *arg)
 {
@@ -311,7 +319,14 @@ static int session_refresh(struct rdsib_session *session, void *arg)
 	return 0;
 }
 
-/* A link, an address or the path table has changed. */
+/**
+ * rdsib_sessions_refresh() - have every session rebuild its candidates in its next tick
+ * @rn: the namespace
+ *
+ * Call this when a link, an address, the path table or a setting that permits paths has changed.
+ *
+ * Context: Sleeps. Takes the session table's mutex, and under it each session's lock.
+ */
 void rdsib_sessions_refresh(struct rdsib_net *rn)
 {
 	rdsib_sessions_walk(rn, session_refresh, NULL);
@@ -331,7 +346,15 @@ static void sessions_catch_up(struct work_struct *work)
 	rdsib_sessions_walk(rn, session_catch_up, NULL);
 }
 
-/* One session has learned something of its peer; others may have no path to learn it by. */
+/**
+ * rdsib_sessions_share_learning() - soon refresh the sessions whose peer's addresses have changed
+ * @rn: the namespace
+ *
+ * Call this when one session has learned something of its peer. The other sessions with that peer
+ * may have no path on which to learn it themselves.
+ *
+ * Context: Any context.
+ */
 void rdsib_sessions_share_learning(struct rdsib_net *rn)
 {
 	queue_delayed_work(system_dfl_wq, &rn->sessions.share_learning, HZ / 20);
@@ -360,6 +383,13 @@ void rdsib_sessions_share_stalls(struct rdsib_net *rn)
 	queue_work(system_highpri_wq, &rn->sessions.share_stalls);
 }
 
+/**
+ * rdsib_sessions_init() - create the session table, and choose this node's id
+ * @rn: the namespace
+ *
+ * Context: May sleep.
+ * Return: 0, or the error from rhashtable_init().
+ */
 int rdsib_sessions_init(struct rdsib_net *rn)
 {
 	mutex_init(&rn->sessions.lock);
@@ -371,13 +401,18 @@ int rdsib_sessions_init(struct rdsib_net *rn)
 	return rhashtable_init(&rn->sessions.table, &session_params);
 }
 
-/* No flow or path is left. */
+/**
+ * rdsib_sessions_exit() - free all sessions and their table
+ * @rn: the namespace
+ *
+ * Context: Sleeps. No flow or path may be left.
+ */
 void rdsib_sessions_exit(struct rdsib_net *rn)
 {
 	struct rdsib_session *session, *next;
 
 	cancel_delayed_work_sync(&rn->sessions.share_learning);
-	/* The news of a stall may still be walking the sessions. */
+	/* The share_stalls work may still be walking the sessions. */
 	mutex_lock(&rn->sessions.lock);
 	list_for_each_entry_safe(session, next, &rn->sessions.all, entry.list)
 		if (!WARN_ON_ONCE(!session_try_kill(session)))

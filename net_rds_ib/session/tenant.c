@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A tenant is one user in one cgroup. It may hold as much unread data as the node has
- * left for tenants, and all its ports stall while it holds more. So whoever holds most
- * stalls first, and always leaves room for the next.
+ * A tenant is one user in one cgroup. It may hold as much unread data as the node has left for
+ * tenants, and all its ports stall while it holds more. So whoever holds most stalls first, and
+ * always leaves room for the next.
  *
- * Data is counted by user and by cgroup, and the smaller count is taken for the tenant's.
- * A neighbour that shares only one of the two therefore goes on. A whole user or cgroup
- * may hold several times as much, so that nobody gains by posing as many tenants.
+ * Data is counted by user and by cgroup, and the smaller of the two counts is taken as the
+ * tenant's. A tenant that shares only its user or only its cgroup with a stalled one therefore
+ * keeps receiving. A whole user or cgroup is limited too, to several times as much, so that nobody
+ * gains by posing as many tenants.
  */
 #include <linux/cgroup.h>
 #include <linux/slab.h>
@@ -21,14 +22,17 @@
 #define STALL_ABOVE	4
 #define RESUME_AT	3
 #define WHOLE_FACTOR	3
-/* Only a review ends a stall, so that no tenant can keep all sessions busy with its news. */
+/*
+ * Only a periodic review ends a stall, so that a tenant cannot keep all sessions busy with updates
+ * by stalling and resuming quickly.
+ */
 #define REVIEW_PERIOD	(HZ / 10)
 
 /**
  * struct account - what one user or one cgroup holds
- * @list: in the list of its kind
- * @id: the user's or the cgroup's
- * @refs: tenants
+ * @list: in the list of users or of cgroups
+ * @id: the uid or the cgroup id
+ * @refs: one for each tenant
  * @root: it is the root user or the root cgroup, which has no limit as a whole
  * @bytes: memory in unread datagrams
  */
@@ -43,13 +47,13 @@ struct account {
 /**
  * struct rdsib_tenant - the sockets of one user in one cgroup
  * @list: in the list of tenants
- * @refs: sockets
+ * @refs: one for each socket
  * @user: the user's account
- * @cgroup: the cgroup's
- * @review: runs while it is stalled
+ * @cgroup: the cgroup's account
+ * @review: checks periodically, while the tenant is stalled, whether it may resume
  * @lock: guards the rest; a leaf, taken under a port's lock
- * @ports: a &struct rdsib_tenancy for each that is bound
- * @stalled: they all are; may be read without the lock
+ * @ports: a &struct rdsib_tenancy for each bound port
+ * @stalled: all its ports are stalled; may be read without the lock
  */
 struct rdsib_tenant {
 	struct list_head list;
@@ -218,7 +222,7 @@ found:
 	return tenant;
 }
 
-/* From the task that has just created a socket for @uid. */
+/* Joins the tenant of @uid and the current cgroup. Call from the task that created the socket. */
 int rdsib_tenancy_init(struct rdsib_tenancy *tenancy, kuid_t uid)
 {
 	*tenancy = (struct rdsib_tenancy) {};
@@ -229,7 +233,7 @@ int rdsib_tenancy_init(struct rdsib_tenancy *tenancy, kuid_t uid)
 	return tenancy->tenant ? 0 : -ENOMEM;
 }
 
-/* The tenancy has ended, and all that was charged for it is given back. */
+/* Leaves the tenant. Call after rdsib_tenancy_end(), once all charges have been given back. */
 void rdsib_tenancy_destroy(struct rdsib_tenancy *tenancy)
 {
 	struct rdsib_tenant *tenant = tenancy->tenant;
@@ -245,13 +249,16 @@ void rdsib_tenancy_destroy(struct rdsib_tenancy *tenancy)
 	mutex_unlock(&tenants_lock);
 }
 
-/* Peers hear late of a new port's stall, so binding port after port could get round it. */
+/*
+ * Peers learn late that a new port is stalled, so a tenant could evade its stall by binding one
+ * port after another. Refuse that once an account holds the node's whole soft limit.
+ */
 static bool account_may_bind(struct account *account)
 {
 	return account->root || !rdsib_gauge_reaches(&account->bytes, rdsib_budget_soft_limit());
 }
 
-/* Before an attempt to bind to @addr. Returns -ENOBUFS or -ENOMEM. */
+/* Call before each attempt to bind to @addr. Returns 0, -ENOBUFS or -ENOMEM. */
 int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, struct rdsib_net *rn,
 			  const struct rdsib_addr *addr)
 {
@@ -269,7 +276,7 @@ int rdsib_tenancy_prepare(struct rdsib_tenancy *tenancy, struct rdsib_net *rn,
 	return tenancy->map ? 0 : -ENOMEM;
 }
 
-/* The port has been bound. */
+/* Adds a newly bound port to its tenant, and stalls it if the tenant is stalled. */
 void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port)
 {
 	struct rdsib_tenant *tenant = tenancy->tenant;
@@ -281,7 +288,7 @@ void rdsib_tenancy_begin(struct rdsib_tenancy *tenancy, u16 port)
 	spin_unlock_bh(&tenant->lock);
 }
 
-/* The port is closed, and its number is about to be free. */
+/* Removes a closed port from its tenant and ends its stall, before its number becomes free. */
 void rdsib_tenancy_end(struct rdsib_tenancy *tenancy)
 {
 	struct rdsib_tenant *tenant = tenancy->tenant;

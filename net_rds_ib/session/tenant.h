@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Who holds the node's received data, and stalling whoever holds too much of it. */
+/*
+ * Accounts unread datagrams by user and cgroup, and stalls the ports of those that hold too much.
+ */
 #ifndef RDSIB_SESSION_TENANT_H
 #define RDSIB_SESSION_TENANT_H
 
@@ -14,9 +16,9 @@ struct rdsib_tenant;
  * struct rdsib_tenancy - a port's place among those of its tenant
  * @tenant: the user and the cgroup that made the socket
  * @list: in the tenant's list, while the port is bound
- * @map: of the bound address, or NULL if no peer can reach that
+ * @map: the stall map of the bound address, or NULL if no peer can reach that address
  * @port: the bound port
- * @stalled: the tenant is; written under its lock
+ * @stalled: the port is stalled because its tenant is; written under the tenant's lock
  */
 struct rdsib_tenancy {
 	struct rdsib_tenant *tenant;

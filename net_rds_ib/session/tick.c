@@ -11,8 +11,9 @@ static struct workqueue_struct *tick_wq;
 /*
  * Sets the tick for the protocol's deadline. Under the session's lock.
  *
- * While requests are answered, each sets a later time for its acknowledgment than
- * the last. Following that costs at most a call a jiffy, and spares the wake-ups.
+ * The timer normally only moves earlier. The exception is a delayed acknowledgment: while requests
+ * are being answered, each sets a later time for it than the last. Moving the timer along costs at
+ * most one call a jiffy, and avoids needless wake-ups.
  */
 void rdsib_session_arm(struct rdsib_session *session, u64 now)
 {
@@ -67,12 +68,23 @@ void rdsib_session_tick(struct work_struct *work)
 		rdsib_session_drop_partial(session);
 }
 
+/**
+ * rdsib_ticks_init() - create the workqueue for the sessions' timers
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
 int rdsib_ticks_init(void)
 {
 	tick_wq = alloc_workqueue("rds_ib_tick", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	return tick_wq ? 0 : -ENOMEM;
 }
 
+/**
+ * rdsib_ticks_exit() - destroy the workqueue for the sessions' timers
+ *
+ * Context: Sleeps. No session may be left.
+ */
 void rdsib_ticks_exit(void)
 {
 	destroy_workqueue(tick_wq);

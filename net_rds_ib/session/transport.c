@@ -78,7 +78,7 @@ static int transport_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 	return err;
 }
 
-/* Leaves the rest to the tick, because the caller holds a sender's lock. */
+/* The caller holds a sender's lock, so this leaves ending the operations to the tick. */
 static struct rdsib_tally transport_cancel(struct rdsib_flow *flow, bool ops_only)
 {
 	struct rdsib_session *session = flow->context;

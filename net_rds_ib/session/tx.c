@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Queues datagrams by destination port, serves the queues round-robin, and keeps each datagram
+ * until it is acknowledged. A datagram gets its sequence number only when it is first sent.
+ */
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
@@ -86,7 +90,7 @@ static void queue_displace(struct rdsib_tx *tx, struct rdsib_queue *queue)
 		rb_erase(&queue->waiter, &tx->waiters);
 }
 
-/* For a queue whose first datagram has changed, or may no longer have to wait. */
+/* Parks or unparks a queue whose first datagram has changed, or may no longer have to wait. */
 static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
 {
 	if (likely(!queue->parked && !dgram_awaits_op(tx, queue_first(queue))))
@@ -96,8 +100,9 @@ static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
 }
 
 /*
- * A restart puts a half-sent datagram back in its queue, and must not fail. That
- * queue either still exists or has left a spare, which is therefore kept.
+ * A restart puts a half-sent datagram back in its queue, and must not fail. That queue either still
+ * exists or has left a free queue in @tx->free_queue. So while a datagram is half-sent, the caller
+ * sets @keep_spare to leave the free queue alone.
  */
 static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_spare)
 {
@@ -164,7 +169,7 @@ static void tx_forget(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	}
 }
 
-/* Takes @dgram, unless it returns -ENOMEM. */
+/* Appends @dgram to the queue for its port. On -ENOMEM it stays the caller's. */
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
 	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
@@ -182,7 +187,9 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	return 0;
 }
 
-/* The operation of @dgram is over. Unless it is to be sent, it goes to @done instead. */
+/*
+ * The operation of @dgram has ended. With @send the datagram may leave; without, it goes to @done.
+ */
 void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 		      struct list_head *done)
 {
@@ -238,7 +245,14 @@ struct rdsib_tally rdsib_tx_cancel(struct rdsib_tx *tx, struct rdsib_owner *owne
 	return tally;
 }
 
-/* Roughly how many bytes could be put in frames now; 0 only if none can. */
+/**
+ * rdsib_tx_backlog() - estimate how much could be put in frames now
+ * @tx: the session's send state
+ *
+ * Context: The caller holds the session's lock.
+ * Return: a rough number of bytes, which is 0 only if nothing can be sent; or SIZE_MAX while
+ * several datagrams wait to be sent again.
+ */
 size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
 {
 	size_t bytes = tx->cost < tx->limit ? tx->ready_bytes : 0;
@@ -250,7 +264,16 @@ size_t rdsib_tx_backlog(const struct rdsib_tx *tx)
 	return bytes + RDSIB_TX_FRAMING + tx->cursor->len - tx->offset;
 }
 
-/* The datagram to send next, which may not have its number yet. */
+/**
+ * rdsib_tx_peek() - get the datagram to send next, without changing anything
+ * @tx: the session's send state
+ *
+ * If @tx->cursor is NULL, the datagram has no sequence number yet, and the caller must pass it to
+ * rdsib_tx_number() before sending it.
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the datagram, or NULL if none is ready or the window is used up.
+ */
 struct rdsib_dgram *rdsib_tx_peek(struct rdsib_tx *tx)
 {
 	struct rdsib_queue *queue;
@@ -263,7 +286,13 @@ struct rdsib_dgram *rdsib_tx_peek(struct rdsib_tx *tx)
 	return list_first_entry(&queue->dgrams, struct rdsib_dgram, list);
 }
 
-/* Gives its number to the datagram from rdsib_tx_peek(), and puts the cursor there. */
+/**
+ * rdsib_tx_number() - give a datagram its sequence number, and put the cursor on it
+ * @tx: the session's send state
+ * @dgram: what rdsib_tx_peek() has just returned while @tx->cursor was NULL
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
 	struct rdsib_queue *queue = list_first_entry(&tx->ready, struct rdsib_queue, rr_list);
@@ -280,7 +309,12 @@ void rdsib_tx_number(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	tx->cursor = dgram;
 }
 
-/* The datagram at the cursor has been sent. */
+/**
+ * rdsib_tx_advance() - move the cursor past a datagram that has been wholly sent
+ * @tx: the session's send state; its cursor must not be NULL
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_advance(struct rdsib_tx *tx)
 {
 	struct rdsib_dgram *dgram = tx->cursor;
@@ -298,7 +332,17 @@ static void tx_copy(struct rdsib_frame *frame, const struct bio_vec *vec)
 	kunmap_local(page);
 }
 
-/* Puts as much of a large payload in @frame as fits, and says how much that was. */
+/**
+ * rdsib_tx_put_pages() - append as much of a large payload to a frame as fits
+ * @frame: the frame being built
+ * @dgram: a datagram whose payload is in pages
+ * @offset: where in the payload to start
+ *
+ * Short pieces are copied; the others are added by reference.
+ *
+ * Context: The caller holds the session's lock.
+ * Return: how many bytes were added, at most U16_MAX.
+ */
 u32 rdsib_tx_put_pages(struct rdsib_frame *frame, const struct rdsib_dgram *dgram, u32 offset)
 {
 	u32 end = offset + min3(dgram->len - offset, frame->limit - frame->len, (u32)U16_MAX);
@@ -337,9 +381,15 @@ static void tx_take_offer(struct rdsib_tx *tx)
 		tx->limit = max(tx->limit, tx->offer);
 }
 
-/*
- * All before @ack, which have been sent, go to @done. @window more may be numbered once the
- * peer's stalls of generation @gen are known.
+/**
+ * rdsib_tx_update() - process an acknowledgment whose window depends on the peer's stalls
+ * @tx: the session's send state
+ * @ack: all datagrams before this number have arrived; at most @tx->sent_seq
+ * @window: how many bytes the peer allows beyond @ack
+ * @gen: the window can be used only once we know the peer's stalls of this generation
+ * @done: receives the acknowledged datagrams
+ *
+ * Context: The caller holds the session's lock.
  */
 void rdsib_tx_update(struct rdsib_tx *tx, u64 ack, u32 window, u32 gen, struct list_head *done)
 {
@@ -353,6 +403,14 @@ void rdsib_tx_update(struct rdsib_tx *tx, u64 ack, u32 window, u32 gen, struct l
 	}
 }
 
+/**
+ * rdsib_tx_stalls_changed() - park and unpark the queues after @tx->stalls has changed
+ * @tx: the session's send state
+ *
+ * Also opens a window that was waiting for this generation of stalls.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 {
 	struct rdsib_queue *queue, *next;
@@ -367,7 +425,14 @@ void rdsib_tx_stalls_changed(struct rdsib_tx *tx)
 	tx_take_offer(tx);
 }
 
-/* A new epoch: send again from the last acknowledgment. */
+/**
+ * rdsib_tx_rewind() - move the cursor back to the oldest unacknowledged datagram
+ * @tx: the session's send state
+ *
+ * Call this when a new epoch starts, to send again from the last acknowledgment.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_rewind(struct rdsib_tx *tx)
 {
 	tx->cursor = list_first_entry_or_null(&tx->unacked, struct rdsib_dgram, list);
@@ -410,7 +475,15 @@ void rdsib_tx_restart(struct rdsib_tx *tx, struct list_head *done)
 	rdsib_tx_stalls_changed(tx);
 }
 
-/* All that has no number goes to @done as lost, except what waits for its operation to end. */
+/**
+ * rdsib_tx_lose_queued() - give up the datagrams that have no sequence number yet
+ * @tx: the session's send state
+ * @done: receives them, marked as lost
+ *
+ * A datagram that waits for its own operation to end stays queued.
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
 {
 	struct rb_node *node = rb_first(&tx->queues);
@@ -432,7 +505,13 @@ void rdsib_tx_lose_queued(struct rdsib_tx *tx, struct list_head *done)
 	}
 }
 
-/* Puts the cursor at the datagram to send next, and returns that; or NULL. */
+/**
+ * rdsib_tx_take() - put the cursor on the datagram to send next, and number it if need be
+ * @tx: the session's send state
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the datagram, or NULL if none is ready or the window is used up.
+ */
 struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
 {
 	struct rdsib_dgram *dgram = rdsib_tx_peek(tx);
@@ -442,7 +521,14 @@ struct rdsib_dgram *rdsib_tx_take(struct rdsib_tx *tx)
 	return dgram;
 }
 
-/* Appends the next @len bytes at the cursor to @frame, whose buffer has room for them all. */
+/**
+ * rdsib_tx_put_exactly() - append the next bytes of the datagram at the cursor to a frame
+ * @tx: the session's send state
+ * @frame: the frame being built; its buffer must have room to copy all @len bytes
+ * @len: how many bytes to append, and to advance @tx->offset by
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 len)
 {
 	const struct rdsib_dgram *dgram = tx->cursor;
@@ -465,7 +551,15 @@ void rdsib_tx_put_exactly(struct rdsib_tx *tx, struct rdsib_frame *frame, u32 le
 	}
 }
 
-/* All before @end, which have been sent, go to @done. @window more may then be numbered. */
+/**
+ * rdsib_tx_acknowledge() - process an acknowledgment whose window can be used at once
+ * @tx: the session's send state
+ * @end: all datagrams before this number have arrived; they must all have been sent
+ * @window: how many bytes may be numbered beyond what is acknowledged
+ * @done: receives the acknowledged datagrams
+ *
+ * Context: The caller holds the session's lock.
+ */
 void rdsib_tx_acknowledge(struct rdsib_tx *tx, u64 end, u32 window, struct list_head *done)
 {
 	while (tx->acked_seq < end)

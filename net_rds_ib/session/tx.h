@@ -17,10 +17,10 @@
  * @node: in &rdsib_tx.queues
  * @rr_list: in &rdsib_tx.ready or &rdsib_tx.parked
  * @waiter: in &rdsib_tx.waiters, unless @after is 0
- * @after: the number of the operation that its first datagram is still behind, or 0
- * @dgrams: oldest first; never empty
+ * @after: the number of the operation that its first datagram must wait for, or 0
+ * @dgrams: the datagrams, oldest first; never empty
  * @bytes: what @dgrams will take in frames
- * @served: cost of what has left it in its present turn
+ * @served: the rdsib_cost() of what it has sent in its present round-robin turn
  * @port: the destination
  * @parked: @rr_list is in &rdsib_tx.parked
  */
@@ -39,29 +39,30 @@ struct rdsib_queue {
 /**
  * struct rdsib_tx - the sending half of a session
  * @queues: &struct rdsib_queue by port
- * @ready: queues to serve, in turn
+ * @ready: the queues that can send, in round-robin order
  * @parked: queues whose port is stalled, or whose first datagram waits for an operation
- * @waiters: those of @parked that are behind an earlier operation, by its number
+ * @waiters: the parked queues that wait for an earlier operation, sorted by its number
  * @ops_ended: operations up to this number have ended
  * @free_queue: a free queue, so that a request and its reply allocate none
- * @ready_bytes: sum over @ready
+ * @ready_bytes: the sum of &rdsib_queue.bytes over @ready
  * @unacked: numbered datagrams, in order
- * @cursor: first of @unacked not wholly sent in this epoch, or NULL
+ * @cursor: the first datagram in @unacked that is not wholly sent in this epoch, or NULL
  * @offset: how much of @cursor has been sent in this epoch
  * @finishes: the protocol cannot break off a datagram, so one that is cancelled halfway
  *	keeps its payload until the protocol strips it
  * @next_seq: the number to give next
- * @sent_seq: all before it were wholly sent at some time
- * @acked_seq: all before it are acknowledged
- * @cost: total cost of all before @next_seq
- * @acked_cost: total cost of all before @acked_seq
+ * @sent_seq: all datagrams before this one were wholly sent at some time
+ * @acked_seq: all datagrams before this one are acknowledged
+ * @cost: the total rdsib_cost() of all datagrams before @next_seq
+ * @acked_cost: the total rdsib_cost() of all datagrams before @acked_seq
  * @limit: a datagram may be numbered while @cost is below this
- * @offer: a later @limit, usable once the stalls of @offer_gen are known
- * @offer_gen: see @offer
- * @owned: datagrams with an owner, who is waiting for them to arrive
- * @unowned: datagrams without one
+ * @offer: the end of the latest window from the peer. It becomes @limit once we know the peer's
+ *	stalls of generation @offer_gen.
+ * @offer_gen: the generation of the peer's stalls that came with @offer
+ * @owned: how many datagrams have a flow that waits for them to arrive
+ * @unowned: how many have none: ping answers, bounces and cancelled datagrams
  * @stalls: the peer's stalled ports
- * @bulk_port: where the last large datagram went
+ * @bulk_port: the port that the last large datagram went to
  * @prompt_until: until then, small datagrams for other ports should not wait long
  *	behind large ones, even at some cost to those
  */
@@ -92,7 +93,13 @@ struct rdsib_tx {
 	u64 prompt_until;
 };
 
-/* Something is waiting for the peer, other than behind a stall. */
+/**
+ * rdsib_tx_pending() - test whether datagrams are waiting for the peer
+ * @tx: the session's send state
+ *
+ * Context: The caller holds the session's lock.
+ * Return: true if any is unacknowledged, or is queued and not behind a stall or an operation.
+ */
 static inline bool rdsib_tx_pending(const struct rdsib_tx *tx)
 {
 	return !list_empty(&tx->unacked) || !list_empty(&tx->ready);
