@@ -21,9 +21,9 @@ rds_ib-y += $(addprefix net_rds_ib/session/, \
 	sender.o session.o stall.o stallmap.o state.o table.o tenant.o tick.o transport.o \
 	tx.o)
 rds_ib-y += $(addprefix net_rds_ib/native/, \
-	accept.o addrs.o control.o data.o grant.o handshake.o identity.o initiator.o lend.o \
-	liveness.o ops.o reassemble.o receive.o record.o remote.o send.o state.o sweep.o \
-	target.o wire.o)
+	accept.o addrs.o control.o data.o grant.o grantor.o handshake.o identity.o \
+	initiator.o liveness.o ops.o reassemble.o receive.o record.o remote.o send.o state.o \
+	sweep.o target.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	cmsg.o family.o memory.o name.o options.o recv.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/ctl/, \
@@ -34,7 +34,7 @@ CONFIG_RDS_IB_V3 ?= y
 ifeq ($(CONFIG_RDS_IB_V3),y)
 ccflags-y += -DCONFIG_RDS_IB_V3
 rds_ib-y += $(addprefix net_rds_ib/v3/, \
-	conn.o evict.o offer.o ops.o receive.o refuse.o remote.o send.o traffic.o wire.o)
+	conn.o evict.o grant.o ops.o receive.o refuse.o remote.o send.o traffic.o wire.o)
 endif
 
 # Installed sources have no tests.

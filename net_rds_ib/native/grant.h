@@ -82,7 +82,7 @@ static inline bool rdsib_inbound_returns(const struct rdsib_inbound *in,
 	       !in->part_returned && !in->grant_returned;
 }
 
-/* For lend.c */
+/* For grantor.c */
 int rdsib_grants_prepare(struct rdsib_native_path *path);
 bool rdsib_grants_may_give(const struct rdsib_native_path *path, u32 handle);
 void rdsib_grants_give(struct rdsib_state *state, struct rdsib_native_path *path,

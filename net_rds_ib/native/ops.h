@@ -33,7 +33,7 @@ bool rdsib_remote_start(struct rdsib_native_path *path, u64 now);
 void rdsib_remote_reap(struct rdsib_native_path *path, u64 now);
 void rdsib_remote_abort(struct rdsib_native_path *path);
 
-/* lend.c; call the first under the session's lock, and the others without it */
+/* grantor.c; call the first under the session's lock, and the others without it */
 void rdsib_path_give_grant(struct rdsib_native_path *path, u32 handle, u64 now);
 void rdsib_path_recall_grants(struct work_struct *work);
 void rdsib_path_revoke_grants(struct rdsib_native_path *path);

@@ -50,7 +50,7 @@ static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 	return err;
 }
 
-static int remote_open_parts(struct rdsib_native_path *path)
+static int remote_start_parts(struct rdsib_native_path *path)
 {
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = rdsib_native_ep(path, RDSIB_EP_DATA);
@@ -82,7 +82,7 @@ static int remote_open_parts(struct rdsib_native_path *path)
  */
 bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 {
-	int target = remote_serve_parts(path, now), parts = remote_open_parts(path);
+	int target = remote_serve_parts(path, now), parts = remote_start_parts(path);
 
 	return target != -ENOMEM && parts != -ENOMEM;
 }
@@ -94,11 +94,11 @@ bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
-	enum rdsib_rdma_kind moved;
+	enum rdsib_rdma_kind kind;
 
 	lockdep_assert_held(&path->session->lock);
-	while ((moved = rdsib_ep_rdma_done(rdsib_native_ep(path, RDSIB_EP_DATA)))) {
-		if (moved == RDSIB_RDMA_WITH_GRANT) {
+	while ((kind = rdsib_ep_rdma_done(rdsib_native_ep(path, RDSIB_EP_DATA)))) {
+		if (kind == RDSIB_RDMA_WITH_GRANT) {
 			rdsib_initiator_completed(state->native->initiator);
 			rdsib_count(PARTS_DIRECT);
 			state->used = now;

@@ -20,7 +20,7 @@
 /* A queue without a slot may take one until this many more than MOST_SLOTS are in use. */
 #define EXTRA_SLOTS	4
 /* Attempts that can be made at once without any becoming slow. */
-#define UNCROWDED	8
+#define ATTEMPTS_PER_STEP	8
 
 /* The order within a queue. */
 enum rank {
@@ -67,7 +67,7 @@ static u32 slots = FEWEST_SLOTS;
  */
 u32 rdsib_throttle_load(void)
 {
-	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_SLOTS), UNCROWDED);
+	return DIV_ROUND_UP(clamp_t(u32, READ_ONCE(live_inside), 1, MOST_SLOTS), ATTEMPTS_PER_STEP);
 }
 
 static bool peer_is_alive(const struct rdsib_pm *pm, u64 now)

@@ -294,8 +294,8 @@ static bool dgram_is_bare(const struct rdsib_dgram *dgram)
  */
 static struct rdsib_dgram *port_find_twin(struct rdsib_port *port, const struct rdsib_dgram *dgram)
 {
-	bool crowded = port->queued.truesize > READ_ONCE(port->sk->sk_rcvbuf) / 4;
-	u32 depth = crowded ? MAX_COUNTS : !dgram->queued;
+	bool filling = port->queued.truesize > READ_ONCE(port->sk->sk_rcvbuf) / 4;
+	u32 depth = filling ? MAX_COUNTS : !dgram->queued;
 	struct rdsib_dgram *twin;
 
 	list_for_each_entry_reverse(twin, &port->queue, list) {

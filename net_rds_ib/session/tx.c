@@ -102,13 +102,13 @@ static void queue_review(struct rdsib_tx *tx, struct rdsib_queue *queue)
 /*
  * A restart puts a half-sent datagram back in its queue, and must not fail. That queue either still
  * exists or has left a free queue in @tx->free_queue. So while a datagram is half-sent, the caller
- * sets @keep_spare to leave the free queue alone.
+ * sets @keep_free to leave the free queue alone.
  */
-static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_spare)
+static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep_free)
 {
 	struct rdsib_queue *queue = tx->free_queue;
 
-	if (queue && !keep_spare)
+	if (queue && !keep_free)
 		tx->free_queue = NULL;
 	else
 		queue = kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);

@@ -192,7 +192,7 @@ enum rdsib_reason rdsib_v3_check_timers(struct rdsib_v3_conn *conn, struct rdsib
 enum rdsib_v3_due rdsib_v3_due(struct rdsib_v3_conn *conn, struct rdsib_state *state, bool data,
 			       u64 now);
 void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum rdsib_v3_due due,
-		    u64 offer, struct rdsib_frame *frame, u64 now);
+		    u64 cookie, struct rdsib_frame *frame, u64 now);
 
 /* receive.c */
 enum rdsib_reason rdsib_v3_check_frame(const struct rdsib_inbound *in);

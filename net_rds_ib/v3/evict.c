@@ -33,7 +33,7 @@ static bool path_is_idle(const struct rdsib_v3_path *path, u64 now)
 		until = max(state->used, path->up_since) + READ_ONCE(state->timing->idle);
 	return now >= until && !state->tx.owned && !rdsib_state_pending(state) &&
 	       !rdsib_state_held_up(state) && !conn->begun && rdsib_v3_is_settled(conn) &&
-	       !conn->refusing && !conn->remote_memory && list_empty(&path->session->v3->offers);
+	       !conn->refusing && !conn->remote_memory && list_empty(&path->session->v3->grants);
 }
 
 /*

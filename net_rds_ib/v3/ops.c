@@ -92,8 +92,8 @@ static struct rdsib_v3 *session_v3(struct rdsib_session *session)
 	if (!v3)
 		return NULL;
 	v3->session = session;
-	INIT_LIST_HEAD(&v3->offers);
-	INIT_WORK(&v3->recall, rdsib_v3_offers_recall);
+	INIT_LIST_HEAD(&v3->grants);
+	INIT_WORK(&v3->recall, rdsib_v3_grants_recall);
 	session->v3 = v3;
 	return v3;
 }
@@ -218,7 +218,7 @@ static void v3_release(struct rdsib_path *base)
 
 	spin_lock(&path->session->lock);
 	rdsib_v3_rdmas_abort(path, path->refused);
-	rdsib_v3_offers_abort(path);
+	rdsib_v3_grants_abort(path);
 	spin_unlock(&path->session->lock);
 	rdsib_v3_count_paths(-1);
 }

@@ -17,7 +17,7 @@
  * @era: the latest era
  * @rdma_path: the path that has RDMA reads or writes posted, even if it is down; or NULL
  * @device: the index of the device of the latest path that was up
- * @offers: the grants for the peer, whose MRs are reserved or registered; see offer.c
+ * @grants: the grants for the peer, whose MRs are reserved or registered; see grant.c
  * @recall: a work item that revokes the grants of regions that have been freed
  */
 struct rdsib_v3 {
@@ -25,7 +25,7 @@ struct rdsib_v3 {
 	struct rdsib_v3_era era;
 	struct rdsib_v3_path *rdma_path;
 	u32 device;
-	struct list_head offers;
+	struct list_head grants;
 	struct work_struct recall;
 };
 
@@ -43,7 +43,7 @@ struct rdsib_v3 {
  * @rdmas_posted: the number of RDMA reads and writes ever posted
  * @rdmas_done: the number of RDMA reads and writes that have ended
  * @refused: the peer refused the oldest outstanding RDMA, which ended the connection
- * @registering: offers whose registration has not completed, oldest first
+ * @registering: grants whose registration has not completed, oldest first
  * @resting: in the list of paths that may make room for another, or empty
  * @evicted: the path has been chosen to make room for another
  * @worked: when an RDMA or a registration last completed, or was posted with none outstanding
@@ -105,13 +105,13 @@ void rdsib_v3_rdmas_reap(struct rdsib_v3_path *path, u64 now);
 void rdsib_v3_rdmas_abort(struct rdsib_v3_path *path, bool refused);
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_path *path, u64 now);
 
-/* offer.c; call all but the last two under the session's lock */
+/* grant.c; call all but the last two under the session's lock */
 int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie);
-int rdsib_v3_offer(struct rdsib_v3_path *path, u64 *cookie, u64 now);
-void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now);
-void rdsib_v3_offers_abort(struct rdsib_v3_path *path);
+int rdsib_v3_grant(struct rdsib_v3_path *path, u64 *cookie, u64 now);
+void rdsib_v3_grants_reap(struct rdsib_v3_path *path, u64 now);
+void rdsib_v3_grants_abort(struct rdsib_v3_path *path);
 bool rdsib_v3_peer_has_grants(const struct rdsib_session *session);
 bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number);
-void rdsib_v3_offers_recall(struct work_struct *work);
+void rdsib_v3_grants_recall(struct work_struct *work);
 
 #endif

@@ -131,7 +131,7 @@ static void build_ask(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx,
 }
 
 /* Sets the flags and extensions, which Linux reads only in a datagram's first fragment. */
-static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx, u64 offer,
+static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx, u64 cookie,
 			   struct rdsib_v3_header *hdr)
 {
 	const struct rdsib_dgram *dgram = tx->cursor;
@@ -141,13 +141,13 @@ static void describe_dgram(struct rdsib_v3_conn *conn, const struct rdsib_tx *tx
 		hdr->flags = RDSIB_V3_F_RESENT;
 	if (dgram->ack_now || conn->ask_due || tx->cost - tx->acked_cost > RDSIB_MAX_WINDOW / 2)
 		ask_with(conn, hdr, dgram->seq + 1);
-	if (offer)
-		rdsib_v3_put_cookie(hdr, RDSIB_DGRAM_OFFERS, offer);
+	if (cookie)
+		rdsib_v3_put_cookie(hdr, RDSIB_DGRAM_OFFERS, cookie);
 	else if (dgram->flags & RDSIB_DGRAM_SPENDS)
 		rdsib_v3_put_cookie(hdr, RDSIB_DGRAM_SPENDS, dgram->cookie);
 }
 
-static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offer,
+static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 cookie,
 		       struct rdsib_v3_header *hdr, struct rdsib_frame *frame)
 {
 	struct rdsib_dgram *dgram = tx->cursor;
@@ -157,7 +157,7 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
 	hdr->sport = cpu_to_be16(dgram->sport);
 	hdr->dport = cpu_to_be16(dgram->dport);
 	if (!tx->offset)
-		describe_dgram(conn, tx, offer, hdr);
+		describe_dgram(conn, tx, cookie, hdr);
 	rdsib_tx_put_exactly(tx, frame, min_t(u32, dgram->len - tx->offset, RDSIB_V3_FRAGMENT));
 	if (tx->offset < dgram->len)
 		return;
@@ -171,12 +171,12 @@ static void build_data(struct rdsib_v3_conn *conn, struct rdsib_tx *tx, u64 offe
  * @conn: the connection
  * @state: its session
  * @due: what that call returned
- * @offer: the cookie by which the peer can reach the region that the datagram offers, or 0
+ * @cookie: the cookie by which the peer can reach the region that the datagram offers, or 0
  * @frame: empty, with a buffer of %RDSIB_V3_FRAME_SIZE or more
  * @now: the time
  */
 void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum rdsib_v3_due due,
-		    u64 offer, struct rdsib_frame *frame, u64 now)
+		    u64 cookie, struct rdsib_frame *frame, u64 now)
 {
 	struct rdsib_v3_header *hdr = memset(rdsib_frame_put(frame, sizeof(*hdr)), 0, sizeof(*hdr));
 
@@ -185,7 +185,7 @@ void rdsib_v3_build(struct rdsib_v3_conn *conn, struct rdsib_state *state, enum 
 	} else if (due == RDSIB_V3_ASK) {
 		build_ask(conn, &state->tx, hdr, frame);
 	} else if (due == RDSIB_V3_DATA) {
-		build_data(conn, &state->tx, offer, hdr, frame);
+		build_data(conn, &state->tx, cookie, hdr, frame);
 		rdsib_v3_watch(conn, state, now);
 	}
 	if (conn->metered) {

@@ -12,19 +12,19 @@
 #define SOLICIT_EVERY		16
 
 /*
- * Sets *@offer to the cookie for the peer, if the datagram that starts now carries one. Returns 0;
+ * Sets *@cookie to the cookie for the peer, if the datagram that starts now carries one. Returns 0;
  * -EBUSY or -ENOMEM if the datagram must wait; or -ENOKEY if it has been dropped, because it must
  * not arrive without its cookie.
  */
-static int find_offer(struct rdsib_v3_path *path, u64 *offer, u64 now)
+static int find_cookie(struct rdsib_v3_path *path, u64 *cookie, u64 now)
 {
 	const struct rdsib_tx *tx = &path->session->state.tx;
 	int err;
 
 	if (likely(!(tx->cursor->flags & RDSIB_DGRAM_OFFERS)) || tx->offset)
 		return 0;
-	*offer = tx->cursor->cookie;
-	err = rdsib_v3_offer(path, offer, now);
+	*cookie = tx->cursor->cookie;
+	err = rdsib_v3_grant(path, cookie, now);
 	if (!err || err == -EBUSY || err == -ENOMEM)
 		return err;
 	rdsib_count(V3_NO_KEY);
@@ -47,11 +47,11 @@ static int send_frames(struct rdsib_v3_path *path, u64 now)
 	u32 count = 0;
 
 	while ((due = rdsib_v3_due(conn, state, !blocked, now))) {
-		u64 offer = 0;
+		u64 cookie = 0;
 
 		if (due == RDSIB_V3_DATA) {
 			path->warm_until = now + LINGER_MS;
-			err = find_offer(path, &offer, now);
+			err = find_cookie(path, &cookie, now);
 			if (err) {
 				blocked = err == -ENOKEY ? 0 : err;
 				err = 0;
@@ -61,7 +61,7 @@ static int send_frames(struct rdsib_v3_path *path, u64 now)
 		err = rdsib_ep_begin(rdsib_v3_ep(path), &frame);
 		if (err)
 			break;
-		rdsib_v3_build(conn, state, due, offer, &frame, now);
+		rdsib_v3_build(conn, state, due, cookie, &frame, now);
 		/*
 		 * The completion of the first heartbeat after the traffic frees the send buffers.
 		 */
@@ -85,7 +85,7 @@ static bool must_renew(const struct rdsib_v3_path *path)
 	const struct rdsib_session *session = path->session;
 
 	return rdsib_v3_wants_resend(&path->proto, &session->state.stalls) ||
-	       (!path->proto.remote_memory && !list_empty(&session->v3->offers));
+	       (!path->proto.remote_memory && !list_empty(&session->v3->grants));
 }
 
 /* Sends all that is due. */
@@ -216,7 +216,7 @@ void rdsib_v3_path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 l
 	rdsib_v3_posted(&path->proto, count);
 	rdsib_ep_reap(rdsib_v3_ep(path), now < path->warm_until);
 	if (unlikely(rdsib_v3_path_works(path))) {
-		rdsib_v3_offers_reap(path, now);
+		rdsib_v3_grants_reap(path, now);
 		rdsib_v3_rdmas_reap(path, now);
 	}
 	rdsib_session_end_batch(session, now);

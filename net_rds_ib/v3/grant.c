@@ -12,20 +12,20 @@
 #include "v3/ops.h"
 
 /**
- * struct offer - one region's grant to an RDSv3 peer, whose MR is reserved or registered
+ * struct v3_grant - one region's grant to an RDSv3 peer, whose MR is reserved or registered
  * @v3: the RDSv3 state of the session that the grant was made for
- * @list: in &rdsib_v3.offers
+ * @list: in &rdsib_v3.grants
  * @by_handle: in the table of handles
  * @by_rkey: in the table of rkeys, if @registered is set
  * @registrar: the path that has yet to complete the registration, or NULL
  * @registering: in &rdsib_v3_path.registering of @registrar
  * @handle: the region's handle
- * @grant: the grant; set to NULL, under offers_lock, while it is being revoked
+ * @base: the MR and its rkey; set to NULL, under grants_lock, while it is being revoked
  * @registered: the MR's registration has been posted
  * @doubtful: the path was lost during registration. The peer may use the rkey, but it may not be
  *	valid.
  */
-struct offer {
+struct v3_grant {
 	struct rdsib_v3 *v3;
 	struct list_head list;
 	struct hlist_node by_handle;
@@ -33,7 +33,7 @@ struct offer {
 	const struct rdsib_v3_path *registrar;
 	struct list_head registering;
 	u32 handle;
-	struct rdsib_rkey_grant *grant;
+	struct rdsib_rkey_grant *base;
 	bool registered;
 	bool doubtful;
 };
@@ -42,67 +42,67 @@ struct offer {
  * These tables are global because the peer may name an rkey in any session: the sending program
  * chooses the type of service.
  */
-static DEFINE_HASHTABLE(keys, 10);
+static DEFINE_HASHTABLE(rkeys, 10);
 static DEFINE_HASHTABLE(handles, 10);
 /* Guards both tables. Taken after a session's lock, and before a region's. */
-static DEFINE_SPINLOCK(offers_lock);
+static DEFINE_SPINLOCK(grants_lock);
 
-static bool offer_is_void(const struct offer *offer)
+static bool grant_is_void(const struct v3_grant *grant)
 {
-	return !offer->grant || rdsib_grant_is_void(offer->grant);
+	return !grant->base || rdsib_grant_is_void(grant->base);
 }
 
-static bool offer_is_on(const struct offer *offer, const struct rdsib_device *device)
+static bool grant_is_on(const struct v3_grant *grant, const struct rdsib_device *device)
 {
-	return READ_ONCE(offer->grant->mr.device) == device;
+	return READ_ONCE(grant->base->mr.device) == device;
 }
 
 /*
- * Whether @offer can be reused. While its registration is under way, its rkey can be sent only on
+ * Whether @grant can be reused. While its registration is under way, its rkey can be sent only on
  * the same queue pair.
  */
-static bool offer_serves(const struct offer *offer, const struct rdsib_v3 *v3,
+static bool grant_serves(const struct v3_grant *grant, const struct rdsib_v3 *v3,
 			 const struct rdsib_device *device)
 {
-	return offer->v3 == v3 && !offer_is_void(offer) && !offer->doubtful &&
-	       (!offer->registrar || offer->registrar == rdsib_v3_active(v3->session)) &&
-	       offer_is_on(offer, device);
+	return grant->v3 == v3 && !grant_is_void(grant) && !grant->doubtful &&
+	       (!grant->registrar || grant->registrar == rdsib_v3_active(v3->session)) &&
+	       grant_is_on(grant, device);
 }
 
-static struct offer *offer_create(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
+static struct v3_grant *grant_create(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
 {
-	struct offer *offer = kzalloc(sizeof(*offer), GFP_ATOMIC | __GFP_NOWARN);
+	struct v3_grant *grant = kzalloc(sizeof(*grant), GFP_ATOMIC | __GFP_NOWARN);
 	int err;
 
-	if (!offer)
+	if (!grant)
 		return ERR_PTR(-ENOMEM);
-	offer->grant = rdsib_grant_create(handle, RDSIB_GRANT_NEEDED, device, &v3->recall);
-	err = PTR_ERR_OR_ZERO(offer->grant);
+	grant->base = rdsib_grant_create(handle, RDSIB_GRANT_NEEDED, device, &v3->recall);
+	err = PTR_ERR_OR_ZERO(grant->base);
 	if (err) {
-		kfree(offer);
+		kfree(grant);
 		return ERR_PTR(err);
 	}
-	offer->handle = handle;
-	offer->v3 = v3;
-	list_add(&offer->list, &v3->offers);
+	grant->handle = handle;
+	grant->v3 = v3;
+	list_add(&grant->list, &v3->grants);
 	rdsib_session_hold(v3->session);
-	spin_lock(&offers_lock);
-	hash_add(handles, &offer->by_handle, handle);
-	spin_unlock(&offers_lock);
-	return offer;
+	spin_lock(&grants_lock);
+	hash_add(handles, &grant->by_handle, handle);
+	spin_unlock(&grants_lock);
+	return grant;
 }
 
 /* Fails as rdsib_grant_create() does. */
-static struct offer *offer_get(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
+static struct v3_grant *grant_get(struct rdsib_v3 *v3, struct rdsib_device *device, u32 handle)
 {
-	struct offer *offer;
+	struct v3_grant *grant;
 
-	spin_lock(&offers_lock);
-	hash_for_each_possible(handles, offer, by_handle, handle)
-		if (offer->handle == handle && offer_serves(offer, v3, device))
+	spin_lock(&grants_lock);
+	hash_for_each_possible(handles, grant, by_handle, handle)
+		if (grant->handle == handle && grant_serves(grant, v3, device))
 			break;
-	spin_unlock(&offers_lock);
-	return offer ?: offer_create(v3, device, handle);
+	spin_unlock(&grants_lock);
+	return grant ?: grant_create(v3, device, handle);
 }
 
 /**
@@ -123,7 +123,7 @@ int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 	device = path ? rdsib_ep_device(rdsib_v3_ep(path)) : rdsib_device_find(v3->device);
 	if (!device)
 		return 0;
-	err = PTR_ERR_OR_ZERO(offer_get(v3, device, rdsib_cookie_handle(cookie)));
+	err = PTR_ERR_OR_ZERO(grant_get(v3, device, rdsib_cookie_handle(cookie)));
 	if (!path)
 		rdsib_device_put(device);
 	if (err == -ENOSPC)
@@ -131,19 +131,19 @@ int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 	return err == -ENOENT ? -EINVAL : err;
 }
 
-static int offer_register(struct offer *offer, struct rdsib_v3_path *path, u64 now)
+static int grant_register(struct v3_grant *grant, struct rdsib_v3_path *path, u64 now)
 {
-	int err = rdsib_grant_register(offer->grant, rdsib_v3_ep(path));
+	int err = rdsib_grant_register(grant->base, rdsib_v3_ep(path));
 
 	if (err)
 		return err;
-	offer->registrar = path;
+	grant->registrar = path;
 	rdsib_v3_begin_work(path, now);
-	list_add_tail(&offer->registering, &path->registering);
-	spin_lock(&offers_lock);
-	hash_add(keys, &offer->by_rkey, offer->grant->info.remote.rkey);
-	spin_unlock(&offers_lock);
-	offer->registered = true;
+	list_add_tail(&grant->registering, &path->registering);
+	spin_lock(&grants_lock);
+	hash_add(rkeys, &grant->by_rkey, grant->base->info.remote.rkey);
+	spin_unlock(&grants_lock);
+	grant->registered = true;
 	return 0;
 }
 
@@ -151,30 +151,30 @@ static int offer_register(struct offer *offer, struct rdsib_v3_path *path, u64 n
  * Replaces a program's *@cookie with one that holds an rkey, for the peer. Returns 0; -EBUSY or
  * -ENOMEM if the caller should try again; or another errno if the region is gone or can have no MR.
  */
-int rdsib_v3_offer(struct rdsib_v3_path *path, u64 *cookie, u64 now)
+int rdsib_v3_grant(struct rdsib_v3_path *path, u64 *cookie, u64 now)
 {
-	struct offer *offer = offer_get(path->session->v3, rdsib_ep_device(rdsib_v3_ep(path)),
-					rdsib_cookie_handle(*cookie));
-	int err = PTR_ERR_OR_ZERO(offer);
+	struct v3_grant *grant = grant_get(path->session->v3, rdsib_ep_device(rdsib_v3_ep(path)),
+					   rdsib_cookie_handle(*cookie));
+	int err = PTR_ERR_OR_ZERO(grant);
 
-	if (!err && !offer->registered)
-		err = offer_register(offer, path, now);
+	if (!err && !grant->registered)
+		err = grant_register(grant, path, now);
 	if (!err)
-		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | offer->grant->info.remote.rkey;
+		*cookie = (u64)rdsib_cookie_offset(*cookie) << 32 | grant->base->info.remote.rkey;
 	return err;
 }
 
 /* The handle of the region that has @rkey on @device, or 0. */
 static u32 rkey_handle(const struct rdsib_device *device, u32 rkey)
 {
-	const struct offer *offer;
+	const struct v3_grant *grant;
 	u32 handle = 0;
 
-	spin_lock(&offers_lock);
-	hash_for_each_possible(keys, offer, by_rkey, rkey)
-		if (offer->grant->info.remote.rkey == rkey && offer_is_on(offer, device))
-			handle = offer->handle;
-	spin_unlock(&offers_lock);
+	spin_lock(&grants_lock);
+	hash_for_each_possible(rkeys, grant, by_rkey, rkey)
+		if (grant->base->info.remote.rkey == rkey && grant_is_on(grant, device))
+			handle = grant->handle;
+	spin_unlock(&grants_lock);
 	return handle;
 }
 
@@ -185,17 +185,17 @@ static u32 rkey_handle(const struct rdsib_device *device, u32 rkey)
 static struct rdsib_session *find_recaller(u32 handle)
 {
 	struct rdsib_session *session = NULL;
-	const struct offer *offer;
+	const struct v3_grant *grant;
 
-	spin_lock(&offers_lock);
-	hash_for_each_possible(handles, offer, by_handle, handle) {
-		if (offer->handle == handle && offer_is_void(offer)) {
-			session = offer->v3->session;
+	spin_lock(&grants_lock);
+	hash_for_each_possible(handles, grant, by_handle, handle) {
+		if (grant->handle == handle && grant_is_void(grant)) {
+			session = grant->v3->session;
 			rdsib_session_hold(session);
 			break;
 		}
 	}
-	spin_unlock(&offers_lock);
+	spin_unlock(&grants_lock);
 	return session;
 }
 
@@ -255,83 +255,83 @@ bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
  */
 bool rdsib_v3_peer_has_grants(const struct rdsib_session *session)
 {
-	bool found = !list_empty(&session->v3->offers);
-	const struct offer *offer;
+	bool found = !list_empty(&session->v3->grants);
+	const struct v3_grant *grant;
 	int bucket;
 
 	if (found)
 		return true;
-	spin_lock(&offers_lock);
-	hash_for_each(handles, bucket, offer, by_handle)
-		found |= rdsib_pair_equal(&offer->v3->session->key.pair, &session->key.pair);
-	spin_unlock(&offers_lock);
+	spin_lock(&grants_lock);
+	hash_for_each(handles, bucket, grant, by_handle)
+		found |= rdsib_pair_equal(&grant->v3->session->key.pair, &session->key.pair);
+	spin_unlock(&grants_lock);
 	return found;
 }
 
-static void offer_settle(struct rdsib_v3_path *path, struct offer *offer)
+static void grant_settle(struct rdsib_v3_path *path, struct v3_grant *grant)
 {
-	list_del(&offer->registering);
-	offer->registrar = NULL;
-	if (rdsib_grant_is_void(offer->grant))
+	list_del(&grant->registering);
+	grant->registrar = NULL;
+	if (rdsib_grant_is_void(grant->base))
 		queue_work(system_highpri_wq, &path->session->v3->recall);
 }
 
 /* Settles the registrations that rdsib_ep_reap() has found complete. */
-void rdsib_v3_offers_reap(struct rdsib_v3_path *path, u64 now)
+void rdsib_v3_grants_reap(struct rdsib_v3_path *path, u64 now)
 {
-	struct offer *offer, *next;
+	struct v3_grant *grant, *next;
 
-	list_for_each_entry_safe(offer, next, &path->registering, registering) {
-		if (!rdsib_region_mr_is_registered(&offer->grant->mr, rdsib_v3_ep(path)))
+	list_for_each_entry_safe(grant, next, &path->registering, registering) {
+		if (!rdsib_region_mr_is_registered(&grant->base->mr, rdsib_v3_ep(path)))
 			break;
-		offer_settle(path, offer);
+		grant_settle(path, grant);
 		path->worked = now;
 	}
 }
 
 /* Marks unfinished registrations as doubtful, once the endpoint is destroyed. */
-void rdsib_v3_offers_abort(struct rdsib_v3_path *path)
+void rdsib_v3_grants_abort(struct rdsib_v3_path *path)
 {
-	struct offer *offer, *next;
+	struct v3_grant *grant, *next;
 
-	list_for_each_entry_safe(offer, next, &path->registering, registering) {
-		offer->doubtful = true;
-		offer_settle(path, offer);
+	list_for_each_entry_safe(grant, next, &path->registering, registering) {
+		grant->doubtful = true;
+		grant_settle(path, grant);
 	}
 }
 
 /*
- * The offer leaves the table of rkeys first, because the device may reuse the rkey once the MR is
+ * The grant leaves the table of rkeys first, because the device may reuse the rkey once the MR is
  * destroyed. It leaves the table of handles last, because rdsib_v3_spend() must wait for the MR.
  */
-static void offer_destroy(struct offer *offer)
+static void grant_destroy(struct v3_grant *grant)
 {
-	struct rdsib_rkey_grant *grant = offer->grant;
+	struct rdsib_rkey_grant *base = grant->base;
 
-	spin_lock(&offers_lock);
-	hash_del(&offer->by_rkey);
-	offer->grant = NULL;
-	spin_unlock(&offers_lock);
-	rdsib_grant_revoke(grant);
-	spin_lock(&offers_lock);
-	hash_del(&offer->by_handle);
-	spin_unlock(&offers_lock);
-	rdsib_session_put(offer->v3->session);
-	kfree(offer);
+	spin_lock(&grants_lock);
+	hash_del(&grant->by_rkey);
+	grant->base = NULL;
+	spin_unlock(&grants_lock);
+	rdsib_grant_revoke(base);
+	spin_lock(&grants_lock);
+	hash_del(&grant->by_handle);
+	spin_unlock(&grants_lock);
+	rdsib_session_put(grant->v3->session);
+	kfree(grant);
 }
 
-void rdsib_v3_offers_recall(struct work_struct *work)
+void rdsib_v3_grants_recall(struct work_struct *work)
 {
 	struct rdsib_v3 *v3 = container_of(work, struct rdsib_v3, recall);
-	struct offer *offer, *next;
+	struct v3_grant *grant, *next;
 	LIST_HEAD(ended);
 
 	spin_lock(&v3->session->lock);
-	list_for_each_entry_safe(offer, next, &v3->offers, list)
-		if (!offer->registrar && rdsib_grant_is_void(offer->grant))
-			list_move(&offer->list, &ended);
+	list_for_each_entry_safe(grant, next, &v3->grants, list)
+		if (!grant->registrar && rdsib_grant_is_void(grant->base))
+			list_move(&grant->list, &ended);
 	spin_unlock(&v3->session->lock);
 
-	list_for_each_entry_safe(offer, next, &ended, list)
-		offer_destroy(offer);
+	list_for_each_entry_safe(grant, next, &ended, list)
+		grant_destroy(grant);
 }
