@@ -79,6 +79,8 @@ enum rdsib_reason rdsib_v3_path_up(struct rdsib_v3_path *path, u64 now)
 	v3->device = rdsib_device_index(rdsib_ep_device(rdsib_v3_ep(path)));
 	path->up_since = now;
 	rdsib_path_set_phase(&path->base, RDSIB_UP);
+	/* The rest of this frame may take it down again before the next update. */
+	rdsib_path_note_phase(&path->base, now);
 	return RDSIB_R_NONE;
 }
 
@@ -146,7 +148,7 @@ static enum rdsib_reason v3_accept(struct rdsib_session *session, struct rdsib_e
 		return RDSIB_R_LIMIT;
 	path = rdsib_path_incoming(&session->pm, &v3_ops, call, now);
 	if (!path)
-		return RDSIB_R_NO_MEMORY;
+		return RDSIB_R_BACKLOG;
 	/* Linux rejects our request while it has one of its own out, so its own always wins. */
 	if (earlier)
 		rdsib_v3_fail(earlier, RDSIB_R_RACE, false, now);

@@ -179,9 +179,7 @@ static bool receive_frame(struct rdsib_v3_path *path, struct rdsib_inbound *in)
 	}
 	if (reason && reason != RDSIB_R_NO_MEMORY)
 		rdsib_v3_fail(&path->base, reason, false, now);
-	/* Without an event, sending waits for the end of the poller's batch. */
-	if (unlikely(state->agenda.events))
-		rdsib_session_update(session, now);
+	/* Sending waits for the end of the poller's batch. */
 	rdsib_session_unlock(session);
 	rdsib_session_charge_partial(session);
 	return reason != RDSIB_R_NO_MEMORY;
