@@ -68,7 +68,8 @@ static enum rdsib_reason check_return(struct rdsib_state *state, struct rdsib_na
 static enum rdsib_reason check_hello(struct rdsib_state *state, struct rdsib_native_path *path,
 				     const struct rdsib_identity *peer, u64 now)
 {
-	if (peer->id == state->peer_id)
+	/* An RDSv3 peer has an id that we made up. Our own HELLOs show it, so it proves nothing. */
+	if (peer->id == state->peer_id && state->protocol == RDS_IB_PROTOCOL_NATIVE)
 		return peer->knows && peer->knows != state->id ? check_return(state, path, now) :
 								 RDSIB_R_NONE;
 	if (!state->peer_id)

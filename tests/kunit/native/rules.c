@@ -237,6 +237,29 @@ static void hello_rules(struct kunit *test)
 	EXPECT_REASON(test, feed_control(fix, sizeof(*msg)), hello->want);
 }
 
+/* Otherwise both protocols would reassemble in one session at once. */
+static void hello_ends_rdsv3_whatever_its_id(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct rdsib_state *state = &fix->state;
+	struct rdsib_wire_hello *hello;
+	struct rdsib_path *v3;
+
+	v3 = kunit_kzalloc(test, sizeof(*v3), GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, v3);
+	rdsib_path_add(&state->paths, v3, RDS_IB_PROTOCOL_RDSV3, &state->paths.pair, false, 1);
+	state->paths.active = v3;
+	state->protocol = RDS_IB_PROTOCOL_RDSV3;
+	state->peer_id = PEER_ID;
+
+	open_path(fix, false);
+	hello = new_frame(fix, RDSIB_T_HELLO);
+	hello->src_id = cpu_to_be64(PEER_ID);
+	EXPECT_REASON(test, feed_control(fix, sizeof(*hello)), RDSIB_R_NONE);
+	EXPECT_REASON(test, v3->reason, RDSIB_R_RESTARTED);
+	KUNIT_EXPECT_EQ(test, state->protocol, RDS_IB_PROTOCOL_NATIVE);
+}
+
 static const struct stall {
 	const char *name;
 	enum rdsib_reason want;
@@ -631,6 +654,7 @@ static void only_another_port_needs_promptness(struct kunit *test)
 static struct kunit_case rules_cases[] = {
 	KUNIT_CASE_PARAM(type_and_length, bares_gen_params),
 	KUNIT_CASE_PARAM(hello_rules, hellos_gen_params),
+	KUNIT_CASE(hello_ends_rdsv3_whatever_its_id),
 	KUNIT_CASE_PARAM(stall_rules, stalls_gen_params),
 	KUNIT_CASE_PARAM(address_rules, addr_lists_gen_params),
 	KUNIT_CASE_PARAM(record_rules, record_lists_gen_params),
