@@ -6,12 +6,12 @@
 
 #include "lib/net.h"
 
-#define NET_LIST_INIT(list) { __MUTEX_INITIALIZER(list.lock), LIST_HEAD_INIT(list.head) }
-
 struct rdsib_net rdsib_init_net = {
 	.net = &init_net,
-	.stallmaps = NET_LIST_INIT(rdsib_init_net.stallmaps),
-	.socks = NET_LIST_INIT(rdsib_init_net.socks),
+	.stallmaps.lock = __MUTEX_INITIALIZER(rdsib_init_net.stallmaps.lock),
+	.stallmaps.head = LIST_HEAD_INIT(rdsib_init_net.stallmaps.head),
+	.socks.lock = __MUTEX_INITIALIZER(rdsib_init_net.socks.lock),
+	.socks.head = LIST_HEAD_INIT(rdsib_init_net.socks.head),
 };
 
 /**

@@ -104,7 +104,7 @@ struct rdsib_net {
 	struct rdsib_net_locals locals;
 	struct rdsib_net_peers peers;
 	atomic_t nr_paths;
-	const struct rdsib_wire_ops *wires[RDSIB_NR_PROTOCOLS];
+	const struct rdsib_wire_ops *wires[RDSIB_NR_PROTOCOLS + 1];
 	struct rdsib_listener *listeners[RDSIB_NR_PROTOCOLS];
 	struct rdsib_net_sessions sessions;
 	struct rdsib_net_list stallmaps;

@@ -145,9 +145,10 @@ bool rdsib_native_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inb
 	else
 		taken = receive_data(session, path, in);
 	mutex_unlock(&session->delivery.lock);
+	if (kind != RDSIB_EP_DATA)
+		return taken;
 	/* Only a hint for the refill that follows, so a stale read is harmless. */
-	if (kind == RDSIB_EP_DATA)
-		rdsib_ep_set_busy(rdsib_native_ep(path, kind), data_race(path->busy_until));
+	rdsib_ep_set_busy(rdsib_native_ep(path, kind), data_race(path->busy_until));
 	return taken;
 }
 

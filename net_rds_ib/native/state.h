@@ -148,21 +148,19 @@ static inline struct rdsib_native_path *rdsib_native_reply(const struct rdsib_st
 	return rdsib_to_native(state->paths.reply);
 }
 
-/* The first native path of @state that comes after @after in its list, or NULL. */
+/* Moves *@at, which starts as NULL, to the next native path of @state, and returns that or NULL. */
 static inline struct rdsib_native_path *rdsib_native_next(const struct rdsib_state *state,
-							  const struct list_head *after)
+							  struct rdsib_path **at)
 {
-	struct rdsib_path *path = list_entry(after->next, struct rdsib_path, list);
-
-	list_for_each_entry_from(path, &state->paths.list, list)
-		if (rdsib_to_native(path))
-			return rdsib_to_native(path);
+	*at = list_prepare_entry((*at), &state->paths.list, list);
+	list_for_each_entry_continue((*at), &state->paths.list, list)
+		if (rdsib_to_native(*at))
+			return rdsib_to_native(*at);
 	return NULL;
 }
 
-#define rdsib_for_each_native(path, state)				\
-	for (path = rdsib_native_next(state, &(state)->paths.list); path;	\
-	     path = rdsib_native_next(state, &(path)->base.list))
+#define rdsib_for_each_native(path, state) \
+	for (struct rdsib_path *at__ = NULL; ((path) = rdsib_native_next(state, &at__));)
 
 static inline u64 rdsib_native_heartbeat(const struct rdsib_state *state)
 {

@@ -19,8 +19,6 @@
 /* Each such teardown first sleeps this long for every step of rdsib_throttle_load() above 1. */
 #define GIVE_WAY_MS	100
 
-#define for_each_ep_kind(kind, ops) for (kind = (ops)->first_ep; kind < RDSIB_NR_EPS; kind++)
-
 /**
  * struct ep_survey - how far the endpoints of a path have come
  * @furthest: the state of the endpoint that has come furthest
@@ -106,7 +104,7 @@ static void path_destroy(struct work_struct *work)
 	u64 now;
 
 	conn->ops->close(path);
-	for_each_ep_kind(kind, conn->ops)
+	for (kind = conn->ops->first_ep; kind < RDSIB_NR_EPS; kind++)
 		if (conn->ep[kind])
 			rdsib_ep_destroy(conn->ep[kind], path->reason);
 	conn->ops->release(path);
@@ -181,7 +179,7 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 		.tos = conn->pm->tos,
 	};
 
-	for_each_ep_kind(call.kind, ops) {
+	for (call.kind = ops->first_ep; call.kind < RDSIB_NR_EPS; call.kind++) {
 		struct rdsib_ep *ep = rdsib_ep_dial(&call, port, &ops->ep_ops, path);
 
 		if (!ep)
@@ -287,7 +285,7 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 	int kind;
 
 	eps->connected = true;
-	for_each_ep_kind(kind, conn->ops) {
+	for (kind = conn->ops->first_ep; kind < RDSIB_NR_EPS; kind++) {
 		/* Pairs with rdsib_path_adopt(). */
 		struct rdsib_ep *ep = smp_load_acquire(&conn->ep[kind]);
 		enum rdsib_ep_state state;

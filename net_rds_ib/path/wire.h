@@ -89,8 +89,7 @@ static inline bool rdsib_wire_enabled(const struct rdsib_wire_ops *ops)
 	return !ops->enabled || ops->enabled();
 }
 
-#define rdsib_for_each_wire(ops, protocol, rn)						\
-	for (protocol = 0; protocol < RDSIB_NR_PROTOCOLS && (ops = (rn)->wires[protocol]);	\
-	     protocol++)
+#define rdsib_for_each_wire(ops, rn) \
+	for (const struct rdsib_wire_ops *const *at__ = (rn)->wires; ((ops) = *at__); at__++)
 
 #endif

@@ -127,10 +127,10 @@ static void accept_stop(struct rdsib_net *rn)
 int rdsib_accept_init(struct rdsib_net *rn)
 {
 	const struct rdsib_wire_ops *ops;
-	int protocol, err;
+	int err;
 
 	rdsib_local_subscribe(rn, addresses_changed);
-	rdsib_for_each_wire(ops, protocol, rn) {
+	rdsib_for_each_wire(ops, rn) {
 		err = accept_listen(rn, ops);
 		if (err) {
 			accept_stop(rn);

@@ -183,11 +183,10 @@ void rdsib_session_refresh(struct rdsib_session *session, u8 why)
 void rdsib_session_fall_back(struct rdsib_session *session, u64 now)
 {
 	const struct rdsib_wire_ops *ops;
-	int protocol;
 
 	if (session->pm.dead)
 		return;
-	rdsib_for_each_wire(ops, protocol, session->rn)
+	rdsib_for_each_wire(ops, session->rn)
 		if (ops->fall_back && rdsib_wire_enabled(ops))
 			ops->fall_back(session, now);
 }

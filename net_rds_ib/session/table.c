@@ -38,9 +38,9 @@ static void session_uncharge(struct rdsib_session *session)
 static int session_attach_wires(struct rdsib_session *session)
 {
 	const struct rdsib_wire_ops *ops;
-	int protocol, err = 0;
+	int err = 0;
 
-	rdsib_for_each_wire(ops, protocol, session->rn)
+	rdsib_for_each_wire(ops, session->rn)
 		if (ops->attach && !err)
 			err = ops->attach(session);
 	return err;
@@ -49,9 +49,8 @@ static int session_attach_wires(struct rdsib_session *session)
 static void session_detach_wires(struct rdsib_session *session)
 {
 	const struct rdsib_wire_ops *ops;
-	int protocol;
 
-	rdsib_for_each_wire(ops, protocol, session->rn)
+	rdsib_for_each_wire(ops, session->rn)
 		ops->detach(session);
 }
 

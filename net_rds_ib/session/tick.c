@@ -30,10 +30,9 @@ static void tick_protocols(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_state *state = &session->state;
 	const struct rdsib_wire_ops *ops;
-	int protocol;
 
 	rdsib_state_set_window(state, rdsib_budget_window());
-	rdsib_for_each_wire(ops, protocol, session->rn)
+	rdsib_for_each_wire(ops, session->rn)
 		ops->tick(session, now);
 	rdsib_pm_tick(&session->pm, now);
 	rdsib_session_count_replies(session, state->tx.unowned);

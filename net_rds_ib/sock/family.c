@@ -5,7 +5,7 @@
 
 #include "sock/sock.h"
 
-rdsib_info_fn *rdsib_sock_info_get __ro_after_init;
+rdsib_info_fn rdsib_sock_info_get __ro_after_init;
 
 static struct proto rdsib_proto = {
 	.name = "RDS",
@@ -155,7 +155,7 @@ static const struct net_proto_family rdsib_family = {
  * Context: Sleeps.
  * Return: 0; -EBUSY if another module has AF_RDS; or another negative errno.
  */
-int rdsib_family_init(rdsib_info_fn *info_get)
+int rdsib_family_init(rdsib_info_fn info_get)
 {
 	int err = proto_register(&rdsib_proto, 0);
 

@@ -70,12 +70,12 @@ static inline bool rdsib_sock_bound(const struct rdsib_sock *rs)
 }
 
 /* Answers getsockopt() for the RDS_INFO tables, which describe more than the socket. */
-typedef int rdsib_info_fn(struct rdsib_net *rn, int name, char __user *value, int room,
-			  int __user *len);
+typedef int (*rdsib_info_fn)(struct rdsib_net *rn, int name, char __user *value, int room,
+			     int __user *len);
 
 /* family.c */
-extern rdsib_info_fn *rdsib_sock_info_get;
-int rdsib_family_init(rdsib_info_fn *info_get);
+extern rdsib_info_fn rdsib_sock_info_get;
+int rdsib_family_init(rdsib_info_fn info_get);
 void rdsib_family_exit(void);
 int rdsib_socks_walk(struct rdsib_net *rn,
 		     int (*visit)(struct rdsib_sock *rs, void *arg), void *arg);

@@ -73,7 +73,7 @@ TRACE_EVENT(rds_ib_port_stall,
 
 DECLARE_EVENT_CLASS(rds_ib_frame,
 		    TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
-		    	 u64 ack, u32 epoch),
+			     u64 ack, u32 epoch),
 		    TP_ARGS(pair, len, type, credits, seq, ack, epoch),
 		    TP_STRUCT__entry(__array(u8, local, 16)
 				     __array(u8, remote, 16)
@@ -97,12 +97,12 @@ DECLARE_EVENT_CLASS(rds_ib_frame,
 
 DEFINE_EVENT(rds_ib_frame, rds_ib_frame_send,
 	     TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
-	     	 u64 ack, u32 epoch),
+		      u64 ack, u32 epoch),
 	     TP_ARGS(pair, len, type, credits, seq, ack, epoch));
 
 DEFINE_EVENT(rds_ib_frame, rds_ib_frame_receive,
 	     TP_PROTO(const struct rdsib_pair *pair, u32 len, u8 type, u8 credits, u64 seq,
-	     	 u64 ack, u32 epoch),
+		      u64 ack, u32 epoch),
 	     TP_ARGS(pair, len, type, credits, seq, ack, epoch));
 
 #endif

@@ -66,7 +66,7 @@ static void guarantees_hold(struct kunit *test)
 		reached[i] += sim->reached[i];
 		if (last == sim_schedules && !sim_seed)
 			KUNIT_EXPECT_GE_MSG(test, reached[i], REACHED_MIN,
-	      "too few schedules reach '%s'", case_names[i]);
+					    "too few schedules reach '%s'", case_names[i]);
 	}
 	sim_destroy(sim);
 }

@@ -97,7 +97,7 @@ static void we_restart_and_lose_our_connection(struct kunit *test)
 			model_reconnect(model);
 			model_run(model, MODEL_REST);
 			KUNIT_ASSERT_EQ_MSG(test, (ITS(MIDDLE) | BOTH(LATE)) & ~model->arrived, 0,
-			"at steps %u and %u", first, second);
+					    "at steps %u and %u", first, second);
 		}
 	}
 }
