@@ -43,7 +43,7 @@ checkpatch() {
 
 # User space has no u32 or BIT(), and must spell PRIu64 as the C library does.
 check_checkpatch() {
-	local kernel='^(include|net_rds_ib|tests/kunit|scripts/rig/canary)/'
+	local kernel='^(include|net_rds_ib|tests/kunit|tests/softib|scripts/rig/canary)/'
 	local status=0
 
 	sources -name '*.[ch]' | grep -zE "$kernel" | checkpatch || status=1

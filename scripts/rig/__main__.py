@@ -5,8 +5,9 @@ import argparse
 import sys
 
 from .build import KERNELS
-from .cluster import MODULES, Cluster
+from .cluster import MODULES, PROVIDERS, Cluster
 from .errors import RigError
+from .machine import DMA_ARGS
 from .node import Node
 from .shell import interact
 
@@ -24,7 +25,9 @@ def parse() -> argparse.Namespace:
     add("-n", "--nodes", type=int, choices=range(1, 9), default=2)
     add("-l", "--links", type=int, choices=range(3), default=1)
     add("-m", "--module", choices=MODULES, default="ours")
-    add("-p", "--provider", choices=("rxe", "siw"), default="rxe")
+    add("-p", "--provider", choices=PROVIDERS, default="rxe")
+    add("--dma", choices=DMA_ARGS, default="direct",
+        help="how InfiniBand adapters reach memory")
     add("-c", "--cpus", type=int, default=2)
     add("-t", "--timeout", type=float, default=120, metavar="SECONDS")
     add("--console", action="store_true", help="print the consoles at the end")
@@ -53,7 +56,7 @@ def run(cluster: Cluster, command: str, timeout: float) -> bool:
 def main() -> int:
     args = parse()
     with Cluster(args.kernel, args.nodes, args.links, args.module, args.cpus,
-                 provider=args.provider) as cluster:
+                 provider=args.provider, dma=args.dma) as cluster:
         if args.command is None:
             interact(cluster)
             return 0

@@ -117,11 +117,20 @@ def build_helper(name: str) -> Path:
 
 
 @cache
+def _build_test_module(kernel: str, source: Path) -> Path:
+    install_packages("module")
+    out = BUILD / kernel / f"{source.name}-{kernel_dir(kernel).name}"
+    with host.locked(out):
+        shutil.copytree(source, out, dirs_exist_ok=True)
+        make_modules(kernel, out)
+    return out / f"{source.name}.ko"
+
+
 def build_canary(kernel: str) -> Path:
     """The module that misbehaves on request."""
-    install_packages("module")
-    out = BUILD / kernel / f"canary-{kernel_dir(kernel).name}"
-    with host.locked(out):
-        shutil.copytree(HERE / "canary", out, dirs_exist_ok=True)
-        make_modules(kernel, out)
-    return out / "canary.ko"
+    return _build_test_module(kernel, HERE / "canary")
+
+
+def build_softib(kernel: str) -> Path:
+    """The driver of the software InfiniBand adapter."""
+    return _build_test_module(kernel, ROOT / "tests/softib")

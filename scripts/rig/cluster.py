@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from . import build, host
 from .accel import accelerator
+from .infiniband import InfiniBandNode
 from .initramfs import build_initramfs
 from .link import Link
 from .machine import Hardware
@@ -21,29 +22,36 @@ from .switch import Switch
 
 T = TypeVar("T")
 MODULES = ("ours", "released", "in-tree", "none")
+PROVIDERS = ("rxe", "siw", "ib")
 
 
 class Cluster:
     """Boots when it is created. Use it in a with block, or close() it.
 
     kernel is one of build.KERNELS, or a list with one for each node.
-    module is one of MODULES; provider is "rxe", or "siw" on the debug
-    kernel. icount makes Node.instructions() work, and time unreal.
+    module is one of MODULES; provider is "rxe", "siw" on the debug kernel, or
+    "ib" for two nodes with software InfiniBand adapters. dma is one of
+    machine.DMA_ARGS. icount makes Node.instructions() work, and time unreal.
     """
 
     def __init__(self, kernel: str | Sequence[str] = "6.12", nodes: int = 2,
                  links: int = 1, module: str = "ours", cpus: int = 2,
                  memory_mb: int = 1024, provider: str = "rxe", mtu: int = 4200,
-                 icount: bool = False,
+                 icount: bool = False, dma: str = "direct",
                  kernel_args: Sequence[str] = ()) -> None:
         kernels = [kernel] * nodes if isinstance(kernel, str) else kernel
         if nodes < 1 or len(kernels) != nodes:
             raise ValueError("a cluster needs nodes, and a kernel for each")
         if not 0 <= links <= len(IPV4_NETWORKS):
             raise ValueError(f"a cluster cannot have {links} links")
-        build.install_packages("rig")
+        infiniband = provider == "ib"
+        if infiniband and nodes != 2:
+            raise ValueError("InfiniBand has no switch, so it joins two nodes")
+        build.install_packages("rig", *["ib"] * infiniband)
         for name in kernels:
             build_initramfs(name)
+            if infiniband:
+                build.build_softib(name)
             if module == "ours":
                 build.build_module(name)
         self.accel = "icount" if icount else accelerator(kernels[0])
@@ -59,9 +67,10 @@ class Cluster:
                 cleanup.callback(switch.close)
                 self.links.append(Link(link, switch, self.nodes))
             for index, name in enumerate(kernels):
-                node = Node(
+                node = (InfiniBandNode if infiniband else Node)(
                     index,
-                    Hardware(name, self.accel, cpus, memory_mb, kernel_args),
+                    Hardware(name, self.accel, cpus, memory_mb, kernel_args,
+                             infiniband, dma),
                     [self._port(link, index) for link in range(links)],
                     self._directory, provider, mtu,
                     partial(self._module_file, name))

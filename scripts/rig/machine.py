@@ -18,13 +18,21 @@ KERNEL_ARGS = (
     "panic=-1", "no_timer_check", "tsc=reliable", "net.ifnames=0",
     "kunit.enable=0", "bonding.max_bonds=0", "dummy.numdummies=0",
     "ifb.numifbs=0", "cryptomgr.notests",
-    # Interpreting ACPI's interrupt routing takes minutes under KASAN. Its
-    # timer is still needed, to calibrate the others on a busy host.
-    "acpi=off", "pmtmr=0x608",
     # The kernel patches its own code while it boots, and under emulation a
     # second CPU may go on running a stale copy. init.sh starts the others.
     "maxcpus=1", "noreplace-smp",
 )
+# Interpreting ACPI's interrupt routing takes minutes under KASAN. Its
+# timer is still needed, to calibrate the others on a busy host.
+NO_ACPI = ("acpi=off", "pmtmr=0x608")
+# How devices reach memory. Only ACPI can announce the IOMMU.
+DMA_ARGS = {
+    "direct": NO_ACPI,
+    "bounce": (*NO_ACPI, "swiotlb=131072,force"),
+    "iommu": ("intel_iommu=on", "iommu.strict=1"),
+}
+# Of the PCI functions that tests/softib/ makes adapters of.
+FIRST_ADAPTER_SLOT = 0x10
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Hardware:
     cpus: int
     memory_mb: int
     kernel_args: Sequence[str] = ()
+    adapters: bool = False
+    dma: str = "direct"
 
 
 @dataclass(frozen=True)
@@ -61,12 +71,15 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
     options = [
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
         *ACCEL_OPTIONS[hardware.accel],
+        *(["-machine", "q35", "-device", "intel-iommu,intremap=off"]
+          if hardware.dma == "iommu" else []),
         # Without ACPI, the firmware announces only one CPU per socket.
         "-smp", f"{hardware.cpus},sockets={hardware.cpus}",
         "-m", str(hardware.memory_mb),
         "-kernel", str(build.kernel_dir(hardware.kernel) / "vmlinuz"),
         "-initrd", str(build_initramfs(hardware.kernel)),
-        "-append", " ".join([*KERNEL_ARGS, *hardware.kernel_args]),
+        "-append", " ".join([*KERNEL_ARGS, *DMA_ARGS[hardware.dma],
+                             *hardware.kernel_args]),
         "-chardev", f"file,id=console,append=on,path={console}",
         "-serial", "chardev:console",
         "-chardev", f"socket,id=qmp,fd={qmp_fd}",
@@ -86,6 +99,9 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
             "-device", f"virtio-net-pci,id=nic{link},netdev=wire{link},"
                        f"mac={nic.mac},romfile=,rx_queue_size=1024{buffers}",
         ]
+        if hardware.adapters:
+            options += ["-device",
+                        f"pci-testdev,addr={FIRST_ADAPTER_SLOT + link:x}"]
     return options
 
 

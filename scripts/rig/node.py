@@ -207,7 +207,7 @@ class Node:
         self._machine.wait_for_boot(BOOT_TIMEOUT)
         self.run(self._setup_script(), BOOT_TIMEOUT)
         for link in range(len(self._nics)):
-            self.wait_for_link(link)
+            self.wait_for_link(link, timeout=BOOT_TIMEOUT)
         self._pristine = self._network_state()
         for link in self._unplugged:
             self._machine.qmp.call("set_link", name=f"nic{link}", up=False)
@@ -238,12 +238,14 @@ class Node:
             self.mend_device(link)
         return self._network_state() == self._pristine
 
-    def wait_for_link(self, link: int = 0, up: bool = True) -> None:
+    def wait_for_link(self, link: int = 0, up: bool = True,
+                      timeout: float = TIMEOUT) -> None:
         """Wait until the guest's kernel has acted on a change of carrier."""
         path = f"/sys/class/net/{self.interface(link)}/operstate"
         script = f"read state <{path}; echo $state"
         wait_until(lambda: (self.chore(script) == "up\n") == up,
-                   f"{self.interface(link)} of {self.name} to change state")
+                   f"{self.interface(link)} of {self.name} to change state",
+                   timeout)
 
     # Health and measurement
 
@@ -320,21 +322,27 @@ class Node:
         return (f"rdma link add {self.device(link)} type {self._provider} "
                 f"netdev {self.interface(link)}")
 
+    def _prologue(self) -> list[str]:
+        return ["set -e", f"echo {self.name} >/proc/sys/kernel/hostname",
+                "echo 7 >/proc/sys/kernel/printk",
+                f"{BUSYBOX} ip link set lo up"]
+
+    def _configure(self, link: int, *settings: str) -> list[str]:
+        """Commands that bring up the interface of a link."""
+        name = self.interface(link)
+        batch = [" ".join(["link set", name, *settings, "up"]),
+                 f"address add {self.address(link)}/24 dev {name}",
+                 f"address add {self.address6(link)}/64 dev {name}"]
+        return [f"echo 0 >/proc/sys/net/ipv6/conf/{name}/accept_dad",
+                f"echo 1 >/proc/sys/net/ipv6/conf/{name}/keep_addr_on_down",
+                f"printf '%s\\n' {shlex.join(batch)} | ip -batch -"]
+
     def _setup_script(self) -> str:
-        script = ["set -e", f"echo {self.name} >/proc/sys/kernel/hostname",
-                  "echo 7 >/proc/sys/kernel/printk"]
-        batch, devices = ["link set lo up"], []
+        script = self._prologue()
         for link in range(len(self._nics)):
-            name = self.interface(link)
-            script += [
-                f"echo 0 >/proc/sys/net/ipv6/conf/{name}/accept_dad",
-                f"echo 1 >/proc/sys/net/ipv6/conf/{name}/keep_addr_on_down"]
-            batch += [f"link set {name} mtu {self._mtu} up",
-                      f"address add {self.address(link)}/24 dev {name}",
-                      f"address add {self.address6(link)}/64 dev {name}"]
-            devices.append(self._add_device(link))
-        script.append(f"printf '%s\\n' {shlex.join(batch)} | ip -batch -")
-        return "\n".join(script + devices)
+            script += [*self._configure(link, f"mtu {self._mtu}"),
+                       self._add_device(link)]
+        return "\n".join(script)
 
     def _network_state(self) -> str:
         listing = self.chore(
