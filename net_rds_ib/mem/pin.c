@@ -4,7 +4,6 @@
  * tasks are charged against RLIMIT_MEMLOCK or, if that is full, against their user's quota.
  */
 #include <linux/cred.h>
-#include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -204,25 +203,4 @@ void rdsib_pins_destroy(struct rdsib_pins *pins)
 		kvfree_rcu(pins, rcu);
 	else
 		kfree(pins);
-}
-
-/* Copies @from to @to. The spans are equally long, and may be the same memory. */
-void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from)
-{
-	while (from.len) {
-		struct bio_vec src = rdsib_span_take(&from, U32_MAX);
-
-		while (src.bv_len) {
-			struct bio_vec dst = rdsib_span_take(&to, src.bv_len);
-			void *in = kmap_local_page(src.bv_page);
-			void *out = kmap_local_page(dst.bv_page);
-
-			memmove(out + dst.bv_offset, in + src.bv_offset, dst.bv_len);
-			kunmap_local(out);
-			kunmap_local(in);
-			flush_dcache_page(dst.bv_page);
-			src.bv_offset += dst.bv_len;
-			src.bv_len -= dst.bv_len;
-		}
-	}
 }

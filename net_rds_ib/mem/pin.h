@@ -65,6 +65,5 @@ struct rdsib_pins *rdsib_pins_create(u32 pages, enum rdsib_pins_purpose purpose,
 bool rdsib_pins_will_fit(u32 pages, s64 keep_free);
 int rdsib_pins_add(struct rdsib_pins *pins, unsigned long addr, u32 len);
 void rdsib_pins_destroy(struct rdsib_pins *pins);
-void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from);
 
 #endif

@@ -127,6 +127,7 @@ static enum rdsib_reason receive_hello(struct rdsib_state *state, struct rdsib_n
 		return reason;
 	if (!path->base.dialed || path->base.greeting) {
 		rdsib_path_set_phase(&path->base, RDSIB_GREETED);
+		path->base.greeted = now;
 		path->hello_due = !path->base.dialed;
 		return RDSIB_R_NONE;
 	}

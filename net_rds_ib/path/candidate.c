@@ -19,6 +19,7 @@
 /* While the peer lacks its address, we ask this often whether another node has it. */
 #define VACATED_BACKOFF_MS	500
 #define PATIENCE_MS		400
+#define MAX_DOUBLINGS		3
 /* How long a candidate waits so that a better one, or the peer, can dial first. */
 #define DEFER_MS		200
 /* How long an incoming attempt keeps us from making our own. */
@@ -63,6 +64,10 @@ void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_pa
 		cand->failures -= 11;	/* keeps the cycles in rdsib_candidate_patience() going */
 	else
 		cand->failures++;
+	if (path->reason == RDSIB_R_CONNECT_TIMEOUT && path->conn.progress >= RDSIB_EP_REQUESTED)
+		cand->unheard = min(cand->unheard + 1, MAX_DOUBLINGS);
+	else
+		cand->unheard = 0;
 	cand->reason = path->reason;
 	cand->struck = (path->was_up || path->by_peer) && rdsib_reason_is_outage(path->reason);
 	cand->greeted = path->listed && path->greeting && path->reason == RDSIB_R_DRAINED;
@@ -100,8 +105,9 @@ bool rdsib_paths_heard_recently(const struct rdsib_paths *paths, u64 now)
 u32 rdsib_candidate_patience(const struct rdsib_paths *paths, const struct rdsib_candidate *cand,
 			     u64 now)
 {
+	/* A host that is there and does not answer may be far away, or slow. */
 	if (!rdsib_paths_heard_recently(paths, now))
-		return 3 * PATIENCE_MS;
+		return 3 * PATIENCE_MS << cand->unheard;
 	/* Nothing waits for this path, and a node under load must get its standby too. */
 	if (rdsib_paths_healthy(paths, now) && !candidate_seeks(paths, cand))
 		return PATIENCE_MS << cand->failures % 4;

@@ -23,6 +23,7 @@
  * @failures: attempts that have failed since one succeeded
  * @reason: why the last path over it ended
  * @failed: when that path ended
+ * @unheard: requests in a row that timed out although their host had answered for its address
  * @jitter: a random number, drawn at that time, that shortens the back-off by up to half
  */
 struct rdsib_candidate {
@@ -36,6 +37,7 @@ struct rdsib_candidate {
 	u32 link;
 	u8 failures;
 	u8 jitter;
+	u8 unheard;
 	enum rdsib_reason reason;
 	u64 failed;
 };

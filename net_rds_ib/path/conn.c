@@ -22,11 +22,13 @@
 /**
  * struct ep_survey - how far the endpoints of a path have come
  * @furthest: the state of the endpoint that has come furthest
+ * @asking: an endpoint is waiting for its route
  * @connected: all endpoints are connected
  * @by_peer: an endpoint has failed, and the peer gave the reason
  */
 struct ep_survey {
 	enum rdsib_ep_state furthest;
+	bool asking;
 	bool connected;
 	bool by_peer;
 };
@@ -208,14 +210,23 @@ static u64 half_open_deadline(u64 now)
  */
 static void path_note_progress(struct rdsib_path *path, const struct ep_survey *eps, u64 now)
 {
+	enum rdsib_ep_state progress = eps->asking ? RDSIB_EP_FIND_ROUTE : eps->furthest;
 	bool opens = eps->connected && path->phase == RDSIB_CONNECTING;
 	struct rdsib_conn *conn = &path->conn;
 
 	if (conn->patience && opens)
 		conn->deadline = half_open_deadline(now);
-	else if (conn->patience && eps->furthest != conn->progress)
+	else if (conn->patience && progress != conn->progress)
 		conn->deadline = now + conn->patience;
-	conn->progress = eps->furthest;
+	conn->progress = progress;
+	/*
+	 * A route comes from the subnet manager, and a new attempt would only add to its load. So
+	 * this step lasts until the endpoint reports a failure, but gives its slot to others.
+	 */
+	if (eps->asking && now >= conn->deadline) {
+		path_leave_throttle(path);
+		conn->deadline = half_open_deadline(now);
+	}
 	if (opens)
 		path_open(path);
 }
@@ -263,6 +274,9 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struc
 	if (path->dialed)
 		path_note_progress(path, eps, now);
 	next = conn->deadline;
+	/* If the peer's hello was slow to come, its first data frame may be just as slow. */
+	if (!path->dialed && path->phase == RDSIB_GREETED)
+		next = max(next, path->greeted + 2 * (path->greeted - path->born));
 	/*
 	 * Stretch the deadline by the connect load one step at a time, as the load may soon fall.
 	 */
@@ -296,6 +310,7 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 			return RDSIB_R_DRAINED;
 		state = rdsib_ep_advance(ep);
 		eps->furthest = max(eps->furthest, state);
+		eps->asking |= state == RDSIB_EP_FIND_ROUTE;
 		eps->connected &= state == RDSIB_EP_CONNECTED;
 		reason = rdsib_ep_failure(ep, &eps->by_peer);
 		if (reason)

@@ -88,6 +88,7 @@ struct rdsib_conn {
  *	stays in %RDSIB_GREETED
  * @listed: the peer's address list has arrived on this path
  * @born: when it was created
+ * @greeted: when it became %RDSIB_GREETED
  * @probed: when a probe was sent that is still unanswered, or 0
  * @conn: its endpoints. The simulator and the fuzzers leave this zeroed.
  */
@@ -107,6 +108,7 @@ struct rdsib_path {
 	bool greeting;
 	bool listed;
 	u64 born;
+	u64 greeted;
 	u64 probed;
 	struct rdsib_conn conn;
 };

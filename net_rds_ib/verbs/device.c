@@ -165,7 +165,8 @@ static bool outage_strikes(const struct rdsib_outage *outage, const struct rdsib
 	return (!outage->device || outage->device == ep->device) &&
 	       (!outage->port || outage->port == ep->port) &&
 	       (!outage->ifindex || outage->ifindex == ep->ifindex) &&
-	       (!outage->addr || rdsib_addr_equal(outage->addr, &ep->call.pair.local));
+	       (!outage->addr || rdsib_addr_equal(outage->addr, &ep->call.pair.local)) &&
+	       (!outage->repartitioned || rdsib_ep_lost_partition(ep));
 }
 
 static void outage_strike(const struct rdsib_outage *outage, enum rdsib_reason reason)
@@ -318,6 +319,8 @@ static void device_event(struct ib_event_handler *handler, struct ib_event *even
 {
 	struct rdsib_outage outage = {
 		.device = container_of(handler, struct rdsib_device, events),
+		/* This comes for any change of the table, such as a partition for others. */
+		.repartitioned = event->event == IB_EVENT_PKEY_CHANGE,
 	};
 	enum rdsib_reason reason = rdsib_async_reason(event->event);
 
@@ -364,6 +367,10 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_RDMA_SGE);
 	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
 				       device->max_write_sge);
+	device->max_segment = ib_dma_max_seg_size(ib);
+	if (!ib_uses_virt_dma(ib))
+		device->max_segment = min_t(size_t, device->max_segment,
+					    dma_max_mapping_size(ib->dma_device));
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	rdsib_pool_init(&device->send, ib, SEND_BUF_SIZE, sizeof(struct rdsib_send),

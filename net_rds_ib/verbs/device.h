@@ -23,6 +23,7 @@
  * @drained: the administrator wants no endpoint on it
  * @stuck_until: rdsib_quirk_settle() does not wait before this time, in jiffies
  * @next_vector: a counter that spreads completion queues over the completion vectors
+ * @max_segment: the most bytes that can be mapped in one piece
  * @max_sge: the most gather entries in a frame; odd, and at least 3
  * @max_write_sge: the most gather entries in an RDMA write; data queue pairs get this many
  * @max_read_sge: the most scatter entries in an RDMA read; not used on iWARP
@@ -46,6 +47,7 @@ struct rdsib_device {
 	bool drained;
 	atomic64_t stuck_until;
 	atomic_t next_vector;
+	u32 max_segment;
 	u8 max_sge;
 	u8 max_write_sge;
 	u8 max_read_sge;

@@ -3,6 +3,7 @@
  * Creates, connects and destroys endpoints. The owner drives the steps of connecting with
  * rdsib_ep_advance(), after the handlers in event.c have recorded what happened.
  */
+#include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
 #include "lib/net.h"
@@ -11,6 +12,8 @@
 
 /* The owner's deadline expires first. This only limits how long the RDMA core keeps trying. */
 #define RESOLVE_TIMEOUT_MS	5000
+/* How long the subnet manager may take to name a path. The core asks ten times in this. */
+#define ROUTE_TIMEOUT_MS	20000
 /*
  * The adapter waits 268 ms for an ACK, and tries 7 times in all. The protocol's probes find a
  * silent link much sooner, so retransmission only has to repair the loss of a last packet. Some
@@ -46,6 +49,20 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	return ep;
 }
 
+/* Where the port's table now has the partition of @ep, or -1. Only for InfiniBand. */
+static int ep_find_partition(const struct rdsib_ep *ep)
+{
+	u16 index;
+
+	return ib_find_cached_pkey(ep->device->ib, ep->port, ep->pkey, &index) ? -1 : index;
+}
+
+/* A queue pair knows its partition by a place in the port's table, which must not change. */
+bool rdsib_ep_lost_partition(const struct rdsib_ep *ep)
+{
+	return ep->pkey && ep_find_partition(ep) != ep->pkey_index;
+}
+
 /* Takes a reference on the device that @ep->id is bound to, and applies its limits. */
 int rdsib_ep_bind_device(struct rdsib_ep *ep)
 {
@@ -54,6 +71,10 @@ int rdsib_ep_bind_device(struct rdsib_ep *ep)
 		return -ENODEV;
 	ep->port = ep->id->port_num;
 	ep->ifindex = ep->id->route.addr.dev_addr.bound_dev_if;
+	if (rdma_protocol_ib(ep->device->ib, ep->port)) {
+		ep->pkey = ib_addr_get_pkey(&ep->id->route.addr.dev_addr);
+		ep->pkey_index = ep_find_partition(ep);
+	}
 	ep->max_reads_in = min_t(int, ep->max_reads_in, ep->device->ib->attrs.max_qp_rd_atom);
 	ep->max_reads_out = min_t(int, ep->max_reads_out,
 				  ep->device->ib->attrs.max_qp_init_rd_atom);
@@ -88,6 +109,17 @@ static enum rdsib_reason ep_bind(struct rdsib_ep *ep, struct sockaddr *src)
 	return rdsib_link_lost(ep->call.net, ep->ifindex) ? RDSIB_R_CARRIER_LOST : RDSIB_R_NONE;
 }
 
+/* Even a 0 would override the administrator's default_roce_tos, so none is set for that. */
+static void ep_set_tos(struct rdsib_ep *ep, struct sockaddr_in6 *src)
+{
+	if (!ep->call.tos)
+		return;
+	rdma_set_service_type(ep->id, ep->call.tos);
+	/* On InfiniBand, the path query for an IPv6 address takes its class from here instead. */
+	if (src->sin6_family == AF_INET6)
+		src->sin6_flowinfo = ip6_make_flowinfo(ep->call.tos, 0);
+}
+
 /**
  * rdsib_ep_dial() - create an endpoint and start to connect it
  * @call: the request to send, which is copied
@@ -114,8 +146,8 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 		rdsib_ep_free(ep);
 		return NULL;
 	}
-	rdma_set_service_type(ep->id, call->tos);
 	rdsib_addr_to_sockaddr(&call->pair.local, 0, &src);
+	ep_set_tos(ep, &src);
 	rdsib_addr_to_sockaddr(&call->pair.remote, port, &dst);
 	reason = ep_bind(ep, (struct sockaddr *)&src);
 	if (!reason && rdma_resolve_addr(ep->id, NULL, (struct sockaddr *)&dst, RESOLVE_TIMEOUT_MS))
@@ -259,7 +291,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 			break;
 		WRITE_ONCE(ep->state, RDSIB_EP_FIND_ROUTE);
 		if (rdma_set_ack_timeout(ep->id, ACK_TIMEOUT) ||
-		    rdma_resolve_route(ep->id, RESOLVE_TIMEOUT_MS))
+		    rdma_resolve_route(ep->id, ROUTE_TIMEOUT_MS))
 			rdsib_ep_fail(ep, RDSIB_R_NO_ROUTE);
 		break;
 	case RDSIB_EP_FIND_ROUTE:

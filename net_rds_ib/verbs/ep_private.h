@@ -155,6 +155,8 @@ struct rdsib_rq {
  * @watch: entry in the list of endpoints that rdsib_device_outage() searches
  * @port: the port number on @device
  * @ifindex: the interface that has the local address
+ * @pkey: its InfiniBand partition, or 0 on another fabric
+ * @pkey_index: where the port's table had that when @id was bound
  * @max_reads_in: RDMA reads that the peer may have outstanding
  * @max_reads_out: RDMA reads that we may have outstanding
  * @cq: the completion queue of both the send and the receive queue
@@ -186,6 +188,8 @@ struct rdsib_ep {
 	struct list_head watch;
 	u32 port;
 	int ifindex;
+	u16 pkey;
+	int pkey_index;
 	u8 max_reads_in;
 	u8 max_reads_out;
 	struct ib_cq *cq;
@@ -204,6 +208,7 @@ struct rdsib_ep {
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
+bool rdsib_ep_lost_partition(const struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
 void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason,

@@ -142,16 +142,17 @@ struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer)
 }
 
 /*
- * Prepares @mr->wr to register @table, which is DMA-mapped and has no gaps. Only 8 bits of an
- * rkey change between uses, and any peer of the device could try all their values. So the MR
- * also gets a random address.
+ * Prepares @mr->wr to register @table, which is DMA-mapped. Returns -ERANGE if its DMA addresses
+ * have a gap. Only 8 bits of an rkey change between uses, and any peer of the device could try
+ * all their values. So the MR also gets a random address.
  */
 int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 {
 	struct ib_mr *ib_mr = mr->wr.mr;
+	int mapped = ib_map_mr_sg(ib_mr, table->sgl, table->nents, NULL, PAGE_SIZE);
 
-	if (ib_map_mr_sg(ib_mr, table->sgl, table->nents, NULL, PAGE_SIZE) != table->nents)
-		return -ENOMEM;
+	if (mapped != table->nents)
+		return mapped < 0 ? -ENOMEM : -ERANGE;
 	ib_mr->iova = (get_random_u64() >> 1 & ~(u64)(SZ_1M - 1)) | offset_in_page(ib_mr->iova);
 	ib_update_fast_reg_key(ib_mr, ib_inc_rkey(ib_mr->rkey));
 	mr->wr.wr = (struct ib_send_wr) { .opcode = IB_WR_REG_MR };

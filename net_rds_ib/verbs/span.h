@@ -73,6 +73,8 @@ static inline bool rdsib_vec_joins_next(const struct bio_vec *vec)
 	return vec[0].bv_offset + vec[0].bv_len == PAGE_SIZE && !vec[1].bv_offset;
 }
 
+void rdsib_span_copy(struct rdsib_span to, struct rdsib_span from);
+
 /**
  * struct rdsib_remote_buf - memory that one node has registered for RDMA by its peer
  * @addr: the address of the first byte

@@ -8,21 +8,19 @@
  * are built under the owner's spinlock so that they keep their place among its frames. On iWARP
  * it also needs MRs set aside for each queue pair.
  */
-#include <linux/highmem.h>
 
 #include "verbs/transfer.h"
 
 /* Takes pieces off @span for as long as they are physically contiguous. */
 static struct bio_vec span_take_run(const struct rdsib_ep *ep, struct rdsib_span *span)
 {
-	u32 most = ib_dma_max_seg_size(ep->device->ib);
 	struct bio_vec run = rdsib_span_take(span, U32_MAX);
 
 	while (span->len) {
 		struct rdsib_span rest = *span;
 		struct bio_vec next = rdsib_span_take(&rest, U32_MAX);
 
-		if (!rdsib_vec_merge(&run, &next, most))
+		if (!rdsib_vec_merge(&run, &next, ep->device->max_segment))
 			break;
 		*span = rest;
 	}
@@ -53,7 +51,7 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 	transfer->dir = dir;
 	transfer->attrs = attrs;
 	transfer->mr = NULL;
-	transfer->owns_pages = false;
+	transfer->copy = NULL;
 	transfer->direct = false;
 	transfer->wrs = (void *)(transfer->sg + count);
 	transfer->sges = (void *)(transfer->wrs + nr_wrs);
@@ -79,17 +77,52 @@ static void transfer_unmap(struct rdsib_device *device, struct rdsib_transfer *t
 	transfer->table.nents = 0;
 }
 
+/* For a transfer that the device has finished with: gives the CPU what has arrived. */
+static void transfer_complete(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	transfer_unmap(device, transfer);
+	if (transfer->copy && transfer->dir == DMA_FROM_DEVICE)
+		rdsib_span_copy(transfer->home,
+				(struct rdsib_span) { transfer->copy, 0, transfer->home.len });
+}
+
+static void copy_free(struct bio_vec *copy)
+{
+	struct bio_vec *vec;
+
+	for (vec = copy; vec && vec->bv_page; vec++)
+		put_page(vec->bv_page);
+	kfree(copy);
+}
+
+/* Copies @span to whole pages. Returns an array that ends in an empty entry, or NULL. */
+static struct bio_vec *copy_create(struct rdsib_span span)
+{
+	u32 count = DIV_ROUND_UP(span.len, PAGE_SIZE), i;
+	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	struct bio_vec *copy = kcalloc(count + 1, sizeof(*copy), gfp);
+
+	if (!copy)
+		return NULL;
+	for (i = 0; i < count; i++) {
+		copy[i].bv_len = PAGE_SIZE;
+		copy[i].bv_page = alloc_page(i == count - 1 ? gfp | __GFP_ZERO : gfp);
+		if (!copy[i].bv_page) {
+			copy_free(copy);
+			return NULL;
+		}
+	}
+	rdsib_span_copy((struct rdsib_span) { copy, 0, span.len }, span);
+	return copy;
+}
+
 /* Frees a transfer. If it has an MR, the rkey must be invalid. */
 static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
-	struct sg_page_iter iter;
-
 	if (transfer->mr)
 		rdsib_mr_put(transfer->mr);
 	transfer_unmap(device, transfer);
-	if (transfer->owns_pages)
-		for_each_sgtable_page(&transfer->table, &iter, 0)
-			put_page(sg_page_iter_page(&iter));
+	copy_free(transfer->copy);
 	kfree(transfer);
 }
 
@@ -104,6 +137,7 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 	/* Regions and our own RDMA reads (@nr_wrs is not 0) may take the pool's last MRs. */
 	struct rdsib_mr *mr = rdsib_mr_get(mrs, whole || nr_wrs);
 	struct rdsib_transfer *transfer;
+	int err;
 
 	if (!mr) {
 		rdsib_poller_ask_for_mrs(ep, mrs);
@@ -116,70 +150,53 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 		return ERR_PTR(-ENOMEM);
 	}
 	transfer->mr = mr;
-	if (rdsib_mr_map(mr, &transfer->table, access)) {
+	err = rdsib_mr_map(mr, &transfer->table, access);
+	if (err) {
 		transfer_destroy(ep->device, transfer);
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(err);
 	}
 	return transfer;
 }
 
-/* Maps one part of an operation, and queues the registration of its MR. */
-static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
-						bool writable, u32 nr_wrs)
-{
-	struct rdsib_transfer *transfer;
-
-	transfer = transfer_with_mr(ep, &ep->device->part_mrs, span,
-				    writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE, nr_wrs);
-	if (!IS_ERR(transfer))
-		rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
-	return transfer;
-}
-
-static void copy_free(struct bio_vec *copy, bool with_pages)
-{
-	struct bio_vec *vec;
-
-	for (vec = copy; with_pages && vec->bv_page; vec++)
-		put_page(vec->bv_page);
-	kfree(copy);
-}
-
-/* Copies @span to new pages. Returns an array that ends in an empty entry, or NULL. */
-static struct bio_vec *copy_create(struct rdsib_span span)
-{
-	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
-	struct bio_vec *copy = kcalloc(DIV_ROUND_UP(span.len, PAGE_SIZE) + 1, sizeof(*copy), gfp);
-	struct bio_vec *vec;
-
-	for (vec = copy; copy && span.len; vec++) {
-		vec->bv_page = alloc_page(gfp);
-		if (!vec->bv_page) {
-			copy_free(copy, true);
-			return NULL;
-		}
-		while (span.len && vec->bv_len < PAGE_SIZE) {
-			struct bio_vec piece = rdsib_span_take(&span, PAGE_SIZE - vec->bv_len);
-
-			memcpy_from_bvec(page_address(vec->bv_page) + vec->bv_len, &piece);
-			vec->bv_len += piece.bv_len;
-		}
-	}
-	return copy;
-}
-
-/* Registers a copy of @span for the peer to read; see %RDSIB_QUIRK_KEEPS_PAGES. */
-static struct rdsib_transfer *transfer_register_copy(struct rdsib_ep *ep, struct rdsib_span span)
+/* Like transfer_with_mr(), for a copy of a part. */
+static struct rdsib_transfer *transfer_with_copy(struct rdsib_ep *ep, struct rdsib_span span,
+						 enum dma_data_direction dir, u32 nr_wrs)
 {
 	struct bio_vec *copy = copy_create(span);
+	struct rdsib_span pages = { copy, 0, PAGE_ALIGN(span.len) };
 	struct rdsib_transfer *transfer;
 
 	if (!copy)
 		return ERR_PTR(-ENOMEM);
-	transfer = transfer_register(ep, (struct rdsib_span) { copy, 0, span.len }, false, 0);
+	transfer = transfer_with_mr(ep, &ep->device->part_mrs, pages, dir, nr_wrs);
+	if (IS_ERR(transfer)) {
+		copy_free(copy);
+		return transfer == ERR_PTR(-ERANGE) ? ERR_PTR(-ENOMEM) : transfer;
+	}
+	transfer->copy = copy;
+	transfer->home = span;
+	transfer->mr->wr.mr->length = span.len;
+	return transfer;
+}
+
+/*
+ * Maps one part of an operation, and queues the registration of its MR. A copy is registered
+ * for %RDSIB_QUIRK_KEEPS_PAGES, and if the mapping has a gap. Bounce buffers cause those,
+ * because they keep a piece's offset in its page only if the piece is whole pages.
+ */
+static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+						bool writable, u32 nr_wrs)
+{
+	enum dma_data_direction dir = writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+	bool copied = !writable && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES;
+	struct rdsib_transfer *transfer = NULL;
+
+	if (!copied)
+		transfer = transfer_with_mr(ep, &ep->device->part_mrs, span, dir, nr_wrs);
+	if (copied || transfer == ERR_PTR(-ERANGE))
+		transfer = transfer_with_copy(ep, span, dir, nr_wrs);
 	if (!IS_ERR(transfer))
-		transfer->owns_pages = true;
-	copy_free(copy, IS_ERR(transfer));
+		rdsib_sq_add(ep, &transfer->mr->wr.wr, false);
 	return transfer;
 }
 
@@ -208,10 +225,7 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 
 	if (!rdsib_sq_has_room(ep, 1))
 		return -EBUSY;
-	if (!writable && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES)
-		transfer = transfer_register_copy(ep, span);
-	else
-		transfer = transfer_register(ep, span, writable, 0);
+	transfer = transfer_register(ep, span, writable, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
 	*remote = rdsib_transfer_remote(transfer);
@@ -226,11 +240,12 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
 	if (!(ep->device->quirks & RDSIB_QUIRK_REPEATS_REG)) {
+		transfer_complete(ep->device, transfer);
 		transfer_destroy(ep->device, transfer);
 		return;
 	}
 	transfer->mr->wr.mr->length = 0;
-	transfer_unmap(ep->device, transfer);
+	transfer_complete(ep->device, transfer);
 	transfer->last = ep->sq.committed + 1;
 	list_add_tail(&transfer->list, &ep->closed);
 }
@@ -276,10 +291,12 @@ struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_s
 	if (!rdsib_sq_has_room(ep, 1))
 		return ERR_PTR(-EBUSY);
 	transfer = transfer_with_mr(ep, &ep->device->region_mrs, span, dir, 0);
-	if (IS_ERR(transfer) || !transfer_needs_sync(ep, transfer))
+	/* Only bounce buffers leave a gap, and they need a sync too. */
+	if (IS_ERR(transfer) ? PTR_ERR(transfer) != -ERANGE : !transfer_needs_sync(ep, transfer))
 		return transfer;
 	WRITE_ONCE(ep->device->can_grant, false);
-	transfer_destroy(ep->device, transfer);
+	if (!IS_ERR(transfer))
+		transfer_destroy(ep->device, transfer);
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
@@ -434,7 +451,7 @@ int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
 enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 {
 	struct rdsib_transfer *transfer;
-	enum rdsib_rdma_kind moved;
+	enum rdsib_rdma_kind kind;
 
 	transfer = list_first_entry_or_null(&ep->rdmas, typeof(*transfer), list);
 	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
@@ -444,10 +461,11 @@ enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
 			return RDSIB_RDMA_NONE;
 		ep->sq.reads_taken++;
 	}
-	moved = transfer->direct ? RDSIB_RDMA_WITH_GRANT : RDSIB_RDMA_PLAIN;
+	kind = transfer->direct ? RDSIB_RDMA_WITH_GRANT : RDSIB_RDMA_PLAIN;
 	list_del(&transfer->list);
+	transfer_complete(ep->device, transfer);
 	transfer_destroy(ep->device, transfer);
-	return moved;
+	return kind;
 }
 
 /* Destroys a transfer whose rkey may still be valid, along with its MR. Sleeps. */

@@ -15,7 +15,8 @@
  * @attrs: the DMA attributes of the mapping
  * @table: the mapping
  * @mr: the MR that covers it, or NULL
- * @owns_pages: its pages are a copy, and are released with it
+ * @copy: pages of our own that are mapped in place of @home, or NULL
+ * @home: the memory that @copy stands for
  * @direct: it is an RDMA read that uses a grant
  * @last: in &rdsib_ep.rdmas or &rdsib_ep.closed, the number of the work request that must
  *	complete before it is freed
@@ -29,7 +30,8 @@ struct rdsib_transfer {
 	unsigned long attrs;
 	struct sg_table table;
 	struct rdsib_mr *mr;
-	bool owns_pages;
+	struct bio_vec *copy;
+	struct rdsib_span home;
 	bool direct;
 	u32 last;
 	struct ib_rdma_wr *wrs;

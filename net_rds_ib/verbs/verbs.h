@@ -32,6 +32,7 @@ static inline u32 rdsib_link_device(u32 link)
  * @port: the endpoint's port number on its device
  * @ifindex: the interface that has the endpoint's local address
  * @addr: the endpoint's local address
+ * @repartitioned: the endpoint's partition has left its place in the port's table
  *
  * An endpoint must match every member that is not zero or NULL.
  */
@@ -40,6 +41,7 @@ struct rdsib_outage {
 	u32 port;
 	int ifindex;
 	const struct rdsib_addr *addr;
+	bool repartitioned;
 };
 
 /**

@@ -53,8 +53,7 @@ def assert_clean(cluster):
         assert not [name for name in endings(node) if name.startswith("bad_")]
 
 
-@pytest.mark.parametrize("provider", ["rxe", on(siw, "siw")])
-def test_conformance(cluster, provider):
+def check_conformance(cluster, grants):
     a, b = cluster.nodes
     without_probes(cluster)
     ping(a, b)
@@ -64,16 +63,22 @@ def test_conformance(cluster, provider):
     command = ["env", f"RDS_LENDER={b.address()}",
                build_programs() / "guest/conformance"]
     a.run([*command, "transfer.out_of_bounds", "atomic.*"], timeout=300)
-    assert counter(b, "parts_refused") and a.device() == f"{provider}0"
+    assert counter(b, "parts_refused")
     assert counter(a, "drop_operation_failed")
     # A bad cookie has cost no connection.
     assert endings(a) == before
     a.run([*command, "transfer.[!o]*", "transfer.odd_sizes.own",
            "zerocopy.sizes", "zerocopy.pieces"], timeout=300)
     assert counter(a, "send_zerocopy")
-    assert bool(counter(a, "parts_direct")) == (provider == "rxe")
+    assert bool(counter(a, "parts_direct")) == grants
     lender.kill()
     assert_clean(cluster)
+
+
+@pytest.mark.parametrize("provider", ["rxe", on(siw, "siw")])
+def test_conformance(cluster, provider):
+    assert cluster.nodes[0].device() == f"{provider}0"
+    check_conformance(cluster, grants=provider == "rxe")
 
 
 @pytest.mark.parametrize("size, faults", [

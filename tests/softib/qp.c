@@ -234,8 +234,9 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 
 	guard(spinlock_irqsave)(&softib_of(qp)->lock);
 	for (; wr && !err; wr = wr->next) {
-		*bad = wr;
 		err = post_one_send(qp, wr);
+		if (err)
+			*bad = wr;
 	}
 	if (qp->attr.qp_state == IB_QPS_ERR)
 		softib_qp_fail(qp);
@@ -266,8 +267,9 @@ static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct
 
 	guard(spinlock_irqsave)(&softib_of(qp)->lock);
 	for (; wr && !err; wr = wr->next) {
-		*bad = wr;
 		err = post_one_receive(qp, wr);
+		if (err)
+			*bad = wr;
 	}
 	if (qp->attr.qp_state == IB_QPS_ERR)
 		softib_qp_fail(qp);

@@ -289,7 +289,9 @@ static void device_event_strikes_its_port(struct kunit *test)
 	} rows[] = {
 		{ IB_EVENT_PORT_ACTIVE, RDSIB_R_NONE, RDSIB_R_NONE },
 		{ IB_EVENT_PORT_ERR, RDSIB_R_PORT_DOWN, RDSIB_R_NONE },
-		{ IB_EVENT_PKEY_CHANGE, RDSIB_R_ADDR_CHANGED, RDSIB_R_NONE },
+		{ IB_EVENT_LID_CHANGE, RDSIB_R_ADDR_CHANGED, RDSIB_R_NONE },
+		/* These endpoints have no partition to lose. */
+		{ IB_EVENT_PKEY_CHANGE, RDSIB_R_NONE, RDSIB_R_NONE },
 		{ IB_EVENT_DEVICE_FATAL, RDSIB_R_DEVICE_FATAL, RDSIB_R_DEVICE_FATAL },
 	};
 	struct fixture *f = test->priv;

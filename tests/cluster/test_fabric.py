@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the network's administrator and its distances ask of a connection."""
+
+import pytest
+
+from frames import captured
+from test_memory import qdisc
+from traffic import Transfer
+
+pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+
+ROCE_PORT = (4791).to_bytes(2, "big")
+# The opcodes of reliable connections come first.
+RC_OPCODES = range(0x20)
+CONFIGFS = "/sys/kernel/config"
+
+
+def classes_of_connections(file):
+    """The type of service of each IPv4 packet of an RC queue pair."""
+    return {frame[15] for frame in captured(file)
+            if frame[12:14] == b"\x08\x00" and frame[36:38] == ROCE_PORT
+            and frame[42] in RC_OPCODES}
+
+
+@pytest.mark.parametrize("tos, wanted", [(0, 104), (32, 32)])
+def test_default_roce_tos(cluster, tmp_path, tos, wanted):
+    a, b = cluster.nodes
+    folder = f"{CONFIGFS}/rdma_cm/{a.device()}"
+    setting = f"{folder}/ports/1/default_roce_tos"
+    cluster.each(lambda node: node.run(
+        f"mount -t configfs none {CONFIGFS} && mkdir {folder} && "
+        f"echo 104 >{setting}"))
+    try:
+        with a.capture(tmp_path / "link"):
+            Transfer(a, b, tos=tos).finish()
+    finally:
+        cluster.each(lambda node: node.run(
+            f"echo 0 >{setting} && rmdir {folder} && umount {CONFIGFS}"))
+    assert classes_of_connections(tmp_path / "link") == {wanted}
+
+
+@pytest.mark.slow
+@pytest.mark.cluster(links=1)
+def test_session_comes_up_over_a_long_delay(cluster):
+    a, b = cluster.nodes
+    delay = "netem delay 800ms"
+    with qdisc(a, "root", delay), qdisc(b, "root", delay):
+        Transfer(a, b, size="1K").finish()

@@ -1,0 +1,271 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The module on InfiniBand: under a subnet manager, and with real DMA."""
+
+import time
+from contextlib import contextmanager
+
+import pytest
+
+import test_failover
+import test_memory
+import test_mixed
+from diag import (await_paths, await_settled, await_state, counter, endings,
+                  rdsctl, sysctl, tool, without_probes)
+from faults import (address_removed, both_carriers_lost, carrier_lost,
+                    device_removed, one_way_loss, silent_loss)
+from frames import captured
+from rig import Node, wait_until
+from traffic import BUSY, Streams, Transfer, connect, ping
+
+pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, provider="ib"),
+              pytest.mark.not_newest]
+slow = pytest.mark.slow
+bare = pytest.mark.cluster(module="none")
+
+DEFAULT_PARTITION = "Default=0x7fff, ipoib : ALL=full;\n"
+CHILD_NETWORK = "203.0.113."
+
+
+def each_dma(*kinds):
+    return pytest.mark.parametrize("dma", [
+        pytest.param(dma, marks=[pytest.mark.cluster(dma=dma), slow]
+                     if dma != "direct" else []) for dma in kinds])
+
+
+@each_dma("direct", "bounce", "iommu")
+@pytest.mark.parametrize("address", [Node.address, Node.address6],
+                         ids=["ipv4", "ipv6"])
+def test_streams(cluster, address, dma):
+    a, b = cluster.nodes
+    Streams(a, b, address, size="0:1M", sockets=2, count=10).finish()
+    Streams(a, b, address, size="0:4200", count=500).finish()
+    assert [entry["active"] for entry in rdsctl(a)] == ["ib0"]
+
+
+@slow
+@each_dma("direct", "bounce", "iommu")
+def test_remote_memory(cluster, dma):
+    test_memory.check_conformance(cluster, grants=dma != "bounce")
+
+
+@slow
+@pytest.mark.parametrize("fault, end", [
+    (carrier_lost, 0), (carrier_lost, 1), (both_carriers_lost, 0),
+    (silent_loss, 0), (one_way_loss, 1), (device_removed, 0),
+    (device_removed, 1), (address_removed, 1),
+])
+def test_failover_and_back(cluster, fault, end):
+    test_failover.test_traffic_moves_and_returns(cluster, fault, end)
+
+
+@slow
+def test_operations_outlast_faults(cluster):
+    test_memory.test_operations_outlast_faults(
+        cluster, test_memory.LARGE, [(silent_loss, 0), (device_removed, 1)])
+
+
+@pytest.fixture
+def pair(cluster):
+    ours, linux = cluster.nodes
+    ours.load()
+    linux.load("in-tree")
+    return ours, linux
+
+
+@slow
+@bare
+@pytest.mark.parametrize("address", [Node.address, Node.address6],
+                         ids=["ipv4", "ipv6"])
+@pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
+def test_streams_with_linux(pair, address, first):
+    test_mixed.test_streams(pair, address, first)
+
+
+@slow
+@bare
+@each_dma("direct", "iommu")
+@pytest.mark.parametrize("owner", [0, 1], ids=["our_region", "its_region"])
+def test_remote_memory_with_linux(pair, owner, dma):
+    test_mixed.test_reads_and_writes(pair, owner)
+
+
+@contextmanager
+def undisturbed_streams(cluster):
+    """No path may end or lose its traffic during the block."""
+    a, b = cluster.nodes
+    without_probes(cluster)
+    with Streams(a, b, **BUSY) as streams:
+        await_settled(a, b)
+        before = cluster.each(endings)
+        switches = [counter(node, "path_switches") for node in cluster.nodes]
+        yield streams
+        streams.advance()
+        assert cluster.each(endings) == before
+        assert switches == [counter(node, "path_switches")
+                            for node in cluster.nodes]
+
+
+def await_manager(node):
+    wait_until(lambda: not node.run(["saquery", "-C", node.device()],
+                                    check=False).status, "the manager")
+
+
+@slow
+@pytest.mark.parametrize("away", [0, pytest.param(60, marks=pytest.mark.soak)])
+def test_manager_restarts(cluster, away):
+    a, b = cluster.nodes
+    with undisturbed_streams(cluster) as streams:
+        a.stop_manager()
+        back = time.monotonic() + away
+        while time.monotonic() < back:
+            streams.advance()
+        a.start_manager()
+        await_manager(b)
+    Transfer(b, a, tos=1).finish()
+
+
+@slow
+def test_manager_is_slow(cluster):
+    """One attempt waits for its answer, and does not ask again and again."""
+    a, b = cluster.nodes
+    b.run(["/run/busybox", "ping", "-c", 1, a.address()])
+    a.signal_manager("STOP")
+    try:
+        pinger = b.start([tool("rds-probe"), "ping", b.address(), a.address(),
+                          30])
+        await_state(b, lambda: counter(b, "paths_dialed"), "an attempt")
+        time.sleep(5)
+    finally:
+        a.signal_manager("CONT")
+    pinger.wait()
+    assert not {"connect_timeout", "no_route"} & set(endings(b))
+
+
+def write_manager_file(node, name, text):
+    node.run(f"cat >{node.manager_folder()}/{name}", stdin=text)
+
+
+@slow
+def test_lid_changes(cluster):
+    a, b = cluster.nodes
+    cluster.each(lambda node: sysctl(node, failback_ms=100))
+    lid = b.lid() + 1
+    with Streams(a, b, **BUSY) as streams:
+        await_settled(a, b)
+        a.stop_manager()
+        write_manager_file(a, "guid2lid", "".join(
+            f"{node.guid()} {number:#06x} {number:#06x}\n\n"
+            for node, number in ((a, a.lid()), (b, lid))))
+        a.start_manager()
+        await_state(b, lambda: b.lid() == lid, "its new LID")
+        await_state(a, lambda: counter(a, "path_switches"), "a failover")
+        streams.advance()
+        await_paths(a, b, active=0, standby=1)
+
+
+def has_partition(node, pkey):
+    table = node.chore("cat /sys/class/infiniband/ib0/ports/1/pkeys/*")
+    return f"{pkey | 0x8000:#x}" in table.split()
+
+
+def set_partitions(cluster, *pkeys):
+    """Those of link 0, beside the default one."""
+    manager = cluster.nodes[0]
+    write_manager_file(manager, "partitions.conf", DEFAULT_PARTITION + "".join(
+        f"Tenant{pkey}={pkey:#x}, ipoib : ALL=full;\n" for pkey in pkeys))
+    manager.signal_manager("HUP")
+    for node in cluster.nodes:
+        wait_until(lambda: [pkey for pkey in (1, 2)
+                            if has_partition(node, pkey)] == list(pkeys),
+                   f"the partitions of {node.name}")
+
+
+@pytest.fixture
+def partitions(cluster):
+    yield
+    set_partitions(cluster)
+
+
+@slow
+def test_partition_of_others_comes_and_goes(cluster, partitions):
+    with undisturbed_streams(cluster) as streams:
+        set_partitions(cluster, 1)
+        streams.advance()
+        set_partitions(cluster)
+
+
+def child_address(node):
+    return f"{CHILD_NETWORK}{node.index + 1}"
+
+
+@pytest.fixture
+def children(cluster, partitions):
+    """An IPoIB interface on each node, in partition 1 of link 0."""
+    set_partitions(cluster, 1)
+    cluster.each(lambda node: node.run(
+        "ip link add link ib0 name child type ipoib pkey 0x8001 && "
+        f"ip address add {child_address(node)}/24 dev child && "
+        "ip link set child up"))
+    for node in cluster.nodes:
+        wait_until(lambda: node.chore("cat /sys/class/net/child/operstate")
+                   == "up\n", f"the child interface of {node.name}")
+    yield
+    cluster.each(lambda node: node.run("ip link delete child"))
+
+
+def active_remote(node, peer):
+    return next((path["to"] for path in rdsctl(node, "paths", peer)
+                 if path["state"] == "active"), None)
+
+
+@slow
+def test_our_partition_is_removed(cluster, children):
+    """Its session moves at once. One in another partition does not notice."""
+    a, b = cluster.nodes
+    without_probes(cluster)
+    connect(a, b)
+    await_settled(a, b)
+    with Streams(a, b, child_address, **BUSY) as streams:
+        assert active_remote(a, child_address(b)) == child_address(b)
+        set_partitions(cluster)
+        streams.advance()
+        assert active_remote(a, child_address(b)) != child_address(b)
+    assert counter(a, "path_switches") == 1
+    await_paths(a, b, active=0, standby=1)
+
+
+def path_queries(file):
+    """(QoS class, traffic class) of each SA query for a path to a service."""
+    # The headers of Ethernet and of the adapter, and then those of an SA MAD.
+    mad = 14 + 80
+    record = mad + 56
+    return {(int.from_bytes(frame[record + 52:record + 54], "big") >> 4,
+             frame[record + 48])
+            for frame in captured(file)
+            if frame[mad + 1:mad + 4] == b"\x03\x02\x01"
+            and frame[mad + 16:mad + 18] == b"\x00\x35"
+            and any(frame[record:record + 8])}
+
+
+@slow
+@pytest.mark.parametrize("address, classes", [
+    (Node.address, (40, 0)), (Node.address6, (0, 40))], ids=["ipv4", "ipv6"])
+def test_type_of_service_reaches_the_path_query(cluster, tmp_path, address,
+                                                classes):
+    """The second node dials, because its queries cross the cable."""
+    a, b = cluster.nodes
+    with b.capture(tmp_path / "cable"):
+        Streams(b, a, address, tos=40, count=5).finish()
+    assert classes in path_queries(tmp_path / "cable")
+
+
+@slow
+def test_slow_firmware(cluster):
+    a, b = cluster.nodes
+    setting = "/sys/module/softib/parameters/command_ms"
+    cluster.each(lambda node: node.chore(f"echo 50 >{setting}"))
+    try:
+        ping(a, b)
+        await_paths(a, b, active=0, standby=1)
+    finally:
+        cluster.each(lambda node: node.chore(f"echo 0 >{setting}"))
