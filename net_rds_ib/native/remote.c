@@ -45,8 +45,13 @@ static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 	struct rdsib_target_part *part;
 	int err = 0;
 
-	while (!err && target && (part = rdsib_target_next(target, path)))
+	while (!err && target && (part = rdsib_target_next(target, path))) {
+		/* A write must take effect after every earlier one. */
+		if (!rdsib_ep_lands_in_order(rdsib_native_ep(path, RDSIB_EP_DATA)) &&
+		    rdsib_target_may_overtake(target, part))
+			break;
 		err = remote_serve_part(path, part, now);
+	}
 	return err;
 }
 

@@ -131,6 +131,20 @@ struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 	return NULL;
 }
 
+/* Whether @part begins a write while the data of an earlier one may still be landing. */
+bool rdsib_target_may_overtake(const struct rdsib_target *target,
+			       const struct rdsib_target_part *part)
+{
+	u32 n;
+
+	if (part->access.opcode != RDSIB_OP_WRITE || part->at)
+		return false;
+	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
+		if (target_rdma(target, n)->writes)
+			return true;
+	return false;
+}
+
 /* Records the result of a part that needed no RDMA: an atomic, or one that was refused. */
 void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
 {

@@ -341,7 +341,7 @@ static bool device_suits(struct ib_device *ib)
 	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
 	       attrs->max_cqe >= RDSIB_CQ_DEPTH &&
 	       attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
-	       attrs->max_fast_reg_page_list_len >= RDSIB_PART_MR_PAGES;
+	       rdsib_mr_can_cover(ib, RDSIB_PART_MR_PAGES);
 }
 
 /* Returns a device that has one reference and is in no list, or an error pointer. */
@@ -388,7 +388,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	rdsib_mr_pool_init(&device->region_mrs, pd, RDSIB_REGION_MR_PAGES,
 			   min(ib->attrs.max_mr / 8, MAX_REGION_MRS));
 	device->can_grant = !(device->quirks & RDSIB_QUIRK_KEEPS_PAGES) &&
-			       ib->attrs.max_fast_reg_page_list_len >= RDSIB_REGION_MR_PAGES;
+			    rdsib_mr_can_cover(ib, RDSIB_REGION_MR_PAGES);
 	return device;
 }
 

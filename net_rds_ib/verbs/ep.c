@@ -342,6 +342,21 @@ struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep)
 }
 
 /**
+ * rdsib_ep_lands_in_order() - test whether RDMA reads put their data in memory in order
+ * @ep: an incoming or connected endpoint
+ *
+ * An adapter may write to memory with PCIe relaxed ordering. The data of a later read can then
+ * land first, unless we have seen the completion of the earlier one. A driver without DMA
+ * copies with the CPU, and in order.
+ *
+ * Return: true if reads that are posted together land in order.
+ */
+bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep)
+{
+	return ib_uses_virt_dma(ep->device->ib);
+}
+
+/**
  * rdsib_ep_describe() - report an endpoint's GIDs, queue sizes and service level
  * @ep: a connected endpoint
  * @info: filled in

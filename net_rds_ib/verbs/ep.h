@@ -164,6 +164,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
+bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep);
 bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
 void rdsib_ep_poll_soon(struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);

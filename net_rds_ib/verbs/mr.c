@@ -73,12 +73,13 @@ static void pool_add(struct rdsib_mr_pool *pool, struct rdsib_mr *mr)
 
 static struct rdsib_mr *mr_alloc(struct rdsib_mr_pool *pool)
 {
+	u32 entries = pool->pages * (PAGE_SIZE / rdsib_mr_page_size(pool->pd->device));
 	struct rdsib_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL);
 
 	if (!mr)
 		return NULL;
 	mr->pool = pool;
-	mr->wr.mr = ib_alloc_mr(pool->pd, IB_MR_TYPE_MEM_REG, pool->pages);
+	mr->wr.mr = ib_alloc_mr(pool->pd, IB_MR_TYPE_MEM_REG, entries);
 	if (IS_ERR(mr->wr.mr)) {
 		kfree(mr);
 		return NULL;
@@ -149,7 +150,8 @@ struct rdsib_mr *rdsib_mr_get(struct rdsib_mr_pool *pool, bool for_peer)
 int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 {
 	struct ib_mr *ib_mr = mr->wr.mr;
-	int mapped = ib_map_mr_sg(ib_mr, table->sgl, table->nents, NULL, PAGE_SIZE);
+	u32 page = rdsib_mr_page_size(mr->pool->pd->device);
+	int mapped = ib_map_mr_sg(ib_mr, table->sgl, table->nents, NULL, page);
 
 	if (mapped != table->nents)
 		return mapped < 0 ? -ENOMEM : -ERANGE;

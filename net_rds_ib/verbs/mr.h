@@ -55,6 +55,21 @@ struct rdsib_mr_pool {
 	u32 taken;
 };
 
+/* The largest size of page that the MRs of @ib can have, up to the kernel's; or 0. */
+static inline u32 rdsib_mr_page_size(const struct ib_device *ib)
+{
+	u32 sizes = ib->attrs.page_size_cap & (2 * PAGE_SIZE - 1);
+
+	return sizes ? rounddown_pow_of_two(sizes) : 0;
+}
+
+/* Whether one MR of @ib can cover that many of the kernel's pages. */
+static inline bool rdsib_mr_can_cover(const struct ib_device *ib, u32 pages)
+{
+	return (u64)ib->attrs.max_fast_reg_page_list_len * rdsib_mr_page_size(ib) >=
+	       pages * PAGE_SIZE;
+}
+
 /* Whether at most a quarter is left. That is kept for MRs that peers cannot do without. */
 static inline bool rdsib_mr_pool_is_low(const struct rdsib_mr_pool *pool)
 {

@@ -9,6 +9,9 @@
  * it also needs MRs set aside for each queue pair.
  */
 
+#include <linux/iommu.h>
+#include <linux/pci.h>
+
 #include "verbs/transfer.h"
 
 /* Takes pieces off @span for as long as they are physically contiguous. */
@@ -264,6 +267,18 @@ void rdsib_ep_part_returned(struct rdsib_ep *ep)
 	rdsib_transfer_close(ep, transfer);
 }
 
+/*
+ * Behind an IOMMU, dma_need_sync() of kernels before 6.10 always says yes. A coherent device
+ * needs no sync there, unless it is untrusted and so gets bounce buffers.
+ */
+static bool iommu_needs_no_sync(struct device *dev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+
+	return domain && iommu_is_dma_domain(domain) && dev_is_pci(dev) &&
+	       !to_pci_dev(dev)->untrusted && device_iommu_capable(dev, IOMMU_CAP_CACHE_COHERENCY);
+}
+
 static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_transfer *transfer)
 {
 	struct ib_device *ib = ep->device->ib;
@@ -274,7 +289,7 @@ static bool transfer_needs_sync(const struct rdsib_ep *ep, const struct rdsib_tr
 		return false;
 	for_each_sgtable_dma_sg(&transfer->table, sg, i)
 		if (dma_need_sync(ib->dma_device, sg_dma_address(sg)))
-			return true;
+			return !iommu_needs_no_sync(ib->dma_device);
 	return false;
 }
 

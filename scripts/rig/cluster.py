@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from . import build, host
 from .accel import accelerator
+from .errors import RigError
 from .infiniband import InfiniBandNode
 from .initramfs import build_initramfs
 from .link import Link
@@ -23,6 +24,7 @@ from .switch import Switch
 T = TypeVar("T")
 MODULES = ("ours", "released", "in-tree", "none")
 PROVIDERS = ("rxe", "siw", "ib")
+IB_KERNELS = ("6.1", "6.12", "debug")
 
 
 class Cluster:
@@ -45,8 +47,9 @@ class Cluster:
         if not 0 <= links <= len(IPV4_NETWORKS):
             raise ValueError(f"a cluster cannot have {links} links")
         infiniband = provider == "ib"
-        if infiniband and nodes != 2:
-            raise ValueError("InfiniBand has no switch, so it joins two nodes")
+        if infiniband and (nodes != 2 or set(kernels) - set(IB_KERNELS)):
+            raise RigError("software InfiniBand joins two nodes, with the "
+                           f"kernels {', '.join(IB_KERNELS)}")
         build.install_packages("rig", *["ib"] * infiniband)
         for name in kernels:
             build_initramfs(name)

@@ -14,7 +14,8 @@ from diag import (await_paths, await_settled, await_state, counter, endings,
 from faults import (address_removed, both_carriers_lost, carrier_lost,
                     device_removed, one_way_loss, silent_loss)
 from frames import captured
-from rig import Node, wait_until
+from lending import start_lender
+from rig import Node, build_programs, wait_until
 from traffic import BUSY, Streams, Transfer, connect, ping
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, provider="ib"),
@@ -87,6 +88,13 @@ def test_streams_with_linux(pair, address, first):
 @pytest.mark.parametrize("owner", [0, 1], ids=["our_region", "its_region"])
 def test_remote_memory_with_linux(pair, owner, dma):
     test_mixed.test_reads_and_writes(pair, owner)
+
+
+@slow
+@bare
+@pytest.mark.cluster(kernel=("6.1", "6.12"), dma="iommu")
+def test_region_for_linux_behind_an_iommu_of_an_old_kernel(pair):
+    test_mixed.test_reads_and_writes(pair, owner=0)
 
 
 @contextmanager
@@ -259,13 +267,46 @@ def test_type_of_service_reaches_the_path_query(cluster, tmp_path, address,
     assert classes in path_queries(tmp_path / "cable")
 
 
+@contextmanager
+def adapters_with(cluster, name, value):
+    """A parameter of the adapters' driver."""
+    file = f"/sys/module/softib/parameters/{name}"
+    before = cluster.nodes[0].chore(f"cat {file}").strip()
+    cluster.each(lambda node: node.chore(f"echo {value} >{file}"))
+    try:
+        yield
+    finally:
+        cluster.each(lambda node: node.chore(f"echo {before} >{file}"))
+
+
 @slow
 def test_slow_firmware(cluster):
+    with adapters_with(cluster, "command_ms", 50):
+        ping(*cluster.nodes)
+        await_paths(*cluster.nodes, active=0, standby=1)
+
+
+@slow
+def test_writes_land_in_order_under_relaxed_ordering(cluster):
     a, b = cluster.nodes
-    setting = "/sys/module/softib/parameters/command_ms"
-    cluster.each(lambda node: node.chore(f"echo 50 >{setting}"))
+    start_lender(b)
+    with adapters_with(cluster, "late_ms", 100):
+        a.run(["env", f"RDS_LENDER={b.address()}",
+               build_programs() / "guest/conformance",
+               "transfer.writes_land_in_order"])
+
+
+def replace_adapters(cluster):
+    cluster.each(lambda node: node.remove_device())
+    cluster.each(lambda node: node.add_device())
+    cluster.each(Node.wait_for_link)
+
+
+@slow
+def test_adapter_without_the_kernels_page_size(cluster):
     try:
-        ping(a, b)
-        await_paths(a, b, active=0, standby=1)
+        with adapters_with(cluster, "mr_page", 2048):
+            replace_adapters(cluster)
+        test_memory.check_conformance(cluster, grants=True)
     finally:
-        cluster.each(lambda node: node.chore(f"echo 0 >{setting}"))
+        replace_adapters(cluster)

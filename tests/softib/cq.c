@@ -1,6 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Completion queues. */
+#include <linux/version.h>
+
 #include "softib.h"
+
+/* The last argument of &ib_device_ops.create_cq, which only user space needs. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#define CREATE_CQ_USER struct ib_udata
+#else
+#define CREATE_CQ_USER struct uverbs_attr_bundle
+#endif
 
 static struct softib_cqe *cq_entry(const struct softib_cq *cq, u32 n)
 {
@@ -102,8 +111,7 @@ static void cq_interrupt(struct irq_work *work)
 	cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
 }
 
-static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
-		     struct uverbs_attr_bundle *bundle)
+static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, CREATE_CQ_USER *user)
 {
 	struct softib_cq *cq = to_softib_cq(ib);
 

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The engine, and the packets that it exchanges with the adapter at the other end of the cable. */
 #include <linux/etherdevice.h>
+#include <linux/module.h>
 
 #include "softib.h"
 
 #define PERMISSIVE_LID	be16_to_cpu(IB_LID_PERMISSIVE)
+/* A read of up to a cache line is never late. */
+#define PROMPT_BYTES	64
+
+static unsigned int late_ms;
+module_param(late_ms, uint, 0644);
+MODULE_PARM_DESC(late_ms, "How long the data of a read takes to land, while later reads pass it");
 
 /* Has the engine look at @qp. */
 void softib_wake(struct softib_qp *qp)
@@ -149,6 +156,24 @@ static void engine_run(struct work_struct *work)
 	}
 }
 
+static bool lands_late(const struct sk_buff *skb)
+{
+	struct softib_header header;
+
+	return READ_ONCE(late_ms) && !skb_copy_bits(skb, 0, &header, sizeof(header)) &&
+	       header.op == SOFTIB_READ_DATA && header.total > PROMPT_BYTES;
+}
+
+static void release_late(struct work_struct *work)
+{
+	struct softib *dev = container_of(work, struct softib, release.work);
+	struct sk_buff *skb;
+
+	while ((skb = skb_dequeue(&dev->late)))
+		skb_queue_tail(&dev->arrived, skb);
+	queue_work(system_highpri_wq, &dev->engine);
+}
+
 static int cable_receive(struct sk_buff *skb, struct net_device *cable, struct packet_type *type,
 			 struct net_device *origin)
 {
@@ -157,8 +182,13 @@ static int cable_receive(struct sk_buff *skb, struct net_device *cable, struct p
 	skb = skb_share_check(skb, GFP_ATOMIC);
 	if (!skb)
 		return NET_RX_DROP;
-	skb_queue_tail(&dev->arrived, skb);
-	queue_work(system_highpri_wq, &dev->engine);
+	if (lands_late(skb)) {
+		skb_queue_tail(&dev->late, skb);
+		schedule_delayed_work(&dev->release, msecs_to_jiffies(READ_ONCE(late_ms)));
+	} else {
+		skb_queue_tail(&dev->arrived, skb);
+		queue_work(system_highpri_wq, &dev->engine);
+	}
 	return NET_RX_SUCCESS;
 }
 
@@ -166,6 +196,8 @@ void softib_link_start(struct softib *dev)
 {
 	INIT_WORK(&dev->engine, engine_run);
 	skb_queue_head_init(&dev->arrived);
+	skb_queue_head_init(&dev->late);
+	INIT_DELAYED_WORK(&dev->release, release_late);
 	__skb_queue_head_init(&dev->leaving);
 	dev->receiver.type = htons(ETH_P_802_EX1);
 	dev->receiver.dev = dev->cable;
@@ -176,5 +208,6 @@ void softib_link_start(struct softib *dev)
 void softib_link_stop(struct softib *dev)
 {
 	dev_remove_pack(&dev->receiver);
+	flush_delayed_work(&dev->release);
 	flush_work(&dev->engine);
 }

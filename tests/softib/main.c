@@ -17,6 +17,10 @@ static unsigned int command_ms;
 module_param(command_ms, uint, 0644);
 MODULE_PARM_DESC(command_ms, "How long the firmware takes to make, change or destroy an object");
 
+static unsigned int mr_page = PAGE_SIZE;
+module_param(mr_page, uint, 0644);
+MODULE_PARM_DESC(mr_page, "The one size of page that MRs can have, on adapters added from now");
+
 /* Stands for a command to the firmware, and so must be able to sleep. */
 void softib_command(void)
 {
@@ -34,7 +38,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_RC_RNR_NAK_GEN |
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID,
 		.max_mr_size = U32_MAX,
-		.page_size_cap = PAGE_SIZE,
+		.page_size_cap = READ_ONCE(mr_page),
 		.max_qp = SOFTIB_MAX_QPS,
 		.max_qp_wr = SOFTIB_MAX_WRS,
 		.max_send_sge = SOFTIB_MAX_SGES,
@@ -73,7 +77,7 @@ static void device_init(struct softib *dev, struct pci_dev *pci)
 	dev->ib.num_comp_vectors = 1;
 	dev->ib.dev.parent = &pci->dev;
 	addrconf_addr_eui48((u8 *)&dev->ib.node_guid, dev->cable->dev_addr);
-	strscpy(dev->ib.node_desc, KBUILD_MODNAME);
+	strscpy(dev->ib.node_desc, KBUILD_MODNAME, sizeof(dev->ib.node_desc));
 	ib_set_device_ops(&dev->ib, &device_ops);
 	ib_set_device_ops(&dev->ib, &softib_port_ops);
 	ib_set_device_ops(&dev->ib, &softib_memory_ops);

@@ -63,7 +63,7 @@ static struct softib_mr *mr_find(const struct softib_qp *qp, u32 key)
 bool softib_copy(struct softib_qp *qp, u32 key, u64 addr, void *data, u32 len, int access)
 {
 	struct softib_mr *mr = mr_find(qp, key);
-	u32 step;
+	u32 page = qp->ib.device->attrs.page_size_cap, step;
 
 	if (!len)
 		return true;
@@ -74,8 +74,8 @@ bool softib_copy(struct softib_qp *qp, u32 key, u64 addr, void *data, u32 len, i
 		dma_addr_t dma = addr;
 
 		if (mr->max_pages)
-			dma = mr->pages[PHYS_PFN(addr) - PHYS_PFN(mr->start)] + offset_in_page(addr);
-		step = min_t(u32, len, PAGE_SIZE - offset_in_page(dma));
+			dma = mr->pages[addr / page - mr->start / page] + addr % page;
+		step = min_t(u32, len, page - dma % page);
 		if (!dma_copy(qp->ib.device->dma_device, dma, data, step, access & WRITES))
 			return false;
 	}
@@ -104,8 +104,9 @@ bool softib_register(struct softib_qp *qp, const struct softib_wqe *wqe)
 {
 	const struct softib_header *range = &wqe->header;
 	struct softib_mr *mr = mr_find(qp, range->key);
+	u32 page = qp->ib.device->attrs.page_size_cap;
 
-	if (!mr || mr->key || PFN_UP(offset_in_page(range->addr) + range->total) > mr->nr_pages)
+	if (!mr || mr->key || range->addr % page + range->total > (u64)mr->nr_pages * page)
 		return false;
 	if (wqe->access & IB_ACCESS_REMOTE_WRITE && !(wqe->access & IB_ACCESS_LOCAL_WRITE))
 		return false;
@@ -198,7 +199,7 @@ static int mr_add_page(struct ib_mr *ib, u64 dma)
 
 static int map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int count, unsigned int *offset)
 {
-	if (ib->page_size != PAGE_SIZE)
+	if (ib->page_size != ib->device->attrs.page_size_cap)
 		return -EINVAL;
 	guard(spinlock_irqsave)(&to_softib(ib->device)->lock);
 	to_softib_mr(ib)->nr_pages = 0;

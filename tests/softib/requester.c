@@ -187,14 +187,16 @@ static void pause_for_receiver(struct softib_qp *qp, u8 code)
 	softib_wake(qp);
 }
 
+/* The data of a read lands as it comes, even if an earlier read is not complete. */
 static void take_read_data(struct softib_qp *qp, struct softib_wqe *wqe,
 			   const struct softib_header *header, void *payload)
 {
-	if (header->offset != wqe->received)
+	if (wqe->done || header->offset != wqe->received)
 		return;
 	if (!softib_copy_wqe(qp, wqe, header->offset, payload, header->len,
 			     IB_ACCESS_LOCAL_WRITE)) {
-		fail(qp, IB_WC_LOC_PROT_ERR);
+		if (wqe == softib_wqe(&qp->sq, qp->sq.ended))
+			fail(qp, IB_WC_LOC_PROT_ERR);
 		return;
 	}
 	wqe->received += header->len;
@@ -204,19 +206,24 @@ static void take_read_data(struct softib_qp *qp, struct softib_wqe *wqe,
 
 void softib_take_answer(struct softib_qp *qp, const struct softib_header *header, void *payload)
 {
-	struct softib_wqe *oldest;
+	struct softib_wqe *wqe;
+	u32 n;
 
 	if ((s32)(header->psn - qp->requester.acked_psn) > 0) {
 		qp->requester.acked_psn = header->psn;
 		note_progress(qp);
 	}
-	oldest = softib_wqe(&qp->sq, qp->sq.ended);
-	if (qp->sq.ended == qp->sq.posted || is_local(oldest) || oldest->header.psn != header->psn)
-		return;
+	for (n = qp->sq.ended;; n++) {
+		if (n == qp->sq.posted)
+			return;
+		wqe = softib_wqe(&qp->sq, n);
+		if (!is_local(wqe) && wqe->header.psn == header->psn)
+			break;
+	}
 	if (header->op == SOFTIB_READ_DATA)
-		take_read_data(qp, oldest, header, payload);
-	else if (header->op == SOFTIB_NOT_READY)
+		take_read_data(qp, wqe, header, payload);
+	else if (header->op == SOFTIB_NOT_READY && n == qp->sq.ended)
 		pause_for_receiver(qp, header->code);
-	else if (header->op == SOFTIB_NAK)
+	else if (header->op == SOFTIB_NAK && n == qp->sq.ended)
 		fail(qp, header->code);
 }

@@ -38,7 +38,9 @@ static bool refuse(struct softib_qp *qp, const struct softib_header *request,
 
 static bool serve_read(struct softib_qp *qp, const struct softib_header *request)
 {
-	struct softib_header header = { .op = SOFTIB_READ_DATA, .psn = request->psn };
+	struct softib_header header = {
+		.op = SOFTIB_READ_DATA, .psn = request->psn, .total = request->total
+	};
 
 	if (!(qp->attr.qp_access_flags & IB_ACCESS_REMOTE_READ) || !qp->attr.max_dest_rd_atomic)
 		return refuse(qp, request, IB_WC_REM_INV_REQ_ERR);

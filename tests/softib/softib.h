@@ -22,7 +22,7 @@
 #define SOFTIB_MAX_READS	16
 #define SOFTIB_MAX_CQES		SZ_64K
 #define SOFTIB_MAX_MRS		SZ_256K
-#define SOFTIB_MAX_MR_PAGES	512
+#define SOFTIB_MAX_MR_PAGES	1024
 #define SOFTIB_NR_PKEYS		32
 
 enum softib_op {
@@ -89,6 +89,8 @@ struct softib_header {
  * @notifier: follows the carrier of @cable
  * @engine: does all the adapter's work
  * @arrived: packets for @engine
+ * @late: packets whose payload is held back, as relaxed ordering allows
+ * @release: moves them to @arrived
  * @leaving: packets that @engine has made, and sends once it has dropped @lock
  * @lock: guards the rest, and all queue pairs, completion queues and MRs
  * @port: what the subnet manager reads and sets
@@ -105,6 +107,8 @@ struct softib {
 	struct notifier_block notifier;
 	struct work_struct engine;
 	struct sk_buff_head arrived;
+	struct sk_buff_head late;
+	struct delayed_work release;
 	struct sk_buff_head leaving;
 
 	spinlock_t lock; /* see above */

@@ -120,6 +120,22 @@ static void fence(void)
 	CHECK(pattern_matches((void *)(uintptr_t)vec.addr, len, FIRST_KEY));
 }
 
+static void writes_land_in_order(void)
+{
+	size_t len = 5000;
+	char *wanted = memcpy(zalloc(len), pattern(1), len);
+	struct rds_iovec data = memory_vec(pattern(1), len), flag = memory_vec(pattern(2), 8);
+	struct grant grant;
+
+	borrow_begin();
+	grant = borrow(WISH_GET_MR, 0, 0, len);
+	start_transfer(grant, 0, &data, 1, WRITE, NULL);
+	start_transfer(grant, 0, &flag, 1, WRITE, NULL);
+	CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
+	CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
+	expect_region(grant, memcpy(wanted, pattern(2), flag.bytes), len);
+}
+
 static void datagrams_stay_in_order(void)
 {
 	struct rds_iovec vec = memory_vec(pattern(1), 50000);
@@ -358,6 +374,7 @@ const struct test_case transfer_cases[] = {
 	{ "each_way_to_register", .run = each_way_to_register },
 	{ "rereads_see_each_write", .run = rereads_see_each_write },
 	{ "fence", .run = fence },
+	{ "writes_land_in_order", .run = writes_land_in_order },
 	{ "datagrams_stay_in_order", .run = datagrams_stay_in_order },
 	{ "use_once", .run = use_once },
 	{ "spent_for_every_tos", .run = spent_for_every_tos },

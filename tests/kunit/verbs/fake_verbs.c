@@ -341,6 +341,7 @@ struct fake *fake_create(void)
 		.max_qp_wr = RDSIB_SQ_DEPTH,
 		.max_cqe = RDSIB_CQ_DEPTH,
 		.max_mr = 16,
+		.page_size_cap = PAGE_SIZE,
 		.max_fast_reg_page_list_len = RDSIB_PART_MR_PAGES,
 	};
 	fake->ib.local_dma_lkey = FAKE_LKEY;
