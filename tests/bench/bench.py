@@ -17,6 +17,7 @@ from pathlib import Path
 import failover
 import growth
 import hosts
+import infiniband
 import instructions
 import interop
 import isolation
@@ -36,12 +37,17 @@ GROUPS = {"speed": list(speed.CASES),
           "remote": list(remote.CASES),
           "mixed": list(interop.CASES),
           "instructions": list(instructions.CASES),
+          "ib-speed": list(infiniband.TIMED),
+          "ib-instructions": list(infiniband.COUNTED),
           "memory": [memory.IDLE_SESSION],
           "failover": list(failover.CASES),
           "isolation": list(isolation.CASES),
           "growth": list(growth.CASES)}
 # The others need a guest's counter of instructions, or faults.
 TIMED = {"speed": speed.CASES, "remote": remote.CASES, "mixed": interop.CASES}
+CASES_BY_CLOCK = {**TIMED, "ib-speed": infiniband.TIMED}
+CASES_BY_COUNT = {"instructions": instructions.CASES,
+                  "ib-instructions": infiniband.COUNTED}
 
 HOSTS_HELP = """\
 The speed, remote and mixed cases can run on two machines with adapters. Each
@@ -141,7 +147,7 @@ def choose(words: Sequence[str],
 
 def time_cases(results: Results, group: str, args: argparse.Namespace,
                nodes: Sequence[hosts.Host]) -> None:
-    cases = {metric: TIMED[group][metric]
+    cases = {metric: CASES_BY_CLOCK[group][metric]
              for metric in args.cases[group]}
     speed.run(results, cases, args.sides, nodes, args.rounds, args.seconds)
 
@@ -151,11 +157,14 @@ def measure_guests(results: Results, group: str,
     cases, sides = args.cases[group], args.sides
     build_programs()
     results.setting = hosts.describe_guests(args.cpus)
-    if group in TIMED:
-        with hosts.boot(links=1, cpus=args.cpus) as cluster:
+    provider = "ib" if group.startswith("ib-") else "rxe"
+    if group in CASES_BY_CLOCK:
+        with hosts.boot(links=1, cpus=args.cpus, provider=provider) as cluster:
             time_cases(results, group, args, cluster.nodes)
-    elif group == "instructions":
-        instructions.run(results, cases, sides, args.instruction_rounds)
+    elif group in CASES_BY_COUNT:
+        instructions.run(results, {metric: CASES_BY_COUNT[group][metric]
+                                   for metric in cases},
+                         sides, args.instruction_rounds, provider)
     elif group == "memory":
         memory.run(results, sides)
     elif group == "failover":

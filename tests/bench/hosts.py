@@ -41,13 +41,16 @@ def shape(links: int, icount: bool = False, cpus: int = 2) -> dict[str, Any]:
             "links": links, "icount": icount}
 
 
-def boot(links: int, icount: bool = False, cpus: int = 2) -> Cluster:
-    return Cluster(module="none", **shape(links, icount, cpus))
+def boot(links: int, icount: bool = False, cpus: int = 2,
+         provider: str = "rxe") -> Cluster:
+    return Cluster(module="none", provider=provider,
+                   **shape(links, icount, cpus))
 
 
 def describe_guests(timed_cpus: int) -> str:
     kind = "emulated" if accelerator(KERNEL) == "tcg" else "KVM"
-    return (f"soft-RoCE, not adapters, between two {kind} guests with "
+    return ("soft-RoCE (software InfiniBand for the ib- cases), not adapters, "
+            f"between two {kind} guests with "
             f"Debian's {KERNEL} kernel (CPUs in each: {timed_cpus} for speed, "
             "1 for instructions, otherwise 2)")
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Instructions for a datagram, which vary far less than times do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pair
@@ -21,10 +21,15 @@ class Runs:
     short: int
     long: int
 
+    def __call__(self, cluster: Cluster, side: Side) -> float:
+        return per_message(cluster, side, self)
+
+
+Cases = dict[Metric, Callable[[Cluster, Side], float]]
 
 STREAM_64 = Runs(pair.STREAM_64, 2000, 12000)
 
-CASES = {
+CASES: Cases = {
     Metric("instructions-roundtrip-64", "per round trip", times(0.9)):
         Runs(pair.ROUND_TRIP, 50, 550),
     Metric("instructions-stream-64", "per datagram", times(0.25)):
@@ -39,7 +44,7 @@ CASES = {
 
 
 def per_message(cluster: Cluster, side: Side, runs: Runs) -> float:
-    """Over both guests, with their programs, drivers and soft-RoCE.
+    """Over both guests, with their programs, drivers and adapters.
 
     The difference between two runs leaves out what it costs to have a run.
     """
@@ -55,12 +60,12 @@ def per_message(cluster: Cluster, side: Side, runs: Runs) -> float:
         return (cost(runs.long) - short) / (runs.long - runs.short)
 
 
-def run(results: Results, metrics: Sequence[Metric], sides: Sequence[Side],
-        rounds: int) -> None:
-    with boot(links=1, icount=True) as cluster:
+def run(results: Results, cases: Cases, sides: Sequence[Side], rounds: int,
+        provider: str) -> None:
+    with boot(links=1, icount=True, provider=provider) as cluster:
         for index in range(rounds):
             for side in turns(sides, index):
+                mine = [metric for metric in cases if side in metric.sides]
                 with loaded(side, cluster.nodes):
-                    for metric in metrics:
-                        results.add(metric, side,
-                                    per_message(cluster, side, CASES[metric]))
+                    for metric in mine:
+                        results.add(metric, side, cases[metric](cluster, side))
