@@ -33,19 +33,20 @@ module:
 
 demo:
 	@scripts/packages.sh module rig programs demo
-	@$(PYTHON) -m rig.demo $(or $(KERNEL),$(STOCK))
+	@$(PYTHON) -m rig.demo $(or $(KERNEL),$(STOCK)) $(or $(PROVIDER),rxe)
 
 shell:
 	@scripts/packages.sh module rig programs demo
 	@$(PYTHON) -c 'import rig; rig.build_programs()'
-	@scripts/cluster --links 2 --kernel $(or $(KERNEL),$(STOCK))
+	@scripts/cluster --links 2 --kernel $(or $(KERNEL),$(STOCK)) \
+		--provider $(or $(PROVIDER),rxe)
 
 # Building first keeps the compiler's messages out of the test reports.
 test: TESTS := not soak $(if $(NEWEST)$(RDSIB_COVERAGE),,and not slow)
 soak: TESTS := soak or slow
 test soak: export RDSIB_NEWEST := $(NEWEST)
 test soak:
-	@scripts/packages.sh archive module kernel rig programs test deb rpm fuzz $(filter soak,$@)
+	@scripts/packages.sh archive module kernel rig programs test ib deb rpm fuzz $(filter soak,$@)
 	@RDSIB_STRICT=$(NEWEST) scripts/module.sh debug >/dev/null
 	@$(PYTEST) -m "$(TESTS)"
 	@$(if $(filter soak,$@$(T)$(NEWEST)),$(MAKE) --no-print-directory test NEWEST=1)
@@ -92,6 +93,7 @@ make uninstall        undo either
 make deb              Debian packages of the module's source and of the tools
 make rpm              the same as RPMs
 make demo             two guests exchange datagrams; KERNEL=6.12|6.1|newest|installed
+                      PROVIDER=ib uses software InfiniBand on 6.12, not soft-RoCE
 make shell            a shell in those guests
 make check            after an edit: KUnit, the conformance cases and one failover
 make test             KUnit, guest and cluster tests; T=<pattern> picks some

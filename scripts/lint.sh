@@ -29,6 +29,10 @@ check_kernel() {
 		# shellcheck disable=SC2086
 		RDSIB_STRICT=1 scripts/module.sh $build -s >/dev/null || status=1
 	done
+	echo "  W=1 and sparse on the software adapter"
+	rm -rf build/softib-lint && cp -r tests/softib build/softib-lint
+	! scripts/kmake.sh "$(scripts/kernel.sh debug)" -s M="$root/build/softib-lint" W=1 C=2 \
+		modules 2>&1 | grep . && [ -e build/softib-lint/softib.ko ] || status=1
 	return $status
 }
 

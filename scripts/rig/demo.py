@@ -17,6 +17,7 @@ from .waiting import wait_until
 PORT = 4000
 GREETING = "Hello over RDMA"
 SYS_RECVFROM = 45
+FABRICS = {"rxe": "soft-RoCE", "ib": "software InfiniBand"}
 
 
 def announce(text: str) -> None:
@@ -124,13 +125,14 @@ def pull_cable(cluster: Cluster) -> None:
     sender.wait()
 
 
-def main(kernel: str) -> None:
+def main(kernel: str, provider: str) -> None:
     announce(f"Building the module for the {kernel} kernel")
     build_module(kernel)
     build_programs()
 
-    announce("Booting two guests, joined by two soft-RoCE links")
-    with Cluster(kernel, nodes=2, links=2, module="none") as cluster:
+    announce(f"Booting two guests, joined by two {FABRICS[provider]} links")
+    with Cluster(kernel, nodes=2, links=2, module="none",
+                 provider=provider) as cluster:
         describe(cluster)
         announce("Loading rds_ib.ko in both")
         cluster.load()
@@ -145,7 +147,9 @@ def main(kernel: str) -> None:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1])
+        if sys.argv[2] not in FABRICS:
+            sys.exit(f"PROVIDER must be {' or '.join(FABRICS)}.")
+        main(*sys.argv[1:])
     except RigError as error:
         sys.exit(f"\nThe demo failed: {error}")
     except KeyboardInterrupt:

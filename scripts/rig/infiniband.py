@@ -21,9 +21,6 @@ class InfiniBandNode(Node):
     def interface(self, link: int = 0) -> str:
         return f"ib{link}"
 
-    def link_local(self, link: int = 0) -> str:
-        return super().link_local(link).replace("::5054", "::5254")
-
     def guid(self, link: int = 0) -> str:
         return f"0x505400fffe00{link:02x}{self.index + 1:02x}"
 
@@ -90,9 +87,10 @@ class InfiniBandNode(Node):
             script += [
                 f"echo 1 >/proc/sys/net/ipv6/conf/eth{link}/disable_ipv6",
                 f"ip link set eth{link} mtu {CABLE_MTU} txqueuelen 30000 up"]
-        script += [
-            "modprobe -a ib_umad ib_ipoib",
-            f"{BUSYBOX} insmod {guest_path(build.build_softib(self.kernel))}"]
+        if self.kernel != "debug":
+            script.append("modprobe -a ib_umad ib_ipoib")
+        driver = guest_path(build.build_softib(self.kernel))
+        script.append(f"{BUSYBOX} insmod {driver}")
         for link in links:
             script += self._manager(link) + self._configure(link)
         return "\n".join(script)

@@ -68,6 +68,8 @@ NO_PAGE_POOL = ",mrg_rxbuf=off,host_mtu=9000"
 
 def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
              qmp_fd: int, agent_fd: int) -> list[str]:
+    # Only the adapters use DMA, and the checks take time to start.
+    dma_checks = [] if hardware.adapters else ["dma_debug=off"]
     options = [
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
         *ACCEL_OPTIONS[hardware.accel],
@@ -79,7 +81,7 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
         "-kernel", str(build.kernel_dir(hardware.kernel) / "vmlinuz"),
         "-initrd", str(build_initramfs(hardware.kernel)),
         "-append", " ".join([*KERNEL_ARGS, *DMA_ARGS[hardware.dma],
-                             *hardware.kernel_args]),
+                             *dma_checks, *hardware.kernel_args]),
         "-chardev", f"file,id=console,append=on,path={console}",
         "-serial", "chardev:console",
         "-chardev", f"socket,id=qmp,fd={qmp_fd}",

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+import test_compat
 import test_failover
 import test_memory
 import test_mixed
@@ -24,6 +25,7 @@ slow = pytest.mark.slow
 bare = pytest.mark.cluster(module="none")
 
 DEFAULT_PARTITION = "Default=0x7fff, ipoib : ALL=full;\n"
+DMA_DEBUG = "/sys/kernel/debug/dma-api"
 CHILD_NETWORK = "203.0.113."
 
 
@@ -49,6 +51,33 @@ def test_remote_memory(cluster, dma):
     test_memory.check_conformance(cluster, grants=dma != "bounce")
 
 
+def run_with_lender(cluster, *cases):
+    a, b = cluster.nodes
+    start_lender(b)
+    a.run(["env", f"RDS_LENDER={b.address()}",
+           build_programs() / "guest/conformance", *cases], timeout=300)
+
+
+@slow
+@pytest.mark.parametrize("dma", [
+    pytest.param(dma, marks=pytest.mark.cluster(kernel="debug", dma=dma))
+    for dma in ("direct", "bounce")])
+def test_with_the_kernels_checks(cluster, dma):
+    """Of memory, of locks, and of each use of the DMA API.
+
+    transfer.odd_sizes is left to test_remote_memory. It reads into pieces
+    that share a cache line, which the DMA checks report for any driver.
+    """
+    a, b = cluster.nodes
+    test_failover.test_traffic_moves_and_returns(cluster, device_removed, 1)
+    run_with_lender(cluster, "transfer.[!o]*", "transfer.out_of_bounds",
+                    "atomic.*", "zerocopy.sizes", "zerocopy.pieces")
+    Streams(a, b, size="0:1M", count=5).finish()
+    for node in cluster.nodes:
+        assert node.chore(f"cat {DMA_DEBUG}/disabled {DMA_DEBUG}/error_count"
+                          ) == "N\n0\n"
+
+
 @slow
 @pytest.mark.parametrize("fault, end", [
     (carrier_lost, 0), (carrier_lost, 1), (both_carriers_lost, 0),
@@ -71,6 +100,13 @@ def pair(cluster):
     ours.load()
     linux.load("in-tree")
     return ours, linux
+
+
+@slow
+def test_conformance(cluster):
+    failed, output = test_compat.conformance(
+        cluster, build_programs() / "guest/conformance")
+    assert not failed, output
 
 
 @slow
@@ -288,12 +324,8 @@ def test_slow_firmware(cluster):
 
 @slow
 def test_writes_land_in_order_under_relaxed_ordering(cluster):
-    a, b = cluster.nodes
-    start_lender(b)
     with adapters_with(cluster, "late_ms", 100):
-        a.run(["env", f"RDS_LENDER={b.address()}",
-               build_programs() / "guest/conformance",
-               "transfer.writes_land_in_order"])
+        run_with_lender(cluster, "transfer.writes_land_in_order")
 
 
 def replace_adapters(cluster):
