@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Completion queues. */
-#include <linux/version.h>
+#include <linux/module.h>
 
 #include "softib.h"
 
-/* The last argument of &ib_device_ops.create_cq, which only user space needs. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
-#define CREATE_CQ_USER struct ib_udata
-#else
-#define CREATE_CQ_USER struct uverbs_attr_bundle
-#endif
+static unsigned int interrupt_ms;
+module_param(interrupt_ms, uint, 0644);
+MODULE_PARM_DESC(interrupt_ms, "How late the interrupt for a completion comes");
 
 static struct softib_cqe *cq_entry(const struct softib_cq *cq, u32 n)
 {
@@ -20,6 +17,7 @@ static struct softib_cqe *cq_entry(const struct softib_cq *cq, u32 n)
 static void cq_add(struct ib_cq *ib, struct softib_queue *queue, struct ib_wc wc, bool solicited)
 {
 	struct softib_cq *cq = to_softib_cq(ib);
+	u64 wait_us = cq->delay_us + (u64)READ_ONCE(interrupt_ms) * USEC_PER_MSEC;
 
 	wc.wr_id = softib_wqe(queue, queue->ended++)->wr_id;
 	wc.port_num = 1;
@@ -28,6 +26,11 @@ static void cq_add(struct ib_cq *ib, struct softib_queue *queue, struct ib_wc wc
 	*cq_entry(cq, cq->count++) = (struct softib_cqe) { wc, queue, queue->ended };
 	if (cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (solicited || wc.status))) {
 		cq->armed = 0;
+		if (wait_us)
+			hrtimer_start(&cq->timer, wait_us * NSEC_PER_USEC, HRTIMER_MODE_REL);
+		else
+			irq_work_queue(&cq->interrupt);
+	} else if (cq->count == cq->enough && hrtimer_try_to_cancel(&cq->timer) > 0) {
 		irq_work_queue(&cq->interrupt);
 	}
 }
@@ -79,10 +82,12 @@ void softib_cq_purge(struct ib_cq *ib, const struct softib_qp *qp)
 
 static int poll_cq(struct ib_cq *ib, int most, struct ib_wc *wc)
 {
+	struct softib *dev = to_softib(ib->device);
 	struct softib_cq *cq = to_softib_cq(ib);
+	unsigned long flags;
 	int count;
 
-	guard(spinlock_irqsave)(&to_softib(ib->device)->lock);
+	spin_lock_irqsave(&dev->lock, flags);
 	for (count = 0; count < most && cq->count; count++) {
 		const struct softib_cqe *cqe = cq_entry(cq, 0);
 
@@ -91,6 +96,7 @@ static int poll_cq(struct ib_cq *ib, int most, struct ib_wc *wc)
 		cq->first = (cq->first + 1) % ib->cqe;
 		cq->count--;
 	}
+	spin_unlock_irqrestore(&dev->lock, flags);
 	return count;
 }
 
@@ -99,9 +105,9 @@ static int req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
 {
 	struct softib_cq *cq = to_softib_cq(ib);
 
-	guard(spinlock_irqsave)(&to_softib(ib->device)->lock);
-	cq->armed |= flags & IB_CQ_SOLICITED_MASK;
-	return flags & IB_CQ_REPORT_MISSED_EVENTS && cq->count;
+	scoped_guard(spinlock_irqsave, &to_softib(ib->device)->lock)
+		cq->armed |= flags & IB_CQ_SOLICITED_MASK;
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && READ_ONCE(cq->count);
 }
 
 static void cq_interrupt(struct irq_work *work)
@@ -111,7 +117,24 @@ static void cq_interrupt(struct irq_work *work)
 	cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
 }
 
-static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, CREATE_CQ_USER *user)
+static enum hrtimer_restart cq_timeout(struct hrtimer *timer)
+{
+	irq_work_queue(&container_of(timer, struct softib_cq, timer)->interrupt);
+	return HRTIMER_NORESTART;
+}
+
+static int modify_cq(struct ib_cq *ib, u16 count, u16 delay_us)
+{
+	softib_command();
+	scoped_guard(spinlock_irqsave, &to_softib(ib->device)->lock) {
+		to_softib_cq(ib)->enough = count;
+		to_softib_cq(ib)->delay_us = count > 1 ? delay_us : 0;
+	}
+	return 0;
+}
+
+static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+		     struct CREATE_CQ_USER *user)
 {
 	struct softib_cq *cq = to_softib_cq(ib);
 
@@ -120,6 +143,8 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, CREAT
 		return -EINVAL;
 	softib_command();
 	ib->cqe = attr->cqe;
+	hrtimer_init(&cq->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	cq->timer.function = cq_timeout;
 	init_irq_work(&cq->interrupt, cq_interrupt);
 	cq->cqes = kvcalloc(attr->cqe, sizeof(*cq->cqes), GFP_KERNEL);
 	return cq->cqes ? 0 : -ENOMEM;
@@ -128,6 +153,7 @@ static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr, CREAT
 static int destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 {
 	softib_command();
+	hrtimer_cancel(&to_softib_cq(ib)->timer);
 	irq_work_sync(&to_softib_cq(ib)->interrupt);
 	kvfree(to_softib_cq(ib)->cqes);
 	return 0;
@@ -136,6 +162,7 @@ static int destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 const struct ib_device_ops softib_cq_ops = {
 	.create_cq = create_cq,
 	.destroy_cq = destroy_cq,
+	.modify_cq = modify_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, softib_cq, ib),

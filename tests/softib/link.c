@@ -6,12 +6,16 @@
 #include "softib.h"
 
 #define PERMISSIVE_LID	be16_to_cpu(IB_LID_PERMISSIVE)
-/* A read of up to a cache line is never late. */
+/* An RDMA of up to a cache line is never late. */
 #define PROMPT_BYTES	64
 
 static unsigned int late_ms;
 module_param(late_ms, uint, 0644);
-MODULE_PARM_DESC(late_ms, "How long the data of a read takes to land, while later reads pass it");
+MODULE_PARM_DESC(late_ms, "How long the data of an RDMA takes to land, while later ones pass it");
+
+static unsigned int dead_qp;
+module_param(dead_qp, uint, 0644);
+MODULE_PARM_DESC(dead_qp, "The number of a queue pair whose packets are all lost, or 0");
 
 /* Has the engine look at @qp. */
 void softib_wake(struct softib_qp *qp)
@@ -51,6 +55,11 @@ static bool port_passes(const struct softib *dev, u32 qp_num, enum ib_port_state
 	return softib_port_state(dev) >= (qp_num ? from : IB_PORT_INIT);
 }
 
+static bool route_is_dead(const struct softib_qp *qp)
+{
+	return qp->ib.qp_type == IB_QPT_RC && qp->ib.qp_num == READ_ONCE(dead_qp);
+}
+
 /* Fills in the source of a packet, and sends it. */
 void softib_transmit(struct softib_qp *qp, struct sk_buff *skb, u16 pkey_index)
 {
@@ -62,7 +71,7 @@ void softib_transmit(struct softib_qp *qp, struct sk_buff *skb, u16 pkey_index)
 	header->src_qp = qp->ib.qp_num;
 	header->pkey = dev->pkeys[pkey_index];
 	header->sgid = softib_port_gid(dev);
-	if (!port_passes(dev, qp->ib.qp_num, IB_PORT_ACTIVE))
+	if (!port_passes(dev, qp->ib.qp_num, IB_PORT_ACTIVE) || route_is_dead(qp))
 		kfree_skb(skb);
 	else if (header->dlid == lid)
 		skb_queue_tail(&dev->arrived, skb);
@@ -75,7 +84,7 @@ static void engine_receive_reliable(struct softib *dev, const struct softib_head
 {
 	struct softib_qp *qp = idr_find(&dev->qps, header->dest_qp);
 
-	if (!qp || qp->ib.qp_type != IB_QPT_RC ||
+	if (!qp || qp->ib.qp_type != IB_QPT_RC || route_is_dead(qp) ||
 	    (qp->attr.qp_state != IB_QPS_RTR && qp->attr.qp_state != IB_QPS_RTS) ||
 	    header->slid != rdma_ah_get_dlid(&qp->attr.ah_attr) ||
 	    header->src_qp != qp->attr.dest_qp_num ||
@@ -92,9 +101,9 @@ static void engine_receive(struct softib *dev, struct sk_buff *skb)
 	struct softib_header header;
 	void *payload = skb->data + sizeof(header);
 
-	if (skb_copy_bits(skb, 0, &header, sizeof(header)) || skb->len < sizeof(header) + header.len)
+	if (skb_copy_bits(skb, 0, &header, sizeof(header)) ||
+	    skb->len < sizeof(header) + header.len)
 		return;
-	guard(spinlock_irqsave)(&dev->lock);
 	if (!port_passes(dev, header.dest_qp, IB_PORT_ARMED) ||
 	    (header.dlid != be16_to_cpu(dev->port.lid) &&
 	     header.dlid < be16_to_cpu(IB_MULTICAST_LID_BASE)))
@@ -110,7 +119,6 @@ static bool engine_send(struct softib *dev)
 {
 	struct softib_qp *qp;
 
-	guard(spinlock_irqsave)(&dev->lock);
 	qp = list_first_entry_or_null(&dev->busy, struct softib_qp, busy);
 	if (!qp)
 		return false;
@@ -142,26 +150,37 @@ static void engine_flush(struct softib *dev)
 static void engine_run(struct work_struct *work)
 {
 	struct softib *dev = container_of(work, struct softib, engine);
+	bool busy = true;
 
-	for (;;) {
+	while (busy) {
 		struct sk_buff *skb = skb_dequeue(&dev->arrived);
+		bool whole = skb && !skb_linearize(skb);
 
-		if (!skb && !engine_send(dev))
-			break;
-		if (skb && !skb_linearize(skb))
+		spin_lock_irq(&dev->lock);
+		if (whole)
 			engine_receive(dev, skb);
+		else if (!skb)
+			busy = engine_send(dev);
+		spin_unlock_irq(&dev->lock);
 		consume_skb(skb);
 		engine_flush(dev);
 		cond_resched();
 	}
 }
 
-static bool lands_late(const struct sk_buff *skb)
+/* For how many jiffies the data of an RDMA is held back. */
+unsigned long softib_lateness(const struct softib_header *header)
+{
+	return header->total > PROMPT_BYTES ? msecs_to_jiffies(READ_ONCE(late_ms)) : 0;
+}
+
+static unsigned long read_lateness(const struct sk_buff *skb)
 {
 	struct softib_header header;
 
-	return READ_ONCE(late_ms) && !skb_copy_bits(skb, 0, &header, sizeof(header)) &&
-	       header.op == SOFTIB_READ_DATA && header.total > PROMPT_BYTES;
+	if (!READ_ONCE(late_ms) || skb_copy_bits(skb, 0, &header, sizeof(header)))
+		return 0;
+	return header.op == SOFTIB_READ_DATA ? softib_lateness(&header) : 0;
 }
 
 static void release_late(struct work_struct *work)
@@ -178,13 +197,14 @@ static int cable_receive(struct sk_buff *skb, struct net_device *cable, struct p
 			 struct net_device *origin)
 {
 	struct softib *dev = container_of(type, struct softib, receiver);
+	unsigned long late = read_lateness(skb);
 
 	skb = skb_share_check(skb, GFP_ATOMIC);
 	if (!skb)
 		return NET_RX_DROP;
-	if (lands_late(skb)) {
+	if (late) {
 		skb_queue_tail(&dev->late, skb);
-		schedule_delayed_work(&dev->release, msecs_to_jiffies(READ_ONCE(late_ms)));
+		schedule_delayed_work(&dev->release, late);
 	} else {
 		skb_queue_tail(&dev->arrived, skb);
 		queue_work(system_highpri_wq, &dev->engine);

@@ -21,6 +21,10 @@ static unsigned int mr_page = PAGE_SIZE;
 module_param(mr_page, uint, 0644);
 MODULE_PARM_DESC(mr_page, "The one size of page that MRs can have, on adapters added from now");
 
+static bool small;
+module_param(small, bool, 0644);
+MODULE_PARM_DESC(small, "Adapters added from now have short gather lists, one read and few MRs");
+
 /* Stands for a command to the firmware, and so must be able to sleep. */
 void softib_command(void)
 {
@@ -33,6 +37,9 @@ void softib_command(void)
 
 static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struct ib_udata *udata)
 {
+	bool is_small = READ_ONCE(small);
+	int sges = is_small ? 3 : 30, reads = is_small ? 1 : 16;
+
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ib->node_guid,
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS | IB_DEVICE_RC_RNR_NAK_GEN |
@@ -41,14 +48,14 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 		.page_size_cap = READ_ONCE(mr_page),
 		.max_qp = SOFTIB_MAX_QPS,
 		.max_qp_wr = SOFTIB_MAX_WRS,
-		.max_send_sge = SOFTIB_MAX_SGES,
-		.max_recv_sge = SOFTIB_MAX_SGES,
-		.max_sge_rd = SOFTIB_MAX_SGES,
-		.max_qp_rd_atom = SOFTIB_MAX_READS,
-		.max_qp_init_rd_atom = SOFTIB_MAX_READS,
+		.max_send_sge = sges,
+		.max_recv_sge = sges,
+		.max_sge_rd = sges,
+		.max_qp_rd_atom = reads,
+		.max_qp_init_rd_atom = reads,
 		.max_cq = INT_MAX,
 		.max_cqe = SOFTIB_MAX_CQES,
-		.max_mr = SOFTIB_MAX_MRS,
+		.max_mr = is_small ? 128 : SZ_256K,
 		.max_fast_reg_page_list_len = SOFTIB_MAX_MR_PAGES,
 		.max_pd = INT_MAX,
 		.max_ah = INT_MAX,
@@ -75,6 +82,7 @@ static void device_init(struct softib *dev, struct pci_dev *pci)
 	dev->ib.node_type = RDMA_NODE_IB_CA;
 	dev->ib.phys_port_cnt = 1;
 	dev->ib.num_comp_vectors = 1;
+	dev->ib.use_cq_dim = true;
 	dev->ib.dev.parent = &pci->dev;
 	addrconf_addr_eui48((u8 *)&dev->ib.node_guid, dev->cable->dev_addr);
 	strscpy(dev->ib.node_desc, KBUILD_MODNAME, sizeof(dev->ib.node_desc));

@@ -88,6 +88,10 @@ bool softib_copy_wqe(struct softib_qp *qp, const struct softib_wqe *wqe, u32 off
 {
 	const struct ib_sge *sge;
 
+	if (wqe->flags & IB_SEND_INLINE) {
+		memcpy(data, (void *)wqe->sges + offset, len);
+		return true;
+	}
 	for (sge = wqe->sges; len && sge < wqe->sges + wqe->nr_sges; sge++) {
 		u32 skip = min(offset, sge->length), step = min(len, sge->length - skip);
 
@@ -139,7 +143,7 @@ static struct ib_mr *mr_create(struct ib_pd *pd, u32 max_pages)
 	mr->max_pages = max_pages;
 	idr_preload(GFP_KERNEL);
 	scoped_guard(spinlock_irqsave, &dev->lock)
-		index = idr_alloc_cyclic(&dev->mrs, mr, 1, SOFTIB_MAX_MRS + 1, GFP_NOWAIT);
+		index = idr_alloc_cyclic(&dev->mrs, mr, 1, dev->ib.attrs.max_mr + 1, GFP_NOWAIT);
 	idr_preload_end();
 	if (index < 0) {
 		kfree(mr);
@@ -201,9 +205,11 @@ static int map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int count, unsign
 {
 	if (ib->page_size != ib->device->attrs.page_size_cap)
 		return -EINVAL;
-	guard(spinlock_irqsave)(&to_softib(ib->device)->lock);
-	to_softib_mr(ib)->nr_pages = 0;
-	return ib_sg_to_pages(ib, sg, count, offset, mr_add_page);
+	scoped_guard(spinlock_irqsave, &to_softib(ib->device)->lock) {
+		to_softib_mr(ib)->nr_pages = 0;
+		count = ib_sg_to_pages(ib, sg, count, offset, mr_add_page);
+	}
+	return count;
 }
 
 /* The core allocates and frees a domain, and only its address matters here. */

@@ -36,12 +36,13 @@ static void port_raise(struct softib *dev, unsigned long events)
 static unsigned long port_set_state(struct softib *dev, enum ib_port_state state)
 {
 	bool was_active = softib_port_state(dev) == IB_PORT_ACTIVE;
+	bool active = state == IB_PORT_ACTIVE;
 	u8 physical = state == IB_PORT_DOWN ? IB_PORT_PHYS_STATE_POLLING :
 					      IB_PORT_PHYS_STATE_LINK_UP;
 
 	dev->port.linkspeed_portstate = IB_SPEED_SDR << 4 | state;
 	dev->port.portphysstate_linkdown = physical << 4 | IB_PORT_PHYS_STATE_POLLING;
-	if (was_active == (state == IB_PORT_ACTIVE))
+	if (was_active == active)
 		return 0;
 	return BIT(was_active ? IB_EVENT_PORT_ERR : IB_EVENT_PORT_ACTIVE);
 }
@@ -162,8 +163,9 @@ static int query_port(struct ib_device *ib, u32 port_num, struct ib_port_attr *a
 {
 	struct softib *dev = to_softib(ib);
 	const struct ib_port_info *port = &dev->port;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&dev->lock);
+	spin_lock_irqsave(&dev->lock, flags);
 	attr->state = softib_port_state(dev);
 	attr->phys_state = port->portphysstate_linkdown >> 4;
 	attr->lid = be16_to_cpu(port->lid);
@@ -171,8 +173,9 @@ static int query_port(struct ib_device *ib, u32 port_num, struct ib_port_attr *a
 	attr->sm_sl = port->neighbormtu_mastersmsl & 0xf;
 	attr->subnet_timeout = port->clientrereg_resv_subnetto;
 	attr->port_cap_flags = be32_to_cpu(port->cap_mask);
-	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = port->neighbormtu_mastersmsl >> 4;
+	spin_unlock_irqrestore(&dev->lock, flags);
+	attr->max_mtu = IB_MTU_4096;
 	attr->max_msg_sz = SOFTIB_MAX_MESSAGE;
 	attr->gid_tbl_len = 1;
 	attr->pkey_tbl_len = SOFTIB_NR_PKEYS;
@@ -186,9 +189,10 @@ static int modify_port(struct ib_device *ib, u32 port_num, int mask, struct ib_p
 {
 	struct softib *dev = to_softib(ib);
 
-	guard(spinlock_irqsave)(&dev->lock);
-	dev->port.cap_mask |= cpu_to_be32(change->set_port_cap_mask);
-	dev->port.cap_mask &= ~cpu_to_be32(change->clr_port_cap_mask);
+	scoped_guard(spinlock_irqsave, &dev->lock) {
+		dev->port.cap_mask |= cpu_to_be32(change->set_port_cap_mask);
+		dev->port.cap_mask &= ~cpu_to_be32(change->clr_port_cap_mask);
+	}
 	return 0;
 }
 
@@ -203,8 +207,8 @@ static int get_port_immutable(struct ib_device *ib, u32 port_num, struct ib_port
 
 static int query_gid(struct ib_device *ib, u32 port_num, int index, union ib_gid *gid)
 {
-	guard(spinlock_irqsave)(&to_softib(ib)->lock);
-	*gid = softib_port_gid(to_softib(ib));
+	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock)
+		*gid = softib_port_gid(to_softib(ib));
 	return 0;
 }
 
@@ -212,8 +216,8 @@ static int query_pkey(struct ib_device *ib, u32 port_num, u16 index, u16 *pkey)
 {
 	if (index >= SOFTIB_NR_PKEYS)
 		return -EINVAL;
-	guard(spinlock_irqsave)(&to_softib(ib)->lock);
-	*pkey = to_softib(ib)->pkeys[index];
+	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock)
+		*pkey = to_softib(ib)->pkeys[index];
 	return 0;
 }
 

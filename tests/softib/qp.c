@@ -36,6 +36,7 @@ void softib_qp_fail(struct softib_qp *qp)
 
 static void qp_reset(struct softib_qp *qp)
 {
+	softib_land_writes(qp);
 	qp->attr = (struct ib_qp_attr) { .cap = qp->attr.cap };
 	qp->sq.ended = qp->sq.posted;
 	qp->sq.freed = qp->sq.posted;
@@ -85,18 +86,15 @@ static void qp_set_limits(struct ib_qp_attr *attr, const struct ib_qp_attr *new,
 		attr->max_dest_rd_atomic = new->max_dest_rd_atomic;
 }
 
-static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *new, int mask, struct ib_udata *udata)
+static int qp_change(struct softib_qp *qp, const struct ib_qp_attr *new, int mask)
 {
-	struct softib_qp *qp = to_softib_qp(ib);
-	enum ib_qp_state state;
+	enum ib_qp_state state = mask & IB_QP_STATE ? new->qp_state : qp->attr.qp_state;
+	int reads = qp->ib.device->attrs.max_qp_rd_atom;
 
-	softib_command();
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
-	state = mask & IB_QP_STATE ? new->qp_state : qp->attr.qp_state;
-	if (!ib_modify_qp_is_ok(qp->attr.qp_state, state, ib->qp_type, mask) ||
+	if (!ib_modify_qp_is_ok(qp->attr.qp_state, state, qp->ib.qp_type, mask) ||
 	    (mask & IB_QP_PKEY_INDEX && new->pkey_index >= SOFTIB_NR_PKEYS) ||
-	    (mask & IB_QP_MAX_QP_RD_ATOMIC && new->max_rd_atomic > SOFTIB_MAX_READS) ||
-	    (mask & IB_QP_MAX_DEST_RD_ATOMIC && new->max_dest_rd_atomic > SOFTIB_MAX_READS))
+	    (mask & IB_QP_MAX_QP_RD_ATOMIC && new->max_rd_atomic > reads) ||
+	    (mask & IB_QP_MAX_DEST_RD_ATOMIC && new->max_dest_rd_atomic > reads))
 		return -EINVAL;
 	qp_set_path(qp, new, mask);
 	qp_set_limits(&qp->attr, new, mask);
@@ -108,13 +106,25 @@ static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *new, int mask, struct 
 	return 0;
 }
 
+static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *new, int mask, struct ib_udata *udata)
+{
+	struct softib *dev = to_softib(ib->device);
+	int err;
+
+	softib_command();
+	spin_lock_irq(&dev->lock);
+	err = qp_change(to_softib_qp(ib), new, mask);
+	spin_unlock_irq(&dev->lock);
+	return err;
+}
+
 static int query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		    struct ib_qp_init_attr *init)
 {
 	struct softib_qp *qp = to_softib_qp(ib);
 
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
-	*attr = qp->attr;
+	scoped_guard(spinlock_irqsave, &softib_of(qp)->lock)
+		*attr = qp->attr;
 	attr->port_num = 1;
 	*init = (struct ib_qp_init_attr) { .cap = attr->cap, .qp_type = ib->qp_type };
 	return 0;
@@ -202,17 +212,31 @@ static int describe_request(struct softib_qp *qp, struct softib_wqe *wqe,
 	return 0;
 }
 
+/* The payload takes the place of the gather list, whose addresses are the kernel's. */
+static bool take_inline(struct softib_wqe *wqe, const struct ib_send_wr *wr, u32 room)
+{
+	void *to = wqe->sges;
+
+	if (wqe->length > room || wr->opcode == IB_WR_RDMA_READ)
+		return false;
+	for (int i = 0; i < wr->num_sge; to += wr->sg_list[i++].length)
+		memcpy(to, (void *)(uintptr_t)wr->sg_list[i].addr, wr->sg_list[i].length);
+	return true;
+}
+
 static int post_one_send(struct softib_qp *qp, const struct ib_send_wr *wr)
 {
 	const struct ib_qp_cap *cap = &qp->attr.cap;
 	struct softib_wqe *wqe;
 	int err = 0;
 
-	if (qp->attr.qp_state < IB_QPS_RTS || wr->send_flags & IB_SEND_INLINE)
+	if (qp->attr.qp_state < IB_QPS_RTS)
 		return -EINVAL;
 	wqe = queue_fill(&qp->sq, cap->max_send_wr, cap->max_send_sge, wr->sg_list, wr->num_sge);
 	if (IS_ERR(wqe))
 		return PTR_ERR(wqe);
+	if (wr->send_flags & IB_SEND_INLINE && !take_inline(wqe, wr, cap->max_inline_data))
+		return -EINVAL;
 	wqe->wr_id = wr->wr_id;
 	wqe->opcode = wr->opcode;
 	wqe->flags = wr->send_flags;
@@ -230,9 +254,10 @@ static int post_one_send(struct softib_qp *qp, const struct ib_send_wr *wr)
 static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct ib_send_wr **bad)
 {
 	struct softib_qp *qp = to_softib_qp(ib);
+	unsigned long flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
+	spin_lock_irqsave(&softib_of(qp)->lock, flags);
 	for (; wr && !err; wr = wr->next) {
 		err = post_one_send(qp, wr);
 		if (err)
@@ -242,6 +267,7 @@ static int post_send(struct ib_qp *ib, const struct ib_send_wr *wr, const struct
 		softib_qp_fail(qp);
 	else
 		softib_wake(qp);
+	spin_unlock_irqrestore(&softib_of(qp)->lock, flags);
 	return err;
 }
 
@@ -263,9 +289,10 @@ static int post_one_receive(struct softib_qp *qp, const struct ib_recv_wr *wr)
 static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad)
 {
 	struct softib_qp *qp = to_softib_qp(ib);
+	unsigned long flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
+	spin_lock_irqsave(&softib_of(qp)->lock, flags);
 	for (; wr && !err; wr = wr->next) {
 		err = post_one_receive(qp, wr);
 		if (err)
@@ -273,12 +300,13 @@ static int post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr, const struct
 	}
 	if (qp->attr.qp_state == IB_QPS_ERR)
 		softib_qp_fail(qp);
+	spin_unlock_irqrestore(&softib_of(qp)->lock, flags);
 	return err;
 }
 
 static int queue_init(struct softib_queue *queue, u32 max_wrs, u32 max_sges)
 {
-	if (!max_wrs || max_wrs > SOFTIB_MAX_WRS || max_sges > SOFTIB_MAX_SGES)
+	if (!max_wrs || max_wrs > SOFTIB_MAX_WRS)
 		return -EINVAL;
 	queue->size = roundup_pow_of_two(max_wrs);
 	queue->wqes = kvcalloc(queue->size, sizeof(*queue->wqes), GFP_KERNEL);
@@ -298,8 +326,8 @@ static void qp_timeout(struct timer_list *timer)
 {
 	struct softib_qp *qp = container_of(timer, struct softib_qp, timer);
 
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
-	softib_wake(qp);
+	scoped_guard(spinlock_irqsave, &softib_of(qp)->lock)
+		softib_wake(qp);
 }
 
 /* The two types for management have the numbers 0 and 1, which are also their values. */
@@ -322,17 +350,21 @@ static int qp_number(struct softib_qp *qp)
 static int create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct softib_qp *qp = to_softib_qp(ib);
-	const struct ib_qp_cap *cap = &init->cap;
+	struct ib_qp_cap *cap = &init->cap;
+	u32 room = cap->max_send_sge * sizeof(struct ib_sge);
 	int err;
 
 	if ((init->qp_type > IB_QPT_RC && init->qp_type != IB_QPT_UD) || init->create_flags)
 		return -EOPNOTSUPP;
-	if (cap->max_inline_data)
+	if (cap->max_inline_data > room || cap->max_send_sge > ib->device->attrs.max_send_sge ||
+	    cap->max_recv_sge > ib->device->attrs.max_recv_sge)
 		return -EINVAL;
+	cap->max_inline_data = room;
 	softib_command();
 	qp->attr.cap = *cap;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	INIT_LIST_HEAD(&qp->busy);
+	INIT_LIST_HEAD(&qp->held);
 	timer_setup(&qp->timer, qp_timeout, 0);
 	init_irq_work(&qp->interrupt, qp_interrupt);
 	err = queue_init(&qp->sq, cap->max_send_wr, cap->max_send_sge) ?:

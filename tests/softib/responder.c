@@ -5,6 +5,26 @@
  */
 #include "softib.h"
 
+/* A packet of a write that is acknowledged, and has not landed. */
+struct held_write {
+	struct list_head list;
+	struct softib_header header;
+	u8 payload[];
+};
+
+/* A read and a completion push all earlier writes into memory. Otherwise only time does. */
+void softib_land_writes(struct softib_qp *qp)
+{
+	struct held_write *held, *next;
+
+	list_for_each_entry_safe(held, next, &qp->held, list) {
+		softib_copy(qp, held->header.key, held->header.addr + held->header.offset,
+			    held->payload, held->header.len, IB_ACCESS_REMOTE_WRITE);
+		kfree(held);
+	}
+	INIT_LIST_HEAD(&qp->held);
+}
+
 static void answer(struct softib_qp *qp, enum softib_op op, u32 psn, u8 code)
 {
 	struct softib_header header = { .op = op, .psn = psn, .code = code };
@@ -23,6 +43,12 @@ void softib_acknowledge(struct softib_qp *qp)
 	if (qp->responder.ack_due && qp->attr.qp_state != IB_QPS_RESET)
 		answer(qp, SOFTIB_ACK, qp->responder.psn, 0);
 	qp->responder.ack_due = false;
+	if (list_empty(&qp->held))
+		return;
+	if (time_before(jiffies, qp->responder.landing))
+		timer_reduce(&qp->timer, qp->responder.landing);
+	else
+		softib_land_writes(qp);
 }
 
 /* Ends the connection, and gives the requester @status. Returns false. */
@@ -44,6 +70,7 @@ static bool serve_read(struct softib_qp *qp, const struct softib_header *request
 
 	if (!(qp->attr.qp_access_flags & IB_ACCESS_REMOTE_READ) || !qp->attr.max_dest_rd_atomic)
 		return refuse(qp, request, IB_WC_REM_INV_REQ_ERR);
+	softib_land_writes(qp);
 	softib_address(&header, qp);
 	do {
 		struct sk_buff *skb;
@@ -64,11 +91,28 @@ static bool serve_read(struct softib_qp *qp, const struct softib_header *request
 	return true;
 }
 
+static bool hold_write(struct softib_qp *qp, const struct softib_header *header, void *payload)
+{
+	unsigned long late = softib_lateness(header);
+	struct held_write *held;
+
+	held = late ? kmalloc(struct_size(held, payload, header->len), GFP_ATOMIC) : NULL;
+	if (!held)
+		return false;
+	held->header = *header;
+	memcpy(held->payload, payload, header->len);
+	if (list_empty(&qp->held))
+		qp->responder.landing = jiffies + late;
+	list_add_tail(&held->list, &qp->held);
+	return true;
+}
+
 static bool place_write(struct softib_qp *qp, const struct softib_header *header, void *payload)
 {
 	if (!(qp->attr.qp_access_flags & IB_ACCESS_REMOTE_WRITE))
 		return refuse(qp, header, IB_WC_REM_INV_REQ_ERR);
-	return softib_copy(qp, header->key, header->addr + header->offset, payload, header->len,
+	return hold_write(qp, header, payload) ||
+	       softib_copy(qp, header->key, header->addr + header->offset, payload, header->len,
 			   IB_ACCESS_REMOTE_WRITE) || refuse(qp, header, IB_WC_REM_ACCESS_ERR);
 }
 
@@ -81,6 +125,7 @@ static bool place_send(struct softib_qp *qp, const struct softib_header *header,
 		answer(qp, SOFTIB_NOT_READY, header->psn, qp->attr.min_rnr_timer);
 		return false;
 	}
+	softib_land_writes(qp);
 	if (header->total > wqe->length) {
 		wc.status = IB_WC_LOC_LEN_ERR;
 	} else if (!softib_copy_wqe(qp, wqe, header->offset, payload, header->len,

@@ -9,6 +9,7 @@
 #ifndef SOFTIB_H
 #define SOFTIB_H
 
+#include <linux/hrtimer.h>
 #include <linux/irq_work.h>
 #include <linux/netdevice.h>
 #include <rdma/ib_smi.h>
@@ -18,10 +19,7 @@
 #define SOFTIB_MAX_MESSAGE	SZ_2M
 #define SOFTIB_MAX_QPS		SZ_64K
 #define SOFTIB_MAX_WRS		SZ_16K
-#define SOFTIB_MAX_SGES		30
-#define SOFTIB_MAX_READS	16
 #define SOFTIB_MAX_CQES		SZ_64K
-#define SOFTIB_MAX_MRS		SZ_256K
 #define SOFTIB_MAX_MR_PAGES	1024
 #define SOFTIB_NR_PKEYS		32
 
@@ -89,7 +87,7 @@ struct softib_header {
  * @notifier: follows the carrier of @cable
  * @engine: does all the adapter's work
  * @arrived: packets for @engine
- * @late: packets whose payload is held back, as relaxed ordering allows
+ * @late: answers to reads that are held back, as relaxed ordering allows
  * @release: moves them to @arrived
  * @leaving: packets that @engine has made, and sends once it has dropped @lock
  * @lock: guards the rest, and all queue pairs, completion queues and MRs
@@ -123,7 +121,7 @@ struct softib {
 /**
  * struct softib_wqe - a work request
  * @wr_id: the user's
- * @sges: its local memory
+ * @sges: its local memory, or with %IB_SEND_INLINE its payload
  * @nr_sges: entries in @sges
  * @length: their sum
  * @opcode: what to do. This and the rest are only for the send queue.
@@ -194,12 +192,14 @@ struct softib_requester {
  * @offset: how much of it has arrived
  * @ack_due: the requester is owed an acknowledgment
  * @heard: a packet has arrived
+ * @landing: when the writes in &softib_qp.held land, in jiffies
  */
 struct softib_responder {
 	u32 psn;
 	u32 offset;
 	bool ack_due;
 	bool heard;
+	unsigned long landing;
 };
 
 /**
@@ -211,8 +211,9 @@ struct softib_responder {
  * @rq: the receive queue
  * @requester: if it is reliable, the state of @sq
  * @responder: if it is reliable, the state of what arrives
+ * @held: writes that have arrived and not landed
  * @busy: in &softib.busy, or empty
- * @timer: puts it there at &softib_requester.deadline
+ * @timer: puts it there at &softib_requester.deadline or &softib_responder.landing
  * @events: a bit for each &enum ib_event_type that @interrupt has yet to raise
  * @interrupt: calls the user's event handler
  */
@@ -224,6 +225,7 @@ struct softib_qp {
 	struct softib_queue rq;
 	struct softib_requester requester;
 	struct softib_responder responder;
+	struct list_head held;
 	struct list_head busy;
 	struct timer_list timer;
 	unsigned long events;
@@ -237,6 +239,9 @@ struct softib_qp {
  * @first: index of the oldest
  * @count: how many there are
  * @armed: %IB_CQ_NEXT_COMP, %IB_CQ_SOLICITED or 0
+ * @delay_us: how long a completion waits for others to share its interrupt
+ * @enough: this many completions end that wait
+ * @timer: ends it otherwise
  * @interrupt: calls the user's handler, in hard interrupt context
  */
 struct softib_cq {
@@ -249,6 +254,9 @@ struct softib_cq {
 	u32 first;
 	u32 count;
 	int armed;
+	u16 delay_us;
+	u16 enough;
+	struct hrtimer timer;
 	struct irq_work interrupt;
 };
 
@@ -317,6 +325,7 @@ void softib_qp_fail(struct softib_qp *qp);
 void softib_link_start(struct softib *dev);
 void softib_link_stop(struct softib *dev);
 void softib_wake(struct softib_qp *qp);
+unsigned long softib_lateness(const struct softib_header *header);
 void softib_address(struct softib_header *header, const struct softib_qp *qp);
 struct sk_buff *softib_packet(const struct softib_header *header, void **payload);
 void softib_transmit(struct softib_qp *qp, struct sk_buff *skb, u16 pkey_index);
@@ -331,6 +340,7 @@ void softib_request(struct softib_qp *qp);
 void softib_take_answer(struct softib_qp *qp, const struct softib_header *header, void *payload);
 
 /* responder.c */
+void softib_land_writes(struct softib_qp *qp);
 void softib_acknowledge(struct softib_qp *qp);
 void softib_respond(struct softib_qp *qp, const struct softib_header *header, void *payload);
 

@@ -123,9 +123,10 @@ static int attach_mcast(struct ib_qp *ib, union ib_gid *group, u16 lid)
 		return -ENOMEM;
 	member->qp = qp;
 	member->group = *group;
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
+	spin_lock_irq(&softib_of(qp)->lock);
 	if (!member_find(qp, group))
 		list_add(&no_free_ptr(member)->list, &softib_of(qp)->groups);
+	spin_unlock_irq(&softib_of(qp)->lock);
 	return 0;
 }
 
@@ -134,11 +135,13 @@ static int detach_mcast(struct ib_qp *ib, union ib_gid *group, u16 lid)
 	struct softib_qp *qp = to_softib_qp(ib);
 	struct member *member;
 
-	guard(spinlock_irqsave)(&softib_of(qp)->lock);
+	spin_lock_irq(&softib_of(qp)->lock);
 	member = member_find(qp, group);
+	if (member)
+		list_del(&member->list);
+	spin_unlock_irq(&softib_of(qp)->lock);
 	if (!member)
 		return -EINVAL;
-	list_del(&member->list);
 	kfree(member);
 	return 0;
 }
