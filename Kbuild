@@ -9,8 +9,8 @@ rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/lib/, \
 	counters.o event.o net.o reason.o tunables.o)
 rds_ib-y += $(addprefix net_rds_ib/verbs/, \
-	device.o ep.o event.o listener.o mr.o poller.o pool.o quirks.o region_mr.o send.o \
-	span.o transfer.o)
+	device.o ep.o event.o listener.o mr.o poller.o pool.o quirks.o rdma.o region_mr.o \
+	send.o span.o transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/mem/, \
 	completion.o dgram.o grant.o operation.o pin.o region.o user.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/path/, \

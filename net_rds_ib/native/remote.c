@@ -4,9 +4,29 @@
 #include "mem/region.h"
 #include "native/ops.h"
 
+/* Copying a write up to this size is quicker than waiting a round trip for the one before it. */
+#define MAX_STAGED	SZ_32K
+
+/*
+ * A write must take effect after every earlier one. Returns the bits of &enum rdsib_rdma_how that
+ * serve @part so, or -EAGAIN if it must wait for a completion.
+ */
+static int remote_choose_rdma(const struct rdsib_native_path *path,
+			      const struct rdsib_target_part *part)
+{
+	if (part->access.opcode != RDSIB_OP_WRITE)
+		return RDSIB_RDMA_WRITE;
+	if (rdsib_ep_lands_in_order(rdsib_native_ep(path, RDSIB_EP_DATA)) ||
+	    !rdsib_target_is_writing(path->session->state.native->target))
+		return RDSIB_RDMA_READ;
+	if (part->access.total <= MAX_STAGED)
+		return RDSIB_RDMA_READ | RDSIB_RDMA_STAGED;
+	return part->at ? RDSIB_RDMA_READ : -EAGAIN;
+}
+
 /* Serves or refuses one of the peer's parts. Returns 0, or -EBUSY or -ENOMEM if it must wait. */
 static int remote_serve_part(struct rdsib_native_path *path, const struct rdsib_target_part *part,
-			     u64 now)
+			     u32 how, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
 	const struct rdsib_access *access = &part->access;
@@ -18,8 +38,7 @@ static int remote_serve_part(struct rdsib_native_path *path, const struct rdsib_
 	if (region && rdsib_opcode_is_rdma(access->opcode)) {
 		span.skip += part->at;
 		span.len = part->len;
-		err = rdsib_ep_rdma(rdsib_native_ep(path, RDSIB_EP_DATA), span, part->remote,
-				    access->opcode == RDSIB_OP_WRITE);
+		err = rdsib_ep_rdma(rdsib_native_ep(path, RDSIB_EP_DATA), span, part->remote, how);
 		if (err)
 			rdsib_region_put(region);
 		else
@@ -46,11 +65,9 @@ static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 	int err = 0;
 
 	while (!err && target && (part = rdsib_target_next(target, path))) {
-		/* A write must take effect after every earlier one. */
-		if (!rdsib_ep_lands_in_order(rdsib_native_ep(path, RDSIB_EP_DATA)) &&
-		    rdsib_target_may_overtake(target, part))
-			break;
-		err = remote_serve_part(path, part, now);
+		int how = remote_choose_rdma(path, part);
+
+		err = how < 0 ? how : remote_serve_part(path, part, how, now);
 	}
 	return err;
 }

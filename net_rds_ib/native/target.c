@@ -131,14 +131,11 @@ struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 	return NULL;
 }
 
-/* Whether @part begins a write while the data of an earlier one may still be landing. */
-bool rdsib_target_may_overtake(const struct rdsib_target *target,
-			       const struct rdsib_target_part *part)
+/* Whether the data of a write may still be landing. */
+bool rdsib_target_is_writing(const struct rdsib_target *target)
 {
 	u32 n;
 
-	if (part->access.opcode != RDSIB_OP_WRITE || part->at)
-		return false;
 	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
 		if (target_rdma(target, n)->writes)
 			return true;

@@ -86,8 +86,7 @@ static inline bool rdsib_target_due(const struct rdsib_target *target,
 /* For remote.c */
 struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
 					    const struct rdsib_native_path *path);
-bool rdsib_target_may_overtake(const struct rdsib_target *target,
-			       const struct rdsib_target_part *part);
+bool rdsib_target_is_writing(const struct rdsib_target *target);
 void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value);
 void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now);
 void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,

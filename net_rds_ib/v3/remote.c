@@ -18,6 +18,19 @@ void rdsib_v3_begin_work(struct rdsib_v3_path *path, u64 now)
 	rdsib_state_wake_at(&path->session->state, now + RDSIB_RDMA_TIMEOUT_MS);
 }
 
+/*
+ * A write must take effect after every earlier one. The peer takes no part in it, and does not
+ * say what device it has, so we assume one like ours.
+ */
+static u32 choose_rdma(const struct rdsib_v3_path *path, const struct rdsib_op *op)
+{
+	if (op->access.opcode == RDSIB_OP_READ)
+		return RDSIB_RDMA_READ;
+	if (rdsib_ep_lands_in_order(rdsib_v3_ep(path)))
+		return RDSIB_RDMA_WRITE;
+	return RDSIB_RDMA_WRITE | RDSIB_RDMA_FLUSHED | (op->cut ? 0 : RDSIB_RDMA_FENCED);
+}
+
 static int post_next_part(struct rdsib_v3_path *path, struct rdsib_op *op, u64 now)
 {
 	struct rdsib_remote_buf remote = { op->access.offset + op->cut, op->access.handle };
@@ -25,7 +38,7 @@ static int post_next_part(struct rdsib_v3_path *path, struct rdsib_op *op, u64 n
 	int err;
 
 	span.len = rdsib_op_cut_span(op);
-	err = rdsib_ep_rdma(rdsib_v3_ep(path), span, remote, op->access.opcode == RDSIB_OP_READ);
+	err = rdsib_ep_rdma(rdsib_v3_ep(path), span, remote, choose_rdma(path, op));
 	if (err) {
 		op->vec = span.vec;
 		return err;

@@ -61,6 +61,12 @@ struct rdsib_device {
 	bool can_grant;
 };
 
+/* Whether @ib is hardware that does DMA and has firmware, and not a driver that uses the CPU. */
+static inline bool rdsib_is_adapter(struct ib_device *ib)
+{
+	return !ib_uses_virt_dma(ib);
+}
+
 struct rdsib_device *rdsib_device_create(struct ib_device *ib);
 void rdsib_device_destroy(struct rdsib_device *device);
 void rdsib_device_watch(struct rdsib_ep *ep);

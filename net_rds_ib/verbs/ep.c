@@ -342,21 +342,6 @@ struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep)
 }
 
 /**
- * rdsib_ep_lands_in_order() - test whether RDMA reads put their data in memory in order
- * @ep: an incoming or connected endpoint
- *
- * An adapter may write to memory with PCIe relaxed ordering. The data of a later read can then
- * land first, unless we have seen the completion of the earlier one. A driver without DMA
- * copies with the CPU, and in order.
- *
- * Return: true if reads that are posted together land in order.
- */
-bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep)
-{
-	return ib_uses_virt_dma(ep->device->ib);
-}
-
-/**
  * rdsib_ep_describe() - report an endpoint's GIDs, queue sizes and service level
  * @ep: a connected endpoint
  * @info: filled in
@@ -404,13 +389,16 @@ void rdsib_ep_release(struct rdsib_ep *ep)
 	rdsib_rq_release(ep);
 	rdsib_sq_release(ep);
 	rdsib_transfers_release(ep);
+	if (ep->sink)
+		rdsib_pool_put(ep->sink);
 	rdsib_ep_free(ep);
 }
 
 /*
  * The owner must learn of every RDMA that has completed, or it would repeat the RDMA and the
- * data would be written twice. An adapter discards the completions of a queue pair when that is
- * destroyed, and a software device may add one until then. So poll both before and after.
+ * data would be written twice. A software device may add a completion until the queue pair is
+ * destroyed, so poll again after that. An adapter's driver must not be asked then, because what
+ * is left in its completion queue may point to the freed queue pair.
  */
 static void ep_destroy_qp(struct rdsib_ep *ep)
 {
@@ -420,7 +408,8 @@ static void ep_destroy_qp(struct rdsib_ep *ep)
 	}
 	rdsib_poller_drain(ep);
 	ib_destroy_qp(ep->qp);
-	rdsib_poller_drain(ep);
+	if (!rdsib_is_adapter(ep->device->ib))
+		rdsib_poller_drain(ep);
 	ep->ops->polled(ep->owner, ep->call.kind, 0, 0);
 }
 

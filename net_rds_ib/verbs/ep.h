@@ -64,6 +64,23 @@ enum rdsib_rdma_kind {
 };
 
 /**
+ * enum rdsib_rdma_how - what rdsib_ep_rdma() should do
+ * @RDSIB_RDMA_WRITE: write our memory to the peer's
+ * @RDSIB_RDMA_READ: read the peer's memory into ours
+ * @RDSIB_RDMA_STAGED: with a read, leave our memory alone until rdsib_ep_rdma_done(), which
+ *	copies the data there. It so lands after that of all earlier reads.
+ * @RDSIB_RDMA_FLUSHED: with a write, end only when the data is in the peer's memory. Not for iWARP.
+ * @RDSIB_RDMA_FENCED: with a write, begin only when earlier reads and flushed writes have ended
+ */
+enum rdsib_rdma_how {
+	RDSIB_RDMA_WRITE = 0,
+	RDSIB_RDMA_READ = BIT(0),
+	RDSIB_RDMA_STAGED = BIT(1),
+	RDSIB_RDMA_FLUSHED = BIT(2),
+	RDSIB_RDMA_FENCED = BIT(3),
+};
+
+/**
  * struct rdsib_profile - what a wire protocol needs of its endpoints
  * @send_depth: the depth of a data endpoint's send queue
  * @min_receives: the number of receives that an endpoint always keeps posted
@@ -190,7 +207,7 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 			   struct rdsib_remote_buf *remote);
 void rdsib_ep_part_returned(struct rdsib_ep *ep);
 int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
-		  bool inward);
+		  u32 how);
 int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
 			     struct rdsib_remote_buf remote);
 enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep);

@@ -170,6 +170,7 @@ struct rdsib_rq {
  * @closed: transfers whose rkey the peer has invalidated, and whose MR cannot be reused yet
  *	(%RDSIB_QUIRK_REPEATS_REG); under the owner's lock
  * @rdmas: transfers of our RDMA reads and writes, oldest first; under the owner's lock
+ * @sink: takes the byte that is read to flush a write, or NULL; under the owner's lock
  * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
  *
  * Handlers only record events and call @ops->event. Every verb that creates,
@@ -202,6 +203,7 @@ struct rdsib_ep {
 	struct list_head opened;
 	struct list_head closed;
 	struct list_head rdmas;
+	struct rdsib_buf *sink;
 	struct rdsib_receive ring[];
 };
 

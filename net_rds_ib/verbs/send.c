@@ -65,7 +65,7 @@ void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
 
 	wr->wr_id = ++sq->committed;
 	if (signal || (wr->num_sge && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES)) {
-		wr->send_flags = IB_SEND_SIGNALED;
+		wr->send_flags |= IB_SEND_SIGNALED;
 		sq->signalled = sq->committed;
 		sq->quiet_bytes = 0;
 	}
@@ -209,7 +209,7 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	sq->bytes += frame->len;
 	sq->quiet_bytes += frame->len;
 	rdsib_sq_add(ep, &send->wr, send_needs_signal(ep, frame));
-	if (send->wr.send_flags) {
+	if (send->wr.send_flags & IB_SEND_SIGNALED) {
 		sq->awaited++;
 		rdsib_count(FRAMES_SIGNALLED);
 	}

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * RDMA on an endpoint: registers our memory for the peer to access, and reads and writes memory
- * that the peer has registered. Memory is mapped only for as long as such a transfer lasts, so
- * neither a region nor an operation belongs to a device.
- *
- * rdma_rw_ctx would build the same work requests, but it allocates with GFP_KERNEL, and ours
- * are built under the owner's spinlock so that they keep their place among its frames. On iWARP
- * it also needs MRs set aside for each queue pair.
+ * Maps memory for RDMA, and registers it for the peer to access. Memory is mapped only for as
+ * long as such a transfer lasts, so neither a region nor an operation belongs to a device.
  */
-
 #include <linux/iommu.h>
 #include <linux/pci.h>
 
@@ -30,7 +24,8 @@ static struct bio_vec span_take_run(const struct rdsib_ep *ep, struct rdsib_span
 	return run;
 }
 
-static u32 span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
+/* The most gather entries that @span can need. */
+u32 rdsib_span_runs(const struct rdsib_ep *ep, struct rdsib_span span)
 {
 	u32 count;
 
@@ -44,7 +39,7 @@ static struct rdsib_transfer *transfer_create(struct rdsib_ep *ep, struct rdsib_
 					      enum dma_data_direction dir, unsigned long attrs,
 					      u32 nr_wrs)
 {
-	u32 count = span_runs(ep, span), nr_sges = nr_wrs ? count : 0, i;
+	u32 count = rdsib_span_runs(ep, span), nr_sges = nr_wrs ? count + 1 : 0, i;
 	struct rdsib_transfer *transfer;
 
 	transfer = kmalloc(struct_size(transfer, sg, count) + nr_wrs * sizeof(*transfer->wrs) +
@@ -84,24 +79,27 @@ static void transfer_unmap(struct rdsib_device *device, struct rdsib_transfer *t
 static void transfer_complete(struct rdsib_device *device, struct rdsib_transfer *transfer)
 {
 	transfer_unmap(device, transfer);
-	if (transfer->copy && transfer->dir == DMA_FROM_DEVICE)
-		rdsib_span_copy(transfer->home,
-				(struct rdsib_span) { transfer->copy, 0, transfer->home.len });
+	if (!transfer->copy || transfer->dir != DMA_FROM_DEVICE)
+		return;
+	/* A program that sees these bytes must also see those of earlier transfers. */
+	smp_wmb();
+	rdsib_span_copy(transfer->home,
+			(struct rdsib_span) { transfer->copy, 0, transfer->home.len });
 }
 
-static void copy_free(struct bio_vec *copy)
+static void copy_free(const struct bio_vec *copy)
 {
-	struct bio_vec *vec;
+	const struct bio_vec *vec;
 
 	for (vec = copy; vec && vec->bv_page; vec++)
 		put_page(vec->bv_page);
 	kfree(copy);
 }
 
-/* Copies @span to whole pages. Returns an array that ends in an empty entry, or NULL. */
-static struct bio_vec *copy_create(struct rdsib_span span)
+/* Whole pages for @len bytes, as an array that ends in an empty entry; or NULL. */
+static struct bio_vec *copy_alloc(u32 len)
 {
-	u32 count = DIV_ROUND_UP(span.len, PAGE_SIZE), i;
+	u32 count = DIV_ROUND_UP(len, PAGE_SIZE), i;
 	gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
 	struct bio_vec *copy = kcalloc(count + 1, sizeof(*copy), gfp);
 
@@ -115,8 +113,33 @@ static struct bio_vec *copy_create(struct rdsib_span span)
 			return NULL;
 		}
 	}
-	rdsib_span_copy((struct rdsib_span) { copy, 0, span.len }, span);
 	return copy;
+}
+
+/*
+ * Maps @span for an RDMA of ours that needs no MR, with room for the work requests that gather
+ * @most entries each, and for one more. Returns NULL for lack of memory.
+ */
+struct rdsib_transfer *rdsib_transfer_map(struct rdsib_ep *ep, struct rdsib_span span,
+					  enum dma_data_direction dir, u32 most)
+{
+	return transfer_create(ep, span, dir, 0, DIV_ROUND_UP(rdsib_span_runs(ep, span), most) + 1);
+}
+
+/* The same for a read whose data waits in pages of our own until the transfer is complete. */
+struct rdsib_transfer *rdsib_transfer_stage(struct rdsib_ep *ep, struct rdsib_span span, u32 most)
+{
+	struct rdsib_span pages = { copy_alloc(span.len), 0, span.len };
+	struct rdsib_transfer *transfer;
+
+	transfer = pages.vec ? rdsib_transfer_map(ep, pages, DMA_FROM_DEVICE, most) : NULL;
+	if (!transfer) {
+		copy_free(pages.vec);
+		return NULL;
+	}
+	transfer->copy = pages.vec;
+	transfer->home = span;
+	return transfer;
 }
 
 /* Frees a transfer. If it has an MR, the rkey must be invalid. */
@@ -127,6 +150,13 @@ static void transfer_destroy(struct rdsib_device *device, struct rdsib_transfer 
 	transfer_unmap(device, transfer);
 	copy_free(transfer->copy);
 	kfree(transfer);
+}
+
+/* Frees a transfer that the device has finished with, and gives the CPU what has arrived. */
+void rdsib_transfer_end(struct rdsib_device *device, struct rdsib_transfer *transfer)
+{
+	transfer_complete(device, transfer);
+	transfer_destroy(device, transfer);
 }
 
 /* Like transfer_create(), and prepares an MR to register. Returns an error pointer on failure. */
@@ -165,12 +195,13 @@ static struct rdsib_transfer *transfer_with_mr(struct rdsib_ep *ep, struct rdsib
 static struct rdsib_transfer *transfer_with_copy(struct rdsib_ep *ep, struct rdsib_span span,
 						 enum dma_data_direction dir, u32 nr_wrs)
 {
-	struct bio_vec *copy = copy_create(span);
+	struct bio_vec *copy = copy_alloc(span.len);
 	struct rdsib_span pages = { copy, 0, PAGE_ALIGN(span.len) };
 	struct rdsib_transfer *transfer;
 
 	if (!copy)
 		return ERR_PTR(-ENOMEM);
+	rdsib_span_copy((struct rdsib_span) { copy, 0, span.len }, span);
 	transfer = transfer_with_mr(ep, &ep->device->part_mrs, pages, dir, nr_wrs);
 	if (IS_ERR(transfer)) {
 		copy_free(copy);
@@ -184,14 +215,12 @@ static struct rdsib_transfer *transfer_with_copy(struct rdsib_ep *ep, struct rds
 
 /*
  * Maps one part of an operation, and queues the registration of its MR. A copy is registered
- * for %RDSIB_QUIRK_KEEPS_PAGES, and if the mapping has a gap. Bounce buffers cause those,
- * because they keep a piece's offset in its page only if the piece is whole pages.
+ * if @copied says so, and if the mapping has a gap. Bounce buffers cause those, because they
+ * keep a piece's offset in its page only if the piece is whole pages.
  */
-static struct rdsib_transfer *transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
-						bool writable, u32 nr_wrs)
+struct rdsib_transfer *rdsib_transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+					       enum dma_data_direction dir, bool copied, u32 nr_wrs)
 {
-	enum dma_data_direction dir = writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
-	bool copied = !writable && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES;
 	struct rdsib_transfer *transfer = NULL;
 
 	if (!copied)
@@ -224,11 +253,13 @@ struct rdsib_remote_buf rdsib_transfer_remote(const struct rdsib_transfer *trans
 int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 			   struct rdsib_remote_buf *remote)
 {
+	enum dma_data_direction dir = writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+	bool copied = !writable && ep->device->quirks & RDSIB_QUIRK_KEEPS_PAGES;
 	struct rdsib_transfer *transfer;
 
 	if (!rdsib_sq_has_room(ep, 1))
 		return -EBUSY;
-	transfer = transfer_register(ep, span, writable, 0);
+	transfer = rdsib_transfer_register(ep, span, dir, copied, 0);
 	if (IS_ERR(transfer))
 		return PTR_ERR(transfer);
 	*remote = rdsib_transfer_remote(transfer);
@@ -243,8 +274,7 @@ int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool wri
 void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer)
 {
 	if (!(ep->device->quirks & RDSIB_QUIRK_REPEATS_REG)) {
-		transfer_complete(ep->device, transfer);
-		transfer_destroy(ep->device, transfer);
+		rdsib_transfer_end(ep->device, transfer);
 		return;
 	}
 	transfer->mr->wr.mr->length = 0;
@@ -326,161 +356,6 @@ void rdsib_transfers_reap(struct rdsib_ep *ep)
 		list_del(&transfer->list);
 		transfer_destroy(ep->device, transfer);
 	}
-}
-
-static struct ib_send_wr *init_rdma_wr(struct ib_rdma_wr *wr, enum ib_wr_opcode opcode,
-				       struct ib_sge *sges, struct rdsib_remote_buf remote)
-{
-	*wr = (struct ib_rdma_wr) {
-		.wr = { .opcode = opcode, .sg_list = sges },
-		.remote_addr = remote.addr,
-		.rkey = remote.rkey,
-	};
-	return &wr->wr;
-}
-
-static void rdma_end(struct rdsib_ep *ep, struct ib_send_wr *wr)
-{
-	rdsib_sq_add(ep, wr, true);
-	if (wr->opcode != IB_WR_RDMA_WRITE && ep->device->quirks & RDSIB_QUIRK_LATE_READS)
-		wr->wr_id |= RDSIB_WR_READ;
-}
-
-/* On iWARP, the destination of an RDMA read must be registered in an MR. */
-static struct rdsib_transfer *rdma_into_mr(struct rdsib_ep *ep, struct rdsib_span span,
-					   struct rdsib_remote_buf remote)
-{
-	struct rdsib_transfer *transfer;
-	struct ib_send_wr *wr;
-	struct ib_mr *mr;
-
-	if (!rdsib_sq_has_room(ep, 2))
-		return ERR_PTR(-EBUSY);
-	transfer = transfer_register(ep, span, true, 1);
-	if (IS_ERR(transfer))
-		return transfer;
-	mr = transfer->mr->wr.mr;
-	*transfer->sges = (struct ib_sge) { mr->iova, span.len, mr->lkey };
-	wr = init_rdma_wr(transfer->wrs, IB_WR_RDMA_READ_WITH_INV, transfer->sges, remote);
-	wr->num_sge = 1;
-	wr->ex.invalidate_rkey = mr->lkey;
-	rdma_end(ep, wr);
-	return transfer;
-}
-
-static struct rdsib_transfer *rdma_gathered(struct rdsib_ep *ep, struct rdsib_span span,
-					    struct rdsib_remote_buf remote, bool inward)
-{
-	u32 most = inward ? ep->device->max_read_sge : ep->device->max_write_sge;
-	u32 nr_wrs = DIV_ROUND_UP(span_runs(ep, span), most), i;
-	struct rdsib_transfer *transfer;
-	struct ib_send_wr *wr = NULL;
-	struct scatterlist *sg;
-
-	if (!rdsib_sq_has_room(ep, nr_wrs))
-		return ERR_PTR(-EBUSY);
-	transfer = transfer_create(ep, span, inward ? DMA_FROM_DEVICE : DMA_TO_DEVICE, 0, nr_wrs);
-	if (!transfer)
-		return ERR_PTR(-ENOMEM);
-	for_each_sgtable_dma_sg(&transfer->table, sg, i) {
-		if (i % most == 0) {
-			if (wr)
-				rdsib_sq_add(ep, wr, false);
-			wr = init_rdma_wr(&transfer->wrs[i / most],
-					  inward ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
-					  &transfer->sges[i], remote);
-		}
-		wr->sg_list[wr->num_sge++] = (struct ib_sge) {
-			sg_dma_address(sg), sg_dma_len(sg), ep->device->pd->local_dma_lkey
-		};
-		remote.addr += sg_dma_len(sg);
-	}
-	rdma_end(ep, wr);
-	return transfer;
-}
-
-/**
- * rdsib_ep_rdma() - queue an RDMA read or write, ahead of the next frame
- * @ep: a data endpoint
- * @span: our memory: at most %RDSIB_MAX_PART bytes, which one MR can cover
- * @remote: the peer's memory
- * @inward: if true, read @remote into @span; otherwise write @span to @remote
- *
- * rdsib_ep_rdma_done() reports completions in the order of queueing.
- *
- * Context: The caller holds the owner's lock.
- * Return: as rdsib_ep_register_part(), or -EOPNOTSUPP if the connection allows us no reads.
- */
-int rdsib_ep_rdma(struct rdsib_ep *ep, struct rdsib_span span, struct rdsib_remote_buf remote,
-		  bool inward)
-{
-	struct rdsib_transfer *transfer;
-
-	if (inward && !ep->max_reads_out)
-		return -EOPNOTSUPP;
-	if (inward && rdma_protocol_iwarp(ep->device->ib, ep->port))
-		transfer = rdma_into_mr(ep, span, remote);
-	else
-		transfer = rdma_gathered(ep, span, remote, inward);
-	if (IS_ERR(transfer))
-		return PTR_ERR(transfer);
-	transfer->last = ep->sq.committed;
-	list_add_tail(&transfer->list, &ep->rdmas);
-	return 0;
-}
-
-/**
- * rdsib_ep_read_with_grant() - queue an RDMA read that uses an rkey grant from the peer
- * @ep: a data endpoint
- * @span: the destination, as for rdsib_ep_rdma()
- * @remote: the peer's memory
- *
- * rdsib_ep_rdma_done() reports this read as %RDSIB_RDMA_WITH_GRANT. If the connection allows us
- * no reads, the endpoint fails and the result is -EBUSY.
- *
- * Context: The caller holds the owner's lock.
- * Return: as rdsib_ep_register_part().
- */
-int rdsib_ep_read_with_grant(struct rdsib_ep *ep, struct rdsib_span span,
-			     struct rdsib_remote_buf remote)
-{
-	int err = rdsib_ep_rdma(ep, span, remote, true);
-
-	if (!err)
-		list_last_entry(&ep->rdmas, struct rdsib_transfer, list)->direct = true;
-	if (err != -EOPNOTSUPP)
-		return err;
-	/* The peer gave a grant on a connection that cannot use it. */
-	rdsib_ep_fail(ep, RDSIB_R_BAD_OPERATION);
-	return -EBUSY;
-}
-
-/**
- * rdsib_ep_rdma_done() - release the oldest RDMA read or write, if it has completed
- * @ep: the endpoint
- *
- * Context: The caller holds the owner's lock, and has called rdsib_ep_reap().
- * Return: which function queued the RDMA, or %RDSIB_RDMA_NONE if there is none or it has not
- * completed.
- */
-enum rdsib_rdma_kind rdsib_ep_rdma_done(struct rdsib_ep *ep)
-{
-	struct rdsib_transfer *transfer;
-	enum rdsib_rdma_kind kind;
-
-	transfer = list_first_entry_or_null(&ep->rdmas, typeof(*transfer), list);
-	if (!transfer || !rdsib_sq_is_reaped(ep, transfer->last))
-		return RDSIB_RDMA_NONE;
-	if (transfer->dir == DMA_FROM_DEVICE && ep->device->quirks & RDSIB_QUIRK_LATE_READS) {
-		if (ep->sq.reads_taken == READ_ONCE(ep->sq.reads_done))
-			return RDSIB_RDMA_NONE;
-		ep->sq.reads_taken++;
-	}
-	kind = transfer->direct ? RDSIB_RDMA_WITH_GRANT : RDSIB_RDMA_PLAIN;
-	list_del(&transfer->list);
-	transfer_complete(ep->device, transfer);
-	transfer_destroy(ep->device, transfer);
-	return kind;
 }
 
 /* Destroys a transfer whose rkey may still be valid, along with its MR. Sleeps. */

@@ -30,7 +30,7 @@ struct rdsib_transfer {
 	unsigned long attrs;
 	struct sg_table table;
 	struct rdsib_mr *mr;
-	struct bio_vec *copy;
+	const struct bio_vec *copy;
 	struct rdsib_span home;
 	bool direct;
 	u32 last;
@@ -39,9 +39,17 @@ struct rdsib_transfer {
 	struct scatterlist sg[];
 };
 
+u32 rdsib_span_runs(const struct rdsib_ep *ep, struct rdsib_span span);
+struct rdsib_transfer *rdsib_transfer_map(struct rdsib_ep *ep, struct rdsib_span span,
+					  enum dma_data_direction dir, u32 most);
+struct rdsib_transfer *rdsib_transfer_stage(struct rdsib_ep *ep, struct rdsib_span span, u32 most);
+struct rdsib_transfer *rdsib_transfer_register(struct rdsib_ep *ep, struct rdsib_span span,
+					       enum dma_data_direction dir, bool copied,
+					       u32 nr_wrs);
 struct rdsib_transfer *rdsib_transfer_region(struct rdsib_ep *ep, struct rdsib_span span,
 					     enum dma_data_direction dir);
 struct rdsib_remote_buf rdsib_transfer_remote(const struct rdsib_transfer *transfer);
+void rdsib_transfer_end(struct rdsib_device *device, struct rdsib_transfer *transfer);
 void rdsib_transfer_close(struct rdsib_ep *ep, struct rdsib_transfer *transfer);
 void rdsib_transfer_revoke(struct rdsib_device *device, struct rdsib_transfer *transfer);
 

@@ -328,6 +328,13 @@ def test_writes_land_in_order_under_relaxed_ordering(cluster):
         run_with_lender(cluster, "transfer.writes_land_in_order")
 
 
+@slow
+@bare
+def test_writes_to_linux_land_in_order(cluster, pair):
+    with adapters_with(cluster, "late_ms", 100):
+        run_with_lender(cluster, "transfer.writes_land_in_order")
+
+
 def replace_adapters(cluster):
     cluster.each(lambda node: node.remove_device())
     cluster.each(lambda node: node.add_device())

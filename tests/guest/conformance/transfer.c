@@ -120,20 +120,30 @@ static void fence(void)
 	CHECK(pattern_matches((void *)(uintptr_t)vec.addr, len, FIRST_KEY));
 }
 
+static void expect_write_order(size_t first_len, size_t second_len)
+{
+	size_t len = first_len > second_len ? first_len : second_len;
+	char *wanted = memcpy(zalloc(len), pattern(1), first_len);
+	struct rds_iovec first = memory_vec(pattern(1), first_len);
+	struct rds_iovec second = memory_vec(pattern(2), second_len);
+	struct rds_iovec flag = memory_vec(pattern(3), 8);
+	struct grant grant = borrow(WISH_MAP, 0, 0, len);
+
+	start_transfer(grant, 0, &first, 1, WRITE, NULL);
+	start_transfer(grant, 0, &second, 1, WRITE, NULL);
+	start_transfer(grant, 0, &flag, 1, WRITE, NULL);
+	for (int i = 0; i < 3; i++)
+		CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
+	memcpy(wanted, pattern(2), second_len);
+	expect_region(grant, memcpy(wanted, pattern(3), flag.bytes), len);
+}
+
+/* A target may treat short and long writes differently. */
 static void writes_land_in_order(void)
 {
-	size_t len = 5000;
-	char *wanted = memcpy(zalloc(len), pattern(1), len);
-	struct rds_iovec data = memory_vec(pattern(1), len), flag = memory_vec(pattern(2), 8);
-	struct grant grant;
-
 	borrow_begin();
-	grant = borrow(WISH_GET_MR, 0, 0, len);
-	start_transfer(grant, 0, &data, 1, WRITE, NULL);
-	start_transfer(grant, 0, &flag, 1, WRITE, NULL);
-	CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
-	CHECK_EQ(take_status(), RDS_RDMA_SUCCESS);
-	expect_region(grant, memcpy(wanted, pattern(2), flag.bytes), len);
+	expect_write_order(40000, 5000);
+	expect_write_order(5000, 40000);
 }
 
 static void datagrams_stay_in_order(void)

@@ -112,7 +112,9 @@ static int try_open(struct fixture *f, struct memory *memory, bool writable,
 static int try_move(struct fixture *f, struct memory *memory, struct rdsib_remote_buf remote,
 		    bool inward)
 {
-	return LOCKED(&f->acceptor, rdsib_ep_rdma(f->acceptor.ep, memory->span, remote, inward));
+	u32 how = inward ? RDSIB_RDMA_READ : RDSIB_RDMA_WRITE;
+
+	return LOCKED(&f->acceptor, rdsib_ep_rdma(f->acceptor.ep, memory->span, remote, how));
 }
 
 static struct rdsib_remote_buf open_memory(struct kunit *test, struct memory *memory, bool writable)
