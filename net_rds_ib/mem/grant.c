@@ -51,7 +51,7 @@ int rdsib_grant_register(struct rdsib_rkey_grant *grant, struct rdsib_ep *ep)
 
 /**
  * rdsib_grant_end() - free a grant whose rkey is not valid
- * @grant: a grant that was never registered, or whose rkey the peer has invalidated
+ * @grant: a grant that was never registered, or whose rkey has been invalidated
  * @ep: the data endpoint that the grant was for
  *
  * Context: The caller holds the lock of the endpoint's owner.

@@ -17,13 +17,13 @@
  * @list: in &rdsib_v3.grants
  * @by_handle: in the table of handles
  * @by_rkey: in the table of rkeys, if @registered is set
- * @registrar: the path that has yet to complete the registration, or NULL
- * @registering: in &rdsib_v3_path.registering of @registrar
+ * @registrar: the path that has yet to complete the registration or invalidation, or NULL
+ * @settling: in &rdsib_v3_path.settling of @registrar
  * @handle: the region's handle
  * @base: the MR and its rkey; set to NULL, under grants_lock, while it is being revoked
  * @registered: the MR's registration has been posted
- * @doubtful: the path was lost during registration. The peer may use the rkey, but it may not be
- *	valid.
+ * @closing: its invalidation has been posted
+ * @doubtful: the path was lost during either, so the rkey may or may not be valid
  */
 struct v3_grant {
 	struct rdsib_v3 *v3;
@@ -31,10 +31,11 @@ struct v3_grant {
 	struct hlist_node by_handle;
 	struct hlist_node by_rkey;
 	const struct rdsib_v3_path *registrar;
-	struct list_head registering;
+	struct list_head settling;
 	u32 handle;
 	struct rdsib_rkey_grant *base;
 	bool registered;
+	bool closing;
 	bool doubtful;
 };
 
@@ -131,15 +132,21 @@ int rdsib_v3_reserve(struct rdsib_session *session, u64 cookie)
 	return err == -ENOENT ? -EINVAL : err;
 }
 
+/* Records that @path has queued a work request for the MR of @grant. */
+static void grant_unsettle(struct v3_grant *grant, struct rdsib_v3_path *path, u64 now)
+{
+	grant->registrar = path;
+	rdsib_v3_begin_work(path, now);
+	list_add_tail(&grant->settling, &path->settling);
+}
+
 static int grant_register(struct v3_grant *grant, struct rdsib_v3_path *path, u64 now)
 {
 	int err = rdsib_grant_register(grant->base, rdsib_v3_ep(path));
 
 	if (err)
 		return err;
-	grant->registrar = path;
-	rdsib_v3_begin_work(path, now);
-	list_add_tail(&grant->registering, &path->registering);
+	grant_unsettle(grant, path, now);
 	spin_lock(&grants_lock);
 	hash_add(rkeys, &grant->by_rkey, grant->base->info.remote.rkey);
 	spin_unlock(&grants_lock);
@@ -200,8 +207,8 @@ static struct rdsib_session *find_recaller(u32 handle)
 }
 
 /*
- * Waits until all grants for a freed region are revoked. Returns false if one remains, because the
- * recall work skips a grant whose registration has not completed.
+ * Waits until all grants for a freed region have ended. Returns false if one remains, because
+ * its registration or invalidation has not completed.
  */
 static bool await_recalls(u32 handle)
 {
@@ -227,7 +234,7 @@ static bool await_recalls(u32 handle)
  * @number: the datagram's destination port, whose socket must own the region
  *
  * Context: Sleeps. The caller holds the session's delivery lock.
- * Return: false if the region is spent but still has an MR, in which case the caller tries again
+ * Return: false if the region is spent but still has an rkey, in which case the caller tries again
  * later; otherwise true.
  */
 bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
@@ -268,43 +275,14 @@ bool rdsib_v3_peer_has_grants(const struct rdsib_session *session)
 	return found;
 }
 
-static void grant_settle(struct rdsib_v3_path *path, struct v3_grant *grant)
-{
-	list_del(&grant->registering);
-	grant->registrar = NULL;
-	if (rdsib_grant_is_void(grant->base))
-		queue_work(system_highpri_wq, &path->session->v3->recall);
-}
-
-/* Settles the registrations that rdsib_ep_reap() has found complete. */
-void rdsib_v3_grants_reap(struct rdsib_v3_path *path, u64 now)
-{
-	struct v3_grant *grant, *next;
-
-	list_for_each_entry_safe(grant, next, &path->registering, registering) {
-		if (!rdsib_region_mr_is_registered(&grant->base->mr, rdsib_v3_ep(path)))
-			break;
-		grant_settle(path, grant);
-		path->worked = now;
-	}
-}
-
-/* Marks unfinished registrations as doubtful, once the endpoint is destroyed. */
-void rdsib_v3_grants_abort(struct rdsib_v3_path *path)
-{
-	struct v3_grant *grant, *next;
-
-	list_for_each_entry_safe(grant, next, &path->registering, registering) {
-		grant->doubtful = true;
-		grant_settle(path, grant);
-	}
-}
-
 /*
- * The grant leaves the table of rkeys first, because the device may reuse the rkey once the MR is
- * destroyed. It leaves the table of handles last, because rdsib_v3_spend() must wait for the MR.
+ * Frees a grant that is in no session's list. With @ep, that has invalidated the rkey. Without,
+ * the MR is destroyed, which sleeps.
+ *
+ * The grant leaves the table of rkeys first, because the rkey may be reused once the MR is gone.
+ * It leaves the table of handles last, because rdsib_v3_spend() must wait for the MR.
  */
-static void grant_destroy(struct v3_grant *grant)
+static void grant_destroy(struct v3_grant *grant, struct rdsib_ep *ep)
 {
 	struct rdsib_rkey_grant *base = grant->base;
 
@@ -312,7 +290,10 @@ static void grant_destroy(struct v3_grant *grant)
 	hash_del(&grant->by_rkey);
 	grant->base = NULL;
 	spin_unlock(&grants_lock);
-	rdsib_grant_revoke(base);
+	if (ep)
+		rdsib_grant_end(base, ep);
+	else
+		rdsib_grant_revoke(base);
 	spin_lock(&grants_lock);
 	hash_del(&grant->by_handle);
 	spin_unlock(&grants_lock);
@@ -320,18 +301,75 @@ static void grant_destroy(struct v3_grant *grant)
 	kfree(grant);
 }
 
+static void grant_settle(struct rdsib_v3_path *path, struct v3_grant *grant)
+{
+	list_del(&grant->settling);
+	grant->registrar = NULL;
+	if (rdsib_grant_is_void(grant->base))
+		queue_work(system_highpri_wq, &path->session->v3->recall);
+}
+
+/* Acts on the registrations and invalidations that rdsib_ep_reap() has found complete. */
+void rdsib_v3_grants_reap(struct rdsib_v3_path *path, u64 now)
+{
+	struct rdsib_ep *ep = rdsib_v3_ep(path);
+	struct v3_grant *grant, *next;
+
+	list_for_each_entry_safe(grant, next, &path->settling, settling) {
+		if (!rdsib_region_mr_is_settled(&grant->base->mr, ep))
+			break;
+		path->worked = now;
+		if (!grant->closing) {
+			grant_settle(path, grant);
+			continue;
+		}
+		list_del(&grant->settling);
+		list_del(&grant->list);
+		grant_destroy(grant, ep);
+		/* A frame may be waiting in rdsib_v3_spend(). */
+		if (path->spending)
+			rdsib_ep_poll_soon(ep);
+	}
+}
+
+/* Marks the grants with unfinished work as doubtful, once the endpoint is destroyed. */
+void rdsib_v3_grants_abort(struct rdsib_v3_path *path)
+{
+	struct v3_grant *grant, *next;
+
+	list_for_each_entry_safe(grant, next, &path->settling, settling) {
+		grant->doubtful = true;
+		grant_settle(path, grant);
+	}
+}
+
+/* Returns false if the MR must be destroyed instead. */
+static bool grant_close(struct v3_grant *grant, struct rdsib_v3_path *path, u64 now)
+{
+	if (!path || !grant->registered || grant->doubtful ||
+	    rdsib_region_mr_invalidate(&grant->base->mr, rdsib_v3_ep(path)))
+		return false;
+	grant->closing = true;
+	grant_unsettle(grant, path, now);
+	return true;
+}
+
 void rdsib_v3_grants_recall(struct work_struct *work)
 {
 	struct rdsib_v3 *v3 = container_of(work, struct rdsib_v3, recall);
+	u64 now = rdsib_session_lock(v3->session);
+	struct rdsib_v3_path *path = rdsib_v3_active(v3->session);
 	struct v3_grant *grant, *next;
 	LIST_HEAD(ended);
 
-	spin_lock(&v3->session->lock);
 	list_for_each_entry_safe(grant, next, &v3->grants, list)
-		if (!grant->registrar && rdsib_grant_is_void(grant->base))
+		if (!grant->registrar && rdsib_grant_is_void(grant->base) &&
+		    !grant_close(grant, path, now))
 			list_move(&grant->list, &ended);
-	spin_unlock(&v3->session->lock);
+	if (path && !list_empty(&path->settling))
+		rdsib_session_update(v3->session, now);
+	rdsib_session_unlock(v3->session);
 
 	list_for_each_entry_safe(grant, next, &ended, list)
-		grant_destroy(grant);
+		grant_destroy(grant, NULL);
 }

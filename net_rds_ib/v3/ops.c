@@ -112,7 +112,7 @@ static struct rdsib_path *v3_create(struct rdsib_pm *pm, const struct rdsib_pair
 	rdsib_path_add(pm->paths, &path->base, RDS_IB_PROTOCOL_RDSV3, pair, dialed, now);
 	path->base.solitary = true;
 	path->session = session;
-	INIT_LIST_HEAD(&path->registering);
+	INIT_LIST_HEAD(&path->settling);
 	INIT_LIST_HEAD(&path->resting);
 	rdsib_v3_count_paths(1);
 	return &path->base;

@@ -18,7 +18,7 @@
  * @rdma_path: the path that has RDMA reads or writes posted, even if it is down; or NULL
  * @device: the index of the device of the latest path that was up
  * @grants: the grants for the peer, whose MRs are reserved or registered; see grant.c
- * @recall: a work item that revokes the grants of regions that have been freed
+ * @recall: a work item that ends the grants of regions that have been freed
  */
 struct rdsib_v3 {
 	struct rdsib_session *session;
@@ -37,16 +37,16 @@ struct rdsib_v3 {
  * @proto: the connection's state machine
  * @warm_until: until then, it keeps its send buffers; 0 before its first datagram
  * @streak: frames that the poller has taken in its present batch
- * @spending: the handle of a region whose MRs must be destroyed before the present frame is taken,
+ * @spending: the handle of a region whose rkeys must be invalid before the present frame is taken,
  *	or 0
  * @rdmas: a ring with the operation of each posted RDMA read or write
  * @rdmas_posted: the number of RDMA reads and writes ever posted
  * @rdmas_done: the number of RDMA reads and writes that have ended
  * @refused: the peer refused the oldest outstanding RDMA, which ended the connection
- * @registering: grants whose registration has not completed, oldest first
+ * @settling: grants whose registration or invalidation has not completed, oldest first
  * @resting: in the list of paths that may make room for another, or empty
  * @evicted: the path has been chosen to make room for another
- * @worked: when an RDMA or a registration last completed, or was posted with none outstanding
+ * @worked: when an RDMA or work on an MR last completed, or was posted with none outstanding
  */
 struct rdsib_v3_path {
 	struct rdsib_path base;
@@ -60,7 +60,7 @@ struct rdsib_v3_path {
 	u32 rdmas_posted;
 	u32 rdmas_done;
 	bool refused;
-	struct list_head registering;
+	struct list_head settling;
 	struct list_head resting;
 	bool evicted;
 	u64 worked;
@@ -77,10 +77,10 @@ static inline struct rdsib_v3_path *rdsib_v3_active(const struct rdsib_session *
 	return path && path->protocol == RDS_IB_PROTOCOL_RDSV3 ? rdsib_to_v3(path) : NULL;
 }
 
-/* Whether an RDMA or an MR registration is outstanding, and so ties up a program's memory. */
+/* Whether an RDMA or work on an MR is outstanding, and so ties up a program's memory. */
 static inline bool rdsib_v3_path_works(const struct rdsib_v3_path *path)
 {
-	return path->rdmas_posted != path->rdmas_done || !list_empty(&path->registering);
+	return path->rdmas_posted != path->rdmas_done || !list_empty(&path->settling);
 }
 
 /* ops.c; under the session's lock */

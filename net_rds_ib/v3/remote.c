@@ -9,7 +9,7 @@
 
 #define path_rdma(path, n) ((path)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
-/* Starts the timeout for outstanding work. Call before counting a new RDMA or registration. */
+/* Starts the timeout for outstanding work. Call before counting a new RDMA, or work on an MR. */
 void rdsib_v3_begin_work(struct rdsib_v3_path *path, u64 now)
 {
 	if (rdsib_v3_path_works(path))
@@ -110,7 +110,7 @@ void rdsib_v3_rdmas_abort(struct rdsib_v3_path *path, bool refused)
 }
 
 /*
- * Whether an RDMA or a registration has taken too long. If the peer holds things up, only closing
+ * Whether an RDMA or work on an MR has taken too long. If the peer holds things up, only closing
  * the path gives the program its memory back.
  */
 bool rdsib_v3_work_is_overdue(struct rdsib_v3_path *path, u64 now)

@@ -193,7 +193,10 @@ bool rdsib_v3_path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_in
 	mutex_lock(&path->session->delivery.lock);
 	taken = receive_frame(path, in);
 	mutex_unlock(&path->session->delivery.lock);
-	rdsib_counter_add(taken ? RDSIB_C_V3_FRAMES_RECEIVED : RDSIB_C_FRAMES_HELD, 1);
+	if (taken)
+		rdsib_count(V3_FRAMES_RECEIVED);
+	else if (!path->spending)
+		rdsib_count(FRAMES_HELD);
 	/*
 	 * A posted receive cannot be taken back. The extra receives of a burst go away only as lone
 	 * frames use them up.

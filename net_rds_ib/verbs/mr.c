@@ -7,9 +7,11 @@
 
 #include "compat.h"
 #include "lib/counters.h"
-#include "verbs/mr.h"
+#include "verbs/device.h"
 
-#define MRS_KEEP	(2 * HZ)
+/* On an adapter, making an MR is a firmware command, which would delay the next burst. */
+#define KEEP_ON_ADAPTER	(300 * HZ)
+#define KEEP_OTHERWISE	(2 * HZ)
 #define MRS_AT_ONCE	4
 
 static void mr_free(struct rdsib_mr *mr)
@@ -35,8 +37,8 @@ static void pool_trim(struct work_struct *work)
 
 	spin_lock(&pool->lock);
 	list_for_each_entry_safe_reverse(mr, next, &pool->free, list) {
-		if (time_before(jiffies, mr->returned + MRS_KEEP)) {
-			queue_delayed_work(system_dfl_wq, &pool->trim, MRS_KEEP);
+		if (time_before(jiffies, mr->returned + pool->keep)) {
+			queue_delayed_work(system_dfl_wq, &pool->trim, pool->keep);
 			break;
 		}
 		list_move(&mr->list, &old);
@@ -49,6 +51,7 @@ static void pool_trim(struct work_struct *work)
 void rdsib_mr_pool_init(struct rdsib_mr_pool *pool, struct ib_pd *pd, u32 pages, u32 max)
 {
 	*pool = (struct rdsib_mr_pool) { .pd = pd, .pages = pages, .max = max };
+	pool->keep = rdsib_is_adapter(pd->device) ? KEEP_ON_ADAPTER : KEEP_OTHERWISE;
 	spin_lock_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->free);
 	INIT_DELAYED_WORK(&pool->trim, pool_trim);
@@ -68,7 +71,7 @@ static void pool_add(struct rdsib_mr_pool *pool, struct rdsib_mr *mr)
 	mr->returned = jiffies;
 	list_add(&mr->list, &pool->free);
 	if (!delayed_work_pending(&pool->trim))
-		queue_delayed_work(system_dfl_wq, &pool->trim, MRS_KEEP);
+		queue_delayed_work(system_dfl_wq, &pool->trim, pool->keep);
 }
 
 static struct rdsib_mr *mr_alloc(struct rdsib_mr_pool *pool)
@@ -160,6 +163,7 @@ int rdsib_mr_map(struct rdsib_mr *mr, struct sg_table *table, int access)
 	mr->wr.wr = (struct ib_send_wr) { .opcode = IB_WR_REG_MR };
 	mr->wr.key = ib_mr->rkey;
 	mr->wr.access = access;
+	mr->uses++;
 	return 0;
 }
 

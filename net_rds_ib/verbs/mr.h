@@ -22,12 +22,14 @@
  * @pool: the pool that it belongs to
  * @list: in &rdsib_mr_pool.free, while it is not taken
  * @returned: when it was last put back, in jiffies
- * @wr: the work request that registers it; @wr.mr is the verbs MR
+ * @uses: how often it has been registered
+ * @wr: the work request that registers or invalidates it; @wr.mr is the verbs MR
  */
 struct rdsib_mr {
 	struct rdsib_mr_pool *pool;
 	struct list_head list;
 	unsigned long returned;
+	u32 uses;
 	struct ib_reg_wr wr;
 };
 
@@ -36,6 +38,7 @@ struct rdsib_mr {
  * @pd: the protection domain of the MRs
  * @pages: the number of pages that each MR can cover
  * @max: the most MRs that may exist
+ * @keep: how long an unused MR stays, in jiffies
  * @trim: frees MRs that have stayed unused
  * @promised: MRs that are reserved for regions and not taken yet; see region_mr.c
  * @lock: guards the members below; no other lock of ours is taken under it
@@ -47,6 +50,7 @@ struct rdsib_mr_pool {
 	struct ib_pd *pd;
 	u32 pages;
 	u32 max;
+	u32 keep;
 	struct delayed_work trim;
 	u32 promised;
 	spinlock_t lock; /* see above */

@@ -9,8 +9,8 @@
 /* A user other than root must leave one MR free for every this many that it holds. */
 #define OWNED_PER_FREE	3
 
-/* Held while an MR is revoked, so that its device cannot be destroyed meanwhile. */
-static DEFINE_MUTEX(revoking);
+/* Read-held while an MR is revoked, so that its device cannot be destroyed meanwhile. */
+static DECLARE_RWSEM(revoking);
 /* Guards &rdsib_device.reserved and &rdsib_mr_pool.promised. No lock is taken under it. */
 static DEFINE_SPINLOCK(reserved_lock);
 
@@ -95,14 +95,46 @@ int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
 }
 
 /**
- * rdsib_region_mr_is_registered() - test whether a registration has completed
- * @mr: an MR for which rdsib_region_mr_register() has succeeded
- * @ep: the endpoint that registered it
+ * rdsib_region_mr_invalidate() - begin to close a region to peers, so that its MR can be reused
+ * @mr: an MR whose registration has completed
+ * @ep: a data endpoint
+ *
+ * This saves an adapter two firmware commands. A driver that uses the CPU has none to save, and
+ * may go on with a transfer that has begun. An MR is also not kept once it has had each of its
+ * 256 rkeys, or a stale cookie would soon name another region.
+ *
+ * Context: The caller holds the owner's lock.
+ * Return: 0, and the caller passes @mr to rdsib_region_mr_end() once it is settled; or a negative
+ * errno, and the caller uses rdsib_region_mr_revoke().
+ */
+int rdsib_region_mr_invalidate(struct rdsib_region_mr *mr, struct rdsib_ep *ep)
+{
+	struct ib_send_wr *wr;
+
+	if (READ_ONCE(mr->device) != ep->device || !rdsib_is_adapter(ep->device->ib) ||
+	    mr->transfer->mr->uses > U8_MAX)
+		return -EOPNOTSUPP;
+	if (!rdsib_sq_has_room(ep, 1))
+		return -EBUSY;
+	wr = &mr->transfer->mr->wr.wr;
+	*wr = (struct ib_send_wr) {
+		.opcode = IB_WR_LOCAL_INV,
+		.ex.invalidate_rkey = mr->transfer->mr->wr.key,
+	};
+	rdsib_sq_add(ep, wr, true);
+	mr->number = ep->sq.committed;
+	return 0;
+}
+
+/**
+ * rdsib_region_mr_is_settled() - test whether a registration or an invalidation has completed
+ * @mr: an MR for which one was queued
+ * @ep: the endpoint that queued it
  *
  * Context: The caller holds the owner's lock.
  * Return: true if it had completed by the last rdsib_ep_reap().
  */
-bool rdsib_region_mr_is_registered(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep)
+bool rdsib_region_mr_is_settled(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep)
 {
 	return rdsib_sq_is_reaped(ep, mr->number);
 }
@@ -118,8 +150,8 @@ static void region_mr_unreserve(struct rdsib_region_mr *mr)
 
 /**
  * rdsib_region_mr_end() - give back an MR whose rkey is not valid
- * @mr: an MR that was reserved and never registered, or whose rkey the peer has invalidated
- * @ep: the endpoint on which the invalidation arrived; unused if @mr was never registered
+ * @mr: an MR that was reserved and never registered, or whose rkey has been invalidated
+ * @ep: the endpoint on which the invalidation completed; unused if @mr was never registered
  *
  * Context: The caller holds the owner's lock. Does not sleep.
  */
@@ -141,7 +173,7 @@ static void region_mr_revoke(struct rdsib_region_mr *mr)
 
 /**
  * rdsib_region_mr_revoke() - destroy an MR whose rkey may be valid, and end its reservation
- * @mr: a reserved or registered MR, with no registration under way
+ * @mr: a reserved or registered MR, with no work request under way
  *
  * No peer can access the region through @mr once this returns. It does nothing if the removal
  * of the device has revoked @mr already.
@@ -150,10 +182,10 @@ static void region_mr_revoke(struct rdsib_region_mr *mr)
  */
 void rdsib_region_mr_revoke(struct rdsib_region_mr *mr)
 {
-	mutex_lock(&revoking);
+	down_read(&revoking);
 	if (mr->device)
 		region_mr_revoke(mr);
-	mutex_unlock(&revoking);
+	up_read(&revoking);
 }
 
 /* Revokes all of a device's region MRs. It has no references left, so none can be added. */
@@ -161,8 +193,8 @@ void rdsib_region_mrs_revoke(struct rdsib_device *device)
 {
 	struct rdsib_region_mr *mr, *next;
 
-	mutex_lock(&revoking);
+	down_write(&revoking);
 	list_for_each_entry_safe(mr, next, &device->reserved, list)
 		region_mr_revoke(mr);
-	mutex_unlock(&revoking);
+	up_write(&revoking);
 }

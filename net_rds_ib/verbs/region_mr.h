@@ -20,7 +20,7 @@ struct rdsib_transfer;
  * @list: in &rdsib_device.reserved
  * @device: the device that it is reserved on, or NULL once it is revoked
  * @transfer: the MR and its mapping, or NULL until it is registered
- * @number: the sequence number of the work request that registers it
+ * @number: the sequence number of the work request that last registered or invalidated it
  */
 struct rdsib_region_mr {
 	kuid_t uid;
@@ -34,7 +34,8 @@ struct rdsib_region_mr {
 int rdsib_region_mr_reserve(struct rdsib_region_mr *mr, struct rdsib_device *device);
 int rdsib_region_mr_register(struct rdsib_region_mr *mr, struct rdsib_ep *ep,
 			     struct rdsib_span span, struct rdsib_remote_buf *remote);
-bool rdsib_region_mr_is_registered(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep);
+int rdsib_region_mr_invalidate(struct rdsib_region_mr *mr, struct rdsib_ep *ep);
+bool rdsib_region_mr_is_settled(const struct rdsib_region_mr *mr, const struct rdsib_ep *ep);
 void rdsib_region_mr_end(struct rdsib_region_mr *mr, struct rdsib_ep *ep);
 void rdsib_region_mr_revoke(struct rdsib_region_mr *mr);
 

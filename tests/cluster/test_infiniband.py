@@ -15,7 +15,8 @@ from diag import (await_paths, await_settled, await_state, counter, endings,
 from faults import (address_removed, both_carriers_lost, carrier_lost,
                     device_removed, one_way_loss, silent_loss)
 from frames import captured
-from lending import start_lender
+from lending import await_unpinned, start_lender
+from mixed import Visitor
 from rig import Node, build_programs, wait_until
 from traffic import BUSY, Streams, Transfer, connect, ping
 
@@ -349,3 +350,46 @@ def test_adapter_without_the_kernels_page_size(cluster):
         test_memory.check_conformance(cluster, grants=True)
     finally:
         replace_adapters(cluster)
+
+
+def firmware_commands(node):
+    return int(node.chore("cat /sys/module/softib/parameters/commands"))
+
+
+@slow
+@bare
+def test_regions_for_linux_need_no_firmware(pair):
+    ours, linux = pair
+    visitor = Visitor(linux, ours)
+    visitor.do("once 5000", "write 1")
+    before = firmware_commands(ours)
+    for _ in range(10):
+        visitor.do("once 5000", "write 1", "kept 5000", "read 1", "free")
+    assert firmware_commands(ours) == before
+    assert not counter(ours, "frames_held")
+    await_unpinned(ours)
+    assert visitor.ask("write 1") == "remote"
+
+
+@slow
+@bare
+def test_mr_is_replaced_before_its_rkeys_repeat(pair):
+    ours, linux = pair
+    visitor = Visitor(linux, ours)
+    visitor.do("once 1", "write 1")
+    before = counter(ours, "memory_keys")
+    for _ in range(255):
+        visitor.do("once 1", "write 1")
+    assert counter(ours, "memory_keys") == before - 1
+
+
+@slow
+def test_mrs_stay_between_bursts(cluster):
+    a, b = cluster.nodes
+    visitor = Visitor(a, b)
+    visitor.do("kept 5000", "write 1")
+    await_settled(a, b)
+    before = firmware_commands(a)
+    time.sleep(5)
+    visitor.do("write 1")
+    assert firmware_commands(a) == before

@@ -25,12 +25,20 @@ static bool small;
 module_param(small, bool, 0644);
 MODULE_PARM_DESC(small, "Adapters added from now have short gather lists, one read and few MRs");
 
+static unsigned int commands;
+module_param(commands, uint, 0444);
+MODULE_PARM_DESC(commands, "How many commands the firmware has had");
+
+static DEFINE_SPINLOCK(commands_lock);
+
 /* Stands for a command to the firmware, and so must be able to sleep. */
 void softib_command(void)
 {
 	unsigned int ms = READ_ONCE(command_ms);
 
 	might_sleep();
+	scoped_guard(spinlock, &commands_lock)
+		commands++;
 	if (ms)
 		msleep(ms);
 }
