@@ -10,6 +10,8 @@
 #define BYE_MS			200
 /* A path without traffic measures its round trip once in this many heartbeats. */
 #define IDLE_RTT_HEARTBEATS	8
+/* How often a path at rest checks that it may keep its large receives. */
+#define KEEP_RECEIVES_MS	1000
 
 static u16 native_port(bool v4)
 {
@@ -46,12 +48,22 @@ static void refresh_rtt(struct rdsib_state *state, struct rdsib_native_path *pat
 		path->probe_due = true;
 }
 
+/* Puts off the return of a path's large receives, so that the next burst finds its credits. */
+static void keep_receives(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
+{
+	if (path->base.phase == RDSIB_UP && path->busy_until && now >= path->busy_until &&
+	    rdsib_ep_may_stay_busy(rdsib_native_ep(path, RDSIB_EP_DATA)))
+		path->busy_until = now + KEEP_RECEIVES_MS;
+}
+
 static void native_tick(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_state *state = &session->state;
 	struct rdsib_native_path *path;
 
 	state->native->liveness.connect_load = rdsib_throttle_load();
+	rdsib_for_each_native(path, state)
+		keep_receives(state, path, now);
 	rdsib_liveness_tick(state, now);
 	rdsib_for_each_native(path, state)
 		refresh_rtt(state, path, now);

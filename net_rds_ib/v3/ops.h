@@ -37,6 +37,7 @@ struct rdsib_v3 {
  * @proto: the connection's state machine
  * @warm_until: until then, it keeps its send buffers; 0 before its first datagram
  * @streak: frames that the poller has taken in its present batch
+ * @busy: the endpoint posts as many receives as it can
  * @spending: the handle of a region whose rkeys must be invalid before the present frame is taken,
  *	or 0
  * @rdmas: a ring with the operation of each posted RDMA read or write
@@ -55,6 +56,7 @@ struct rdsib_v3_path {
 	struct rdsib_v3_conn proto;
 	u64 warm_until;
 	u32 streak;
+	bool busy;
 	u32 spending;
 	struct rdsib_op *rdmas[RDSIB_MAX_RDMAS];
 	u32 rdmas_posted;

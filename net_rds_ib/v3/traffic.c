@@ -193,18 +193,20 @@ bool rdsib_v3_path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_in
 	mutex_lock(&path->session->delivery.lock);
 	taken = receive_frame(path, in);
 	mutex_unlock(&path->session->delivery.lock);
-	if (taken)
-		rdsib_count(V3_FRAMES_RECEIVED);
-	else if (!path->spending)
-		rdsib_count(FRAMES_HELD);
+	if (!taken) {
+		if (!path->spending)
+			rdsib_count(FRAMES_HELD);
+		return false;
+	}
+	rdsib_count(V3_FRAMES_RECEIVED);
 	/*
 	 * A posted receive cannot be taken back. The extra receives of a burst go away only as lone
 	 * frames use them up.
 	 */
-	if (taken)
-		rdsib_ep_set_busy(rdsib_v3_ep(path),
-				  ++path->streak >= BUSY_STREAK || path->proto.offset);
-	return taken;
+	path->busy = ++path->streak >= BUSY_STREAK || path->proto.offset ||
+		     (path->busy && rdsib_ep_may_stay_busy(rdsib_v3_ep(path)));
+	rdsib_ep_set_busy(rdsib_v3_ep(path), path->busy);
+	return true;
 }
 
 void rdsib_v3_path_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 large)

@@ -235,6 +235,15 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	return rdsib_poller_start(ep);
 }
 
+/*
+ * How long the peer pauses when no receive is posted: about the time that the poller takes to post
+ * more. The default is 655 ms.
+ */
+static u8 ep_rnr_timer(const struct rdsib_ep *ep)
+{
+	return rdsib_is_adapter(ep->device->ib) ? IB_RNR_TIMER_000_06 : IB_RNR_TIMER_001_28;
+}
+
 /* Creates the queues, and then sends the connect request or the reply. */
 static int ep_connect(struct rdsib_ep *ep)
 {
@@ -249,8 +258,7 @@ static int ep_connect(struct rdsib_ep *ep)
 		.retry_count = RETRY_COUNT,
 		.rnr_retry_count = profile->rnr_retry ? RETRY_FOR_EVER : 0,
 	};
-	/* With the default RNR timer, the peer would wait 655 ms when no receive is posted. */
-	int err = profile->rnr_retry ? rdma_set_min_rnr_timer(ep->id, IB_RNR_TIMER_001_28) : 0;
+	int err = profile->rnr_retry ? rdma_set_min_rnr_timer(ep->id, ep_rnr_timer(ep)) : 0;
 
 	err = err ?: ep_create_queues(ep);
 	if (err)

@@ -193,6 +193,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 
 /* Receiving: from &rdsib_ep_ops.receive, with no lock */
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
+bool rdsib_ep_may_stay_busy(const struct rdsib_ep *ep);
 
 /* Sending: under the owner's lock */
 void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);

@@ -121,6 +121,8 @@ struct rdsib_receive {
  * @in: the frame at @consumed, kept here while the owner cannot take it
  * @lent: buffers that datagrams still point into, oldest first, kept to be posted again
  * @nr_lent: length of @lent
+ * @nr_large: large buffers in &rdsib_ep.ring
+ * @shares: the endpoint is counted in &rdsib_pool.users of the large buffers
  * @busy: post many large buffers; written by the owner
  * @broken: completions no longer match the ring, so nothing more is received
  * @wrs: room to build one chain of receives
@@ -135,6 +137,8 @@ struct rdsib_rq {
 	struct rdsib_inbound in;
 	struct list_head lent;
 	u32 nr_lent;
+	u32 nr_large;
+	bool shares;
 	bool busy;
 	bool broken;
 	struct ib_recv_wr wrs[RDSIB_RQ_DEPTH];

@@ -98,12 +98,13 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 			rq->in.rkey = slot->rkey;
 			rq->in.data = page_address(buf->page);
 			rq->in.page = buf->pool == &ep->device->small ? NULL : buf->page;
-			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, buf->pool->size,
+			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, slot->len,
 						   DMA_FROM_DEVICE);
 		}
 		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
+		rq->nr_large -= buf->pool == &ep->device->large;
 		list_add_tail(&buf->list, used);
 	}
 	return true;
@@ -150,30 +151,46 @@ static struct rdsib_buf *rq_get_buf(struct rdsib_rq *rq, struct rdsib_pool *pool
 	return rdsib_pool_get(pool, gfp);
 }
 
-/* Returns NULL past the device's limit. A busy endpoint then uses small buffers. */
+/* How many buffers of @pool the sysctl pool_kb allows. */
+static u32 pool_limit(const struct rdsib_pool *pool)
+{
+	return READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
+}
+
+/*
+ * Returns NULL past the device's limit, or past this endpoint's equal share of it. A busy endpoint
+ * then uses small buffers. One share is left for the next endpoint that becomes busy.
+ */
 static struct rdsib_buf *rq_get_large(struct rdsib_ep *ep, struct list_head *used)
 {
-	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (RDSIB_LARGE_SHIFT - 10);
 	struct rdsib_pool *pool = &ep->device->large;
+	u32 held = ep->rq.nr_large + ep->rq.nr_lent, limit = pool_limit(pool);
+	u32 shares = atomic_read(&pool->users) + !ep->rq.shares + 1;
 
 	/* Buffers that were taken under a higher limit are not posted again. */
-	if (!rdsib_pool_set_limit(pool, limit))
+	if (!rdsib_pool_set_limit(pool, limit) || (held && (held + 1) * shares > limit))
 		return NULL;
 	return rq_get_buf(&ep->rq, pool, used, GFP_NOWAIT);
+}
+
+static void rq_set_shares(struct rdsib_ep *ep, bool shares)
+{
+	if (shares != ep->rq.shares)
+		atomic_add(shares ? 1 : -1, &ep->device->large.users);
+	ep->rq.shares = shares;
 }
 
 /* With &rdsib_profile.fragments, all buffers have one size, and a busy endpoint posts more. */
 static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_pool *pool = &ep->device->fragments;
-	u32 limit = READ_ONCE(rdsib_tunables.pool) >> (PAGE_SHIFT + get_order(pool->size) - 10);
 	struct rdsib_rq *rq = &ep->rq;
 
 	/* Keep no lent buffers: one datagram can point into too many for that to pay. */
 	rq_keep_lent(rq, 0);
 	if (rq->posted - rq->consumed < rq->least)
 		return rq_get_buf(rq, pool, used, GFP_KERNEL);
-	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= limit)
+	if (!READ_ONCE(rq->busy) || READ_ONCE(pool->taken) >= pool_limit(pool))
 		return NULL;
 	return rq_get_buf(rq, pool, used, GFP_NOWAIT);
 }
@@ -225,6 +242,7 @@ static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large
 			.num_sge = 1,
 		};
 		rq_slot(ep, rq->posted++)->buf = buf;
+		rq->nr_large += buf->pool == &ep->device->large;
 		*large |= (buf->pool == &ep->device->large) << count++;
 	}
 	if (!count)
@@ -247,6 +265,7 @@ static u32 rq_refill(struct rdsib_ep *ep, struct list_head *used, u32 *large)
 		chain = rq_post_chain(ep, used, large);
 		count += chain;
 	} while (chain == ARRAY_SIZE(ep->rq.wrs));
+	rq_set_shares(ep, ep->rq.nr_large);
 	return count;
 }
 
@@ -408,6 +427,23 @@ void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
 	WRITE_ONCE(ep->rq.busy, busy);
 }
 
+/**
+ * rdsib_ep_may_stay_busy() - test whether an endpoint should keep its receives after a burst
+ * @ep: a data endpoint
+ *
+ * An adapter fills the minimum in a few microseconds, long before the poller can post more.
+ *
+ * Context: Any context.
+ * Return: true on an adapter, for as long as half of its pool is free.
+ */
+bool rdsib_ep_may_stay_busy(const struct rdsib_ep *ep)
+{
+	struct rdsib_device *device = ep->device;
+	struct rdsib_pool *pool = ep->call.profile->fragments ? &device->fragments : &device->large;
+
+	return rdsib_is_adapter(device->ib) && READ_ONCE(pool->taken) < pool_limit(pool) / 2;
+}
+
 /* Returns all receive buffers to their pools. The caller has destroyed the queue pair. */
 void rdsib_rq_release(struct rdsib_ep *ep)
 {
@@ -416,6 +452,7 @@ void rdsib_rq_release(struct rdsib_ep *ep)
 	for (; rq->consumed != rq->posted; rq->consumed++)
 		rdsib_pool_put(rq_slot(ep, rq->consumed)->buf);
 	rq_keep_lent(rq, 0);
+	rq_set_shares(ep, false);
 }
 
 /**

@@ -33,6 +33,7 @@ struct rdsib_buf {
  * @dir: the direction of the DMA mappings
  * @max_taken: the most buffers that may be in use at once
  * @count: buffers that exist
+ * @users: endpoints that share @max_taken, and have some posted
  * @trim: frees buffers that have stayed unused
  * @lock: guards the members below; no other lock of ours is taken under it
  * @free: buffers that are ready for use, the most recently returned first
@@ -47,6 +48,7 @@ struct rdsib_pool {
 	enum dma_data_direction dir;
 	u32 max_taken;
 	atomic_t count;
+	atomic_t users;
 	struct delayed_work trim;
 	spinlock_t lock; /* see above */
 	struct list_head free;

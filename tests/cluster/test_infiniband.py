@@ -28,6 +28,8 @@ bare = pytest.mark.cluster(module="none")
 DEFAULT_PARTITION = "Default=0x7fff, ipoib : ALL=full;\n"
 DMA_DEBUG = "/sys/kernel/debug/dma-api"
 CHILD_NETWORK = "203.0.113."
+# Where the adapter's header and its payload start in a frame on the cable.
+HEADER, PAYLOAD = 14, 14 + 80
 
 
 def each_dma(*kinds):
@@ -281,8 +283,7 @@ def test_our_partition_is_removed(cluster, children):
 
 def path_queries(file):
     """(QoS class, traffic class) of each SA query for a path to a service."""
-    # The headers of Ethernet and of the adapter, and then those of an SA MAD.
-    mad = 14 + 80
+    mad = PAYLOAD
     record = mad + 56
     return {(int.from_bytes(frame[record + 52:record + 54], "big") >> 4,
              frame[record + 48])
@@ -393,3 +394,34 @@ def test_mrs_stay_between_bursts(cluster):
     time.sleep(5)
     visitor.do("write 1")
     assert firmware_commands(a) == before
+
+
+def buffers_in_use(node, kind):
+    return sum(pool["in_use"] for pool in rdsctl(node, "devices")
+               if pool["pool"] == kind)
+
+
+@slow
+def test_credits_stay_while_the_pool_has_room(cluster):
+    a, b = cluster.nodes
+    Transfer(a, b, size="64K").finish()
+    time.sleep(3)
+    assert buffers_in_use(b, "large") >= 16
+    sysctl(b, pool_kb=2048)
+    await_state(b, lambda: not buffers_in_use(b, "large"), "their return")
+
+
+@slow
+@bare
+def test_burst_from_linux(cluster, pair, tmp_path):
+    """It pauses briefly if it finds no receive. The next one finds many."""
+    ours, linux = pair
+    not_ready, pause_of_60_us = 6, 5
+    with ours.capture(tmp_path / "cable"):
+        with adapters_with(cluster, "interrupt_ms", 100):
+            Transfer(linux, ours, count=1, size="1M").finish()
+    assert {frame[HEADER + 3] for frame in captured(tmp_path / "cable")
+            if frame[HEADER] == not_ready} == {pause_of_60_us}
+    for _ in range(5):
+        ping(linux, ours)
+    assert buffers_in_use(ours, "fragments") >= 256

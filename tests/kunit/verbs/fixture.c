@@ -163,6 +163,7 @@ void fixture_exit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, device->send.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->small.taken, 0);
 	KUNIT_EXPECT_EQ(test, device->large.taken, 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&device->large.users), 0);
 	KUNIT_EXPECT_EQ(test, atomic_read(&device->pd->usecnt),
 			device->part_mrs.count + device->region_mrs.count);
 	rdsib_device_put(device);

@@ -356,6 +356,26 @@ static void busy_endpoint_survives_an_empty_pool(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->acceptor.posted, 2 * RDSIB_EP_RECEIVES);
 }
 
+static void busy_endpoints_share_the_pool(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+
+	fixture_connect(test);
+	KUNIT_ASSERT_EQ(test, kunit_add_action(test, set_pool_limit,
+					       (void *)(long)rdsib_tunables.pool), 0);
+	set_pool_limit((void *)(12 * LARGE / SZ_1K));
+	make_busy(test);
+	KUNIT_EXPECT_EQ(test, f->acceptor.ep->rq.nr_large, 6);
+
+	rdsib_ep_set_busy(f->dialer.ep, true);
+	send_frames(test, &f->acceptor, RDSIB_EP_RECEIVES, 8, true);
+	await_arrival(test, &f->acceptor);
+	send_frames(test, &f->dialer, RDSIB_EP_RECEIVES, 8, true);
+	await_arrival(test, &f->dialer);
+	KUNIT_EXPECT_EQ(test, f->dialer.ep->rq.nr_large, 4);
+	KUNIT_EXPECT_EQ(test, f->acceptor.ep->rq.nr_large, 4);
+}
+
 static void kept_buffer_is_not_overwritten(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -515,6 +535,7 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(held_frame_is_offered_again),
 	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
 	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
+	KUNIT_CASE_SLOW(busy_endpoints_share_the_pool),
 	KUNIT_CASE_SLOW(kept_buffer_is_not_overwritten),
 	KUNIT_CASE_SLOW(unsignalled_frames_never_fill_the_queue),
 	KUNIT_CASE_SLOW(full_queue_waits_for_a_completion),
