@@ -43,6 +43,9 @@ MODULE_PARM_DESC(allow, "The only networks to talk to, as in 192.0.2.0/24,2001:d
 module_param_named(port, rdsib_tunables.port, ushort, 0444);
 MODULE_PARM_DESC(port, "RDMA port to listen on and connect to; the same on every node (18640)");
 
+module_param_named(unsafe_devices, rdsib_tunables.unsafe_devices, bool, 0444);
+MODULE_PARM_DESC(unsafe_devices, "Use hfi1 and qib, on which peers can reach all memory (0)");
+
 static void set_running(bool now)
 {
 	kernel_param_lock(THIS_MODULE);

@@ -50,6 +50,7 @@ struct rdsib_timing {
  * @user_sessions: sessions that a user's sockets may hold
  * @rdsv3: 1 to allow RDSv3, the protocol of peers that run Linux's RDS
  * @port: where the native protocol listens and connects; fixed while the module runs
+ * @unsafe_devices: also use devices that open the kernel's memory to peers; fixed likewise
  */
 struct rdsib_tunables {
 	struct rdsib_timing timing;
@@ -64,6 +65,7 @@ struct rdsib_tunables {
 	u32 user_sessions;
 	u32 rdsv3;
 	u16 port;
+	bool unsafe_devices;
 };
 
 extern struct rdsib_tunables rdsib_tunables;

@@ -4,6 +4,7 @@
  * and fails the affected endpoints when a device, port, interface or address goes away.
  */
 #include "lib/event.h"
+#include "lib/tunables.h"
 #include "verbs/ep_private.h"
 
 #define SEND_BUF_SIZE		SZ_8K
@@ -344,6 +345,17 @@ static bool device_suits(struct ib_device *ib)
 	       rdsib_mr_can_cover(ib, RDSIB_PART_MR_PAGES);
 }
 
+/* The pools are on the adapter's NUMA node, and a poller runs where its interrupt came. */
+static u32 device_count_vectors(struct ib_device *ib)
+{
+	int node = ibdev_to_node(ib);
+	u32 near = node == NUMA_NO_NODE ? 0 : cpumask_weight(cpumask_of_node(node));
+
+	if (!(rdsib_quirks_of(ib) & RDSIB_QUIRK_NEAR_VECTORS_FIRST))
+		return ib->num_comp_vectors;
+	return min_not_zero(near, (u32)ib->num_comp_vectors);
+}
+
 /* Returns a device that has one reference and is in no list, or an error pointer. */
 struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 {
@@ -352,6 +364,8 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 
 	if (!device_suits(ib))
 		return ERR_PTR(-EOPNOTSUPP);
+	if (rdsib_quirks_of(ib) & RDSIB_QUIRK_OPEN_MEMORY && !rdsib_tunables.unsafe_devices)
+		return ERR_PTR(-EPERM);
 	device = kzalloc(sizeof(*device), GFP_KERNEL);
 	if (!device)
 		return ERR_PTR(-ENOMEM);
@@ -363,6 +377,7 @@ struct rdsib_device *rdsib_device_create(struct ib_device *ib)
 	device->ib = ib;
 	device->pd = pd;
 	device->quirks = rdsib_quirks_of(ib);
+	device->nr_vectors = device_count_vectors(ib);
 	device->max_sge = min((ib->attrs.max_send_sge - 1) | 1, RDSIB_MAX_SGE);
 	device->max_write_sge = min(ib->attrs.max_send_sge, MAX_RDMA_SGE);
 	device->max_read_sge = clamp_t(int, ib->attrs.max_sge_rd, RDSIB_MIN_SGE,
@@ -412,10 +427,13 @@ static int client_add(struct ib_device *ib)
 {
 	struct rdsib_device *device = rdsib_device_create(ib);
 
-	if (IS_ERR(device)) {
+	if (device == ERR_PTR(-EPERM))
+		pr_warn("not using %s without unsafe_devices=1: peers could reach all memory\n",
+			dev_name(&ib->dev));
+	else if (IS_ERR(device))
 		pr_warn("cannot use %s: %pe\n", dev_name(&ib->dev), device);
+	if (IS_ERR(device))
 		return PTR_ERR(device);
-	}
 	ib_set_client_data(ib, &client, device);
 	INIT_IB_EVENT_HANDLER(&device->events, ib, device_event);
 	ib_register_event_handler(&device->events);

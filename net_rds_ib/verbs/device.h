@@ -22,7 +22,8 @@
  * @quirks: the RDSIB_QUIRK_* flags of its driver
  * @drained: the administrator wants no endpoint on it
  * @stuck_until: rdsib_quirk_settle() does not wait before this time, in jiffies
- * @next_vector: a counter that spreads completion queues over the completion vectors
+ * @nr_vectors: how many of the completion vectors are used
+ * @next_vector: a counter that spreads completion queues over them
  * @max_segment: the most bytes that can be mapped in one piece
  * @max_sge: the most gather entries in a frame; odd, and at least 3
  * @max_write_sge: the most gather entries in an RDMA write; data queue pairs get this many
@@ -46,6 +47,7 @@ struct rdsib_device {
 	u32 quirks;
 	bool drained;
 	atomic64_t stuck_until;
+	u32 nr_vectors;
 	atomic_t next_vector;
 	u32 max_segment;
 	u8 max_sge;

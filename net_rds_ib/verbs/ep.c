@@ -3,6 +3,7 @@
  * Creates, connects and destroys endpoints. The owner drives the steps of connecting with
  * rdsib_ep_advance(), after the handlers in event.c have recorded what happened.
  */
+#include <linux/kthread.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
@@ -23,6 +24,8 @@
 #define RETRY_COUNT		6
 #define MAX_READS		16
 #define RETRY_FOR_EVER		7
+/* Beyond this, the CPU takes longer to pass the bytes to the adapter than its DMA would. */
+#define MAX_INLINE		256
 
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state)
 {
@@ -221,7 +224,7 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	 */
 	if (device->quirks & RDSIB_QUIRK_LATE_READS && ep->call.kind == RDSIB_EP_DATA)
 		cq_attr.cqe += RDSIB_MAX_RDMAS;
-	cq_attr.comp_vector = turn % device->ib->num_comp_vectors;
+	cq_attr.comp_vector = turn % device->nr_vectors;
 	cq = ib_create_cq(device->ib, rdsib_poller_wake, rdsib_async_handler, ep, &cq_attr);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
@@ -232,6 +235,9 @@ static int ep_create_queues(struct rdsib_ep *ep)
 	if (err)
 		return err;
 	ep->qp = ep->id->qp;
+	/* No device says how much it allows, so ask for none, and use the room that it reports. */
+	if (rdsib_is_adapter(device->ib) && !(device->quirks & RDSIB_QUIRK_BAD_INLINE))
+		ep->sq.max_inline = min_t(u32, qp_attr.cap.max_inline_data, MAX_INLINE);
 	return rdsib_poller_start(ep);
 }
 
@@ -244,11 +250,11 @@ static u8 ep_rnr_timer(const struct rdsib_ep *ep)
 	return rdsib_is_adapter(ep->device->ib) ? IB_RNR_TIMER_000_06 : IB_RNR_TIMER_001_28;
 }
 
-/* Creates the queues, and then sends the connect request or the reply. */
-static int ep_connect(struct rdsib_ep *ep)
+/* Sends the connect request or the reply. */
+static int ep_send_terms(struct rdsib_ep *ep)
 {
 	const struct rdsib_profile *profile = ep->call.profile;
-	bool request = ep->state != RDSIB_EP_INCOMING;
+	bool request = READ_ONCE(ep->state) != RDSIB_EP_INCOMING;
 	u8 data[RDSIB_MAX_PRIVATE_DATA];
 	struct rdma_conn_param param = {
 		.private_data = data,
@@ -258,18 +264,48 @@ static int ep_connect(struct rdsib_ep *ep)
 		.retry_count = RETRY_COUNT,
 		.rnr_retry_count = profile->rnr_retry ? RETRY_FOR_EVER : 0,
 	};
-	int err = profile->rnr_retry ? rdma_set_min_rnr_timer(ep->id, ep_rnr_timer(ep)) : 0;
+	int err;
 
-	err = err ?: ep_create_queues(ep);
-	if (err)
-		return err;
-	rdsib_quirk_settle(ep);
 	if (request)
 		return rdma_connect(ep->id, &param);
 	rdma_lock_handler(ep->id);
 	err = rdma_accept(ep->id, &param);
 	rdma_unlock_handler(ep->id);
 	return err;
+}
+
+static int ep_caller(void *ep)
+{
+	if (ep_send_terms(ep))
+		rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
+	return 0;
+}
+
+static int ep_start_caller(struct rdsib_ep *ep)
+{
+	struct task_struct *task = kthread_create(ep_caller, ep, "rds_ib_connect");
+
+	if (IS_ERR(task))
+		return PTR_ERR(task);
+	ep->caller = get_task_struct(task);
+	wake_up_process(task);
+	return 0;
+}
+
+/* Creates the queues, and then sends the connect request or the reply. */
+static int ep_connect(struct rdsib_ep *ep)
+{
+	int err = 0;
+
+	if (ep->call.profile->rnr_retry)
+		err = rdma_set_min_rnr_timer(ep->id, ep_rnr_timer(ep));
+	err = err ?: ep_create_queues(ep);
+	if (err)
+		return err;
+	rdsib_quirk_settle(ep);
+	if (ep->state != RDSIB_EP_INCOMING && ep->device->quirks & RDSIB_QUIRK_CONNECT_BLOCKS)
+		return ep_start_caller(ep);
+	return ep_send_terms(ep);
 }
 
 static int ep_accept(struct rdsib_ep *ep)
@@ -438,6 +474,10 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
 	rdsib_quirk_settle(ep);
+	if (ep->caller) {
+		kthread_stop(ep->caller);
+		put_task_struct(ep->caller);
+	}
 
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)

@@ -60,6 +60,7 @@ struct rdsib_send {
 /**
  * struct rdsib_sq - the send queue, under the owner's lock
  * @depth: the most work requests that it holds
+ * @max_inline: the longest frame that is copied into its work request
  * @posted: frames that are not reaped, oldest first
  * @free: buffers kept from reaped frames; the first is the frame being built
  * @unposted: the first work request of the chain that rdsib_ep_post() will post, or NULL
@@ -80,6 +81,7 @@ struct rdsib_send {
  */
 struct rdsib_sq {
 	u32 depth;
+	u32 max_inline;
 	struct list_head posted;
 	struct list_head free;
 	struct ib_send_wr *unposted;
@@ -155,6 +157,7 @@ struct rdsib_rq {
  * @failure: the first reason to give up, or 0
  * @refused: the peer's adapter has answered an RDMA with an access error; set by the poller
  * @id: the connection
+ * @caller: with %RDSIB_QUIRK_CONNECT_BLOCKS, the thread that sends our request; referenced
  * @device: referenced; set once @id is bound to it
  * @watch: entry in the list of endpoints that rdsib_device_outage() searches
  * @port: the port number on @device
@@ -178,7 +181,7 @@ struct rdsib_rq {
  * @ring: posted receives, and completed ones that the owner has not taken; part of @rq
  *
  * Handlers only record events and call @ops->event. Every verb that creates,
- * connects or destroys is called from the owner's one context.
+ * connects or destroys is called from the owner's one context, or by @caller.
  */
 struct rdsib_ep {
 	const struct rdsib_ep_ops *ops;
@@ -189,6 +192,7 @@ struct rdsib_ep {
 	atomic_t failure;
 	bool refused;
 	struct rdma_cm_id *id;
+	struct task_struct *caller;
 	struct rdsib_device *device;
 	struct list_head watch;
 	u32 port;

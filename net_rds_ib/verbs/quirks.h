@@ -37,6 +37,20 @@
  * completions of reads, and do not infer them from later ones.
  */
 #define RDSIB_QUIRK_LATE_READS		BIT(4)
+/*
+ * rdma_connect() waits for TCP to connect, which takes minutes if packets are lost. So a thread
+ * makes that call, and stopping the thread interrupts it.
+ */
+#define RDSIB_QUIRK_CONNECT_BLOCKS	BIT(5)
+/*
+ * The rkey 0 lets a peer read and write all of the kernel's memory, on any connection that allows
+ * RDMA. So we use the device only if the administrator says so.
+ */
+#define RDSIB_QUIRK_OPEN_MEMORY		BIT(6)
+/* The driver can damage an inline send whose length is not a multiple of 16, so we make none. */
+#define RDSIB_QUIRK_BAD_INLINE		BIT(7)
+/* The first completion vectors are those of the CPUs near the adapter, so we use only those. */
+#define RDSIB_QUIRK_NEAR_VECTORS_FIRST	BIT(8)
 
 struct rdsib_ep;
 

@@ -129,6 +129,12 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 	struct ib_device *ib = ep->device->ib;
 	u32 done = 0, i;
 
+	/* The adapter gets an inline frame with its work request, and needs no DMA to fetch it. */
+	if (!frame->nr_refs && frame->len <= ep->sq.max_inline) {
+		send->wr.send_flags = IB_SEND_INLINE;
+		send_gather(ep, send, (uintptr_t)frame->buf, frame->len);
+		return 0;
+	}
 	for (i = 0; i < frame->nr_refs; i++) {
 		const struct bio_vec *vec = &frame->refs[i].vec;
 		u64 dma;

@@ -3,9 +3,11 @@
 
 import pytest
 
+from diag import await_counter, await_paths, await_state, rdsctl
+from faults import silent_loss
 from frames import captured
 from test_memory import qdisc
-from traffic import Transfer
+from traffic import Transfer, ping
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
 
@@ -46,3 +48,15 @@ def test_session_comes_up_over_a_long_delay(cluster):
     delay = "netem delay 800ms"
     with qdisc(a, "root", delay), qdisc(b, "root", delay):
         Transfer(a, b, size="1K").finish()
+
+
+@pytest.mark.slow
+@pytest.mark.cluster(provider="siw", links=1)
+def test_lost_iwarp_connect_is_given_up(cluster):
+    """TCP would go on trying for two minutes."""
+    a, b = cluster.nodes
+    a.run(["/run/busybox", "ping", "-c", 1, b.address()])
+    with silent_loss(cluster.links[0], a):
+        transfer = Transfer(a, b, size="1K")
+        await_counter(a, "ended_connect_timeout", 2)
+    transfer.finish()
