@@ -153,7 +153,7 @@ static u64 path_covers_until(const struct rdsib_path *path, u64 now)
 struct survey {
 	u32 healthy;
 	u32 standby_attempts;
-	u32 sharing;	/* healthy paths and attempts whose candidate shares a port */
+	u32 sharing;	/* healthy paths and attempts that share a port with a better one */
 	u64 preferred_attempt;
 	bool up;
 };
@@ -171,7 +171,7 @@ static struct survey survey_paths(struct rdsib_candidates *cands, const struct r
 
 		survey.up |= path->phase == RDSIB_UP;
 		survey.healthy += healthy;
-		survey.sharing += (healthy || attempt) && cand && cand->shares;
+		survey.sharing += (healthy || attempt) && (path->shares || (cand && cand->shares));
 		if (!attempt)
 			continue;
 		if (path->preferred)

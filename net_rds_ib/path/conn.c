@@ -11,6 +11,7 @@
 #include <linux/wait_bit.h>
 
 #include "path/conn.h"
+#include "path/neighbour.h"
 
 /* An attempt that has not resolved the peer's address by then gives up its throttle slot. */
 #define ASIDE_MS	50
@@ -105,6 +106,8 @@ static void path_destroy(struct work_struct *work)
 	int kind;
 	u64 now;
 
+	if (conn->doubted)
+		rdsib_neighbour_forget(rn, &path->pair);
 	conn->ops->close(path);
 	for (kind = conn->ops->first_ep; kind < RDSIB_NR_EPS; kind++)
 		if (conn->ep[kind])
@@ -271,6 +274,8 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struc
 	u32 steps;
 	u64 next;
 
+	if (!conn->far_port && eps->furthest > RDSIB_EP_FIND_ADDR)
+		rdsib_pm_compare_ports(path);
 	if (path->dialed)
 		path_note_progress(path, eps, now);
 	next = conn->deadline;

@@ -3,6 +3,7 @@
 #include <linux/random.h>
 
 #include "path/conn.h"
+#include "path/neighbour.h"
 
 #define DIAL_RETRY_MS	100
 
@@ -75,6 +76,41 @@ void rdsib_pm_tick(struct rdsib_pm *pm, u64 now)
 	if (pm->refresh)
 		rdsib_agenda_wake_at(pm->paths->agenda, now + 1);
 	rdsib_pm_dial(pm, false, now);
+}
+
+static bool path_seems_apart(const struct rdsib_path *path)
+{
+	const struct rdsib_candidate *cand = rdsib_candidate_find(&path->conn.pm->cands,
+								  &path->pair);
+
+	return path->phase != RDSIB_DOWN && cand && !cand->shares;
+}
+
+/*
+ * Finds out which of the peer's ports a new path reaches. If that is the port of another path,
+ * they count as one, and the session goes on looking for a standby.
+ */
+void rdsib_pm_compare_ports(struct rdsib_path *path)
+{
+	struct rdsib_pm *pm = path->conn.pm;
+	struct rdsib_path *other;
+
+	path->conn.far_port = rdsib_neighbour_port(pm->rn, &path->pair);
+	if (!path->conn.far_port || !path_seems_apart(path))
+		return;
+	rdsib_for_each_path(other, pm->paths) {
+		if (other->conn.far_port != path->conn.far_port || !path_seems_apart(other) ||
+		    rdsib_addr_equal(&other->pair.remote, &path->pair.remote))
+			continue;
+		(path->preferred ? other : path)->shares = true;
+		path->conn.doubted = true;
+		other->conn.doubted = true;
+		rdsib_agenda_wake_at(pm->paths->agenda, rdsib_now());
+		if (!rdsib_candidate_find(&pm->cands, &path->pair)->failures)
+			pr_warn_ratelimited("one port answers for %pI4 and %pI4: set arp_ignore\n",
+					    &other->pair.remote.ip.s6_addr32[3],
+					    &path->pair.remote.ip.s6_addr32[3]);
+	}
 }
 
 /**

@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
+ * What the neighbour tables say about peers.
+ *
  * A node that takes over an address announces it by ARP or neighbour discovery. A
  * session that works on a standby path is in no hurry to dial that address, and would
  * go on sending to the former holder. So such an update has its sessions dial at once.
+ *
+ * A node with two ports on one network answers ARP on both for either address, unless it has
+ * arp_ignore set. So two paths can reach one port although the peer lists two.
  */
 #include <linux/jhash.h>
 #include <linux/kfifo.h>
+#include <net/arp.h>
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
 #include "compat.h"
+#include "path/local.h"
 #include "path/neighbour.h"
 #include "path/peer.h"
 
@@ -69,6 +76,54 @@ static int neighbour_event(struct notifier_block *block, unsigned long event, vo
 }
 
 static struct notifier_block neighbour_notifier = { .notifier_call = neighbour_event };
+
+/* The ARP entry for the peer's end of @pair, referenced; or NULL, as for one behind a router. */
+static struct neighbour *arp_entry(struct rdsib_net *rn, const struct rdsib_pair *pair)
+{
+	const struct rdsib_local *local;
+	struct neighbour *neigh = NULL;
+	struct net_device *dev;
+
+	if (!rdsib_addr_is_v4(&pair->remote))
+		return NULL;
+	rcu_read_lock();
+	local = rdsib_local_find(rdsib_locals(rn), &pair->local);
+	dev = local ? dev_get_by_index_rcu(rn->net, local->ifindex) : NULL;
+	if (dev)
+		neigh = neigh_lookup(&arp_tbl, &pair->remote.ip.s6_addr32[3], dev);
+	rcu_read_unlock();
+	return neigh;
+}
+
+/* A hash of the MAC address or GID that ARP has given for the peer's end of @pair, or 0. */
+u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair)
+{
+	struct neighbour *neigh = arp_entry(rn, pair);
+	char ha[MAX_ADDR_LEN];
+	u32 port = 0, skip;
+
+	if (!neigh)
+		return 0;
+	if (READ_ONCE(neigh->nud_state) & NUD_VALID & ~NUD_NOARP) {
+		/* An IPoIB address has the number of a queue pair before its GID. */
+		skip = neigh->dev->type == ARPHRD_INFINIBAND ? sizeof(u32) : 0;
+		neigh_ha_snapshot(ha, neigh, neigh->dev);
+		port = jhash(ha + skip, neigh->dev->addr_len - skip, 0);
+	}
+	neigh_release(neigh);
+	return port;
+}
+
+/* Makes ARP ask again for the peer's end of @pair, unless the administrator has set the entry. */
+void rdsib_neighbour_forget(struct rdsib_net *rn, const struct rdsib_pair *pair)
+{
+	struct neighbour *neigh = arp_entry(rn, pair);
+
+	if (!neigh)
+		return;
+	neigh_update(neigh, NULL, NUD_FAILED, NEIGH_UPDATE_F_OVERRIDE, 0);
+	neigh_release(neigh);
+}
 
 /**
  * rdsib_neighbours_init() - start watching for neighbour updates

@@ -5,6 +5,9 @@
 
 #include "lib/net.h"
 
+u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair);
+void rdsib_neighbour_forget(struct rdsib_net *rn, const struct rdsib_pair *pair);
+
 void rdsib_neighbours_init(void (*announced)(struct rdsib_net *rn));
 void rdsib_neighbours_exit(void);
 

@@ -44,6 +44,8 @@ enum rdsib_phase {
  * @queue: the queue of the connect throttle in which the path has a slot, or NULL
  * @aside: the path has given up its slot until the peer's address is resolved
  * @brief: the path gives up its slot for good if the peer is slow to answer
+ * @far_port: identifies the peer's port by what ARP has answered, or is 0
+ * @doubted: another path has the same @far_port, so that answer may be wrong
  * @device: the name of the RDMA device, set once all endpoints are there
  * @rtt: the round-trip time in microseconds, or 0 if the protocol has not measured it
  *
@@ -66,6 +68,8 @@ struct rdsib_conn {
 	struct rdsib_throttle_queue *queue;
 	bool aside;
 	bool brief;
+	u32 far_port;
+	bool doubted;
 	char device[RDSIB_DEVICE_NAME_SIZE];
 	u32 rtt;
 };
@@ -82,6 +86,7 @@ struct rdsib_conn {
  * @dialed: this end made the connect requests
  * @preferred: @pair is the session's own pair of addresses
  * @solitary: its protocol has no failover, so while it is up no path is dialed or probed
+ * @shares: it reaches the same port of the peer as another path, whatever its candidate says
  * @was_up: it reached %RDSIB_UP
  * @drained: our device is drained, so we close the path once addresses are exchanged
  * @greeting: the device at either end is drained, so the path only exchanges address lists and
@@ -103,6 +108,7 @@ struct rdsib_path {
 	bool dialed;
 	bool preferred;
 	bool solitary;
+	bool shares;
 	bool was_up;
 	bool drained;
 	bool greeting;

@@ -3,7 +3,7 @@
 
 import pytest
 
-from diag import await_counter, await_paths, await_state, rdsctl
+from diag import await_counter, await_paths, await_state, counter, rdsctl
 from faults import silent_loss
 from frames import captured
 from test_memory import qdisc
@@ -60,3 +60,41 @@ def test_lost_iwarp_connect_is_given_up(cluster):
         transfer = Transfer(a, b, size="1K")
         await_counter(a, "ended_connect_timeout", 2)
     transfer.finish()
+
+
+def mac(node, link):
+    return node.chore(
+        f"cat /sys/class/net/{node.interface(link)}/address").strip()
+
+
+def without_ipv6(cluster):
+    """Its neighbour discovery has no such fault, and would give a standby."""
+    cluster.each(lambda node: node.run("ip -6 address flush scope global"))
+
+
+@pytest.mark.slow
+def test_wrong_arp_answer_is_forgotten(cluster):
+    """On RoCE, packets that reach the wrong port are dropped."""
+    a, b = cluster.nodes
+    without_ipv6(cluster)
+    for node, peer in ((a, b), (b, a)):
+        node.run(["ip", "neighbour", "replace", peer.address(1), "lladdr",
+                  mac(peer, 0), "dev", node.interface(1), "nud", "reachable"])
+    ping(a, b)
+    await_paths(a, b, active=0, standby=1)
+    assert counter(a, "ended_connect_timeout") <= 2
+    assert (f"one port answers for {b.address(0)} and {b.address(1)}"
+            in a.run("dmesg").stdout)
+
+
+@pytest.mark.slow
+@pytest.mark.cluster(links=3)
+def test_standby_on_the_active_port_is_not_enough(cluster):
+    """Links 0 and 1 seem to end at one port, and both work, as IPoIB does."""
+    a, b = cluster.nodes
+    without_ipv6(cluster)
+    b.run(["ip", "link", "set", b.interface(1), "address", mac(b, 0)])
+    ping(a, b)
+    await_state(a, lambda: (b.address(2), "standby") in {
+        (path["to"], path["state"]) for path in rdsctl(a, "paths")},
+        "a standby on link 2")
