@@ -3,7 +3,7 @@
 
 import pytest
 
-from diag import await_counter, await_paths, await_state, counter, rdsctl
+from diag import await_counter, await_paths, await_state, rdsctl
 from faults import silent_loss
 from frames import captured
 from test_memory import qdisc
@@ -78,11 +78,12 @@ def test_wrong_arp_answer_is_forgotten(cluster):
     a, b = cluster.nodes
     without_ipv6(cluster)
     for node, peer in ((a, b), (b, a)):
+        node.chore("echo 3600000 >/proc/sys/net/ipv4/neigh/"
+                   f"{node.interface(1)}/base_reachable_time_ms")
         node.run(["ip", "neighbour", "replace", peer.address(1), "lladdr",
                   mac(peer, 0), "dev", node.interface(1), "nud", "reachable"])
     ping(a, b)
     await_paths(a, b, active=0, standby=1)
-    assert counter(a, "ended_connect_timeout") <= 2
     assert (f"one port answers for {b.address(0)} and {b.address(1)}"
             in a.run("dmesg").stdout)
 

@@ -2,6 +2,7 @@
 """The module on InfiniBand: under a subnet manager, and with real DMA."""
 
 import time
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
@@ -33,9 +34,10 @@ HEADER, PAYLOAD = 14, 14 + 80
 
 
 def each_dma(*kinds):
+    """Bounce buffers forgive least, so only they are always tested."""
     return pytest.mark.parametrize("dma", [
-        pytest.param(dma, marks=[pytest.mark.cluster(dma=dma), slow]
-                     if dma != "direct" else []) for dma in kinds])
+        pytest.param(dma, marks=[pytest.mark.cluster(dma=dma)]
+                     + [slow] * (dma != "bounce")) for dma in kinds])
 
 
 @each_dma("direct", "bounce", "iommu")
@@ -343,14 +345,53 @@ def replace_adapters(cluster):
     cluster.each(Node.wait_for_link)
 
 
-@slow
-def test_adapter_without_the_kernels_page_size(cluster):
+@contextmanager
+def new_adapters_with(cluster, name, value):
     try:
-        with adapters_with(cluster, "mr_page", 2048):
+        with adapters_with(cluster, name, value):
             replace_adapters(cluster)
-        test_memory.check_conformance(cluster, grants=True)
+        yield
     finally:
         replace_adapters(cluster)
+
+
+@slow
+def test_adapter_without_the_kernels_page_size(cluster):
+    with new_adapters_with(cluster, "mr_page", 2048):
+        test_memory.check_conformance(cluster, grants=True)
+
+
+@slow
+@each_dma("direct", "bounce")
+def test_adapter_with_small_limits(cluster, dma):
+    with new_adapters_with(cluster, "small", "Y"):
+        test_streams(cluster, Node.address, dma)
+        run_with_lender(cluster, "transfer.*", "atomic.*", "zerocopy.*")
+
+
+def busiest_queue_pair(file):
+    """The number of the one that sent most bytes from the first node."""
+    sent = Counter()
+    for frame in captured(file):
+        if frame[11] == 1:
+            number = frame[HEADER + 12:HEADER + 16]
+            sent[int.from_bytes(number, "little")] += len(frame)
+    return sent.most_common(1)[0][0]
+
+
+@slow
+def test_route_of_the_data_queue_pair_fails(cluster, tmp_path):
+    """The control queue pair still answers probes."""
+    a, b = cluster.nodes
+    with Streams(a, b, **BUSY) as streams:
+        await_settled(a, b)
+        with a.capture(tmp_path / "cable"):
+            streams.advance()
+        number = busiest_queue_pair(tmp_path / "cable")
+        with adapters_with(cluster, "dead_qp", number):
+            await_state(a, lambda: counter(a, "path_switches"), "a failover")
+            streams.advance()
+    assert "retry_exceeded" in {**endings(a), **endings(b)}
 
 
 def firmware_commands(node):

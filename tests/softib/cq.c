@@ -17,7 +17,7 @@ static struct softib_cqe *cq_entry(const struct softib_cq *cq, u32 n)
 static void cq_add(struct ib_cq *ib, struct softib_queue *queue, struct ib_wc wc, bool solicited)
 {
 	struct softib_cq *cq = to_softib_cq(ib);
-	u64 wait_us = cq->delay_us + (u64)READ_ONCE(interrupt_ms) * USEC_PER_MSEC;
+	unsigned int late = READ_ONCE(interrupt_ms);
 
 	wc.wr_id = softib_wqe(queue, queue->ended++)->wr_id;
 	wc.port_num = 1;
@@ -26,12 +26,10 @@ static void cq_add(struct ib_cq *ib, struct softib_queue *queue, struct ib_wc wc
 	*cq_entry(cq, cq->count++) = (struct softib_cqe) { wc, queue, queue->ended };
 	if (cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (solicited || wc.status))) {
 		cq->armed = 0;
-		if (wait_us)
-			hrtimer_start(&cq->timer, wait_us * NSEC_PER_USEC, HRTIMER_MODE_REL);
+		if (late)
+			hrtimer_start(&cq->timer, ms_to_ktime(late), HRTIMER_MODE_REL);
 		else
 			irq_work_queue(&cq->interrupt);
-	} else if (cq->count == cq->enough && hrtimer_try_to_cancel(&cq->timer) > 0) {
-		irq_work_queue(&cq->interrupt);
 	}
 }
 
@@ -123,16 +121,6 @@ static enum hrtimer_restart cq_timeout(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-static int modify_cq(struct ib_cq *ib, u16 count, u16 delay_us)
-{
-	softib_command();
-	scoped_guard(spinlock_irqsave, &to_softib(ib->device)->lock) {
-		to_softib_cq(ib)->enough = count;
-		to_softib_cq(ib)->delay_us = count > 1 ? delay_us : 0;
-	}
-	return 0;
-}
-
 static int create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 		     struct CREATE_CQ_USER *user)
 {
@@ -162,7 +150,6 @@ static int destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 const struct ib_device_ops softib_cq_ops = {
 	.create_cq = create_cq,
 	.destroy_cq = destroy_cq,
-	.modify_cq = modify_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, softib_cq, ib),

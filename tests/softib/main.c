@@ -90,7 +90,6 @@ static void device_init(struct softib *dev, struct pci_dev *pci)
 	dev->ib.node_type = RDMA_NODE_IB_CA;
 	dev->ib.phys_port_cnt = 1;
 	dev->ib.num_comp_vectors = 1;
-	dev->ib.use_cq_dim = true;
 	dev->ib.dev.parent = &pci->dev;
 	addrconf_addr_eui48((u8 *)&dev->ib.node_guid, dev->cable->dev_addr);
 	strscpy(dev->ib.node_desc, KBUILD_MODNAME, sizeof(dev->ib.node_desc));

@@ -239,9 +239,7 @@ struct softib_qp {
  * @first: index of the oldest
  * @count: how many there are
  * @armed: %IB_CQ_NEXT_COMP, %IB_CQ_SOLICITED or 0
- * @delay_us: how long a completion waits for others to share its interrupt
- * @enough: this many completions end that wait
- * @timer: ends it otherwise
+ * @timer: delays @interrupt, if the parameter interrupt_ms says so
  * @interrupt: calls the user's handler, in hard interrupt context
  */
 struct softib_cq {
@@ -254,8 +252,6 @@ struct softib_cq {
 	u32 first;
 	u32 count;
 	int armed;
-	u16 delay_us;
-	u16 enough;
 	struct hrtimer timer;
 	struct irq_work interrupt;
 };

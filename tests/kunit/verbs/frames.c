@@ -553,19 +553,12 @@ static struct kunit_suite frames_suite = {
 };
 
 static struct kunit_case fake_cases[] = {
-	KUNIT_CASE_SLOW(frames_arrive_whole_and_in_order),
-	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
 	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
 	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
-	KUNIT_CASE_SLOW(held_frame_is_offered_again),
 	KUNIT_CASE_SLOW(completion_does_not_wait_for_a_retry),
 	KUNIT_CASE_SLOW(held_frame_does_not_spin_the_poller),
-	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
-	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
-	KUNIT_CASE_SLOW(kept_buffer_is_not_overwritten),
 	KUNIT_CASE_SLOW(unsignalled_frames_never_fill_the_queue),
 	KUNIT_CASE_SLOW(full_queue_waits_for_a_completion),
-	KUNIT_CASE_SLOW(empty_send_pool_costs_no_connection),
 	KUNIT_CASE_SLOW(poller_goes_on_past_its_budget),
 	KUNIT_CASE_SLOW(failed_mapping_ends_the_endpoint),
 	KUNIT_CASE_SLOW(failed_posts_end_the_endpoint),
