@@ -349,7 +349,7 @@ static bool device_suits(struct ib_device *ib)
 static u32 device_count_vectors(struct ib_device *ib)
 {
 	int node = ibdev_to_node(ib);
-	u32 near = node == NUMA_NO_NODE ? 0 : cpumask_weight(cpumask_of_node(node));
+	u32 near = cpumask_weight(node == NUMA_NO_NODE ? cpu_online_mask : cpumask_of_node(node));
 
 	if (!(rdsib_quirks_of(ib) & RDSIB_QUIRK_NEAR_VECTORS_FIRST))
 		return ib->num_comp_vectors;

@@ -51,7 +51,7 @@ def test_session_comes_up_over_a_long_delay(cluster):
 
 
 @pytest.mark.slow
-@pytest.mark.cluster(provider="siw", links=1)
+@pytest.mark.cluster(kernel="debug", provider="siw")
 def test_lost_iwarp_connect_is_given_up(cluster):
     """TCP would go on trying for two minutes."""
     a, b = cluster.nodes

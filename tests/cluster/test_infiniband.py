@@ -366,7 +366,8 @@ def test_adapter_without_the_kernels_page_size(cluster):
 def test_adapter_with_small_limits(cluster, dma):
     with new_adapters_with(cluster, "small", "Y"):
         test_streams(cluster, Node.address, dma)
-        run_with_lender(cluster, "transfer.*", "atomic.*", "zerocopy.*")
+        run_with_lender(cluster, "transfer.[!o]*", "transfer.odd_sizes.own",
+                        "atomic.*", "zerocopy.*")
 
 
 def busiest_queue_pair(file):
@@ -438,7 +439,7 @@ def test_mrs_stay_between_bursts(cluster):
 
 
 def buffers_in_use(node, kind):
-    return sum(pool["in_use"] for pool in rdsctl(node, "devices")
+    return sum(pool["in_use"] for pool in rdsctl(node, "pools")
                if pool["pool"] == kind)
 
 

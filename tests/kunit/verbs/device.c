@@ -31,14 +31,11 @@ static void open_memory_needs_consent(struct kunit *test)
 	rdsib_tunables.unsafe_devices = false;
 }
 
-/* The guest has one NUMA node. */
+/* Every CPU of the guest is near. */
 static void near_vectors_are_used_where_they_are_known(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, try_device(RDMA_DRIVER_MLX5), VECTORS);
-	the_fake->ib.dev.parent = &the_fake->dma;
 	KUNIT_EXPECT_EQ(test, try_device(RDMA_DRIVER_IRDMA), VECTORS);
 	KUNIT_EXPECT_EQ(test, try_device(RDMA_DRIVER_MLX5), num_online_cpus());
-	the_fake->ib.dev.parent = NULL;
 }
 
 static int device_init(struct kunit *test)
