@@ -32,7 +32,8 @@ static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_c
 			return true;
 		}
 		/* The peer is evidently there now, but may have missed our request. */
-		if (call->kind == RDSIB_EP_DATA && request_is_overdue(&own->base, now))
+		if (call->kind == rdsib_last_ep(call->attempt) &&
+		    request_is_overdue(&own->base, now))
 			rdsib_native_path_down(state, own, RDSIB_R_REPLACED, false, now);
 		return false;
 	}

@@ -170,6 +170,14 @@ static void path_end(struct rdsib_path *path, u64 now)
 	}
 }
 
+/* The kind of the endpoint that is connected in the @nth place, counted from the first kind. */
+static enum rdsib_ep_kind path_nth_ep(const struct rdsib_conn *conn, int nth)
+{
+	if (rdsib_last_ep(conn->attempt) == RDSIB_EP_DATA)
+		return nth;
+	return RDSIB_EP_DATA - (nth - conn->ops->first_ep);
+}
+
 static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 {
 	struct rdsib_conn *conn = &path->conn;
@@ -183,10 +191,12 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 		.attempt = conn->attempt,
 		.tos = conn->pm->tos,
 	};
+	struct rdsib_ep *ep;
+	int nth;
 
-	for (call.kind = ops->first_ep; call.kind < RDSIB_NR_EPS; call.kind++) {
-		struct rdsib_ep *ep = rdsib_ep_dial(&call, port, &ops->ep_ops, path);
-
+	for (nth = ops->first_ep; nth < RDSIB_NR_EPS; nth++) {
+		call.kind = path_nth_ep(conn, nth);
+		ep = rdsib_ep_dial(&call, port, &ops->ep_ops, path);
 		if (!ep)
 			return RDSIB_R_NO_MEMORY;
 		WRITE_ONCE(conn->ep[call.kind], ep);
@@ -301,12 +311,12 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 {
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	struct rdsib_conn *conn = &path->conn;
-	int kind;
+	int nth;
 
 	eps->connected = true;
-	for (kind = conn->ops->first_ep; kind < RDSIB_NR_EPS; kind++) {
+	for (nth = conn->ops->first_ep; nth < RDSIB_NR_EPS; nth++) {
 		/* Pairs with rdsib_path_adopt(). */
-		struct rdsib_ep *ep = smp_load_acquire(&conn->ep[kind]);
+		struct rdsib_ep *ep = smp_load_acquire(&conn->ep[path_nth_ep(conn, nth)]);
 		enum rdsib_ep_state state;
 
 		if (!ep)

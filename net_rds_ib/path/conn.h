@@ -10,6 +10,20 @@
 /* The most paths that one session can have, in any phase. */
 #define RDSIB_MAX_PATHS	16
 
+/**
+ * rdsib_last_ep() - find out which of a path's two endpoints is connected last
+ * @attempt: the random id of the path's connect requests
+ *
+ * A bonded adapter may deal new queue pairs to its ports in turn. With a fixed order, one port
+ * would then get all the data endpoints.
+ *
+ * Return: the kind of that endpoint.
+ */
+static inline enum rdsib_ep_kind rdsib_last_ep(u64 attempt)
+{
+	return attempt & 1 ? RDSIB_EP_CONTROL : RDSIB_EP_DATA;
+}
+
 /* Under the session's lock */
 struct rdsib_path *rdsib_path_dial(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
 				   const struct rdsib_pair *pair, u32 patience, u64 now);

@@ -395,6 +395,18 @@ def test_route_of_the_data_queue_pair_fails(cluster, tmp_path):
     assert "retry_exceeded" in {**endings(a), **endings(b)}
 
 
+@slow
+def test_data_queue_pairs_take_both_turns(cluster, tmp_path):
+    """The adapter deals out numbers as a bonded one deals out its ports."""
+    a, b = cluster.nodes
+    turns = set()
+    for tos in range(1, 25):
+        with a.capture(tmp_path / f"cable{tos}"):
+            Transfer(a, b, count=2, size="64K", tos=tos).finish()
+        turns.add(busiest_queue_pair(tmp_path / f"cable{tos}") % 2)
+    assert turns == {0, 1}
+
+
 def firmware_commands(node):
     return int(node.chore("cat /sys/module/softib/parameters/commands"))
 
