@@ -95,7 +95,10 @@ def test_standby_on_the_active_port_is_not_enough(cluster):
     a, b = cluster.nodes
     without_ipv6(cluster)
     b.run(["ip", "link", "set", b.interface(1), "address", mac(b, 0)])
+    b.remove_address(2)
     ping(a, b)
+    await_paths(a, b, active=0, standby=1)
+    b.add_address(2)
     await_state(a, lambda: (b.address(2), "standby") in {
         (path["to"], path["state"]) for path in rdsctl(a, "paths")},
         "a standby on link 2")
