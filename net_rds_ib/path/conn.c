@@ -106,7 +106,8 @@ static void path_destroy(struct work_struct *work)
 	int kind;
 	u64 now;
 
-	if (conn->doubted)
+	/* RoCE drops what reaches the wrong port, so a path that came up had the right answer. */
+	if (path->shares && (conn->far_gid || !path->was_up))
 		rdsib_neighbour_forget(rn, &path->pair);
 	conn->ops->close(path);
 	for (kind = conn->ops->first_ep; kind < RDSIB_NR_EPS; kind++)
@@ -284,8 +285,11 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struc
 	u32 steps;
 	u64 next;
 
-	if (!conn->far_port && eps->furthest > RDSIB_EP_FIND_ADDR)
-		rdsib_pm_compare_ports(path);
+	if (!conn->far_port && eps->furthest > RDSIB_EP_FIND_ADDR) {
+		reason = rdsib_pm_compare_ports(path, now);
+		if (reason)
+			return reason;
+	}
 	if (path->dialed)
 		path_note_progress(path, eps, now);
 	next = conn->deadline;

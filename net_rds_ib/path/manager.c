@@ -86,31 +86,44 @@ static bool path_seems_apart(const struct rdsib_path *path)
 	return path->phase != RDSIB_DOWN && cand && !cand->shares;
 }
 
+/* Another path that reaches the same port as @path, though the peer lists two; or NULL. */
+static const struct rdsib_path *path_find_twin(const struct rdsib_path *path)
+{
+	const struct rdsib_path *other;
+
+	if (!path->conn.far_port || !path_seems_apart(path))
+		return NULL;
+	rdsib_for_each_path(other, path->paths)
+		if (other->conn.far_port == path->conn.far_port && path_seems_apart(other) &&
+		    !rdsib_addr_equal(&other->pair.remote, &path->pair.remote))
+			return other;
+	return NULL;
+}
+
 /*
  * Finds out which of the peer's ports a new path reaches. If that is the port of another path,
- * they count as one, and the session goes on looking for a standby.
+ * they count as one, and the session goes on looking for a standby. Returns a reason if the
+ * attempt should end, so that ARP is asked again. Only a GID is proof enough for that, because a
+ * proxy can answer for several ports with one MAC address.
  */
-void rdsib_pm_compare_ports(struct rdsib_path *path)
+enum rdsib_reason rdsib_pm_compare_ports(struct rdsib_path *path, u64 now)
 {
-	struct rdsib_pm *pm = path->conn.pm;
-	struct rdsib_path *other;
+	struct rdsib_conn *conn = &path->conn;
+	const struct rdsib_path *twin;
 
-	path->conn.far_port = rdsib_neighbour_port(pm->rn, &path->pair);
-	if (!path->conn.far_port || !path_seems_apart(path))
-		return;
-	rdsib_for_each_path(other, pm->paths) {
-		if (other->conn.far_port != path->conn.far_port || !path_seems_apart(other) ||
-		    rdsib_addr_equal(&other->pair.remote, &path->pair.remote))
-			continue;
-		(path->preferred ? other : path)->shares = true;
-		path->conn.doubted = true;
-		other->conn.doubted = true;
-		rdsib_agenda_wake_at(pm->paths->agenda, rdsib_now());
-		if (!rdsib_candidate_find(&pm->cands, &path->pair)->failures)
-			pr_warn_ratelimited("one port answers for %pI4 and %pI4: set arp_ignore\n",
-					    &other->pair.remote.ip.s6_addr32[3],
-					    &path->pair.remote.ip.s6_addr32[3]);
-	}
+	conn->far_port = rdsib_neighbour_port(conn->pm->rn, &path->pair, &conn->far_gid);
+	twin = path_find_twin(path);
+	if (!twin)
+		return RDSIB_R_NONE;
+	path->shares = true;
+	rdsib_agenda_wake_at(path->paths->agenda, now);
+	if (!rdsib_candidate_find(&conn->pm->cands, &path->pair)->failures)
+		pr_warn_ratelimited("one port answers for %pI4 and %pI4: set arp_ignore\n",
+				    &twin->pair.remote.ip.s6_addr32[3],
+				    &path->pair.remote.ip.s6_addr32[3]);
+	if (conn->far_gid && path->dialed && !path->preferred)
+		return RDSIB_R_UNRESOLVED;
+	return RDSIB_R_NONE;
 }
 
 /**

@@ -83,7 +83,7 @@ void rdsib_pm_refresh(struct rdsib_pm *pm, u8 why);
 
 /* manager.c; under the session's lock */
 void rdsib_pm_dial(struct rdsib_pm *pm, bool admitted, u64 now);
-void rdsib_pm_compare_ports(struct rdsib_path *path);
+enum rdsib_reason rdsib_pm_compare_ports(struct rdsib_path *path, u64 now);
 void rdsib_pm_tick(struct rdsib_pm *pm, u64 now);
 bool rdsib_pm_path_ended(const struct rdsib_path *path, u64 now);
 void rdsib_pm_close(struct rdsib_pm *pm, u64 now);

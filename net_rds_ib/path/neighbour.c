@@ -95,8 +95,11 @@ static struct neighbour *arp_entry(struct rdsib_net *rn, const struct rdsib_pair
 	return neigh;
 }
 
-/* A hash of the MAC address or GID that ARP has given for the peer's end of @pair, or 0. */
-u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair)
+/*
+ * A hash of the MAC address or GID that ARP has given for the peer's end of @pair, or 0.
+ * Sets *@is_gid to which of the two it is.
+ */
+u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair, bool *is_gid)
 {
 	struct neighbour *neigh = arp_entry(rn, pair);
 	char ha[MAX_ADDR_LEN];
@@ -104,9 +107,10 @@ u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair)
 
 	if (!neigh)
 		return 0;
+	*is_gid = neigh->dev->type == ARPHRD_INFINIBAND;
 	if (READ_ONCE(neigh->nud_state) & NUD_VALID & ~NUD_NOARP) {
 		/* An IPoIB address has the number of a queue pair before its GID. */
-		skip = neigh->dev->type == ARPHRD_INFINIBAND ? sizeof(u32) : 0;
+		skip = *is_gid ? sizeof(u32) : 0;
 		neigh_ha_snapshot(ha, neigh, neigh->dev);
 		port = jhash(ha + skip, neigh->dev->addr_len - skip, 0);
 	}

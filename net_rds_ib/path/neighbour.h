@@ -5,7 +5,7 @@
 
 #include "lib/net.h"
 
-u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair);
+u32 rdsib_neighbour_port(struct rdsib_net *rn, const struct rdsib_pair *pair, bool *is_gid);
 void rdsib_neighbour_forget(struct rdsib_net *rn, const struct rdsib_pair *pair);
 
 void rdsib_neighbours_init(void (*announced)(struct rdsib_net *rn));

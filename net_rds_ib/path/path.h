@@ -45,7 +45,7 @@ enum rdsib_phase {
  * @aside: the path has given up its slot until the peer's address is resolved
  * @brief: the path gives up its slot for good if the peer is slow to answer
  * @far_port: identifies the peer's port by what ARP has answered, or is 0
- * @doubted: another path has the same @far_port, so that answer may be wrong
+ * @far_gid: that answer was an InfiniBand GID
  * @device: the name of the RDMA device, set once all endpoints are there
  * @rtt: the round-trip time in microseconds, or 0 if the protocol has not measured it
  *
@@ -69,7 +69,7 @@ struct rdsib_conn {
 	bool aside;
 	bool brief;
 	u32 far_port;
-	bool doubted;
+	bool far_gid;
 	char device[RDSIB_DEVICE_NAME_SIZE];
 	u32 rtt;
 };

@@ -407,6 +407,19 @@ def test_data_queue_pairs_take_both_turns(cluster, tmp_path):
     assert turns == {0, 1}
 
 
+@slow
+def test_standby_is_judged_by_its_gid(cluster):
+    a, b = cluster.nodes
+    for node, peer in ((a, b), (b, a)):
+        other_port = peer.chore("cat /sys/class/net/ib0/address").strip()
+        node.run(["ip", "neighbour", "replace", peer.address(1), "lladdr",
+                  other_port, "dev", "ib1", "nud", "reachable"])
+    ping(a, b)
+    await_paths(a, b, active=0, standby=1)
+    reasons = {**endings(a), **endings(b)}
+    assert "unresolved" in reasons and "no_route" not in reasons
+
+
 def firmware_commands(node):
     return int(node.chore("cat /sys/module/softib/parameters/commands"))
 
