@@ -17,7 +17,7 @@
  * @epoch: the peer's epoch in which @partial was sent
  * @full: the node is out of receive memory, so @partial may be finished but no other datagram
  *	begun; set by rdsib_session_prepare_run()
- * @refused: the epoch whose records are ignored since rdsib_data_refuse(), or 0. A writer holds the
+ * @refused: the epoch whose records are ignored for lack of memory, or 0. A writer holds the
  *	session's spinlock as well.
  */
 struct rdsib_rx {

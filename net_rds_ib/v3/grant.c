@@ -22,6 +22,7 @@
  * @handle: the region's handle
  * @base: the MR and its rkey; set to NULL, under grants_lock, while it is being revoked
  * @registered: the MR's registration has been posted
+ * @awaited: a frame of another session waits for it, and would not hear of an invalidation
  * @closing: its invalidation has been posted
  * @doubtful: the path was lost during either, so the rkey may or may not be valid
  */
@@ -35,6 +36,7 @@ struct v3_grant {
 	u32 handle;
 	struct rdsib_rkey_grant *base;
 	bool registered;
+	bool awaited;
 	bool closing;
 	bool doubtful;
 };
@@ -185,6 +187,17 @@ static u32 rkey_handle(const struct rdsib_device *device, u32 rkey)
 	return handle;
 }
 
+static void mark_awaited(const struct rdsib_v3 *waiter, u32 handle)
+{
+	struct v3_grant *grant;
+
+	spin_lock(&grants_lock);
+	hash_for_each_possible(handles, grant, by_handle, handle)
+		if (grant->handle == handle && grant->v3 != waiter)
+			WRITE_ONCE(grant->awaited, true);
+	spin_unlock(&grants_lock);
+}
+
 /*
  * Finds a session that has yet to revoke a grant for the freed region @handle, and takes a hold on
  * it. Returns NULL if there is none.
@@ -245,6 +258,7 @@ bool rdsib_v3_spend(struct rdsib_v3_path *path, u32 rkey, u16 number)
 	path->spending = path->spending ?: rkey_handle(rdsib_ep_device(rdsib_v3_ep(path)), rkey);
 	if (!path->spending)
 		return true;
+	mark_awaited(session->v3, path->spending);
 	rcu_read_lock();
 	port = rdsib_port_find(session->rn, &session->key.pair.local, number);
 	if (port)
@@ -346,7 +360,7 @@ void rdsib_v3_grants_abort(struct rdsib_v3_path *path)
 /* Returns false if the MR must be destroyed instead. */
 static bool grant_close(struct v3_grant *grant, struct rdsib_v3_path *path, u64 now)
 {
-	if (!path || !grant->registered || grant->doubtful ||
+	if (!path || !grant->registered || grant->doubtful || READ_ONCE(grant->awaited) ||
 	    rdsib_region_mr_invalidate(&grant->base->mr, rdsib_v3_ep(path)))
 		return false;
 	grant->closing = true;

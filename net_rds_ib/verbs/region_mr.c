@@ -119,6 +119,8 @@ int rdsib_region_mr_invalidate(struct rdsib_region_mr *mr, struct rdsib_ep *ep)
 	wr = &mr->transfer->mr->wr.wr;
 	*wr = (struct ib_send_wr) {
 		.opcode = IB_WR_LOCAL_INV,
+		/* Newer versions of irdma add this themselves, and older ones do not. */
+		.send_flags = IB_SEND_FENCE,
 		.ex.invalidate_rkey = mr->transfer->mr->wr.key,
 	};
 	rdsib_sq_add(ep, wr, true);

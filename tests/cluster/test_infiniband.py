@@ -133,6 +133,18 @@ def test_remote_memory_with_linux(pair, owner, dma):
 
 @slow
 @bare
+@pytest.mark.cluster(kernel=("debug", "6.12"))
+def test_regions_for_linux_with_the_kernels_checks(cluster, pair):
+    for owner in (0, 1):
+        test_mixed.test_reads_and_writes(pair, owner)
+    visitor = Visitor(*reversed(pair))
+    visitor.do("kept 9000", "write 1")
+    with device_removed(cluster.links[0], pair[0]):
+        assert not counter(pair[0], "memory_keys")
+
+
+@slow
+@bare
 @pytest.mark.cluster(kernel=("6.1", "6.12"), dma="iommu")
 def test_region_for_linux_behind_an_iommu_of_an_old_kernel(pair):
     test_mixed.test_reads_and_writes(pair, owner=0)
@@ -437,6 +449,12 @@ def test_regions_for_linux_need_no_firmware(pair):
     assert not counter(ours, "frames_held")
     await_unpinned(ours)
     assert visitor.ask("write 1") == "remote"
+
+
+@slow
+@bare
+def test_one_use_region_is_spent_in_any_session(pair):
+    test_mixed.test_one_use_region_is_spent_in_any_session(pair)
 
 
 @slow
