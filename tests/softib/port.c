@@ -207,8 +207,9 @@ static int get_port_immutable(struct ib_device *ib, u32 port_num, struct ib_port
 
 static int query_gid(struct ib_device *ib, u32 port_num, int index, union ib_gid *gid)
 {
-	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock)
+	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock) {
 		*gid = softib_port_gid(to_softib(ib));
+	}
 	return 0;
 }
 
@@ -216,8 +217,9 @@ static int query_pkey(struct ib_device *ib, u32 port_num, u16 index, u16 *pkey)
 {
 	if (index >= SOFTIB_NR_PKEYS)
 		return -EINVAL;
-	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock)
+	scoped_guard(spinlock_irqsave, &to_softib(ib)->lock) {
 		*pkey = to_softib(ib)->pkeys[index];
+	}
 	return 0;
 }
 

@@ -123,8 +123,9 @@ static int query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 {
 	struct softib_qp *qp = to_softib_qp(ib);
 
-	scoped_guard(spinlock_irqsave, &softib_of(qp)->lock)
+	scoped_guard(spinlock_irqsave, &softib_of(qp)->lock) {
 		*attr = qp->attr;
+	}
 	attr->port_num = 1;
 	*init = (struct ib_qp_init_attr) { .cap = attr->cap, .qp_type = ib->qp_type };
 	return 0;
