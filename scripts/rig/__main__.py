@@ -8,7 +8,7 @@ from .build import KERNELS
 from .cluster import MODULES, PROVIDERS, Cluster
 from .errors import RigError
 from .machine import DMA_ARGS
-from .node import Node
+from .node import IPV4_NETWORKS, Node
 from .shell import interact
 
 EPILOG = """The command runs on all nodes at once, in the checkout, with NODE
@@ -23,7 +23,8 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("-k", "--kernel", choices=KERNELS, default="6.12")
     add("-n", "--nodes", type=int, choices=range(1, 9), default=2)
-    add("-l", "--links", type=int, choices=range(3), default=1)
+    add("-l", "--links", type=int, choices=range(len(IPV4_NETWORKS) + 1),
+        default=1)
     add("-m", "--module", choices=MODULES, default="ours")
     add("-p", "--provider", choices=PROVIDERS, default="rxe")
     add("--dma", choices=DMA_ARGS, default="direct",

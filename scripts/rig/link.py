@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from .node import Node
 from .switch import Switch
 
+MAX_RATE = 4e9
+MAX_DELAY = 3600
+
 
 class Link:
     def __init__(self, index: int, switch: Switch,
@@ -31,9 +34,21 @@ class Link:
             for receiver in self._ends(target):
                 self._switch.set_loss(sender.index, receiver.index, fraction)
 
+    def shape(self, rate: float = 0, delay: float = 0) -> None:
+        """Carry only rate bytes a second to each node, delay seconds late.
+
+        A rate of 0 is no limit. Up to 8 MiB wait for each node, in order.
+        """
+        if not (rate == 0 or 1 <= rate <= MAX_RATE):
+            raise ValueError(f"a link cannot carry {rate} bytes a second")
+        if not 0 <= delay <= MAX_DELAY:
+            raise ValueError(f"a link cannot have a delay of {delay} s")
+        self._switch.set_shape(rate, delay)
+
     def restore(self) -> None:
-        """End all loss, and plug every cable back in."""
+        """End all loss and shaping, and plug every cable back in."""
         self.drop(0)
+        self.shape()
         for node in self._nodes:
             node.set_carrier(self.index, True)
 

@@ -17,8 +17,9 @@ from .process import TIMEOUT, Command, Process, Result
 from .resident import END, Resident
 from .waiting import wait_until
 
-IPV4_NETWORKS = ("192.0.2.", "198.51.100.", "203.0.113.")
-IPV6_NETWORKS = ("2001:db8::", "2001:db8:1::", "2001:db8:2::")
+IPV4_NETWORKS = ("192.0.2.", "198.51.100.", "203.0.113.", "198.18.0.")
+IPV6_NETWORKS = ("2001:db8::", "2001:db8:1::", "2001:db8:2::",
+                 "2001:db8:3::")
 BOOT_TIMEOUT = 300
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 KMEMLEAK_MIN_AGE = 5

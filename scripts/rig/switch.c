@@ -6,8 +6,11 @@
  * length before every frame. The switch always reads, and drops what a port
  * has no room for, so a frozen or slow guest holds up no other.
  *
- * A line "FROM TO MILLIONTHS" on stdin sets the loss between two ports, and is
- * answered once it applies. The end of stdin ends the switch.
+ * Each line on stdin is answered once it applies, and its end ends the switch.
+ *
+ *	loss FROM TO MILLIONTHS		between two ports
+ *	shape BYTES_A_SECOND MICROSECONDS	the rate (0 for any) and the delay
+ *					towards each port
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -17,8 +20,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_PORTS	8
@@ -26,11 +31,23 @@
 #define PREFIX		sizeof(uint32_t)
 #define IN_SIZE		(256 << 10)
 #define OUT_SIZE	(8 << 20)
+#define SECOND		1000000000ULL
+
+/* A frame with its prefix, on its way through a slow or long link. */
+struct frame {
+	STAILQ_ENTRY(frame) next;
+	uint64_t due;
+	size_t len;
+	uint8_t record[];
+};
 
 struct port {
 	int listener;
 	int fd;				/* -1 while no guest is attached */
 	unsigned int loss[MAX_PORTS];	/* by destination, in millionths */
+	STAILQ_HEAD(, frame) cable;	/* towards the guest, oldest first */
+	size_t cable_len;
+	uint64_t busy_until;		/* sending what is in @cable */
 	size_t in_len;
 	size_t out_start, out_end;
 	uint8_t in[IN_SIZE];
@@ -45,6 +62,7 @@ struct station {
 static struct port ports[MAX_PORTS];
 static struct station stations[MAX_STATIONS];
 static unsigned int port_count, next_station;
+static unsigned int rate, delay_us;
 
 static void die(const char *what)
 {
@@ -84,6 +102,70 @@ static void enqueue(struct port *port, const uint8_t *record, size_t len)
 	port->out_end += len;
 }
 
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* Frames keep their order, also when the rate or the delay changes. */
+static void launch(struct port *port, const uint8_t *record, size_t len)
+{
+	struct frame *frame;
+	uint64_t now;
+
+	if (!rate && !delay_us && !port->cable_len) {
+		enqueue(port, record, len);
+		return;
+	}
+	if (port->cable_len + len > OUT_SIZE)
+		return;
+	frame = malloc(sizeof(*frame) + len);
+	if (!frame)
+		die("malloc");
+	now = now_ns();
+	if (port->busy_until < now)
+		port->busy_until = now;
+	if (rate)
+		port->busy_until += (len - PREFIX) * SECOND / rate;
+	frame->due = port->busy_until + delay_us * 1000ULL;
+	frame->len = len;
+	memcpy(frame->record, record, len);
+	STAILQ_INSERT_TAIL(&port->cable, frame, next);
+	port->cable_len += len;
+}
+
+/* Passes on the frames that are due by @now. */
+static void land(struct port *port, uint64_t now)
+{
+	struct frame *frame;
+
+	while ((frame = STAILQ_FIRST(&port->cable)) && frame->due <= now) {
+		STAILQ_REMOVE_HEAD(&port->cable, next);
+		port->cable_len -= frame->len;
+		enqueue(port, frame->record, frame->len);
+		free(frame);
+	}
+}
+
+/* The time until the next frame is due, in @wait; or NULL if there is none. */
+static struct timespec *next_landing(struct timespec *wait)
+{
+	uint64_t due = UINT64_MAX, now = now_ns(), left;
+
+	for (unsigned int i = 0; i < port_count; i++) {
+		const struct frame *frame = STAILQ_FIRST(&ports[i].cable);
+
+		if (frame && frame->due < due)
+			due = frame->due;
+	}
+	left = due > now ? due - now : 0;
+	*wait = (struct timespec){ left / SECOND, left % SECOND };
+	return due == UINT64_MAX ? NULL : wait;
+}
+
 static void forward(struct port *from, const uint8_t *record, size_t len)
 {
 	const struct ether_header *eth = (const void *)(record + PREFIX);
@@ -100,7 +182,7 @@ static void forward(struct port *from, const uint8_t *record, size_t len)
 		if (to == from || to->fd < 0 || (known && known->port != to))
 			continue;
 		if (random() % 1000000 >= from->loss[i])
-			enqueue(to, record, len);
+			launch(to, record, len);
 	}
 }
 
@@ -108,6 +190,8 @@ static void detach(struct port *port)
 {
 	if (port->fd >= 0)
 		close(port->fd);
+	land(port, UINT64_MAX);
+	port->busy_until = 0;
 	port->fd = -1;
 	port->in_len = 0;
 	port->out_start = 0;
@@ -169,12 +253,13 @@ static void control(void)
 
 	if (!fgets(line, sizeof(line), stdin))
 		exit(0);
-	if (sscanf(line, "%u %u %u", &from, &to, &loss) != 3 ||
-	    from >= port_count || to >= port_count) {
+	if (sscanf(line, "loss %u %u %u", &from, &to, &loss) == 3 &&
+	    from < port_count && to < port_count) {
+		ports[from].loss[to] = loss;
+	} else if (sscanf(line, "shape %u %u", &rate, &delay_us) != 2) {
 		fprintf(stderr, "switch: bad command: %s", line);
 		exit(1);
 	}
-	ports[from].loss[to] = loss;
 	acknowledge();
 }
 
@@ -184,6 +269,7 @@ static void open_port(struct port *port, const char *path)
 
 	snprintf(addr.sun_path, sizeof(addr.sun_path), "%s", path);
 	port->fd = -1;
+	STAILQ_INIT(&port->cable);
 	port->listener = socket(AF_UNIX, SOCK_STREAM, 0);
 	if (port->listener < 0 ||
 	    bind(port->listener, (struct sockaddr *)&addr, sizeof(addr)) ||
@@ -195,6 +281,7 @@ static void serve(void)
 {
 	struct pollfd fds[1 + 2 * MAX_PORTS], *fd = fds;
 	struct port *port, *end = ports + port_count;
+	struct timespec wait;
 
 	*fd++ = (struct pollfd){ STDIN_FILENO, POLLIN, 0 };
 	for (port = ports; port < end; port++) {
@@ -203,7 +290,7 @@ static void serve(void)
 		*fd++ = (struct pollfd){ port->fd, events, 0 };
 		*fd++ = (struct pollfd){ port->listener, POLLIN, 0 };
 	}
-	if (poll(fds, fd - fds, -1) < 0)
+	if (ppoll(fds, fd - fds, next_landing(&wait), NULL) < 0)
 		return;
 
 	for (port = ports, fd = fds + 1; port < end; port++, fd += 2) {
@@ -215,8 +302,11 @@ static void serve(void)
 					   SOCK_NONBLOCK);
 		}
 	}
-	for (port = ports; port < end; port++)
+	for (port = ports; port < end; port++) {
+		if (port->cable_len)
+			land(port, now_ns());
 		transmit(port);
+	}
 	if (fds[0].revents)
 		control();
 }

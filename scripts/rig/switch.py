@@ -20,16 +20,22 @@ class Switch:
         self._await_answer()
 
     def set_loss(self, source: int, target: int, fraction: float) -> None:
-        commands = self._process.stdin
-        assert commands
-        with self._lock:
-            commands.write(b"%d %d %d\n" % (source, target, fraction * 1e6))
-            commands.flush()
-            self._await_answer()
+        self._command(b"loss %d %d %d\n" % (source, target, fraction * 1e6))
+
+    def set_shape(self, rate: float, delay: float) -> None:
+        self._command(b"shape %d %d\n" % (rate, delay * 1e6))
 
     def close(self) -> None:
         with self._process:
             self._process.kill()
+
+    def _command(self, line: bytes) -> None:
+        commands = self._process.stdin
+        assert commands
+        with self._lock:
+            commands.write(line)
+            commands.flush()
+            self._await_answer()
 
     def _await_answer(self) -> None:
         answers = self._process.stdout

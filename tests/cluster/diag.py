@@ -4,6 +4,7 @@
 import json
 
 from rig import GuestError, build_programs, wait_until
+from rig.node import IPV4_NETWORKS
 
 WORKING = ("active", "standby")
 PARAMETERS = "/sys/module/rds_ib/parameters"
@@ -72,7 +73,7 @@ def session(node, peer, tos=0):
 
 def paths(node, peer, tos=0):
     """(link, state) of each working path of that session, sorted."""
-    links = {address(link): link for link in range(2)
+    links = {address(link): link for link in range(len(IPV4_NETWORKS))
              for address in (peer.address, peer.address6)}
     entry = session(node, peer, tos)
     return sorted((links[path["remote"]], path["state"])

@@ -3,10 +3,9 @@
 
 import pytest
 
-from diag import await_counter, await_paths, await_state, rdsctl
+from diag import await_counter, await_paths, await_state, paths
 from faults import silent_loss
 from frames import captured
-from test_memory import qdisc
 from traffic import Transfer, ping
 
 pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
@@ -45,9 +44,8 @@ def test_default_roce_tos(cluster, tmp_path, tos, wanted):
 @pytest.mark.cluster(links=1)
 def test_session_comes_up_over_a_long_delay(cluster):
     a, b = cluster.nodes
-    delay = "netem delay 800ms"
-    with qdisc(a, "root", delay), qdisc(b, "root", delay):
-        Transfer(a, b, size="1K").finish()
+    cluster.links[0].shape(delay=0.8)
+    Transfer(a, b, size="1K").finish()
 
 
 @pytest.mark.slow
@@ -99,6 +97,5 @@ def test_standby_on_the_active_port_is_not_enough(cluster):
     ping(a, b)
     await_paths(a, b, active=0, standby=1)
     b.add_address(2)
-    await_state(a, lambda: (b.address(2), "standby") in {
-        (path["to"], path["state"]) for path in rdsctl(a, "paths")},
-        "a standby on link 2")
+    await_state(a, lambda: (2, "standby") in paths(a, b),
+                "a standby on link 2")

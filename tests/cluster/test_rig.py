@@ -191,6 +191,24 @@ def rdma_works(client, server, link=0):
         listener.kill()
 
 
+def round_trip(node, address, size=56):
+    """In seconds. The first ping also waits for ARP."""
+    for _ in range(2):
+        done = node.run(["/run/busybox", "ping", "-c", 1, "-s", size, address])
+    return float(re.search(r"time=([\d.]+) ms", done.stdout)[1]) / 1000
+
+
+@pytest.mark.parametrize("provider", ["rxe", "ib"])
+def test_four_links(provider):
+    with Cluster("6.12", links=4, module="none", provider=provider) as cluster:
+        a, b = cluster.nodes
+        for link in range(4):
+            a.wait_for_link(link)
+            b.wait_for_link(link)
+            assert reaches(a, b.address(link))
+            assert reaches(a, b.address6(link))
+
+
 @pytest.mark.cluster(kernel="6.12", nodes=3, links=2, module="none")
 class TestCluster:
     def test_commands(self, cluster, tmp_path):
@@ -254,6 +272,27 @@ class TestCluster:
         assert reaches(a, b.address())
         cluster.links[0].drop(0.25, source=a, target=b)
         assert 45 < replies(a, b.address(), count=100) < 95
+
+    def test_delay(self, cluster):
+        a, b, _ = cluster.nodes
+        cluster.links[0].shape(delay=0.25)
+        assert 0.5 <= round_trip(a, b.address(0))
+        assert round_trip(a, b.address(1)) < 0.5
+        cluster.links[0].restore()
+        assert round_trip(a, b.address(0)) < 0.5
+
+    def test_rate(self, cluster):
+        """Each way takes half a second."""
+        a, b, _ = cluster.nodes
+        cluster.links[0].shape(rate=100e3)
+        assert 1 <= round_trip(a, b.address(0), size=50_000)
+        assert round_trip(a, b.address(0)) < 0.5
+
+    @pytest.mark.parametrize("shape", [{"rate": -1}, {"rate": 0.5},
+                                       {"rate": 1e10}, {"delay": -1}])
+    def test_impossible_shape(self, cluster, shape):
+        with pytest.raises(ValueError, match="a link cannot"):
+            cluster.links[0].shape(**shape)
 
     def test_removed_device(self, cluster):
         a, b, _ = cluster.nodes
