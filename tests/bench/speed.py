@@ -13,6 +13,7 @@ from hosts import Host
 from pair import Pair, Run, Work
 from results import Results
 from rig import Node
+from rig.node import IPV4_NETWORKS
 from sides import BARE_RC, RDS_SIDES, TCP, Side, loaded, turns
 from targets import Metric, absolute, times
 
@@ -89,6 +90,15 @@ def first_after_load(turn: Turn) -> float:
         return ends.run().median_us / 1000
 
 
+@contextmanager
+def second_address(node: Node) -> Iterator[str]:
+    """Of the same family as its first, which runs the same code."""
+    address = f"{IPV4_NETWORKS[0]}{101 + node.index}"
+    node.chore(f"ip address add {address}/24 dev {node.interface()}")
+    yield address
+    node.chore(f"ip address del {address}/24 dev {node.interface()}")
+
+
 def first_datagram(turn: Turn) -> float:
     """On code that has run before, for a session at other addresses.
 
@@ -96,12 +106,13 @@ def first_datagram(turn: Turn) -> float:
     Real hosts have no such cost, and need no second address.
     """
     client, server = turn.client, turn.server
-    if isinstance(client, Node) and isinstance(server, Node):
+    if not (isinstance(client, Node) and isinstance(server, Node)):
+        return first_after_load(turn)
+    with second_address(client) as source, second_address(server) as target:
         with pair.connect(turn.side, pair.ROUND_TRIP, client, server,
-                          addresses=(client.address6(),
-                                     server.address6())) as ends:
+                          addresses=(source, target)) as ends:
             ends.run(count=LEAST_TRIPS // 5)
-    return first_after_load(turn)
+        return first_after_load(turn)
 
 
 def message_rate(work: Work, turn: Turn) -> float:
