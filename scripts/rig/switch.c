@@ -41,11 +41,13 @@ struct frame {
 	uint8_t record[];
 };
 
+STAILQ_HEAD(frames, frame);
+
 struct port {
 	int listener;
 	int fd;				/* -1 while no guest is attached */
 	unsigned int loss[MAX_PORTS];	/* by destination, in millionths */
-	STAILQ_HEAD(, frame) cable;	/* towards the guest, oldest first */
+	struct frames cable;		/* towards the guest, oldest first */
 	size_t cable_len;
 	uint64_t busy_until;		/* sending what is in @cable */
 	size_t in_len;
