@@ -41,6 +41,9 @@ static bool send_control(struct rdsib_native_path *path, enum rdsib_frame_type t
 {
 	struct rdsib_frame frame;
 
+	/* The peer would end a path that it hears is gone, before the BYE could say why. */
+	if (type == RDSIB_T_ADDRS && rdsib_ep_has_failed(rdsib_native_ep(path, RDSIB_EP_CONTROL)))
+		return false;
 	if (!frame_begin(path, RDSIB_EP_CONTROL, &frame, now))
 		return false;
 	rdsib_control_build(&path->session->state, path, type, &frame, now);

@@ -455,9 +455,9 @@ static void client_remove(struct ib_device *ib, void *data)
 
 	spin_lock_bh(&devices_lock);
 	list_del_init(&device->list);
+	outage_strike(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
 	spin_unlock_bh(&devices_lock);
 	device_announce(ib->name, RDS_IB_EVENT_DEVICE_REMOVED);
-	rdsib_device_outage(&(struct rdsib_outage) { .device = device }, RDSIB_R_DEVICE_REMOVED);
 	rdsib_device_put(device);
 	atomic_inc(&nr_leaving);
 	wait_for_completion(&device->unused);

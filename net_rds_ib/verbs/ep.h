@@ -179,6 +179,7 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner);
 enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
+bool rdsib_ep_has_failed(const struct rdsib_ep *ep);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
 bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep);

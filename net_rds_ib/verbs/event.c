@@ -208,6 +208,18 @@ bool rdsib_ep_was_refused(const struct rdsib_ep *ep)
 }
 
 /**
+ * rdsib_ep_has_failed() - test whether a failure has been recorded for an endpoint
+ * @ep: the endpoint
+ *
+ * Context: Any context.
+ * Return: true if rdsib_ep_failure() will give a reason.
+ */
+bool rdsib_ep_has_failed(const struct rdsib_ep *ep)
+{
+	return atomic_read(&ep->failure);
+}
+
+/**
  * rdsib_ep_failure() - find out whether an endpoint has failed, and why
  * @ep: the endpoint
  * @by_peer: set to whether the peer gave the reason
