@@ -137,7 +137,11 @@ class Node:
     def unload(self, timeout: float = TIMEOUT) -> None:
         """Unload whichever module load() loaded, if any."""
         if self.module == "in-tree":
-            self.run([BUSYBOX, "rmmod", "rds_rdma", "rds"], timeout)
+            self.run([BUSYBOX, "rmmod", "rds_rdma"], timeout)
+            # A closed socket holds rds until an RCU grace period has passed.
+            wait_until(lambda: self.chore("cat /sys/module/rds/refcnt")
+                       == "0\n", f"the sockets of {self.name} to go", timeout)
+            self.run([BUSYBOX, "rmmod", "rds"], timeout)
         elif self.module:
             self.run([BUSYBOX, "rmmod", "rds_ib"], timeout)
         self.module = None
