@@ -243,6 +243,8 @@ def test_first_datagrams_after_its_reload_survive_a_fault(cluster, pair):
     """All that comes from its new life has a low number, and is a resend."""
     ours, linux = pair
     Streams(*pair, count=50).finish()
+    # No restart can be seen until Linux has shown that it freed a message.
+    connect(ours, linux)
     linux.unload()
     linux.load("in-tree")
     reader, writer = Puppet(ours, PORT), Puppet(linux)
