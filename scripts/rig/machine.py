@@ -25,11 +25,12 @@ KERNEL_ARGS = (
 # Interpreting ACPI's interrupt routing takes minutes under KASAN. Its
 # timer is still needed, to calibrate the others on a busy host.
 NO_ACPI = ("acpi=off", "pmtmr=0x608")
-# How devices reach memory. Only ACPI can announce the IOMMU.
+# How devices reach memory. Only ACPI can announce the IOMMU, and that does
+# not need its interrupt routing.
 DMA_ARGS = {
     "direct": NO_ACPI,
     "bounce": (*NO_ACPI, "swiotlb=131072,force"),
-    "iommu": ("intel_iommu=on", "iommu.strict=1"),
+    "iommu": ("acpi=noirq", "intel_iommu=on", "iommu.strict=1"),
 }
 # Of the PCI functions that tests/softib/ makes adapters of.
 FIRST_ADAPTER_SLOT = 0x10

@@ -66,7 +66,7 @@ def run_with_lender(cluster, *cases):
 @slow
 @pytest.mark.parametrize("dma", [
     pytest.param(dma, marks=pytest.mark.cluster(kernel="debug", dma=dma))
-    for dma in ("direct", "bounce")])
+    for dma in ("direct", "bounce", "iommu")])
 def test_with_the_kernels_checks(cluster, dma):
     """Of memory, of locks, and of each use of the DMA API.
 
@@ -74,6 +74,8 @@ def test_with_the_kernels_checks(cluster, dma):
     that share a cache line, which the DMA checks report for any driver.
     """
     a, b = cluster.nodes
+    parent = f"/sys/class/infiniband/{a.device()}/device"
+    assert (dma == "iommu") == ("iommu_group" in a.chore(f"ls {parent}/"))
     test_failover.test_traffic_moves_and_returns(cluster, device_removed, 1)
     run_with_lender(cluster, "transfer.[!o]*", "transfer.out_of_bounds",
                     "atomic.*", "zerocopy.sizes", "zerocopy.pieces")
