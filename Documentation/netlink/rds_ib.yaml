@@ -29,6 +29,8 @@ definitions:
         doc: It must not carry sessions with the peer.
       - name: learned
         doc: The peer named it as its own. Only in dumps.
+      - name: standby
+        doc: As allow, but it carries data only when no other path can.
 
   - name: protocol
     type: enum
@@ -47,9 +49,9 @@ definitions:
       - name: connecting
         doc: It is not up yet.
       - name: active
-        doc: It carries the session's traffic.
+        doc: It carries the session's light traffic, and a share of the rest.
       - name: standby
-        doc: It is connected, and ready to take over.
+        doc: It is connected and ready to take over, and may carry a share of heavy traffic.
       - name: silent
         doc: It is connected, but a probe is overdue.
       - name: closing
@@ -114,8 +116,8 @@ attribute-sets:
         type: u8
         enum: policy
         checks:
-          max: 1
-        doc: The kind of a table entry. A request can only allow or forbid.
+          max: 3
+        doc: The kind of a table entry. A request cannot have learned.
       - name: scope
         type: u32
         doc: The interface index of a link-local session or socket. Others lack it.
@@ -245,16 +247,28 @@ attribute-sets:
         type: u8
         enum: protocol
         doc: What a session's last connection spoke.
+      - name: lane
+        type: u8
+        doc: Tells apart the paths between the same addresses. The first has 0.
+      - name: share
+        type: u8
+        doc: A path's percentage of what its session has lately sent, read and written.
+      - name: rate
+        type: u64
+        doc: What a path has lately sent, read and written, in bytes a second.
 
   - name: path
     subset-of: rds-ib
-    doc: A path. It lacks device and rtt while they are unknown.
+    doc: A path. It lacks device, rtt, share and rate while they are unknown.
     attributes:
       - name: local
       - name: remote
       - name: state
       - name: device
       - name: rtt
+      - name: lane
+      - name: share
+      - name: rate
 
   - name: blocked
     subset-of: rds-ib

@@ -33,11 +33,16 @@ static int get_rule(struct genl_info *info, struct nlattr *nest, struct nlattr *
 	    NL_REQ_ATTR_CHECK(info->extack, nest, attrs, RDS_IB_A_POLICY))
 		return -EINVAL;
 	alias->policy = nla_get_u8(attrs[RDS_IB_A_POLICY]);
+	if (alias->policy == RDS_IB_POLICY_LEARNED) {
+		NL_SET_ERR_MSG_ATTR(info->extack, attrs[RDS_IB_A_POLICY],
+				    "only the module makes learned entries");
+		return -ERANGE;
+	}
 	if (!attrs[RDS_IB_A_LOCAL])
 		return 0;
 	if (get_addr(info, nest, attrs, RDS_IB_A_LOCAL, &alias->local))
 		return -EINVAL;
-	if (alias->policy == RDS_IB_POLICY_ALLOW &&
+	if (alias->policy != RDS_IB_POLICY_FORBID &&
 	    rdsib_addr_is_v4(&alias->local) == rdsib_addr_is_v4(&alias->addr))
 		return 0;
 	NL_SET_ERR_MSG_ATTR(info->extack, attrs[RDS_IB_A_LOCAL],

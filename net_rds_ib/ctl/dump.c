@@ -102,7 +102,11 @@ int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path)
 
 	if (!nest || put_pair(skb, path->pair) || nla_put_u8(skb, RDS_IB_A_STATE, path->state) ||
 	    (*path->device && nla_put_string(skb, RDS_IB_A_DEVICE, path->device)) ||
-	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)))
+	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)) ||
+	    nla_put_u8(skb, RDS_IB_A_LANE, path->lane))
+		return -EMSGSIZE;
+	if (path->measured && (nla_put_u8(skb, RDS_IB_A_SHARE, path->share) ||
+			       put_u64(skb, RDS_IB_A_RATE, path->rate)))
 		return -EMSGSIZE;
 	return nest_end(skb, nest, 0);
 }

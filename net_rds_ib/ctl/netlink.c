@@ -10,7 +10,7 @@ const struct nla_policy rdsib_entry_policy[RDS_IB_A_POLICY + 1] = {
 	[RDS_IB_A_LOCAL] = ADDRESS,
 	[RDS_IB_A_REMOTE] = ADDRESS,
 	[RDS_IB_A_PEER] = ADDRESS,
-	[RDS_IB_A_POLICY] = NLA_POLICY_MAX(NLA_U8, RDS_IB_POLICY_FORBID),
+	[RDS_IB_A_POLICY] = NLA_POLICY_MAX(NLA_U8, RDS_IB_POLICY_STANDBY),
 };
 
 static const struct nla_policy load_policy[RDS_IB_A_ENTRY + 1] = {

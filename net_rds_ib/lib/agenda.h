@@ -13,7 +13,7 @@
 
 #define RDSIB_EV_PATH_UP	BIT(0)
 #define RDSIB_EV_PATH_DOWN	BIT(1)	/* some path is now down and should be removed */
-#define RDSIB_EV_SWITCHED	BIT(2)	/* traffic moved to another pair of addresses */
+#define RDSIB_EV_SWITCHED	BIT(2)	/* the active path has other addresses now */
 #define RDSIB_EV_STALLS		BIT(3)	/* the peer's stalls changed: wake senders */
 #define RDSIB_EV_RESTARTED	BIT(4)	/* the peer had lost the session */
 #define RDSIB_EV_ADDRS		BIT(5)	/* the frame just read is the peer's new address list */
@@ -23,10 +23,12 @@
  * struct rdsib_agenda - what the state machines of a session ask of their caller
  * @deadline: when to run their ticks next. The caller resets it to %RDSIB_NEVER before each run.
  * @events: RDSIB_EV_*; the caller acts on them and clears them
+ * @again: what was sent on one path may have made something due on another
  */
 struct rdsib_agenda {
 	u64 deadline;
 	u32 events;
+	bool again;
 };
 
 /**

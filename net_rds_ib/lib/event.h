@@ -17,6 +17,10 @@
  * @state: the state that netlink reports for it
  * @device: the name of its device; empty if that is not known yet
  * @rtt: its round-trip time in microseconds, or 0 if that is not known
+ * @lane: its number among the paths that join @pair
+ * @share: the percentage of what the session has lately sent that it carried
+ * @rate: what it carried, in bytes a second
+ * @measured: @share and @rate are valid
  * @reason: why it is down
  * @by_peer: the peer gave @reason
  */
@@ -25,6 +29,10 @@ struct rdsib_path_view {
 	enum rds_ib_path_state state;
 	const char *device;
 	u32 rtt;
+	u8 lane;
+	u8 share;
+	u64 rate;
+	bool measured;
 	enum rdsib_reason reason;
 	bool by_peer;
 };

@@ -12,9 +12,10 @@
 #define RDSIB_DGRAM_OVERHEAD	256	/* window bytes that a datagram costs beyond its length */
 #define RDSIB_MAX_WINDOW	SZ_16M
 #define RDSIB_MAX_ADDRS		32	/* addresses that a node announces to a peer */
+#define RDSIB_MAX_LANES		8	/* data connections that a busy session opens */
 #define RDSIB_NR_PORTS		65536
 #define RDSIB_MAX_REGION	SZ_1M	/* also the most that an operation reads or writes */
 #define RDSIB_MAX_PART		SZ_256K
-#define RDSIB_MAX_RDMAS 16 /* RDMAs a session has posted as initiator, or as target */
+#define RDSIB_MAX_RDMAS		16	/* RDMAs that a path has posted as initiator, or as target */
 
 #endif

@@ -42,7 +42,8 @@ bool rdsib_reason_is_routine(enum rdsib_reason reason)
 	return reason == RDSIB_R_RACE || reason == RDSIB_R_CLOSING || reason == RDSIB_R_IDLE ||
 	       reason == RDSIB_R_REPLACED || reason == RDSIB_R_STALE ||
 	       reason == RDSIB_R_DRAINED || reason == RDSIB_R_FORCED ||
-	       reason == RDSIB_R_USE_NATIVE || reason == RDSIB_R_MOVED;
+	       reason == RDSIB_R_USE_NATIVE || reason == RDSIB_R_MOVED ||
+	       reason == RDSIB_R_UNUSED;
 }
 
 /**

@@ -5,6 +5,8 @@
 #include "lib/gauge.h"
 #include "lib/tunables.h"
 
+#define MAX_DEFAULT_PORT_LANES	4U
+
 s32 rdsib_gauge_batch __read_mostly;
 
 struct rdsib_tunables rdsib_tunables __read_mostly = {
@@ -43,6 +45,7 @@ int rdsib_tunables_init(void)
 
 	rdsib_tunables.memory_limit = limit;
 	rdsib_tunables.user_memory = limit;
+	rdsib_tunables.port_lanes = min(num_online_cpus(), MAX_DEFAULT_PORT_LANES);
 	/*
 	 * A gauge that is within one batch per CPU of its limit must be summed over all CPUs at
 	 * each check. Keep that margin a small share of the limit.

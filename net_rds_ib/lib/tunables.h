@@ -16,7 +16,7 @@
  * @probe: the interval between probes while data is waiting and the peer is silent
  * @probe_timeout: a path is dead if it does not answer for this long while another does
  * @heartbeat: the interval between probes of a path that carries nothing
- * @failback: how long the preferred path must be healthy to get its traffic back
+ * @failback: how long the preferred path must be healthy to get the light traffic back
  * @idle: a session that has carried nothing for this long disconnects
  * @backoff_min: the pause after a first failed attempt; each further one doubles it
  * @backoff_max: the longest pause between attempts
@@ -48,6 +48,7 @@ struct rdsib_timing {
  * @memory_limit: received data that the node may hold, in KiB
  * @user_memory: unacknowledged data that a user may hold, in KiB
  * @user_sessions: sessions that a user's sockets may hold
+ * @port_lanes: the lanes that a busy session opens between one pair of ports
  * @rdsv3: 1 to allow RDSv3, the protocol of peers that run Linux's RDS
  * @port: where the native protocol listens and connects; fixed while the module runs
  * @unsafe_devices: also use devices that open the kernel's memory to peers; fixed likewise
@@ -63,6 +64,7 @@ struct rdsib_tunables {
 	u32 memory_limit;
 	u32 user_memory;
 	u32 user_sessions;
+	u32 port_lanes;
 	u32 rdsv3;
 	u16 port;
 	bool unsafe_devices;

@@ -18,9 +18,11 @@ struct rdsib_op;
  * struct rdsib_owner - one socket's unacknowledged datagrams to one destination port
  * @dgrams: the datagrams that a session holds for this owner, so that cancelling them need not
  *	search those of other owners
+ * @small: the last datagram that it queued was a small one
  */
 struct rdsib_owner {
 	struct list_head dgrams;
+	bool small;
 };
 
 #define RDSIB_DGRAM_SKIP	BIT(0)	/* cancelled: use up its number, deliver nothing */

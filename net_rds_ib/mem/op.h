@@ -62,18 +62,18 @@ struct rdsib_op {
 /**
  * rdsib_op_cut_span() - take the local memory for the next part of a read or write
  * @op: an operation with bytes that are not in a part yet
+ * @most: the longest part that is wanted, up to %RDSIB_MAX_PART
  *
- * Advances @op->vec past as much as one MR can cover, up to %RDSIB_MAX_PART. The caller adds
- * the result to @op->cut.
+ * Advances @op->vec past as much as one MR can cover, in whole page fragments, and at least one.
+ * The caller adds the result to @op->cut.
  *
  * Return: the length of the part, in bytes.
  */
-static inline u32 rdsib_op_cut_span(struct rdsib_op *op)
+static inline u32 rdsib_op_cut_span(struct rdsib_op *op, u32 most)
 {
 	u32 rest = op->access.total - op->cut, len = op->vec->bv_len;
 
-	while (len < rest && rdsib_vec_joins_next(op->vec) &&
-	       len + op->vec[1].bv_len <= RDSIB_MAX_PART)
+	while (len < rest && rdsib_vec_joins_next(op->vec) && len + op->vec[1].bv_len <= most)
 		len += (++op->vec)->bv_len;
 	op->vec++;
 	return len;

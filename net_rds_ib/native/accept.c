@@ -16,7 +16,7 @@ static bool request_is_overdue(const struct rdsib_path *path, u64 now)
 	       now >= path->conn.deadline - path->conn.patience + RDSIB_RACE_BACKOFF_MS / 2;
 }
 
-/* Settles the race if we are dialing the same addresses. Returns false if the request loses. */
+/* Settles the race if we are dialing the same lane. Returns false if the request loses. */
 static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_call *call, u64 now)
 {
 	struct rdsib_state *state = &session->state;
@@ -24,7 +24,7 @@ static bool accept_wins_race(struct rdsib_session *session, const struct rdsib_c
 
 	rdsib_for_each_native(own, state) {
 		if (!own->base.dialed || own->base.phase >= RDSIB_UP ||
-		    !rdsib_pair_equal(&own->base.pair, &call->pair))
+		    own->base.lane != call->lane || !rdsib_pair_equal(&own->base.pair, &call->pair))
 			continue;
 		if (!rdsib_pair_leads(&call->pair)) {
 			if (own->base.phase == RDSIB_CONNECTING)

@@ -29,7 +29,8 @@ enum rdsib_frame_type rdsib_control_due(const struct rdsib_state *state,
 		return RDSIB_T_ANSWER;
 	if (path->probe_due)
 		return RDSIB_T_PROBE;
-	if (path->addrs_gen != state->paths.addrs_gen)
+	if (path->addrs_gen != state->paths.addrs_gen ||
+	    path->told_last_resort != path->base.last_resort)
 		return RDSIB_T_ADDRS;
 	if (rdsib_sweep_due(&path->sweep_out, &state->stalls))
 		return RDSIB_T_STALL;
@@ -98,7 +99,9 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_native_path *pa
 	case RDSIB_T_ADDRS:
 		path->addrs_gen = state->paths.addrs_gen;
 		((struct rdsib_wire_addrs *)msg)->gen = cpu_to_be32(state->paths.addrs_gen);
-		head->flags = state->paths.vacated ? RDSIB_F_VACATED : 0;
+		path->told_last_resort = path->base.last_resort;
+		head->flags = (state->paths.vacated ? RDSIB_F_VACATED : 0) |
+			      (path->base.last_resort ? RDSIB_F_STANDBY : 0);
 		if (path->base.drained)
 			rdsib_state_wake_at(state, now);
 		break;
@@ -176,6 +179,8 @@ static enum rdsib_reason receive_addrs(struct rdsib_state *state, struct rdsib_n
 		state->agenda.events |= RDSIB_EV_ADDRS_AGAIN;
 	}
 	path->base.listed = true;
+	path->peer_last_resort = msg->head.flags & RDSIB_F_STANDBY;
+	rdsib_active_review(state, now);
 	rdsib_state_wake_at(state, now);
 	return RDSIB_R_NONE;
 }
@@ -230,9 +235,12 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 	case RDSIB_T_PROBE:
 		path->answer_due = true;
 		path->cookie = probe->cookie;
+		/* The peer may be waiting for an update that is stuck on another lane. */
+		path->frame_due |= path->limit_sent != state->limit && state->paths.reply &&
+				   rdsib_native_reply(state)->warm_until;
 		break;
 	case RDSIB_T_ANSWER:
-		path->answers++;
+		rdsib_health_answered(state, path, now);
 		break;
 	case RDSIB_T_STALL:
 		return receive_stall(state, path, in->data, now);

@@ -2,10 +2,10 @@
 /*
  * Decides when to send a frame on the data endpoint, and writes and applies its header.
  *
- * To receive a frame, the context that delivers calls rdsib_data_receive() and, if records remain,
- * rdsib_rx_scan(). It then queues each run from rdsib_rx_take(), unless rdsib_state_overran() is
- * true, and calls rdsib_state_stall() if the port is stalled. Only after that does it call
- * rdsib_data_delivered(), which acknowledges the datagrams.
+ * To receive a frame, the context that delivers calls rdsib_data_receive() and, if rdsib_rx_more()
+ * is true, rdsib_rx_admit(). While that stays true, it queues each run from rdsib_rx_take(), unless
+ * rdsib_state_overran() is true, and calls rdsib_state_stall() if the port is stalled. Only after
+ * that does it call rdsib_data_delivered(), which acknowledges the datagrams.
  */
 #include "native/state.h"
 
@@ -13,6 +13,8 @@
 #define LINGER_MS	1000
 /* A frame this long is a sign of traffic that large buffers would help. */
 #define BUSY_FRAME	SZ_4K
+/* Records get a completion this often, or four times within the limit of a busy lane. */
+#define SIGNAL_BYTES	SZ_32K
 
 static void linger(struct rdsib_state *state, u64 *until, u64 now)
 {
@@ -30,30 +32,19 @@ static bool ack_due(const struct rdsib_state *state, const struct rdsib_native_p
 	return state->ack_at && state->ack_at <= now;
 }
 
-static bool records_due(const struct rdsib_state *state, const struct rdsib_native_path *path,
-			enum rdsib_pace pace)
-{
-	size_t backlog;
-
-	if (path != rdsib_native_active(state) || pace == RDSIB_PACE_NONE)
-		return false;
-	backlog = rdsib_tx_backlog(&state->tx);
-	if (pace == RDSIB_PACE_ANY)
-		return backlog;
-	return backlog >= rdsib_credits_next_size(&path->credits[RDSIB_EP_DATA]);
-}
-
-bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_native_path *path,
-		    enum rdsib_pace pace, u64 now)
+bool rdsib_data_due(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	const struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
 
-	if (path->base.phase != RDSIB_UP || !rdsib_credits_can_send(credits))
+	if (path->base.phase != RDSIB_UP)
 		return false;
-	return records_due(state, path, pace) || path->frame_due || path->burn_due ||
+	path->records_due = rdsib_spread_offers_records(state, path, now);
+	if (!rdsib_credits_can_send(credits))
+		return false;
+	return path->records_due || path->frame_due || path->burn_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
-	       rdsib_initiator_due(state->native->initiator, path) ||
-	       rdsib_target_due(state->native->target, path) || rdsib_grants_due(path->grants);
+	       rdsib_initiator_due(&path->asking) || rdsib_target_due(path->serving) ||
+	       rdsib_grants_due(path->grants);
 }
 
 /* Writes an update that acknowledges all delivered datagrams, and opens the window beyond them. */
@@ -86,16 +77,36 @@ enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_w
 	return RDSIB_R_NONE;
 }
 
-/* Writes the frame that rdsib_data_due() asked for. It counts as sent. */
+/*
+ * A lone request or reply needs no send completion. A datagram that follows an unacknowledged one
+ * is probably part of a stream. Its frame is signalled, unless a completion is already due, so that
+ * later datagrams gather behind it. While the session spreads, every frame measures its lane.
+ */
+static void data_add_records(struct rdsib_state *state, struct rdsib_native_path *path,
+			     struct rdsib_frame *frame, u64 now)
+{
+	bool spreads = state->native->spread.until && state->native->spread.count > 1;
+	bool pipelined = !list_empty(&state->tx.unacked);
+	struct rdsib_lane *lane = &path->lane;
+	u64 quiet = lane->gathering ? rdsib_spread_limit(state, path) / 4 : SIGNAL_BYTES;
+
+	if (!pipelined)
+		lane->quiet = 0;
+	rdsib_tx_fill(&state->tx, frame, frame->buf);
+	frame->signal = spreads || (pipelined && !lane->gathering) ||
+			lane->quiet + frame->len >= min_t(u64, quiet, RDSIB_QUIET_BYTES);
+	state->agenda.again |= spreads;
+	path->base.used = now;
+}
+
+/* Writes the frame that rdsib_data_due() has just asked for. It counts as sent. */
 void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
-		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now)
+		      struct rdsib_frame *frame, u64 now)
 {
 	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
-	bool pipelined = !list_empty(&state->tx.unacked);
 	struct rdsib_wire_data *hdr;
-	u32 records;
 
-	frame->limit = rdsib_credits_next_size(credits);
+	frame->limit = rdsib_spread_piece(state, path, RDSIB_LOAD_RECORDS);
 	hdr = rdsib_frame_put(frame, sizeof(*hdr));
 	memset(hdr, 0, sizeof(*hdr));
 	hdr->head.type = RDSIB_T_DATA;
@@ -104,34 +115,28 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 	path->frame_due = false;
 	rdsib_credits_send(credits, &hdr->head);
 	rdsib_update_build(state, path, &hdr->update);
-	if (rdsib_initiator_due(state->native->initiator, path))
-		hdr->parts = rdsib_initiator_fill(state->native->initiator, frame);
+	if (rdsib_initiator_due(&path->asking))
+		hdr->parts = rdsib_initiator_fill(&path->asking, frame);
 	/*
 	 * A frame can invalidate only one rkey. Returning a grant has a deadline, so grants come
 	 * before results.
 	 */
 	if (rdsib_grants_due(path->grants))
 		hdr->grants = rdsib_grants_fill(path->grants, frame);
-	if (rdsib_target_due(state->native->target, path))
-		hdr->results = rdsib_target_fill(state->native->target, frame);
+	if (rdsib_target_due(path->serving))
+		hdr->results = rdsib_target_fill(path->serving, frame);
 
-	records = frame->len;
-	if (path == rdsib_native_active(state)) {
+	if (path->records_due || path == rdsib_native_active(state)) {
+		path->lane.epoch = state->paths.epoch;
 		hdr->epoch = cpu_to_be32(state->paths.epoch);
-		if (pace != RDSIB_PACE_NONE)
-			rdsib_tx_fill(&state->tx, frame, hdr);
 	}
-	/*
-	 * A lone request or reply needs no send completion. A datagram that follows an
-	 * unacknowledged one is probably part of a stream. Its frame is signalled, unless a
-	 * completion is already due, so that later datagrams gather behind it.
-	 */
-	if (frame->len > sizeof(*hdr)) {
+	if (path->records_due)
+		data_add_records(state, path, frame, now);
+	if (frame->len > sizeof(*hdr))
 		linger(state, &path->warm_until, now);
-		frame->signal = pipelined && pace == RDSIB_PACE_ANY && frame->len > records;
-	} else {
+	else
 		frame->signal = !path->warm_until;
-	}
+	rdsib_lane_sent(state, &path->lane, frame, path->records_due, now);
 }
 
 /* Applies the parts, grant messages and results of a frame whose length has been checked. */
@@ -152,13 +157,39 @@ static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib
 	for (i = 0; i < hdr->grants && !reason; i++)
 		reason = rdsib_grants_receive(path->grants, &grants[i], in);
 	for (i = 0; i < hdr->results && !reason; i++)
-		reason = rdsib_initiator_receive(state->native->initiator, path, &results[i], in);
+		reason = rdsib_initiator_receive(state, path, &results[i], in, now);
 	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
 		reason = RDSIB_R_BAD_OPERATION;
 	state->used = now;
+	path->base.used = now;
 	/* The endpoint keeps an MR that the peer has invalidated until a later frame completes. */
 	linger(state, &path->warm_until, now);
 	return reason;
+}
+
+static bool rx_is_unfinished(const struct rdsib_rx *rx)
+{
+	return rx->partial || rx->early_bytes;
+}
+
+/* The peer has left a lane, and our updates on that one may be lost. */
+static void data_new_epoch(struct rdsib_state *state, struct rdsib_native_path *path, u32 epoch,
+			   u64 now)
+{
+	struct rdsib_native *native = state->native;
+
+	native->peer_epoch = epoch;
+	state->paths.reply = &path->base;
+	state->rx.refused = 0;
+	/*
+	 * A half-received datagram starts again. Extend its deadline only once, or the peer could
+	 * put off its end for ever with new epochs.
+	 */
+	if (rx_is_unfinished(&state->rx) && (!native->partial_since || !native->partial_renewed)) {
+		native->partial_since = now;
+		native->partial_renewed = true;
+	}
+	path->frame_due = true;
 }
 
 static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_native_path *path,
@@ -177,7 +208,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 		  hdr->grants * sizeof(struct rdsib_wire_grant);
 	if (in->len < records || (in->len > records && !hdr->epoch))
 		return RDSIB_R_BAD_FRAME;
-	if ((unlikely(hdr->parts) && rdsib_target_prepare(state)) ||
+	if ((unlikely(hdr->parts) && rdsib_target_prepare(state, path)) ||
 	    (unlikely(hdr->grants) && rdsib_grants_prepare(path)))
 		return RDSIB_R_NO_MEMORY;
 	reason = rdsib_credits_receive(&path->credits[RDSIB_EP_DATA], &hdr->head) ?:
@@ -185,30 +216,22 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	if (reason)
 		return reason;
 	rdsib_liveness_heard(state, path, now);
+	/*
+	 * Our completions wait behind the peer's bulk data, so that excuses them. Any other frame
+	 * shows only that one direction works.
+	 */
+	if (in->len >= BUSY_FRAME || hdr->results)
+		rdsib_health_progress(state, path, now);
 	if (path->base.phase == RDSIB_GREETED)
 		rdsib_native_path_up(state, path, now);
 
 	in->pos = records;
 	in->epoch = be32_to_cpu(hdr->epoch);
 	in->seq = be64_to_cpu(hdr->seq);
+	in->urgent = hdr->head.flags & RDSIB_F_ACK_NOW;
 	in->limit = state->limit;
-	if (path->base.phase == RDSIB_UP &&
-	    rdsib_serial_after(in->epoch, state->native->peer_epoch)) {
-		/* The peer has changed paths, and our updates on the old one may be lost. */
-		state->native->peer_epoch = in->epoch;
-		state->paths.reply = &path->base;
-		state->rx.refused = 0;
-		/*
-		 * A half-received datagram starts again. Extend its deadline only once, or the peer
-		 * could put off its end for ever with new epochs.
-		 */
-		if (state->rx.partial &&
-		    (!state->native->partial_since || !state->native->partial_renewed)) {
-			state->native->partial_since = now;
-			state->native->partial_renewed = true;
-		}
-		path->frame_due = true;
-	}
+	if (path->base.phase == RDSIB_UP && rdsib_serial_after(in->epoch, state->native->peer_epoch))
+		data_new_epoch(state, path, in->epoch, now);
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
 		linger(state, &path->busy_until, now);
 	if (unlikely(records > sizeof(*hdr) || in->invalidated))
@@ -230,9 +253,14 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_nat
 		reason = data_header(state, path, in, now);
 	if (reason == RDSIB_R_NO_MEMORY)
 		return reason;
-	if (reason || path != rdsib_native_reply(state) || in->epoch != state->native->peer_epoch ||
-	    in->epoch == state->rx.refused)
+	in->may_be_early = path->features & RDSIB_FEATURE_LANES;
+	if (reason || path->base.phase != RDSIB_UP || in->epoch != state->native->peer_epoch ||
+	    in->epoch == state->rx.refused || (!in->may_be_early && path != rdsib_native_reply(state)))
 		in->pos = in->len;
+	if (in->pos < in->len) {
+		state->paths.reply = &path->base;
+		path->base.used = now;
+	}
 	return reason;
 }
 
@@ -240,15 +268,16 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_nat
  * Discards the rest of @in, for which the node has no room. Holding the frame would also hold up
  * the acknowledgments and results behind it, which the node may need in order to free any memory.
  * So later frames are still applied, but this epoch's records are ignored and stay unacknowledged.
+ * The caller has called rdsib_rx_drop_unfinished().
  */
 void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now)
 {
-	state->rx.refused = in->epoch;
+	state->rx.refused = state->rx.epoch;
 	in->pos = in->len;
 	rdsib_state_wake_at(state, now);
 }
 
-/* Once there is room again, closes the peer's active path to make it resend what was refused. */
+/* Once there is room again, closes a lane of the peer's epoch, so that it starts another. */
 void rdsib_data_resume(struct rdsib_state *state, u64 now)
 {
 	if (state->window && rdsib_native_reply(state) &&
@@ -261,14 +290,15 @@ void rdsib_data_resume(struct rdsib_state *state, u64 now)
  * Schedules the acknowledgment. The caller has queued every run from rdsib_rx_take() on its socket,
  * and has recorded any stall.
  */
-void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now)
+void rdsib_data_delivered(struct rdsib_state *state, u64 now)
 {
-	const struct rdsib_wire_data *hdr = in->data;
+	bool urgent = state->rx.urgent;
 
+	state->rx.urgent = false;
 	state->used = now;
 	if (rdsib_native_reply(state))
 		linger(state, &rdsib_native_reply(state)->warm_until, now);
-	if (!state->rx.partial || !rdsib_native_reply(state)) {
+	if (!rx_is_unfinished(&state->rx) || !rdsib_native_reply(state)) {
 		state->native->partial_since = 0;
 	} else if (!state->native->partial_since || state->delivered != state->rx.next_seq) {
 		state->native->partial_since = now;
@@ -278,7 +308,7 @@ void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound 
 		return;
 	state->delivered = state->rx.next_seq;
 	state->native->delivered_cost = state->rx.cost;
-	if (hdr->head.flags & RDSIB_F_ACK_NOW)
+	if (urgent)
 		state->ack_at = now;
 	else if (!state->ack_at)
 		state->ack_at = now + READ_ONCE(state->timing->ack_delay);

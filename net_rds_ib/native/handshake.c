@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Writes and reads the private data of the native protocol's connect requests and replies. */
 #include "native/handshake.h"
+#include "native/lane.h"
 #include "native/wire.h"
 
 static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
@@ -16,6 +17,7 @@ static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request
 		.tos = call->tos,
 		.features = cpu_to_be32(RDSIB_FEATURES),
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
+		.lane = call->lane,
 		.attempt = cpu_to_be64(call->attempt),
 	};
 	memcpy(request->src, &call->session.local.ip, sizeof(request->src));
@@ -66,6 +68,7 @@ static enum rdsib_reason native_read_request(struct rdsib_call *call, const void
 	call->kind = request->kind;
 	call->tos = request->tos;
 	call->terms = read_terms(request->features, request->buffers);
+	call->lane = call->terms.features & RDSIB_FEATURE_LANES ? request->lane : 0;
 	return RDSIB_R_NONE;
 }
 
@@ -82,6 +85,7 @@ static enum rdsib_reason native_read_reply(struct rdsib_call *call, const void *
 /* Credits rule out a missing receive, so there are no RNR retries. */
 const struct rdsib_profile rdsib_native_profile = {
 	.send_depth = RDSIB_SQ_DEPTH,
+	.quiet_bytes = RDSIB_QUIET_BYTES,
 	.min_receives = RDSIB_EP_RECEIVES,
 	.max_receives = RDSIB_RQ_DEPTH,
 	.write = native_write,

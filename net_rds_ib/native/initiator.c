@@ -3,8 +3,6 @@
 
 #include "native/state.h"
 
-#define part_of(ini, id) (&(ini)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
-
 /* Call before rdsib_initiator_next(). Most sessions never need this memory. */
 int rdsib_initiator_prepare(struct rdsib_state *state)
 {
@@ -19,23 +17,23 @@ int rdsib_initiator_prepare(struct rdsib_state *state)
 	return 0;
 }
 
-static bool initiator_cut(struct rdsib_initiator *ini)
+/* Several lanes get parts of a size that lets each have some of the operation. */
+static void initiator_cut(struct rdsib_state *state, struct rdsib_native_path *path,
+			  struct rdsib_op *op)
 {
-	struct rdsib_part *part = part_of(ini, ini->next);
-	struct rdsib_op *op;
+	struct rdsib_initiator *ini = state->native->initiator;
+	struct rdsib_part *part = rdsib_part_of(ini, ini->next);
+	u32 most = rdsib_spread_piece(state, path, RDSIB_LOAD_PARTS);
 
-	if (ini->next - ini->oldest == RDSIB_MAX_PARTS)
-		return false;
-	op = rdsib_ops_uncut(ini->queue);
-	if (!op)
-		return false;
-	*part = (struct rdsib_part) { .op = op, .at = op->cut, .span.vec = op->vec };
-	part->span.len = rdsib_opcode_is_rdma(op->access.opcode) ? rdsib_op_cut_span(op) :
-								 op->access.total;
+	if (state->native->spread.count > 1)
+		most = min(most, max_t(u32, op->access.total / state->native->spread.count, SZ_64K));
+	*part = (struct rdsib_part) {
+		.id = ini->next++, .op = op, .at = op->cut, .span.vec = op->vec,
+	};
+	part->span.len = rdsib_opcode_is_rdma(op->access.opcode) ? rdsib_op_cut_span(op, most) :
+								   op->access.total;
 	op->cut += part->span.len;
 	op->parts++;
-	ini->next++;
-	return true;
 }
 
 static bool part_needs_mr(const struct rdsib_part *part)
@@ -50,39 +48,45 @@ static bool part_spends(const struct rdsib_part *part)
 	return access->spends && part->at + part->span.len == access->total;
 }
 
-/* Returns the grant that would let @part be direct, or NULL. */
-static struct rdsib_peer_grant *part_find_grant(const struct rdsib_initiator *ini,
-						const struct rdsib_part *part)
+/* Returns the first part that waits to be started, if @path is the one for it. */
+static struct rdsib_part *initiator_waiting(struct rdsib_state *state,
+					    struct rdsib_native_path *path, u64 now)
 {
-	return part->op && !part->tried ? rdsib_grants_find(ini->path, &part->op->access) : NULL;
+	struct rdsib_initiator *ini = state->native->initiator;
+	struct rdsib_part *part;
+	struct rdsib_op *op;
+
+	for (ini->waiting = max(ini->waiting, ini->oldest); ini->waiting != ini->next;
+	     ini->waiting++) {
+		part = rdsib_part_of(ini, ini->waiting);
+		if (part->path || part->done)
+			continue;
+		return rdsib_order_place(state, part->op, part->id, part->span.len, now) == path ?
+		       part : NULL;
+	}
+	op = ini->next - ini->oldest < RDSIB_MAX_PARTS ? rdsib_ops_uncut(ini->queue) : NULL;
+	if (!op || rdsib_order_place(state, op, ini->next, op->access.total - op->cut, now) != path)
+		return NULL;
+	initiator_cut(state, path, op);
+	return rdsib_part_of(ini, ini->waiting);
 }
 
 /*
- * Decides whether @part is direct, and returns false if it must wait. To switch between direct
- * parts and parts that the target serves, all outstanding parts must be answered first. Switching
- * to direct parts is worth that wait only after a long run of parts that grants cover.
+ * Decides whether @part is direct, and returns false if it must wait. One that was tried before is
+ * not, because the target must see it again to stop serving it.
  */
-static bool part_choose(struct rdsib_initiator *ini, struct rdsib_part *part)
+static bool part_choose(struct rdsib_native_path *path, struct rdsib_part *part)
 {
-	struct rdsib_peer_grant *held = part_find_grant(ini, part);
-	bool direct = held;
+	struct rdsib_peer_grant *held = NULL;
 
-	if (ini->oldest == ini->ready) {
-		/* The peer has not seen the ids of direct parts, and a round must have no gap. */
-		if (ini->direct && !direct)
-			ini->round = rdsib_serial_next(ini->round);
-		ini->direct = direct;
-	} else if (ini->direct ? !direct || ini->rdma_bytes >= RDSIB_MAX_RDMA_BYTES :
-		   direct && ini->missed >= RDSIB_MAX_PARTS) {
-		return false;
-	}
-	ini->missed = direct && !ini->direct ? ini->missed + 1 : 0;
-	part->grant = ini->direct ? held : NULL;
-	if (part->grant) {
-		part->remote = held->info.remote;
-		part->remote.addr += part->op->access.offset - held->info.first + part->at;
-	}
-	return true;
+	if (part->op && !part->tried && path->features & RDSIB_FEATURE_LANES)
+		held = rdsib_grants_find(path, &part->op->access);
+	part->grant = held;
+	if (!held)
+		return true;
+	part->remote = held->info.remote;
+	part->remote.addr += part->op->access.offset - held->info.first + part->at;
+	return path->asking.direct_bytes < RDSIB_MAX_RDMA_BYTES;
 }
 
 /*
@@ -90,54 +94,80 @@ static bool part_choose(struct rdsib_initiator *ini, struct rdsib_part *part)
  * RDMA read from &rdsib_part.remote. Otherwise the caller registers the part's memory and sets
  * &rdsib_part.remote. It then calls rdsib_initiator_started(), or tries again later.
  */
-struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path)
+struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path,
+					u64 now)
 {
-	struct rdsib_initiator *ini = state->native->initiator;
+	struct rdsib_part *part;
 
 	if (unlikely(state->ops.failed))
-		rdsib_initiator_sweep(ini);
-	if (path != rdsib_native_active(state) || list_empty(&state->ops.queue))
+		rdsib_initiator_sweep(state->native->initiator);
+	if (list_empty(&state->ops.queue) || !path->health.open ||
+	    (path != rdsib_native_active(state) && !state->native->spread.until))
 		return NULL;
-	if (path != ini->path) {
-		if (ini->oldest != ini->ready)
-			return NULL;
-		ini->path = path;
-		ini->round = rdsib_serial_next(ini->round);
-	}
-	while (ini->ready != ini->next || initiator_cut(ini)) {
-		struct rdsib_part *part = part_of(ini, ini->ready);
-
-		if (!part_choose(ini, part))
-			break;
+	while ((part = initiator_waiting(state, path, now)) && part_choose(path, part)) {
 		if (part_needs_mr(part))
 			return part;
-		rdsib_initiator_started(ini);
+		rdsib_initiator_started(state, path, part, now);
 	}
 	return NULL;
 }
 
-void rdsib_initiator_started(struct rdsib_initiator *ini)
+void rdsib_initiator_started(struct rdsib_state *state, struct rdsib_native_path *path,
+			     struct rdsib_part *part, u64 now)
 {
-	struct rdsib_part *part = part_of(ini, ini->ready++);
+	struct rdsib_initiator *ini = state->native->initiator;
 
+	if (path != ini->last || part->id != ini->last_id + 1)
+		ini->round = rdsib_serial_next(ini->round);
+	ini->last = path;
+	ini->last_id = part->id;
+	part->round = ini->round;
+	part->path = path;
 	part->tried = true;
+	path->base.used = now;
+	rdsib_lane_count(&path->lane, part->span.len);
+	rdsib_lane_begin(state, &path->lane, RDSIB_LOAD_PARTS, part->span.len);
+	state->agenda.again |= state->native->spread.until && state->native->spread.count > 1;
+	list_add_tail(&part->list, part->grant ? &path->asking.direct : &path->asking.unsent);
 	if (!part->grant)
 		return;
 	part->grant->users++;
 	part->op->sent = true;
-	ini->rdma_bytes += part->span.len;
-	ini->sent++;
+	path->asking.direct_bytes += part->span.len;
 }
 
-/* Ends the oldest part, which is direct and whose RDMA read has completed. */
-void rdsib_initiator_completed(struct rdsib_initiator *ini)
+/* Whether parts wait for their results, or for the end of @path. */
+bool rdsib_initiator_uses(const struct rdsib_native_path *path)
 {
-	struct rdsib_part *part = part_of(ini, ini->oldest++);
+	return path->lane.meters[RDSIB_LOAD_PARTS].flight;
+}
 
-	rdsib_grants_put(ini->path->grants, part->grant);
-	ini->rdma_bytes -= part->span.len;
-	part->op->parts--;
-	rdsib_ops_retire(ini->queue, part->op);
+static void part_end(struct rdsib_state *state, struct rdsib_part *part, u64 now)
+{
+	struct rdsib_initiator *ini = state->native->initiator;
+	struct rdsib_op *op = part->op;
+
+	rdsib_lane_end(state, &part->path->lane, RDSIB_LOAD_PARTS, part->span.len, now);
+	list_del(&part->list);
+	part->path = NULL;
+	part->op = NULL;
+	part->done = true;
+	while (ini->oldest != ini->next && rdsib_part_of(ini, ini->oldest)->done)
+		ini->oldest++;
+	if (!op)
+		return;
+	op->parts--;
+	rdsib_ops_retire(ini->queue, op);
+}
+
+/* Ends the oldest direct part on @path, whose RDMA read has completed. */
+void rdsib_initiator_completed(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
+{
+	struct rdsib_part *part = list_first_entry(&path->asking.direct, struct rdsib_part, list);
+
+	rdsib_grants_put(path->grants, part->grant);
+	path->asking.direct_bytes -= part->span.len;
+	part_end(state, part, now);
 }
 
 static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *msg)
@@ -164,21 +194,23 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 }
 
 /* Appends the parts that are ready, and returns how many fitted. */
-u8 rdsib_initiator_fill(struct rdsib_initiator *ini, struct rdsib_frame *frame)
+u8 rdsib_initiator_fill(struct rdsib_asking *asking, struct rdsib_frame *frame)
 {
+	struct rdsib_part *part, *next;
 	struct rdsib_wire_part *msg;
 	u8 count = 0;
 
-	for (; ini->sent != ini->ready && rdsib_frame_room(frame) >= sizeof(*msg); ini->sent++) {
-		struct rdsib_part *part = part_of(ini, ini->sent);
-
+	list_for_each_entry_safe(part, next, &asking->unsent, list) {
+		if (rdsib_frame_room(frame) < sizeof(*msg))
+			break;
 		msg = memset(rdsib_frame_put(frame, sizeof(*msg)), 0, sizeof(*msg));
-		msg->id = cpu_to_be64(ini->sent);
-		msg->round = cpu_to_be32(ini->round);
+		msg->id = cpu_to_be64(part->id);
+		msg->round = cpu_to_be32(part->round);
 		if (part->op) {
 			part_write(part, msg);
 			part->op->sent = true;
 		}
+		list_move_tail(&part->list, &asking->sent);
 		count++;
 	}
 	return count;
@@ -190,10 +222,10 @@ void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 	u64 id;
 
 	ini->queue->failed = false;
-	for (id = ini->ready; id != ini->next; id++) {
-		struct rdsib_part *part = part_of(ini, id);
+	for (id = ini->oldest; id != ini->next; id++) {
+		struct rdsib_part *part = rdsib_part_of(ini, id);
 
-		if (part->op && part->op->outcome) {
+		if (!part->path && part->op && part->op->outcome) {
 			part->op->parts--;
 			rdsib_ops_retire(ini->queue, part->op);
 			part->op = NULL;
@@ -202,44 +234,41 @@ void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 }
 
 /* Applies one result of @in. If the part had an MR, sets @in->part_returned. */
-enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
-					  const struct rdsib_native_path *path,
+enum rdsib_reason rdsib_initiator_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					  const struct rdsib_wire_result *result,
-					  struct rdsib_inbound *in)
+					  struct rdsib_inbound *in, u64 now)
 {
-	struct rdsib_part *part;
-	struct rdsib_op *op;
+	struct rdsib_part *part = list_first_entry_or_null(&path->asking.sent, typeof(*part), list);
 
-	if (!ini || path != ini->path || ini->direct || ini->oldest == ini->sent ||
-	    be64_to_cpu(result->id) != ini->oldest)
+	if (!part || be64_to_cpu(result->id) != part->id)
 		return RDSIB_R_BAD_OPERATION;
-	part = part_of(ini, ini->oldest);
 	if (part_needs_mr(part)) {
 		if (!rdsib_inbound_returns(in, part->remote, be64_to_cpu(result->value)))
 			return RDSIB_R_BAD_OPERATION;
 		in->part_returned = true;
 	}
-	ini->oldest++;
-	op = part->op;
-	if (!op)
-		return RDSIB_R_NONE;
-	if (result->refused && !op->outcome)
-		op->outcome = RDSIB_REFUSED;
-	op->value = be64_to_cpu(result->value);
-	op->parts--;
-	rdsib_ops_retire(ini->queue, op);
+	if (part->op) {
+		if (result->refused && !part->op->outcome)
+			part->op->outcome = RDSIB_REFUSED;
+		part->op->value = be64_to_cpu(result->value);
+	}
+	part_end(state, part, now);
 	return RDSIB_R_NONE;
 }
 
 /* The caller has destroyed @path and the MRs of its parts, so those parts can start again. */
-void rdsib_initiator_path_gone(struct rdsib_initiator *ini, const struct rdsib_native_path *path)
+void rdsib_initiator_path_gone(struct rdsib_initiator *ini, struct rdsib_native_path *path)
 {
-	if (ini->path != path)
+	u64 id;
+
+	if (ini->last == path)
+		ini->last = NULL;
+	if (!rdsib_initiator_uses(path))
 		return;
-	ini->path = NULL;
-	ini->rdma_bytes = 0;
-	ini->sent = ini->oldest;
-	ini->ready = ini->oldest;
+	for (id = ini->oldest; id != ini->next; id++)
+		if (rdsib_part_of(ini, id)->path == path)
+			rdsib_part_of(ini, id)->path = NULL;
+	ini->waiting = ini->oldest;
 	rdsib_initiator_sweep(ini);
 }
 
@@ -250,10 +279,11 @@ void rdsib_initiator_tick(struct rdsib_state *state, u64 now)
 
 	if (state->ops.failed)
 		rdsib_initiator_sweep(ini);
-	for (id = ini->oldest; id != ini->ready && ini->path->base.phase == RDSIB_UP; id++) {
-		const struct rdsib_op *op = part_of(ini, id)->op;
+	for (id = ini->oldest; id != ini->next; id++) {
+		const struct rdsib_part *part = rdsib_part_of(ini, id);
 
-		if (op && op->give_up && rdsib_state_reached(state, op->give_up, now))
-			rdsib_native_path_down(state, ini->path, RDSIB_R_ABANDONED, false, now);
+		if (part->path && part->path->base.phase == RDSIB_UP && part->op &&
+		    part->op->give_up && rdsib_state_reached(state, part->op->give_up, now))
+			rdsib_native_path_down(state, part->path, RDSIB_R_ABANDONED, false, now);
 	}
 }

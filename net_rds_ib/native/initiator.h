@@ -5,9 +5,9 @@
  * with its result invalidates the rkey. A part of a read can instead be direct: we hold a grant for
  * the region, post the RDMA read ourselves, and take its completion as the result.
  *
- * Parts are outstanding on one path at a time. They go to another only when all are answered or
- * that path is destroyed, so no late RDMA can reach their memory. The outstanding parts are either
- * all direct or all served by the target, so they are answered in order.
+ * Parts start in order, each on one path. A part goes to another only when its path is destroyed,
+ * so no late RDMA can reach its memory. The target keeps order only within a path, so a part that
+ * must take effect after another follows it on its path, or else waits for its result.
  */
 #ifndef RDSIB_NATIVE_INITIATOR_H
 #define RDSIB_NATIVE_INITIATOR_H
@@ -22,78 +22,103 @@ struct rdsib_state;
 
 /**
  * struct rdsib_part - as much of an operation as one MR covers
- * @op: the operation, or NULL if that was given up
+ * @list: in one of the lists of @path's &struct rdsib_asking
+ * @path: the path on which it is outstanding, or NULL
+ * @id: its number
+ * @round: the round in which it was last started
+ * @op: the operation, or NULL if that was given up or the part is @done
  * @at: the part's offset in the operation
  * @span: the part's local memory
  * @remote: the address and rkey under which the caller has registered @span; or, with @grant, those
  *	of the part's bytes in the peer's region
  * @grant: the grant that makes the part direct, or NULL
  * @tried: the part has been started before, so the peer may still be doing its RDMA
+ * @done: it is answered
  */
 struct rdsib_part {
+	struct list_head list;
+	struct rdsib_native_path *path;
+	u64 id;
+	u32 round;
 	struct rdsib_op *op;
 	u32 at;
 	struct rdsib_span span;
 	struct rdsib_remote_buf remote;
 	struct rdsib_peer_grant *grant;
 	bool tried;
+	bool done;
+};
+
+/**
+ * struct rdsib_asking - the parts that are outstanding on one path, each list oldest first
+ * @unsent: started, but not yet in a frame
+ * @sent: waiting for their results
+ * @direct: waiting for the completions of our own RDMA reads
+ * @direct_bytes: bytes in @direct
+ */
+struct rdsib_asking {
+	struct list_head unsent;
+	struct list_head sent;
+	struct list_head direct;
+	u32 direct_bytes;
 };
 
 /**
  * struct rdsib_initiator - the parts of a session's operations
  * @queue: the operations
- * @path: the path on which the parts before @ready were started, or NULL
- * @round: the present round; raised whenever @path is set, and after direct parts
- * @direct: the last part that was started is direct
- * @rdma_bytes: bytes in the outstanding direct parts
- * @missed: parts in a row that a grant covered, but that followed parts which the target serves
+ * @last: the path of the part that was started last, or NULL once that has gone
+ * @last_id: the id of that part
+ * @round: its round; raised whenever the next part is not the next id on the same path
  * @oldest: id of the first part that is not answered
- * @sent: id of the first part that is not sent
- * @ready: id of the first part that is not ready to be sent
+ * @waiting: no part before this id waits to be started
  * @next: id of the next part to be cut
  * @parts: a ring of the parts from @oldest to @next, indexed by id
  */
 struct rdsib_initiator {
 	struct rdsib_op_queue *queue;
-	struct rdsib_native_path *path;
+	const struct rdsib_native_path *last;
+	u64 last_id;
 	u32 round;
-	bool direct;
-	u32 rdma_bytes;
-	u32 missed;
 	u64 oldest;
-	u64 sent;
-	u64 ready;
+	u64 waiting;
 	u64 next;
 	struct rdsib_part parts[RDSIB_MAX_PARTS];
 };
 
-static inline bool rdsib_initiator_due(const struct rdsib_initiator *ini,
-				       const struct rdsib_native_path *path)
+static inline void rdsib_asking_init(struct rdsib_asking *asking)
 {
-	return unlikely(ini) && ini->path == path && ini->sent != ini->ready;
+	INIT_LIST_HEAD(&asking->unsent);
+	INIT_LIST_HEAD(&asking->sent);
+	INIT_LIST_HEAD(&asking->direct);
 }
 
-/* Whether parts wait for their results, or for the end of @path. */
-static inline bool rdsib_initiator_uses(const struct rdsib_initiator *ini,
-					const struct rdsib_native_path *path)
+static inline bool rdsib_initiator_due(const struct rdsib_asking *asking)
 {
-	return ini && ini->path == path && ini->oldest != ini->ready;
+	return !list_empty(&asking->unsent);
 }
+
+#define rdsib_part_of(ini, id) (&(ini)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
 
 /* For remote.c */
 int rdsib_initiator_prepare(struct rdsib_state *state);
-struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path);
-void rdsib_initiator_started(struct rdsib_initiator *ini);
-void rdsib_initiator_completed(struct rdsib_initiator *ini);
+struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_native_path *path,
+					u64 now);
+void rdsib_initiator_started(struct rdsib_state *state, struct rdsib_native_path *path,
+			     struct rdsib_part *part, u64 now);
+void rdsib_initiator_completed(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 
 /* For the other state machines */
-u8 rdsib_initiator_fill(struct rdsib_initiator *ini, struct rdsib_frame *frame);
-enum rdsib_reason rdsib_initiator_receive(struct rdsib_initiator *ini,
-					  const struct rdsib_native_path *path,
+bool rdsib_initiator_uses(const struct rdsib_native_path *path);
+u8 rdsib_initiator_fill(struct rdsib_asking *asking, struct rdsib_frame *frame);
+enum rdsib_reason rdsib_initiator_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					  const struct rdsib_wire_result *result,
-					  struct rdsib_inbound *in);
-void rdsib_initiator_path_gone(struct rdsib_initiator *ini, const struct rdsib_native_path *path);
+					  struct rdsib_inbound *in, u64 now);
+void rdsib_initiator_path_gone(struct rdsib_initiator *ini, struct rdsib_native_path *path);
 void rdsib_initiator_sweep(struct rdsib_initiator *ini);
 void rdsib_initiator_tick(struct rdsib_state *state, u64 now);
+
+/* order.c */
+struct rdsib_native_path *rdsib_order_place(struct rdsib_state *state, const struct rdsib_op *op,
+					    u64 id, u32 len, u64 now);
 
 #endif

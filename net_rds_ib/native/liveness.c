@@ -1,63 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Probes a session's paths, and chooses the active one. Silence alone does not show that a path has
- * failed, because the peer or this node may only be slow. It counts against a path when another
- * path to the same peer answers meanwhile.
+ * The timers of a session: heartbeats, the deadlines of a peer that makes no progress, and the
+ * return of what a session at rest does not need.
  */
 #include "native/state.h"
 
-/* Probes in a row that a standby must answer before it takes over. */
-#define SWITCH_ANSWERS		3
-/* Probe intervals for which a former active path with outstanding parts may be silent. */
-#define ABANDON_PROBES		8
 /* With no path answering, each is kept for this many probe timeouts. */
 #define ALL_SILENT_FACTOR	15
-/* Losing the preferred path this soon after returning to it doubles the next wait. */
-#define FLAP_MS			60000
-#define MAX_FLAPS		4
 #define BURN_INTERVAL_MS	1000
 
 void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	if (path->base.probed) {
 		if (!rdsib_path_healthy(&path->base, now))
-			path->healthy_since = now;
+			path->health.since = now;
 		path->base.probed = 0;
 		rdsib_state_wake_at(state, now + READ_ONCE(state->timing->probe));
 	}
 	path->heard = now;
 	state->paths.heard = now;
+	if (unlikely(path->lane.blind))
+		rdsib_health_progress(state, path, now);
 }
 
-static int path_rank(const struct rdsib_native_path *path, u64 now)
-{
-	if (!path || path->base.phase != RDSIB_UP)
-		return 0;
-	return 1 + path->base.preferred + 2 * rdsib_path_healthy(&path->base, now);
-}
-
-/* The path to use when there is no active one, or NULL. */
-struct rdsib_native_path *rdsib_liveness_best(const struct rdsib_state *state, u64 now)
-{
-	struct rdsib_native_path *path, *best = NULL;
-
-	rdsib_for_each_native(path, state)
-		if (path_rank(path, now) > path_rank(best, now))
-			best = path;
-	return best;
-}
-
-void rdsib_liveness_left_preferred(struct rdsib_state *state, u64 now)
-{
-	struct rdsib_liveness *live = &state->native->liveness;
-
-	if (live->failed_back && now < live->failed_back + FLAP_MS)
-		live->flaps = min_t(u32, live->flaps + 1, MAX_FLAPS);
-	else
-		live->flaps = 0;
-}
-
-static void path_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
+/* Probes the control connection of @path, unless a probe is unanswered already. */
+void rdsib_liveness_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	if (path->base.probed)
 		return;
@@ -75,7 +42,7 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_native_path *
 		u64 due = path->heard + rdsib_native_heartbeat(state);
 
 		if (rdsib_state_reached(state, due, now))
-			path_probe(state, path, now);
+			rdsib_liveness_probe(state, path, now);
 		return;
 	}
 	if (!rdsib_state_reached(state, path->base.probed + RDSIB_DOUBT_MS, now))
@@ -108,73 +75,6 @@ static void tick_cool(struct rdsib_state *state, struct rdsib_native_path *path,
 		path->burned = now;
 		path->burn_due = true;
 	}
-}
-
-/*
- * While data waits and the active path is silent, probes every path, and moves the traffic to a
- * standby that keeps answering.
- */
-static void tick_silence(struct rdsib_state *state, u64 now)
-{
-	struct rdsib_native_path *path, *standby = NULL, *active = rdsib_native_active(state);
-	u64 since = max(active->heard, state->waiting_since);
-	struct rdsib_liveness *live = &state->native->liveness;
-	u32 interval = READ_ONCE(state->timing->probe);
-
-	if (!rdsib_state_reached(state, max(since, live->probed) + interval, now))
-		return;
-	rdsib_for_each_native(path, state) {
-		if (live->silent_since != since)
-			path->answers = 0;
-		if (path != active && path->answers >= SWITCH_ANSWERS && !path->base.probed &&
-		    path_rank(path, now) > path_rank(standby, now))
-			standby = path;
-	}
-	live->silent_since = since;
-	if (standby) {
-		active->healthy_since = now;
-		if (active->base.preferred)
-			rdsib_liveness_left_preferred(state, now);
-		rdsib_native_activate(state, standby, now);
-		return;
-	}
-	rdsib_for_each_native(path, state)
-		if (path->base.phase == RDSIB_UP)
-			path_probe(state, path, now);
-	live->probed = now;
-	rdsib_state_wake_at(state, now + interval);
-}
-
-/* Parts may finish on a path that is no longer active, as long as it answers. */
-static void tick_left_behind(struct rdsib_state *state, u64 now)
-{
-	struct rdsib_native_path *path = state->native->initiator->path;
-	u32 interval = READ_ONCE(state->timing->probe);
-
-	if (!rdsib_initiator_uses(state->native->initiator, path) ||
-	    path == rdsib_native_active(state) || path->base.phase != RDSIB_UP)
-		return;
-	if (rdsib_state_reached(state, path->heard + interval, now))
-		path_probe(state, path, now);
-	if (path->base.probed &&
-	    rdsib_state_reached(state, path->base.probed + ABANDON_PROBES * interval, now))
-		rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
-}
-
-static void tick_failback(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
-{
-	struct rdsib_liveness *live = &state->native->liveness;
-	u64 due = path->healthy_since + ((u64)READ_ONCE(state->timing->failback) << live->flaps);
-
-	if (path->base.probed || !rdsib_state_reached(state, due, now))
-		return;
-	/* Return to the preferred path only if it has just been heard from. */
-	if (path->heard < due || path->heard + RDSIB_DOUBT_MS < now) {
-		path_probe(state, path, now);
-		return;
-	}
-	live->failed_back = now;
-	rdsib_native_activate(state, path, now);
 }
 
 /*
@@ -231,23 +131,20 @@ void rdsib_liveness_tick(struct rdsib_state *state, u64 now)
 		if (path->base.phase != RDSIB_UP)
 			continue;
 		tick_cool(state, path, now);
-		if (path->base.preferred && path != rdsib_native_active(state))
-			tick_failback(state, path, now);
 		tick_heartbeat(state, path, now);
 		if (path->grants)
 			rdsib_grants_tick(state, path, now);
+		if (path->serving)
+			rdsib_target_tick(state, path, now);
 	}
-	if (state->native->initiator) {
+	if (state->native->initiator)
 		rdsib_initiator_tick(state, now);
-		tick_left_behind(state, now);
-	}
-	if (state->native->target)
-		rdsib_target_tick(state, now);
 	tick_progress(state, now);
+	rdsib_health_tick(state, now);
+	rdsib_spread_tick(state, now);
 	if (!rdsib_native_active(state))
 		return;
-	if (rdsib_state_pending(state))
-		tick_silence(state, now);
-	else if (session_idle(state, now))
+	rdsib_active_tick(state, now);
+	if (!rdsib_state_pending(state) && session_idle(state, now))
 		rdsib_native_quit(state, RDSIB_R_IDLE, false, now);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Implements &struct rdsib_wire_ops for the native protocol, and registers it. */
 #include <linux/slab.h>
+#include <trace/events/rds_ib.h>
 
 #include "native/handshake.h"
 #include "native/ops.h"
@@ -18,13 +19,18 @@ static u16 native_port(bool v4)
 	return rdsib_tunables.port;
 }
 
+static u64 native_clock(const struct rdsib_state *state)
+{
+	return ktime_get_ns();
+}
+
 static int native_attach(struct rdsib_session *session)
 {
 	struct rdsib_native *native = kmalloc(sizeof(*native), GFP_KERNEL);
 
 	if (!native)
 		return -ENOMEM;
-	rdsib_native_init(&session->state, native, session->rn->sessions.node_id);
+	rdsib_native_init(&session->state, native, session->rn->sessions.node_id, native_clock);
 	return 0;
 }
 
@@ -56,17 +62,37 @@ static void keep_receives(struct rdsib_state *state, struct rdsib_native_path *p
 		path->busy_until = now + KEEP_RECEIVES_MS;
 }
 
+static void report_lane(struct rdsib_native_path *path)
+{
+	struct rdsib_path_view view = rdsib_path_view(&path->base);
+	u8 tos = path->session->key.tos, news = path->health.news;
+
+	path->health.news = 0;
+	if (news & RDSIB_LANE_LEFT) {
+		rdsib_count(LANES_LEFT);
+		trace_rds_ib_lane(&view, tos, "left");
+	}
+	if (news & RDSIB_LANE_BACK)
+		trace_rds_ib_lane(&view, tos, "back");
+	if (news & RDSIB_LANE_SHARE)
+		trace_rds_ib_lane(&view, tos, "share");
+}
+
 static void native_tick(struct rdsib_session *session, u64 now)
 {
 	struct rdsib_state *state = &session->state;
 	struct rdsib_native_path *path;
 
 	state->native->liveness.connect_load = rdsib_throttle_load();
+	state->native->spread.port_lanes = READ_ONCE(rdsib_tunables.port_lanes);
 	rdsib_for_each_native(path, state)
 		keep_receives(state, path, now);
 	rdsib_liveness_tick(state, now);
-	rdsib_for_each_native(path, state)
+	rdsib_for_each_native(path, state) {
 		refresh_rtt(state, path, now);
+		if (path->health.news)
+			report_lane(path);
+	}
 	rdsib_data_resume(state, now);
 }
 
@@ -99,6 +125,7 @@ static void native_open(struct rdsib_path *base)
 		rdsib_credits_learn(&path->credits[kind], &buffers);
 		path->features &= terms->features;
 	}
+	path->lane.blind = !rdsib_ep_confirms(base->conn.ep[RDSIB_EP_DATA]);
 	rdsib_native_open_path(path);
 }
 
@@ -126,8 +153,7 @@ static bool native_leave(struct rdsib_path *base, u64 now)
 
 	path->bye_until = rdsib_native_say_bye(path, now) ? now + BYE_MS : 0;
 	return base->was_up &&
-	       (rdsib_initiator_uses(path->session->state.native->initiator, path) ||
-		(path->grants && path->grants->given) ||
+	       (rdsib_initiator_uses(path) || (path->grants && path->grants->given) ||
 		rdsib_ep_holds_pages(base->conn.ep[RDSIB_EP_DATA]));
 }
 

@@ -26,7 +26,7 @@ void rdsib_native_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 la
 /* send.c; under the session's lock */
 void rdsib_native_transmit(struct rdsib_path *base, u64 now);
 bool rdsib_native_say_bye(struct rdsib_native_path *path, u64 now);
-void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len, bool sent);
+void rdsib_trace_frame(const struct rdsib_path *path, const void *data, u32 len, bool sent);
 
 /* remote.c; under the session's lock */
 bool rdsib_remote_start(struct rdsib_native_path *path, u64 now);

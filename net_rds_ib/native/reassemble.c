@@ -7,6 +7,8 @@
 #define RECORD_SIZE	sizeof(struct rdsib_wire_record)
 /* Shorter fragments are copied, even if other datagrams point into the receive buffer. */
 #define ADOPT_MIN	SZ_4K
+/* Early frames may pin this many times the bytes that the window lets the peer send. */
+#define EARLY_FACTOR	3
 
 struct record {
 	u16 sport;
@@ -164,19 +166,71 @@ static enum rdsib_reason rx_take_record(struct rdsib_rx *rx, const struct rdsib_
 	return RDSIB_R_NONE;
 }
 
-/*
- * Reads records of a scanned frame until the port changes. The caller must
- * deliver @run whatever the result; after RDSIB_R_NO_MEMORY it may try again.
- */
-enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
-				struct rdsib_run *run, gfp_t gfp)
+static bool rx_is_early(const struct rdsib_rx *rx, u64 seq, u32 offset)
 {
-	memset(run, 0, sizeof(*run));
-	INIT_LIST_HEAD(&run->dgrams);
+	return seq > rx->next_seq || (seq == rx->next_seq && offset > rx->offset);
+}
+
+/* The early frame whose turn has come, or NULL. */
+static struct rdsib_early *rx_due(const struct rdsib_rx *rx)
+{
+	struct rdsib_early *early = rx->early_bytes ? rdsib_rx_first_early(rx) : NULL;
+
+	return early && (early->begun || !rx_is_early(rx, early->in.seq, early->offset)) ? early :
+											   NULL;
+}
+
+/* Whether there are records to read, in @in or in the early frames that follow it. */
+bool rdsib_rx_more(const struct rdsib_rx *rx, const struct rdsib_inbound *in)
+{
+	return in->pos < in->len || rx_due(rx);
+}
+
+static enum rdsib_reason rx_keep(struct rdsib_rx *rx, struct rdsib_inbound *in, u32 offset,
+				 gfp_t gfp)
+{
+	u64 room = in->limit - min(in->limit, rx->cost);
+
+	/* Each datagram before this one has used up some of the window. */
+	if (in->seq - rx->next_seq >= DIV_ROUND_UP_ULL(room, RDSIB_DGRAM_OVERHEAD))
+		return RDSIB_R_BAD_SEQUENCE;
+	/* A node that is full must still be able to finish the datagram that it has begun. */
+	if (rx->full && !(rx->partial && in->seq == rx->next_seq))
+		return RDSIB_R_NO_MEMORY;
+	if (rx->early_bytes > EARLY_FACTOR * (room + RDSIB_MAX_DGRAM))
+		return RDSIB_R_BAD_WINDOW;
+	if (rdsib_rx_keep_early(rx, in, offset, gfp))
+		return RDSIB_R_NO_MEMORY;
+	in->pos = in->len;
+	return RDSIB_R_NONE;
+}
+
+/*
+ * Checks the records of @in. If it is not their turn yet, keeps them and leaves @in at its end.
+ * After RDSIB_R_NO_MEMORY the caller may try again.
+ */
+enum rdsib_reason rdsib_rx_admit(struct rdsib_rx *rx, struct rdsib_inbound *in, gfp_t gfp)
+{
+	enum rdsib_reason reason;
+	u32 offset;
+
+	if (in->pos == in->len)
+		return RDSIB_R_NONE;
 	if (rx->epoch != in->epoch) {
-		rdsib_rx_drop_partial(rx);
+		rdsib_rx_drop_unfinished(rx);
 		rx->epoch = in->epoch;
 	}
+	reason = rdsib_rx_scan(rx, in);
+	if (reason || !in->may_be_early)
+		return reason;
+	offset = record_at(in, in->pos).offset;
+	return rx_is_early(rx, in->seq, offset) ? rx_keep(rx, in, offset, gfp) : RDSIB_R_NONE;
+}
+
+static enum rdsib_reason rx_take_records(struct rdsib_rx *rx, struct rdsib_inbound *in,
+					 struct rdsib_run *run, gfp_t gfp)
+{
+	rx->urgent |= in->urgent;
 	while (in->pos < in->len) {
 		struct record rec = record_at(in, in->pos);
 		enum rdsib_reason reason;
@@ -190,4 +244,31 @@ enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
 		in->seq += record_ends(&rec);
 	}
 	return RDSIB_R_NONE;
+}
+
+/*
+ * Reads the records that rdsib_rx_more() has found, until the port changes or their frame ends. The
+ * caller must deliver @run whatever the result; after RDSIB_R_NO_MEMORY it may try again.
+ */
+enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
+				struct rdsib_run *run, gfp_t gfp)
+{
+	struct rdsib_early *early;
+	enum rdsib_reason reason;
+
+	memset(run, 0, sizeof(*run));
+	INIT_LIST_HEAD(&run->dgrams);
+	if (likely(in->pos < in->len))
+		return rx_take_records(rx, in, run, gfp);
+	early = rx_due(rx);
+	/* Only now is it known whether its datagrams may point into its buffer. */
+	if (!early->begun) {
+		early->in.share = 0;
+		rdsib_rx_scan(rx, &early->in);
+	}
+	early->begun = true;
+	reason = rx_take_records(rx, &early->in, run, gfp);
+	if (early->in.pos == early->in.len || (reason && reason != RDSIB_R_NO_MEMORY))
+		rdsib_rx_free_early(rx, early);
+	return reason;
 }

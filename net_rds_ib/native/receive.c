@@ -3,21 +3,30 @@
 #include "lib/counters.h"
 #include "mem/grant.h"
 #include "native/ops.h"
+#include "session/budget.h"
 
 static void note_rtt(struct rdsib_native_path *path, const struct rdsib_wire_probe *answer)
 {
 	u64 ns = ktime_get_ns() - path->probe_ns;
 
-	if (path->probe_cookie && be64_to_cpu(answer->cookie) == path->probe_cookie)
-		path->base.conn.rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
+	if (!path->probe_cookie || be64_to_cpu(answer->cookie) != path->probe_cookie)
+		return;
+	path->base.conn.rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
+	if (path->lane.blind)
+		rdsib_lane_timed(&path->lane, ns);
 }
 
 static enum rdsib_reason deliver_records(struct rdsib_session *session, struct rdsib_inbound *in)
 {
 	struct rdsib_rx *rx = &session->state.rx;
-	enum rdsib_reason reason = rdsib_rx_scan(rx, in);
+	bool had_records = in->pos < in->len;
+	enum rdsib_reason reason;
 
-	while (!reason && in->pos < in->len) {
+	rx->full = rdsib_budget_overdrawn();
+	reason = rdsib_rx_admit(rx, in, RDSIB_DELIVERY_GFP);
+	if (unlikely(had_records && in->pos == in->len))
+		rdsib_count(FRAMES_EARLY);
+	while (!reason && rdsib_rx_more(rx, in)) {
 		struct rdsib_run run;
 
 		if (!rdsib_session_prepare_run(session))
@@ -55,6 +64,7 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_native_path
 	struct rdsib_state *state = &session->state;
 	u64 now = rdsib_session_lock(session);
 	enum rdsib_reason reason = rdsib_data_receive(state, path, in, now);
+	bool refused;
 
 	if (unlikely(in->part_returned)) {
 		in->part_returned = false;
@@ -64,15 +74,18 @@ static bool receive_data(struct rdsib_session *session, struct rdsib_native_path
 		rdsib_grant_end(in->grant_returned, rdsib_native_ep(path, RDSIB_EP_DATA));
 		in->grant_returned = NULL;
 	}
-	if (!reason && in->pos < in->len) {
+	if (!reason && rdsib_rx_more(&state->rx, in)) {
 		/* Free the acknowledged datagrams first: a reader woken below may send at once. */
 		rdsib_session_unlock_and_wake(session);
 		reason = deliver_records(session, in);
+		refused = reason == RDSIB_R_NO_MEMORY && state->rx.full;
+		if (unlikely(refused))
+			rdsib_rx_drop_unfinished(&state->rx);
 		rdsib_session_charge_partial(session);
 
 		now = rdsib_session_lock(session);
-		rdsib_data_delivered(state, in, now);
-		if (unlikely(reason == RDSIB_R_NO_MEMORY && state->rx.full)) {
+		rdsib_data_delivered(state, now);
+		if (unlikely(refused)) {
 			rdsib_data_refuse(state, in, now);
 			rdsib_count(FRAMES_REFUSED);
 			reason = RDSIB_R_NONE;
@@ -134,7 +147,7 @@ bool rdsib_native_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inb
 	const struct rdsib_wire_head *head = in->data;
 	bool taken;
 
-	rdsib_trace_frame(&path->base.pair, in->data, in->len, false);
+	rdsib_trace_frame(&path->base, in->data, in->len, false);
 	/* Probes and stalls must not wait behind delivery. */
 	if (kind == RDSIB_EP_CONTROL && head->type != RDSIB_T_HELLO && head->type != RDSIB_T_ADDRS)
 		return receive_control(session, path, in);
@@ -159,16 +172,20 @@ void rdsib_native_polled(void *owner, enum rdsib_ep_kind kind, u32 count, u32 la
 	struct rdsib_session *session = path->session;
 	const struct rdsib_native *native = session->state.native;
 	u64 now = rdsib_session_lock(session);
+	u32 frames;
 
 	if (path->base.phase != RDSIB_DOWN)
 		rdsib_credit_push(&path->credits[kind].owed, count, large);
-	rdsib_ep_reap(rdsib_native_ep(path, kind), kind == RDSIB_EP_DATA && path->warm_until);
+	frames = rdsib_ep_reap(rdsib_native_ep(path, kind),
+			       kind == RDSIB_EP_DATA && path->warm_until);
 	if (kind == RDSIB_EP_CONTROL) {
 		/* Ending operations can sleep, and probes must not wait for that. */
 		rdsib_session_update(session, now);
 		rdsib_session_unlock_and_wake(session);
 		return;
 	}
+	if (frames && path->base.phase == RDSIB_UP)
+		rdsib_lane_completed(&session->state, path, frames, now);
 	if (unlikely(native->initiator || native->target))
 		rdsib_remote_reap(path, now);
 	rdsib_session_end_batch(session, now);

@@ -12,6 +12,8 @@ void rdsib_tx_fill(struct rdsib_tx *tx, struct rdsib_frame *frame, struct rdsib_
 
 /* reassemble.c */
 enum rdsib_reason rdsib_rx_scan(const struct rdsib_rx *rx, struct rdsib_inbound *in);
+bool rdsib_rx_more(const struct rdsib_rx *rx, const struct rdsib_inbound *in);
+enum rdsib_reason rdsib_rx_admit(struct rdsib_rx *rx, struct rdsib_inbound *in, gfp_t gfp);
 enum rdsib_reason rdsib_rx_take(struct rdsib_rx *rx, struct rdsib_inbound *in,
 				struct rdsib_run *run, gfp_t gfp);
 

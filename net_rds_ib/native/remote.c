@@ -17,7 +17,7 @@ static int remote_choose_rdma(const struct rdsib_native_path *path,
 	if (part->access.opcode != RDSIB_OP_WRITE)
 		return RDSIB_RDMA_WRITE;
 	if (rdsib_ep_lands_in_order(rdsib_native_ep(path, RDSIB_EP_DATA)) ||
-	    !rdsib_target_is_writing(path->session->state.native->target))
+	    !rdsib_target_is_writing(path->serving))
 		return RDSIB_RDMA_READ;
 	if (part->access.total <= MAX_STAGED)
 		return RDSIB_RDMA_READ | RDSIB_RDMA_STAGED;
@@ -25,7 +25,7 @@ static int remote_choose_rdma(const struct rdsib_native_path *path,
 }
 
 /* Serves or refuses one of the peer's parts. Returns 0, or -EBUSY or -ENOMEM if it must wait. */
-static int remote_serve_part(struct rdsib_native_path *path, const struct rdsib_target_part *part,
+static int remote_serve_part(struct rdsib_native_path *path, struct rdsib_target_part *part,
 			     u32 how, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -42,29 +42,27 @@ static int remote_serve_part(struct rdsib_native_path *path, const struct rdsib_
 		if (err)
 			rdsib_region_put(region);
 		else
-			rdsib_target_posted(state, region, now);
+			rdsib_target_posted(state, part, region, now);
 		if (!err && !part->at && access->opcode == RDSIB_OP_READ)
 			rdsib_path_give_grant(path, access->handle, now);
 	} else if (region) {
-		rdsib_target_settle(state->native->target, false,
-				    rdsib_region_atomic(access, span));
+		rdsib_target_settle(part, false, rdsib_region_atomic(access, span));
 		rdsib_region_put(region);
 	}
 	if (err == -EBUSY || err == -ENOMEM)
 		return err;
 	if (err)
-		rdsib_target_settle(state->native->target, true, 0);
+		rdsib_target_settle(part, true, 0);
 	rdsib_counter_add(err ? RDSIB_C_PARTS_REFUSED : RDSIB_C_PARTS_SERVED, 1);
 	return 0;
 }
 
 static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 {
-	struct rdsib_target *target = path->session->state.native->target;
 	struct rdsib_target_part *part;
 	int err = 0;
 
-	while (!err && target && (part = rdsib_target_next(target, path))) {
+	while (!err && (part = rdsib_target_next(&path->session->state, path))) {
 		int how = remote_choose_rdma(path, part);
 
 		err = how < 0 ? how : remote_serve_part(path, part, how, now);
@@ -72,7 +70,7 @@ static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 	return err;
 }
 
-static int remote_start_parts(struct rdsib_native_path *path)
+static int remote_start_parts(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = rdsib_native_ep(path, RDSIB_EP_DATA);
@@ -84,7 +82,7 @@ static int remote_start_parts(struct rdsib_native_path *path)
 	err = rdsib_initiator_prepare(state);
 	if (err)
 		return err;
-	while ((part = rdsib_initiator_next(state, path))) {
+	while ((part = rdsib_initiator_next(state, path, now))) {
 		bool inward = part->op->access.opcode == RDSIB_OP_READ;
 
 		if (part->grant)
@@ -93,7 +91,7 @@ static int remote_start_parts(struct rdsib_native_path *path)
 			err = rdsib_ep_register_part(ep, part->span, inward, &part->remote);
 		if (err)
 			return err;
-		rdsib_initiator_started(state->native->initiator);
+		rdsib_initiator_started(state, path, part, now);
 	}
 	return 0;
 }
@@ -104,7 +102,7 @@ static int remote_start_parts(struct rdsib_native_path *path)
  */
 bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 {
-	int target = remote_serve_parts(path, now), parts = remote_start_parts(path);
+	int target = remote_serve_parts(path, now), parts = remote_start_parts(path, now);
 
 	return target != -ENOMEM && parts != -ENOMEM;
 }
@@ -121,23 +119,23 @@ void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 	lockdep_assert_held(&path->session->lock);
 	while ((kind = rdsib_ep_rdma_done(rdsib_native_ep(path, RDSIB_EP_DATA)))) {
 		if (kind == RDSIB_RDMA_WITH_GRANT) {
-			rdsib_initiator_completed(state->native->initiator);
+			rdsib_initiator_completed(state, path, now);
 			rdsib_count(PARTS_DIRECT);
 			state->used = now;
 		} else {
-			rdsib_region_put(rdsib_target_completed(state->native->target, path, true));
+			rdsib_region_put(rdsib_target_completed(state, path, true));
 		}
 		rdsib_liveness_heard(state, path, now);
+		rdsib_health_progress(state, path, now);
 	}
 }
 
 /* Releases the regions of unfinished RDMA, once the endpoints of @path are destroyed. */
 void rdsib_remote_abort(struct rdsib_native_path *path)
 {
-	struct rdsib_target *target = path->session->state.native->target;
 	struct rdsib_region *region;
 
 	lockdep_assert_held(&path->session->lock);
-	while (target && (region = rdsib_target_completed(target, path, false)))
+	while ((region = rdsib_target_completed(&path->session->state, path, false)))
 		rdsib_region_put(region);
 }

@@ -13,7 +13,7 @@
 /*
  * A frame from the peer may be shorter than its header, but reading the type stays in its buffer.
  */
-void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len, bool sent)
+void rdsib_trace_frame(const struct rdsib_path *path, const void *data, u32 len, bool sent)
 {
 	const struct rdsib_wire_head *head = data;
 	struct rdsib_wire_data hdr = {};
@@ -23,8 +23,8 @@ void rdsib_trace_frame(const struct rdsib_pair *pair, const void *data, u32 len,
 	memcpy(&hdr, data,
 	       min_t(u32, len, head->type == RDSIB_T_DATA ? sizeof(hdr) : sizeof(*head)));
 	(sent ? trace_rds_ib_frame_send : trace_rds_ib_frame_receive)
-		(pair, len, hdr.head.type, hdr.head.credits, be64_to_cpu(hdr.seq),
-		 be64_to_cpu(hdr.update.ack), be32_to_cpu(hdr.epoch));
+		(&path->pair, len, hdr.head.type, hdr.head.credits, be64_to_cpu(hdr.seq),
+		 be64_to_cpu(hdr.update.ack), be32_to_cpu(hdr.epoch), path->lane);
 }
 
 static bool frame_begin(struct rdsib_native_path *path, enum rdsib_ep_kind kind,
@@ -53,7 +53,7 @@ static bool send_control(struct rdsib_native_path *path, enum rdsib_frame_type t
 		path->probe_ns = ktime_get_ns();
 		path->probe_cookie = now;
 	}
-	rdsib_trace_frame(&path->base.pair, frame.buf, frame.len, true);
+	rdsib_trace_frame(&path->base, frame.buf, frame.len, true);
 	rdsib_ep_commit(rdsib_native_ep(path, RDSIB_EP_CONTROL), &frame);
 	rdsib_ep_post(rdsib_native_ep(path, RDSIB_EP_CONTROL));
 	rdsib_count(CONTROL_SENT);
@@ -65,29 +65,24 @@ static void send_data(struct rdsib_native_path *path, u64 now)
 	struct rdsib_state *state = &path->session->state;
 	struct rdsib_ep *ep = rdsib_native_ep(path, RDSIB_EP_DATA);
 	struct rdsib_frame frame;
-	enum rdsib_pace pace;
 
-	if (unlikely(!list_empty(&state->ops.queue) || state->native->target) &&
+	if (unlikely(!list_empty(&state->ops.queue) || path->serving) &&
 	    !rdsib_remote_start(path, now))
 		rdsib_state_wake_at(state, now + NO_BUFFER_RETRY_MS);
-	rdsib_ep_set_deep(ep, now >= state->tx.prompt_until);
-	pace = rdsib_ep_pace(ep);
-	/*
-	 * Keep the pace for the whole batch, so that its frames do not wait for each other's
-	 * completions. Only the limit on posted bytes stops the records.
-	 */
-	while (rdsib_data_due(state, path, pace, now) &&
-	       frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
-		rdsib_data_build(state, path, pace, &frame, now);
-		rdsib_trace_frame(&path->base.pair, frame.buf, frame.len, true);
+	if (unlikely(path->lane.probe_due) && frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
+		rdsib_lane_build_probe(state, path, &frame);
+		rdsib_ep_commit(ep, &frame);
+	}
+	while (rdsib_data_due(state, path, now) && frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
+		rdsib_data_build(state, path, &frame, now);
+		rdsib_trace_frame(&path->base, frame.buf, frame.len, true);
 		rdsib_ep_commit(ep, &frame);
 		rdsib_count(FRAMES_SENT);
 		if (frame.len == sizeof(struct rdsib_wire_data))
 			rdsib_count(FRAMES_EMPTY);
-		if (rdsib_ep_pace(ep) == RDSIB_PACE_NONE)
-			pace = RDSIB_PACE_NONE;
 	}
 	rdsib_ep_post(ep);
+	rdsib_lane_posted(&path->lane);
 }
 
 /*

@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes native paths up and down, switches the active one, and restarts the session. */
+/* Takes native paths up and down, and restarts the session. */
 #include <linux/slab.h>
 
 #include "native/state.h"
 
 /* Adds this protocol to a new session. The caller owns the memory of @native. */
-void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u64 node)
+void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u64 node,
+		       u64 (*clock)(const struct rdsib_state *state))
 {
-	*native = (struct rdsib_native) { .node = node, .liveness.connect_load = 1 };
+	*native = (struct rdsib_native) {
+		.node = node,
+		.liveness.connect_load = 1,
+		.spread.port_lanes = 1,
+		.clock = clock,
+	};
 	state->native = native;
 }
 
@@ -29,6 +35,8 @@ void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *
 
 	memset(path, 0, sizeof(*path));
 	rdsib_path_add(&state->paths, &path->base, RDS_IB_PROTOCOL_NATIVE, pair, dialed, now);
+	rdsib_lane_init(&path->lane);
+	rdsib_asking_init(&path->asking);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
 		struct rdsib_credits *credits = &path->credits[kind];
 
@@ -41,7 +49,7 @@ void rdsib_native_remove_path(struct rdsib_state *state, struct rdsib_native_pat
 {
 	if (state->native->initiator)
 		rdsib_initiator_path_gone(state->native->initiator, path);
-	if (state->native->target)
+	if (path->serving)
 		rdsib_target_path_gone(state->native->target, path);
 	kfree(path->grants);
 	path->grants = NULL;
@@ -56,46 +64,25 @@ void rdsib_native_open_path(struct rdsib_native_path *path)
 	path->hello_due = path->base.dialed;
 }
 
-/* Sends on @path from now on, starting at the last acknowledgment. */
-void rdsib_native_activate(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
-{
-	state->paths.active = path ? &path->base : NULL;
-	if (!path)
-		return;
-	if (state->paths.epoch && !state->paths.parted &&
-	    !rdsib_pair_equal(&path->base.pair, &state->paths.last_pair))
-		state->agenda.events |= RDSIB_EV_SWITCHED;
-	state->paths.last_pair = path->base.pair;
-	state->paths.epoch = rdsib_serial_next(state->paths.epoch);
-	state->waiting_since = now;
-	rdsib_tx_rewind(&state->tx);
-	path->frame_due = true;
-	rdsib_state_wake_at(state, now);
-}
-
 static void path_mark_down(struct rdsib_state *state, struct rdsib_native_path *path,
 			   enum rdsib_reason reason, bool by_peer)
 {
+	if (path->base.phase == RDSIB_UP)
+		rdsib_health_down(state, path);
 	if (rdsib_native_reply(state) == path)
 		state->native->partial_since = 0;
 	rdsib_path_mark_down(&path->base, reason, by_peer);
 }
 
 /*
- * Takes @path down and moves its traffic to the best remaining path at once. A path that is already
+ * Takes @path down and moves its traffic to the remaining paths at once. A path that is already
  * down keeps its first reason.
  */
 void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path *path,
 			    enum rdsib_reason reason, bool by_peer, u64 now)
 {
-	bool was_active = rdsib_native_active(state) == path;
-
 	path_mark_down(state, path, reason, by_peer);
-	if (was_active) {
-		if (path->base.preferred)
-			rdsib_liveness_left_preferred(state, now);
-		rdsib_native_activate(state, rdsib_liveness_best(state, now), now);
-	}
+	rdsib_active_review(state, now);
 	rdsib_state_wake_at(state, now);
 }
 
@@ -104,23 +91,29 @@ void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path 
  * @state: the session
  * @now: the time
  *
- * Closing the path moves the traffic of both directions.
+ * This closes all lanes between the active path's addresses, which moves both directions.
  *
  * Context: The caller holds the session's lock, and calls rdsib_session_update() afterwards.
  * Return: true if the path was closed.
  */
 bool rdsib_native_fail_over(struct rdsib_state *state, u64 now)
 {
-	struct rdsib_native_path *path;
+	struct rdsib_native_path *path, *active = rdsib_native_active(state);
+	bool other = false;
 
-	rdsib_for_each_native(path, state) {
-		if (path != rdsib_native_active(state) && rdsib_path_healthy(&path->base, now)) {
-			rdsib_native_path_down(state, rdsib_native_active(state), RDSIB_R_FORCED,
-					       false, now);
-			return true;
-		}
-	}
-	return false;
+	if (!active)
+		return false;
+	rdsib_for_each_native(path, state)
+		other |= rdsib_path_healthy(&path->base, now) && !path->base.sick &&
+			 !rdsib_pair_equal(&path->base.pair, &active->base.pair);
+	if (!other)
+		return false;
+	rdsib_for_each_native(path, state)
+		if (path->base.phase == RDSIB_UP &&
+		    rdsib_pair_equal(&path->base.pair, &active->base.pair))
+			path_mark_down(state, path, RDSIB_R_FORCED, false);
+	rdsib_active_review(state, now);
+	return true;
 }
 
 /* Closes every path on purpose, so that none is dialed again until it is needed. */
@@ -135,8 +128,8 @@ void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool
 }
 
 /*
- * Brings @path up, unless it is a greeting. Of two paths between the same addresses, the younger
- * stays.
+ * Brings @path up, unless it is a greeting. Of two paths with the same addresses and lane, the
+ * younger stays.
  */
 void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
@@ -148,18 +141,18 @@ void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *p
 	state->native->confirmed = state->native->confirmed ?: now;
 	rdsib_path_set_phase(&path->base, RDSIB_UP);
 	path->frame_due = true;
-	path->healthy_since = now;
+	path->base.used = now;
 	rdsib_for_each_native(other, state) {
 		if (other == path)
 			older = false;
-		else if (other->base.phase == RDSIB_UP &&
+		else if (other->base.phase == RDSIB_UP && other->base.lane == path->base.lane &&
 			 rdsib_pair_equal(&other->base.pair, &path->base.pair))
 			path_mark_down(state, older ? other : path, RDSIB_R_REPLACED, false);
 	}
-	if (!rdsib_native_active(state)) {
+	rdsib_health_up(state, path, now);
+	if (!rdsib_native_active(state))
 		state->used = now;
-		rdsib_native_activate(state, rdsib_liveness_best(state, now), now);
-	}
+	rdsib_active_review(state, now);
 	state->paths.parted = false;
 	rdsib_state_wake_at(state, now);
 }

@@ -4,7 +4,9 @@
  * After each batch of calls, the caller:
  *
  *  - starts what rdsib_target_next() and rdsib_initiator_next() give,
- *  - sends frames while rdsib_control_due() or rdsib_data_due() say so, and
+ *  - sends frames while rdsib_control_due(), rdsib_data_due() or &rdsib_lane.probe_due say so,
+ *    and then calls rdsib_lane_posted(),
+ *  - goes over all paths again if that has set &rdsib_agenda.again, and
  *  - calls rdsib_liveness_tick() no later than rdsib_state_deadline().
  */
 #ifndef RDSIB_NATIVE_STATE_H
@@ -12,9 +14,11 @@
 
 #include "native/credit.h"
 #include "native/grant.h"
+#include "native/health.h"
 #include "native/initiator.h"
 #include "native/native.h"
 #include "native/record.h"
+#include "native/spread.h"
 #include "native/sweep.h"
 #include "native/target.h"
 #include "session/state.h"
@@ -29,16 +33,21 @@
  * @answer_due: answer the probe that carried @cookie
  * @cookie: the cookie of the peer's latest probe
  * @addrs_gen: the generation of the address list that was last sent
+ * @told_last_resort: &rdsib_path.last_resort, as that list gave it
+ * @peer_last_resort: the same of the peer's end
  * @sweep_out: progress in sending our stalls
  * @sweep_in: progress in receiving the peer's stalls
+ * @records_due: rdsib_data_due() found that the next frame should have records
  * @frame_due: send a data frame, even an empty one
  * @burn_due: ask for our large buffers back
  * @limit_sent: the end of the last window sent on this path
  * @grants: the grants given and held, or NULL before the first
+ * @asking: the parts of our operations that are on this path
+ * @serving: the peer's parts that came by this path, or NULL before the first
+ * @lane: what has been measured of the data connection
+ * @health: what follows from that
  * @heard: when a frame last arrived
  * @outlived: when another path was heard from while this path's probe was overdue, or 0
- * @answers: probes answered while the active path has been silent
- * @healthy_since: when the path came up, or last gave cause for doubt
  * @warm_until: until then, sends may go unsignalled; 0 once that has passed
  * @busy_until: until then, the endpoint should post large buffers; 0 once that has passed
  * @burned: when we last asked for large buffers back
@@ -60,18 +69,23 @@ struct rdsib_native_path {
 	bool answer_due;
 	__be64 cookie;
 	u32 addrs_gen;
+	bool told_last_resort;
+	bool peer_last_resort;
 	struct rdsib_sweep sweep_out;
 	struct rdsib_sweep sweep_in;
 
+	bool records_due;
 	bool frame_due;
 	bool burn_due;
 	u64 limit_sent;
 	struct rdsib_grant_slots *grants;
+	struct rdsib_asking asking;
+	struct rdsib_serving *serving;
+	struct rdsib_lane lane;
+	struct rdsib_health health;
 
 	u64 heard;
 	u64 outlived;
-	u32 answers;
-	u64 healthy_since;
 	u64 warm_until;
 	u64 busy_until;
 	u64 burned;
@@ -87,20 +101,12 @@ struct rdsib_native_path {
  * struct rdsib_liveness - what liveness.c remembers of a session
  * @acked: &rdsib_tx.acked_seq at the last tick
  * @acked_since: the last tick that found @acked changed, or no acknowledgment to wait for
- * @silent_since: the start of the silence during which &rdsib_native_path.answers is counted
- * @probed: when all paths were last probed
- * @failed_back: when traffic last returned to the preferred path
- * @flaps: how often in a row traffic had to leave the preferred path soon after returning
  * @connect_load: a factor that stretches heartbeats while the node is busy connecting; set by the
  *	caller
  */
 struct rdsib_liveness {
 	u64 acked;
 	u64 acked_since;
-	u64 silent_since;
-	u64 probed;
-	u64 failed_back;
-	u32 flaps;
 	u8 connect_load;
 };
 
@@ -113,9 +119,12 @@ struct rdsib_liveness {
  * @peer_epoch: the peer's latest epoch
  * @peer_addrs_gen: generation of the peer's list of addresses
  * @delivered_cost: total cost of all datagrams before &rdsib_state.delivered
- * @partial_since: when the first fragment of &rdsib_rx.partial came on the reply path, or 0
+ * @partial_since: since when a datagram has been half-built or missing from the stream, or 0
  * @partial_renewed: a new epoch has renewed @partial_since
- * @liveness: probes and failback
+ * @liveness: heartbeats and progress
+ * @lanes: the choice of the active path
+ * @spread: the scheduler
+ * @clock: reads a monotonic clock in nanoseconds, which only the measuring of lanes needs
  */
 struct rdsib_native {
 	u64 node;
@@ -128,7 +137,15 @@ struct rdsib_native {
 	u64 partial_since;
 	bool partial_renewed;
 	struct rdsib_liveness liveness;
+	struct rdsib_lanes lanes;
+	struct rdsib_spread spread;
+	u64 (*clock)(const struct rdsib_state *state);
 };
+
+static inline u64 rdsib_native_ns(const struct rdsib_state *state)
+{
+	return state->native->clock(state);
+}
 
 /* NULL if @path is NULL, or is in another protocol. */
 static inline struct rdsib_native_path *rdsib_to_native(struct rdsib_path *path)
@@ -162,13 +179,19 @@ static inline struct rdsib_native_path *rdsib_native_next(const struct rdsib_sta
 #define rdsib_for_each_native(path, state) \
 	for (struct rdsib_path *at__ = NULL; ((path) = rdsib_native_next(state, &at__));)
 
+static inline bool rdsib_native_is_last_resort(const struct rdsib_native_path *path)
+{
+	return path->base.last_resort || path->peer_last_resort;
+}
+
 static inline u64 rdsib_native_heartbeat(const struct rdsib_state *state)
 {
 	return (u64)READ_ONCE(state->timing->heartbeat) * state->native->liveness.connect_load;
 }
 
 /* state.c: the life of a session and of its paths */
-void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u64 node);
+void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u64 node,
+		       u64 (*clock)(const struct rdsib_state *state));
 void rdsib_native_destroy(struct rdsib_state *state);
 void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *path,
 			   const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now);
@@ -178,7 +201,6 @@ void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *p
 void rdsib_native_path_down(struct rdsib_state *state, struct rdsib_native_path *path,
 			    enum rdsib_reason reason, bool by_peer, u64 now);
 void rdsib_native_quit(struct rdsib_state *state, enum rdsib_reason reason, bool by_peer, u64 now);
-void rdsib_native_activate(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_native_restart(struct rdsib_state *state, u64 now);
 
 /* identity.c: which node is at the other end, and whether it has restarted */
@@ -202,15 +224,14 @@ enum rdsib_reason rdsib_identity_check(struct rdsib_state *state, struct rdsib_n
 void rdsib_identity_resign(struct rdsib_state *state, u64 now);
 
 /* data.c: frames on the data endpoint */
-bool rdsib_data_due(const struct rdsib_state *state, const struct rdsib_native_path *path,
-		    enum rdsib_pace pace, u64 now);
+bool rdsib_data_due(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
-		      enum rdsib_pace pace, struct rdsib_frame *frame, u64 now);
+		      struct rdsib_frame *frame, u64 now);
 enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				     struct rdsib_inbound *in, u64 now);
 void rdsib_data_refuse(struct rdsib_state *state, struct rdsib_inbound *in, u64 now);
 void rdsib_data_resume(struct rdsib_state *state, u64 now);
-void rdsib_data_delivered(struct rdsib_state *state, const struct rdsib_inbound *in, u64 now);
+void rdsib_data_delivered(struct rdsib_state *state, u64 now);
 void rdsib_update_build(struct rdsib_state *state, struct rdsib_native_path *path,
 			struct rdsib_wire_update *update);
 enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_wire_update *update,
@@ -225,10 +246,9 @@ bool rdsib_control_can_bye(const struct rdsib_native_path *path);
 enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					const struct rdsib_inbound *in, u64 now);
 
-/* liveness.c: probes, and the choice of path */
+/* liveness.c: the session's timers */
 void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
-struct rdsib_native_path *rdsib_liveness_best(const struct rdsib_state *state, u64 now);
-void rdsib_liveness_left_preferred(struct rdsib_state *state, u64 now);
+void rdsib_liveness_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_liveness_tick(struct rdsib_state *state, u64 now);
 
 #endif

@@ -3,31 +3,40 @@
 
 #include "native/state.h"
 
-#define COMPLETION_MS	100
+#define target_part(target, id)	 (&(target)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
+#define serving_rdma(serving, n) (&(serving)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
-#define target_rdma(target, n) (&(target)->rdmas[(n) % RDSIB_MAX_RDMAS])
-
-static u32 target_nr_rdmas(const struct rdsib_target *target)
+static u32 serving_nr_rdmas(const struct rdsib_serving *serving)
 {
-	return target->rdmas_begun - target->rdmas_ended;
+	return serving ? serving->rdmas_begun - serving->rdmas_ended : 0;
 }
 
 /* Call before rdsib_target_receive(). */
-int rdsib_target_prepare(struct rdsib_state *state)
+int rdsib_target_prepare(struct rdsib_state *state, struct rdsib_native_path *path)
 {
-	if (!state->native->target)
-		state->native->target = kzalloc(sizeof(*state->native->target),
-						GFP_ATOMIC | __GFP_NOWARN);
-	return state->native->target ? 0 : -ENOMEM;
+	struct rdsib_native *native = state->native;
+
+	if (path->serving)
+		return 0;
+	if (!native->target)
+		native->target = kzalloc(sizeof(*native->target), GFP_ATOMIC | __GFP_NOWARN);
+	if (native->target)
+		path->serving = kzalloc(sizeof(*path->serving), GFP_ATOMIC | __GFP_NOWARN);
+	if (!path->serving)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&path->serving->waiting);
+	INIT_LIST_HEAD(&path->serving->started);
+	return 0;
 }
 
 static bool part_read(struct rdsib_target_part *part, const struct rdsib_wire_part *msg)
 {
 	struct rdsib_access *access = &part->access;
 
-	if (msg->opcode >= RDSIB_NR_OPCODES)
+	if (msg->opcode >= RDSIB_NR_OPCODES || !msg->round)
 		return false;
 	part->id = be64_to_cpu(msg->id);
+	part->round = be32_to_cpu(msg->round);
 	access->opcode = msg->opcode;
 	access->spends = msg->flags & RDSIB_PART_SPENDS;
 	access->handle = be32_to_cpu(msg->handle);
@@ -49,121 +58,123 @@ static bool part_read(struct rdsib_target_part *part, const struct rdsib_wire_pa
 	return part->done || access->total == sizeof(u64);
 }
 
-static void target_begin_round(struct rdsib_state *state, struct rdsib_native_path *path, u32 round,
-			       u64 id, u64 now)
+/* Makes room in @slot for @part, which is new or comes again. Returns why its path must end. */
+static enum rdsib_reason target_vacate(struct rdsib_state *state, struct rdsib_target_part *slot,
+				       struct rdsib_target_part *part, u64 now)
 {
-	struct rdsib_target *target = state->native->target;
-	u32 n;
+	bool unanswered = slot->path && !list_empty(&slot->list);
 
-	/*
-	 * The new round starts at @id, so the peer has had the results of earlier parts, and their
-	 * RDMA lacks only its completion. RDMA for any other part requires the old path to be
-	 * closed.
-	 */
-	for (n = target->rdmas_ended; n != target->rdmas_begun && target->rdma_path != path; n++) {
-		struct rdsib_target_rdma *rdma = target_rdma(target, n);
+	if (!slot->round)
+		return RDSIB_R_NONE;
+	if (part->id > slot->id)
+		return unanswered ? RDSIB_R_BAD_OPERATION : RDSIB_R_NONE;
+	if (part->path == slot->path)
+		return RDSIB_R_BAD_OPERATION;
+	/* A late copy, from a path that the peer has destroyed. What follows it must not start. */
+	if (part->id < slot->id || !rdsib_serial_after(part->round, slot->round))
+		return RDSIB_R_ABANDONED;
 
-		if (rdma->id >= id)
-			rdsib_native_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false,
-					       now);
-		rdma->deadline = min(rdma->deadline, now + COMPLETION_MS);
-		rdsib_state_wake_at(state, rdma->deadline);
+	if (slot->path)
+		rdsib_native_path_down(state, slot->path, RDSIB_R_ABANDONED, false, now);
+	if (unanswered)
+		list_del(&slot->list);
+	/* Repeat a finished part's result, but not for a read: its data may have been lost too. */
+	if (slot->done && slot->access.opcode == part->access.opcode &&
+	    part->access.opcode != RDSIB_OP_READ) {
+		part->done = true;
+		part->refused = slot->refused;
+		part->value = slot->value;
 	}
-	target->path = path;
-	target->round = round;
-	target->answered = id;
-	target->started = id;
-	target->received = id;
+	return RDSIB_R_NONE;
 }
 
 enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_part *msg, u64 now)
 {
-	u32 round = be32_to_cpu(msg->round);
-	struct rdsib_target *target = state->native->target;
-	struct rdsib_target_part part = {}, *slot;
+	struct rdsib_target_part part = { .path = path }, *slot;
+	enum rdsib_reason reason;
 
-	if (!round || !part_read(&part, msg))
+	if (!part_read(&part, msg))
 		return RDSIB_R_BAD_OPERATION;
-	if (rdsib_serial_after(target->round, round))
-		return RDSIB_R_NONE;
-	if (round != target->round)
-		target_begin_round(state, path, round, part.id, now);
-	if (path != target->path || part.id != target->received ||
-	    target->received - target->answered == RDSIB_MAX_PARTS)
-		return RDSIB_R_BAD_OPERATION;
-
-	/* Repeat a finished part's result, but not for a read: its data may have been lost too. */
-	slot = rdsib_target_part_of(target, target->received++);
-	if (slot->id == part.id && slot->done && slot->access.opcode == part.access.opcode &&
-	    part.access.opcode != RDSIB_OP_READ) {
-		part.done = true;
-		part.refused = slot->refused;
-		part.value = slot->value;
-	}
+	slot = target_part(state->native->target, part.id);
+	reason = target_vacate(state, slot, &part, now);
+	if (reason)
+		return reason;
 	*slot = part;
-	state->used = now;
+	list_add_tail(&slot->list, &path->serving->waiting);
 	return RDSIB_R_NONE;
+}
+
+/* Whether a path that is down may still be moving data. */
+static bool target_must_wait(const struct rdsib_state *state)
+{
+	const struct rdsib_native_path *path;
+
+	rdsib_for_each_native(path, state)
+		if (path->base.phase == RDSIB_DOWN && serving_nr_rdmas(path->serving))
+			return true;
+	return false;
 }
 
 /*
  * Returns the part to serve on @path now, or NULL. The caller reports what it did with
  * rdsib_target_settle() or rdsib_target_posted(), or tries again later.
  */
-struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
-					    const struct rdsib_native_path *path)
+struct rdsib_target_part *rdsib_target_next(const struct rdsib_state *state,
+					    struct rdsib_native_path *path)
 {
-	u32 rdmas = target_nr_rdmas(target);
+	struct rdsib_serving *serving = path->serving;
+	u32 rdmas = serving_nr_rdmas(serving);
+	struct rdsib_target_part *part, *next;
 
-	if (path != target->path || (rdmas && target->rdma_path != path))
+	if (!serving || list_empty(&serving->waiting) || target_must_wait(state))
 		return NULL;
-	for (; target->started != target->received; target->started++) {
-		struct rdsib_target_part *part = rdsib_target_part_of(target, target->started);
-
-		if (part->done)
+	list_for_each_entry_safe(part, next, &serving->waiting, list) {
+		if (part->done) {
+			list_move_tail(&part->list, &serving->started);
 			continue;
+		}
 		/* A program may use an atomic to signal that earlier reads and writes are over. */
 		if (rdsib_opcode_is_atomic(part->access.opcode))
 			return rdmas ? NULL : part;
-		return rdmas < RDSIB_MAX_RDMAS && target->rdma_bytes < RDSIB_MAX_RDMA_BYTES ? part :
-											      NULL;
+		return rdmas < RDSIB_MAX_RDMAS && serving->rdma_bytes < RDSIB_MAX_RDMA_BYTES ? part :
+											       NULL;
 	}
 	return NULL;
 }
 
 /* Whether the data of a write may still be landing. */
-bool rdsib_target_is_writing(const struct rdsib_target *target)
+bool rdsib_target_is_writing(const struct rdsib_serving *serving)
 {
 	u32 n;
 
-	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
-		if (target_rdma(target, n)->writes)
+	for (n = serving->rdmas_ended; n != serving->rdmas_begun; n++)
+		if (serving_rdma(serving, n)->writes)
 			return true;
 	return false;
 }
 
 /* Records the result of a part that needed no RDMA: an atomic, or one that was refused. */
-void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value)
+void rdsib_target_settle(struct rdsib_target_part *part, bool refused, u64 value)
 {
-	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
-
+	list_move_tail(&part->list, &part->path->serving->started);
 	part->done = true;
 	part->refused = refused;
 	part->value = value;
 }
 
 /* Records that the part's RDMA is posted. The result of a read can follow its data at once. */
-void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
+void rdsib_target_posted(struct rdsib_state *state, struct rdsib_target_part *part, void *region,
+			 u64 now)
 {
-	struct rdsib_target *target = state->native->target;
-	struct rdsib_target_part *part = rdsib_target_part_of(target, target->started++);
-	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_begun++);
+	struct rdsib_serving *serving = part->path->serving;
+	struct rdsib_target_rdma *rdma = serving_rdma(serving, serving->rdmas_begun++);
 	bool writes = part->access.opcode == RDSIB_OP_WRITE;
 
 	*rdma = (struct rdsib_target_rdma) { region, part->id, part->len,
 					    now + RDSIB_RDMA_TIMEOUT_MS, writes };
-	target->rdma_path = target->path;
-	target->rdma_bytes += part->len;
+	list_move_tail(&part->list, &serving->started);
+	serving->rdma_bytes += part->len;
 	part->done = !writes;
 	rdsib_state_wake_at(state, rdma->deadline);
 }
@@ -172,30 +183,31 @@ void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now)
  * Ends the oldest RDMA on @path. Returns its region, or NULL if there is none. A write that has
  * landed @whole is done, even if the peer has asked for it again meanwhile.
  */
-void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
-			     bool whole)
+void *rdsib_target_completed(struct rdsib_state *state, struct rdsib_native_path *path, bool whole)
 {
-	struct rdsib_target_rdma *rdma = target_rdma(target, target->rdmas_ended);
-	struct rdsib_target_part *part = rdsib_target_part_of(target, rdma->id);
+	struct rdsib_serving *serving = path->serving;
+	struct rdsib_target_rdma *rdma;
+	struct rdsib_target_part *part;
 
-	if (!target_nr_rdmas(target) || target->rdma_path != path)
+	if (!serving_nr_rdmas(serving))
 		return NULL;
-	target->rdmas_ended++;
-	target->rdma_bytes -= rdma->len;
+	rdma = serving_rdma(serving, serving->rdmas_ended++);
+	part = target_part(state->native->target, rdma->id);
+	serving->rdma_bytes -= rdma->len;
 	if (whole && rdma->writes && part->id == rdma->id)
 		part->done = true;
 	return rdma->region;
 }
 
 /* Appends results, and returns how many. A frame can invalidate only one rkey. */
-u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame)
+u8 rdsib_target_fill(struct rdsib_serving *serving, struct rdsib_frame *frame)
 {
 	struct rdsib_wire_result *msg;
 	u8 count = 0;
 
-	while (rdsib_target_due(target, target->path) && rdsib_frame_room(frame) >= sizeof(*msg)) {
-		const struct rdsib_target_part *part = rdsib_target_part_of(target,
-									    target->answered);
+	while (rdsib_target_due(serving) && rdsib_frame_room(frame) >= sizeof(*msg)) {
+		struct rdsib_target_part *part = list_first_entry(&serving->started, typeof(*part),
+								  list);
 		u64 value = part->value;
 
 		if (rdsib_opcode_is_rdma(part->access.opcode)) {
@@ -211,39 +223,48 @@ u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame)
 			.value = cpu_to_be64(value),
 			.refused = part->refused,
 		};
-		target->answered++;
+		list_del_init(&part->list);
 		count++;
 	}
 	return count;
 }
 
-void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_native_path *path)
+void rdsib_target_path_gone(struct rdsib_target *target, struct rdsib_native_path *path)
 {
-	if (target->path == path)
-		target->path = NULL;
+	struct rdsib_target_part *part;
+
+	for (part = target->parts; part < target->parts + RDSIB_MAX_PARTS; part++)
+		if (part->path == path)
+			part->path = NULL;
+	kfree(path->serving);
+	path->serving = NULL;
 }
 
-/* Forgets the rounds and parts of a peer that has restarted. Its earlier paths are down. */
+/* Forgets the parts of a peer that has restarted. Its earlier paths are down. */
 void rdsib_target_restart(struct rdsib_state *state)
 {
-	struct rdsib_target *target = state->native->target;
+	struct rdsib_native_path *path;
 	u32 n;
 
-	for (n = target->rdmas_ended; n != target->rdmas_begun; n++)
-		target_rdma(target, n)->writes = false;
-	target->path = NULL;
-	target->round = 0;
-	memset(target->parts, 0, sizeof(target->parts));
+	rdsib_for_each_native(path, state) {
+		if (!path->serving)
+			continue;
+		INIT_LIST_HEAD(&path->serving->waiting);
+		INIT_LIST_HEAD(&path->serving->started);
+		for (n = 0; n < RDSIB_MAX_RDMAS; n++)
+			path->serving->rdmas[n].writes = false;
+	}
+	memset(state->native->target, 0, sizeof(*state->native->target));
 }
 
-void rdsib_target_tick(struct rdsib_state *state, u64 now)
+/* Closes @path, which is up, if its RDMA takes too long. */
+void rdsib_target_tick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	struct rdsib_target *target = state->native->target;
+	struct rdsib_serving *serving = path->serving;
 
-	if (!target_nr_rdmas(target))
+	if (!serving_nr_rdmas(serving))
 		return;
 	state->used = now;
-	if (target->rdma_path->base.phase == RDSIB_UP &&
-	    rdsib_state_reached(state, target_rdma(target, target->rdmas_ended)->deadline, now))
-		rdsib_native_path_down(state, target->rdma_path, RDSIB_R_ABANDONED, false, now);
+	if (rdsib_state_reached(state, serving_rdma(serving, serving->rdmas_ended)->deadline, now))
+		rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }

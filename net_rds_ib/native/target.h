@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The target's side of the peer's operations on our regions. Parts are started and answered in
- * order. The last RDSIB_MAX_PARTS are remembered, so that a write or an atomic that comes again
- * after a failover only gets its result again.
+ * The target's side of the peer's operations on our regions. The parts that come by one path are
+ * started and answered in order, on that path. The last RDSIB_MAX_PARTS of the session are
+ * remembered, so that a write or an atomic that comes again on another only gets its result again.
  *
- * RDMA reads and writes are posted on one path at a time. A part of a later round starts only when
- * the earlier path is destroyed or has no RDMA under way.
+ * A part comes again only when the peer has destroyed its first path. We then close that path too,
+ * and start nothing until its RDMA has stopped.
  */
 #ifndef RDSIB_NATIVE_TARGET_H
 #define RDSIB_NATIVE_TARGET_H
@@ -19,7 +19,10 @@ struct rdsib_state;
 
 /**
  * struct rdsib_target_part - one part, as the target sees it
+ * @list: in a list of @path's &struct rdsib_serving until it is answered, and then empty
+ * @path: the path that it last came by, or NULL once that has gone
  * @id: the peer's number for it
+ * @round: the round in which it last came, or 0 if this entry is unused
  * @access: what its operation asks
  * @at: the part's offset in the operation
  * @len: the number of bytes to read or write
@@ -29,7 +32,10 @@ struct rdsib_state;
  * @value: the word that an atomic found
  */
 struct rdsib_target_part {
+	struct list_head list;
+	struct rdsib_native_path *path;
 	u64 id;
+	u32 round;
 	struct rdsib_access access;
 	u32 at;
 	u32 len;
@@ -41,26 +47,25 @@ struct rdsib_target_part {
 
 /**
  * struct rdsib_target - the parts that a session serves for its peer
- * @path: the path on which the present round arrived, or NULL
- * @round: the peer's latest round
- * @answered: id of the first part whose result is not sent
- * @started: id of the first part that is not started
- * @received: id of the first part that has not arrived
- * @rdma_path: the path on which RDMA is under way, if any is
+ * @parts: a ring of the latest parts, indexed by id
+ */
+struct rdsib_target {
+	struct rdsib_target_part parts[RDSIB_MAX_PARTS];
+};
+
+/**
+ * struct rdsib_serving - the work of the target on one path
+ * @waiting: the parts that are not started, oldest first
+ * @started: the parts whose results are not sent, oldest first
  * @rdmas_begun: the number of RDMA reads and writes ever posted
  * @rdmas_ended: the number of RDMA reads and writes that have ended
  * @rdma_bytes: bytes in the RDMA that is under way
  * @rdmas: a ring of the RDMA that is under way. Each entry has the caller's region, the part's id
  *	and length, a deadline, and whether it serves a write sent since the peer's last restart.
- * @parts: a ring of the latest parts, indexed by id
  */
-struct rdsib_target {
-	struct rdsib_native_path *path;
-	u32 round;
-	u64 answered;
-	u64 started;
-	u64 received;
-	struct rdsib_native_path *rdma_path;
+struct rdsib_serving {
+	struct list_head waiting;
+	struct list_head started;
 	u32 rdmas_begun;
 	u32 rdmas_ended;
 	u32 rdma_bytes;
@@ -71,34 +76,30 @@ struct rdsib_target {
 		u64 deadline;
 		bool writes;
 	} rdmas[RDSIB_MAX_RDMAS];
-	struct rdsib_target_part parts[RDSIB_MAX_PARTS];
 };
 
-#define rdsib_target_part_of(all, id) (&(all)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
-
-static inline bool rdsib_target_due(const struct rdsib_target *target,
-				    const struct rdsib_native_path *path)
+static inline bool rdsib_target_due(const struct rdsib_serving *serving)
 {
-	return unlikely(target) && target->path == path && target->answered != target->started &&
-	       rdsib_target_part_of(target, target->answered)->done;
+	return unlikely(serving) && !list_empty(&serving->started) &&
+	       list_first_entry(&serving->started, struct rdsib_target_part, list)->done;
 }
 
 /* For remote.c */
-struct rdsib_target_part *rdsib_target_next(struct rdsib_target *target,
-					    const struct rdsib_native_path *path);
-bool rdsib_target_is_writing(const struct rdsib_target *target);
-void rdsib_target_settle(struct rdsib_target *target, bool refused, u64 value);
-void rdsib_target_posted(struct rdsib_state *state, void *region, u64 now);
-void *rdsib_target_completed(struct rdsib_target *target, const struct rdsib_native_path *path,
-			     bool whole);
+struct rdsib_target_part *rdsib_target_next(const struct rdsib_state *state,
+					    struct rdsib_native_path *path);
+bool rdsib_target_is_writing(const struct rdsib_serving *serving);
+void rdsib_target_settle(struct rdsib_target_part *part, bool refused, u64 value);
+void rdsib_target_posted(struct rdsib_state *state, struct rdsib_target_part *part, void *region,
+			 u64 now);
+void *rdsib_target_completed(struct rdsib_state *state, struct rdsib_native_path *path, bool whole);
 
 /* For the other state machines */
-int rdsib_target_prepare(struct rdsib_state *state);
+int rdsib_target_prepare(struct rdsib_state *state, struct rdsib_native_path *path);
 enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 				       const struct rdsib_wire_part *msg, u64 now);
-u8 rdsib_target_fill(struct rdsib_target *target, struct rdsib_frame *frame);
-void rdsib_target_path_gone(struct rdsib_target *target, const struct rdsib_native_path *path);
+u8 rdsib_target_fill(struct rdsib_serving *serving, struct rdsib_frame *frame);
+void rdsib_target_path_gone(struct rdsib_target *target, struct rdsib_native_path *path);
 void rdsib_target_restart(struct rdsib_state *state);
-void rdsib_target_tick(struct rdsib_state *state, u64 now);
+void rdsib_target_tick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 
 #endif

@@ -40,6 +40,8 @@ enum rdsib_reason rdsib_wire_check_request(const void *data, size_t len)
 	    !buffers_valid(&req->buffers) || !addr_valid(req->src) || !addr_valid(req->dst) ||
 	    !memcmp(req->src, req->dst, sizeof(req->src)))
 		return RDSIB_R_MALFORMED;
+	if (be32_to_cpu(req->features) & RDSIB_FEATURE_LANES && req->lane >= RDSIB_MAX_LANES)
+		return RDSIB_R_MALFORMED;
 	return RDSIB_R_NONE;
 }
 

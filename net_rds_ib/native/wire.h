@@ -24,16 +24,16 @@
 #define RDSIB_MAX_GRANTS	32	/* most grants that one end of a path can give */
 
 #define RDSIB_FEATURE_GRANTS	BIT(0)	/* rkey grants may be given and used, for reads */
+#define RDSIB_FEATURE_LANES	BIT(1)	/* records and parts may use several paths at once */
 
 /* The feature bits that this node offers in a request, and accepts in a reply. */
-#define RDSIB_FEATURES		RDSIB_FEATURE_GRANTS
+#define RDSIB_FEATURES		(RDSIB_FEATURE_GRANTS | RDSIB_FEATURE_LANES)
 
 /* An endpoint's receive buffers. Only a reply gives credits, all of them small. */
 struct rdsib_wire_buffers {
 	u8 small_shift;
 	u8 large_shift;
 	u8 credits;
-	u8 reserved;
 } __packed;
 
 struct rdsib_wire_request {
@@ -44,6 +44,7 @@ struct rdsib_wire_request {
 	u8 tos;
 	__be32 features;
 	struct rdsib_wire_buffers buffers;
+	u8 lane;
 	__be64 attempt;
 	u8 src[16];
 	u8 dst[16];
@@ -55,6 +56,7 @@ struct rdsib_wire_reply {
 	u8 reserved[3];
 	__be32 features;
 	struct rdsib_wire_buffers buffers;
+	u8 reserved2;
 } __packed;
 
 enum rdsib_frame_type {
@@ -75,6 +77,7 @@ enum rdsib_frame_type {
 /* On a control frame */
 #define RDSIB_F_VACATED		BIT(0)	/* hello, addresses: the sender lacks its session address */
 #define RDSIB_F_GREETING	BIT(1)	/* hello: the path is only for exchanging addresses */
+#define RDSIB_F_STANDBY		BIT(2)	/* addresses: use this path only when no other works */
 
 /* Starts every frame. Bit n of @large is set if the nth new credit is large. */
 struct rdsib_wire_head {

@@ -10,7 +10,7 @@ static enum rds_ib_path_state path_state(const struct rdsib_path *path)
 		return RDS_IB_PATH_CONNECTING;
 	if (path->phase == RDSIB_DOWN)
 		return RDS_IB_PATH_CLOSING;
-	if (!rdsib_path_healthy(path, rdsib_now()))
+	if (path->sick || !rdsib_path_healthy(path, rdsib_now()))
 		return RDS_IB_PATH_SILENT;
 	return path == path->paths->active ? RDS_IB_PATH_ACTIVE : RDS_IB_PATH_STANDBY;
 }
@@ -33,6 +33,10 @@ struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 		.device = path->phase == RDSIB_UP ? rdsib_ep_device_name(conn->ep[RDSIB_EP_DATA]) :
 						    conn->device,
 		.rtt = conn->rtt,
+		.lane = path->lane,
+		.share = path->share,
+		.rate = path->rate,
+		.measured = path->phase == RDSIB_UP && !path->solitary,
 		.reason = path->reason,
 		.by_peer = path->by_peer,
 	};
@@ -69,6 +73,8 @@ void rdsib_path_report_end(const struct rdsib_path *path, bool log)
 
 	rdsib_path_announce(path);
 	rdsib_count_ended(path->reason);
+	if (path->reason == RDSIB_R_UNUSED)
+		return;
 	pm->last_reason = path->reason;
 	pm->last_failed = path->pair.remote.ip;
 	if (!log || rdsib_reason_is_routine(path->reason))

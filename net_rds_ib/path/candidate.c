@@ -2,10 +2,10 @@
 /*
  * Chooses which candidate a session dials next, and when.
  *
- * A session wants its preferred path and one standby. While data waits for a peer that was heard
- * recently, and no path works, an attempt and the back-off after it take under a second together.
- * That way the session finds a link that comes back without any event. conn.c stretches the
- * timeouts while the node is making many attempts.
+ * A session wants its preferred path and one standby, and every candidate while it is busy. While
+ * data waits for a peer that was heard recently, and no path works, an attempt and the back-off
+ * after it take under a second together. That way the session finds a link that comes back without
+ * any event. conn.c stretches the timeouts while the node is making many attempts.
  */
 #include "path/candidate.h"
 
@@ -24,7 +24,6 @@
 #define DEFER_MS		200
 /* How long an incoming attempt keeps us from making our own. */
 #define YIELD_MS		500
-#define WANTED_PATHS		2
 
 struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
 					     const struct rdsib_pair *pair)
@@ -37,6 +36,23 @@ struct rdsib_candidate *rdsib_candidate_find(struct rdsib_candidates *cands,
 	return NULL;
 }
 
+/*
+ * Whether a path that joins @pair is a last resort. The peer may dial a pair that is no candidate
+ * of ours, and that pair could be on the network that the administrator wants spared.
+ */
+bool rdsib_candidates_hold_back(struct rdsib_candidates *cands, const struct rdsib_pair *pair)
+{
+	const struct rdsib_candidate *cand = rdsib_candidate_find(cands, pair);
+	u32 i;
+
+	if (cand)
+		return cand->last_resort;
+	for (i = 0; i < cands->count; i++)
+		if (cands->cand[i].last_resort)
+			return true;
+	return false;
+}
+
 /* Records the end of @path in its candidate, which decides the next back-off. */
 void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_path *path,
 			   u8 jitter, u64 now)
@@ -44,6 +60,11 @@ void rdsib_candidate_ended(struct rdsib_candidates *cands, const struct rdsib_pa
 	struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
 	bool proven = path->was_up && now >= path->born + PROVEN_MS;
 
+	if (path->lane) {
+		if (cand && path->reason != RDSIB_R_UNUSED)
+			cand->narrowed = now;
+		return;
+	}
 	/*
 	 * The peer's address may move to another node while the session is idle. Clear the back-off
 	 * of the session's own pair, so that it is dialed first next time.
@@ -170,6 +191,8 @@ static struct survey survey_paths(struct rdsib_candidates *cands, const struct r
 		bool healthy = rdsib_path_healthy(path, now);
 
 		survey.up |= path->phase == RDSIB_UP;
+		if (path->lane)
+			continue;
 		survey.healthy += healthy;
 		survey.sharing += (healthy || attempt) && (path->shares || (cand && cand->shares));
 		if (!attempt)
@@ -196,10 +219,10 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 	/* A standby that shares an adapter port must not keep us from making one that does not. */
 	if (!cand->shares)
 		count -= survey->sharing;
-	if (!usable || (standby && count >= WANTED_PATHS))
+	if (!usable || (standby && count >= RDSIB_RESTING_PATHS && !paths->width))
 		return RDSIB_NEVER;
 	rdsib_for_each_path(path, paths)
-		if (rdsib_pair_equal(&path->pair, &cand->pair))
+		if (!path->lane && rdsib_pair_equal(&path->pair, &cand->pair))
 			due = max(due, path_covers_until(path, now));
 	/* While a path works, let the lower address dial first, which avoids a connect race. */
 	if (survey->healthy && !rdsib_pair_leads(&cand->pair))

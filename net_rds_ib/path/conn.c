@@ -190,6 +190,7 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 		.pair = path->pair,
 		.session = path->paths->pair,
 		.attempt = conn->attempt,
+		.lane = path->lane,
 		.tos = conn->pm->tos,
 	};
 	struct rdsib_ep *ep;
@@ -380,11 +381,12 @@ static struct rdsib_path *path_create(struct rdsib_pm *pm, const struct rdsib_wi
 	rdsib_for_each_path(path, pm->paths)
 		count++;
 	/* Incoming attempts leave room for our own. */
-	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_CANDIDATES))
+	if (count >= RDSIB_MAX_PATHS - (dialed ? 0 : RDSIB_MAX_LANES))
 		return NULL;
 	path = ops->create(pm, pair, dialed, now);
 	if (!path)
 		return NULL;
+	path->last_resort = rdsib_candidates_hold_back(&pm->cands, pair);
 	path->conn.pm = pm;
 	path->conn.ops = ops;
 	path->conn.deadline = half_open_deadline(now);
@@ -465,6 +467,7 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_w
 
 	if (!path)
 		return NULL;
+	path->lane = call->lane;
 	path->conn.attempt = call->attempt;
 	path->conn.half_open = true;
 	atomic_inc(&nr_half_open);

@@ -8,7 +8,7 @@
 #include "path/wire.h"
 
 /* The most paths that one session can have, in any phase. */
-#define RDSIB_MAX_PATHS	16
+#define RDSIB_MAX_PATHS	(3 * RDSIB_MAX_LANES)
 
 /**
  * rdsib_last_ep() - find out which of a path's two endpoints is connected last

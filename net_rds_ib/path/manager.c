@@ -7,7 +7,7 @@
 
 #define DIAL_RETRY_MS	100
 
-static bool pm_dial_one(struct rdsib_pm *pm, const struct rdsib_candidate *cand,
+static bool pm_dial_one(struct rdsib_pm *pm, const struct rdsib_candidate *cand, u8 lane,
 			struct rdsib_throttle_queue *queue, u64 now)
 {
 	struct rdsib_path *path;
@@ -17,6 +17,7 @@ static bool pm_dial_one(struct rdsib_pm *pm, const struct rdsib_candidate *cand,
 			       rdsib_candidate_patience(pm->paths, cand, now), now);
 	if (!path)
 		return false;
+	path->lane = lane;
 	path->drained = !cand->usable;
 	path->conn.queue = queue;
 	path->conn.brief = rdsib_throttle_is_untried(pm);
@@ -34,11 +35,15 @@ void rdsib_pm_dial(struct rdsib_pm *pm, bool admitted, u64 now)
 
 	if (pm->dead || (paths->active && paths->active->solitary))
 		return;
-	while ((cand = rdsib_candidate_next(&pm->cands, paths, needed, now))) {
-		queue = rdsib_throttle_enter(pm, admitted, now);
+	for (;;) {
+		u8 lane = 0;
+
+		cand = rdsib_candidate_next(&pm->cands, paths, needed, now) ?:
+		       rdsib_width_next(&pm->cands, paths, &lane, now);
+		queue = cand ? rdsib_throttle_enter(pm, admitted, now) : NULL;
 		if (!queue)
 			break;
-		if (!pm_dial_one(pm, cand, queue, now)) {
+		if (!pm_dial_one(pm, cand, lane, queue, now)) {
 			rdsib_throttle_leave(queue, false);
 			rdsib_agenda_wake_at(paths->agenda, now + DIAL_RETRY_MS);
 			break;
@@ -60,7 +65,7 @@ static void pm_hurry(struct rdsib_pm *pm, struct rdsib_path *path, u64 now)
 }
 
 /**
- * rdsib_pm_tick() - update the timeouts of a session's attempts, and start those that are due
+ * rdsib_pm_tick() - start the attempts that are due, and close the paths that are not needed
  * @pm: the session's path manager
  * @now: the current time, from rdsib_now()
  *
@@ -72,6 +77,8 @@ void rdsib_pm_tick(struct rdsib_pm *pm, u64 now)
 
 	rdsib_for_each_path(path, pm->paths)
 		pm_hurry(pm, path, now);
+	while ((path = rdsib_width_surplus(&pm->cands, pm->paths, now)))
+		path->conn.ops->fail(path, RDSIB_R_UNUSED, false, now);
 	pm->lost_at = rdsib_paths_healthy(pm->paths, now) ? 0 : pm->lost_at ?: now;
 	if (pm->refresh)
 		rdsib_agenda_wake_at(pm->paths->agenda, now + 1);

@@ -23,6 +23,27 @@ struct pairing {
 	u32 remote_links[RDSIB_MAX_CANDIDATES];
 };
 
+/*
+ * Whether @remote has the policy standby. An address without a rule of its own takes that policy
+ * from any other on the same port, or the port's second address family would undo the rule.
+ */
+static bool pairing_is_last_resort(const struct rdsib_aliases *aliases,
+				   const struct rdsib_addr *remote, u32 link)
+{
+	const struct rdsib_alias *rule, *learned;
+	bool inherits = false;
+
+	for (rule = aliases->alias; rule < aliases->alias + aliases->nr_rules; rule++) {
+		bool standby = rule->policy == RDS_IB_POLICY_STANDBY;
+
+		if (rdsib_addr_equal(&rule->addr, remote))
+			return standby;
+		learned = standby ? rdsib_aliases_learned(aliases, &rule->addr) : NULL;
+		inherits |= learned && link && learned->link == link;
+	}
+	return inherits;
+}
+
 /* Adds a candidate, unless it shares more than @may_share adapter ports with an earlier one. */
 static void pairing_add(struct pairing *pairing, const struct rdsib_pair *pair,
 			const struct rdsib_local *local, u32 may_share)
@@ -46,6 +67,8 @@ static void pairing_add(struct pairing *pairing, const struct rdsib_pair *pair,
 	pairing->cands.cand[count].usable = local && local->up;
 	pairing->cands.cand[count].peer_down = learned && learned->down;
 	pairing->cands.cand[count].shares = may_share;
+	pairing->cands.cand[count].last_resort =
+		pairing_is_last_resort(pairing->aliases, &pair->remote, remote_link);
 	pairing->cands.count++;
 }
 
@@ -70,7 +93,7 @@ static void pairing_alias(struct pairing *pairing, const struct rdsib_alias *ali
 		found = true;
 	}
 	/* Use an address outside our subnets only if the administrator has a rule for it. */
-	if (!found && !given && alias->policy == RDS_IB_POLICY_ALLOW && fallback &&
+	if (!found && !given && alias->policy != RDS_IB_POLICY_LEARNED && fallback &&
 	    rdsib_addr_is_v4(&fallback->addr) == rdsib_addr_is_v4(&alias->addr)) {
 		pair.local = fallback->addr;
 		pairing_add(pairing, &pair, fallback, may_share);
@@ -134,6 +157,39 @@ static enum rdsib_reason pairing_verdict(struct pairing *pairing, const struct r
 	return RDSIB_R_NONE;
 }
 
+static void pairing_apply(struct rdsib_pm *pm, struct pairing *pairing, u8 why)
+{
+	struct rdsib_paths *paths = pm->paths;
+	struct rdsib_path *path;
+	bool vacated;
+	u32 gen;
+
+	rcu_read_lock();
+	pairing->locals = rdsib_locals(pm->rn);
+	gen = pairing->locals->gen;
+	pairing_make(pairing, &paths->pair);
+	rcu_read_unlock();
+	vacated = !pairing->cands.cand[0].link &&
+		  !rdsib_addr_is_local(pm->rn->net, &paths->pair.local);
+
+	spin_lock(pm->lock);
+	pairing->cands.changed = rdsib_now();
+	pm->cands = pairing->cands;
+	WRITE_ONCE(pm->peer_gen, pairing->aliases->gen);
+	paths->addrs_gen = gen;
+	paths->vacated = vacated;
+	rdsib_for_each_path(path, paths)
+		path->last_resort = rdsib_candidates_hold_back(&pm->cands, &path->pair);
+	rdsib_for_each_path(path, paths) {
+		enum rdsib_reason reason = pairing_verdict(pairing, path, why);
+
+		if (reason)
+			path->conn.ops->fail(path, reason, false, pm->cands.changed);
+	}
+	pm->ops->update(pm, pm->cands.changed);
+	spin_unlock(pm->lock);
+}
+
 /**
  * rdsib_pm_refresh() - rebuild a session's candidates, which also ends every back-off
  * @pm: the session's path manager
@@ -147,39 +203,17 @@ static enum rdsib_reason pairing_verdict(struct pairing *pairing, const struct r
 void rdsib_pm_refresh(struct rdsib_pm *pm, u8 why)
 {
 	struct rdsib_aliases *aliases = rdsib_peer_aliases(pm->peer);
-	struct pairing pairing = { .rn = pm->rn, .aliases = aliases };
-	struct rdsib_paths *paths = pm->paths;
-	struct rdsib_path *path;
-	bool vacated;
-	u32 gen;
+	struct pairing *pairing = kzalloc(sizeof(*pairing), GFP_KERNEL);
 
-	if (!aliases) {
+	if (aliases && pairing) {
+		pairing->rn = pm->rn;
+		pairing->aliases = aliases;
+		pairing_apply(pm, pairing, why);
+	} else {
 		spin_lock(pm->lock);
 		pm->refresh |= why;
 		spin_unlock(pm->lock);
-		return;
 	}
-	rcu_read_lock();
-	pairing.locals = rdsib_locals(pm->rn);
-	gen = pairing.locals->gen;
-	pairing_make(&pairing, &paths->pair);
-	rcu_read_unlock();
-	vacated = !pairing.cands.cand[0].link &&
-		  !rdsib_addr_is_local(pm->rn->net, &paths->pair.local);
-
-	spin_lock(pm->lock);
-	pairing.cands.changed = rdsib_now();
-	pm->cands = pairing.cands;
-	WRITE_ONCE(pm->peer_gen, aliases->gen);
-	paths->addrs_gen = gen;
-	paths->vacated = vacated;
-	rdsib_for_each_path(path, paths) {
-		enum rdsib_reason reason = pairing_verdict(&pairing, path, why);
-
-		if (reason)
-			path->conn.ops->fail(path, reason, false, pairing.cands.changed);
-	}
-	pm->ops->update(pm, pairing.cands.changed);
-	spin_unlock(pm->lock);
+	kfree(pairing);
 	kfree(aliases);
 }

@@ -79,6 +79,7 @@ struct rdsib_conn {
  * @list: in &rdsib_paths.list
  * @paths: the set of paths that it belongs to
  * @pair: its addresses
+ * @lane: its number among the paths that join @pair. Only a busy session has others than 0.
  * @protocol: the wire protocol that it speaks
  * @phase: how far it has come; changed only by rdsib_path_set_phase()
  * @reason: why it is down
@@ -87,6 +88,8 @@ struct rdsib_conn {
  * @preferred: @pair is the session's own pair of addresses
  * @solitary: its protocol has no failover, so while it is up no path is dialed or probed
  * @shares: it reaches the same port of the peer as another path, whatever its candidate says
+ * @last_resort: our path table lets it carry data only when no other path can
+ * @sick: its data connection has fallen behind the others, and has not caught up
  * @was_up: it reached %RDSIB_UP
  * @drained: our device is drained, so we close the path once addresses are exchanged
  * @greeting: the device at either end is drained, so the path only exchanges address lists and
@@ -95,12 +98,16 @@ struct rdsib_conn {
  * @born: when it was created
  * @greeted: when it became %RDSIB_GREETED
  * @probed: when a probe was sent that is still unanswered, or 0
+ * @used: when it came up, or last carried a datagram or an operation in either direction
+ * @share: the percentage of what this end has lately sent and asked for that it carried
+ * @rate: how many bytes a second that was
  * @conn: its endpoints. The simulator and the fuzzers leave this zeroed.
  */
 struct rdsib_path {
 	struct list_head list;
 	struct rdsib_paths *paths;
 	struct rdsib_pair pair;
+	u8 lane;
 	enum rds_ib_protocol protocol;
 	enum rdsib_phase phase;
 	enum rdsib_reason reason;
@@ -109,6 +116,8 @@ struct rdsib_path {
 	bool preferred;
 	bool solitary;
 	bool shares;
+	bool last_resort;
+	bool sick;
 	bool was_up;
 	bool drained;
 	bool greeting;
@@ -116,6 +125,9 @@ struct rdsib_path {
 	u64 born;
 	u64 greeted;
 	u64 probed;
+	u64 used;
+	u8 share;
+	u64 rate;
 	struct rdsib_conn conn;
 };
 
@@ -125,10 +137,11 @@ struct rdsib_path {
  * @agenda: the session's agenda
  * @pair: the session's addresses
  * @list: all paths in any phase, oldest first
- * @active: the path that our datagrams take, or NULL
+ * @active: the path that our light traffic takes, or NULL if none is up
  * @reply: the path that the peer's datagrams last came by, or NULL
  * @last_pair: addresses of the latest @active that was not solitary
- * @epoch: raised whenever a path that is not solitary becomes @active
+ * @epoch: raised whenever we start again from the last acknowledgment, except on a solitary path
+ * @width: how many paths the protocol wants on every candidate, or 0 while two in all will do
  * @heard: when a frame last arrived on a path that is not solitary
  * @addrs_gen: generation of this node's list of addresses
  * @vacated: this node no longer has its address in @pair
@@ -144,6 +157,7 @@ struct rdsib_paths {
 	struct rdsib_path *reply;
 	struct rdsib_pair last_pair;
 	u32 epoch;
+	u8 width;
 	u64 heard;
 	u32 addrs_gen;
 	bool vacated;

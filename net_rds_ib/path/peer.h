@@ -17,7 +17,7 @@ struct rdsib_peer;
  * struct rdsib_alias - one address of a peer
  * @addr: the address
  * @local: the local address to reach it from; all zero to choose one by subnet
- * @policy: whether the administrator allows or forbids the address, or it was learned
+ * @policy: what the administrator says of the address, or that it was learned
  * @link: the peer's id for the adapter port behind it, or 0 if the peer has given none
  * @down: the peer says that this port is down, or no longer lists the address
  * @former: it belongs to a node that had the peer's address earlier

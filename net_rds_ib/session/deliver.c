@@ -197,18 +197,18 @@ enum rdsib_reason rdsib_session_deliver_run(struct rdsib_session *session, struc
 }
 
 /**
- * rdsib_session_charge_partial() - update the receive budget for the half-built datagram
+ * rdsib_session_charge_partial() - update the receive budget for what is not delivered yet
  * @session: the session
  *
- * Call this after anything that may have changed &rdsib_rx.partial. A datagram is charged in full
- * from its first fragment, so that it can always be finished.
+ * Call this after anything that may have changed &rdsib_rx.partial or &rdsib_rx.early. A datagram
+ * is charged in full from its first fragment, so that it can always be finished.
  *
  * Context: The caller holds &rdsib_delivery.lock.
  */
 void rdsib_session_charge_partial(struct rdsib_session *session)
 {
 	struct rdsib_dgram *partial = session->state.rx.partial;
-	u32 bytes = partial ? partial->len : 0;
+	u32 bytes = (partial ? partial->len : 0) + session->state.rx.early_bytes;
 
 	if (partial && !partial->begun)
 		partial->begun = ktime_get_real();
@@ -217,7 +217,7 @@ void rdsib_session_charge_partial(struct rdsib_session *session)
 	session->delivery.partial_bytes = bytes;
 }
 
-/* Frees the half-built datagram of a session whose peer has no path to finish it on. */
+/* Frees what a session's peer will send again, because the path that it last used is gone. */
 void rdsib_session_drop_partial(struct rdsib_session *session)
 {
 	bool cut_off;
@@ -227,7 +227,7 @@ void rdsib_session_drop_partial(struct rdsib_session *session)
 	cut_off = !session->state.paths.reply;
 	spin_unlock(&session->lock);
 	if (cut_off)
-		rdsib_rx_drop_partial(&session->state.rx);
+		rdsib_rx_drop_unfinished(&session->state.rx);
 	rdsib_session_charge_partial(session);
 	mutex_unlock(&session->delivery.lock);
 }

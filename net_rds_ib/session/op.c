@@ -82,23 +82,41 @@ static void op_leave_partner(struct rdsib_op *op)
 	op->dgram = NULL;
 }
 
+static bool op_is_done(const struct rdsib_op *op)
+{
+	return op && !op->parts && op_all_cut(op);
+}
+
+static void op_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
+{
+	if (op->partner)
+		op_leave_partner(op);
+	list_del_init(&op->sibling);
+	list_move_tail(&op->list, &ops->done);
+}
+
+static struct rdsib_op *ops_oldest(struct rdsib_op_queue *ops)
+{
+	return list_first_entry_or_null(&ops->queue, struct rdsib_op, list);
+}
+
 /**
  * rdsib_ops_retire() - move an operation to the done list, if it is done
  * @ops: the session's operations
  * @op: an operation in @ops->queue
  *
  * An operation is done when it has failed or been wholly cut into parts, and no part is unanswered.
+ * Lanes answer out of order, but a program takes one status as the end of all earlier operations.
+ * So one that the peer has answered waits for those, and this may also move later ones.
  *
  * Context: The caller holds the session's lock.
  */
 void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
 {
-	if (op->parts || !op_all_cut(op))
-		return;
-	if (op->partner)
-		op_leave_partner(op);
-	list_del_init(&op->sibling);
-	list_move_tail(&op->list, &ops->done);
+	if (op_is_done(op) && op->outcome > RDSIB_REFUSED)
+		op_retire(ops, op);
+	while (op_is_done(ops_oldest(ops)))
+		op_retire(ops, ops_oldest(ops));
 }
 
 /*
@@ -120,7 +138,7 @@ static bool op_must_follow(const struct rdsib_op *op, const struct rdsib_op *ear
  * rdsib_ops_uncut() - find the operation to cut the next part from
  * @ops: the session's operations
  *
- * The search is short, because each operation that it skips has a part in flight.
+ * The search is short, because each operation that it skips has one of the latest parts.
  *
  * Context: The caller holds the session's lock.
  * Return: the operation, or NULL if there is none or it must wait for an earlier one.
@@ -144,9 +162,9 @@ struct rdsib_op *rdsib_ops_uncut(struct rdsib_op_queue *ops)
 /* Fails the operations in @siblings. A path that still has parts of them at @give_up is closed. */
 void rdsib_ops_cancel(struct rdsib_op_queue *ops, struct list_head *siblings, u64 give_up)
 {
-	struct rdsib_op *op, *next;
+	struct rdsib_op *op;
 
-	list_for_each_entry_safe(op, next, siblings, sibling) {
+	while ((op = list_first_entry_or_null(siblings, struct rdsib_op, sibling))) {
 		list_del_init(&op->sibling);
 		op->outcome = op->outcome ?: RDSIB_CANCELLED;
 		op->give_up = give_up;
@@ -163,7 +181,8 @@ void rdsib_ops_restart(struct rdsib_op_queue *ops)
 	list_for_each_entry_safe(op, next, &ops->queue, list) {
 		if (op->sent && !op->outcome)
 			op->outcome = RDSIB_LOST;
-		rdsib_ops_retire(ops, op);
+		if (op_is_done(op))
+			op_retire(ops, op);
 	}
 	ops->failed = true;
 }

@@ -6,7 +6,28 @@
 #ifndef RDSIB_SESSION_RX_H
 #define RDSIB_SESSION_RX_H
 
+#include <linux/rbtree.h>
+
 #include "mem/dgram.h"
+#include "verbs/frame.h"
+
+/**
+ * struct rdsib_early - a frame that has arrived before its turn
+ * @node: in &rdsib_rx.early
+ * @in: the frame. It holds a reference on its page, or else lies in @copy.
+ * @offset: where its first record starts in the datagram @in.seq
+ * @truesize: the memory that it pins
+ * @begun: its turn has come, so @in.pos and @in.seq may have moved on
+ * @copy: its records
+ */
+struct rdsib_early {
+	struct rb_node node;
+	struct rdsib_inbound in;
+	u32 offset;
+	u32 truesize;
+	bool begun;
+	u8 copy[] __aligned(8);
+};
 
 /**
  * struct rdsib_rx - reassembly state of a session
@@ -14,7 +35,10 @@
  * @cost: the total rdsib_cost() of all datagrams before @next_seq
  * @partial: what has arrived of @next_seq, or NULL
  * @offset: where in @partial the next fragment must start
- * @epoch: the peer's epoch in which @partial was sent
+ * @early: &struct rdsib_early, in the order of the stream
+ * @early_bytes: the memory that @early pins
+ * @epoch: the peer's epoch in which @partial and @early were sent
+ * @urgent: a frame that has been read asks for its acknowledgment at once
  * @full: the node is out of receive memory, so @partial may be finished but no other datagram
  *	begun; set by rdsib_session_prepare_run()
  * @refused: the epoch whose records are ignored for lack of memory, or 0. A writer holds the
@@ -25,7 +49,10 @@ struct rdsib_rx {
 	u64 cost;
 	struct rdsib_dgram *partial;
 	u32 offset;
+	struct rb_root early;
+	u32 early_bytes;
 	u32 epoch;
+	bool urgent;
 	bool full;
 	u32 refused;
 };
@@ -63,9 +90,14 @@ static inline void rdsib_rx_drop_partial(struct rdsib_rx *rx)
 	rx->offset = 0;
 }
 
+int rdsib_rx_keep_early(struct rdsib_rx *rx, const struct rdsib_inbound *in, u32 offset, gfp_t gfp);
+struct rdsib_early *rdsib_rx_first_early(const struct rdsib_rx *rx);
+void rdsib_rx_free_early(struct rdsib_rx *rx, struct rdsib_early *early);
+void rdsib_rx_drop_unfinished(struct rdsib_rx *rx);
+
 static inline void rdsib_rx_reset(struct rdsib_rx *rx)
 {
-	rdsib_rx_drop_partial(rx);
+	rdsib_rx_drop_unfinished(rx);
 	rx->next_seq = 0;
 	rx->cost = 0;
 	rx->refused = 0;

@@ -66,8 +66,11 @@ void rdsib_session_update(struct rdsib_session *session, u64 now)
 	u32 events;
 
 	lockdep_assert_held(&session->lock);
-	rdsib_for_each_path(path, &state->paths)
-		path->conn.ops->transmit(path, now);
+	do {
+		state->agenda.again = false;
+		rdsib_for_each_path(path, &state->paths)
+			path->conn.ops->transmit(path, now);
+	} while (state->agenda.again);
 	events = state->agenda.events;
 	if (unlikely(events)) {
 		state->agenda.events = 0;

@@ -9,6 +9,7 @@
 #ifndef RDSIB_SESSION_SESSION_H
 #define RDSIB_SESSION_SESSION_H
 
+#include <linux/llist.h>
 #include <linux/rhashtable-types.h>
 #include <linux/workqueue.h>
 
@@ -50,7 +51,7 @@ struct rdsib_session_entry {
  * @lock: held by the one context that delivers. Taken before any spinlock. Guards &rdsib_state.rx,
  *	@next_stall and @partial_bytes.
  * @next_stall: memory for the next stall, so that recording one cannot fail
- * @partial_bytes: charged to the node for the half-built datagram
+ * @partial_bytes: charged to the node for the half-built datagram and the early frames
  * @stallmap: the ports of our address that are stalled for every peer
  * @stallmap_seen: &rdsib_stallmap.changes when the peer was last told; under the session's lock
  * @replies: how many ping answers and bounces the session has added to the node's count; under the
@@ -97,6 +98,7 @@ struct rdsib_session_tick {
  * @entry: its place in the session table
  * @delivery: the state for delivering received datagrams
  * @finish: held while operations are ended, so that their statuses stay in order
+ * @inbox: datagrams that senders have left for another sender to queue; transport.c
  * @lock: guards the rest, and sending on the endpoints
  * @state: queues, numbers, stalls and paths
  * @pm: decides which paths to make
@@ -111,6 +113,7 @@ struct rdsib_session {
 	struct rdsib_session_entry entry;
 	struct rdsib_delivery delivery;
 	struct mutex finish; /* see above */
+	struct llist_head inbox;
 
 	spinlock_t lock; /* see above */
 	struct rdsib_state state;

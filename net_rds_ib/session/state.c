@@ -2,8 +2,6 @@
 /* The changes to a session's state that are the same in both wire protocols. */
 #include "session/state.h"
 
-/* How long a small datagram is taken as a sign that more will come. */
-#define PROMPT_MS	10000
 /* How long a cancelled operation may keep its memory before its path is closed to free that. */
 #define HURRY_MS	1000
 
@@ -62,10 +60,6 @@ int rdsib_state_send(struct rdsib_state *state, struct rdsib_dgram *dgram, u64 n
 	if (!state->paths.active && state->tx.owned <= 1)
 		rdsib_state_wake_at(state, now);
 	state->used = now;
-	if (dgram->max_vec)
-		state->tx.bulk_port = dgram->dport;
-	else if (dgram->dport != state->tx.bulk_port)
-		state->tx.prompt_until = now + PROMPT_MS;
 	return rdsib_tx_enqueue(&state->tx, dgram);
 }
 

@@ -8,6 +8,21 @@
 /* How long a session goes on dialing for a sender that has been refused. */
 #define WANTED_MS	1000
 
+/**
+ * union parcel - a datagram in &rdsib_session.inbox
+ * @node: in that list
+ * @dgram: the datagram
+ * @queue: what this memory then becomes, if the datagram's port has no queue. Its sender has been
+ *	told that the datagram is accepted, so queueing it must not fail.
+ */
+union parcel {
+	struct {
+		struct llist_node node;
+		struct rdsib_dgram *dgram;
+	};
+	struct rdsib_queue queue;
+};
+
 static int transport_attach(struct rdsib_flow *flow)
 {
 	struct rdsib_sender *sender = flow->sender;
@@ -28,7 +43,12 @@ static int transport_attach(struct rdsib_flow *flow)
 
 static void transport_detach(struct rdsib_flow *flow)
 {
-	rdsib_session_detach(flow->context);
+	struct rdsib_session *session = flow->context;
+
+	spin_lock(&session->lock);
+	rdsib_tx_set_small(&session->state.tx, &flow->owner, false);
+	spin_unlock(&session->lock);
+	rdsib_session_detach(session);
 }
 
 static bool transport_stalled(const struct rdsib_flow *flow)
@@ -54,16 +74,67 @@ static int transport_reserve(struct rdsib_session *session, u64 cookie)
 	return ops->reserve ? ops->reserve(session, cookie) : 0;
 }
 
+/* Call under the session's lock, before anything that must come after a flow's earlier sends. */
+static void inbox_empty(struct rdsib_session *session, u64 now)
+{
+	struct rdsib_tx *tx = &session->state.tx;
+	union parcel *parcel, *next;
+	struct llist_node *oldest;
+
+	if (likely(llist_empty(&session->inbox)))
+		return;
+	oldest = llist_reverse_order(llist_del_all(&session->inbox));
+	llist_for_each_entry_safe(parcel, next, oldest, node) {
+		struct rdsib_dgram *dgram = parcel->dgram;
+
+		kfree(tx->spare_queue);
+		tx->spare_queue = &parcel->queue;
+		WARN_ON_ONCE(rdsib_state_send(&session->state, dgram, now));
+	}
+}
+
+/*
+ * Whoever has the session's lock may be copying datagrams into frames. Rather than queue behind it,
+ * senders leave their datagrams in the inbox. Only the one that finds the inbox empty waits for the
+ * lock, and queues them all. Returns false if memory is short.
+ */
+static bool inbox_send(struct rdsib_session *session, struct rdsib_dgram *dgram)
+{
+	union parcel *parcel = kmalloc(sizeof(*parcel), GFP_NOWAIT | __GFP_NOWARN);
+	u64 now;
+
+	if (!parcel)
+		return false;
+	parcel->dgram = dgram;
+	rdsib_count(SEND_CONTENDED);
+	if (!llist_add(&parcel->node, &session->inbox))
+		return true;
+	now = rdsib_session_lock(session);
+	inbox_empty(session, now);
+	rdsib_session_update(session, now);
+	rdsib_session_unlock(session);
+	return true;
+}
+
 /* A datagram that races with a stall simply waits in its port's queue. */
 static int transport_send(struct rdsib_flow *flow, struct rdsib_dgram *dgram)
 {
 	struct rdsib_session *session = flow->context;
-	u64 now = rdsib_session_lock(session);
+	bool operates = atomic_read(&flow->sender->operations.count);
 	struct rdsib_op *op = dgram->op;
 	int err = 0;
+	u64 now;
 
 	dgram->after = 0;
-	if (unlikely(atomic_read(&flow->sender->operations.count)))
+	if (!spin_trylock(&session->lock)) {
+		if (!op && !operates && !(dgram->flags & RDSIB_DGRAM_OFFERS) &&
+		    inbox_send(session, dgram))
+			return 0;
+		spin_lock(&session->lock);
+	}
+	now = rdsib_now();
+	inbox_empty(session, now);
+	if (unlikely(operates))
 		dgram->after = rdsib_ops_last_barrier(&session->state.ops, dgram->sport);
 	if (unlikely(dgram->flags & RDSIB_DGRAM_OFFERS))
 		err = transport_reserve(session, dgram->cookie);
@@ -85,6 +156,7 @@ static struct rdsib_tally transport_cancel(struct rdsib_flow *flow, bool ops_onl
 	u64 now = rdsib_session_lock(session);
 	struct rdsib_tally tally = {};
 
+	inbox_empty(session, now);
 	rdsib_state_cancel_ops(&session->state, &flow->ops, now);
 	if (!ops_only)
 		tally = rdsib_tx_cancel(&session->state.tx, &flow->owner, flow->port);

@@ -34,6 +34,7 @@ void rdsib_tx_destroy(struct rdsib_tx *tx)
 	}
 	rdsib_dgram_free_list(&tx->unacked);
 	kfree(tx->free_queue);
+	kfree(tx->spare_queue);
 	bitmap_free(tx->stalls.map);
 }
 
@@ -108,10 +109,12 @@ static struct rdsib_queue *queue_create(struct rdsib_tx *tx, u16 port, bool keep
 {
 	struct rdsib_queue *queue = tx->free_queue;
 
-	if (queue && !keep_free)
+	if (queue && !keep_free) {
 		tx->free_queue = NULL;
-	else
-		queue = kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+	} else {
+		queue = tx->spare_queue ?: kmalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
+		tx->spare_queue = NULL;
+	}
 	if (!queue)
 		return NULL;
 	INIT_LIST_HEAD(&queue->dgrams);
@@ -169,7 +172,17 @@ static void tx_forget(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	}
 }
 
-/* Appends @dgram to the queue for its port. On -ENOMEM it stays the caller's. */
+/* Notes whether the latest datagram of @owner is small. Clear this before @owner goes. */
+void rdsib_tx_set_small(struct rdsib_tx *tx, struct rdsib_owner *owner, bool small)
+{
+	tx->small_owners += small - owner->small;
+	owner->small = small;
+}
+
+/*
+ * Appends @dgram to the queue for its port. On -ENOMEM it stays the caller's. This cannot fail
+ * while @tx->spare_queue is set.
+ */
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 {
 	struct rdsib_queue *queue = queue_find(tx, dgram->dport);
@@ -182,6 +195,8 @@ int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram)
 	queue_account(tx, queue, RDSIB_TX_FRAMING + dgram->len);
 	dgram->seq = RDSIB_NO_SEQ;
 	tx_remember(tx, dgram);
+	if (dgram->owner)
+		rdsib_tx_set_small(tx, dgram->owner, !dgram->max_vec);
 	if (unlikely(dgram_awaits_op(tx, dgram)))
 		queue_review(tx, queue);
 	return 0;

@@ -44,6 +44,7 @@ struct rdsib_queue {
  * @waiters: the parked queues that wait for an earlier operation, sorted by its number
  * @ops_ended: operations up to this number have ended
  * @free_queue: a free queue, so that a request and its reply allocate none
+ * @spare_queue: memory for a queue that the caller has brought, or NULL
  * @ready_bytes: the sum of &rdsib_queue.bytes over @ready
  * @unacked: numbered datagrams, in order
  * @cursor: the first datagram in @unacked that is not wholly sent in this epoch, or NULL
@@ -61,10 +62,8 @@ struct rdsib_queue {
  * @offer_gen: the generation of the peer's stalls that came with @offer
  * @owned: how many datagrams have a flow that waits for them to arrive
  * @unowned: how many have none: ping answers, bounces and cancelled datagrams
+ * @small_owners: how many flows have &rdsib_owner.small set
  * @stalls: the peer's stalled ports
- * @bulk_port: the port that the last large datagram went to
- * @prompt_until: until then, small datagrams for other ports should not wait long
- *	behind large ones, even at some cost to those
  */
 struct rdsib_tx {
 	struct rb_root queues;
@@ -73,6 +72,7 @@ struct rdsib_tx {
 	struct rb_root waiters;
 	u64 ops_ended;
 	struct rdsib_queue *free_queue;
+	struct rdsib_queue *spare_queue;
 	size_t ready_bytes;
 	struct list_head unacked;
 	struct rdsib_dgram *cursor;
@@ -88,9 +88,8 @@ struct rdsib_tx {
 	u32 offer_gen;
 	u32 owned;
 	u32 unowned;
+	u32 small_owners;
 	struct rdsib_peer_stalls stalls;
-	u16 bulk_port;
-	u64 prompt_until;
 };
 
 /**
@@ -108,6 +107,7 @@ static inline bool rdsib_tx_pending(const struct rdsib_tx *tx)
 void rdsib_tx_init(struct rdsib_tx *tx);
 void rdsib_tx_destroy(struct rdsib_tx *tx);
 int rdsib_tx_enqueue(struct rdsib_tx *tx, struct rdsib_dgram *dgram);
+void rdsib_tx_set_small(struct rdsib_tx *tx, struct rdsib_owner *owner, bool small);
 void rdsib_tx_release(struct rdsib_tx *tx, struct rdsib_dgram *dgram, bool send,
 		      struct list_head *done);
 void rdsib_tx_ops_ended(struct rdsib_tx *tx, u64 number);

@@ -37,7 +37,7 @@ static int post_next_part(struct rdsib_v3_path *path, struct rdsib_op *op, u64 n
 	struct rdsib_span span = { .vec = op->vec };
 	int err;
 
-	span.len = rdsib_op_cut_span(op);
+	span.len = rdsib_op_cut_span(op, RDSIB_MAX_PART);
 	err = rdsib_ep_rdma(rdsib_v3_ep(path), span, remote, choose_rdma(path, op));
 	if (err) {
 		op->vec = span.vec;

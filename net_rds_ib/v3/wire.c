@@ -124,6 +124,7 @@ static enum rdsib_reason v3_read_reply(struct rdsib_call *call, const void *data
 const struct rdsib_profile rdsib_v3_profile = {
 	/* Frames are small, so many must be under way. */
 	.send_depth = 127,
+	.quiet_bytes = SZ_32K,
 	.min_receives = RDSIB_V3_RECEIVES,
 	.max_receives = RDSIB_V3_MAX_RECEIVES,
 	.fragments = true,

@@ -83,6 +83,7 @@ enum rdsib_rdma_how {
 /**
  * struct rdsib_profile - what a wire protocol needs of its endpoints
  * @send_depth: the depth of a data endpoint's send queue
+ * @quiet_bytes: the endpoint asks for a completion after this many bytes of frames, at the latest
  * @min_receives: the number of receives that an endpoint always keeps posted
  * @max_receives: the number of receives that a busy data endpoint posts; a power of two
  * @fragments: all receive buffers have %RDSIB_FRAGMENT_BUF_SIZE bytes. Otherwise they are
@@ -103,6 +104,7 @@ enum rdsib_rdma_how {
  */
 struct rdsib_profile {
 	u32 send_depth;
+	u32 quiet_bytes;
 	u32 min_receives;
 	u32 max_receives;
 	bool fragments;
@@ -141,6 +143,7 @@ struct rdsib_terms {
  * @session: addresses of the session
  * @attempt: identifies the connect attempt; the same in all requests for one path
  * @kind: which of the path's endpoints it is for
+ * @lane: tells apart the paths that join the same addresses; 0 for the first
  * @tos: type of service of the session
  * @terms: the parameters that the peer has sent
  */
@@ -151,6 +154,7 @@ struct rdsib_call {
 	struct rdsib_pair session;
 	u64 attempt;
 	enum rdsib_ep_kind kind;
+	u8 lane;
 	u8 tos;
 	struct rdsib_terms terms;
 };
@@ -183,6 +187,8 @@ bool rdsib_ep_has_failed(const struct rdsib_ep *ep);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
 bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep);
+bool rdsib_ep_confirms(const struct rdsib_ep *ep);
+bool rdsib_ep_may_stay_busy(const struct rdsib_ep *ep);
 bool rdsib_ep_was_refused(const struct rdsib_ep *ep);
 void rdsib_ep_poll_soon(struct rdsib_ep *ep);
 void rdsib_ep_describe(const struct rdsib_ep *ep, struct rdsib_ep_info *info);
@@ -194,16 +200,13 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 
 /* Receiving: from &rdsib_ep_ops.receive, with no lock */
 void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
-bool rdsib_ep_may_stay_busy(const struct rdsib_ep *ep);
 
 /* Sending: under the owner's lock */
-void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep);
-enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep);
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_solicit(struct rdsib_ep *ep);
 void rdsib_ep_post(struct rdsib_ep *ep);
-void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
+u32 rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers);
 bool rdsib_ep_holds_pages(const struct rdsib_ep *ep);
 int rdsib_ep_register_part(struct rdsib_ep *ep, struct rdsib_span span, bool writable,
 			   struct rdsib_remote_buf *remote);

@@ -38,17 +38,19 @@ enum {
  * struct rdsib_send - a frame that is posted, or about to be
  * @buf: its headers and small payloads
  * @wr: its work request
+ * @write: the same, for an empty frame
  * @sge: the gather list of @wr
- * @len: its length
  * @nr_refs: entries used in @refs
  * @refs: large payloads, sent in place. Each holds a reference on its page and on its &struct
  *	rdsib_zcopy, if any, and points to the entry of @sge that maps it.
  */
 struct rdsib_send {
 	struct rdsib_buf buf;
-	struct ib_send_wr wr;
+	union {
+		struct ib_send_wr wr;
+		struct ib_rdma_wr write;
+	};
 	struct ib_sge sge[RDSIB_MAX_SGE];
-	u32 len;
 	u32 nr_refs;
 	struct {
 		struct page *page;
@@ -73,10 +75,7 @@ struct rdsib_send {
  *	the lock
  * @reads_taken: how many of @reads_done rdsib_ep_rdma_done() has reported
  * @signalled: the number of the last signalled work request
- * @awaited: how many frames in @posted are signalled
- * @bytes: total length of the frames in @posted
  * @quiet_bytes: total length of the frames after the last signalled work request
- * @deep: see rdsib_ep_set_deep()
  * @broken: a frame could not be sent, so no later one may be
  */
 struct rdsib_sq {
@@ -92,10 +91,7 @@ struct rdsib_sq {
 	u32 reads_done;
 	u32 reads_taken;
 	u32 signalled;
-	u32 awaited;
-	u32 bytes;
 	u32 quiet_bytes;
-	bool deep;
 	bool broken;
 };
 

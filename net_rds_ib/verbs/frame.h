@@ -47,13 +47,6 @@ static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
 		zcopy->complete(zcopy);
 }
 
-/* How eagerly the owner should send records; see rdsib_ep_pace(). */
-enum rdsib_pace {
-	RDSIB_PACE_ANY,		/* send whatever is queued */
-	RDSIB_PACE_FULL,	/* a completion is coming: only a full frame is worth sending */
-	RDSIB_PACE_NONE,	/* the device has enough to do: send no records */
-};
-
 /**
  * struct rdsib_frame - a frame being built
  * @buf: holds headers and small payloads; at least 1 KiB
@@ -61,7 +54,7 @@ enum rdsib_pace {
  * @buf_len: bytes used in @buf
  * @len: length of the frame: @buf_len and all of @refs
  * @limit: the most that @len may reach
- * @signal: ask for a completion, so that later datagrams gather behind it
+ * @signal: ask for a completion
  * @invalidates: have the peer's device invalidate @rkey
  * @rkey: the peer's rkey to invalidate, if @invalidates is set
  * @nr_refs: entries used in @refs
@@ -174,6 +167,8 @@ static inline void rdsib_frame_put_ref(struct rdsib_frame *frame, struct bio_vec
  *	for lack of memory resumes here.
  * @epoch: the epoch of the frame's records
  * @seq: the sequence number of the record at @pos
+ * @urgent: the peer wants them acknowledged at once
+ * @may_be_early: records before it in the stream may still be on their way, on another lane
  * @limit: end of the window when the frame arrived
  * @share: memory to charge for each byte of @page that is kept, in 256ths;
  *	0 to copy instead
@@ -192,6 +187,8 @@ struct rdsib_inbound {
 	u32 pos;
 	u32 epoch;
 	u64 seq;
+	bool urgent;
+	bool may_be_early;
 	u64 limit;
 	u32 share;
 };

@@ -9,44 +9,21 @@
 
 /* Ask for a completion at least this often. Only a completion frees slots in the queue. */
 #define SIGNAL_FRAMES	24
-#define SIGNAL_BYTES	SZ_32K
-/* Replaces SIGNAL_BYTES in a deep queue while an earlier completion is still to come. */
-#define DEEP_SIGNAL_BYTES	SZ_256K
-/* Unless the queue is deep, a small datagram waits behind at most this much, and one frame. */
-#define MAX_POSTED	SZ_128K
 
-static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH && SIGNAL_BYTES < MAX_POSTED);
+static_assert(SIGNAL_FRAMES < RDSIB_SQ_DEPTH);
 static_assert(DIV_ROUND_UP(RDSIB_PART_MR_PAGES, RDSIB_MIN_SGE) + 1 < RDSIB_SQ_DEPTH);
 
 #define to_send(entry) list_entry(entry, struct rdsib_send, buf.list)
 
 /**
- * rdsib_ep_set_deep() - choose between throughput and latency for the send queue
- * @ep: the endpoint
- * @deep: let only credits and free slots limit the bytes that are posted, and ask for fewer
- *	completions. That keeps the device busy, but a small datagram may wait longer.
+ * rdsib_ep_confirms() - test whether a send completion shows that the frame has reached the peer
+ * @ep: an incoming or connected endpoint
  *
- * Context: The caller holds the owner's lock.
+ * Return: false on iWARP, where it may only show that TCP has taken the frame.
  */
-void rdsib_ep_set_deep(struct rdsib_ep *ep, bool deep)
+bool rdsib_ep_confirms(const struct rdsib_ep *ep)
 {
-	ep->sq.deep = deep;
-}
-
-/**
- * rdsib_ep_pace() - find out how eagerly the owner should send records
- * @ep: the endpoint
- *
- * Context: The caller holds the owner's lock.
- * Return: %RDSIB_PACE_ANY if no frame awaits a completion; %RDSIB_PACE_NONE if one does, and a
- * queue that is not deep holds %MAX_POSTED bytes; otherwise %RDSIB_PACE_FULL.
- */
-enum rdsib_pace rdsib_ep_pace(const struct rdsib_ep *ep)
-{
-	/* If no completion is due, nothing would wake an owner that waited. */
-	if (!ep->sq.awaited)
-		return RDSIB_PACE_ANY;
-	return !ep->sq.deep && ep->sq.bytes >= MAX_POSTED ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
+	return !rdma_protocol_iwarp(ep->device->ib, ep->port);
 }
 
 /*
@@ -175,7 +152,6 @@ static u32 sq_most_quiet(const struct rdsib_ep *ep)
 static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_frame *frame)
 {
 	const struct rdsib_sq *sq = &ep->sq;
-	u32 quiet = sq->deep && sq->awaited ? DEEP_SIGNAL_BYTES : SIGNAL_BYTES;
 	u32 i;
 
 	/* The program that made a zero-copy send is waiting to reuse its pages. */
@@ -183,13 +159,17 @@ static bool send_needs_signal(const struct rdsib_ep *ep, const struct rdsib_fram
 		if (frame->refs[i].zcopy)
 			return true;
 	return frame->signal || sq->committed + 1 - sq->signalled >= sq_most_quiet(ep) ||
-	       sq->quiet_bytes >= quiet;
+	       sq->quiet_bytes >= ep->call.profile->quiet_bytes;
 }
 
 /**
  * rdsib_ep_commit() - queue a frame for rdsib_ep_post()
  * @ep: the endpoint
  * @frame: the frame from the last rdsib_ep_begin()
+ *
+ * An empty frame tests the connection, and needs no credit. It goes as an RDMA write of no bytes,
+ * which needs no rkey and which the peer's adapter acknowledges by itself. Send one only if
+ * rdsib_ep_confirms().
  *
  * If the frame cannot be mapped, the endpoint fails and queues no further frame, because the
  * protocol has already counted this one as sent.
@@ -201,8 +181,10 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	struct rdsib_sq *sq = &ep->sq;
 	struct rdsib_send *send = to_send(sq->free.next);
 
-	send->wr = (struct ib_send_wr) { .opcode = IB_WR_SEND, .sg_list = send->sge };
-	if (unlikely(sq->broken || send_map(ep, send, frame))) {
+	send->write = (struct ib_rdma_wr) {
+		.wr = { .opcode = frame->len ? IB_WR_SEND : IB_WR_RDMA_WRITE, .sg_list = send->sge },
+	};
+	if (unlikely(sq->broken || (frame->len && send_map(ep, send, frame)))) {
 		sq->broken = true;
 		rdsib_ep_fail(ep, RDSIB_R_NO_MEMORY);
 		return;
@@ -211,14 +193,10 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 		send->wr.opcode = IB_WR_SEND_WITH_INV;
 		send->wr.ex.invalidate_rkey = frame->rkey;
 	}
-	send->len = frame->len;
-	sq->bytes += frame->len;
 	sq->quiet_bytes += frame->len;
 	rdsib_sq_add(ep, &send->wr, send_needs_signal(ep, frame));
-	if (send->wr.send_flags & IB_SEND_SIGNALED) {
-		sq->awaited++;
+	if (send->wr.send_flags & IB_SEND_SIGNALED && frame->len)
 		rdsib_count(FRAMES_SIGNALLED);
-	}
 	list_move_tail(&send->buf.list, &sq->posted);
 }
 
@@ -253,20 +231,21 @@ void rdsib_ep_post(struct rdsib_ep *ep)
 	sq->unposted = NULL;
 }
 
-static void sq_reap(struct rdsib_ep *ep, u32 end)
+static u32 sq_reap(struct rdsib_ep *ep, u32 end)
 {
 	struct rdsib_sq *sq = &ep->sq;
 	struct rdsib_send *send, *next;
+	u32 count = 0;
 
 	sq->reaped = end;
 	list_for_each_entry_safe(send, next, &sq->posted, buf.list) {
 		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
 			break;
 		send_unmap(ep, send);
-		sq->awaited -= !!(send->wr.send_flags & IB_SEND_SIGNALED);
-		sq->bytes -= send->len;
 		list_move(&send->buf.list, &sq->free);
+		count++;
 	}
+	return count;
 }
 
 /**
@@ -275,14 +254,17 @@ static void sq_reap(struct rdsib_ep *ep, u32 end)
  * @keep_buffers: keep their buffers, so that the next frames avoid the pool's lock
  *
  * Context: The caller holds the owner's lock.
+ * Return: the number of frames released. They are the oldest ones.
  */
-void rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
+u32 rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 {
-	sq_reap(ep, READ_ONCE(ep->sq.completed));
+	u32 count = sq_reap(ep, READ_ONCE(ep->sq.completed));
+
 	if (unlikely(!list_empty(&ep->closed)))
 		rdsib_transfers_reap(ep);
 	if (!keep_buffers)
 		rdsib_pool_put_list(&ep->sq.free);
+	return count;
 }
 
 /**

@@ -38,7 +38,7 @@ _rdsctl() {
 		mapfile -t COMPREPLY < <(compgen -f -- "$current")
 		return ;;
 	*:"table set "*)
-		((${#words[@]} == 4)) && choices="allow forbid"
+		((${#words[@]} == 4)) && choices="allow standby forbid"
 		((${#words[@]} == 5)) && choices=from ;;
 	esac
 

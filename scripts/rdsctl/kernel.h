@@ -54,5 +54,6 @@ struct records record_nests(const struct record *record, int type);
 const char *name_of(uint64_t value, const char * const *names, size_t count);
 const char *path_state(const struct record *path);
 bool path_works(const struct record *path);
+bool paths_join_same_addresses(const struct record *one, const struct record *other);
 
 #endif

@@ -39,7 +39,7 @@ static const struct command {
 static const char more_help[] =
 "\nActions of table:\n"
 "  show\n"
-"  set PEER REMOTE allow|forbid [from LOCAL]\n"
+"  set PEER REMOTE allow|standby|forbid [from LOCAL]\n"
 "  delete PEER REMOTE\n"
 "  load FILE            replace all entries with those lines; - is standard input\n"
 "  flush\n"

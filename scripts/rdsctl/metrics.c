@@ -33,13 +33,14 @@ static void print_counters(void)
 	}
 }
 
+/* Further lanes between the same addresses add no redundancy, and are left out. */
 static double count_paths(const struct record *session)
 {
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 	int count = 0;
 
 	for (const struct record *path = paths.all; path < end_of(paths); path++)
-		count += path_works(path);
+		count += path_works(path) && !record_number(path, RDS_IB_A_LANE);
 	free(paths.all);
 	return count;
 }
@@ -63,24 +64,57 @@ static double count_queued(const struct record *session)
 	return record_number(session, RDS_IB_A_QUEUED);
 }
 
+static void print_addr_label(const char *opening, const char *name, const struct record *record,
+			     int type)
+{
+	char *addr = record_addr(record, type);
+
+	print_label(opening, name, addr);
+	free(addr);
+}
+
+/* Leaves the list of labels open. */
+static void print_session_labels(const struct record *session)
+{
+	print_addr_label("{", "local", session, RDS_IB_A_LOCAL);
+	print_addr_label(",", "peer", session, RDS_IB_A_REMOTE);
+	printf(",tos=\"%" PRIu64 "\"", record_number(session, RDS_IB_A_TOS));
+}
+
 static void print_session_gauge(struct records sessions, const char *name,
 				double (*measure)(const struct record *session))
 {
 	printf("# TYPE rds_ib_session_%s gauge\n", name);
 	for (const struct record *session = sessions.all; session < end_of(sessions); session++) {
-		char *local = record_addr(session, RDS_IB_A_LOCAL);
-		char *peer = record_addr(session, RDS_IB_A_REMOTE);
 		double value = measure(session);
 
-		if (value >= 0) {
-			printf("rds_ib_session_%s", name);
-			print_label("{", "local", local);
-			print_label(",", "peer", peer);
-			printf(",tos=\"%" PRIu64 "\"} %.10g\n",
-			       record_number(session, RDS_IB_A_TOS), value);
+		if (value < 0)
+			continue;
+		printf("rds_ib_session_%s", name);
+		print_session_labels(session);
+		printf("} %.10g\n", value);
+	}
+}
+
+/* Prints the attribute @type, divided by @unit, of each connected path that has it. */
+static void print_lane_gauge(struct records sessions, const char *name, int type, double unit)
+{
+	printf("# TYPE rds_ib_lane_%s gauge\n", name);
+	for (const struct record *session = sessions.all; session < end_of(sessions); session++) {
+		struct records paths = record_nests(session, RDS_IB_A_PATH);
+
+		for (const struct record *path = paths.all; path < end_of(paths); path++) {
+			if (!record_has(path, RDS_IB_A_SHARE) || !record_has(path, type))
+				continue;
+			printf("rds_ib_lane_%s", name);
+			print_session_labels(session);
+			print_label(",", "device", record_string(path, RDS_IB_A_DEVICE));
+			print_addr_label(",", "from", path, RDS_IB_A_LOCAL);
+			print_addr_label(",", "to", path, RDS_IB_A_REMOTE);
+			printf(",lane=\"%" PRIu64 "\"} %.10g\n", record_number(path, RDS_IB_A_LANE),
+			       record_number(path, type) / unit);
 		}
-		free(local);
-		free(peer);
+		free(paths.all);
 	}
 }
 
@@ -105,6 +139,9 @@ int show_metrics(char **args)
 	print_session_gauge(sessions, "paths", count_paths);
 	print_session_gauge(sessions, "rtt_seconds", active_rtt);
 	print_session_gauge(sessions, "queued_datagrams", count_queued);
+	print_lane_gauge(sessions, "share_ratio", RDS_IB_A_SHARE, 100);
+	print_lane_gauge(sessions, "bytes_per_second", RDS_IB_A_RATE, 1);
+	print_lane_gauge(sessions, "rtt_seconds", RDS_IB_A_RTT, 1e6);
 	print_device_gauge(devices, "drained", RDS_IB_A_DRAINED);
 	print_device_gauge(devices, "endpoints", RDS_IB_A_ENDPOINTS);
 	for (const struct record *socket = sockets.all; socket < end_of(sockets); socket++)

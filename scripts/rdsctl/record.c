@@ -104,3 +104,9 @@ bool path_works(const struct record *path)
 
 	return state == RDS_IB_PATH_ACTIVE || state == RDS_IB_PATH_STANDBY;
 }
+
+bool paths_join_same_addresses(const struct record *one, const struct record *other)
+{
+	return IN6_ARE_ADDR_EQUAL(record_ip(one, RDS_IB_A_LOCAL), record_ip(other, RDS_IB_A_LOCAL)) &&
+	       IN6_ARE_ADDR_EQUAL(record_ip(one, RDS_IB_A_REMOTE), record_ip(other, RDS_IB_A_REMOTE));
+}

@@ -15,18 +15,20 @@ static char *parse_addr(char *word, struct in6_addr *addr)
 					format("\"%.60s\" is not an IP address", printable(word));
 }
 
-/* PEER REMOTE allow|forbid [from LOCAL] */
+/* PEER REMOTE allow|standby|forbid [from LOCAL] */
 char *rule_parse(char **words, size_t count, struct rule *rule)
 {
 	*rule = (struct rule){ .has_local = count == 5 };
 	if (count != 3 && (count != 5 || strcasecmp(words[3], "from")))
-		return format("an entry is PEER REMOTE allow|forbid [from LOCAL]");
+		return format("an entry is PEER REMOTE allow|standby|forbid [from LOCAL]");
 	if (!strcasecmp(words[2], "allow"))
 		rule->policy = RDS_IB_POLICY_ALLOW;
+	else if (!strcasecmp(words[2], "standby"))
+		rule->policy = RDS_IB_POLICY_STANDBY;
 	else if (!strcasecmp(words[2], "forbid"))
 		rule->policy = RDS_IB_POLICY_FORBID;
 	else
-		return format("\"%.60s\" is neither allow nor forbid", printable(words[2]));
+		return format("\"%.60s\" is not allow, standby or forbid", printable(words[2]));
 	return parse_addr(words[0], &rule->peer) ?: parse_addr(words[1], &rule->remote) ?:
 	       (rule->has_local ? parse_addr(words[4], &rule->local) : NULL);
 }

@@ -25,6 +25,16 @@ static const struct record *path_in_state(struct records paths, enum rds_ib_path
 	return NULL;
 }
 
+/* A further lane beside the active path would fail with it. */
+static const struct record *find_standby(struct records paths, const struct record *active)
+{
+	for (const struct record *path = paths.all; path < end_of(paths); path++)
+		if (record_number(path, RDS_IB_A_STATE) == RDS_IB_PATH_STANDBY &&
+		    !(active && paths_join_same_addresses(path, active)))
+			return path;
+	return NULL;
+}
+
 static const char *session_state(const struct record *session, struct records paths)
 {
 	if (path_in_state(paths, RDS_IB_PATH_ACTIVE))
@@ -56,7 +66,7 @@ static void put_session(const struct record *session)
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 	struct records blocked = record_nests(session, RDS_IB_A_BLOCKED);
 	const struct record *active = path_in_state(paths, RDS_IB_PATH_ACTIVE);
-	const struct record *standby = path_in_state(paths, RDS_IB_PATH_STANDBY);
+	const struct record *standby = find_standby(paths, active);
 	const char *reason = record_string(session, RDS_IB_A_REASON);
 
 	put_key(session);
@@ -89,6 +99,9 @@ static void put_paths(const struct record *session)
 		cell_take("from", record_addr(path, RDS_IB_A_LOCAL));
 		cell_take("to", record_addr(path, RDS_IB_A_REMOTE));
 		cell_attr("rtt_us", path, RDS_IB_A_RTT);
+		cell_attr("lane", path, RDS_IB_A_LANE);
+		cell_attr("share", path, RDS_IB_A_SHARE);
+		cell_attr("rate", path, RDS_IB_A_RATE);
 		row_end();
 	}
 	free(paths.all);

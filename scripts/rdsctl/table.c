@@ -16,6 +16,7 @@ static const char * const policies[] = {
 	[RDS_IB_POLICY_ALLOW] = "allow",
 	[RDS_IB_POLICY_FORBID] = "forbid",
 	[RDS_IB_POLICY_LEARNED] = "learned",
+	[RDS_IB_POLICY_STANDBY] = "standby",
 };
 
 static int table_show(void)

@@ -45,10 +45,18 @@ class Link:
             raise ValueError(f"a link cannot have a delay of {delay} s")
         self._switch.set_shape(rate, delay)
 
+    def sever_route(self) -> None:
+        """Lose the packets of one queue pair, as when its ECMP route fails.
+
+        It is the next to send a long packet, on soft-RoCE over IPv4.
+        """
+        self._switch.set_severed(True)
+
     def restore(self) -> None:
         """End all loss and shaping, and plug every cable back in."""
         self.drop(0)
         self.shape()
+        self._switch.set_severed(False)
         for node in self._nodes:
             node.set_carrier(self.index, True)
 

@@ -11,10 +11,14 @@
  *	loss FROM TO MILLIONTHS		between two ports
  *	shape BYTES_A_SECOND MICROSECONDS	the rate (0 for any) and the delay
  *					towards each port
+ *	sever 1|0			lose all packets of the next RoCE queue pair
+ *					that sends a long one over IPv4; or stop that
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <net/ethernet.h>
+#include <netinet/ip.h>
+#include <netinet/udp.h>
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -32,6 +36,8 @@
 #define IN_SIZE		(256 << 10)
 #define OUT_SIZE	(8 << 20)
 #define SECOND		1000000000ULL
+#define ROCE_PORT	4791
+#define LONG_PACKET	1024
 
 /* A frame with its prefix, on its way through a slow or long link. */
 struct frame {
@@ -65,6 +71,13 @@ static struct port ports[MAX_PORTS];
 static struct station stations[MAX_STATIONS];
 static unsigned int port_count, next_station;
 static unsigned int rate, delay_us;
+
+/* A route is told by its source address and UDP port, as ECMP does. Port 0 is none yet. */
+static struct route {
+	unsigned int severed;
+	uint32_t addr;
+	uint16_t port;
+} route;
 
 static void die(const char *what)
 {
@@ -168,12 +181,33 @@ static struct timespec *next_landing(struct timespec *wait)
 	return due == UINT64_MAX ? NULL : wait;
 }
 
+static int is_severed(const uint8_t *frame, size_t len)
+{
+	struct {
+		struct ether_header eth;
+		struct iphdr ip;
+		struct udphdr udp;
+	} __attribute__((packed)) head;
+
+	if (!route.severed || len < sizeof(head))
+		return 0;
+	memcpy(&head, frame, sizeof(head));
+	if (head.eth.ether_type != htons(ETHERTYPE_IP) || head.ip.protocol != IPPROTO_UDP ||
+	    head.udp.dest != htons(ROCE_PORT))
+		return 0;
+	if (!route.port && len >= LONG_PACKET) {
+		route.addr = head.ip.saddr;
+		route.port = head.udp.source;
+	}
+	return head.ip.saddr == route.addr && head.udp.source == route.port;
+}
+
 static void forward(struct port *from, const uint8_t *record, size_t len)
 {
 	const struct ether_header *eth = (const void *)(record + PREFIX);
 	const struct station *known;
 
-	if (len < PREFIX + sizeof(*eth))
+	if (len < PREFIX + sizeof(*eth) || is_severed(record + PREFIX, len - PREFIX))
 		return;
 	learn(eth->ether_shost, from);
 	known = find_station(eth->ether_dhost);
@@ -258,6 +292,8 @@ static void control(void)
 	if (sscanf(line, "loss %u %u %u", &from, &to, &loss) == 3 &&
 	    from < port_count && to < port_count) {
 		ports[from].loss[to] = loss;
+	} else if (sscanf(line, "sever %u", &route.severed) == 1) {
+		route.port = 0;
 	} else if (sscanf(line, "shape %u %u", &rate, &delay_us) != 2) {
 		fprintf(stderr, "switch: bad command: %s", line);
 		exit(1);

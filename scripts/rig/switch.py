@@ -25,6 +25,9 @@ class Switch:
     def set_shape(self, rate: float, delay: float) -> None:
         self._command(b"shape %d %d\n" % (rate, delay * 1e6))
 
+    def set_severed(self, severed: bool) -> None:
+        self._command(b"sever %d\n" % severed)
+
     def close(self) -> None:
         with self._process:
             self._process.kill()

@@ -24,6 +24,7 @@ local REASONS = {
 	"cq_error", "post_failed", "bad_frame", "bad_hello", "bad_credit", "bad_ack",
 	"bad_sequence", "bad_fragment", "bad_window", "bad_stall", "bad_operation", "abandoned",
 	"drained", "forced", "unacknowledged", "unfinished", "use_native", "address_moved",
+	"unused",
 }
 -- The packets that start a SEND: first, only, and only with invalidate.
 local STARTS_SEND = { [0] = true, [4] = true, [23] = true }
@@ -61,7 +62,7 @@ local L = {
 	request = layout("connect.", {
 		{ "magic", 4, HEX }, { "version_min", 1 }, { "version_max", 1 },
 		{ "kind", 1, { [0] = "control", "data" } }, { "tos", 1 }, { "features", 4, HEX },
-		{ "small_shift", 1 }, { "large_shift", 1 }, { "credits", 1 }, { "", 1 },
+		{ "small_shift", 1 }, { "large_shift", 1 }, { "credits", 1 }, { "lane", 1 },
 		{ "attempt", 8, HEX }, { "src", 16 }, { "dst", 16 } }),
 	reply = layout("connect.", {
 		{ "magic", 4 }, { "version", 1 }, { "", 3 }, { "features", 4 },

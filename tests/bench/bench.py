@@ -21,6 +21,7 @@ import infiniband
 import instructions
 import interop
 import isolation
+import lanes
 import memory
 import plot
 import remote
@@ -39,7 +40,9 @@ GROUPS = {"speed": list(speed.CASES),
           "instructions": list(instructions.CASES),
           "ib-speed": list(infiniband.TIMED),
           "ib-instructions": list(infiniband.COUNTED),
-          "memory": [memory.IDLE_SESSION],
+          "lanes": list(lanes.CASES),
+          "ib-lanes": list(lanes.INFINIBAND_CASES),
+          "memory": list(memory.CASES),
           "failover": list(failover.CASES),
           "isolation": list(isolation.CASES),
           "growth": list(growth.CASES)}
@@ -104,6 +107,8 @@ def parse_arguments() -> argparse.Namespace:
         help="of each count of instructions (%(default)s)")
     add("--failover-rounds", type=positive, default=1, metavar="N",
         help="of each failover case (%(default)s)")
+    add("--lane-rounds", type=positive, default=1, metavar="N",
+        help="of each case with lanes (%(default)s)")
     add("--json", type=Path, metavar="FILE",
         default=ROOT / "build" / "bench.json",
         help="for all the samples; the tables (.md) and the plot (.svg) go "
@@ -165,8 +170,10 @@ def measure_guests(results: Results, group: str,
         instructions.run(results, {metric: CASES_BY_COUNT[group][metric]
                                    for metric in cases},
                          sides, args.instruction_rounds, provider)
+    elif group.endswith("lanes"):
+        lanes.run(results, cases, args.lane_rounds, args.cpus, provider)
     elif group == "memory":
-        memory.run(results, sides)
+        memory.run(results, cases, sides)
     elif group == "failover":
         failover.run(results, cases, sides, args.failover_rounds)
     elif group == "isolation":

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The kernel memory of an idle session, on guests with two links."""
+"""The kernel memory of an idle session."""
 
 import time
 from collections.abc import Sequence
@@ -14,6 +14,10 @@ from targets import Metric, absolute
 
 IDLE_SESSION = Metric("idle-session", "KiB", absolute(1024), absolute(256),
                       sides=RDS_SIDES)
+FOUR_LINKS = Metric("idle-session-4-links", "KiB", absolute(300),
+                    absolute(128), sides=(OURS,))
+# The links of each case.
+CASES = {IDLE_SESSION: 2, FOUR_LINKS: 4}
 FEW = 4
 # Enough to stand out from the noise. The in-tree module's are large and slow.
 ADDED = {OURS: 32, IN_TREE: 8}
@@ -49,8 +53,10 @@ def idle_session(cluster: Cluster, side: Side) -> float:
         return slope(before, at_rest(cluster), ADDED[side])
 
 
-def run(results: Results, sides: Sequence[Side]) -> None:
-    with boot(links=2) as cluster:
-        for side in sides:
-            if side in IDLE_SESSION.sides:
-                results.add(IDLE_SESSION, side, idle_session(cluster, side))
+def run(results: Results, metrics: Sequence[Metric],
+        sides: Sequence[Side]) -> None:
+    for metric in metrics:
+        with boot(links=CASES[metric]) as cluster:
+            for side in sides:
+                if side in metric.sides:
+                    results.add(metric, side, idle_session(cluster, side))

@@ -18,10 +18,16 @@ struct end_op {
 	struct bio_vec vec[OP_PIECES];
 };
 
+static u64 end_clock(const struct rdsib_state *state)
+{
+	return container_of(state, struct end, state)->now * NSEC_PER_MSEC;
+}
+
 void end_start(struct end *end)
 {
 	memset(end, 0, sizeof(*end));
 	end->now = 1;
+	end->features = RDSIB_FEATURES;
 	end->cands.count = 2;
 	for (u32 i = 0; i < end->cands.count; i++) {
 		rdsib_addr_set_v4(&end->cands.cand[i].pair.local, htonl(0xc0000201 + 2 * i));
@@ -29,7 +35,7 @@ void end_start(struct end *end)
 		end->cands.cand[i].usable = true;
 	}
 	rdsib_state_init(&end->state, &timing, &end->cands.cand[0].pair, 1, SZ_64K);
-	rdsib_native_init(&end->state, &end->native, 0);
+	rdsib_native_init(&end->state, &end->native, 0, end_clock);
 	INIT_LIST_HEAD(&end->ops);
 	for (u32 port = 0; port < END_PORTS; port++)
 		INIT_LIST_HEAD(&end->owners[port].dgrams);
@@ -42,7 +48,7 @@ void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 cand)
 	*path = (struct end_path) { .live = true };
 	rdsib_native_add_path(&end->state, &path->state, &end->cands.cand[cand].pair, dialed,
 			      END_RECEIVES, end->now);
-	path->state.features = RDSIB_FEATURES;
+	path->state.features = end->features;
 	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind], &buffers);
 	rdsib_native_open_path(&path->state);
@@ -52,8 +58,7 @@ void end_remove_path(struct end *end, struct end_path *path)
 {
 	rdsib_native_path_down(&end->state, &path->state, RDSIB_R_FLUSHED, false, end->now);
 	rdsib_candidate_ended(&end->cands, &path->state.base, 0, end->now);
-	while (end->native.target &&
-	       rdsib_target_completed(end->native.target, &path->state, false))
+	while (rdsib_target_completed(&end->state, &path->state, false))
 		end->rdmas--;
 	while (rdsib_grants_abort(&path->state))
 		path->grants--;
@@ -140,14 +145,14 @@ static enum rdsib_reason receive_data(struct end *end, struct end_path *path,
 		assert(in->grant_returned == path && path->grants--);
 		in->grant_returned = NULL;
 	}
-	if (reason || in->pos == in->len)
+	if (reason || !rdsib_rx_more(&state->rx, in))
 		return reason;
-	reason = rdsib_rx_scan(&state->rx, in);
-	while (!reason && in->pos < in->len) {
+	reason = rdsib_rx_admit(&state->rx, in, 0);
+	while (!reason && rdsib_rx_more(&state->rx, in)) {
 		reason = rdsib_rx_take(&state->rx, in, &run, 0);
 		reason = deliver(end, &run) ?: reason;
 	}
-	rdsib_data_delivered(state, in, end->now);
+	rdsib_data_delivered(state, end->now);
 	/* Only the last datagram may reach past the window. */
 	assert(end->native.delivered_cost <= state->limit + rdsib_cost(RDSIB_MAX_DGRAM));
 	return reason;
@@ -181,18 +186,17 @@ static void give_grant(struct end *end, struct end_path *path, u32 handle)
 /* A region exists if its handle is even. */
 static void serve_parts(struct end *end, struct end_path *path)
 {
-	struct rdsib_target *target = end->native.target;
 	struct rdsib_target_part *part;
 
-	while (target && (part = rdsib_target_next(target, &path->state))) {
+	while ((part = rdsib_target_next(&end->state, &path->state))) {
 		if (part->access.handle & 1 || !rdsib_opcode_is_rdma(part->access.opcode)) {
-			rdsib_target_settle(target, part->access.handle & 1, 0);
+			rdsib_target_settle(part, part->access.handle & 1, 0);
 			continue;
 		}
 		assert(part->len && part->len <= RDSIB_MAX_PART);
 		assert((u64)part->at + part->len <= part->access.total);
-		rdsib_target_posted(&end->state, end, end->now);
-		assert(++end->rdmas <= RDSIB_MAX_RDMAS);
+		rdsib_target_posted(&end->state, part, end, end->now);
+		assert(++end->rdmas <= END_PATHS * RDSIB_MAX_RDMAS);
 		give_grant(end, path, part->access.handle);
 	}
 }
@@ -204,20 +208,20 @@ static void start_parts(struct end *end, struct end_path *path)
 
 	if (list_empty(&state->ops.queue) || rdsib_initiator_prepare(state))
 		return;
-	while ((part = rdsib_initiator_next(state, &path->state))) {
-		assert(part->grant ? !path->mrs : !path->direct);
+	while ((part = rdsib_initiator_next(state, &path->state, end->now))) {
 		assert(!part->grant || part->op->access.opcode == RDSIB_OP_READ);
 		if (part->grant)
 			path->direct++;
 		else
 			part->remote =
 				(struct rdsib_remote_buf) { .rkey = path->rkey + path->mrs++ };
-		rdsib_initiator_started(end->native.initiator);
+		rdsib_initiator_started(state, &path->state, part, end->now);
 	}
 }
 
-static bool send_frame(struct end *end, struct rdsib_native_path *path)
+static bool send_frame(struct end *end, struct end_path *own)
 {
+	struct rdsib_native_path *path = &own->state;
 	enum rdsib_frame_type type = rdsib_control_due(&end->state, path);
 	struct rdsib_credits *credits = &path->credits[type ? RDSIB_EP_CONTROL : RDSIB_EP_DATA];
 	u32 size = rdsib_credits_next_size(credits), held = credits->usable.count;
@@ -227,12 +231,30 @@ static bool send_frame(struct end *end, struct rdsib_native_path *path)
 	rdsib_frame_init(&frame, buf, sizeof(buf), 2);
 	if (type)
 		rdsib_control_build(&end->state, path, type, &frame, end->now);
-	else if (rdsib_data_due(&end->state, path, end->pace, end->now))
-		rdsib_data_build(&end->state, path, end->pace, &frame, end->now);
+	else if (path->base.phase != RDSIB_UP || own->frames == RDSIB_SQ_DEPTH)
+		return false;
+	else if (path->lane.probe_due)
+		rdsib_lane_build_probe(&end->state, path, &frame);
+	else if (rdsib_data_due(&end->state, path, end->now))
+		rdsib_data_build(&end->state, path, &frame, end->now);
 	else
 		return false;
-	assert(held && frame.len <= size && frame.buf_len <= frame.buf_size);
+	own->frames += !type;
+	assert(!frame.len || (held && frame.len <= size && frame.buf_len <= frame.buf_size));
 	return true;
+}
+
+static void send_on_paths(struct end *end)
+{
+	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++) {
+		if (path->live && path->state.base.phase == RDSIB_UP) {
+			serve_parts(end, path);
+			start_parts(end, path);
+		}
+		for (u32 count = 0; path->live && send_frame(end, path); count++)
+			assert(count < 2 * BURST_MAX);
+		rdsib_lane_posted(&path->state.lane);
+	}
 }
 
 static void finish_ops(struct end *end)
@@ -264,14 +286,10 @@ void end_flush(struct end *end)
 	struct rdsib_state *state = &end->state;
 
 	finish_ops(end);
-	for (struct end_path *path = end->paths; path < end->paths + END_PATHS; path++) {
-		if (path->live && path->state.base.phase == RDSIB_UP) {
-			serve_parts(end, path);
-			start_parts(end, path);
-		}
-		for (u32 count = 0; path->live && send_frame(end, &path->state); count++)
-			assert(count < 2 * BURST_MAX);
-	}
+	do {
+		state->agenda.again = false;
+		send_on_paths(end);
+	} while (state->agenda.again);
 	rdsib_candidate_next(&end->cands, &state->paths, state->tx.owned, end->now);
 	rdsib_dgram_free_list(&state->done);
 	state->agenda.events = 0;

@@ -12,7 +12,7 @@
 
 /*
  * @mrs are registered for parts, and @rkey is that of the oldest. @direct parts are out,
- * and @grants given. A path that is down stays until it is removed.
+ * and @grants given. @frames have not completed. A path that is down stays until it is removed.
  */
 struct end_path {
 	struct rdsib_native_path state;
@@ -21,6 +21,7 @@ struct end_path {
 	u32 mrs;
 	u32 direct;
 	u32 grants;
+	u32 frames;
 };
 
 struct end {
@@ -32,7 +33,7 @@ struct end {
 	bool stopped[END_PORTS];
 	struct rdsib_owner owners[END_PORTS];
 	struct list_head ops;
-	enum rdsib_pace pace;
+	u32 features;
 	u32 rdmas;
 	u64 now;
 };

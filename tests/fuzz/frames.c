@@ -11,6 +11,7 @@
 
 static u8 frame[PAGE_SIZE << LARGE_ORDER];
 static u32 frame_len;
+static u64 next_part;
 
 static void *put(u32 len)
 {
@@ -64,13 +65,12 @@ static void put_stall(struct end *end, struct end_path *path)
 	msg->count = cpu_to_be16(near(hweight16(bits % (1 << END_PORTS))));
 }
 
-static void put_part(struct end *end, u32 index)
+static void put_part(void)
 {
-	const struct rdsib_target *target = end->native.target;
 	struct rdsib_wire_part *part = put(sizeof(*part));
 
-	part->id = cpu_to_be64(near(target ? target->received + index : index));
-	part->round = cpu_to_be32(near(target && target->round ? target->round : 1));
+	part->id = cpu_to_be64(near(next_part++));
+	part->round = cpu_to_be32(near(1));
 	part->opcode = take(1) % 8;
 	part->flags = near(0);
 	part->handle = cpu_to_be32(near(0));
@@ -79,12 +79,13 @@ static void put_part(struct end *end, u32 index)
 	part->buffer.len = cpu_to_be32(near(sizeof(u64)));
 }
 
-static void put_result(struct end *end, u32 index)
+static void put_result(struct end_path *path, u32 index)
 {
-	const struct rdsib_initiator *ini = end->native.initiator;
+	const struct rdsib_part *part = list_first_entry_or_null(&path->state.asking.sent,
+								 struct rdsib_part, list);
 	struct rdsib_wire_result *result = put(sizeof(*result));
 
-	result->id = cpu_to_be64(near(ini ? ini->oldest + index : 0));
+	result->id = cpu_to_be64(near(part ? part->id + index : 0));
 	result->value = cpu_to_be64(near(0));
 	result->refused = near(0);
 }
@@ -131,18 +132,19 @@ static void put_data(struct end *end, struct end_path *path)
 	struct rdsib_wire_data *hdr = put_head(path, RDSIB_T_DATA, sizeof(*hdr));
 	const struct rdsib_rx *rx = &end->state.rx;
 	u32 offset = rx->offset, total = rx->partial ? rx->partial->len : 0;
-	bool switches = rdsib_native_reply(&end->state) != &path->state;
+	bool switches = rdsib_native_reply(&end->state) != &path->state &&
+			!(end->features && end->native.peer_epoch);
 	u8 counts = take(1);
 
 	put_update(end, &hdr->update);
 	hdr->seq = cpu_to_be64(near(rx->next_seq));
 	hdr->epoch = cpu_to_be32(near(end->native.peer_epoch + switches));
 	for (; hdr->parts < counts >> 5; hdr->parts++)
-		put_part(end, hdr->parts);
+		put_part();
 	for (u8 grants = take(1) % 4; hdr->grants < grants; hdr->grants++)
 		put_grant();
 	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
-		put_result(end, hdr->results);
+		put_result(path, hdr->results);
 	for (counts %= 8; counts; counts--)
 		put_record(&offset, &total);
 }
@@ -197,8 +199,8 @@ static void toggle_reader(struct end *end, u16 port)
 }
 
 enum step {
-	HELLO, DATA, STALL, RAW_CONTROL, RAW_DATA, REMOVE, RDMA_DONE,
-	SEND, OPERATE, CANCEL, READER, WINDOW, PACE, STARVE, FAIL_OVER, TIME, NR_STEPS
+	HELLO, DATA, STALL, RAW_CONTROL, RAW_DATA, REMOVE, SENT, RDMA_DONE,
+	SEND, OPERATE, CANCEL, READER, WINDOW, SPREAD, STARVE, FAIL_OVER, TIME, NR_STEPS
 };
 
 static void path_step(struct end *end, struct end_path *path, enum step step)
@@ -213,12 +215,15 @@ static void path_step(struct end *end, struct end_path *path, enum step step)
 		end_add_path(end, path, bits & 1, bits >> 1 & 1);
 	} else if (step == REMOVE) {
 		end_remove_path(end, path);
+	} else if (step == SENT) {
+		if (path->frames && path->state.base.phase == RDSIB_UP)
+			rdsib_lane_completed(&end->state, &path->state, path->frames, end->now);
+		path->frames = 0;
 	} else if (step == RDMA_DONE && path->direct) {
 		path->direct--;
-		rdsib_initiator_completed(end->native.initiator);
+		rdsib_initiator_completed(&end->state, &path->state, end->now);
 	} else if (step == RDMA_DONE) {
-		if (end->native.target &&
-		    rdsib_target_completed(end->native.target, &path->state, true))
+		if (rdsib_target_completed(&end->state, &path->state, true))
 			end->rdmas--;
 	} else {
 		receive(end, path, step == DATA || step == RAW_DATA, builders[step]);
@@ -242,9 +247,10 @@ static void own_step(struct end *end, enum step step, u8 arg)
 		return toggle_reader(end, port);
 	case WINDOW:
 		return rdsib_state_set_window(&end->state, arg * SZ_8K);
-	case PACE:
-		end->pace = arg % (RDSIB_PACE_NONE + 1);
-		return;
+	case SPREAD:
+		/* Each later path has these features. */
+		end->features = arg % 4;
+		return rdsib_spread_widen(&end->state, 1, end->now);
 	case STARVE:
 		fail_nth = arg % 8;
 		return;
@@ -262,6 +268,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 
 	input_begin(data, len);
 	fail_nth = 0;
+	next_part = 0;
 	end_start(&end);
 	while (input < input_end) {
 		u8 choice = take(1);

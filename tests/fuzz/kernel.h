@@ -34,6 +34,16 @@
 #define __GFP_COMP	0
 #define __GFP_DIRECT_RECLAIM	0
 
+/* Those of tools/ lack the brackets around their arguments. */
+#undef min_t
+#undef max_t
+#define min_t(type, a, b)	min((type)(a), (type)(b))
+#define max_t(type, a, b)	max((type)(a), (type)(b))
+#define clamp_t(type, value, least, most)	min_t(type, max_t(type, value, least), most)
+#define div_u64(a, b)		((u64)(a) / (u32)(b))
+#define div64_u64(a, b)		((u64)(a) / (b))
+#define DIV_ROUND_UP_ULL	DIV_ROUND_UP
+#define max3(a, b, c)	max_t(u64, max_t(u64, a, b), c)
 #define min3(a, b, c)	min_t(u64, min_t(u64, a, b), c)
 #define lower_32_bits(n)	((u32)(n))
 #define upper_32_bits(n)	((u32)((n) >> 32))

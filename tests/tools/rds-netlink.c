@@ -30,6 +30,7 @@ static const char * const policies[] = {
 	[RDS_IB_POLICY_ALLOW] = "allow",
 	[RDS_IB_POLICY_FORBID] = "forbid",
 	[RDS_IB_POLICY_LEARNED] = "learned",
+	[RDS_IB_POLICY_STANDBY] = "standby",
 };
 
 static const char * const states[] = {
@@ -108,6 +109,9 @@ static const struct field {
 	[RDS_IB_A_QUEUED] = { "queued", print_u32, sizeof(u32) },
 	[RDS_IB_A_REASON] = { "reason", print_string, 0 },
 	[RDS_IB_A_STATE] = { "state", print_state, sizeof(u8) },
+	[RDS_IB_A_LANE] = { "lane", print_u8, sizeof(u8) },
+	[RDS_IB_A_SHARE] = { "share", print_u8, sizeof(u8) },
+	[RDS_IB_A_RATE] = { "rate", print_u64, sizeof(u64) },
 };
 
 /* @data counts the members of the JSON object so far. */

@@ -72,7 +72,9 @@ enum {
 	RDS_IB_A_NEXT_RX,	/* u64: sequence number of the next datagram to deliver */
 	RDS_IB_A_QUEUED,	/* u32: datagrams not yet acknowledged */
 	RDS_IB_A_REASON,	/* string: why the last path ended */
-	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT */
+	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT,
+				 * LANE, SHARE, RATE
+				 */
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
 	RDS_IB_A_DEVICE,	/* string: an RDMA device; in a session, its only way to connect */
 	RDS_IB_A_RTT,		/* u32: round trip of the latest probe, in microseconds */
@@ -103,6 +105,9 @@ enum {
 	RDS_IB_A_BY_PEER,	/* u8: REASON is the peer's */
 	RDS_IB_A_FAILED,	/* address: the REMOTE of the path that a session's REASON is for */
 	RDS_IB_A_PROTOCOL,	/* u8: enum rds_ib_protocol, of a session's last connection */
+	RDS_IB_A_LANE,		/* u8: tells apart the paths between the same addresses */
+	RDS_IB_A_SHARE,		/* u8: percent of what the session has lately sent and asked for */
+	RDS_IB_A_RATE,		/* u64: the same, in bytes a second */
 
 	__RDS_IB_A_MAX
 };
@@ -113,6 +118,7 @@ enum rds_ib_policy {
 	RDS_IB_POLICY_ALLOW,	/* REMOTE belongs to PEER, and may carry its sessions */
 	RDS_IB_POLICY_FORBID,	/* REMOTE must not carry sessions with PEER */
 	RDS_IB_POLICY_LEARNED,	/* only in dumps: PEER named REMOTE as its own */
+	RDS_IB_POLICY_STANDBY,	/* as ALLOW, but it carries data only when no other path can */
 };
 
 enum rds_ib_protocol {

@@ -61,9 +61,9 @@ static void parts_aim_at_their_place(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ops->parts[0].remote.addr, ADDR + 5);
 	KUNIT_EXPECT_EQ(test, ops->parts[1].remote.addr, ADDR + 5 + RDSIB_MAX_PART);
 	KUNIT_EXPECT_EQ(test, ops->parts[1].remote.rkey, KEY);
-	rdsib_initiator_completed(ops);
+	rdsib_initiator_completed(&fix->asker.state, fix->asker.paths, NOW);
 	KUNIT_EXPECT_EQ(test, done(fix), 0);
-	rdsib_initiator_completed(ops);
+	rdsib_initiator_completed(&fix->asker.state, fix->asker.paths, NOW);
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 }
 
@@ -88,7 +88,7 @@ static void owner_judges_what_the_key_forbids(struct kunit *test)
 	}
 }
 
-static void other_parts_wait_for_direct_ones(struct kunit *test)
+static void atomic_waits_for_direct_parts(struct kunit *test)
 {
 	struct fixture *fix = give(test);
 
@@ -98,32 +98,10 @@ static void other_parts_wait_for_direct_ones(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	start(fix, RDSIB_OP_ADD, 2, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 0);
-	rdsib_initiator_completed(fix->asker.state.native->initiator);
+	rdsib_initiator_completed(&fix->asker.state, fix->asker.paths, NOW);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
 	answer(fix, 0);
 	KUNIT_EXPECT_EQ(test, done(fix), 3);
-}
-
-/* One part is always out, so the kind would otherwise never change. */
-static void long_run_becomes_direct(struct kunit *test)
-{
-	struct fixture *fix = give(test);
-	struct parts *parts;
-	int i;
-
-	start(fix, RDSIB_OP_READ, 2, 1);
-	parts = emit(fix, 0);
-	for (i = 0; i <= RDSIB_MAX_PARTS; i++) {
-		KUNIT_ASSERT_EQ(test, parts->count, 1);
-		EXPECT_REASON(test, arrive(fix, 0, parts), RDSIB_R_NONE);
-		start_inside(fix, RDSIB_OP_READ, 1);
-		parts = emit(fix, 0);
-		serve(fix, 0);
-		end_moves(fix, 0, true);
-		answer(fix, 0);
-	}
-	KUNIT_EXPECT_EQ(test, parts->count + parts->direct, 0);
-	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 1);
 }
 
 static void grant_returns_after_its_parts(struct kunit *test)
@@ -136,7 +114,7 @@ static void grant_returns_after_its_parts(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->direct, 0);
 	KUNIT_EXPECT_FALSE(test, rdsib_grants_due(fix->asker.paths->grants));
-	rdsib_initiator_completed(fix->asker.state.native->initiator);
+	rdsib_initiator_completed(&fix->asker.state, fix->asker.paths, NOW);
 	KUNIT_EXPECT_PTR_EQ(test, carry(fix, &fix->asker, &fix->owner), fix);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 1);
 	KUNIT_EXPECT_TRUE(test, rdsib_grants_may_give(fix->owner.paths, 1));
@@ -198,7 +176,7 @@ static void return_goes_ahead_of_results(struct kunit *test)
 
 	rdsib_credits_learn(&path->credits[RDSIB_EP_DATA], &buffers);
 	rdsib_frame_init(&fix->frame, hdr, SZ_1K, 1);
-	rdsib_data_build(&fix->owner.state, path, RDSIB_PACE_ANY, &fix->frame, NOW);
+	rdsib_data_build(&fix->owner.state, path, &fix->frame, NOW);
 	KUNIT_EXPECT_EQ(test, hdr->grants, 1);
 	KUNIT_EXPECT_EQ(test, hdr->results, 0);
 }
@@ -208,7 +186,7 @@ static void repeated_part_is_not_direct(struct kunit *test)
 {
 	struct fixture *fix = give(test);
 
-	rdsib_native_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
+	move(fix);
 	start_inside(fix, RDSIB_OP_READ, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
 	lose_link(&fix->asker, 1);
@@ -224,8 +202,7 @@ static void direct_part_takes_no_result(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	emit(fix, 0);
 	EXPECT_REASON(test,
-		      rdsib_initiator_receive(fix->asker.state.native->initiator, fix->asker.paths,
-					      &result, &in),
+		      rdsib_initiator_receive(&fix->asker.state, fix->asker.paths, &result, &in, NOW),
 		      RDSIB_R_BAD_OPERATION);
 }
 
@@ -289,8 +266,7 @@ static void grants_are_limited(struct kunit *test)
 static struct kunit_case grant_cases[] = {
 	KUNIT_CASE(parts_aim_at_their_place),
 	KUNIT_CASE(owner_judges_what_the_key_forbids),
-	KUNIT_CASE(other_parts_wait_for_direct_ones),
-	KUNIT_CASE(long_run_becomes_direct),
+	KUNIT_CASE(atomic_waits_for_direct_parts),
 	KUNIT_CASE(grant_returns_after_its_parts),
 	KUNIT_CASE(grant_expires_and_has_a_deadline),
 	KUNIT_CASE(peer_without_the_feature_gets_none),

@@ -42,6 +42,8 @@ static int set_up(struct kunit *test)
 	test->priv = sim;
 	sim_begin(sim, 1, false);
 	sim->calm = true;
+	sim->features = RDSIB_FEATURES;
+	sim->blind = false;
 	sim->timing = (struct rdsib_timing) {
 		.ack_delay = 2,
 		.probe = PROBE_MS,
@@ -78,26 +80,44 @@ static void tear_down(struct kunit *test)
 static const struct silence {
 	const char *name;
 	bool towards[2];
+	bool blind;
+	bool no_lanes;
 } silences[] = {
 	{ "both ways", { true, true } },
 	{ "data is lost", { false, true } },
 	{ "acknowledgments are lost", { true, false } },
+	{ "completions prove nothing", { true, true }, .blind = true },
+	{ "peer without lanes", { true, true }, .no_lanes = true },
 };
 
 KUNIT_ARRAY_PARAM_DESC(silences, silences, name);
 
-static void silent_path_is_left_in_four_probes(struct kunit *test)
+static void silent_path_is_left_in_three_probes(struct kunit *test)
 {
 	const struct silence *silence = test->param_value;
 	struct sim *sim = test->priv;
+	struct sim_conn *conn;
 	u32 i;
 
+	sim->blind = silence->blind;
+	list_for_each_entry(conn, &sim->conns, list) {
+		for (i = 0; i < 2; i++) {
+			conn->sides[i].path.lane.blind = silence->blind;
+			conn->sides[i].path.features = silence->no_lanes ? 0 : RDSIB_FEATURES;
+		}
+	}
 	for (i = 0; i < 2; i++)
 		sim->links[0].stalled[i] = silence->towards[i] ? RDSIB_NEVER : 0;
 	send_one(sim);
-	sim_pass_time(sim, 3 * PROBE_MS);
+	sim_pass_time(sim, 2 * PROBE_MS);
 	KUNIT_EXPECT_TRUE(test, on_preferred(sim));
-	sim_pass_time(sim, PROBE_MS + 2 * SLACK_MS);
+	/* If only acknowledgments are lost, they come by the other path, and the waiting ends. */
+	for (i = 0; i < 2 && !silence->towards[1]; i++) {
+		KUNIT_EXPECT_EQ(test, sim->ends[0].ledger.waiting, 0);
+		send_one(sim);
+		sim_pass_time(sim, PROBE_MS + SLACK_MS);
+	}
+	sim_pass_time(sim, PROBE_MS + SLACK_MS);
 	KUNIT_EXPECT_FALSE(test, on_preferred(sim));
 	KUNIT_EXPECT_EQ(test, sim->ends[0].ledger.waiting, 0);
 }
@@ -272,7 +292,7 @@ static void stall_is_not_idle(struct kunit *test)
 }
 
 static struct kunit_case liveness_cases[] = {
-	KUNIT_CASE_PARAM(silent_path_is_left_in_four_probes, silences_gen_params),
+	KUNIT_CASE_PARAM(silent_path_is_left_in_three_probes, silences_gen_params),
 	KUNIT_CASE_PARAM(slow_peer_causes_no_switch, slownesses_gen_params),
 	KUNIT_CASE(crowding_puts_heartbeats_off),
 	KUNIT_CASE(dead_standby_is_found_by_heartbeats),

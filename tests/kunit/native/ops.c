@@ -30,7 +30,7 @@ static void late_parts_are_ignored(struct kunit *test)
 	late = emit(fix, 0);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 1);
-	EXPECT_REASON(test, arrive(fix, 0, late), RDSIB_R_NONE);
+	EXPECT_REASON(test, arrive(fix, 0, late), RDSIB_R_ABANDONED);
 	end_moves(fix, 1, true);
 	KUNIT_EXPECT_EQ(test, serve(fix, 0), 0);
 	answer(fix, 1);
@@ -64,7 +64,7 @@ static void write_that_lands_late_is_not_repeated(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 2);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	rdsib_target_completed(fix->owner.state.native->target, fix->owner.paths, true);
+	rdsib_target_completed(&fix->owner.state, fix->owner.paths, true);
 	end_moves(fix, 0, false);
 	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
 	end_moves(fix, 1, true);
@@ -78,6 +78,7 @@ static void write_of_an_earlier_life_settles_nothing(struct kunit *test)
 
 	start(fix, RDSIB_OP_WRITE, 1, 1);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	rdsib_native_path_down(&fix->owner.state, fix->owner.paths, RDSIB_R_RESTARTED, false, NOW);
 	rdsib_target_restart(&fix->owner.state);
 	lose_link(&fix->asker, 0);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
@@ -91,13 +92,11 @@ static void parts_finish_where_they_are(struct kunit *test)
 
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
-	rdsib_native_activate(&fix->asker.state, &fix->asker.paths[1], NOW);
+	move(fix);
 	start(fix, RDSIB_OP_READ, 1, 1);
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count + emit(fix, 1)->count, 0);
 	answer(fix, 0);
-	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 0);
-	end_moves(fix, 0, true);
-	KUNIT_EXPECT_EQ(test, serve(fix, 1), 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 1), 1);
 	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].base.phase, RDSIB_UP);
 }
 
@@ -109,9 +108,10 @@ static void silent_path_with_parts_is_closed(struct kunit *test)
 
 	start(fix, RDSIB_OP_READ, 1, 1);
 	emit(fix, 0);
-	rdsib_native_activate(state, &fix->asker.paths[1], NOW);
 	for (now = NOW; now < NOW + 20 * timing.probe; now = state->agenda.deadline) {
 		rdsib_liveness_heard(state, &fix->asker.paths[1], now);
+		rdsib_health_progress(state, &fix->asker.paths[1], now);
+		rdsib_health_answered(state, &fix->asker.paths[1], now);
 		state->agenda.deadline = RDSIB_NEVER;
 		rdsib_liveness_tick(state, now);
 		if (fix->asker.paths[0].base.phase == RDSIB_DOWN)
@@ -206,9 +206,9 @@ static void move_has_a_deadline(struct kunit *test)
 
 	start(fix, RDSIB_OP_WRITE, 1, 1);
 	exchange(fix, 0);
-	rdsib_target_tick(&fix->owner.state, NOW + 9999);
+	rdsib_target_tick(&fix->owner.state, fix->owner.paths, NOW + 9999);
 	KUNIT_EXPECT_EQ(test, fix->owner.paths[0].base.phase, RDSIB_UP);
-	rdsib_target_tick(&fix->owner.state, NOW + 10000);
+	rdsib_target_tick(&fix->owner.state, fix->owner.paths, NOW + 10000);
 	EXPECT_REASON(test, fix->owner.paths[0].base.reason, RDSIB_R_ABANDONED);
 }
 
@@ -238,7 +238,7 @@ static const struct damage {
 	u8 value;
 } damages[] = {
 	{ "id repeated", LOW_BYTE(id), 0 },
-	{ "id skipped", LOW_BYTE(id), 2 },
+	{ "id beyond the ring", LOW_BYTE(id), RDSIB_MAX_PARTS },
 	{ "no round", LOW_BYTE(round), 0 },
 	{ "unknown opcode", LOW_BYTE(opcode), RDSIB_NR_OPCODES },
 	{ "atomic of a page", LOW_BYTE(opcode), RDSIB_OP_ADD },
@@ -294,8 +294,8 @@ static void result_rules(struct kunit *test)
 	start(fix, RDSIB_OP_READ, 1, 1);
 	emit(fix, 0);
 	EXPECT_REASON(test,
-		      rdsib_initiator_receive(fix->asker.state.native->initiator,
-					      &fix->asker.paths[reply->link], &result, &in),
+		      rdsib_initiator_receive(&fix->asker.state, &fix->asker.paths[reply->link],
+					      &result, &in, NOW),
 		      reply->want);
 	KUNIT_EXPECT_EQ(test, done(fix), !reply->want);
 	KUNIT_EXPECT_EQ(test, in.part_returned, !reply->want);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Operations of one end and jobs of the other, over two links that lose what a case says. */
+/* An initiator and a target, over two links that lose what a case says. */
 #ifndef RDSIB_TEST_OPS_FIXTURE_H
 #define RDSIB_TEST_OPS_FIXTURE_H
 
 #include <kunit/test.h>
 
+#include "../clock.h"
 #include "native/state.h"
 
 #define NOW	100
@@ -45,11 +46,12 @@ static inline void end_start(struct end *end)
 	int link;
 
 	rdsib_state_init(&end->state, &timing, &pair, 1, SZ_64K);
-	rdsib_native_init(&end->state, &end->native, 0);
+	rdsib_native_init(&end->state, &end->native, 0, stopped_clock);
 	for (link = 0; link < LINKS; link++) {
 		pair.local.scope = link;
 		rdsib_native_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
 		end->paths[link].features = RDSIB_FEATURES;
+		end->paths[link].lane.meters[RDSIB_LOAD_PARTS].rate = SZ_1M;
 		rdsib_native_open_path(&end->paths[link]);
 		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
 		rdsib_native_path_up(&end->state, &end->paths[link], NOW);
@@ -70,8 +72,12 @@ static inline int set_up(struct kunit *test)
 	end_start(&fix->owner);
 	for (i = 0; i < PIECES; i++)
 		fix->vec[i].bv_len = PAGE_SIZE;
+	/* Link 1 takes parts only when link 0 has failed, or after spread(). */
+	fix->asker.paths[1].base.last_resort = true;
+	rdsib_active_review(&fix->asker.state, NOW);
 	return rdsib_initiator_prepare(&fix->asker.state) ?:
-	       rdsib_target_prepare(&fix->owner.state);
+	       rdsib_target_prepare(&fix->owner.state, &fix->owner.paths[0]) ?:
+	       rdsib_target_prepare(&fix->owner.state, &fix->owner.paths[1]);
 }
 
 static inline void tear_down(struct kunit *test)
@@ -84,11 +90,27 @@ static inline void tear_down(struct kunit *test)
 	for (link = 0; link < LINKS; link++) {
 		kfree(fix->asker.paths[link].grants);
 		kfree(fix->owner.paths[link].grants);
+		kfree(fix->owner.paths[link].serving);
 	}
 	rdsib_native_destroy(&fix->asker.state);
 	rdsib_state_destroy(&fix->asker.state);
 	rdsib_native_destroy(&fix->owner.state);
 	rdsib_state_destroy(&fix->owner.state);
+}
+
+static inline void spread(struct fixture *fix)
+{
+	fix->asker.paths[1].base.last_resort = false;
+	rdsib_active_review(&fix->asker.state, NOW);
+	rdsib_spread_widen(&fix->asker.state, 0, NOW);
+}
+
+/* Makes link 1 the active one, while link 0 stays up. */
+static inline void move(struct fixture *fix)
+{
+	fix->asker.paths[0].base.last_resort = true;
+	fix->asker.paths[1].base.last_resort = false;
+	rdsib_active_review(&fix->asker.state, NOW);
 }
 
 static inline struct rdsib_op *start(struct fixture *fix, enum rdsib_opcode opcode, u32 handle,
@@ -117,16 +139,16 @@ static inline struct parts *emit(struct fixture *fix, int link)
 	struct rdsib_part *part;
 
 	KUNIT_ASSERT_NOT_NULL(fix->test, parts);
-	while ((part = rdsib_initiator_next(state, path))) {
+	while ((part = rdsib_initiator_next(state, path, NOW))) {
 		if (part->grant)
 			parts->direct++;
 		else
 			part->remote.rkey = ++fix->keys;
-		rdsib_initiator_started(state->native->initiator);
+		rdsib_initiator_started(state, path, part, NOW);
 	}
 	rdsib_frame_init(&fix->frame, parts->part, sizeof(parts->part), 1);
-	if (rdsib_initiator_due(state->native->initiator, path))
-		parts->count = rdsib_initiator_fill(state->native->initiator, &fix->frame);
+	if (rdsib_initiator_due(&path->asking))
+		parts->count = rdsib_initiator_fill(&path->asking, &fix->frame);
 	return parts;
 }
 
@@ -141,18 +163,18 @@ static inline enum rdsib_reason arrive(struct fixture *fix, int link, const stru
 	return reason;
 }
 
-/* Returns how many jobs started. Their moves stay under way. */
+/* Returns how many parts started. Their RDMA stays under way. */
 static inline u32 serve(struct fixture *fix, int link)
 {
-	struct rdsib_target *target = fix->owner.state.native->target;
+	struct rdsib_state *state = &fix->owner.state;
 	struct rdsib_target_part *part;
 	u32 count;
 
-	for (count = 0; (part = rdsib_target_next(target, &fix->owner.paths[link])); count++) {
+	for (count = 0; (part = rdsib_target_next(state, &fix->owner.paths[link])); count++) {
 		if (rdsib_opcode_is_rdma(part->access.opcode))
-			rdsib_target_posted(&fix->owner.state, fix, NOW);
+			rdsib_target_posted(state, part, fix, NOW);
 		else
-			rdsib_target_settle(target, false, fix->word++);
+			rdsib_target_settle(part, false, fix->word++);
 	}
 	return count;
 }
@@ -165,26 +187,25 @@ static inline u32 exchange(struct fixture *fix, int link)
 
 static inline void end_moves(struct fixture *fix, int link, bool whole)
 {
-	while (rdsib_target_completed(fix->owner.state.native->target, &fix->owner.paths[link],
-				      whole))
+	while (rdsib_target_completed(&fix->owner.state, &fix->owner.paths[link], whole))
 		;
 }
 
 static inline void answer(struct fixture *fix, int link)
 {
-	struct rdsib_target *target = fix->owner.state.native->target;
+	struct rdsib_serving *serving = fix->owner.paths[link].serving;
 
-	while (rdsib_target_due(target, &fix->owner.paths[link])) {
+	while (rdsib_target_due(serving)) {
 		struct rdsib_wire_result result;
 		struct rdsib_inbound in = {};
 
 		rdsib_frame_init(&fix->frame, &result, sizeof(result), 1);
-		KUNIT_ASSERT_EQ(fix->test, rdsib_target_fill(target, &fix->frame), 1);
+		KUNIT_ASSERT_EQ(fix->test, rdsib_target_fill(serving, &fix->frame), 1);
 		in.invalidated = fix->frame.invalidates;
 		in.rkey = in.invalidated ? fix->frame.rkey : 0;
 		EXPECT_REASON(fix->test,
-			      rdsib_initiator_receive(fix->asker.state.native->initiator,
-						      &fix->asker.paths[link], &result, &in),
+			      rdsib_initiator_receive(&fix->asker.state, &fix->asker.paths[link],
+						      &result, &in, NOW),
 			      RDSIB_R_NONE);
 	}
 }

@@ -3,6 +3,7 @@
 #include <kunit/test.h>
 
 #include "../alloc.h"
+#include "../clock.h"
 #include "native/state.h"
 
 #define OWN_ID	11
@@ -37,7 +38,7 @@ static int set_up(struct kunit *test)
 	fix->test = test;
 	INIT_LIST_HEAD(&fix->owner.dgrams);
 	rdsib_state_init(&fix->state, &timing, &pair, OWN_ID, WINDOW);
-	rdsib_native_init(&fix->state, &fix->native, 0);
+	rdsib_native_init(&fix->state, &fix->native, 0, stopped_clock);
 	test->priv = fix;
 	return 0;
 }
@@ -83,16 +84,17 @@ static enum rdsib_reason feed_data(struct fixture *fix, u32 len)
 	enum rdsib_reason reason;
 	struct rdsib_run run;
 
-	reason = rdsib_data_receive(state, &fix->path, &in, NOW) ?: rdsib_rx_scan(&state->rx, &in);
-	while (!reason && in.pos < in.len) {
+	reason = rdsib_data_receive(state, &fix->path, &in, NOW) ?:
+		 rdsib_rx_admit(&state->rx, &in, GFP_KERNEL);
+	while (!reason && rdsib_rx_more(&state->rx, &in)) {
 		reason = rdsib_rx_take(&state->rx, &in, &run, GFP_KERNEL);
 		if (run.tally.count && rdsib_state_overran(state, &run))
 			reason = RDSIB_R_BAD_STALL;
 		else
 			fix->delivered += run.tally.count;
 		rdsib_dgram_free_list(&run.dgrams);
-		rdsib_data_delivered(state, &in, NOW);
 	}
+	rdsib_data_delivered(state, NOW);
 	return reason;
 }
 
@@ -101,8 +103,9 @@ static void emit(struct fixture *fix, enum rdsib_frame_type type)
 	struct rdsib_frame frame;
 
 	rdsib_frame_init(&frame, fix->frame, sizeof(fix->frame), 1);
+	fix->path.records_due = rdsib_tx_backlog(&fix->state.tx);
 	if (type == RDSIB_T_DATA)
-		rdsib_data_build(&fix->state, &fix->path, RDSIB_PACE_ANY, &frame, NOW);
+		rdsib_data_build(&fix->state, &fix->path, &frame, NOW);
 	else
 		rdsib_control_build(&fix->state, &fix->path, type, &frame, NOW);
 }
@@ -505,6 +508,7 @@ static void refused_records_come_again(struct kunit *test)
 	len = put_half(fix, put_half(fix, sizeof(*hdr), 0), 1);
 	in = inbound(fix, len);
 	EXPECT_REASON(test, rdsib_data_receive(state, &fix->path, &in, NOW), RDSIB_R_NONE);
+	EXPECT_REASON(test, rdsib_rx_admit(&state->rx, &in, GFP_KERNEL), RDSIB_R_NONE);
 	rdsib_state_set_window(state, 0);
 	rdsib_data_refuse(state, &in, NOW);
 
@@ -637,18 +641,77 @@ static void ports_take_turns_in_runs(struct kunit *test)
 				PORT + (dgram->seq < 2 * run ? dgram->seq / run : dgram->seq % 2));
 }
 
-static void only_another_port_needs_promptness(struct kunit *test)
+static void only_a_lone_stream_gets_a_deep_queue(struct kunit *test)
 {
-	struct rdsib_dgram *large = rdsib_dgram_alloc(SZ_8K, GFP_KERNEL);
 	struct fixture *fix = reach(test, RDSIB_UP);
 
-	KUNIT_ASSERT_NOT_NULL(test, large);
-	large->dport = PORT;
-	KUNIT_ASSERT_EQ(test, rdsib_state_send(&fix->state, large, NOW), 0);
+	fix->path.lane.meters[RDSIB_LOAD_RECORDS].rate = SZ_1M;
+	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_1M);
 	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
-	KUNIT_EXPECT_LE(test, fix->state.tx.prompt_until, NOW);
-	KUNIT_ASSERT_EQ(test, queue(fix, PORT + 1, 1, false), 0);
-	KUNIT_EXPECT_GT(test, fix->state.tx.prompt_until, NOW);
+	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_128K);
+	/* What a long link needs to stay full is never cut. */
+	rdsib_lane_timed(&fix->path.lane, SZ_1M);
+	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_2M);
+}
+
+static struct fixture *reach_lanes(struct kunit *test)
+{
+	struct fixture *fix = reach(test, RDSIB_UP);
+
+	fix->path.features = RDSIB_FEATURES;
+	return fix;
+}
+
+static enum rdsib_reason feed_half(struct fixture *fix, u32 epoch, u64 seq, u32 offset)
+{
+	struct rdsib_wire_data *hdr = new_frame(fix, RDSIB_T_DATA);
+
+	hdr->epoch = cpu_to_be32(epoch);
+	hdr->seq = cpu_to_be64(seq);
+	fix->path.credits[RDSIB_EP_DATA].granted.count = POSTED;
+	return feed_data(fix, put_half(fix, sizeof(*hdr), offset));
+}
+
+static void early_frames_wait_for_their_turn(struct kunit *test)
+{
+	struct fixture *fix = reach_lanes(test);
+
+	EXPECT_REASON(test, feed_half(fix, 1, 1, 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, feed_half(fix, 1, 0, 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, feed_half(fix, 1, 1, 0), RDSIB_R_NONE);
+	KUNIT_EXPECT_EQ(test, fix->delivered, 0);
+	EXPECT_REASON(test, feed_half(fix, 1, 0, 0), RDSIB_R_NONE);
+	KUNIT_EXPECT_EQ(test, fix->delivered, 2);
+	KUNIT_EXPECT_EQ(test, fix->state.rx.early_bytes, 0);
+}
+
+static void early_frames_stay_within_the_window(struct kunit *test)
+{
+	struct fixture *fix = reach_lanes(test);
+
+	EXPECT_REASON(test, feed_half(fix, 1, 3, 0), RDSIB_R_NONE);
+	EXPECT_REASON(test, feed_half(fix, 1, 4, 0), RDSIB_R_BAD_SEQUENCE);
+	fix->state.rx.early_bytes += SZ_4M;
+	EXPECT_REASON(test, feed_half(fix, 1, 3, 0), RDSIB_R_BAD_WINDOW);
+	fix->state.rx.early_bytes -= SZ_4M;
+}
+
+static void early_frames_have_a_deadline(struct kunit *test)
+{
+	struct fixture *fix = reach_lanes(test);
+
+	EXPECT_REASON(test, feed_half(fix, 1, 1, 0), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress - 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress), RDSIB_R_UNFINISHED);
+}
+
+static void full_node_keeps_no_early_frame(struct kunit *test)
+{
+	struct fixture *fix = reach_lanes(test);
+
+	fix->state.rx.full = true;
+	EXPECT_REASON(test, feed_half(fix, 1, 1, 0), RDSIB_R_NO_MEMORY);
+	KUNIT_EXPECT_EQ(test, fix->state.rx.early_bytes, 0);
 }
 
 static struct kunit_case rules_cases[] = {
@@ -669,7 +732,11 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(idle_end_acknowledges_first),
 	KUNIT_CASE(only_a_full_peer_may_withhold_acknowledgments),
 	KUNIT_CASE(ports_take_turns_in_runs),
-	KUNIT_CASE(only_another_port_needs_promptness),
+	KUNIT_CASE(only_a_lone_stream_gets_a_deep_queue),
+	KUNIT_CASE(early_frames_wait_for_their_turn),
+	KUNIT_CASE(early_frames_stay_within_the_window),
+	KUNIT_CASE(early_frames_have_a_deadline),
+	KUNIT_CASE(full_node_keeps_no_early_frame),
 	{}
 };
 

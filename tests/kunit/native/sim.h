@@ -18,11 +18,11 @@
 #define SIM_IDLE_RECEIVES	6
 #define SIM_BUSY_RECEIVES	16
 #define SIM_ENDS		4
-#define SIM_MAX_LINKS		3
+#define SIM_MAX_LINKS		4
 #define SIM_PORTS		3
 #define SIM_OWNERS		2
 #define SIM_CROWD		600	/* more stalled ports than a small buffer can list */
-#define SIM_MAX_DGRAMS		128
+#define SIM_MAX_DGRAMS		1024
 #define SIM_MAX_LEN		(6 * PAGE_SIZE)
 
 /* What the schedules must reach between them, or they prove too little. */
@@ -65,6 +65,14 @@ enum sim_case {
 	SIM_TENANT_OVERSHOOT,
 	SIM_BESIDE_TENANT,
 	SIM_REFUSED,
+	SIM_EARLY,
+	SIM_EARLY_FRAGMENT,
+	SIM_EARLY_DROPPED,
+	SIM_LANE_LEFT,
+	SIM_LANE_BACK,
+	SIM_SECOND_LANE,
+	SIM_LANE_CLOSED,
+	SIM_NO_LANES_SWITCH,
 	SIM_NR_CASES
 };
 
@@ -100,8 +108,11 @@ struct sim_pipe {
  * @timeout: when to give up unless the path is up
  * @error_at: when it learns of @error
  * @error: a failure, a reject or a disconnect
- * @pace: of its device
- * @pace_until: when that becomes %RDSIB_PACE_ANY again
+ * @sends: a ring of its signalled frames: when each completes, and how many frames that ends
+ * @sends_posted: running count of entries put in @sends
+ * @sends_done: running count of those that have completed
+ * @unsignalled: frames since the last entry
+ * @carried: bytes of data frames that it has sent
  */
 struct sim_side {
 	struct rdsib_native_path path;
@@ -115,22 +126,32 @@ struct sim_side {
 	u64 timeout;
 	u64 error_at;
 	enum rdsib_reason error;
-	enum rdsib_pace pace;
-	u64 pace_until;
+	struct {
+		u64 due;
+		u32 frames;
+	} sends[RDSIB_SQ_DEPTH];
+	u32 sends_posted;
+	u32 sends_done;
+	u32 unsignalled;
+	u64 carried;
 };
 
 /* It lasts while a side is live or the request is on its way. */
 struct sim_conn {
 	struct list_head list;
 	u32 route;
+	u8 lane;
 	u32 dialer;
 	u64 request_at;
 	u64 reply_at;
 	struct sim_side sides[2];
 };
 
+/* @rate is in bytes a millisecond, or 0 for any. @busy_us is when each direction is free again. */
 struct sim_link {
 	u32 latency;
+	u32 rate;
+	u64 busy_us[2];
 	bool down;
 	u64 stalled[2];
 };
@@ -233,6 +254,7 @@ struct sim_end {
  * Only in a @roaming schedule do addresses vanish or move. Each is with its @holders
  * entry, unless that end has vacated it, and @moved says that one has changed hands.
  * If @tabled, the path table allows the other addresses of both nodes that can have one.
+ * Without @features the ends are those of the first release. @blind is as on iWARP.
  * The end @doomed restarts after @doomed_in more steps.
  */
 struct sim {
@@ -244,6 +266,8 @@ struct sim {
 	u32 nr_links;
 	u32 window;
 	u8 max_runs;
+	u32 features;
+	bool blind;
 	bool bulky;
 	bool calm;
 	bool roaming;
@@ -339,9 +363,10 @@ void sim_heal(struct sim *sim);
 void sim_set_link(struct sim *sim, u32 route, bool down);
 
 /* sim_net.c: connections, buffers and the order of events */
-void sim_dial(struct sim_end *end, struct rdsib_candidate *route);
+void sim_dial(struct sim_end *end, struct rdsib_candidate *route, u8 lane);
 void sim_close(struct sim_side *side, bool tell);
 void sim_transmit(struct sim_side *side, enum rdsib_ep_kind kind, const struct rdsib_frame *frame);
+void sim_post(struct sim_side *side, const struct rdsib_frame *frame);
 void sim_drop_frames(struct sim_side *side, enum rdsib_ep_kind kind);
 bool sim_step(struct sim *sim, u64 until);
 void sim_net_reset(struct sim *sim);
@@ -352,6 +377,7 @@ void sim_end_start(struct sim_end *end);
 void sim_end_refresh(struct sim_end *end, enum rdsib_reason reason);
 void sim_end_stop(struct sim_end *end, bool tell);
 bool sim_end_receive(struct sim_side *side, enum rdsib_ep_kind kind, struct rdsib_inbound *in);
+void sim_end_tick(struct sim_end *end);
 void sim_end_flush(struct sim_end *end);
 void sim_end_stall(struct sim_end *end, u32 port);
 void sim_maybe_starve(struct sim *sim);

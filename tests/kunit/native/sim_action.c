@@ -3,8 +3,8 @@
 #include "../alloc.h"
 #include "sim.h"
 
-/* Kept free in the ledger for the datagrams that test a healed session. */
-#define RESERVED_DGRAMS	4
+/* The most datagrams that one end sends in a storm. */
+#define STORM_DGRAMS	124
 
 /* A time soon, around the switch of a path, or long after it. */
 static u64 some_time(struct sim *sim)
@@ -49,7 +49,7 @@ static u32 some_length(struct sim *sim)
 
 static bool has_room(const struct sim_end *end)
 {
-	return end->ledger.count < SIM_MAX_DGRAMS - RESERVED_DGRAMS;
+	return end->ledger.count < STORM_DGRAMS;
 }
 
 static void act_send(struct sim_end *end)
@@ -155,13 +155,13 @@ static void act_window(struct sim_end *end)
 	set_window(end, window, close && sim_one_in(sim, 2));
 }
 
-/* Mostly the active path, where a fault matters most. */
+/* Often the active path, where a fault matters most. */
 static struct sim_side *some_side(struct sim_end *end)
 {
 	struct rdsib_native_path *path, *chosen = rdsib_native_active(&end->state);
 	u32 seen = 0;
 
-	if (!chosen || sim_one_in(end->sim, 3))
+	if (!chosen || sim_one_in(end->sim, end->native.spread.until ? 1 : 3))
 		rdsib_for_each_native(path, &end->state)
 			if (sim_one_in(end->sim, ++seen))
 				chosen = path;
@@ -190,6 +190,30 @@ static void act_lag(struct sim_end *end)
 
 	if (side)
 		side->pipes[sim_below(end->sim, RDSIB_NR_EPS)].lagging = some_time(end->sim);
+}
+
+/* A burst, from a session that has just been busy. These datagrams are too few to make it so. */
+static void act_spread(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+	u32 count = 1 + sim_below(sim, 4);
+
+	if (sim->features && end->state.paths.active) {
+		sim_trace(end, "spreads");
+		rdsib_spread_widen(&end->state, sim_below(sim, 3), sim->now);
+	}
+	while (count-- && has_room(end))
+		sim_send(end, sim_below(sim, SIM_PORTS), SZ_1K + sim_below(sim, SZ_2K));
+}
+
+/* A link becomes slow or long, or recovers. */
+static void act_shape(struct sim_end *end)
+{
+	struct sim *sim = end->sim;
+	struct sim_link *link = &sim->links[sim_below(sim, sim->nr_links)];
+
+	link->rate = sim_one_in(sim, 2) ? 0 : 20 << sim_below(sim, 6);
+	link->latency = sim_below(sim, sim_one_in(sim, 2) ? 4 : 40);
 }
 
 static void act_stall_link(struct sim_end *end)
@@ -353,7 +377,8 @@ static const struct {
 	{ act_send, 20 }, { act_cancel, 3 }, { act_reader, 7 }, { act_crowd, 1 },
 	{ act_window, 3 }, { act_freeze, 5 }, { act_lag, 3 }, { act_stall_link, 3 },
 	{ act_break, 4 }, { act_link, 2 }, { act_restart, 2 }, { act_memory, 2 },
-	{ act_address, 8 }, { act_drain, 1 }, { act_tenant, 2 },
+	{ act_address, 8 }, { act_drain, 1 }, { act_tenant, 2 }, { act_spread, 14 },
+	{ act_shape, 4 },
 };
 
 void sim_act(struct sim *sim)
@@ -392,8 +417,11 @@ void sim_heal(struct sim *sim)
 			for (j = 0; j < RDSIB_NR_EPS; j++)
 				conn->sides[i].pipes[j].lagging = 0;
 		}
-		for (j = 0; j < sim->nr_links; j++)
+		for (j = 0; j < sim->nr_links; j++) {
 			sim->links[j].stalled[i] = 0;
+			sim->links[j].rate = 0;
+			sim->links[j].latency = 1;
+		}
 		for (j = 0; j < SIM_PORTS; j++)
 			resume_reader(end, &end->ports[j]);
 		set_crowd(end, false);

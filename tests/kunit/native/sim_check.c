@@ -262,6 +262,8 @@ void sim_check_path_ended(struct sim_side *side)
 	sim->reached[SIM_REPLACED] += reason == RDSIB_R_REPLACED && side->path.base.was_up;
 	sim->reached[SIM_PROBE_TIMEOUT] += reason == RDSIB_R_PROBE_TIMEOUT;
 	sim->reached[SIM_GREETING] += side->path.base.greeting && side->path.base.listed;
+	sim->reached[SIM_SECOND_LANE] += side->path.base.lane && side->path.lane.epoch;
+	sim->reached[SIM_LANE_CLOSED] += reason == RDSIB_R_UNUSED;
 	sim->reached[SIM_IDLE] += reason == RDSIB_R_IDLE;
 }
 
@@ -295,6 +297,8 @@ void sim_check_end(struct sim_end *end)
 	if ((state->paths.active && state->paths.active->phase != RDSIB_UP) ||
 	    (state->paths.reply && state->paths.reply->phase != RDSIB_UP))
 		sim_fail(end->sim, "a path that is not up is in use");
+	if (state->rx.early_bytes && !end->sim->features)
+		sim_fail(end->sim, "a frame was early, though the peer has no lanes");
 	check_deadline(end);
 	end->sim->reached[SIM_WINDOW_WITHHELD] += state->tx.offer > state->tx.limit;
 }

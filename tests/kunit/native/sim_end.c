@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Drives one end as state.h, data.c and route.h ask of a caller. */
+/* Drives one end as state.h, data.c and candidate.h ask of a caller. */
 #include "../alloc.h"
 #include "sim.h"
 
@@ -19,6 +19,11 @@ void sim_maybe_starve(struct sim *sim)
 static u32 first_serial(struct sim *sim)
 {
 	return sim_one_in(sim, 2) ? 0 : U32_MAX - sim_below(sim, 3);
+}
+
+static u64 sim_clock(const struct rdsib_state *state)
+{
+	return container_of(state, struct sim_end, state)->sim->now * NSEC_PER_MSEC;
 }
 
 void sim_end_start(struct sim_end *end)
@@ -44,7 +49,9 @@ void sim_end_start(struct sim_end *end)
 	rdsib_state_init(&end->state, &sim->timing, &end->cands.cand[0].pair, end->life << 32,
 			 sim->window);
 	/* A module that is loaded without the address has no session, so that is an eviction. */
-	rdsib_native_init(&end->state, &end->native, sim->roaming ? 1 + end->number : end->life);
+	rdsib_native_init(&end->state, &end->native, sim->roaming ? 1 + end->number : end->life,
+			  sim_clock);
+	end->native.spread.port_lanes = 2;
 	end->state.paths.vacated = vacated;
 	end->state.paths.epoch = first_serial(sim);
 	end->state.paths.last_pair = end->state.paths.pair;
@@ -88,45 +95,58 @@ static void send_control(struct sim_side *side, enum rdsib_frame_type type)
 	sim_transmit(side, RDSIB_EP_CONTROL, &frame);
 }
 
-static void send_data(struct sim_side *side)
+/* Sends a probe or a data frame, if one is due and the send queue has room. */
+static bool send_data(struct sim_side *side)
 {
+	struct rdsib_state *state = &side->end->state;
+	struct rdsib_native_path *path = &side->path;
 	struct sim *sim = side->end->sim;
 	struct rdsib_frame frame;
 
+	if (path->base.phase != RDSIB_UP || side->sends_posted - side->sends_done == RDSIB_SQ_DEPTH ||
+	    !(path->lane.probe_due || rdsib_data_due(state, path, sim->now)))
+		return false;
 	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_runs);
-	rdsib_data_build(&side->end->state, &side->path, side->pace, &frame, sim->now);
-	sim_transmit(side, RDSIB_EP_DATA, &frame);
-	if (frame.signal && side->pace == RDSIB_PACE_ANY && frame.len > SZ_64 &&
-	    sim_one_in(sim, 2)) {
-		side->pace = sim_one_in(sim, 4) ? RDSIB_PACE_NONE : RDSIB_PACE_FULL;
-		side->pace_until = sim->now + sim_below(sim, 8);
-		sim->reached[SIM_GATHERED]++;
+	if (path->lane.probe_due) {
+		sim_trace(side->end, "link %u probes its lane", side->conn->route);
+		rdsib_lane_build_probe(state, path, &frame);
+	} else {
+		rdsib_data_build(state, path, &frame, sim->now);
+		sim_transmit(side, RDSIB_EP_DATA, &frame);
 	}
+	sim_post(side, &frame);
+	return true;
+}
+
+static void send_on_path(struct sim_side *side, u32 *count)
+{
+	struct rdsib_state *state = &side->end->state;
+	struct sim *sim = side->end->sim;
+
+	for (; !sim_failed(sim); ++*count) {
+		enum rdsib_frame_type type = rdsib_control_due(state, &side->path);
+
+		if (*count > BURST_MAX)
+			sim_fail(sim, "frames are due without end");
+		else if (type)
+			send_control(side, type);
+		else if (!send_data(side))
+			break;
+	}
+	rdsib_lane_posted(&side->path.lane);
+	sim->reached[SIM_GATHERED] += side->path.lane.gathering && rdsib_tx_backlog(&state->tx);
 }
 
 static void send_due(struct sim_end *end)
 {
-	struct rdsib_state *state = &end->state;
 	struct rdsib_native_path *path;
-	struct sim *sim = end->sim;
 	u32 count = 0;
 
-	rdsib_for_each_native(path, state) {
-		struct sim_side *side = sim_side_of(path);
-
-		for (; !sim_failed(sim); count++) {
-			enum rdsib_frame_type type = rdsib_control_due(state, path);
-
-			if (count > BURST_MAX)
-				sim_fail(sim, "frames are due without end");
-			else if (type)
-				send_control(side, type);
-			else if (rdsib_data_due(state, path, side->pace, sim->now))
-				send_data(side);
-			else
-				break;
-		}
-	}
+	do {
+		end->state.agenda.again = false;
+		rdsib_for_each_native(path, &end->state)
+			send_on_path(sim_side_of(path), &count);
+	} while (end->state.agenda.again);
 }
 
 /* Returns whether the peer has said that another node has our address. */
@@ -148,6 +168,7 @@ static bool remove_down_paths(struct sim_end *end, bool tell)
 		if (tell && rdsib_control_can_bye(path))
 			send_control(side, RDSIB_T_BYE);
 		rdsib_candidate_ended(&end->cands, &path->base, sim_below(sim, 256), sim->now);
+		rdsib_native_remove_path(&end->state, path);
 		list_del(&path->base.list);
 		sim_close(side, tell);
 		moved |= path->base.reason == RDSIB_R_MOVED && path->base.by_peer;
@@ -178,14 +199,49 @@ static void resign(struct sim_end *end)
 	remove_down_paths(end, true);
 }
 
-/* What follows every batch of calls. A sender is assumed to sleep on any stall. */
+void sim_end_tick(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	struct rdsib_native_path *path;
+	struct sim *sim = end->sim;
+	struct rdsib_path *spare;
+
+	state->agenda.deadline = RDSIB_NEVER;
+	rdsib_liveness_tick(state, sim->now);
+	while ((spare = rdsib_width_surplus(&end->cands, &state->paths, sim->now)))
+		rdsib_native_path_down(state, rdsib_to_native(spare), RDSIB_R_UNUSED, false, sim->now);
+	rdsib_for_each_native(path, state) {
+		if (path->health.news & RDSIB_LANE_LEFT)
+			sim_trace(end, "link %u is left", sim_side_of(path)->conn->route);
+		sim->reached[SIM_LANE_LEFT] += !!(path->health.news & RDSIB_LANE_LEFT);
+		sim->reached[SIM_LANE_BACK] += !!(path->health.news & RDSIB_LANE_BACK);
+		path->health.news = 0;
+	}
+	if (!state->paths.reply)
+		rdsib_rx_drop_unfinished(&state->rx);
+}
+
+/* Dials one path, if any is due. A sender is assumed to sleep on any stall. */
+static bool dial_due(struct sim_end *end)
+{
+	struct rdsib_state *state = &end->state;
+	bool needed = state->tx.owned || state->tx.stalls.any;
+	struct rdsib_candidate *route;
+	u8 lane = 0;
+
+	route = rdsib_candidate_next(&end->cands, &state->paths, needed, end->sim->now) ?:
+		rdsib_width_next(&end->cands, &state->paths, &lane, end->sim->now);
+	if (route)
+		sim_dial(end, route, lane);
+	return route;
+}
+
+/* What follows every batch of calls. */
 void sim_end_flush(struct sim_end *end)
 {
 	struct rdsib_state *state = &end->state;
 	struct sim *sim = end->sim;
-	struct rdsib_candidate *route;
 	u32 count = 0;
-	bool needed;
 
 	release_done(end);
 	if (state->agenda.events & RDSIB_EV_RESTARTED)
@@ -194,17 +250,15 @@ void sim_end_flush(struct sim_end *end)
 		sim_trace(end, "switches to link %u",
 			  sim_side_of(rdsib_native_active(state))->conn->route);
 		sim->reached[state->paths.active->preferred ? SIM_FAILBACK : SIM_SWITCHED]++;
+		sim->reached[SIM_NO_LANES_SWITCH] += !sim->features;
 	}
 	if (state->agenda.events & RDSIB_EV_PATH_DOWN && remove_down_paths(end, true))
 		resign(end);
 	state->agenda.events = 0;
 
-	needed = state->tx.owned || state->tx.stalls.any;
-	while ((route = rdsib_candidate_next(&end->cands, &state->paths, needed, sim->now))) {
+	while (dial_due(end))
 		if (++count > BURST_MAX)
 			return sim_fail(sim, "dials are due without end");
-		sim_dial(end, route);
-	}
 	send_due(end);
 	sim_check_end(end);
 }
@@ -253,18 +307,34 @@ static enum rdsib_reason deliver_run(struct sim_side *side, struct rdsib_run *ru
 	return RDSIB_R_NONE;
 }
 
+static enum rdsib_reason admit(struct sim_end *end, struct rdsib_inbound *in)
+{
+	struct rdsib_rx *rx = &end->state.rx;
+	bool records = in->pos < in->len;
+	struct sim *sim = end->sim;
+	enum rdsib_reason reason;
+
+	sim->reached[SIM_CUT_DATAGRAM] += records && rx->partial && rx->epoch != in->epoch;
+	sim->reached[SIM_EARLY_DROPPED] += records && rx->early_bytes && rx->epoch != in->epoch;
+	sim_maybe_starve(sim);
+	reason = rdsib_rx_admit(rx, in, GFP_FALLIBLE);
+	allow_allocs();
+	if (records && in->pos == in->len) {
+		sim_trace(end, "keeps a frame from %llu, awaiting %llu", in->seq, rx->next_seq);
+		sim->reached[in->seq == rx->next_seq ? SIM_EARLY_FRAGMENT : SIM_EARLY]++;
+	}
+	return reason;
+}
+
 static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inbound *in)
 {
 	struct sim_end *end = side->end;
 	struct rdsib_state *state = &end->state;
-	enum rdsib_reason reason = rdsib_rx_scan(&state->rx, in);
+	enum rdsib_reason reason = admit(end, in);
 	struct sim *sim = end->sim;
 	struct rdsib_run run;
 
-	if (reason)
-		return reason;
-	sim->reached[SIM_CUT_DATAGRAM] += state->rx.partial && state->rx.epoch != in->epoch;
-	while (!reason && in->pos < in->len) {
+	while (!reason && rdsib_rx_more(&state->rx, in)) {
 		sim_maybe_starve(sim);
 		reason = rdsib_rx_take(&state->rx, in, &run, GFP_FALLIBLE);
 		allow_allocs();
@@ -274,10 +344,11 @@ static enum rdsib_reason receive_records(struct sim_side *side, struct rdsib_inb
 		reason = deliver_run(side, &run) ?: reason;
 	}
 	end->queued_seq = state->rx.next_seq;
-	rdsib_data_delivered(state, in, sim->now);
+	rdsib_data_delivered(state, sim->now);
 	if (reason != RDSIB_R_NO_MEMORY || !state->rx.full)
 		return reason;
 	sim_trace(end, "refuses epoch %u", in->epoch);
+	rdsib_rx_drop_unfinished(&state->rx);
 	rdsib_data_refuse(state, in, sim->now);
 	sim->reached[SIM_REFUSED]++;
 	return RDSIB_R_NONE;
@@ -309,10 +380,10 @@ static enum rdsib_reason receive_data(struct sim_side *side, struct rdsib_inboun
 	sim->reached[SIM_OLD_EPOCH] += in->len > sizeof(struct rdsib_wire_data) &&
 				       side->path.base.phase == RDSIB_UP &&
 				       in->epoch != state->native->peer_epoch;
-	if (reason || in->pos == in->len)
+	if (reason || !rdsib_rx_more(&state->rx, in))
 		return reason;
 	reason = receive_records(side, in);
-	if (state->rx.partial && sim_one_in(sim, 2))
+	if (state->rx.partial && !sim->calm && sim_one_in(sim, 2))
 		thaw_paths(side->end);
 	return reason;
 }

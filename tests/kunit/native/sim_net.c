@@ -50,6 +50,36 @@ static u64 arrival(struct sim *sim, const struct sim_conn *conn)
 	return sim->now + sim->links[conn->route].latency + sim_below(sim, 2);
 }
 
+/* The same for a frame of @len bytes from @side, which takes its turn on the link. */
+static u64 frame_arrival(struct sim_side *side, u32 len)
+{
+	struct sim *sim = side->end->sim;
+	struct sim_link *link = &sim->links[side->conn->route];
+	u64 *busy = &link->busy_us[!side->end->index];
+
+	*busy = max_t(u64, *busy, sim->now * USEC_PER_MSEC);
+	if (link->rate)
+		*busy += len * USEC_PER_MSEC / link->rate;
+	return arrival(sim, side->conn) + div_u64(*busy, USEC_PER_MSEC) - sim->now;
+}
+
+/* Has the data frame or probe that was just sent complete when its link has carried it. */
+void sim_post(struct sim_side *side, const struct rdsib_frame *frame)
+{
+	struct sim *sim = side->end->sim;
+	u32 slot = side->sends_posted % RDSIB_SQ_DEPTH;
+
+	side->carried += frame->len;
+	side->unsignalled++;
+	if (!frame->signal)
+		return;
+	side->sends[slot].frames = side->unsignalled;
+	side->sends[slot].due = sim->blind ? sim->now :
+				frame_arrival(side, 0) + sim->links[side->conn->route].latency;
+	side->unsignalled = 0;
+	side->sends_posted++;
+}
+
 static void gather(const struct rdsib_frame *frame, void *to)
 {
 	u32 at = 0, i;
@@ -90,7 +120,7 @@ void sim_transmit(struct sim_side *side, enum rdsib_ep_kind kind, const struct r
 	buf = buf_get(sim, large);
 	gather(frame, buf->data);
 	buf->in.len = len;
-	buf->due = arrival(sim, side->conn);
+	buf->due = frame_arrival(side, len);
 	list_add_tail(&buf->list, &pipe->frames);
 	pipe->filled++;
 	sim_trace(side->end, "link %u sends type %u, %u bytes%s", side->conn->route,
@@ -132,6 +162,8 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 			      dialed, SIM_IDLE_RECEIVES, end->sim->now);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		side->pipes[kind].posted.count = SIM_IDLE_RECEIVES;
+	side->path.base.lane = side->conn->lane;
+	side->path.base.last_resort = end->cands.cand[side->conn->route].last_resort;
 	side->live = true;
 	side->life = end->life;
 	side->path.base.drained = end->drained && side->path.base.preferred;
@@ -149,6 +181,8 @@ static void side_open(struct sim_side *side)
 
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&side->path.credits[kind], &buffers);
+	side->path.features = side->end->sim->features;
+	side->path.lane.blind = side->end->sim->blind;
 	rdsib_native_open_path(&side->path);
 	side->timeout = side->end->sim->now + HELLO_TIMEOUT_MS;
 }
@@ -163,7 +197,7 @@ static struct sim_end *dialed_end(struct sim_end *end, u32 route)
 	return sim->tabled && sim->moved && sim_one_in(sim, 2) ? sim_twin(end->known) : end->known;
 }
 
-void sim_dial(struct sim_end *end, struct rdsib_candidate *route)
+void sim_dial(struct sim_end *end, struct rdsib_candidate *route, u8 lane)
 {
 	struct sim *sim = end->sim;
 	struct sim_conn *conn;
@@ -177,6 +211,7 @@ void sim_dial(struct sim_end *end, struct rdsib_candidate *route)
 	memset(conn, 0, sizeof(*conn));
 	list_add_tail(&conn->list, &sim->conns);
 	conn->route = route - end->cands.cand;
+	conn->lane = lane;
 	conn->dialer = end->index;
 	conn->request_at = sim->links[conn->route].down ? RDSIB_NEVER : arrival(sim, conn);
 	conn->reply_at = RDSIB_NEVER;
@@ -195,7 +230,7 @@ void sim_dial(struct sim_end *end, struct rdsib_candidate *route)
 	side_add(&conn->sides[end->index], true,
 		 rdsib_candidate_patience(&end->state.paths, route, sim->now));
 	sim->dials++;
-	sim_trace(end, "link %u dials", conn->route);
+	sim_trace(end, "link %u dials lane %u", conn->route, lane);
 }
 
 static void tell_error(struct sim_side *side, enum rdsib_reason error)
@@ -232,7 +267,7 @@ static void on_request(struct sim_side *side)
 	if (conn->route && !sim->tabled && sim_far_side(side)->end != side->end->known)
 		return tell_error(sim_far_side(side), RDSIB_R_MOVED);
 	rdsib_for_each_native(path, state) {
-		if (path->base.phase != RDSIB_CONNECTING ||
+		if (path->base.phase != RDSIB_CONNECTING || path->base.lane != conn->lane ||
 		    sim_side_of(path)->conn->route != conn->route)
 			continue;
 		/* The loser's attempt is dropped, and the winner's starts again. */
@@ -302,7 +337,9 @@ static void on_timeout(struct sim_side *side)
 
 static void on_completion(struct sim_side *side)
 {
-	side->pace = RDSIB_PACE_ANY;
+	rdsib_lane_completed(&side->end->state, &side->path,
+			     side->sends[side->sends_done++ % RDSIB_SQ_DEPTH].frames,
+			     side->end->sim->now);
 }
 
 /* The earliest event so far. A tick has no @handler. */
@@ -325,6 +362,22 @@ static void propose(struct event *event, u64 at, struct sim_side *side,
 	event->handler = handler;
 }
 
+/* A completion needs both directions of the queue pair's own route. */
+static void propose_completion(struct event *event, struct sim_side *side)
+{
+	const u64 *stalled = side->end->sim->links[side->conn->route].stalled;
+	u64 due = side->sends[side->sends_done % RDSIB_SQ_DEPTH].due;
+	const struct sim_side *far = sim_far_side(side);
+
+	if (side->end->sim->blind)
+		return propose(event, due, side, on_completion);
+	if (side->cut || far->cut || !far->live)
+		return;
+	due = max3(due, stalled[0], stalled[1]);
+	due = max3(due, side->frozen, far->frozen);
+	propose(event, max(due, far->pipes[RDSIB_EP_DATA].lagging), side, on_completion);
+}
+
 static void propose_side(struct event *event, struct sim_side *side, u64 stalled)
 {
 	struct sim_pipe *control = &side->pipes[RDSIB_EP_CONTROL];
@@ -336,8 +389,8 @@ static void propose_side(struct event *event, struct sim_side *side, u64 stalled
 		propose(event, side->timeout, side, on_timeout);
 	if (side->path.base.phase == RDSIB_CONNECTING)
 		propose(event, max(side->conn->reply_at, stalled), side, on_reply);
-	if (side->pace != RDSIB_PACE_ANY)
-		propose(event, side->pace_until, side, on_completion);
+	if (side->sends_done != side->sends_posted)
+		propose_completion(event, side);
 	if (control->filled) {
 		buf = list_first_entry(&control->frames, struct sim_buf, list);
 		propose(event, max3(buf->due, control->lagging, thaw), side, on_control);
@@ -399,12 +452,10 @@ bool sim_step(struct sim *sim, u64 until)
 		return false;
 	}
 	sim->now = max(sim->now, event.at);
-	if (event.handler) {
+	if (event.handler)
 		event.handler(event.side);
-	} else {
-		event.end->state.agenda.deadline = RDSIB_NEVER;
-		rdsib_liveness_tick(&event.end->state, sim->now);
-	}
+	else
+		sim_end_tick(event.end);
 	sim_end_flush(event.end);
 	if (sim->doomed_in && !--sim->doomed_in)
 		sim_restart(sim->doomed);

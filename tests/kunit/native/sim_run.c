@@ -64,7 +64,9 @@ void sim_begin(struct sim *sim, u32 seed, bool roaming)
 	sim->timing = timing;
 	if (sim_one_in(sim, 4))
 		sim->timing.idle = 50 + sim_below(sim, 1000);
-	sim->nr_links = 2 + sim_one_in(sim, 3);
+	sim->nr_links = sim_one_in(sim, 2) ? 2 : 3 + sim_one_in(sim, 2);
+	sim->features = sim_one_in(sim, 5) ? 0 : RDSIB_FEATURES;
+	sim->blind = sim_one_in(sim, 8);
 	for (i = 0; i < sim->nr_links; i++)
 		sim->links[i].latency = sim_below(sim, 4);
 	sim->bulky = sim_one_in(sim, 12);
@@ -170,7 +172,7 @@ static bool at_rest(struct sim_end *end)
 			return false;
 		count++;
 	}
-	return count >= 2;
+	return count == RDSIB_RESTING_PATHS && !end->state.rx.early_bytes;
 }
 
 static bool disconnected(struct sim_end *end)

@@ -44,6 +44,7 @@ static const struct edit requests[] = {
 	{ "too new", RDSIB_R_VERSION, REQUEST(version_min), 2, 9 },
 	{ "too old", RDSIB_R_VERSION, REQUEST(version_min), 2, 0 },
 	{ "unknown endpoint", RDSIB_R_MALFORMED, REQUEST(kind), 1, RDSIB_NR_EPS },
+	{ "lane without the feature", RDSIB_R_NONE, REQUEST(lane), 1, RDSIB_MAX_LANES },
 	{ "no attempt", RDSIB_R_MALFORMED, REQUEST(attempt), 8, 0 },
 	{ "credits", RDSIB_R_MALFORMED, REQUEST(buffers.credits), 1, RDSIB_MIN_CREDITS },
 	{ "tiny buffers", RDSIB_R_MALFORMED, REQUEST(buffers.small_shift), 1, RDSIB_MIN_SHIFT - 1 },

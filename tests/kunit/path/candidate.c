@@ -2,6 +2,7 @@
 /* When a session dials, against a peer that never answers. */
 #include <kunit/test.h>
 
+#include "../clock.h"
 #include "native/state.h"
 #include "path/candidate.h"
 
@@ -32,7 +33,7 @@ static struct fixture *make(struct kunit *test, u32 count)
 		fix->cands.cand[i].usable = true;
 	}
 	rdsib_state_init(&fix->state, &fix->timing, &fix->cands.cand[0].pair, 1, SZ_64K);
-	rdsib_native_init(&fix->state, &fix->native, 0);
+	rdsib_native_init(&fix->state, &fix->native, 0, stopped_clock);
 	return fix;
 }
 

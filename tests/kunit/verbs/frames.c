@@ -210,7 +210,7 @@ static void pages_are_gathered_and_held_until_complete(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, f->device->send.taken, 0);
 }
 
-static void pace_slows_and_destroy_releases_pages(struct kunit *test)
+static void destroy_releases_pages(struct kunit *test)
 {
 	struct page *page = payload_page(test);
 	struct fixture *f = test->priv;
@@ -220,43 +220,14 @@ static void pace_slows_and_destroy_releases_pages(struct kunit *test)
 
 	fixture_connect(test);
 	queue_frame(test, end, 8, false);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_ANY);
 	for (i = 1; i <= 2; i++) {
 		begin(test, end, &frame);
 		put_page_ref(end, &frame, page, 0, LARGE);
 		commit(end, &frame, false);
-		KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep),
-				i < 2 ? RDSIB_PACE_FULL : RDSIB_PACE_NONE);
 	}
-	rdsib_ep_set_deep(end->ep, true);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_FULL);
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 3);
 	fixture_destroy(end, RDSIB_R_CLOSING);
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
-}
-
-static void nothing_waits_for_unsignalled_frames(struct kunit *test)
-{
-	struct page *page = payload_page(test);
-	struct fixture *f = test->priv;
-	struct fixture_end *end = &f->dialer;
-	struct rdsib_frame frame;
-	int i;
-
-	fixture_connect(test);
-	make_busy(test);
-	await_reaped(test, end);
-	rdsib_ep_set_deep(end->ep, true);
-	queue_frame(test, end, 8, true);
-	for (i = 0; i < 3; i++) {
-		begin(test, end, &frame);
-		put_page_ref(end, &frame, page, 0, LARGE);
-		commit(end, &frame, false);
-	}
-	post(end);
-	FIXTURE_AWAIT(test, !READ_ONCE(end->ep->sq.awaited));
-	rdsib_ep_set_deep(end->ep, false);
-	KUNIT_EXPECT_EQ(test, rdsib_ep_pace(end->ep), RDSIB_PACE_ANY);
 }
 
 static void held_frame_is_offered_again(struct kunit *test)
@@ -530,8 +501,7 @@ static struct kunit_case frames_cases[] = {
 	KUNIT_CASE_SLOW(frames_arrive_whole_and_in_order),
 	KUNIT_CASE_SLOW(control_endpoint_carries_frames),
 	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
-	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
-	KUNIT_CASE_SLOW(nothing_waits_for_unsignalled_frames),
+	KUNIT_CASE_SLOW(destroy_releases_pages),
 	KUNIT_CASE_SLOW(held_frame_is_offered_again),
 	KUNIT_CASE_SLOW(large_buffers_only_while_busy),
 	KUNIT_CASE_SLOW(busy_endpoint_survives_an_empty_pool),
@@ -554,7 +524,7 @@ static struct kunit_suite frames_suite = {
 
 static struct kunit_case fake_cases[] = {
 	KUNIT_CASE_SLOW(pages_are_gathered_and_held_until_complete),
-	KUNIT_CASE_SLOW(pace_slows_and_destroy_releases_pages),
+	KUNIT_CASE_SLOW(destroy_releases_pages),
 	KUNIT_CASE_SLOW(completion_does_not_wait_for_a_retry),
 	KUNIT_CASE_SLOW(held_frame_does_not_spin_the_poller),
 	KUNIT_CASE_SLOW(unsignalled_frames_never_fill_the_queue),
