@@ -158,7 +158,7 @@ void rdsib_operation_perform(struct rdsib_op *op, const struct rdsib_addr *addr)
 		rdsib_span_copy(remote, local);
 	else
 		op->value = rdsib_region_atomic(&op->access, remote);
-	rdsib_region_put(region);
+	rdsib_region_put(region, op->access.opcode == RDSIB_OP_WRITE);
 }
 
 static void operation_hand_over(struct rdsib_operation *operation)

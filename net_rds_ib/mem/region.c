@@ -34,11 +34,11 @@
  * @users: references: one for each access and each grant, and one until it is taken from its socket
  * @grants: a list of &struct rdsib_rkey_grant
  * @accesses: how many of @users are RDMA reads or writes, local copies or atomics
+ * @writes: how many of @accesses are writes
  * @served: a peer has read it before, so a further read earns a grant
  * @dead: it has been taken from its socket, and admits nobody
  * @awaited: someone sleeps until @users is 0
  * @draining: a local socket that spends it sleeps until its own access is the only one
- * @written: one of the current accesses may be a write
  * @granted: with @once: peers reach it only by rkey grants, and rdsib_region_get() refuses it
  * @claimed: with @once: it has been accessed, and only @who is admitted from now on
  * @who: the &rdsib_requester.who of the first access
@@ -61,11 +61,11 @@ struct rdsib_region {
 	u32 users;
 	struct list_head grants;
 	u32 accesses;
+	u32 writes;
 	bool served;
 	bool dead;
 	bool awaited;
 	bool draining;
-	bool written;
 	bool granted;
 	bool claimed;
 	u64 who;
@@ -264,14 +264,15 @@ static void region_put_and_unlock(struct rdsib_region *region) __releases(&regio
 /**
  * rdsib_region_put() - end an access that rdsib_region_get() admitted
  * @region: the region, which the access no longer touches
+ * @wrote: the access was a write
  *
  * Context: Does not sleep, but must not be called from an interrupt. Takes the region's lock.
  */
-void rdsib_region_put(struct rdsib_region *region)
+void rdsib_region_put(struct rdsib_region *region, bool wrote)
 {
 	spin_lock(&region->lock);
-	if (!--region->accesses)
-		region->written = false;
+	region->accesses--;
+	region->writes -= wrote;
 	if (unlikely(region->draining)) {
 		/* Pairs with the check in rdsib_region_get(). */
 		smp_mb();
@@ -362,7 +363,7 @@ static bool region_try_close(struct rdsib_region *region)
 	bool closed;
 
 	spin_lock(&region->lock);
-	closed = !region->written;
+	closed = !region->writes;
 	region->dead = closed;
 	spin_unlock(&region->lock);
 	return closed;
@@ -470,7 +471,7 @@ struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 			   region_admits(region, access, requester);
 		region->users += admitted;
 		region->accesses += admitted;
-		region->written |= admitted && access->opcode == RDSIB_OP_WRITE;
+		region->writes += admitted && access->opcode == RDSIB_OP_WRITE;
 		spin_unlock(&region->lock);
 	}
 	rcu_read_unlock();

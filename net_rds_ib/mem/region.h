@@ -100,7 +100,7 @@ void rdsib_regions_flush(void);
 struct rdsib_region *rdsib_region_get(const struct rdsib_access *access,
 				      const struct rdsib_requester *requester,
 				      struct rdsib_span *span);
-void rdsib_region_put(struct rdsib_region *region);
+void rdsib_region_put(struct rdsib_region *region, bool wrote);
 u64 rdsib_region_atomic(const struct rdsib_access *access, struct rdsib_span span);
 void rdsib_region_spend(struct rdsib_regions *regions, u32 handle);
 

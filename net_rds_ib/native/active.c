@@ -84,6 +84,13 @@ static void active_switch(struct rdsib_state *state, struct rdsib_native_path *p
 	rdsib_state_wake_at(state, now);
 }
 
+/* A lane that keeps failing must not restart the stream before the others have got anywhere. */
+static bool lane_must_wait(const struct rdsib_state *state, const struct rdsib_native_path *path)
+{
+	return path->health.strikes.count && state->tx.acked_seq == state->native->lanes.acked &&
+	       !list_empty(&state->tx.unacked);
+}
+
 static void active_open_lanes(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path, *other, *active = rdsib_native_active(state);
@@ -93,7 +100,8 @@ static void active_open_lanes(struct rdsib_state *state, u64 now)
 
 	rdsib_for_each_native(path, state) {
 		path->health.open = path == active || (path_rank(state, path, now) == wanted &&
-						       path->features == active->features);
+						       path->features == active->features &&
+						       !lane_must_wait(state, path));
 		count += path->health.open;
 		if (path->base.phase == RDSIB_UP && now < path->health.trusted)
 			rdsib_state_wake_at(state, path->health.trusted);
@@ -126,6 +134,7 @@ void rdsib_active_review(struct rdsib_state *state, u64 now)
 	if (!state->native->lanes.resend)
 		return;
 	state->native->lanes.resend = false;
+	state->native->lanes.acked = state->tx.acked_seq;
 	state->paths.epoch = rdsib_serial_next(state->paths.epoch);
 	state->waiting_since = now;
 	rdsib_tx_rewind(&state->tx);

@@ -286,6 +286,13 @@ void rdsib_data_resume(struct rdsib_state *state, u64 now)
 				       now);
 }
 
+/* A trickle of datagrams in their turn must not keep early frames in memory for ever. */
+static bool rx_has_caught_up(const struct rdsib_state *state)
+{
+	return state->delivered != state->rx.next_seq &&
+	       (!state->rx.early_bytes || state->rx.next_seq > state->native->partial_seq);
+}
+
 /*
  * Schedules the acknowledgment. The caller has queued every run from rdsib_rx_take() on its socket,
  * and has recorded any stall.
@@ -300,8 +307,9 @@ void rdsib_data_delivered(struct rdsib_state *state, u64 now)
 		linger(state, &rdsib_native_reply(state)->warm_until, now);
 	if (!rx_is_unfinished(&state->rx) || !rdsib_native_reply(state)) {
 		state->native->partial_since = 0;
-	} else if (!state->native->partial_since || state->delivered != state->rx.next_seq) {
+	} else if (!state->native->partial_since || rx_has_caught_up(state)) {
 		state->native->partial_since = now;
+		state->native->partial_seq = rdsib_rx_last_seq(&state->rx);
 		state->native->partial_renewed = false;
 	}
 	if (state->delivered == state->rx.next_seq)

@@ -47,15 +47,29 @@ void rdsib_health_up(struct rdsib_state *state, struct rdsib_native_path *path, 
 			rdsib_lane_timed(&path->lane, other->lane.rtt_ns);
 }
 
+static void health_strike(struct rdsib_strikes *strikes, u64 now)
+{
+	bool again = strikes->left && now < strikes->left + STRIKE_MS;
+
+	strikes->count = again ? min(strikes->count + 1, MAX_STRIKES) : 0;
+	strikes->left = now;
+}
+
 /* Call when @path goes down. Even frames that had completed on it may never have been read. */
-void rdsib_health_down(struct rdsib_state *state, struct rdsib_native_path *path)
+void rdsib_health_down(struct rdsib_state *state, struct rdsib_native_path *path,
+		       enum rdsib_reason reason)
 {
 	struct rdsib_lanes *lanes = &state->native->lanes;
+	bool used = path->lane.epoch == state->paths.epoch;
 
-	lanes->resend |= path->lane.epoch == state->paths.epoch;
+	lanes->resend |= used;
 	path->health.open = false;
-	if (!path->base.sick)
-		return;
+	if (!path->base.sick) {
+		if (!used || rdsib_reason_is_routine(reason) || reason == RDSIB_R_RESTARTED)
+			return;
+		/* It failed some time after it was last known to work. */
+		health_strike(&path->health.strikes, max(state->paths.heard, path->health.since));
+	}
 	lanes->struck = path->base.pair;
 	lanes->strikes = path->health.strikes;
 }
@@ -140,13 +154,21 @@ void rdsib_health_answered(struct rdsib_state *state, struct rdsib_native_path *
 
 static void health_leave(struct rdsib_native_path *path, u64 now)
 {
-	struct rdsib_strikes *strikes = &path->health.strikes;
-	bool again = strikes->left && now < strikes->left + STRIKE_MS;
-
-	strikes->count = again ? min(strikes->count + 1, MAX_STRIKES) : 0;
-	strikes->left = now;
+	health_strike(&path->health.strikes, now);
 	path->base.sick = true;
 	path->health.news |= RDSIB_LANE_LEFT;
+}
+
+/*
+ * Nothing shows which of several blind lanes is stuck. When the peer answers and yet acknowledges
+ * nothing, all but the active one are left.
+ */
+static bool health_is_blamed(const struct rdsib_state *state, const struct rdsib_native_path *path)
+{
+	u64 since = max(state->native->liveness.acked_since, state->waiting_since);
+
+	return path->lane.blind && path->lane.epoch == state->paths.epoch &&
+	       path != rdsib_native_active(state) && state->paths.heard >= since + MAX_PATIENCE_MS;
 }
 
 /*
@@ -157,7 +179,7 @@ static void tick_sick(struct rdsib_state *state, struct rdsib_native_path *path,
 {
 	u64 since = max(path->health.strikes.left, path->lane.progress);
 
-	if (!health_silent_since(path)) {
+	if (!health_silent_since(path) && !rdsib_lane_waiting(&path->lane)) {
 		path->base.sick = false;
 		path->health.news |= RDSIB_LANE_BACK;
 		health_start_probation(&path->health, now);
@@ -211,9 +233,9 @@ void rdsib_health_tick(struct rdsib_state *state, u64 now)
 			continue;
 		if (fades)
 			path->health.gap = path->health.gap * 3 / 4;
-		if (path->health.condemned && !path->base.sick)
+		if (!path->base.sick && (path->health.condemned || health_is_blamed(state, path)))
 			health_leave(path, now);
-		if (path->base.sick)
+		else if (path->base.sick)
 			tick_sick(state, path, now);
 		else if (pending)
 			doubt |= tick_doubt(state, path, now);

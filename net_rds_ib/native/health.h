@@ -8,6 +8,7 @@
 #define RDSIB_NATIVE_HEALTH_H
 
 #include "lib/addr.h"
+#include "lib/reason.h"
 
 struct rdsib_native_path;
 struct rdsib_state;
@@ -20,7 +21,7 @@ struct rdsib_state;
 /**
  * struct rdsib_strikes - how a lane has failed lately
  * @count: how often in a row it was left soon after it was last left
- * @left: when it was last left, or 0
+ * @left: when it was last left or failed, or 0
  */
 struct rdsib_strikes {
 	u8 count;
@@ -58,9 +59,10 @@ struct rdsib_health {
 /**
  * struct rdsib_lanes - what health.c and active.c remember of a session
  * @resend: a lane of the present epoch is lost, so a new epoch must start
+ * @acked: &rdsib_tx.acked_seq when the present epoch began
  * @probed: when all paths were last probed
  * @faded: when &rdsib_health.gap last shrank
- * @struck: the addresses of the last path that ended while it was sick
+ * @struck: the addresses of the last path that failed while it was sick or in use
  * @strikes: the record of that path, which the next between those addresses inherits
  * @failed_back: when traffic last returned to the preferred path
  * @flaps: how often in a row traffic had to leave the preferred path soon after returning
@@ -71,6 +73,7 @@ struct rdsib_health {
  */
 struct rdsib_lanes {
 	bool resend;
+	u64 acked;
 	u64 probed;
 	u64 faded;
 	struct rdsib_pair struck;
@@ -85,7 +88,8 @@ struct rdsib_lanes {
 
 /* health.c */
 void rdsib_health_up(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
-void rdsib_health_down(struct rdsib_state *state, struct rdsib_native_path *path);
+void rdsib_health_down(struct rdsib_state *state, struct rdsib_native_path *path,
+		       enum rdsib_reason reason);
 void rdsib_health_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_health_progress(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_health_answered(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);

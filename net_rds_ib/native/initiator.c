@@ -71,18 +71,30 @@ static struct rdsib_part *initiator_waiting(struct rdsib_state *state,
 	return rdsib_part_of(ini, ini->waiting);
 }
 
+/* Whether the target has yet to learn that it must stop serving a part before @part. */
+static bool part_follows_given_up(struct rdsib_initiator *ini, const struct rdsib_part *part)
+{
+	u64 id;
+
+	for (id = ini->oldest; id != part->id; id++)
+		if (!rdsib_part_of(ini, id)->done && !rdsib_part_of(ini, id)->op)
+			return true;
+	return false;
+}
+
 /*
  * Decides whether @part is direct, and returns false if it must wait. One that was tried before is
  * not, because the target must see it again to stop serving it.
  */
-static bool part_choose(struct rdsib_native_path *path, struct rdsib_part *part)
+static bool part_choose(struct rdsib_initiator *ini, struct rdsib_native_path *path,
+			struct rdsib_part *part)
 {
 	struct rdsib_peer_grant *held = NULL;
 
 	if (part->op && !part->tried && path->features & RDSIB_FEATURE_LANES)
 		held = rdsib_grants_find(path, &part->op->access);
-	part->grant = held;
-	if (!held)
+	part->grant = held && !part_follows_given_up(ini, part) ? held : NULL;
+	if (!part->grant)
 		return true;
 	part->remote = held->info.remote;
 	part->remote.addr += part->op->access.offset - held->info.first + part->at;
@@ -104,7 +116,8 @@ struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_
 	if (list_empty(&state->ops.queue) || !path->health.open ||
 	    (path != rdsib_native_active(state) && !state->native->spread.until))
 		return NULL;
-	while ((part = initiator_waiting(state, path, now)) && part_choose(path, part)) {
+	while ((part = initiator_waiting(state, path, now)) &&
+	       part_choose(state->native->initiator, path, part)) {
 		if (part_needs_mr(part))
 			return part;
 		rdsib_initiator_started(state, path, part, now);

@@ -40,14 +40,14 @@ static int remote_serve_part(struct rdsib_native_path *path, struct rdsib_target
 		span.len = part->len;
 		err = rdsib_ep_rdma(rdsib_native_ep(path, RDSIB_EP_DATA), span, part->remote, how);
 		if (err)
-			rdsib_region_put(region);
+			rdsib_region_put(region, access->opcode == RDSIB_OP_WRITE);
 		else
 			rdsib_target_posted(state, part, region, now);
 		if (!err && !part->at && access->opcode == RDSIB_OP_READ)
 			rdsib_path_give_grant(path, access->handle, now);
 	} else if (region) {
 		rdsib_target_settle(part, false, rdsib_region_atomic(access, span));
-		rdsib_region_put(region);
+		rdsib_region_put(region, false);
 	}
 	if (err == -EBUSY || err == -ENOMEM)
 		return err;
@@ -107,6 +107,15 @@ bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 	return target != -ENOMEM && parts != -ENOMEM;
 }
 
+static bool remote_end_serving(struct rdsib_native_path *path, bool whole)
+{
+	struct rdsib_target_rdma *rdma = rdsib_target_completed(&path->session->state, path, whole);
+
+	if (rdma)
+		rdsib_region_put(rdma->region, rdma->writes);
+	return rdma;
+}
+
 /*
  * Ends the RDMA reads and writes that rdsib_ep_reap() has found complete. Each completion shows
  * that the path works, as a frame would.
@@ -123,7 +132,7 @@ void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 			rdsib_count(PARTS_DIRECT);
 			state->used = now;
 		} else {
-			rdsib_region_put(rdsib_target_completed(state, path, true));
+			remote_end_serving(path, true);
 		}
 		rdsib_liveness_heard(state, path, now);
 		rdsib_health_progress(state, path, now);
@@ -133,9 +142,7 @@ void rdsib_remote_reap(struct rdsib_native_path *path, u64 now)
 /* Releases the regions of unfinished RDMA, once the endpoints of @path are destroyed. */
 void rdsib_remote_abort(struct rdsib_native_path *path)
 {
-	struct rdsib_region *region;
-
 	lockdep_assert_held(&path->session->lock);
-	while ((region = rdsib_target_completed(&path->session->state, path, false)))
-		rdsib_region_put(region);
+	while (remote_end_serving(path, false))
+		;
 }

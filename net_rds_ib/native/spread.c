@@ -127,6 +127,13 @@ void rdsib_spread_widen(struct rdsib_state *state, u8 width, u64 now)
 	state->paths.width = max(state->paths.width, width);
 }
 
+void rdsib_spread_stop(struct rdsib_state *state)
+{
+	state->native->spread.until = 0;
+	state->native->spread.periods = 0;
+	state->paths.width = 0;
+}
+
 /* Notes whether @flight and @backlog are more than the active lane could take alone. */
 static void spread_weigh(struct rdsib_state *state, enum rdsib_load load, u64 flight, u32 backlog,
 			 u64 now)
@@ -277,11 +284,8 @@ void rdsib_spread_tick(struct rdsib_state *state, u64 now)
 		spread_review(state, total, now - spread->reviewed, now);
 		spread->reviewed = now;
 	}
-	if (now >= spread->until) {
-		spread->until = 0;
-		spread->periods = 0;
-		state->paths.width = 0;
-	}
+	if (now >= spread->until)
+		rdsib_spread_stop(state);
 	if (total || spread->until || spread->reviewed != now)
 		rdsib_state_wake_at(state, spread->reviewed + PERIOD_MS);
 	else

@@ -38,6 +38,7 @@ u32 rdsib_spread_piece(const struct rdsib_state *state, const struct rdsib_nativ
 		       enum rdsib_load load);
 u64 rdsib_spread_limit(const struct rdsib_state *state, const struct rdsib_native_path *path);
 void rdsib_spread_widen(struct rdsib_state *state, u8 width, u64 now);
+void rdsib_spread_stop(struct rdsib_state *state);
 void rdsib_spread_tick(struct rdsib_state *state, u64 now);
 
 #endif

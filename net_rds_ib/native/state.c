@@ -68,7 +68,7 @@ static void path_mark_down(struct rdsib_state *state, struct rdsib_native_path *
 			   enum rdsib_reason reason, bool by_peer)
 {
 	if (path->base.phase == RDSIB_UP)
-		rdsib_health_down(state, path);
+		rdsib_health_down(state, path, reason);
 	if (rdsib_native_reply(state) == path)
 		state->native->partial_since = 0;
 	rdsib_path_mark_down(&path->base, reason, by_peer);
@@ -170,6 +170,7 @@ void rdsib_native_restart(struct rdsib_state *state, u64 now)
 		rdsib_initiator_sweep(state->native->initiator);
 	if (state->native->target)
 		rdsib_target_restart(state);
+	rdsib_spread_stop(state);
 	state->native->confirmed = 0;
 	state->native->peer_epoch = 0;
 	state->native->delivered_cost = 0;

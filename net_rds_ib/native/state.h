@@ -120,6 +120,7 @@ struct rdsib_liveness {
  * @peer_addrs_gen: generation of the peer's list of addresses
  * @delivered_cost: total cost of all datagrams before &rdsib_state.delivered
  * @partial_since: since when a datagram has been half-built or missing from the stream, or 0
+ * @partial_seq: the latest datagram that had begun to arrive by then
  * @partial_renewed: a new epoch has renewed @partial_since
  * @liveness: heartbeats and progress
  * @lanes: the choice of the active path
@@ -135,6 +136,7 @@ struct rdsib_native {
 	u32 peer_addrs_gen;
 	u64 delivered_cost;
 	u64 partial_since;
+	u64 partial_seq;
 	bool partial_renewed;
 	struct rdsib_liveness liveness;
 	struct rdsib_lanes lanes;

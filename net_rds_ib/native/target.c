@@ -180,10 +180,11 @@ void rdsib_target_posted(struct rdsib_state *state, struct rdsib_target_part *pa
 }
 
 /*
- * Ends the oldest RDMA on @path. Returns its region, or NULL if there is none. A write that has
+ * Ends the oldest RDMA on @path and returns it, or NULL if there is none. A write that has
  * landed @whole is done, even if the peer has asked for it again meanwhile.
  */
-void *rdsib_target_completed(struct rdsib_state *state, struct rdsib_native_path *path, bool whole)
+struct rdsib_target_rdma *rdsib_target_completed(struct rdsib_state *state,
+						 struct rdsib_native_path *path, bool whole)
 {
 	struct rdsib_serving *serving = path->serving;
 	struct rdsib_target_rdma *rdma;
@@ -194,9 +195,9 @@ void *rdsib_target_completed(struct rdsib_state *state, struct rdsib_native_path
 	rdma = serving_rdma(serving, serving->rdmas_ended++);
 	part = target_part(state->native->target, rdma->id);
 	serving->rdma_bytes -= rdma->len;
-	if (whole && rdma->writes && part->id == rdma->id)
+	if (whole && rdma->writes && !rdma->stale && part->id == rdma->id)
 		part->done = true;
-	return rdma->region;
+	return rdma;
 }
 
 /* Appends results, and returns how many. A frame can invalidate only one rkey. */
@@ -252,7 +253,7 @@ void rdsib_target_restart(struct rdsib_state *state)
 		INIT_LIST_HEAD(&path->serving->waiting);
 		INIT_LIST_HEAD(&path->serving->started);
 		for (n = 0; n < RDSIB_MAX_RDMAS; n++)
-			path->serving->rdmas[n].writes = false;
+			path->serving->rdmas[n].stale = true;
 	}
 	memset(state->native->target, 0, sizeof(*state->native->target));
 }

@@ -61,7 +61,7 @@ struct rdsib_target {
  * @rdmas_ended: the number of RDMA reads and writes that have ended
  * @rdma_bytes: bytes in the RDMA that is under way
  * @rdmas: a ring of the RDMA that is under way. Each entry has the caller's region, the part's id
- *	and length, a deadline, and whether it serves a write sent since the peer's last restart.
+ *	and length, a deadline, whether it serves a write, and whether the peer has restarted since.
  */
 struct rdsib_serving {
 	struct list_head waiting;
@@ -75,6 +75,7 @@ struct rdsib_serving {
 		u32 len;
 		u64 deadline;
 		bool writes;
+		bool stale;
 	} rdmas[RDSIB_MAX_RDMAS];
 };
 
@@ -91,7 +92,8 @@ bool rdsib_target_is_writing(const struct rdsib_serving *serving);
 void rdsib_target_settle(struct rdsib_target_part *part, bool refused, u64 value);
 void rdsib_target_posted(struct rdsib_state *state, struct rdsib_target_part *part, void *region,
 			 u64 now);
-void *rdsib_target_completed(struct rdsib_state *state, struct rdsib_native_path *path, bool whole);
+struct rdsib_target_rdma *rdsib_target_completed(struct rdsib_state *state,
+						 struct rdsib_native_path *path, bool whole);
 
 /* For the other state machines */
 int rdsib_target_prepare(struct rdsib_state *state, struct rdsib_native_path *path);

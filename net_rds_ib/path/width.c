@@ -61,8 +61,9 @@ static u32 width_place(struct rdsib_candidates *cands, const struct rdsib_path *
 {
 	const struct rdsib_candidate *cand = rdsib_candidate_find(cands, &path->pair);
 	u32 place = cand ? cand - cands->cand : cands->count;
+	bool shares = path->shares || (cand && cand->shares);
 
-	return path->lane ? U32_MAX : place + (path->shares ? RDSIB_MAX_CANDIDATES : 0);
+	return path->lane ? U32_MAX : place + (shares ? RDSIB_MAX_CANDIDATES : 0);
 }
 
 static bool width_can_spare(struct rdsib_candidates *cands, const struct rdsib_path *path, u64 now)

@@ -107,13 +107,14 @@ static struct rdsib_op *ops_oldest(struct rdsib_op_queue *ops)
  *
  * An operation is done when it has failed or been wholly cut into parts, and no part is unanswered.
  * Lanes answer out of order, but a program takes one status as the end of all earlier operations.
- * So one that the peer has answered waits for those, and this may also move later ones.
+ * So one that the peer has answered waits for those, unless it has been cancelled. This may also
+ * move later ones.
  *
  * Context: The caller holds the session's lock.
  */
 void rdsib_ops_retire(struct rdsib_op_queue *ops, struct rdsib_op *op)
 {
-	if (op_is_done(op) && op->outcome > RDSIB_REFUSED)
+	if (op_is_done(op) && (op->outcome > RDSIB_REFUSED || op->give_up))
 		op_retire(ops, op);
 	while (op_is_done(ops_oldest(ops)))
 		op_retire(ops, ops_oldest(ops));

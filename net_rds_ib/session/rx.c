@@ -71,6 +71,18 @@ struct rdsib_early *rdsib_rx_first_early(const struct rdsib_rx *rx)
 }
 
 /**
+ * rdsib_rx_last_seq() - get the number of the datagram with which the last early frame begins
+ * @rx: the session's reassembly state
+ *
+ * Context: The caller holds &rdsib_delivery.lock.
+ * Return: that number, or the next one expected if no frame is early.
+ */
+u64 rdsib_rx_last_seq(const struct rdsib_rx *rx)
+{
+	return rx->early_bytes ? to_early(rb_last(&rx->early))->in.seq : rx->next_seq;
+}
+
+/**
  * rdsib_rx_free_early() - free an early frame
  * @rx: the session's reassembly state
  * @early: one of its frames

@@ -92,6 +92,7 @@ static inline void rdsib_rx_drop_partial(struct rdsib_rx *rx)
 
 int rdsib_rx_keep_early(struct rdsib_rx *rx, const struct rdsib_inbound *in, u32 offset, gfp_t gfp);
 struct rdsib_early *rdsib_rx_first_early(const struct rdsib_rx *rx);
+u64 rdsib_rx_last_seq(const struct rdsib_rx *rx);
 void rdsib_rx_free_early(struct rdsib_rx *rx, struct rdsib_early *early);
 void rdsib_rx_drop_unfinished(struct rdsib_rx *rx);
 

@@ -96,20 +96,28 @@ static void inbox_empty(struct rdsib_session *session, u64 now)
 /*
  * Whoever has the session's lock may be copying datagrams into frames. Rather than queue behind it,
  * senders leave their datagrams in the inbox. Only the one that finds the inbox empty waits for the
- * lock, and queues them all. Returns false if memory is short.
+ * lock, and queues them all. It stays on its CPU meanwhile, since the others depend on it. Returns
+ * false if memory is short, or if the lock is one that sleeps.
  */
 static bool inbox_send(struct rdsib_session *session, struct rdsib_dgram *dgram)
 {
-	union parcel *parcel = kmalloc(sizeof(*parcel), GFP_NOWAIT | __GFP_NOWARN);
+	union parcel *parcel;
 	u64 now;
 
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		return false;
+	parcel = kmalloc(sizeof(*parcel), GFP_NOWAIT | __GFP_NOWARN);
 	if (!parcel)
 		return false;
 	parcel->dgram = dgram;
 	rdsib_count(SEND_CONTENDED);
-	if (!llist_add(&parcel->node, &session->inbox))
+	preempt_disable();
+	if (!llist_add(&parcel->node, &session->inbox)) {
+		preempt_enable();
 		return true;
+	}
 	now = rdsib_session_lock(session);
+	preempt_enable();
 	inbox_empty(session, now);
 	rdsib_session_update(session, now);
 	rdsib_session_unlock(session);

@@ -193,6 +193,20 @@ static void repeated_part_is_not_direct(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 1);
 }
 
+/* The owner may still be receiving the cancelled write. */
+static void read_behind_a_part_that_was_given_up_is_not_direct(struct kunit *test)
+{
+	struct fixture *fix = give(test);
+
+	move(fix);
+	start_inside(fix, RDSIB_OP_WRITE, 1);
+	KUNIT_EXPECT_EQ(test, emit(fix, 1)->count, 1);
+	rdsib_state_cancel_ops(&fix->asker.state, &fix->ops, NOW);
+	lose_link(&fix->asker, 1);
+	start_inside(fix, RDSIB_OP_READ, 1);
+	KUNIT_EXPECT_EQ(test, emit(fix, 0)->count, 2);
+}
+
 static void direct_part_takes_no_result(struct kunit *test)
 {
 	struct rdsib_inbound in = { .invalidated = true, .rkey = KEY };
@@ -273,6 +287,7 @@ static struct kunit_case grant_cases[] = {
 	KUNIT_CASE(grant_without_the_feature_is_only_returned),
 	KUNIT_CASE(return_goes_ahead_of_results),
 	KUNIT_CASE(repeated_part_is_not_direct),
+	KUNIT_CASE(read_behind_a_part_that_was_given_up_is_not_direct),
 	KUNIT_CASE(direct_part_takes_no_result),
 	KUNIT_CASE_PARAM(message_rules, messages_gen_params),
 	KUNIT_CASE(grants_are_limited),

@@ -155,6 +155,52 @@ static void silent_route_loses_its_share_and_wins_it_back(struct kunit *test)
 	KUNIT_EXPECT_GE(test, stream(test, 1000), 2 * RATE * 85 / 100);
 }
 
+static struct sim_side *second_lane(struct sim *sim)
+{
+	struct rdsib_native_path *path;
+
+	rdsib_for_each_native(path, &sender(sim)->state)
+		if (path->health.open && path != rdsib_native_active(&sender(sim)->state))
+			return sim_side_of(path);
+	return NULL;
+}
+
+static void stuck_lane_is_left_although_its_sends_complete(struct kunit *test)
+{
+	struct sim *sim = start(test, 2, RDSIB_FEATURES);
+	struct rdsib_native_path *path;
+
+	sim->blind = true;
+	rdsib_for_each_native(path, &sender(sim)->state)
+		path->lane.blind = true;
+	sim->timing.progress = 30000;
+	stream(test, 1000);
+	KUNIT_ASSERT_NOT_NULL(test, second_lane(sim));
+	sim_far_side(second_lane(sim))->pipes[RDSIB_EP_DATA].lagging = sim->now + 10000;
+	stream(test, 4000);
+	KUNIT_EXPECT_GE(test, stream(test, 3000), RATE / 2);
+}
+
+static void lane_that_keeps_dying_is_used_ever_less(struct kunit *test)
+{
+	struct sim *sim = start(test, 2, RDSIB_FEATURES);
+	u32 deaths = 0, i;
+
+	stream(test, 1000);
+	for (i = 0; i < 80; i++) {
+		struct sim_side *side = second_lane(sim);
+
+		if (side && side->path.lane.epoch == sender(sim)->state.paths.epoch) {
+			rdsib_native_path_down(&sender(sim)->state, &side->path, RDSIB_R_FLUSHED,
+					       false, sim->now);
+			sim_end_flush(sender(sim));
+			deaths++;
+		}
+		stream(test, 50);
+	}
+	KUNIT_EXPECT_EQ(test, deaths, 3);
+}
+
 static void only_lane_gets_a_second_when_its_route_fails(struct kunit *test)
 {
 	struct sim *sim = start(test, 1, RDSIB_FEATURES);
@@ -242,6 +288,8 @@ static struct kunit_case lanes_cases[] = {
 	KUNIT_CASE_PARAM(rates_add_up, networks_gen_params),
 	KUNIT_CASE(peer_without_lanes_gets_one),
 	KUNIT_CASE(silent_route_loses_its_share_and_wins_it_back),
+	KUNIT_CASE(stuck_lane_is_left_although_its_sends_complete),
+	KUNIT_CASE(lane_that_keeps_dying_is_used_ever_less),
 	KUNIT_CASE(only_lane_gets_a_second_when_its_route_fails),
 	KUNIT_CASE(lanes_open_under_load_and_close_at_rest),
 	KUNIT_CASE(light_traffic_moves_only_to_a_clearly_quicker_lane),

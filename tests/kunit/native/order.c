@@ -97,6 +97,25 @@ static void operations_end_in_order(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, fix->asker.state.ops.done.next, &first->list);
 }
 
+static void cancel_ends_a_refused_operation_that_waits(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	LIST_HEAD(other_socket);
+
+	spread(fix);
+	start(fix, RDSIB_OP_READ, 1, 1);
+	list_splice_init(&fix->ops, &other_socket);
+	start(fix, RDSIB_OP_READ, 2, 1);
+	KUNIT_EXPECT_EQ(test, exchange(fix, 0), 1);
+	EXPECT_REASON(test, arrive(fix, 1, emit(fix, 1)), RDSIB_R_NONE);
+	rdsib_target_settle(rdsib_target_next(&fix->owner.state, &fix->owner.paths[1]), true, 0);
+	answer(fix, 1);
+	KUNIT_EXPECT_EQ(test, done(fix), 0);
+	rdsib_state_cancel_ops(&fix->asker.state, &fix->ops, NOW);
+	KUNIT_EXPECT_EQ(test, done(fix), 1);
+	finish(fix, 0);
+}
+
 static void only_the_lost_lane_repeats_its_parts(struct kunit *test)
 {
 	struct fixture *fix = test->priv;
@@ -164,6 +183,7 @@ static struct kunit_case order_cases[] = {
 	KUNIT_CASE_PARAM(only_unordered_parts_spread, sequences_gen_params),
 	KUNIT_CASE(write_waits_for_every_part_of_the_one_before),
 	KUNIT_CASE(operations_end_in_order),
+	KUNIT_CASE(cancel_ends_a_refused_operation_that_waits),
 	KUNIT_CASE(only_the_lost_lane_repeats_its_parts),
 	KUNIT_CASE(nothing_overtakes_a_part_that_was_given_up),
 	KUNIT_CASE(peer_without_lanes_gets_one_series),

@@ -700,9 +700,13 @@ static void early_frames_have_a_deadline(struct kunit *test)
 {
 	struct fixture *fix = reach_lanes(test);
 
-	EXPECT_REASON(test, feed_half(fix, 1, 1, 0), RDSIB_R_NONE);
-	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress - 1), RDSIB_R_NONE);
-	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress), RDSIB_R_UNFINISHED);
+	EXPECT_REASON(test, feed_half(fix, 1, 2, 0), RDSIB_R_NONE);
+	/* That was a millisecond ago. A datagram that does not fill the gap gains no time. */
+	fix->native.partial_since--;
+	EXPECT_REASON(test, feed_half(fix, 1, 0, 0), RDSIB_R_NONE);
+	EXPECT_REASON(test, feed_half(fix, 1, 0, 1), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress - 2), RDSIB_R_NONE);
+	EXPECT_REASON(test, tick_at(fix, NOW + timing.progress - 1), RDSIB_R_UNFINISHED);
 }
 
 static void full_node_keeps_no_early_frame(struct kunit *test)

@@ -155,9 +155,9 @@ static bool side_at_rest(struct sim_side *side)
 {
 	const struct sim_pipe *data = &side->pipes[RDSIB_EP_DATA];
 
-	return side->path.base.phase == RDSIB_UP && !side->cut && sim_far_side(side)->live &&
-	       !side->path.warm_until && !side->path.busy_until && !data->posted.large &&
-	       !data->filled && !side->pipes[RDSIB_EP_CONTROL].filled;
+	return side->path.base.phase == RDSIB_UP && !side->path.base.lane && !side->cut &&
+	       sim_far_side(side)->live && !side->path.warm_until && !side->path.busy_until &&
+	       !data->posted.large && !data->filled && !side->pipes[RDSIB_EP_CONTROL].filled;
 }
 
 static bool at_rest(struct sim_end *end)
