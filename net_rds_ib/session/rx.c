@@ -14,6 +14,9 @@ static bool early_less(struct rb_node *a, const struct rb_node *b)
 {
 	const struct rdsib_early *one = to_early(a), *other = to_early(b);
 
+	/* A frame that has been read in part stays first. Its place no longer tells. */
+	if (other->begun)
+		return false;
 	return one->in.seq == other->in.seq ? one->offset < other->offset :
 					      one->in.seq < other->in.seq;
 }

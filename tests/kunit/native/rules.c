@@ -685,6 +685,19 @@ static void early_frames_wait_for_their_turn(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fix->state.rx.early_bytes, 0);
 }
 
+static void early_frame_that_ran_out_of_memory_stays_first(struct kunit *test)
+{
+	struct fixture *fix = reach_lanes(test);
+	struct rdsib_early *early;
+
+	EXPECT_REASON(test, feed_half(fix, 1, 1, 1), RDSIB_R_NONE);
+	early = rdsib_rx_first_early(&fix->state.rx);
+	early->begun = true;
+	early->in.seq++;
+	KUNIT_ASSERT_EQ(test, rdsib_rx_keep_early(&fix->state.rx, &early->in, 0, GFP_KERNEL), 0);
+	KUNIT_EXPECT_PTR_EQ(test, rdsib_rx_first_early(&fix->state.rx), early);
+}
+
 static void early_frames_stay_within_the_window(struct kunit *test)
 {
 	struct fixture *fix = reach_lanes(test);
@@ -738,6 +751,7 @@ static struct kunit_case rules_cases[] = {
 	KUNIT_CASE(ports_take_turns_in_runs),
 	KUNIT_CASE(only_a_lone_stream_gets_a_deep_queue),
 	KUNIT_CASE(early_frames_wait_for_their_turn),
+	KUNIT_CASE(early_frame_that_ran_out_of_memory_stays_first),
 	KUNIT_CASE(early_frames_stay_within_the_window),
 	KUNIT_CASE(early_frames_have_a_deadline),
 	KUNIT_CASE(full_node_keeps_no_early_frame),

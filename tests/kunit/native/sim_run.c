@@ -192,6 +192,9 @@ static void recover(struct sim *sim)
 		sim_set_link(sim, i, false);
 	sim_set_link(sim, sim_below(sim, sim->nr_links), false);
 	sim->timing.idle = NEVER_IDLE_MS;
+	/* That deadline would hide a missing resend. Only a stuck blind lane may need it. */
+	if (!sim->blind)
+		sim->timing.progress = NEVER_IDLE_MS;
 	expect(sim, drained, PROGRESS_MS, "datagrams did not arrive or stalls did not end");
 
 	for (i = 0; i < sim->nr_links; i++)
