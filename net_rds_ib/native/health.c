@@ -245,9 +245,7 @@ void rdsib_health_tick(struct rdsib_state *state, u64 now)
 		return;
 	due = doubt ? lanes->probed : max3(lanes->probed, state->paths.heard, state->waiting_since);
 	if (rdsib_state_reached(state, due + interval, now)) {
-		rdsib_for_each_native(path, state)
-			if (path->base.phase == RDSIB_UP)
-				rdsib_liveness_probe(state, path, now);
+		rdsib_liveness_probe_all(state, now);
 		lanes->probed = now;
 		rdsib_state_wake_at(state, now + interval);
 	}

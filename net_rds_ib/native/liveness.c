@@ -34,6 +34,15 @@ void rdsib_liveness_probe(struct rdsib_state *state, struct rdsib_native_path *p
 	rdsib_state_wake_at(state, now + RDSIB_DOUBT_MS);
 }
 
+void rdsib_liveness_probe_all(struct rdsib_state *state, u64 now)
+{
+	struct rdsib_native_path *path;
+
+	rdsib_for_each_native(path, state)
+		if (path->base.phase == RDSIB_UP)
+			rdsib_liveness_probe(state, path, now);
+}
+
 static void tick_heartbeat(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	u64 timeout = READ_ONCE(state->timing->probe_timeout);
@@ -49,8 +58,10 @@ static void tick_heartbeat(struct rdsib_state *state, struct rdsib_native_path *
 		return;
 	if (!path->outlived && state->paths.heard >= path->base.probed + RDSIB_DOUBT_MS)
 		path->outlived = state->paths.heard;
-	if (!path->outlived)
+	if (!path->outlived) {
+		rdsib_liveness_probe_all(state, now);
 		timeout *= ALL_SILENT_FACTOR;
+	}
 	/* A peer that resumes after a pause does not answer on all paths in the same instant. */
 	if (now >= path->base.probed + timeout && now >= path->outlived + RDSIB_DOUBT_MS)
 		rdsib_native_path_down(state, path, RDSIB_R_PROBE_TIMEOUT, false, now);

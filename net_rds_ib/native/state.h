@@ -251,6 +251,7 @@ enum rdsib_reason rdsib_control_receive(struct rdsib_state *state, struct rdsib_
 /* liveness.c: the session's timers */
 void rdsib_liveness_heard(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
 void rdsib_liveness_probe(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);
+void rdsib_liveness_probe_all(struct rdsib_state *state, u64 now);
 void rdsib_liveness_tick(struct rdsib_state *state, u64 now);
 
 #endif
