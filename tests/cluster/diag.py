@@ -2,6 +2,7 @@
 """What a node's module reports, and the settings that it takes."""
 
 import json
+from collections import Counter
 
 from rig import GuestError, build_programs, wait_until
 from rig.node import IPV4_NETWORKS
@@ -71,14 +72,38 @@ def session(node, peer, tos=0):
                 None)
 
 
-def paths(node, peer, tos=0):
-    """(link, state) of each working path of that session, sorted."""
+def working_paths(node, peer, tos=0):
+    """(link, path) for each working path of that session."""
     links = {address(link): link for link in range(len(IPV4_NETWORKS))
              for address in (peer.address, peer.address6)}
     entry = session(node, peer, tos)
-    return sorted((links[path["remote"]], path["state"])
-                  for path in (entry["paths"] if entry else [])
-                  if path["state"] in WORKING)
+    return [(links[path["remote"]], path)
+            for path in (entry["paths"] if entry else [])
+            if path["state"] in WORKING]
+
+
+def paths(node, peer, tos=0):
+    """(link, state) of each working path of that session, sorted.
+
+    Further lanes between the same addresses count with the first.
+    """
+    working = working_paths(node, peer, tos)
+    active = {path["remote"] for _, path in working
+              if path["state"] == "active"}
+    return sorted((link, "active" if path["remote"] in active else "standby")
+                  for link, path in working if not path.get("lane"))
+
+
+def lanes(node, peer, link):
+    return [path for index, path in working_paths(node, peer) if index == link]
+
+
+def shares(node, peer):
+    """The percentage that each link carries, of those that carry any."""
+    carried = Counter()
+    for link, path in working_paths(node, peer):
+        carried[link] += path["share"]
+    return +carried
 
 
 def await_state(node, condition, what, timeout=30):

@@ -6,6 +6,9 @@ A fault takes the link, and the node at whose end it is, if it has an end.
 
 from contextlib import contextmanager
 
+# Bytes a second. The guests can fill four such links in both directions.
+SLOW_RATE = 1e6
+
 
 @contextmanager
 def carrier_lost(link, node):
@@ -35,6 +38,40 @@ def random_loss(link, _node):
     link.drop(0.02)
     yield
     link.restore()
+
+
+@contextmanager
+def route_severed(link, _node):
+    link.sever_route()
+    yield
+    link.restore()
+
+
+@contextmanager
+def slowdown(link, _node):
+    link.shape(SLOW_RATE / 20)
+    yield
+    link.restore()
+
+
+@contextmanager
+def long_delay(link, _node):
+    link.shape(delay=0.04)
+    yield
+    link.restore()
+
+
+@contextmanager
+def slow_links(cluster, rate=SLOW_RATE):
+    """Yields a function that slows them again, after a fault has ended."""
+    def shape():
+        for link in cluster.links:
+            link.shape(rate)
+
+    shape()
+    yield shape
+    for link in cluster.links:
+        link.restore()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ ECHO_PORT = 5000
 # What rds-fakepeer's many-half-open and many-paths make, and what may stay.
 ATTEMPTS = 13
 MAX_HALF_OPEN = 3
-MAX_PATHS = 12
+MAX_PATHS = 16
 
 # The reason that the peer is given for each fault, and the counter that moves.
 # A goodbye needs a credit, so a peer that has granted none is just cut off.
@@ -64,7 +64,7 @@ BAD_FRAMES = {
         "bad_fragment": ("unknown-record-flag", "changed-total"),
         "bad_stall": ("stall-without-generation", "sweep-gap"),
         "bad_operation": ("part-without-round", "unknown-operation",
-                          "huge-part", "part-gap", "unasked-result",
+                          "huge-part", "part-repeated", "unasked-result",
                           "pass-without-slot", "unasked-return"),
     }.items() for fault in faults},
 }

@@ -19,6 +19,8 @@ RECEIVE_LIMIT = 128 * KIB
 # What SO_RCVBUF reads back.
 RECEIVE_BUFFER = 2 * RECEIVE_LIMIT
 PER_SESSION = 4 * MIB
+# The receives that the second link has posted, for a moment after a burst.
+SECOND_LANE = MIB
 # 930, 2000 and 4097 bytes just miss a slab size or a page, and waste most.
 SIZES = (0, 64, 930, 2000, 4097, 64 * KIB, MIB)
 # The datagram's share of a window, beyond its length.
@@ -32,7 +34,7 @@ def check_held(reader, before, what):
     queued = counter(reader.node, "recv_queued_bytes")
     print(f"{what}: the kernel grew by {held // KIB} KiB, "
           f"with {queued // KIB} KiB queued")
-    assert held <= RECEIVE_BUFFER + PER_SESSION
+    assert held <= RECEIVE_BUFFER + PER_SESSION + SECOND_LANE
 
 
 @pytest.mark.parametrize("size, sockets", [*((size, 1) for size in SIZES),

@@ -13,14 +13,17 @@ import pytest
 
 import faults
 from diag import await_state, counter, counters, endings, session, sysctl
-from traffic import LIGHT, Streams
+from traffic import BUSY, Streams, await_spread
 
 SEED = int(os.environ.get("SOAK_SEED", 1))
 COUNT = int(os.environ.get("SOAK_FAULTS", 1000))
 ROUND = 20
 HOLD_SECONDS = (0.05, 0.8)
 OVERLAP_CHANCE = 0.25
-SWITCHES_PER_FAULT = 0.25
+# Bytes a second. The debug kernel can fill four such links in both directions.
+RATE = 2e5
+# How many faults must have cost a lane its work.
+HITS_PER_FAULT = 0.25
 
 
 @contextmanager
@@ -33,8 +36,11 @@ def brief_freeze(_link, node):
 
 
 WEIGHTS = {
-    faults.silent_loss: 30,
-    faults.one_way_loss: 25,
+    faults.silent_loss: 22,
+    faults.one_way_loss: 18,
+    faults.route_severed: 7,
+    faults.slowdown: 4,
+    faults.long_delay: 4,
     faults.carrier_lost: 12,
     faults.both_carriers_lost: 8,
     faults.random_loss: 8,
@@ -49,7 +55,7 @@ def run_round(cluster, dice, count):
     last = ExitStack()
     for number in range(count):
         [fault] = dice.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        link, node = cluster.links[number % 2], dice.choice(cluster.nodes)
+        link, node = cluster.links[number % 4], dice.choice(cluster.nodes)
         overlap = dice.random() < OVERLAP_CHANCE
         hold = dice.uniform(*HOLD_SECONDS)
         print(f"{fault.__name__} on link {link.index} at {node.name} for "
@@ -58,6 +64,7 @@ def run_round(cluster, dice, count):
             last.close()
         with last:
             this = ExitStack()
+            this.callback(link.shape, RATE)
             this.enter_context(fault(link, node))
         last = this
         time.sleep(hold)
@@ -65,16 +72,17 @@ def run_round(cluster, dice, count):
 
 
 @pytest.mark.soak
-@pytest.mark.cluster(links=2)
+@pytest.mark.cluster(links=4)
 def test_random_faults(cluster):
     a, b = cluster.nodes
     dice = random.Random(SEED)
     print(f"SOAK_SEED={SEED} SOAK_FAULTS={COUNT}")
     cluster.each(lambda node: sysctl(node, failback_ms=100))
-    load = {**LIGHT, "size": "0:64K", "sockets": 2, "rate": 10}
-    streams = Streams(a, b, deadline=600 + 10 * COUNT, **load)
-    streams.advance()
+    for link in cluster.links:
+        link.shape(RATE)
+    streams = Streams(a, b, deadline=600 + 10 * COUNT, sockets=2, **BUSY)
     for done in range(0, COUNT, ROUND):
+        await_spread(a, b, {0, 1, 2, 3})
         run_round(cluster, dice, min(ROUND, COUNT - done))
         streams.advance()
         cluster.check()
@@ -85,8 +93,10 @@ def test_random_faults(cluster):
                     and not counter(node, "recv_queued_bytes"),
                     "the queues to drain")
         counts, reasons = counters(node), endings(node)
-        print(f"{node.name}: {counts['path_switches']} switches, {reasons}")
-        assert counts["path_switches"] >= SWITCHES_PER_FAULT * COUNT
+        print(f"{node.name}: {counts['lanes_left']} lanes left, {reasons}")
+        hits = counts["lanes_left"] + sum(reasons.get(name, 0) for name in (
+            "carrier_lost", "peer_link_down", "device_removed"))
+        assert hits >= HITS_PER_FAULT * COUNT
         assert not any(count for name, count in counts.items()
                        if name.startswith(("drop_", "ended_bad_")))
         assert (counts["sessions_created"], counts["peer_restarts"]) == (1, 0)

@@ -51,9 +51,12 @@ def gaps(times):
 def test_defaults_are_as_documented(cluster):
     node = cluster.nodes[0]
     ram = re.search(r"\d+", node.run(["cat", "/proc/meminfo"]).stdout)[0]
+    cpus = int(node.run(["/run/busybox", "nproc"]).stdout)
+    varying = {"an eighth of RAM": int(ram) // 8,
+               "one for each CPU, at most 4": min(cpus, 4)}
     assert settings(node) == {
-        name: int(ram) // 8 if default == "an eighth of RAM"
-        else number(default) for name, (default, *_) in documented().items()}
+        name: varying.get(default) or number(default)
+        for name, (default, *_) in documented().items()}
 
 
 def test_ranges_are_as_documented(cluster):

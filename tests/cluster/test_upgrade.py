@@ -5,10 +5,12 @@ import json
 
 import pytest
 
-from diag import await_active, await_paths, counter, endings, sysctl, tool
-from faults import carrier_lost, silent_loss
+from diag import (await_active, await_counter, await_paths, await_settled,
+                  counter, counters, endings, sysctl, tool, without_probes)
+from faults import carrier_lost, silent_loss, slow_links
 from lending import Borrower, await_unpinned
 from puppet import PORT, SIZE, Puppet
+from tracing import Trace
 from traffic import BUSY, Streams, connect
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, module="none"),
@@ -41,6 +43,20 @@ def test_streams_through_failovers(cluster, pair):
                 streams.advance()
     assert counter(a, "peer_restarts") == counter(b, "peer_restarts") == 0
     assert_no_rule_broken(a, b)
+
+
+def test_busy_session_has_one_lane_at_a_time(cluster, pair):
+    ours, released = sorted(
+        pair, key=lambda node: "lanes_left" not in counters(node))
+    trace = Trace(ours, "frame_send")
+    without_probes(cluster)
+    with slow_links(cluster), Streams(ours, released, **BUSY):
+        await_counter(ours, "send_datagrams", 100)
+        await_settled(ours, released)
+    data = r" type 1 len \d{4}"
+    assert trace.times("frame_send", released.address(0) + data)
+    assert not trace.times("frame_send", released.address(1) + data)
+    assert_no_rule_broken(*pair)
 
 
 def test_stall(pair):

@@ -4,7 +4,7 @@
 import json
 import re
 
-from diag import await_state, describe, session, tool
+from diag import await_state, describe, session, shares, tool
 from rig import GuestError, Node, wait_until
 
 FAULTS = ("lost", "repeated", "reordered", "damaged")
@@ -25,6 +25,14 @@ def connect(node, peer):
     ping(node, peer)
     await_state(node, lambda: not session(node, peer)["queued"],
                 "the ping's acknowledgement")
+
+
+def await_spread(a, b, links):
+    """Wait until just these links carry a tenth or more of each end's data."""
+    for node, peer in ((a, b), (b, a)):
+        await_state(node, lambda: links == {
+            link for link, share in shares(node, peer).items() if share >= 10},
+            f"data on the links {links}")
 
 
 def start_echo(node, port=4000):

@@ -446,10 +446,10 @@ static void huge_part(struct scene *scene)
 	send_part(scene, part);
 }
 
-static void part_gap(struct scene *scene)
+static void part_repeated(struct scene *scene)
 {
 	send_part(scene, (struct part){ .round = htobe32(1) });
-	send_part(scene, (struct part){ .round = htobe32(1), .id = htobe64(2) });
+	send_part(scene, (struct part){ .round = htobe32(2) });
 }
 
 static void unasked_result(struct scene *scene)
@@ -546,7 +546,7 @@ const struct fault faults[] = {
 	{ "part-without-round", part_without_round, true },
 	{ "unknown-operation", unknown_operation, true },
 	{ "huge-part", huge_part, true },
-	{ "part-gap", part_gap, true },
+	{ "part-repeated", part_repeated, true },
 	{ "unasked-result", unasked_result, true },
 	{ "pass-without-slot", pass_without_slot, true },
 	{ "unasked-return", unasked_return, true },
