@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import textwrap
+import time
 
 from .build import build_module, build_programs
 from .cluster import Cluster
@@ -17,6 +18,9 @@ from .waiting import wait_until
 PORT = 4000
 GREETING = "Hello over RDMA"
 SYS_RECVFROM = 45
+SIZE = 8 << 10
+# Bytes a second. Emulated guests can fill two such links.
+LINK_RATE = 4e6
 FABRICS = {"rxe": "soft-RoCE", "ib": "software InfiniBand"}
 
 
@@ -80,44 +84,62 @@ def measure(cluster: Cluster) -> None:
         "say nothing about real adapters.")
 
 
-def path_address(node: Node, state: str) -> str | None:
-    """The peer's address on the path that is in this state, if there is one.
-    """
+def busy_links(node: Node) -> int:
+    """How many of the peer's addresses get a good share of the data."""
     dump = node.run([build_programs() / "tools/rds-netlink", "sessions"])
-    return next((path["remote"] for line in dump.stdout.splitlines()
-                 for path in json.loads(line)["paths"]
-                 if path["state"] == state), None)
+    return len({path["remote"] for line in dump.stdout.splitlines()
+                for path in json.loads(line)["paths"]
+                if path.get("share", 0) >= 10})
 
 
 def start_stream(node: Node, *options: object) -> Process:
     stream = node.start([build_programs() / "tools/rds-stream", "--bind",
-                         node.address(), "--port", PORT, "--size", "8K",
+                         node.address(), "--port", PORT, "--size", SIZE,
                          *options])
     stream.expect("^ready$")
     return stream
 
 
-def pull_cable(cluster: Cluster) -> None:
-    announce("Pulling a cable in the middle of a stream")
-    source, sink = cluster.nodes
-    receiver = start_stream(sink, "--recv", "--progress", 0.5)
-    sender = start_stream(source, "--to", sink.address())
-    receiver.expect("^progress")
-    wait_until(lambda: path_address(source, "active") == sink.address(0)
-               and path_address(source, "standby"), "a standby path")
-    say(f"{source.name} streams numbered 8 KiB datagrams to {sink.address()}. "
-        "With no configuration, a standby path is ready on the second link.")
+def measure_stream(receiver: Process) -> str:
+    def received() -> tuple[int, float]:
+        """At the next report."""
+        seen = receiver.stdout.count("received=")
+        while len(counts := re.findall(r"received=(\d+)\n",
+                                       receiver.stdout)) <= seen:
+            receiver.expect("^progress")
+        return int(counts[-1]), time.monotonic()
 
+    before, start = received()
+    time.sleep(2)
+    after, end = received()
+    return f"{(after - before) * SIZE / (end - start) / 1e6:.1f} MB/s"
+
+
+def pull_cable(cluster: Cluster) -> None:
+    announce("Streaming over both links, and pulling a cable")
+    source, sink = cluster.nodes
+    for link in cluster.links:
+        link.shape(LINK_RATE)
+    receiver = start_stream(sink, "--recv", "--progress", 0.25)
+    sender = start_stream(source, "--to", sink.address())
+    say(f"Each link now carries at most {LINK_RATE / 1e6:.0f} MB/s. One "
+        f"socket on {source.name} streams numbered datagrams to "
+        f"{sink.address()}, with no configuration.")
+
+    def show(links: int, text: str) -> None:
+        wait_until(lambda: busy_links(source) == links, f"{links} busy links")
+        say(f"{text}: {measure_stream(receiver)}")
+
+    show(2, "Both links")
     cluster.links[0].pull_cable()
-    say("The first link's cable is out.")
-    wait_until(lambda: path_address(source, "active") == sink.address(1),
-               "the stream to move")
-    for _ in range(3):
-        receiver.expect("^progress")
+    show(1, "With the first cable out")
+    cluster.links[0].restore()
+    cluster.links[0].shape(LINK_RATE)
+    cluster.links[0].mend()
+    show(2, "With the cable back in")
     sender.signal()
     report = json.loads(receiver.expect(r"^\{.*")[0])
-    say("The stream went on over the second link. Its longest pause was "
-        f"{report['pause_ms']:.0f} ms.")
+    say(f"The longest pause was {report['pause_ms']:.0f} ms.")
     say(f"{report['received']} datagrams arrived: {report['lost']} lost, "
         f"{report['repeated']} repeated, {report['reordered']} out of order, "
         f"{report['damaged']} damaged.")
@@ -140,9 +162,9 @@ def main(kernel: str, provider: str) -> None:
             step(cluster)
         announce("Unloading the module")
         cluster.unload()
-    print("\nIt worked: the datagrams crossed RDMA connections, a pulled "
-          "cable lost none,\nand neither kernel complained. `make shell` puts "
-          "you inside the same cluster.")
+    print("\nIt worked: two links added up, a pulled cable lost no datagram, "
+          "and neither\nkernel complained. `make shell` puts you inside the "
+          "same cluster.")
 
 
 if __name__ == "__main__":
