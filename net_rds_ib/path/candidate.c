@@ -176,6 +176,7 @@ struct survey {
 	u32 standby_attempts;
 	u32 sharing;	/* healthy paths and attempts that share a port with a better one */
 	u64 preferred_attempt;
+	u64 peers_standby;	/* until when the peer's attempts at a standby are worth waiting for */
 	bool up;
 };
 
@@ -195,6 +196,8 @@ static struct survey survey_paths(struct rdsib_candidates *cands, const struct r
 			continue;
 		survey.healthy += healthy;
 		survey.sharing += (healthy || attempt) && (path->shares || (cand && cand->shares));
+		if (!path->dialed && !path->preferred && path->phase != RDSIB_UP)
+			survey.peers_standby = max(survey.peers_standby, path_covers_until(path, now));
 		if (!attempt)
 			continue;
 		if (path->preferred)
@@ -224,6 +227,8 @@ static u64 candidate_due(const struct rdsib_candidates *cands, const struct rdsi
 	rdsib_for_each_path(path, paths)
 		if (!path->lane && rdsib_pair_equal(&path->pair, &cand->pair))
 			due = max(due, path_covers_until(path, now));
+	if (standby && survey->healthy && !paths->width)
+		due = max(due, survey->peers_standby);
 	/* While a path works, let the lower address dial first, which avoids a connect race. */
 	if (survey->healthy && !rdsib_pair_leads(&cand->pair))
 		due = max(due, max(cands->changed, cand->failed) + DEFER_MS);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Many sockets or sessions between two guests, held by rds-crowd."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,3 +86,12 @@ def await_standby(cluster: Cluster, sessions: int,
         wait_until(
             lambda: count_sessions(node, "active", "standby") >= sessions,
             f"{sessions} standby paths on {node.name}", timeout)
+
+
+def await_two_paths(cluster: Cluster, sessions: int) -> None:
+    """Both ends may dial a standby. The spare one is closed at rest."""
+    await_standby(cluster, sessions)
+    for node in cluster.nodes:
+        wait_until(lambda: sum(entry["endpoints"] for entry in json.loads(
+            node.run([tool("rdsctl"), "-j", "devices"]).stdout))
+            == 4 * sessions, f"spare paths to close on {node.name}", TIMEOUT)

@@ -34,7 +34,7 @@ def at_rest(cluster: Cluster) -> list[int]:
 def grow(cluster: Cluster, side: Side, held: Crowd, sessions: int) -> None:
     held.open_sessions(sessions)
     if side == OURS:
-        crowd.await_standby(cluster, sessions)
+        crowd.await_two_paths(cluster, sessions)
 
 
 def slope(before: Sequence[int], after: Sequence[int], added: int) -> float:
