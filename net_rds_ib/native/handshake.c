@@ -4,7 +4,8 @@
 #include "native/lane.h"
 #include "native/wire.h"
 
-static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS && RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
+static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS);
+static_assert(RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS && RDSIB_CONTROL_RECEIVES >= RDSIB_MIN_CREDITS);
 static_assert(sizeof(struct rdsib_wire_request) <= RDSIB_MAX_PRIVATE_DATA);
 
 static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request *request)
@@ -27,11 +28,13 @@ static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request
 
 static u8 write_reply(const struct rdsib_call *call, struct rdsib_wire_reply *reply)
 {
+	u8 credits = call->kind == RDSIB_EP_DATA ? RDSIB_EP_RECEIVES : RDSIB_CONTROL_RECEIVES;
+
 	*reply = (struct rdsib_wire_reply) {
 		.magic = cpu_to_be32(RDSIB_MAGIC),
 		.version = RDSIB_VERSION,
 		.features = cpu_to_be32(call->terms.features),
-		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, RDSIB_EP_RECEIVES },
+		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT, credits },
 	};
 	return sizeof(*reply);
 }

@@ -14,6 +14,11 @@
 /* How often a path at rest checks that it may keep its large receives. */
 #define KEEP_RECEIVES_MS	1000
 
+static const u32 first_receives[RDSIB_NR_EPS] = {
+	[RDSIB_EP_CONTROL] = RDSIB_CONTROL_RECEIVES,
+	[RDSIB_EP_DATA] = RDSIB_EP_RECEIVES,
+};
+
 static u16 native_port(bool v4)
 {
 	return rdsib_tunables.port;
@@ -104,7 +109,7 @@ static struct rdsib_path *native_create(struct rdsib_pm *pm, const struct rdsib_
 
 	if (!path)
 		return NULL;
-	rdsib_native_add_path(&session->state, path, pair, dialed, RDSIB_EP_RECEIVES, now);
+	rdsib_native_add_path(&session->state, path, pair, dialed, first_receives, now);
 	path->session = session;
 	INIT_WORK(&path->recall, rdsib_path_recall_grants);
 	return &path->base;

@@ -24,12 +24,12 @@ void rdsib_native_destroy(struct rdsib_state *state)
 }
 
 /*
- * Adds a path, which the caller removes again once it is down. Each endpoint begins with @posted
- * small receives. The acceptor gives credits for them in its reply and the dialer in its first
- * frame, so the dialer always sends first, as iWARP requires.
+ * Adds a path, which the caller removes again once it is down. Each kind of endpoint begins with
+ * @posted[kind] small receives. The acceptor gives credits for them in its reply and the dialer in
+ * its first frame, so the dialer always sends first, as iWARP requires.
  */
 void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *path,
-			   const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now)
+			   const struct rdsib_pair *pair, bool dialed, const u32 *posted, u64 now)
 {
 	int kind;
 
@@ -40,7 +40,7 @@ void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
 		struct rdsib_credits *credits = &path->credits[kind];
 
-		rdsib_credit_push(dialed ? &credits->owed : &credits->granted, posted, 0);
+		rdsib_credit_push(dialed ? &credits->owed : &credits->granted, posted[kind], 0);
 	}
 }
 

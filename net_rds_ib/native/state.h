@@ -196,7 +196,7 @@ void rdsib_native_init(struct rdsib_state *state, struct rdsib_native *native, u
 		       u64 (*clock)(const struct rdsib_state *state));
 void rdsib_native_destroy(struct rdsib_state *state);
 void rdsib_native_add_path(struct rdsib_state *state, struct rdsib_native_path *path,
-			   const struct rdsib_pair *pair, bool dialed, u32 posted, u64 now);
+			   const struct rdsib_pair *pair, bool dialed, const u32 *posted, u64 now);
 void rdsib_native_remove_path(struct rdsib_state *state, struct rdsib_native_path *path);
 void rdsib_native_open_path(struct rdsib_native_path *path);
 void rdsib_native_path_up(struct rdsib_state *state, struct rdsib_native_path *path, u64 now);

@@ -39,7 +39,7 @@ struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_sta
 	ep->max_reads_in = MAX_READS;
 	ep->max_reads_out = MAX_READS;
 	ep->sq.depth = call->kind == RDSIB_EP_DATA ? profile->send_depth : RDSIB_CONTROL_SQ_DEPTH;
-	ep->rq.least = profile->min_receives;
+	ep->rq.least = call->kind == RDSIB_EP_DATA ? profile->min_receives : RDSIB_CONTROL_RECEIVES;
 	ep->rq.mask = profile->max_receives - 1;
 	INIT_LIST_HEAD(&ep->watch);
 	INIT_LIST_HEAD(&ep->sq.posted);

@@ -25,8 +25,10 @@
 #define RDSIB_RQ_DEPTH		16
 /* The most private data that a connect request can carry on InfiniBand. */
 #define RDSIB_MAX_PRIVATE_DATA	56
-/* Small receives that an endpoint starts with, and keeps while it is not busy. */
+/* Small receives that a data endpoint starts with, and keeps while it is not busy. */
 #define RDSIB_EP_RECEIVES	6
+/* Those of a control endpoint, always. */
+#define RDSIB_CONTROL_RECEIVES	4
 
 struct rdsib_call;
 struct rdsib_device;
@@ -84,7 +86,7 @@ enum rdsib_rdma_how {
  * struct rdsib_profile - what a wire protocol needs of its endpoints
  * @send_depth: the depth of a data endpoint's send queue
  * @quiet_bytes: the endpoint asks for a completion after this many bytes of frames, at the latest
- * @min_receives: the number of receives that an endpoint always keeps posted
+ * @min_receives: the number of receives that a data endpoint always keeps posted
  * @max_receives: the number of receives that a busy data endpoint posts; a power of two
  * @fragments: all receive buffers have %RDSIB_FRAGMENT_BUF_SIZE bytes. Otherwise they are
  *	small, and large while the endpoint is busy.

@@ -21,7 +21,7 @@ ROUND = 20
 HOLD_SECONDS = (0.05, 0.8)
 OVERLAP_CHANCE = 0.25
 # Bytes a second. The debug kernel can fill four such links in both directions.
-RATE = 2e5
+RATE = 1e6
 # How many faults must have cost a lane its work.
 HITS_PER_FAULT = 0.25
 

@@ -47,7 +47,7 @@ void end_add_path(struct end *end, struct end_path *path, bool dialed, u8 cand)
 
 	*path = (struct end_path) { .live = true };
 	rdsib_native_add_path(&end->state, &path->state, &end->cands.cand[cand].pair, dialed,
-			      END_RECEIVES, end->now);
+			      (u32[]) { END_RECEIVES, END_RECEIVES }, end->now);
 	path->state.features = end->features;
 	for (int kind = 0; kind < RDSIB_NR_EPS; kind++)
 		rdsib_credits_learn(&path->state.credits[kind], &buffers);

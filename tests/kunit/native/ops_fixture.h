@@ -49,7 +49,8 @@ static inline void end_start(struct end *end)
 	rdsib_native_init(&end->state, &end->native, 0, stopped_clock);
 	for (link = 0; link < LINKS; link++) {
 		pair.local.scope = link;
-		rdsib_native_add_path(&end->state, &end->paths[link], &pair, true, 8, NOW);
+		rdsib_native_add_path(&end->state, &end->paths[link], &pair, true, (u32[]) { 8, 8 },
+				      NOW);
 		end->paths[link].features = RDSIB_FEATURES;
 		end->paths[link].lane.meters[RDSIB_LOAD_PARTS].rate = SZ_1M;
 		rdsib_native_open_path(&end->paths[link]);

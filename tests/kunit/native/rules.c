@@ -114,7 +114,8 @@ static void open_path(struct fixture *fix, bool dialed)
 {
 	struct rdsib_wire_buffers buffers = { 10, 16, dialed ? POSTED : 0 };
 
-	rdsib_native_add_path(&fix->state, &fix->path, &fix->state.paths.pair, dialed, POSTED, NOW);
+	rdsib_native_add_path(&fix->state, &fix->path, &fix->state.paths.pair, dialed,
+			      (u32[]) { POSTED, POSTED }, NOW);
 	rdsib_credits_learn(&fix->path.credits[RDSIB_EP_CONTROL], &buffers);
 	rdsib_credits_learn(&fix->path.credits[RDSIB_EP_DATA], &buffers);
 	rdsib_native_open_path(&fix->path);

@@ -15,7 +15,6 @@
 
 #define SIM_SMALL_SHIFT		10
 #define SIM_LARGE_SHIFT		(PAGE_SHIFT + 1)
-#define SIM_IDLE_RECEIVES	6
 #define SIM_BUSY_RECEIVES	16
 #define SIM_ENDS		4
 #define SIM_MAX_LINKS		4

@@ -139,12 +139,17 @@ void sim_drop_frames(struct sim_side *side, enum rdsib_ep_kind kind)
 		buf_put(side->end->sim, pipe, buf);
 }
 
+static const u32 idle_receives[RDSIB_NR_EPS] = {
+	[RDSIB_EP_CONTROL] = RDSIB_CONTROL_RECEIVES,
+	[RDSIB_EP_DATA] = RDSIB_EP_RECEIVES,
+};
+
 static void repost(struct sim_side *side, enum rdsib_ep_kind kind)
 {
 	bool busy = kind == RDSIB_EP_DATA && side->path.busy_until;
 	struct sim_pipe *pipe = &side->pipes[kind];
 
-	while (pipe->posted.count + pipe->filled < (busy ? SIM_BUSY_RECEIVES : SIM_IDLE_RECEIVES)) {
+	while (pipe->posted.count + pipe->filled < (busy ? SIM_BUSY_RECEIVES : idle_receives[kind])) {
 		/* The pool of large buffers may be empty. */
 		bool large = busy && !sim_one_in(side->end->sim, 8);
 
@@ -159,9 +164,9 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 	int kind;
 
 	rdsib_native_add_path(&end->state, &side->path, &end->cands.cand[side->conn->route].pair,
-			      dialed, SIM_IDLE_RECEIVES, end->sim->now);
+			      dialed, idle_receives, end->sim->now);
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
-		side->pipes[kind].posted.count = SIM_IDLE_RECEIVES;
+		side->pipes[kind].posted.count = idle_receives[kind];
 	side->path.base.lane = side->conn->lane;
 	side->path.base.last_resort = end->cands.cand[side->conn->route].last_resort;
 	side->live = true;
@@ -172,15 +177,16 @@ static void side_add(struct sim_side *side, bool dialed, u32 patience)
 
 static void side_open(struct sim_side *side)
 {
-	const struct rdsib_wire_buffers buffers = {
+	struct rdsib_wire_buffers buffers = {
 		.small_shift = SIM_SMALL_SHIFT,
 		.large_shift = SIM_LARGE_SHIFT,
-		.credits = side->path.base.dialed ? SIM_IDLE_RECEIVES : 0,
 	};
 	int kind;
 
-	for (kind = 0; kind < RDSIB_NR_EPS; kind++)
+	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
+		buffers.credits = side->path.base.dialed ? idle_receives[kind] : 0;
 		rdsib_credits_learn(&side->path.credits[kind], &buffers);
+	}
 	side->path.features = side->end->sim->features;
 	side->path.lane.blind = side->end->sim->blind;
 	rdsib_native_open_path(&side->path);

@@ -8,6 +8,8 @@
 
 #define START	100000
 
+static const u32 posted[RDSIB_NR_EPS] = { 4, 4 };
+
 struct fixture {
 	struct rdsib_timing timing;
 	struct rdsib_state state;
@@ -52,7 +54,7 @@ static int dial(struct fixture *fix, bool needed)
 	if (!cand)
 		return -1;
 	i = cand - fix->cands.cand;
-	rdsib_native_add_path(&fix->state, &fix->paths[i], &cand->pair, true, 4, fix->now);
+	rdsib_native_add_path(&fix->state, &fix->paths[i], &cand->pair, true, posted, fix->now);
 	return i;
 }
 
@@ -168,7 +170,7 @@ static void peer_is_believed_while_it_is_heard(struct kunit *test)
 
 	fix->cands.cand[0].peer_down = true;
 	fix->cands.changed = fix->now;
-	rdsib_native_add_path(&fix->state, &fix->paths[1], &fix->cands.cand[1].pair, true, 4,
+	rdsib_native_add_path(&fix->state, &fix->paths[1], &fix->cands.cand[1].pair, true, posted,
 			      fix->now);
 	bring_up(fix, 1);
 	KUNIT_ASSERT_EQ(test, dial(fix, true), 0);

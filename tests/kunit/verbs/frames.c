@@ -167,6 +167,8 @@ static void control_endpoint_carries_frames(struct kunit *test)
 	struct fixture *f = test->priv;
 
 	f->call.kind = RDSIB_EP_CONTROL;
+	f->dialer.posted = RDSIB_CONTROL_RECEIVES;
+	f->acceptor.posted = RDSIB_CONTROL_RECEIVES;
 	fixture_connect(test);
 	send_frames(test, &f->dialer, 2 * RDSIB_CONTROL_SQ_DEPTH, 32, true);
 	rdsib_ep_wait_sent(f->dialer.ep, FIXTURE_DEADLINE);
