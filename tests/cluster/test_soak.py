@@ -12,16 +12,15 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 import faults
-from diag import await_state, counter, counters, endings, session, sysctl
-from traffic import BUSY, Streams, await_spread
+from diag import (await_state, counter, counters, endings, session, shares,
+                  sysctl)
+from traffic import Streams
 
 SEED = int(os.environ.get("SOAK_SEED", 1))
 COUNT = int(os.environ.get("SOAK_FAULTS", 1000))
 ROUND = 20
 HOLD_SECONDS = (0.05, 0.8)
 OVERLAP_CHANCE = 0.25
-# Bytes a second. The debug kernel can fill four such links in both directions.
-RATE = 1e6
 # How many faults must have cost a lane its work.
 HITS_PER_FAULT = 0.25
 
@@ -50,6 +49,18 @@ WEIGHTS = {
 }
 
 
+def await_busy_links(cluster):
+    """The debug kernel is short of CPU time, so the shares keep changing."""
+    a, b = cluster.nodes
+    idle = {link.index for link in cluster.links}
+
+    def all_were_used():
+        idle.difference_update(shares(a, b))
+        return not idle
+
+    await_state(a, all_were_used, "data on every link")
+
+
 def run_round(cluster, dice, count):
     """Faults take the links in turn. Some begin before the last has ended."""
     last = ExitStack()
@@ -64,7 +75,7 @@ def run_round(cluster, dice, count):
             last.close()
         with last:
             this = ExitStack()
-            this.callback(link.shape, RATE)
+            this.callback(link.shape, faults.SLOW_RATE)
             this.enter_context(fault(link, node))
         last = this
         time.sleep(hold)
@@ -79,10 +90,11 @@ def test_random_faults(cluster):
     print(f"SOAK_SEED={SEED} SOAK_FAULTS={COUNT}")
     cluster.each(lambda node: sysctl(node, failback_ms=100))
     for link in cluster.links:
-        link.shape(RATE)
-    streams = Streams(a, b, deadline=600 + 10 * COUNT, sockets=2, **BUSY)
+        link.shape(faults.SLOW_RATE)
+    streams = Streams(a, b, deadline=600 + 10 * COUNT, sockets=2,
+                      size="0:64K", buffer="64K")
     for done in range(0, COUNT, ROUND):
-        await_spread(a, b, {0, 1, 2, 3})
+        await_busy_links(cluster)
         run_round(cluster, dice, min(ROUND, COUNT - done))
         streams.advance()
         cluster.check()
