@@ -16,6 +16,6 @@
 #define RDSIB_NR_PORTS		65536
 #define RDSIB_MAX_REGION	SZ_1M	/* also the most that an operation reads or writes */
 #define RDSIB_MAX_PART		SZ_256K
-#define RDSIB_MAX_RDMAS		16	/* RDMAs that a path has posted as initiator, or as target */
+#define RDSIB_MAX_RDMAS		16	/* RDMAs that a path has posted in either role */
 
 #endif

@@ -110,10 +110,12 @@ static void active_open_lanes(struct rdsib_state *state, u64 now)
 	}
 	state->native->spread.count = active->features & RDSIB_FEATURE_LANES ? count : 1;
 	rdsib_for_each_native(path, state) {
+		const struct rdsib_pair *pair = &path->base.pair;
+
 		path->health.siblings = 0;
 		rdsib_for_each_native(other, state)
 			path->health.siblings += other != path && other->health.open &&
-						 rdsib_pair_equal(&other->base.pair, &path->base.pair);
+						 rdsib_pair_equal(&other->base.pair, pair);
 	}
 }
 

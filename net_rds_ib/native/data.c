@@ -230,7 +230,8 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	in->seq = be64_to_cpu(hdr->seq);
 	in->urgent = hdr->head.flags & RDSIB_F_ACK_NOW;
 	in->limit = state->limit;
-	if (path->base.phase == RDSIB_UP && rdsib_serial_after(in->epoch, state->native->peer_epoch))
+	if (path->base.phase == RDSIB_UP &&
+	    rdsib_serial_after(in->epoch, state->native->peer_epoch))
 		data_new_epoch(state, path, in->epoch, now);
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
 		linger(state, &path->busy_until, now);
@@ -255,7 +256,8 @@ enum rdsib_reason rdsib_data_receive(struct rdsib_state *state, struct rdsib_nat
 		return reason;
 	in->may_be_early = path->features & RDSIB_FEATURE_LANES;
 	if (reason || path->base.phase != RDSIB_UP || in->epoch != state->native->peer_epoch ||
-	    in->epoch == state->rx.refused || (!in->may_be_early && path != rdsib_native_reply(state)))
+	    in->epoch == state->rx.refused ||
+	    (!in->may_be_early && path != rdsib_native_reply(state)))
 		in->pos = in->len;
 	if (in->pos < in->len) {
 		state->paths.reply = &path->base;

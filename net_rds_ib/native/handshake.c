@@ -5,7 +5,8 @@
 #include "native/wire.h"
 
 static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS);
-static_assert(RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS && RDSIB_CONTROL_RECEIVES >= RDSIB_MIN_CREDITS);
+static_assert(RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
+static_assert(RDSIB_CONTROL_RECEIVES >= RDSIB_MIN_CREDITS);
 static_assert(sizeof(struct rdsib_wire_request) <= RDSIB_MAX_PRIVATE_DATA);
 
 static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request *request)

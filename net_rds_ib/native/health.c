@@ -178,14 +178,14 @@ static bool health_is_blamed(const struct rdsib_state *state, const struct rdsib
 static void tick_sick(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
 	u64 since = max(path->health.strikes.left, path->lane.progress);
+	u32 grace = (ABANDON_PROBES - 1) * READ_ONCE(state->timing->probe);
 
 	if (!health_silent_since(path) && !rdsib_lane_waiting(&path->lane)) {
 		path->base.sick = false;
 		path->health.news |= RDSIB_LANE_BACK;
 		health_start_probation(&path->health, now);
 	} else if (rdsib_initiator_uses(path) && path != rdsib_native_active(state) &&
-		   rdsib_state_reached(state, since + health_patience(state, path) +
-				       (ABANDON_PROBES - 1) * READ_ONCE(state->timing->probe), now)) {
+		   rdsib_state_reached(state, since + health_patience(state, path) + grace, now)) {
 		rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 	}
 }
@@ -204,7 +204,8 @@ static bool health_is_suspect(const struct rdsib_state *state, const struct rdsi
 /* Probes a suspect lane that is silent, and returns whether it is in doubt. */
 static bool tick_doubt(struct rdsib_state *state, struct rdsib_native_path *path, u64 now)
 {
-	u64 since = health_silent_since(path), quiet = max(path->lane.progress, state->waiting_since);
+	u64 since = health_silent_since(path);
+	u64 quiet = max(path->lane.progress, state->waiting_since);
 
 	if (!since) {
 		if (health_is_suspect(state, path, now) &&

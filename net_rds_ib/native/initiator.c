@@ -24,9 +24,10 @@ static void initiator_cut(struct rdsib_state *state, struct rdsib_native_path *p
 	struct rdsib_initiator *ini = state->native->initiator;
 	struct rdsib_part *part = rdsib_part_of(ini, ini->next);
 	u32 most = rdsib_spread_piece(state, path, RDSIB_LOAD_PARTS);
+	u32 lanes = state->native->spread.count;
 
-	if (state->native->spread.count > 1)
-		most = min(most, max_t(u32, op->access.total / state->native->spread.count, SZ_64K));
+	if (lanes > 1)
+		most = min(most, max_t(u32, op->access.total / lanes, SZ_64K));
 	*part = (struct rdsib_part) {
 		.id = ini->next++, .op = op, .at = op->cut, .span.vec = op->vec,
 	};

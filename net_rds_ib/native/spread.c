@@ -111,7 +111,9 @@ static bool lane_takes(const struct rdsib_state *state, struct rdsib_native_path
 /* When the lane could begin to deliver something new, from now. */
 static u64 lane_free_ns(const struct rdsib_lane *lane, enum rdsib_load load)
 {
-	return max_t(u64, lane->rtt_ns, rdsib_meter_ns(&lane->meters[load], lane->meters[load].flight));
+	const struct rdsib_meter *meter = &lane->meters[load];
+
+	return max_t(u64, lane->rtt_ns, rdsib_meter_ns(meter, meter->flight));
 }
 
 /* Spreads for a while, and has @width lanes dialed on every candidate if that is more. */
@@ -168,7 +170,8 @@ static struct rdsib_native_path *spread_choose(struct rdsib_state *state, enum r
 		flight += meter->flight;
 		ns = lane_free_ns(&path->lane, load);
 		if (lane_takes(state, path, load, backlog)) {
-			if (path == rdsib_native_active(state) && !meter->flight && piece == backlog)
+			if (path == rdsib_native_active(state) && !meter->flight &&
+			    piece == backlog)
 				return path;
 			ns += rdsib_meter_ns(meter, piece);
 			best = ns < best_ns ? path : best;
@@ -179,7 +182,8 @@ static struct rdsib_native_path *spread_choose(struct rdsib_state *state, enum r
 		}
 	}
 	spread_weigh(state, load, flight, backlog, now);
-	if (others_rate && best_ns > others_ns + div64_u64((u64)backlog * NSEC_PER_MSEC, others_rate))
+	if (others_rate &&
+	    best_ns > others_ns + div64_u64((u64)backlog * NSEC_PER_MSEC, others_rate))
 		return NULL;
 	return best;
 }
@@ -247,7 +251,7 @@ static void spread_review(struct rdsib_state *state, u64 total, u64 ms, u64 now)
 	struct rdsib_native_path *path;
 
 	rdsib_for_each_native(path, state) {
-		path->base.share = total ? div64_u64(100 * path->lane.carried + total / 2, total) : 0;
+		path->base.share = div64_u64(100 * path->lane.carried + total / 2, total ?: 1);
 		path->base.rate = div64_u64(path->lane.carried * MSEC_PER_SEC, ms);
 		path->lane.carried = 0;
 		if (spread->until && path->base.phase == RDSIB_UP)

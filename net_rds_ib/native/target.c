@@ -137,8 +137,9 @@ struct rdsib_target_part *rdsib_target_next(const struct rdsib_state *state,
 		/* A program may use an atomic to signal that earlier reads and writes are over. */
 		if (rdsib_opcode_is_atomic(part->access.opcode))
 			return rdmas ? NULL : part;
-		return rdmas < RDSIB_MAX_RDMAS && serving->rdma_bytes < RDSIB_MAX_RDMA_BYTES ? part :
-											       NULL;
+		if (rdmas == RDSIB_MAX_RDMAS || serving->rdma_bytes >= RDSIB_MAX_RDMA_BYTES)
+			return NULL;
+		return part;
 	}
 	return NULL;
 }

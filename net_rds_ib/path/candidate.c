@@ -176,7 +176,7 @@ struct survey {
 	u32 standby_attempts;
 	u32 sharing;	/* healthy paths and attempts that share a port with a better one */
 	u64 preferred_attempt;
-	u64 peers_standby;	/* until when the peer's attempts at a standby are worth waiting for */
+	u64 peers_standby;	/* until when to wait for the peer's attempts at a standby */
 	bool up;
 };
 
@@ -197,7 +197,8 @@ static struct survey survey_paths(struct rdsib_candidates *cands, const struct r
 		survey.healthy += healthy;
 		survey.sharing += (healthy || attempt) && (path->shares || (cand && cand->shares));
 		if (!path->dialed && !path->preferred && path->phase != RDSIB_UP)
-			survey.peers_standby = max(survey.peers_standby, path_covers_until(path, now));
+			survey.peers_standby = max(survey.peers_standby,
+						   path_covers_until(path, now));
 		if (!attempt)
 			continue;
 		if (path->preferred)

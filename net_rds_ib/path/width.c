@@ -39,10 +39,11 @@ static u8 width_free_lane(const struct rdsib_candidate *cand, const struct rdsib
 struct rdsib_candidate *rdsib_width_next(struct rdsib_candidates *cands, struct rdsib_paths *paths,
 					 u8 *lane, u64 now)
 {
+	u32 pause = READ_ONCE(paths->timing->backoff_max);
 	struct rdsib_candidate *cand;
 
 	for (cand = cands->cand; cand < cands->cand + cands->count && paths->width > 1; cand++) {
-		u64 due = cand->narrowed ? cand->narrowed + READ_ONCE(paths->timing->backoff_max) : 0;
+		u64 due = cand->narrowed ? cand->narrowed + pause : 0;
 		u32 most = min_t(u32, paths->width, RDSIB_MAX_LANES / cands->count);
 
 		if (cand->last_resort && paths->active && !paths->active->last_resort)

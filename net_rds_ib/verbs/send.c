@@ -182,7 +182,8 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 	struct rdsib_send *send = to_send(sq->free.next);
 
 	send->write = (struct ib_rdma_wr) {
-		.wr = { .opcode = frame->len ? IB_WR_SEND : IB_WR_RDMA_WRITE, .sg_list = send->sge },
+		.wr.opcode = frame->len ? IB_WR_SEND : IB_WR_RDMA_WRITE,
+		.wr.sg_list = send->sge,
 	};
 	if (unlikely(sq->broken || (frame->len && send_map(ep, send, frame)))) {
 		sq->broken = true;

@@ -105,8 +105,13 @@ bool path_works(const struct record *path)
 	return state == RDS_IB_PATH_ACTIVE || state == RDS_IB_PATH_STANDBY;
 }
 
+static bool same_address(const struct record *one, const struct record *other, int type)
+{
+	return IN6_ARE_ADDR_EQUAL(record_ip(one, type), record_ip(other, type));
+}
+
 bool paths_join_same_addresses(const struct record *one, const struct record *other)
 {
-	return IN6_ARE_ADDR_EQUAL(record_ip(one, RDS_IB_A_LOCAL), record_ip(other, RDS_IB_A_LOCAL)) &&
-	       IN6_ARE_ADDR_EQUAL(record_ip(one, RDS_IB_A_REMOTE), record_ip(other, RDS_IB_A_REMOTE));
+	return same_address(one, other, RDS_IB_A_LOCAL) &&
+	       same_address(one, other, RDS_IB_A_REMOTE);
 }

@@ -184,15 +184,16 @@ static struct timespec *next_landing(struct timespec *wait)
 static int is_severed(const uint8_t *frame, size_t len)
 {
 	struct {
-		struct ether_header eth;
 		struct iphdr ip;
 		struct udphdr udp;
-	} __attribute__((packed)) head;
+	} head;
+	struct ether_header eth;
 
-	if (!route.severed || len < sizeof(head))
+	if (!route.severed || len < sizeof(eth) + sizeof(head))
 		return 0;
-	memcpy(&head, frame, sizeof(head));
-	if (head.eth.ether_type != htons(ETHERTYPE_IP) || head.ip.protocol != IPPROTO_UDP ||
+	memcpy(&eth, frame, sizeof(eth));
+	memcpy(&head, frame + sizeof(eth), sizeof(head));
+	if (eth.ether_type != htons(ETHERTYPE_IP) || head.ip.protocol != IPPROTO_UDP ||
 	    head.udp.dest != htons(ROCE_PORT))
 		return 0;
 	if (!route.port && len >= LONG_PACKET) {

@@ -72,8 +72,8 @@ def network(cluster: Cluster, *shapes: Shape) -> Iterator[None]:
 @cache
 def rate_over(cluster: Cluster, work: Work, *shapes: Shape) -> float:
     """Each round starts with an empty cache."""
-    with network(cluster, *shapes), \
-            pair.connect(OURS, work, *cluster.nodes) as ends:
+    a, b = cluster.nodes
+    with network(cluster, *shapes), pair.connect(OURS, work, a, b) as ends:
         ends.run(WARM_UP)
         return ends.run(MEASURED).rate * work.size
 

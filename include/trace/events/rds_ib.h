@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The module's tracepoints, for paths, lanes, connection manager events, stalls and native frames. */
+/* The module's tracepoints: paths, lanes, connection manager events, stalls and native frames. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM rds_ib
 

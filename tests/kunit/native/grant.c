@@ -216,7 +216,8 @@ static void direct_part_takes_no_result(struct kunit *test)
 	start_inside(fix, RDSIB_OP_READ, 1);
 	emit(fix, 0);
 	EXPECT_REASON(test,
-		      rdsib_initiator_receive(&fix->asker.state, fix->asker.paths, &result, &in, NOW),
+		      rdsib_initiator_receive(&fix->asker.state, fix->asker.paths, &result, &in,
+					      NOW),
 		      RDSIB_R_BAD_OPERATION);
 }
 

@@ -54,7 +54,8 @@ static void only_unordered_parts_spread(struct kunit *test)
 
 	spread(fix);
 	for (i = 0; i < 2; i++)
-		start(fix, sequence->ops[i].opcode, sequence->ops[i].handle, sequence->ops[i].pages);
+		start(fix, sequence->ops[i].opcode, sequence->ops[i].handle,
+		      sequence->ops[i].pages);
 	exchange_all(fix, counts);
 	KUNIT_EXPECT_EQ(test, counts[0], sequence->parts[0]);
 	KUNIT_EXPECT_EQ(test, counts[1], sequence->parts[1]);

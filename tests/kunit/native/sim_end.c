@@ -103,7 +103,8 @@ static bool send_data(struct sim_side *side)
 	struct sim *sim = side->end->sim;
 	struct rdsib_frame frame;
 
-	if (path->base.phase != RDSIB_UP || side->sends_posted - side->sends_done == RDSIB_SQ_DEPTH ||
+	if (path->base.phase != RDSIB_UP ||
+	    side->sends_posted - side->sends_done == RDSIB_SQ_DEPTH ||
 	    !(path->lane.probe_due || rdsib_data_due(state, path, sim->now)))
 		return false;
 	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_runs);
@@ -209,7 +210,8 @@ void sim_end_tick(struct sim_end *end)
 	state->agenda.deadline = RDSIB_NEVER;
 	rdsib_liveness_tick(state, sim->now);
 	while ((spare = rdsib_width_surplus(&end->cands, &state->paths, sim->now)))
-		rdsib_native_path_down(state, rdsib_to_native(spare), RDSIB_R_UNUSED, false, sim->now);
+		rdsib_native_path_down(state, rdsib_to_native(spare), RDSIB_R_UNUSED, false,
+				       sim->now);
 	rdsib_for_each_native(path, state) {
 		if (path->health.news & RDSIB_LANE_LEFT)
 			sim_trace(end, "link %u is left", sim_side_of(path)->conn->route);

@@ -147,9 +147,10 @@ static const u32 idle_receives[RDSIB_NR_EPS] = {
 static void repost(struct sim_side *side, enum rdsib_ep_kind kind)
 {
 	bool busy = kind == RDSIB_EP_DATA && side->path.busy_until;
+	u32 wanted = busy ? SIM_BUSY_RECEIVES : idle_receives[kind];
 	struct sim_pipe *pipe = &side->pipes[kind];
 
-	while (pipe->posted.count + pipe->filled < (busy ? SIM_BUSY_RECEIVES : idle_receives[kind])) {
+	while (pipe->posted.count + pipe->filled < wanted) {
 		/* The pool of large buffers may be empty. */
 		bool large = busy && !sim_one_in(side->end->sim, 8);
 
