@@ -50,7 +50,7 @@ WEIGHTS = {
 
 
 def await_busy_links(cluster):
-    """The debug kernel is short of CPU time, so the shares keep changing."""
+    """Lanes on probation come back one by one."""
     a, b = cluster.nodes
     idle = {link.index for link in cluster.links}
 
@@ -66,7 +66,8 @@ def run_round(cluster, dice, count):
     last = ExitStack()
     for number in range(count):
         [fault] = dice.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        link, node = cluster.links[number % 4], dice.choice(cluster.nodes)
+        link = cluster.links[number % len(cluster.links)]
+        node = dice.choice(cluster.nodes)
         overlap = dice.random() < OVERLAP_CHANCE
         hold = dice.uniform(*HOLD_SECONDS)
         print(f"{fault.__name__} on link {link.index} at {node.name} for "
@@ -83,8 +84,12 @@ def run_round(cluster, dice, count):
 
 
 @pytest.mark.soak
-@pytest.mark.cluster(links=4)
-def test_random_faults(cluster):
+@pytest.mark.parametrize("busy", [
+    pytest.param(True, marks=pytest.mark.cluster(kernel="6.12", links=4)),
+    pytest.param(False, marks=pytest.mark.cluster(links=2))],
+    ids=["busy", "debug"])
+def test_random_faults(cluster, busy):
+    """The debug kernel is too slow to fill its links."""
     a, b = cluster.nodes
     dice = random.Random(SEED)
     print(f"SOAK_SEED={SEED} SOAK_FAULTS={COUNT}")
@@ -92,9 +97,12 @@ def test_random_faults(cluster):
     for link in cluster.links:
         link.shape(faults.SLOW_RATE)
     streams = Streams(a, b, deadline=600 + 10 * COUNT, sockets=2,
-                      size="0:64K", buffer="64K")
+                      size="0:64K", buffer="64K",
+                      **({} if busy else {"rate": 10}))
+    streams.advance()
     for done in range(0, COUNT, ROUND):
-        await_busy_links(cluster)
+        if busy:
+            await_busy_links(cluster)
         run_round(cluster, dice, min(ROUND, COUNT - done))
         streams.advance()
         cluster.check()

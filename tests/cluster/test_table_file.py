@@ -10,8 +10,10 @@ pytestmark = pytest.mark.cluster(kernel="any", links=2)
 
 BAD_FILE = 2
 PLAIN = ("192.0.2.2 198.51.100.2 allow from 198.51.100.1\n"
+         "192.0.2.2 203.0.113.2 standby\n"
          "2001:db8::b 2001:db8:1::b forbid\n")
 ENTRIES = [("192.0.2.2", "198.51.100.2", "allow", "198.51.100.1"),
+           ("192.0.2.2", "203.0.113.2", "standby", None),
            ("2001:db8::b", "2001:db8:1::b", "forbid", None)]
 OTHER = "192.0.2.9 198.51.100.9 allow\n"
 
