@@ -91,6 +91,7 @@ static bool lane_must_wait(const struct rdsib_state *state, const struct rdsib_n
 	       !list_empty(&state->tx.unacked);
 }
 
+/* Until the peer has sent its addresses on a path, it may yet call that a last resort. */
 static void active_open_lanes(struct rdsib_state *state, u64 now)
 {
 	struct rdsib_native_path *path, *other, *active = rdsib_native_active(state);
@@ -101,6 +102,7 @@ static void active_open_lanes(struct rdsib_state *state, u64 now)
 	rdsib_for_each_native(path, state) {
 		path->health.open = path == active || (path_rank(state, path, now) == wanted &&
 						       path->features == active->features &&
+						       path->base.listed &&
 						       !lane_must_wait(state, path));
 		count += path->health.open;
 		if (path->base.phase == RDSIB_UP && now < path->health.trusted)

@@ -38,10 +38,10 @@ bool rdsib_data_due(struct rdsib_state *state, struct rdsib_native_path *path, u
 
 	if (path->base.phase != RDSIB_UP)
 		return false;
-	path->records_due = rdsib_spread_offers_records(state, path, now);
+	path->records_due = rdsib_spread_offers_records(state, path, now) && !path->lane.probe_due;
 	if (!rdsib_credits_can_send(credits))
 		return false;
-	return path->records_due || path->frame_due || path->burn_due ||
+	return path->records_due || path->frame_due || path->burn_due || path->lane.probe_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
 	       rdsib_initiator_due(&path->asking) || rdsib_target_due(path->serving) ||
 	       rdsib_grants_due(path->grants);
@@ -136,6 +136,7 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 		linger(state, &path->warm_until, now);
 	else
 		frame->signal = !path->warm_until;
+	frame->signal |= path->lane.probe_due;
 	rdsib_lane_sent(state, &path->lane, frame, path->records_due, now);
 }
 

@@ -116,8 +116,9 @@ static void lane_add_mark(struct rdsib_state *state, struct rdsib_lane *lane, u3
 		.bytes = bytes,
 		.queue_ns = min_t(u64, queue, U32_MAX),
 		.timed = len + bytes <= TIMED_FRAME && !records->flight && !parts->flight,
-		.probe = !len,
+		.probe = lane->probe_due,
 	};
+	lane->probe_due = false;
 }
 
 /* Notes a frame that has been built. @records says whether it holds any. */
@@ -148,7 +149,6 @@ void rdsib_lane_build_probe(struct rdsib_state *state, struct rdsib_native_path 
 			    struct rdsib_frame *frame)
 {
 	frame->signal = true;
-	path->lane.probe_due = false;
 	path->lane.frames_sent++;
 	lane_add_mark(state, &path->lane, 0, 0);
 }

@@ -60,6 +60,16 @@ static bool send_control(struct rdsib_native_path *path, enum rdsib_frame_type t
 	return true;
 }
 
+/*
+ * After an RDMA write of no bytes, soft-RoCE cannot answer an earlier read again: it warns, and
+ * fails the connection. So while one of ours is under way, the next data frame is the probe.
+ */
+static bool path_is_reading(const struct rdsib_native_path *path)
+{
+	return path->asking.direct_bytes ||
+	       (path->serving && rdsib_target_is_writing(path->serving));
+}
+
 static void send_data(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_state *state = &path->session->state;
@@ -69,7 +79,8 @@ static void send_data(struct rdsib_native_path *path, u64 now)
 	if (unlikely(!list_empty(&state->ops.queue) || path->serving) &&
 	    !rdsib_remote_start(path, now))
 		rdsib_state_wake_at(state, now + NO_BUFFER_RETRY_MS);
-	if (unlikely(path->lane.probe_due) && frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
+	if (unlikely(path->lane.probe_due) && !path_is_reading(path) &&
+	    frame_begin(path, RDSIB_EP_DATA, &frame, now)) {
 		rdsib_lane_build_probe(state, path, &frame);
 		rdsib_ep_commit(ep, &frame);
 	}

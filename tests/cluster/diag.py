@@ -133,7 +133,8 @@ def await_settled(a, b):
     """Wait for both paths, and for the end of every other attempt."""
     await_paths(a, b, active=0, standby=1)
     for node, peer in ((a, b), (b, a)):
-        await_state(node, lambda: len(session(node, peer)["paths"]) == 2,
+        await_state(node, lambda: all(path["state"] in WORKING for path
+                                      in session(node, peer)["paths"]),
                     "the other attempts to end")
 
 

@@ -157,6 +157,8 @@ def undisturbed_streams(cluster):
     """No path may end or lose its traffic during the block."""
     a, b = cluster.nodes
     without_probes(cluster)
+    # Further lanes would be dialed during the block.
+    cluster.each(lambda node: sysctl(node, port_lanes=1))
     with Streams(a, b, **BUSY) as streams:
         await_settled(a, b)
         before = cluster.each(endings)
@@ -404,9 +406,10 @@ def test_route_of_the_data_queue_pair_fails(cluster, tmp_path):
             streams.advance()
         number = busiest_queue_pair(tmp_path / "cable")
         with adapters_with(cluster, "dead_qp", number):
-            await_state(a, lambda: counter(a, "path_switches"), "a failover")
+            await_state(a, lambda: counter(a, "lanes_left"), "a lane left")
             streams.advance()
-    assert "retry_exceeded" in {**endings(a), **endings(b)}
+            await_state(a, lambda: "retry_exceeded" in {
+                **endings(a), **endings(b)}, "the adapter to give up")
 
 
 @slow

@@ -52,6 +52,7 @@ static inline void end_start(struct end *end)
 		rdsib_native_add_path(&end->state, &end->paths[link], &pair, true, (u32[]) { 8, 8 },
 				      NOW);
 		end->paths[link].features = RDSIB_FEATURES;
+		end->paths[link].base.listed = true;
 		end->paths[link].lane.meters[RDSIB_LOAD_PARTS].rate = SZ_1M;
 		rdsib_native_open_path(&end->paths[link]);
 		rdsib_liveness_heard(&end->state, &end->paths[link], NOW);
