@@ -108,7 +108,9 @@ static bool send_data(struct sim_side *side)
 	    !(path->lane.probe_due || rdsib_data_due(state, path, sim->now)))
 		return false;
 	rdsib_frame_init(&frame, sim->send_buf, sim_one_in(sim, 2) ? SZ_1K : SZ_2K, sim->max_runs);
-	if (path->lane.probe_due) {
+	/* As behind an RDMA read, a data frame may have to be the probe. */
+	if (path->lane.probe_due &&
+	    !(sim_one_in(sim, 4) && rdsib_data_due(state, path, sim->now))) {
 		sim_trace(side->end, "link %u probes its lane", side->conn->route);
 		rdsib_lane_build_probe(state, path, &frame);
 	} else {
