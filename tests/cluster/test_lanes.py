@@ -7,8 +7,8 @@ import re
 import pytest
 
 from diag import (await_active, await_counter, await_paths, await_state,
-                  counter, counters, endings, lanes, rdsctl, session, shares,
-                  sysctl, tool)
+                  counter, counters, endings, lanes, paths, rdsctl, session,
+                  shares, sysctl, tool)
 from faults import (carrier_lost, device_removed, long_delay, random_loss,
                     route_severed, silent_loss, slow_links, slowdown)
 from lending import Borrower, start_lender
@@ -27,6 +27,11 @@ def set_policy(node, peer, policy, *links):
     for link in links:
         rdsctl(node, "table", "set", peer.address(), peer.address(link),
                policy)
+
+
+def await_standby(a, b):
+    """On any link: a refused attempt gives the next one its turn."""
+    await_state(a, lambda: len(paths(a, b)) > 1, "a standby")
 
 
 def test_every_link_carries_data_and_two_stay_at_rest(cluster):
@@ -69,11 +74,11 @@ def test_light_traffic_stays_on_one_lane_and_leaves_a_long_one(cluster):
     cluster.each(lambda node: sysctl(node, failback_ms=100,
                                      probe_interval_ms=10000))
     with Streams(a, b, size=64, rate=50):
-        await_state(a, lambda: lanes(a, b, 1) and shares(a, b) == {0: 100},
-                    "one of two lanes")
+        await_standby(a, b)
+        await_state(a, lambda: shares(a, b) == {0: 100}, "one lane")
         with long_delay(cluster.links[0], a):
-            await_state(a, lambda: shares(a, b) in ({1: 100}, {2: 100}),
-                        "another lane")
+            await_state(a, lambda: shares(a, b) in (
+                {link: 100} for link in ALL - {0}), "another lane")
             assert lanes(a, b, 0)
         await_state(a, lambda: shares(a, b) == {0: 100}, "the first lane")
     assert not counter(a, "lanes_left")
@@ -84,7 +89,7 @@ def test_route_of_a_data_queue_pair_fails(cluster):
     a, b = cluster.nodes
     trace = Trace(a, "lane", "path")
     connect(a, b)
-    await_paths(a, b, active=0, standby=1)
+    await_standby(a, b)
     with route_severed(cluster.links[0], a):
         Transfer(a, b, count=1, size="8K").finish()
         left, = trace.expect("lane", f"{b.address()} .* lane 0 left")
