@@ -111,7 +111,7 @@ def test_completion_follows_the_words():
     assert complete("-j", "s") == {"sessions", "sockets", "stalls"}
     assert complete("-Q", "8", "table", "l") == {"load"}
     assert complete("table", "set", "192.0.2.1", "192.0.2.2", "") == {
-        "allow", "forbid"}
+        "allow", "standby", "forbid"}
 
 
 @pytest.mark.parametrize("arguments", [
