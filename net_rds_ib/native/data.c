@@ -85,7 +85,7 @@ enum rdsib_reason rdsib_update_receive(struct rdsib_tx *tx, const struct rdsib_w
 static void data_add_records(struct rdsib_state *state, struct rdsib_native_path *path,
 			     struct rdsib_frame *frame, u64 now)
 {
-	bool spreads = state->native->spread.until && state->native->spread.count > 1;
+	bool spreads = rdsib_spread_is_wide(&state->native->spread);
 	bool pipelined = !list_empty(&state->tx.unacked);
 	struct rdsib_lane *lane = &path->lane;
 	u64 quiet = lane->gathering ? rdsib_spread_limit(state, path) / 4 : SIGNAL_BYTES;

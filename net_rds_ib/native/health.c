@@ -20,6 +20,11 @@
 /* Being left again within this time is a strike. */
 #define STRIKE_MS	16000
 
+static bool strike_is_recent(const struct rdsib_strikes *strikes, u64 now)
+{
+	return strikes->left && now < strikes->left + STRIKE_MS;
+}
+
 static void health_start_probation(struct rdsib_health *health, u64 now)
 {
 	health->since = now;
@@ -34,7 +39,7 @@ void rdsib_health_up(struct rdsib_state *state, struct rdsib_native_path *path, 
 
 	path->health.since = now;
 	path->lane.progress = now;
-	if (lanes->strikes.left && now < lanes->strikes.left + STRIKE_MS &&
+	if (strike_is_recent(&lanes->strikes, now) &&
 	    rdsib_pair_equal(&lanes->struck, &path->base.pair)) {
 		path->health.strikes = lanes->strikes;
 		lanes->strikes.left = 0;
@@ -49,9 +54,7 @@ void rdsib_health_up(struct rdsib_state *state, struct rdsib_native_path *path, 
 
 static void health_strike(struct rdsib_strikes *strikes, u64 now)
 {
-	bool again = strikes->left && now < strikes->left + STRIKE_MS;
-
-	strikes->count = again ? min(strikes->count + 1, MAX_STRIKES) : 0;
+	strikes->count = strike_is_recent(strikes, now) ? min(strikes->count + 1, MAX_STRIKES) : 0;
 	strikes->left = now;
 }
 

@@ -141,7 +141,7 @@ void rdsib_initiator_started(struct rdsib_state *state, struct rdsib_native_path
 	path->base.used = now;
 	rdsib_lane_count(&path->lane, part->span.len);
 	rdsib_lane_begin(state, &path->lane, RDSIB_LOAD_PARTS, part->span.len);
-	state->agenda.again |= state->native->spread.until && state->native->spread.count > 1;
+	state->agenda.again |= rdsib_spread_is_wide(&state->native->spread);
 	list_add_tail(&part->list, part->grant ? &path->asking.direct : &path->asking.unsent);
 	if (!part->grant)
 		return;

@@ -201,13 +201,13 @@ struct rdsib_native_path *rdsib_spread_pick(struct rdsib_state *state, enum rdsi
 
 	if (!active)
 		return NULL;
-	if (!spread->until || spread->count <= 1) {
+	if (!rdsib_spread_is_wide(spread)) {
 		u32 flight = active->lane.meters[load].flight;
 
 		if (flight || bytes >= SLACK_BYTES)
 			spread_weigh(state, load, flight, bytes, now);
 	}
-	if (spread->until && spread->count > 1)
+	if (rdsib_spread_is_wide(spread))
 		return spread_choose(state, load, bytes, now);
 	return lane_takes(state, active, load, bytes) ? active : NULL;
 }
@@ -262,7 +262,7 @@ static void spread_review(struct rdsib_state *state, u64 total, u64 ms, u64 now)
 	if (spread->periods >= LINK_PERIODS)
 		state->paths.width = max_t(u8, state->paths.width,
 					   spread->periods < LANE_PERIODS ? 1 : spread->port_lanes);
-	if (spread->until && spread->count > 1) {
+	if (rdsib_spread_is_wide(spread)) {
 		spread_give_chance(state, RDSIB_LOAD_RECORDS, now);
 		spread_give_chance(state, RDSIB_LOAD_PARTS, now);
 	}

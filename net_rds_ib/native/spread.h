@@ -30,6 +30,12 @@ struct rdsib_spread {
 	u8 port_lanes;
 };
 
+/* Whether work is being shared among several lanes. */
+static inline bool rdsib_spread_is_wide(const struct rdsib_spread *spread)
+{
+	return spread->until && spread->count > 1;
+}
+
 struct rdsib_native_path *rdsib_spread_pick(struct rdsib_state *state, enum rdsib_load load,
 					    size_t backlog, u64 now);
 bool rdsib_spread_offers_records(struct rdsib_state *state, struct rdsib_native_path *path,
