@@ -5,7 +5,6 @@ import json
 import re
 import sys
 import textwrap
-import time
 
 from .build import build_module, build_programs
 from .cluster import Cluster
@@ -13,6 +12,7 @@ from .errors import RigError
 from .node import Node
 from .process import Process
 from .qperf import qperf_server
+from .stream import receive_rate
 from .waiting import wait_until
 
 PORT = 4000
@@ -100,21 +100,6 @@ def start_stream(node: Node, *options: object) -> Process:
     return stream
 
 
-def measure_stream(receiver: Process) -> str:
-    def received() -> tuple[int, float]:
-        """At the next report."""
-        seen = receiver.stdout.count("received=")
-        while len(counts := re.findall(r"received=(\d+)\n",
-                                       receiver.stdout)) <= seen:
-            receiver.expect("^progress")
-        return int(counts[-1]), time.monotonic()
-
-    before, start = received()
-    time.sleep(2)
-    after, end = received()
-    return f"{(after - before) * SIZE / (end - start) / 1e6:.1f} MB/s"
-
-
 def pull_cable(cluster: Cluster) -> None:
     announce("Streaming over both links, and pulling a cable")
     source, sink = cluster.nodes
@@ -128,7 +113,7 @@ def pull_cable(cluster: Cluster) -> None:
 
     def show(links: int, text: str) -> None:
         wait_until(lambda: busy_links(source) == links, f"{links} busy links")
-        say(f"{text}: {measure_stream(receiver)}")
+        say(f"{text}: {receive_rate(receiver, 2) * SIZE / 1e6:.1f} MB/s")
 
     show(2, "Both links")
     cluster.links[0].pull_cable()

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One pair of sockets over several links, each slower than a guest's CPU."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from pair import Pair, Work
 from remote import blocks
 from results import Results
 from rig import Cluster, Node
+from rig.stream import next_report, receive_rate
 from sides import OURS, loaded
 from targets import Metric, absolute
 
@@ -97,23 +97,15 @@ def stream_through(cluster: Cluster, fault: Callable[[], object],
         receiver = load.start_stream(sink, SIZE, "--recv", "--progress",
                                      PROGRESS)
         sender = load.start_stream(source, SIZE, "--to", sink.address())
-
-        def received(seconds: float) -> tuple[int, float]:
-            """At the first report from that long after now."""
-            time.sleep(seconds)
-            seen = len(re.findall("received=", receiver.stdout))
-            while len(counts := re.findall(r"received=(\d+)\n",
-                                           receiver.stdout)) <= seen:
-                receiver.expect("^progress")
-            return int(counts[-1]), time.monotonic()
-
-        received(WARM_UP)
+        time.sleep(WARM_UP)
+        next_report(receiver)
         fault()
-        (before, start), (after, end) = received(SETTLE), received(MEASURED)
+        time.sleep(SETTLE)
+        rate = receive_rate(receiver, MEASURED)
         sender.signal()
         pause = load.arrivals(receiver, 60).pause_ms
         sender.wait()
-    return (after - before) * SIZE / (end - start), pause
+    return rate * SIZE, pause
 
 
 def rate_beside_sick_link(fault: Callable[[Cluster], object],
