@@ -4,7 +4,7 @@
 /* A lane may have two round trips' worth under way, or this much, for a poller that runs late. */
 #define SLACK_BYTES	SZ_128K
 /* The same where no small datagram will come to wait behind it. */
-#define DEEP_SLACK_BYTES SZ_1M
+#define DEEP_SLACK_BYTES SZ_2M
 #define SLACK_NS	(32 * NSEC_PER_MSEC)
 /* A frame, or a part, should take about this long on its lane. */
 #define FRAME_NS	(8 * NSEC_PER_MSEC)

@@ -411,7 +411,7 @@ static bool device_suits(struct ib_device *ib)
 	return ib->node_type != RDMA_NODE_IB_SWITCH && attrs->max_send_sge >= RDSIB_MIN_SGE &&
 	       (attrs->max_sge_rd >= RDSIB_MIN_SGE ||
 		rdma_protocol_iwarp(ib, rdma_start_port(ib))) &&
-	       attrs->max_qp_wr >= RDSIB_SQ_DEPTH &&
+	       attrs->max_qp_wr >= max(RDSIB_SQ_DEPTH, RDSIB_RQ_DEPTH) &&
 	       attrs->max_cqe >= RDSIB_CQ_DEPTH &&
 	       attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS &&
 	       rdsib_mr_can_cover(ib, RDSIB_PART_MR_PAGES);

@@ -22,7 +22,7 @@
 #define RDSIB_FRAGMENT_BUF_SIZE	(SZ_4K + 48)
 /* Every device must allow a data endpoint queues of these depths. */
 #define RDSIB_SQ_DEPTH		31
-#define RDSIB_RQ_DEPTH		16
+#define RDSIB_RQ_DEPTH		32
 /* The most private data that a connect request can carry on InfiniBand. */
 #define RDSIB_MAX_PRIVATE_DATA	56
 /* Small receives that a data endpoint starts with, and keeps while it is not busy. */

@@ -244,7 +244,7 @@ static u32 rq_post_chain(struct rdsib_ep *ep, struct list_head *used, u32 *large
 		};
 		rq_slot(ep, rq->posted++)->buf = buf;
 		rq->nr_large += buf->pool == &ep->device->large;
-		*large |= (buf->pool == &ep->device->large) << count++;
+		*large |= (u32)(buf->pool == &ep->device->large) << count++;
 	}
 	if (!count)
 		return 0;

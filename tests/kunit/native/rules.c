@@ -647,12 +647,12 @@ static void only_a_lone_stream_gets_a_deep_queue(struct kunit *test)
 	struct fixture *fix = reach(test, RDSIB_UP);
 
 	fix->path.lane.meters[RDSIB_LOAD_RECORDS].rate = SZ_1M;
-	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_1M);
+	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_2M);
 	KUNIT_ASSERT_EQ(test, queue(fix, PORT, 1, false), 0);
 	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_128K);
 	/* What a long link needs to stay full is never cut. */
-	rdsib_lane_timed(&fix->path.lane, SZ_1M);
-	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_2M);
+	rdsib_lane_timed(&fix->path.lane, SZ_2M);
+	KUNIT_EXPECT_EQ(test, rdsib_spread_limit(&fix->state, &fix->path), SZ_4M);
 }
 
 static struct fixture *reach_lanes(struct kunit *test)

@@ -338,7 +338,7 @@ struct fake *fake_create(void)
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
 		.max_send_sge = RDSIB_MIN_SGE,
 		.max_sge_rd = RDSIB_MIN_SGE,
-		.max_qp_wr = RDSIB_SQ_DEPTH,
+		.max_qp_wr = RDSIB_RQ_DEPTH,
 		.max_cqe = RDSIB_CQ_DEPTH,
 		.max_mr = 16,
 		.page_size_cap = PAGE_SIZE,
