@@ -214,9 +214,12 @@ def test_namespaces_come_and_go(cluster, kind):
     start_echo(server)
     sysctl(node, namespace_linger_ms=100)
 
-    def visit(number):
-        pod, name = Pod(node, f"guest{number}"), f"guest{number}"
-        address = f"10.0.0.{number + 10}"
+    def create(*numbers):
+        """All at once: none can be made while an siw device is dying."""
+        return [Pod(node, f"guest{number}") for number in numbers]
+
+    def visit(number, pod):
+        name, address = f"guest{number}", f"10.0.0.{number + 10}"
         node.run(["sh", "-ec", make_interface(node, 2, 0, name, pod.pid)])
         pod.run(["sh", "-ec", set_up_interface(node, name, address, name)])
         wait_until(lambda: not pod.run(
@@ -232,17 +235,19 @@ def test_namespaces_come_and_go(cluster, kind):
         for pod in pods:
             wait_until(lambda: not pod.exists(), f"{pod.name} to end")
         delete_returned(node, "guest*")
+        wait_until(lambda: len(leftovers(node)) == (kind != "ipoib"),
+                   "their devices to go")
 
     with Streams(*steady, deadline=3600, **LIGHT):
         for first in range(0, 200, 10):
-            await_end(*map(visit, range(first, first + 10)))
+            numbers = range(first, first + 10)
+            await_end(*map(visit, numbers, create(*numbers)))
     sysctl(node, namespace_linger_ms=3600000)
     for number in range(200, 205):
-        pod = visit(number)
+        pod = visit(number, *create(number))
         node.unload()
         await_end(pod)
         node.load()
-    assert len(leftovers(node)) == (kind != "ipoib")
 
 
 @on(quick="ipoib")
