@@ -213,6 +213,9 @@ def test_namespaces_come_and_go(cluster, kind):
     plug(server, 2)
     start_echo(server)
     sysctl(node, namespace_linger_ms=100)
+    if kind == "siw":
+        # An interface cannot go while siw is still dialing a further lane.
+        cluster.each(lambda each: sysctl(each, port_lanes=1))
 
     def create(*numbers):
         """All at once: none can be made while an siw device is dying."""
@@ -229,6 +232,8 @@ def test_namespaces_come_and_go(cluster, kind):
         if number % 2:
             pod.run(["ip", "link", "delete", name])
         pod.delete()
+        if kind == "siw" and not number % 2:
+            wait_until(lambda: not pod.exists(), "its VLAN's id to be free")
         return pod
 
     def await_end(*pods):
