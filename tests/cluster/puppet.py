@@ -2,6 +2,7 @@
 """Sockets in a guest that a test moves one step at a time, with rds-stall."""
 
 import json
+from select import POLLOUT
 
 from diag import await_state, tool
 
@@ -15,7 +16,7 @@ class Puppet:
     """One process. Port 0 picks a port for each socket."""
 
     def __init__(self, node, port=0, limit=LIMIT, sockets=1, address=None,
-                 user=None, cgroup=None):
+                 user=None, cgroup=None, shared=False):
         self.node = node
         self.endpoint = address or node.address(), port
         command = [tool("rds-stall")]
@@ -26,6 +27,8 @@ class Puppet:
         self.process = node.start(command)
         if user:
             self.ask("user", user)
+        if shared:
+            self.ask("share")
         self.ask("open", *self.endpoint, limit, sockets)
 
     def begin(self, *words):
@@ -64,5 +67,23 @@ class Puppet:
     def poll(self, milliseconds=PATIENCE_MS):
         return self.ask("poll", milliseconds)["events"]
 
+    def gauges(self, endpoint):
+        """This clears SO_ERROR."""
+        return self.ask("gauges", *endpoint)
+
     def close(self):
         self.ask("close")
+
+
+def check_stall_as_a_full_socket(writer, reader):
+    """One datagram fills the reader, so there is exactly one stall."""
+    to = reader.endpoint
+    writer.ask("eagain")
+    assert writer.offer(to, 1, 2 * LIMIT) == (1, "")
+    await_state(writer.node, lambda: writer.gauges(to)["stalled"], "the stall")
+    assert writer.offer(to) == (0, "EAGAIN")
+    assert not writer.ask("pollout", 50)["events"]
+    reader.read(1)
+    assert writer.ask("pollout", PATIENCE_MS)["events"] == POLLOUT
+    assert not writer.poll(0) and not writer.gauges(to)["stalled"]
+    assert writer.offer(to) == (1, "")

@@ -2,14 +2,18 @@
 """Python in a guest, with the module that the project ships."""
 
 import ast
+import socket
+import struct
 
 from rig import ROOT, guest_path
 
 PYTHON = ["env", f"PYTHONPATH={guest_path(ROOT / 'scripts/python')}",
           "/usr/bin/python3", "-BSu"]
 
+RDS_CANCEL_SENT_TO = 1
+
 SERVER = """
-import dataclasses, sys
+import dataclasses, socket, sys
 from rds_ib import *
 
 def take(sock):
@@ -35,6 +39,11 @@ class Script:
 
     def post(self, to, **options):
         self(f"s.post(b'x', {to}, **{options})")
+
+    def cancel(self, to):
+        name = struct.pack("HH4s8x", socket.AF_INET, socket.htons(to[1]),
+                           socket.inet_aton(to[0]))
+        self(f"s.setsockopt(socket.SOL_RDS, {RDS_CANCEL_SENT_TO}, {name})")
 
     def take(self):
         """The name of the next piece of news, and its fields."""

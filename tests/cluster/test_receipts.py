@@ -6,7 +6,7 @@ import pytest
 from diag import (await_counter, await_paths, await_state, counter, endings,
                   session, sysctl)
 from faults import carrier_lost, reload, silent_loss
-from puppet import PORT, Puppet
+from puppet import LIMIT, PORT, SIZE, Puppet, check_stall_as_a_full_socket
 from script import Script
 from traffic import ping, start_echo
 
@@ -21,17 +21,52 @@ def reach(sender, endpoint):
 
 
 def test_deadline_says_whether_it_may_have_arrived(cluster):
+    """Only a freeze's first datagram is sure to leave. Others wait for it."""
     a, b = cluster.nodes
-    reader, sender = Puppet(b, PORT), Script(a)
-    reach(sender, reader.endpoint)
+    reader, sender, plain = Puppet(b, PORT), Script(a), Puppet(a)
+    to = reader.endpoint
+    reach(sender, to)
     b.freeze()
-    sender.post(reader.endpoint, token=1, deadline_ms=200)
+    sender.post(to, token=3)
+    await_state(a, lambda: plain.ask("unacked")["count"], "it to leave")
+    sender.cancel(to)
+    assert sender.take() == ("Receipt", 3, "CANCELLED")
+    b.thaw()
+    # Its acknowledgment brings no second receipt.
+    reach(sender, to)
+
+    plain.ask("recverr")
+    plain.ask("deadline", 200)
+    b.freeze()
+    plain.offer(to)
+    plain.ask("deadline", 0)
+    plain.offer(to)
+    assert plain.poll()
+    gauges = plain.gauges(to)
+    assert gauges["error"] == "ETIMEDOUT"
+    assert (gauges["queued"], gauges["outq"]) == (1, SIZE)
+    assert SIZE < gauges["memory"] < 8 * SIZE
+    assert plain.ask("report") == {"error": "ETIMEDOUT", "address": to[0],
+                                   "port": PORT, "count": 1, "may_arrive": 1}
+    b.thaw()
+    await_state(a, lambda: plain.gauges(to) == {
+        "error": "", "outq": 0, "memory": 0, "queued": 0, "stalled": 0,
+        "connected": 1}, "the queue to empty")
+
+    b.freeze()
+    sender.post(to, token=1, deadline_ms=200)
     assert sender.take() == ("Receipt", 1, "OVERDUE")
     sender.post(("192.0.2.200", PORT), token=2, deadline_ms=200)
     assert sender.take() == ("Receipt", 2, "EXPIRED")
     b.thaw()
-    reach(sender, reader.endpoint)
-    assert counter(a, "drop_deadline") == 2
+    reach(sender, to)
+    assert counter(a, "drop_deadline") == 3
+
+
+@pytest.mark.slow
+def test_stall_as_a_full_socket(cluster):
+    a, b = cluster.nodes
+    check_stall_as_a_full_socket(Puppet(a, limit=4 * LIMIT), Puppet(b, PORT))
 
 
 @pytest.mark.slow

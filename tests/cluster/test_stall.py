@@ -241,7 +241,7 @@ def test_error_queue_names_unbound_port(cluster):
         report = sender.ask("report")
         reported += report.pop("count")
         assert report == {"error": "ECONNREFUSED", "address": b.address(),
-                          "port": PORT}
+                          "port": PORT, "may_arrive": 0}
     assert reported == 3
     ping(a, b)
     assert sender.poll(0) == 0
@@ -267,7 +267,7 @@ def test_error_queue_counts_what_a_restart_lost(cluster):
     report = sender.ask("report")
     lost = report.pop("count")
     assert report == {"error": "ECONNRESET", "address": b.address(),
-                      "port": PORT}
+                      "port": PORT, "may_arrive": 1}
     assert counter(a, "drop_peer_restarted") == lost
     assert sender.offer(reader.endpoint) == (1, "")
     assert reader.read(6 - lost) == 5

@@ -16,6 +16,7 @@
 
 int sockets[MAX_SOCKETS];
 unsigned int nr_sockets;
+static bool sharing;
 
 static void do_open(char **args)
 {
@@ -24,8 +25,13 @@ static void do_open(char **args)
 	u16 first = parse_number(args[1], UINT16_MAX);
 
 	for (u64 i = 0; i < count; i++) {
-		int fd = sock_bound(addr_parse(args[0], first ? first + i : 0));
+		union addr local = addr_parse(args[0], first ? first + i : 0);
+		int fd = sock_open();
 
+		if (sharing)
+			sock_enable(fd, SOL_RDS, RDS_IB_REUSEPORT);
+		if (bind(fd, &local.sa, addr_len(&local)))
+			err(EXIT_FAILURE, "bind to port %u", addr_port(&local));
 		sock_set_limits(fd, limit);
 		sock_set_timeout(fd, SO_RCVTIMEO, PATIENCE_MS * NS_PER_MS);
 		sockets[nr_sockets++] = fd;
@@ -49,6 +55,26 @@ static void do_recverr(char **args)
 {
 	(void)args;
 	sock_enable(sockets[0], SOL_RDS, RDS_IB_RECVERR);
+}
+
+static void do_share(char **args)
+{
+	(void)args;
+	sharing = true;
+}
+
+static void do_eagain(char **args)
+{
+	(void)args;
+	sock_enable(sockets[0], SOL_RDS, RDS_IB_STALL_EAGAIN);
+}
+
+static void do_deadline(char **args)
+{
+	int ms = parse_number(args[0], INT_MAX);
+
+	if (setsockopt(sockets[0], SOL_RDS, RDS_IB_DEADLINE, &ms, sizeof(ms)))
+		err(EXIT_FAILURE, "RDS_IB_DEADLINE");
 }
 
 static void do_cancel(char **args)
@@ -98,6 +124,9 @@ static const struct command {
 	{ "close", do_close, 0, "close all sockets" },
 	{ "monitor", do_monitor, 0, "set RDS_CONG_MONITOR" },
 	{ "recverr", do_recverr, 0, "set RDS_IB_RECVERR" },
+	{ "eagain", do_eagain, 0, "set RDS_IB_STALL_EAGAIN" },
+	{ "deadline", do_deadline, 1, "MS: set RDS_IB_DEADLINE" },
+	{ "share", do_share, 0, "open later sockets with RDS_IB_REUSEPORT" },
 	{ "tos", do_tos, 1, "N: give the sockets the types of service from N on" },
 	{ "user", do_user, 1, "UID: open later sockets as that user" },
 	{ "send", do_send, 4, "ADDR PORT SIZE N: send N datagrams, blocking" },
@@ -112,6 +141,8 @@ static const struct command {
 	{ "skip", do_skip, 1, "N: receive N datagrams of any content" },
 	{ "gather", do_gather, 1, "N: receive N datagrams of any content, on any socket" },
 	{ "poll", do_poll, 1, "MS: wait for POLLIN or POLLERR" },
+	{ "pollout", do_pollout, 1, "MS: wait for POLLOUT or POLLERR" },
+	{ "gauges", do_gauges, 2, "ADDR PORT: SO_ERROR, the send queue, and RDS_IB_DEST_INFO" },
 	{ "update", do_update, 0, "receive a congestion update" },
 	{ "report", do_report, 0, "receive from the error queue" },
 	{ "unacked", do_unacked, 0, "count the node's datagrams in flight" },

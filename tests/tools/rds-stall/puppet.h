@@ -24,6 +24,8 @@ void do_read(char **args);
 void do_skip(char **args);
 void do_gather(char **args);
 void do_poll(char **args);
+void do_pollout(char **args);
+void do_gauges(char **args);
 void do_update(char **args);
 void do_report(char **args);
 

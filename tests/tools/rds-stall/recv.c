@@ -120,4 +120,5 @@ void do_report(char **args)
 	printf("\"error\": \"%s\", \"address\": \"%s\", \"port\": %u, \"count\": %u",
 	       strerrorname_np(error.ee_errno), inet_ntoa(to.in.sin_addr), addr_port(&to),
 	       error.ee_info);
+	printf(", \"may_arrive\": %u", error.ee_data);
 }

@@ -2,9 +2,12 @@
 /* Sending. A datagram that has room starts with its number among those to its port. */
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
+#include <linux/sock_diag.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "lib/pattern.h"
@@ -59,6 +62,36 @@ void do_send(char **args)
 void do_offer(char **args)
 {
 	send_many(args, nr_sockets, MSG_DONTWAIT);
+}
+
+void do_pollout(char **args)
+{
+	printf("\"events\": %d", sock_poll(sockets[0], POLLOUT, parse_number(args[0], INT_MAX)));
+}
+
+static void get_option(int level, int option, void *value, socklen_t len)
+{
+	if (getsockopt(sockets[0], level, option, value, &len))
+		err(EXIT_FAILURE, "getting option %d of level %d", option, level);
+}
+
+void do_gauges(char **args)
+{
+	union addr to = addr_parse_endpoint(args[0], args[1]);
+	struct rds_ib_dest_info dest = {};
+	u32 memory[SK_MEMINFO_VARS];
+	int error, outq;
+
+	memcpy(&dest.name, &to, addr_len(&to));
+	get_option(SOL_RDS, RDS_IB_DEST_INFO, &dest, sizeof(dest));
+	get_option(SOL_SOCKET, SO_MEMINFO, memory, sizeof(memory));
+	get_option(SOL_SOCKET, SO_ERROR, &error, sizeof(error));
+	if (ioctl(sockets[0], SIOCOUTQ, &outq))
+		err(EXIT_FAILURE, "SIOCOUTQ");
+	printf("\"error\": \"%s\", \"outq\": %d, \"memory\": %u, ",
+	       error ? strerrorname_np(error) : "", outq, memory[SK_MEMINFO_WMEM_QUEUED]);
+	printf("\"queued\": %u, \"stalled\": %u, \"connected\": %u", dest.queued, dest.stalled,
+	       dest.connected);
 }
 
 static void await_pollout(int fd)
