@@ -221,6 +221,13 @@ struct rdsib_flow *rdsib_flow_get(struct rdsib_sender *sender, const struct rdsi
 	return flow;
 }
 
+/* Whether a send might replace @flow, because an address may have moved to or from this node. */
+static bool flow_is_stale(const struct rdsib_flow *flow)
+{
+	return flow->changes != rdsib_local_changes(flow->sender->rn) &&
+	       (flow_idle(flow) || !flow->transport->keeps);
+}
+
 static void flow_describe(const struct rdsib_flow *flow, struct rds_ib_dest_info *info)
 {
 	struct rdsib_peer_status peer_status = {};
@@ -251,6 +258,8 @@ int rdsib_sender_describe(struct rdsib_sender *sender, const struct rdsib_addr *
 
 	spin_lock(&sender->lock);
 	flow = flow_find(sender, addr, port);
+	if (flow && flow_is_stale(flow))
+		flow = NULL;
 	if (flow)
 		flow_describe(flow, info);
 	spin_unlock(&sender->lock);

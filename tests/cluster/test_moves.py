@@ -7,6 +7,7 @@ from diag import (WORKING, await_counter, await_state, counter, endings,
                   netlink, sessions, sysctl)
 from puppet import PORT, SIZE, Puppet
 from rig import Node
+from script import Script
 
 pytestmark = pytest.mark.cluster(kernel="6.12", nodes=3, links=2)
 
@@ -157,6 +158,11 @@ def test_holder_need_not_give_up_the_address(cluster, service, fault):
 def test_sender_that_waits_for_a_local_port_follows(cluster, service):
     a, b, _ = cluster.nodes
     service.give_to(a)
+    # With its own type of service, it has no session with the next holder.
+    idle, unbound = Puppet(a), (service.address, PORT + 1)
+    idle.ask("tos", 8)
+    idle.offer(unbound)
+    assert idle.gauges(unbound)["connected"]
     sent = service.client.fill(service.endpoint)
     stalls = counter(a, "send_stalled")
     service.client.begin("send", *service.endpoint, SIZE, 1)
@@ -165,3 +171,16 @@ def test_sender_that_waits_for_a_local_port_follows(cluster, service):
     service.take_from(a)
     assert service.client.answer() == {"sent": 1, "error": ""}
     assert service.sockets[b].read(1) == sent
+    assert not idle.gauges(unbound)["connected"]
+
+
+@pytest.mark.slow
+def test_watch_of_a_local_address_follows_at_the_next_send(cluster, service):
+    a, address = service.node, service.address
+    service.give_to(a)
+    watcher = Script(a, unreachable_ms=100)
+    watcher.post(service.endpoint)
+    assert watcher.take() == ("PeerEvent", address, True, 0, 0)
+    service.take_from(a)
+    watcher.post((address, 0))
+    assert watcher.take() == ("PeerEvent", address, False, 1, 0)
