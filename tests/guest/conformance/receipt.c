@@ -155,6 +155,24 @@ static void none_for_a_refused_send(void)
 	expect_nothing(p.rx);
 }
 
+/* No datagram is sent, so nothing finds out that the port is unbound. */
+static void silent_send(void)
+{
+	struct rds_iovec vec = memory_vec(pattern(1), sizeof(u64));
+	int fd = patient_socket(here);
+	struct letter letter;
+	static u64 word;
+	u64 cookie;
+
+	CHECK_OK(memory_register(fd, &word, sizeof(word), 0, &cookie));
+	letter_begin(&letter, addr_with_port(here, SPARE_PORT), NULL, 0);
+	letter_add_transfer(&letter, cookie, 0, &vec, 1, RDS_RDMA_READWRITE | RDS_RDMA_SILENT, 0);
+	add_receipt(&letter, 1);
+	CHECK_OK(letter_send(fd, &letter, 0));
+	expect_receipt(fd, 1, RDS_RDMA_SUCCESS);
+	CHECK(pattern_matches(&word, sizeof(word), 1));
+}
+
 static void check_failed_operation(union addr to)
 {
 	struct rds_iovec vec = memory_vec(scratch, 1);
@@ -185,6 +203,7 @@ const struct test_case receipt_cases[] = {
 	{ "cancelled", .run = cancelled },
 	{ "without_the_flag", .run = without_the_flag },
 	{ "none_for_a_refused_send", .run = none_for_a_refused_send },
+	{ "silent_send", .run = silent_send },
 	{ "failed_operation", .run = failed_operation },
 	{}
 };
