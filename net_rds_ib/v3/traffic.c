@@ -170,6 +170,9 @@ static bool receive_frame(struct rdsib_v3_path *path, struct rdsib_inbound *in)
 		reason = read_header(path, in, now);
 
 	if (!reason && rdsib_v3_is_data(&path->proto, in)) {
+		/* A restart's peer event must come before the datagram that shows it. */
+		if (unlikely(state->agenda.events & RDSIB_EV_RESTARTED))
+			rdsib_session_update(session, now);
 		/* Free the acknowledged datagrams first: a reader woken below may send at once. */
 		rdsib_session_unlock_and_wake(session);
 		reason = take_fragment(path, in);

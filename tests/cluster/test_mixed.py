@@ -11,7 +11,7 @@ from diag import (await_counter, await_state, counter, counters, endings,
 from faults import carrier_lost, device_removed, reload, silent_loss
 from lending import await_unpinned, start_lender
 from mixed import Cookies, Visitor, await_protocols, protocols
-from puppet import PORT, Puppet
+from puppet import LIMIT, PORT, Puppet, check_stall_as_a_full_socket
 from rig import Cluster, Node, build_programs
 from rig.qperf import qperf_server
 from script import Script
@@ -659,7 +659,7 @@ def test_receipts_events_and_oracle_calls(pair):
 
 @pytest.mark.slow
 @at_speed
-def test_deadline_and_outage(pair):
+def test_deadline_and_outage(cluster, pair):
     ours, linux = pair
     peer, sender = linux.address(), Script(ours, unreachable_ms=1000)
     sender.post((peer, PORT))
@@ -671,6 +671,38 @@ def test_deadline_and_outage(pair):
     assert sender.take() == ("PeerEvent", peer, False, 1, 0)
     linux.thaw()
     assert sender.take()[:3] == ("PeerEvent", peer, True)
+
+    # A restart shows in Linux's next datagram, and what waited is sent again.
+    answer = ("Datagram", b"", (peer, 0))
+    sender.post((peer, 0))
+    assert sender.take() == answer
+    await_state(ours, lambda: not session(ours, linux)["queued"],
+                "the acknowledgment")
+    linux.unload()
+    sender.post((peer, PORT), token=2)
+    assert sender.take() == ("PeerEvent", peer, False, 1, 0)
+    linux.load("in-tree")
+    assert {sender.take(), sender.take()} == {
+        ("PeerEvent", peer, True, 0, 0), ("Receipt", 2, "DELIVERED")}
+    assert sender(f"s.post(b'', {peer, 0}) or [take(s), take(s)]") == [
+        ("PeerEvent", peer, True, 0, 1), answer]
+
+    # Only a change of protocol drops what is in flight.
+    with silent_loss(cluster.links[0], None):
+        sender.post((peer, PORT), token=3)
+        assert sender.take() == ("PeerEvent", peer, False, 1, 0)
+        sysctl(ours, rdsv3=0)
+    reload(linux)
+    assert {sender.take(), sender.take()} == {
+        ("PeerEvent", peer, True, 0, 1), ("Receipt", 3, "PEER_RESTARTED")}
+
+
+@pytest.mark.slow
+@at_speed
+def test_stall_as_a_full_socket(pair):
+    ours, linux = pair
+    check_stall_as_a_full_socket(Puppet(ours, limit=4 * LIMIT),
+                                 Puppet(linux, PORT))
 
 
 @at_speed
