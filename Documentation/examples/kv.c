@@ -25,9 +25,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TEXT_SIZE	256
+/* How long an answer may wait for room at its client, and then for its acknowledgment. */
+#define ANSWER_S	10
+#define MAX_HELD	4096
 
 /* What one receive brought. */
 struct news {
@@ -55,6 +59,14 @@ union asker {
 		uint16_t id;
 	};
 };
+
+/* The answers whose clients have no room for them yet, oldest first. */
+static struct held {
+	union asker asker;
+	time_t until;
+	char text[TEXT_SIZE];
+} held[MAX_HELD];
+static int nr_held;
 
 static struct sockaddr_in endpoint(const char *ip, const char *port)
 {
@@ -89,7 +101,7 @@ static bool post(int fd, struct sockaddr_in to, uint16_t id, const char *text, u
 	memcpy(CMSG_DATA(&control.header), &args, sizeof(args));
 	if (sendmsg(fd, &msg, 0) >= 0)
 		return true;
-	if (errno != ETIMEDOUT && errno != EAGAIN && errno != ENOBUFS)
+	if (errno != ETIMEDOUT && errno != EAGAIN && errno != ENOSPC)
 		err(1, "sendmsg");
 	return false;
 }
@@ -113,12 +125,41 @@ static struct news receive(int fd)
 	return news;
 }
 
-static void answer(int fd, union asker asker, const char *text)
+static bool try_answer(int fd, union asker asker, const char *text)
 {
 	struct sockaddr_in to = { AF_INET, asker.port, { asker.addr }, {} };
 
-	if (asker.id)
-		post(fd, to, asker.id, text, 0);
+	return post(fd, to, asker.id, text, 0);
+}
+
+static void answer(int fd, union asker asker, const char *text)
+{
+	if (!asker.id || try_answer(fd, asker, text))
+		return;
+	if (nr_held == MAX_HELD) {
+		warnx("dropped an answer: too many are waiting");
+		return;
+	}
+	held[nr_held] = (struct held){ asker, time(NULL) + ANSWER_S, "" };
+	strcpy(held[nr_held++].text, text);
+}
+
+static void answer_held(int fd)
+{
+	struct held *end = held + nr_held;
+	union asker full = {};
+
+	nr_held = 0;
+	for (struct held *h = held; h < end; h++) {
+		if ((h->asker.addr != full.addr || h->asker.port != full.port) &&
+		    try_answer(fd, h->asker, h->text))
+			continue;
+		full = h->asker;
+		if (time(NULL) < h->until)
+			held[nr_held++] = *h;
+		else
+			warnx("dropped an answer: its client does not read");
+	}
 }
 
 /* Returns the answer, or NULL for a put that is done. */
@@ -138,25 +179,56 @@ static const char *execute(const char *request)
 	return NULL;
 }
 
+/* Returns true if the answer must wait for the receipt of a copy. @backup may be NULL. */
+static bool take_request(int requests, int copies, const char *backup, const char *port)
+{
+	struct news news = receive(requests);
+	union asker asker = { .addr = news.from.sin_addr.s_addr, .port = news.from.sin_port };
+	const char *result;
+	char *text;
+
+	if (news.type) {
+		warnx("an answer may be lost: status %d", news.receipt.status);
+		return false;
+	}
+	asker.id = strtoul(news.text, &text, 10);
+	text += strspn(text, " ");
+	result = execute(text);
+	if (!result && backup && post(copies, endpoint(backup, port), 0, text, asker.token))
+		return true;
+	answer(requests, asker, result ?: "ok");
+	return false;
+}
+
 static void serve(const char *addr, const char *port, const char *backup, int stop)
 {
-	int requests = open_socket(endpoint(addr, port), true, 10000, 0);
+	int requests = open_socket(endpoint(addr, port), true, ANSWER_S * 1000, 0);
 	int copies = open_socket(endpoint(addr, "0"), false, 3000, 2000);
-	struct pollfd fds[] = {
-		{ copies, POLLIN, 0 }, { stop, POLLIN, 0 }, { requests, POLLIN, 0 }
-	};
-	bool alone = !backup, stopping = false;
-	int waiting = 0;
+	bool alone = false, stopping = false;
+	int waiting = 0, on = 1;
 
-	/* No client may hold up the others. */
-	fcntl(requests, F_SETFL, O_NONBLOCK);
+	/* No client may hold up the others. RDS_RECVERR gives a status for an answer that fails. */
+	if (fcntl(requests, F_SETFL, O_NONBLOCK) ||
+	    setsockopt(requests, SOL_RDS, RDS_IB_STALL_EAGAIN, &on, sizeof(on)) ||
+	    setsockopt(requests, SOL_RDS, RDS_RECVERR, &on, sizeof(on)))
+		err(1, "setting up the socket");
 	puts("ready");
 	/* The requests that we leave unread pass to the next server when we exit. */
-	while ((!stopping || waiting) && poll(fds, stopping ? 1 : 3, -1) > 0) {
-		struct news news;
+	while (!stopping || waiting || nr_held) {
+		short reading = stopping ? 0 : POLLIN;
+		struct pollfd fds[] = {
+			{ copies, POLLIN, 0 }, { stop, reading, 0 },
+			{ requests, reading | (nr_held ? POLLOUT : 0), 0 }
+		};
+		int ready = poll(fds, 3, nr_held ? 1000 : -1);
 
+		if (ready < 0)
+			err(1, "poll");
+		if (!ready || fds[2].revents & POLLOUT)
+			answer_held(requests);
 		if (fds[0].revents) {
-			news = receive(copies);
+			struct news news = receive(copies);
+
 			if (news.type == RDS_IB_CMSG_PEER)
 				alone = !news.event.reachable;
 			if (news.type != RDS_CMSG_RDMA_STATUS)
@@ -165,22 +237,8 @@ static void serve(const char *addr, const char *port, const char *backup, int st
 			waiting--;
 		} else if (fds[1].revents) {
 			stopping = true;
-		} else {
-			union asker asker;
-			const char *result;
-			char *text;
-
-			news = receive(requests);
-			asker.addr = news.from.sin_addr.s_addr;
-			asker.port = news.from.sin_port;
-			asker.id = strtoul(news.text, &text, 10);
-			text += strspn(text, " ");
-			result = execute(text);
-			if (!result && !alone &&
-			    post(copies, endpoint(backup, port), 0, text, asker.token))
-				waiting++;
-			else
-				answer(requests, asker, result ?: "ok");
+		} else if (fds[2].revents & POLLIN) {
+			waiting += take_request(requests, copies, alone ? NULL : backup, port);
 		}
 	}
 }
