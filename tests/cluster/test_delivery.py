@@ -85,7 +85,8 @@ def test_qperf(cluster):
 def test_conformance_with_a_peer(cluster):
     a, b = cluster.nodes
     start_echo(b)
-    tap = a.run(["env", f"RDS_PEER={b.address()}",
+    start_echo(b, address=b.address6())
+    tap = a.run(["env", f"RDS_PEER={b.address()}", f"RDS_PEER6={b.address6()}",
                  build_programs() / "guest/conformance", "peer.*"], 180).stdout
     planned = int(re.search(r"^1\.\.(\d+)$", tap, re.M)[1])
     assert len(re.findall(r"^ok \d+ - peer\.\S+$", tap, re.M)) == planned > 0

@@ -35,8 +35,9 @@ def await_spread(a, b, links):
             f"data on the links {links}")
 
 
-def start_echo(node, port=4000):
-    echo = node.start([tool("rds-probe"), "echo", node.address(), port])
+def start_echo(node, port=4000, address=None):
+    echo = node.start([tool("rds-probe"), "echo", address or node.address(),
+                       port])
     echo.expect("^ready$")
     return echo
 

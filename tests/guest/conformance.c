@@ -29,6 +29,7 @@ static const char usage[] =
 "Needs root, and an RDMA device on " OWN_ADDR " with IPv6 addresses beside it.\n"
 "The peer.* cases exist when " PEER_VARIABLE " names a node that runs\n"
 "\"rds-probe echo ADDR 4000\", and the stock.* cases when " STOCK_VARIABLE " is set.\n"
+PEER6_VARIABLE " adds peer.* cases for an echo on that node's IPv6 address.\n"
 "Set " LINUX_VARIABLE " for the linux.* cases if that node runs Linux's own RDS, and\n"
 HUGE_VARIABLE " for the huge.* cases if 128 MiB of huge pages are free.\n"
 "Remote memory is borrowed from the \"rds-probe lend\" that " LENDER_VARIABLE " names, if it\n"
@@ -74,6 +75,7 @@ static const struct topic {
 	{ "peer", .cases = server_peer_cases, .needs = PEER_VARIABLE, .ours_only = true },
 	{ "oracle", .cases = oracle_cases, .ours_only = true },
 	{ "peer", .cases = oracle_peer_cases, .needs = PEER_VARIABLE, .ours_only = true },
+	{ "peer", .cases = oracle_peer6_cases, .needs = PEER6_VARIABLE, .ours_only = true },
 	{ "pool", .cases = pool_cases, .ours_only = true },
 	{ "huge", .cases = huge_cases, .needs = HUGE_VARIABLE, .ours_only = true },
 	{ "linux", .cases = linux_cases, .needs = LINUX_VARIABLE, .ours_only = true },

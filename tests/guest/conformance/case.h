@@ -28,7 +28,8 @@ extern const struct test_case socket_cases[], bind_cases[], connect_cases[], sen
 	pin_cases[], receipt_cases[], receipt_peer_cases[], deadline_cases[], deadline_peer_cases[],
 	watch_cases[], watch_peer_cases[], share_cases[], share_peer_cases[], gauge_cases[],
 	gauge_peer_cases[], server_cases[], server_peer_cases[], oracle_cases[],
-	oracle_peer_cases[], pool_cases[], huge_cases[], linux_cases[], watch_stock_cases[];
+	oracle_peer_cases[], oracle_peer6_cases[], pool_cases[], huge_cases[], linux_cases[],
+	watch_stock_cases[];
 
 /* Names the row or round under test in the failures that follow. */
 [[gnu::format(printf, 1, 2)]] void context(const char *format, ...);

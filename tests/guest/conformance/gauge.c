@@ -106,6 +106,27 @@ static void connected(void)
 	check_connected(patient_socket(here));
 }
 
+static void unread_from_peer(void)
+{
+	int fd = patient_socket(here);
+
+	put(fd, echo_port(), 1000, 1);
+	CHECK_EQ(sock_poll(fd, POLLIN, PATIENCE_MS), POLLIN);
+	CHECK_IN(meminfo(fd, SK_MEMINFO_RMEM_ALLOC), 1000, 8000);
+	expect(fd, echo_port(), 1000, 1);
+	CHECK_EQ(meminfo(fd, SK_MEMINFO_RMEM_ALLOC), 0);
+}
+
+static void so_error_from_peer(void)
+{
+	int fd = reporting_socket();
+
+	put(fd, addr_with_port(echo_port(), SPARE_PORT), 1, 1);
+	CHECK_EQ(sock_poll(fd, 0, PATIENCE_MS), POLLERR);
+	CHECK_EQ(get_int(fd, SOL_SOCKET, SO_ERROR), ECONNREFUSED);
+	CHECK_EQ(get_int(fd, SOL_SOCKET, SO_ERROR), 0);
+}
+
 /* A session measures that once in each heartbeat. */
 static void round_trip(void)
 {
@@ -128,6 +149,8 @@ const struct test_case gauge_cases[] = {
 
 const struct test_case gauge_peer_cases[] = {
 	{ "gauge_connected", .run = connected },
+	{ "gauge_unread", .run = unread_from_peer },
+	{ "gauge_so_error", .run = so_error_from_peer },
 	{ "gauge_round_trip", .run = round_trip },
 	{}
 };

@@ -15,6 +15,8 @@
 
 /* If set, the IPv4 address of a node that runs "rds-probe echo" on PEER_PORT. */
 #define PEER_VARIABLE	"RDS_PEER"
+/* If set, an IPv6 address of that node, with another echo. */
+#define PEER6_VARIABLE	"RDS_PEER6"
 #define PEER_PORT	4000
 
 enum route {

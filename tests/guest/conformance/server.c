@@ -8,9 +8,9 @@
 #include "fixture.h"
 #include "sleeper.h"
 
-static void wakes_one_reader(void)
+/* A datagram from @p.tx to @p.to must come to @p.rx. */
+static void check_wakes_one(struct pair p)
 {
-	struct pair p = pair_open();
 	struct sleeper readers[4] = {};
 	long naps[ARRAY_SIZE(readers)];
 	size_t woken = 0, i;
@@ -29,6 +29,18 @@ static void wakes_one_reader(void)
 	for (i = 0; i < ARRAY_SIZE(readers); i++)
 		woken += readers[i].returned || sleeper_naps(&readers[i]) != naps[i];
 	CHECK_EQ(woken, 1);
+}
+
+static void wakes_one_reader(void)
+{
+	check_wakes_one(pair_open());
+}
+
+static void peer_wakes_one_reader(void)
+{
+	int fd = patient_socket(here);
+
+	check_wakes_one((struct pair){ .tx = fd, .rx = fd, .to = echo_port() });
 }
 
 static struct pair stalled_pair(void)
@@ -170,6 +182,7 @@ const struct test_case server_cases[] = {
 };
 
 const struct test_case server_peer_cases[] = {
+	{ "server_wakes_one_reader", .run = peer_wakes_one_reader },
 	{ "server_large_datagrams", .run = large_datagrams_to_peer },
 	{ "server_timestamps", .run = timestamps_from_peer },
 	{}
