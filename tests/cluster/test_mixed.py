@@ -665,6 +665,9 @@ def test_deadline_and_outage(cluster, pair):
     sender.post((peer, PORT))
     while not sender.take()[2]:
         pass
+    # The path is up before Linux has answered the nudge that data waits for.
+    await_state(ours, lambda: not session(ours, linux)["queued"],
+                "the acknowledgment")
     linux.freeze()
     sender.post((peer, PORT), token=1, deadline_ms=100)
     assert sender.take() == ("Receipt", 1, "OVERDUE")
