@@ -137,11 +137,11 @@ static void answer(int fd, union asker asker, const char *text)
 	if (!asker.id || try_answer(fd, asker, text))
 		return;
 	if (nr_held == MAX_HELD) {
-		warnx("dropped an answer: too many are waiting");
+		warnx("dropped a reply: too many are waiting");
 		return;
 	}
 	held[nr_held] = (struct held){ asker, time(NULL) + ANSWER_S, "" };
-	strcpy(held[nr_held++].text, text);
+	snprintf(held[nr_held++].text, TEXT_SIZE, "%s", text);
 }
 
 static void answer_held(int fd)
@@ -158,7 +158,7 @@ static void answer_held(int fd)
 		if (time(NULL) < h->until)
 			held[nr_held++] = *h;
 		else
-			warnx("dropped an answer: its client does not read");
+			warnx("dropped a reply: its client does not read");
 	}
 }
 
@@ -188,7 +188,7 @@ static bool take_request(int requests, int copies, const char *backup, const cha
 	char *text;
 
 	if (news.type) {
-		warnx("an answer may be lost: status %d", news.receipt.status);
+		warnx("a reply may be lost: status %d", news.receipt.status);
 		return false;
 	}
 	asker.id = strtoul(news.text, &text, 10);

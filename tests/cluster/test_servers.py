@@ -151,7 +151,7 @@ def test_key_value_server_reports_each_answer_that_it_loses(cluster):
     slow = SlowClient(node)
     slow.stall()
     slow.socket("s.close()")
-    lost = "an answer may be lost: status 1\n"
+    lost = "a reply may be lost: status 1\n"
     await_state(node, lambda: GETS == slow.server.stderr.count(lost)
                 + counter(node, "drop_unread"), "a line for each answer")
 
