@@ -12,9 +12,11 @@ CFLAGS_net_rds_ib/main.o := -DRDSIB_BUILD='"$(version)"'
 rds_ib-y := net_rds_ib/main.o
 rds_ib-y += $(addprefix net_rds_ib/lib/, \
 	counters.o event.o net.o reason.o tunables.o)
+rds_ib-y += $(addprefix net_rds_ib/key/, \
+	cipher.o crypto.o derive.o exchange.o ring.o)
 rds_ib-y += $(addprefix net_rds_ib/verbs/, \
-	device.o domain.o ep.o event.o listener.o mr.o poller.o pool.o quirks.o rdma.o \
-	region_mr.o send.o span.o transfer.o)
+	device.o domain.o ep.o event.o listener.o lobby.o mr.o poller.o pool.o proof.o \
+	quirks.o rdma.o region_mr.o seal.o send.o span.o transfer.o)
 rds_ib-y += $(addprefix net_rds_ib/mem/, \
 	completion.o dgram.o grant.o operation.o pin.o region.o user.o zerocopy.o)
 rds_ib-y += $(addprefix net_rds_ib/path/, \
@@ -25,13 +27,13 @@ rds_ib-y += $(addprefix net_rds_ib/session/, \
 	orphan.o port.o report.o rx.o sender.o service.o session.o share.o stall.o stallmap.o \
 	state.o table.o tenant.o tick.o transport.o tx.o watch.o)
 rds_ib-y += $(addprefix net_rds_ib/native/, \
-	accept.o active.o addrs.o bounce.o control.o data.o grant.o grantor.o handshake.o \
-	health.o identity.o initiator.o lane.o liveness.o ops.o order.o reassemble.o \
-	receive.o record.o remote.o send.o spread.o state.o sweep.o target.o wire.o)
+	accept.o active.o addrs.o bounce.o carry.o control.o data.o grant.o grantor.o \
+	handshake.o health.o identity.o initiator.o lane.o liveness.o ops.o order.o \
+	reassemble.o receive.o record.o remote.o send.o spread.o state.o sweep.o target.o wire.o)
 rds_ib-y += $(addprefix net_rds_ib/sock/, \
 	arrival.o cmsg.o family.o memory.o name.o options.o recv.o reset.o send.o)
 rds_ib-y += $(addprefix net_rds_ib/ctl/, \
-	admin.o dump.o event.o info.o linux_counters.o netlink.o param.o sysctl.o)
+	admin.o dump.o event.o info.o keys.o linux_counters.o netlink.o param.o sysctl.o)
 
 # The protocol of Linux's own RDS. CONFIG_RDS_IB_V3=n leaves it out.
 CONFIG_RDS_IB_V3 ?= y

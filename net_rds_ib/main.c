@@ -6,6 +6,7 @@
 #include "ctl/netlink.h"
 #include "ctl/param.h"
 #include "ctl/sysctl.h"
+#include "key/ring.h"
 #include "lib/counters.h"
 #include "lib/tunables.h"
 #include "mem/user.h"
@@ -28,6 +29,7 @@ static const struct net_part {
 	void (*exit)(struct rdsib_net *rn);
 } net_parts[] = {
 	{ NULL, rdsib_allow_free },
+	{ rdsib_ring_init, rdsib_ring_clear },
 	{ rdsib_ports_init, rdsib_ports_exit },
 	{ rdsib_local_init, NULL },
 	{ rdsib_peers_init, rdsib_peers_exit },
@@ -140,6 +142,7 @@ static const struct part {
 	{ rdsib_region_table_init, rdsib_region_table_exit },
 	{ rdsib_port_waitqueues_init, NULL },
 	{ rdsib_pollers_init, rdsib_pollers_exit },
+	{ rdsib_lobby_init, rdsib_lobby_exit },
 	{ rdsib_locals_init, rdsib_locals_exit },
 	{ devices_init, rdsib_devices_exit },
 	{ rdsib_ticks_init, rdsib_ticks_exit },

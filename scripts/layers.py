@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 # Top to bottom. Folders of one layer may not include each other.
-LAYERS = ("ctl", "sock", "native v3", "session", "path", "mem", "verbs", "lib")
+LAYERS = ("ctl", "sock", "native v3", "session", "path", "mem", "verbs", "key",
+          "lib")
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS)
          for folder in layer.split()}
 MODULE = "net_rds_ib"

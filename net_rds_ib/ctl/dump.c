@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Handles the netlink dumps of sessions, the path table, sockets, devices and counters. */
+/* Handles the netlink dumps of sessions, the path table, sockets, devices, counters and keys. */
 #include "ctl/netlink.h"
+#include "key/ring.h"
 #include "lib/counters.h"
 #include "mem/user.h"
 #include "path/conn.h"
@@ -75,6 +76,11 @@ static int put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, RDS_IB_A_PAD);
 }
 
+static int put_key(struct sk_buff *skb, u64 fingerprint)
+{
+	return fingerprint ? put_u64(skb, RDS_IB_A_KEY, fingerprint) : 0;
+}
+
 static int nest_end(struct sk_buff *skb, struct nlattr *nest, int err)
 {
 	if (!err)
@@ -103,7 +109,7 @@ int rdsib_put_path(struct sk_buff *skb, const struct rdsib_path_view *path)
 	if (!nest || put_pair(skb, path->pair) || nla_put_u8(skb, RDS_IB_A_STATE, path->state) ||
 	    (*path->device && nla_put_string(skb, RDS_IB_A_DEVICE, path->device)) ||
 	    (path->rtt && nla_put_u32(skb, RDS_IB_A_RTT, path->rtt)) ||
-	    nla_put_u8(skb, RDS_IB_A_LANE, path->lane) ||
+	    nla_put_u8(skb, RDS_IB_A_LANE, path->lane) || put_key(skb, path->key) ||
 	    nla_put_u8(skb, RDS_IB_A_OVERLAPS, path->overlaps))
 		return -EMSGSIZE;
 	if (path->version && (nla_put_u16(skb, RDS_IB_A_VERSION, path->version) ||
@@ -205,6 +211,17 @@ static int put_usage(struct sk_buff *skb, struct rdsib_volume sent, struct rdsib
 	       put_u64(skb, RDS_IB_A_STALL_TIME, rdsib_stopwatch_read(stall_time, rdsib_now()));
 }
 
+/* The key of the active path, unless any path that is up has none. */
+static u64 session_key(const struct rdsib_paths *paths)
+{
+	const struct rdsib_path *path;
+
+	rdsib_for_each_path(path, paths)
+		if (path->phase == RDSIB_UP && !rdsib_path_key(path))
+			return 0;
+	return paths->active ? rdsib_path_key(paths->active) : 0;
+}
+
 static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 {
 	const struct rdsib_state *state = &session->state;
@@ -222,6 +239,7 @@ static int put_session(struct sk_buff *skb, const struct rdsib_session *session)
 	    (session->pm.last_reason &&
 	     nla_put_in6_addr(skb, RDS_IB_A_FAILED, &session->pm.last_failed)) ||
 	    nla_put_u8(skb, RDS_IB_A_PROTOCOL, state->protocol) ||
+	    put_key(skb, session_key(&state->paths)) ||
 	    put_health(skb, &session->pm) || put_u64(skb, RDS_IB_A_RESENT, tx->resent) ||
 	    /* Delivery counts outside the session's lock. */
 	    put_usage(skb, tx->sent, data_race(session->delivery.received),
@@ -511,5 +529,23 @@ int rdsib_dump_counters(struct sk_buff *skb, struct netlink_callback *cb)
 		if (header)
 			err = dump_end(&dump, header, put_counter(skb, counter));
 	}
+	return skb->len ?: err;
+}
+
+int rdsib_dump_keys(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct dump dump = { skb, cb };
+	struct rdsib_keys keys;
+	int i, err = 0;
+
+	rdsib_ring_copy(dump_net(skb), &keys);
+	for (i = 0; i < max_t(int, keys.count, 1) && !err; i++) {
+		void *header = dump_begin(&dump, RDS_IB_CMD_KEY_GET, &err);
+
+		if (header)
+			err = dump_end(&dump, header, put_key(skb, keys.key[i].fingerprint) ?:
+				       nla_put_u8(skb, RDS_IB_A_REQUIRED, keys.required));
+	}
+	memzero_explicit(&keys, sizeof(keys));
 	return skb->len ?: err;
 }

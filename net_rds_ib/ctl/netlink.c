@@ -30,6 +30,15 @@ static const struct nla_policy failover_policy[RDS_IB_A_TOS + 1] = {
 	[RDS_IB_A_TOS] = { .type = NLA_U8 },
 };
 
+static const struct nla_policy secret_policy[RDS_IB_A_REQUIRED + 1] = {
+	[RDS_IB_A_SECRET] = NLA_POLICY_EXACT_LEN(RDS_IB_KEY_SIZE),
+	[RDS_IB_A_REQUIRED] = NLA_POLICY_MAX(NLA_U8, 1),
+};
+
+static const struct nla_policy key_policy[RDS_IB_A_KEY + 1] = {
+	[RDS_IB_A_KEY] = { .type = NLA_U64 },
+};
+
 #define DUMP(name, handler) {			\
 	.cmd = RDS_IB_CMD_##name,		\
 	.start = rdsib_dump_start,		\
@@ -55,6 +64,11 @@ static const struct genl_ops ops[] = {
 	CHANGE(DEVICE_SET, rdsib_admin_device_set, device_policy, DRAINED),
 	DUMP(COUNTER_GET, rdsib_dump_counters),
 	CHANGE(FAILOVER, rdsib_admin_failover, failover_policy, TOS),
+	DUMP(KEY_GET, rdsib_dump_keys),
+	CHANGE(KEY_SET, rdsib_admin_key_set, secret_policy, REQUIRED),
+	CHANGE(KEY_DEL, rdsib_admin_key_del, key_policy, KEY),
+	CHANGE(KEY_CLEAR, rdsib_admin_key_clear, key_policy, PAD),
+	CHANGE(KEY_IDENTIFY, rdsib_admin_key_identify, secret_policy, SECRET),
 };
 
 static const struct genl_multicast_group groups[] = { { .name = RDS_IB_GENL_EVENTS } };

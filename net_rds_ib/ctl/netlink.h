@@ -34,6 +34,7 @@ int rdsib_dump_table(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_sockets(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_devices(struct sk_buff *skb, struct netlink_callback *cb);
 int rdsib_dump_counters(struct sk_buff *skb, struct netlink_callback *cb);
+int rdsib_dump_keys(struct sk_buff *skb, struct netlink_callback *cb);
 
 /* admin.c: what the administrator may change */
 int rdsib_admin_table_set(struct sk_buff *skb, struct genl_info *info);
@@ -41,5 +42,11 @@ int rdsib_admin_table_del(struct sk_buff *skb, struct genl_info *info);
 int rdsib_admin_table_load(struct sk_buff *skb, struct genl_info *info);
 int rdsib_admin_device_set(struct sk_buff *skb, struct genl_info *info);
 int rdsib_admin_failover(struct sk_buff *skb, struct genl_info *info);
+
+/* keys.c: the same for cluster keys */
+int rdsib_admin_key_set(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_key_del(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_key_clear(struct sk_buff *skb, struct genl_info *info);
+int rdsib_admin_key_identify(struct sk_buff *skb, struct genl_info *info);
 
 #endif

@@ -39,6 +39,9 @@ MODULE_PARM_DESC(port, "RDMA port to listen on and connect to; the same on every
 module_param_named(unsafe_devices, rdsib_tunables.unsafe_devices, bool, 0444);
 MODULE_PARM_DESC(unsafe_devices, "Use hfi1 and qib, on which peers can reach all memory (0)");
 
+module_param_named(require_key, rdsib_tunables.require_key, bool, 0444);
+MODULE_PARM_DESC(require_key, "Refuse all peers until a cluster key is loaded (0)");
+
 static void set_running(bool now)
 {
 	kernel_param_lock(THIS_MODULE);

@@ -87,6 +87,7 @@ static const struct ctl_table model[] = {
 	TUNABLE("max_half_open", max_half_open, 1, SZ_64K),
 	TUNABLE("max_sessions", max_sessions, 1, SZ_1M),
 	TUNABLE("port_lanes", port_lanes, 1, RDSIB_MAX_LANES),
+	TUNABLE("key_renewal_kb", key_renewal, RDSIB_MIN_RENEWAL_KB, RDSIB_MAX_RENEWAL_KB),
 	TUNABLE("window_kb", window, SZ_64, RDSIB_MAX_WINDOW / SZ_1K),
 	TUNABLE("pool_kb", pool, 0, SZ_64M),
 	TUNABLE("memory_limit_kb", memory_limit, RDSIB_MIN_MEMORY_KB, RDSIB_MAX_MEMORY_KB),

@@ -24,6 +24,7 @@
  * @measured: @share and @rate are valid
  * @version: of its protocol, or 0 unless it is up
  * @features: the feature bits that both ends have
+ * @key: the fingerprint of the cluster key that protects it, or 0
  * @reason: why it is down
  * @by_peer: the peer gave @reason
  */
@@ -39,6 +40,7 @@ struct rdsib_path_view {
 	bool measured;
 	u16 version;
 	u32 features;
+	u64 key;
 	enum rdsib_reason reason;
 	bool by_peer;
 };

@@ -19,5 +19,6 @@
 #define RDSIB_SMALL_RDMA	SZ_1M	/* both limits in Linux's RDS, and the most for one rkey */
 #define RDSIB_MAX_PART		SZ_256K
 #define RDSIB_MAX_RDMAS		16	/* RDMAs that a path has posted in either role */
+#define RDSIB_TAG_SIZE		16	/* what sealing adds to a frame */
 
 #endif

@@ -16,6 +16,7 @@
 #include <uapi/linux/rds_ib.h>
 
 #include "lib/addr.h"
+#include "lib/keys.h"
 #include "lib/tunables.h"
 
 #define RDSIB_NR_PROTOCOLS	(RDS_IB_PROTOCOL_RDSV3 + 1)
@@ -109,6 +110,16 @@ struct rdsib_net_orphans {
 };
 
 /**
+ * struct rdsib_net_ring - the cluster keys; see key/ring.c
+ * @lock: guards @keys. No other lock is taken under it.
+ * @keys: the keys. Their count, and whether one is required, may be read without the lock.
+ */
+struct rdsib_net_ring {
+	spinlock_t lock; /* see above */
+	struct rdsib_keys keys;
+};
+
+/**
  * struct rdsib_net_list - a list that is seldom searched
  * @lock: guards the list
  * @head: the list
@@ -127,6 +138,7 @@ struct rdsib_net_list {
  * @service: whether it is at work; see session/service.c
  * @orphans: its closed sockets; see session/orphan.c
  * @allowed: the networks that may be peers, or NULL for all; see path/allow.c
+ * @ring: the cluster keys; see key/ring.c
  * @locals: our addresses; see path/local.c
  * @peers: the peers' addresses; see path/peer.c
  * @nr_paths: how many paths exist, in any phase; see path/conn.c
@@ -147,6 +159,7 @@ struct rdsib_net {
 	struct rdsib_net_service service;
 	struct rdsib_net_orphans orphans;
 	struct rdsib_networks __rcu *allowed;
+	struct rdsib_net_ring ring;
 	struct rdsib_net_locals locals;
 	struct rdsib_net_peers peers;
 	atomic_t nr_paths;

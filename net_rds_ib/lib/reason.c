@@ -66,7 +66,8 @@ bool rdsib_reason_is_outage(enum rdsib_reason reason)
  */
 bool rdsib_reason_is_violation(enum rdsib_reason reason)
 {
-	return reason == RDSIB_R_MALFORMED ||
+	return reason == RDSIB_R_MALFORMED || reason == RDSIB_R_BAD_PROOF ||
+	       reason == RDSIB_R_BAD_SEAL ||
 	       (reason >= RDSIB_R_BAD_FRAME && reason <= RDSIB_R_BAD_OPERATION);
 }
 
@@ -85,8 +86,24 @@ bool rdsib_reason_can_say(enum rdsib_reason reason)
 	case RDSIB_R_HELLO_TIMEOUT:
 	case RDSIB_R_UNACKNOWLEDGED:
 	case RDSIB_R_UNFINISHED:
+	case RDSIB_R_NO_KEY:
+	case RDSIB_R_KEY_REVOKED:
 		return true;
 	default:
 		return rdsib_reason_is_routine(reason) || rdsib_reason_is_violation(reason);
 	}
+}
+
+/**
+ * rdsib_reason_needs_no_proof() - test whether a reject can come before the key exchange
+ * @reason: the reason in a connect reject, which anybody can forge
+ *
+ * Return: true if a member can give it, and it does no more than delay the next attempt.
+ */
+bool rdsib_reason_needs_no_proof(enum rdsib_reason reason)
+{
+	return reason == RDSIB_R_VERSION || reason == RDSIB_R_MALFORMED ||
+	       reason == RDSIB_R_BACKLOG || reason == RDSIB_R_FORBIDDEN ||
+	       reason == RDSIB_R_NO_MEMORY || reason == RDSIB_R_DEVICE_REMOVED ||
+	       reason == RDSIB_R_NO_KEY;
 }

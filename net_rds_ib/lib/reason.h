@@ -17,5 +17,6 @@ bool rdsib_reason_is_routine(enum rdsib_reason reason);
 bool rdsib_reason_is_outage(enum rdsib_reason reason);
 bool rdsib_reason_is_violation(enum rdsib_reason reason);
 bool rdsib_reason_can_say(enum rdsib_reason reason);
+bool rdsib_reason_needs_no_proof(enum rdsib_reason reason);
 
 #endif

@@ -29,6 +29,7 @@ struct rdsib_tunables rdsib_tunables __read_mostly = {
 	/* This has room for one datagram of the largest size, and the start of the next. */
 	.window = SZ_1K + SZ_64,
 	.pool = SZ_64K,
+	.key_renewal = RDSIB_MAX_RENEWAL_KB,
 	.linger = 10000,
 	.half_open_timeout = 3000,
 	.max_half_open = 256,

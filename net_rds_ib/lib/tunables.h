@@ -9,6 +9,9 @@
 #define RDSIB_DEFAULT_PORT	18640
 #define RDSIB_MIN_MEMORY_KB	SZ_8K
 #define RDSIB_MAX_MEMORY_KB	SZ_1G
+#define RDSIB_MIN_RENEWAL_KB	SZ_64
+/* 2^36 bytes. RFC 8446, 5.5, allows a key of AES-GCM 2^38.5. */
+#define RDSIB_MAX_RENEWAL_KB	SZ_64M
 
 /**
  * struct rdsib_timing - the protocol's intervals, in milliseconds
@@ -60,8 +63,10 @@ struct rdsib_settings {
  * @user_memory: unacknowledged data that a user may hold, in KiB
  * @user_sessions: sessions that a user's sockets may hold
  * @port_lanes: the lanes that a busy session opens between one pair of ports
+ * @key_renewal: how much a new connection seals with each traffic key, in KiB
  * @port: where the native protocol listens and connects; fixed while the module runs
  * @unsafe_devices: also use devices that open the kernel's memory to peers; fixed likewise
+ * @require_key: the initial namespace starts by refusing peers without a cluster key
  */
 struct rdsib_tunables {
 	u32 linger;
@@ -74,8 +79,10 @@ struct rdsib_tunables {
 	u32 user_memory;
 	u32 user_sessions;
 	u32 port_lanes;
+	u32 key_renewal;
 	u16 port;
 	bool unsafe_devices;
+	bool require_key;
 };
 
 extern const struct rdsib_settings rdsib_default_settings;

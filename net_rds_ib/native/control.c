@@ -74,7 +74,7 @@ void rdsib_control_build(struct rdsib_state *state, struct rdsib_native_path *pa
 	struct rdsib_wire_head *head;
 	void *msg;
 
-	frame->limit = rdsib_credits_next_size(credits);
+	frame->limit = min(rdsib_credits_next_size(credits), frame->most);
 	frame->signal = true;
 	msg = memset(rdsib_frame_put(frame, control_size[type]), 0, control_size[type]);
 	head = msg;

@@ -52,6 +52,13 @@ static inline void rdsib_credits_learn(struct rdsib_credits *credits,
 	credits->usable.count = buffers->credits;
 }
 
+/* Keeps the last @bytes of each of the peer's buffers free. */
+static inline void rdsib_credits_leave_room(struct rdsib_credits *credits, u32 bytes)
+{
+	credits->small_size -= bytes;
+	credits->large_size -= bytes;
+}
+
 /* The last credit goes only to a frame that returns one, or both ends could starve. */
 static inline bool rdsib_credits_can_send(const struct rdsib_credits *credits)
 {

@@ -44,7 +44,8 @@ bool rdsib_data_due(struct rdsib_state *state, struct rdsib_native_path *path, u
 	return path->records_due || path->frame_due || path->burn_due || path->lane.probe_due ||
 	       rdsib_credits_due(credits) || ack_due(state, path, now) ||
 	       rdsib_initiator_due(&path->asking) || rdsib_target_due(path->serving) ||
-	       rdsib_grants_due(path->grants);
+	       rdsib_grants_due(path->grants) ||
+	       (rdsib_native_is_sealed(path) && rdsib_carry_due(path));
 }
 
 /* Writes an update that acknowledges all delivered datagrams, and opens the window beyond them. */
@@ -99,14 +100,31 @@ static void data_add_records(struct rdsib_state *state, struct rdsib_native_path
 	path->base.used = now;
 }
 
+/* Pieces fill the peer's buffer, but leave half of the frame to any records that are due. */
+static u8 data_add_pieces(struct rdsib_state *state, struct rdsib_native_path *path,
+			  struct rdsib_frame *frame, u32 buffer)
+{
+	struct rdsib_wire_data *hdr = frame->buf;
+	u32 limit = frame->limit;
+	u8 count;
+
+	frame->limit = path->records_due ? max(limit / 2, frame->len) : buffer;
+	count = rdsib_carry_fill(state, path, frame);
+	frame->limit = max(frame->limit, limit);
+	if (rdsib_carry_due(path))
+		hdr->head.flags |= RDSIB_F_MORE;
+	return count;
+}
+
 /* Writes the frame that rdsib_data_due() has just asked for. It counts as sent. */
 void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 		      struct rdsib_frame *frame, u64 now)
 {
 	struct rdsib_credits *credits = &path->credits[RDSIB_EP_DATA];
+	u32 buffer = min(rdsib_credits_next_size(credits), frame->most);
 	struct rdsib_wire_data *hdr;
 
-	frame->limit = rdsib_spread_piece(state, path, RDSIB_LOAD_RECORDS);
+	frame->limit = min(rdsib_spread_piece(state, path, RDSIB_LOAD_RECORDS), buffer);
 	hdr = rdsib_frame_put(frame, sizeof(*hdr));
 	memset(hdr, 0, sizeof(*hdr));
 	hdr->head.type = RDSIB_T_DATA;
@@ -125,6 +143,8 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 	 */
 	if (rdsib_grants_due(path->grants))
 		hdr->grants = rdsib_grants_fill(path->grants, frame);
+	if (rdsib_native_is_sealed(path))
+		hdr->pieces = data_add_pieces(state, path, frame, buffer);
 	if (rdsib_target_due(path->serving))
 		hdr->results = rdsib_target_fill(path->serving, frame);
 
@@ -138,7 +158,8 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 		linger(state, &path->warm_until, now);
 	else
 		frame->signal = !path->warm_until;
-	frame->signal |= path->lane.probe_due;
+	/* As with the RDMA that they stand for, the completion of pieces shows that a lane works. */
+	frame->signal |= path->lane.probe_due || hdr->pieces;
 	rdsib_lane_sent(state, &path->lane, frame, path->records_due, now);
 }
 
@@ -150,23 +171,42 @@ static u32 data_head_len(const struct rdsib_native_path *path, const struct rdsi
 	return sizeof(*hdr);
 }
 
-/* Applies the parts, grant messages and results of a frame whose length has been checked. */
+static u8 data_nr_pieces(const struct rdsib_native_path *path, const struct rdsib_wire_data *hdr)
+{
+	return rdsib_native_is_sealed(path) ? hdr->pieces : 0;
+}
+
+/* Where the results of @in start, which is past its end if what precedes them does not fit. */
+static u32 data_results_at(const struct rdsib_native_path *path, const struct rdsib_inbound *in)
+{
+	const struct rdsib_wire_data *hdr = in->data;
+	u32 pos = data_head_len(path, hdr) + hdr->parts * sizeof(struct rdsib_wire_part) +
+		  hdr->grants * sizeof(struct rdsib_wire_grant);
+
+	return rdsib_native_is_sealed(path) ? rdsib_carry_skip(in, pos, hdr->pieces) : pos;
+}
+
+/* Applies the parts, grant messages, pieces and results of a frame whose length is checked. */
 static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_native_path *path,
 					 struct rdsib_inbound *in, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	const struct rdsib_wire_part *parts = in->data + data_head_len(path, hdr);
 	const struct rdsib_wire_grant *grants = (const void *)(parts + hdr->parts);
-	const struct rdsib_wire_result *results = (const void *)(grants + hdr->grants);
+	const struct rdsib_wire_result *results = in->data + data_results_at(path, in);
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
 	if (path->base.phase != RDSIB_UP)
 		return reason;
+	if (hdr->grants && rdsib_native_is_sealed(path))
+		return RDSIB_R_BAD_OPERATION;
 	for (i = 0; i < hdr->parts && !reason; i++)
 		reason = rdsib_target_receive(state, path, &parts[i], now);
 	for (i = 0; i < hdr->grants && !reason; i++)
 		reason = rdsib_grants_receive(path->grants, &grants[i], in);
+	reason = reason ?: rdsib_carry_receive(state, path, (const void *)(grants + hdr->grants),
+					       data_nr_pieces(path, hdr));
 	for (i = 0; i < hdr->results && !reason; i++)
 		reason = rdsib_initiator_receive(state, path, &results[i], in, now);
 	if (!reason && in->invalidated && !in->part_returned && !in->grant_returned)
@@ -215,9 +255,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	if (in->len < sizeof(*hdr) || hdr->head.type != RDSIB_T_DATA)
 		return RDSIB_R_BAD_FRAME;
 	head = data_head_len(path, hdr);
-	records = head + hdr->parts * sizeof(struct rdsib_wire_part) +
-		  hdr->results * sizeof(struct rdsib_wire_result) +
-		  hdr->grants * sizeof(struct rdsib_wire_grant);
+	records = data_results_at(path, in) + hdr->results * sizeof(struct rdsib_wire_result);
 	if (in->len < records || (in->len > records && !hdr->epoch))
 		return RDSIB_R_BAD_FRAME;
 	if ((unlikely(hdr->parts) && rdsib_target_prepare(state, path)) ||
@@ -233,7 +271,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	 * Our completions wait behind the peer's bulk data, so that excuses them. Any other frame
 	 * shows only that one direction works.
 	 */
-	if (in->len >= BUSY_FRAME || hdr->results)
+	if (in->len >= BUSY_FRAME - RDSIB_TAG_SIZE || hdr->results)
 		rdsib_health_progress(state, path, now);
 	if (path->base.phase == RDSIB_GREETED)
 		rdsib_native_path_up(state, path, now);

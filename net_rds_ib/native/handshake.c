@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Writes and reads the private data of the native protocol's connect requests and replies. */
+#include "key/exchange.h"
 #include "native/handshake.h"
 #include "native/lane.h"
 #include "native/wire.h"
@@ -8,6 +9,13 @@ static_assert(RDSIB_RQ_DEPTH <= RDSIB_MAX_CREDITS);
 static_assert(RDSIB_EP_RECEIVES >= RDSIB_MIN_CREDITS);
 static_assert(RDSIB_CONTROL_RECEIVES >= RDSIB_MIN_CREDITS);
 static_assert(sizeof(struct rdsib_wire_request) <= RDSIB_MAX_PRIVATE_DATA);
+static_assert(sizeof(struct rdsib_wire_request) == sizeof_field(struct rdsib_transcript, request));
+static_assert(sizeof(struct rdsib_wire_reply) == sizeof_field(struct rdsib_transcript, reply));
+
+static u32 offered_features(const struct rdsib_call *call)
+{
+	return RDSIB_FEATURES | (call->keyed ? RDSIB_FEATURE_KEY : 0);
+}
 
 static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request *request)
 {
@@ -17,7 +25,7 @@ static u8 write_request(const struct rdsib_call *call, struct rdsib_wire_request
 		.version_max = RDSIB_VERSION,
 		.kind = call->kind,
 		.tos = call->tos,
-		.features = cpu_to_be32(RDSIB_FEATURES),
+		.features = cpu_to_be32(offered_features(call)),
 		.buffers = { RDSIB_SMALL_SHIFT, RDSIB_LARGE_SHIFT },
 		.lane = call->lane,
 		.attempt = cpu_to_be64(call->attempt),
@@ -45,11 +53,14 @@ static u8 native_write(const struct rdsib_call *call, bool request, void *data)
 	return request ? write_request(call, data) : write_reply(call, data);
 }
 
-static struct rdsib_terms read_terms(__be32 features, struct rdsib_wire_buffers buffers)
+static void read_terms(struct rdsib_call *call, __be32 theirs, struct rdsib_wire_buffers buffers)
 {
-	return (struct rdsib_terms) {
+	u32 features = be32_to_cpu(theirs) & offered_features(call);
+
+	call->keyed = features & RDSIB_FEATURE_KEY;
+	call->terms = (struct rdsib_terms) {
 		.version = RDSIB_VERSION,
-		.features = be32_to_cpu(features) & RDSIB_FEATURES,
+		.features = call->keyed ? features & ~RDSIB_FEATURE_GRANTS : features,
 		.credits = buffers.credits,
 		.small_shift = buffers.small_shift,
 		.large_shift = buffers.large_shift,
@@ -71,7 +82,7 @@ static enum rdsib_reason native_read_request(struct rdsib_call *call, const void
 	call->attempt = be64_to_cpu(request->attempt);
 	call->kind = request->kind;
 	call->tos = request->tos;
-	call->terms = read_terms(request->features, request->buffers);
+	read_terms(call, request->features, request->buffers);
 	call->lane = call->terms.features & RDSIB_FEATURE_LANES ? request->lane : 0;
 	return RDSIB_R_NONE;
 }
@@ -82,7 +93,7 @@ static enum rdsib_reason native_read_reply(struct rdsib_call *call, const void *
 	const struct rdsib_wire_reply *reply = data;
 
 	if (!reason)
-		call->terms = read_terms(reply->features, reply->buffers);
+		read_terms(call, reply->features, reply->buffers);
 	return reason;
 }
 
@@ -92,6 +103,7 @@ const struct rdsib_profile rdsib_native_profile = {
 	.quiet_bytes = RDSIB_QUIET_BYTES,
 	.min_receives = RDSIB_EP_RECEIVES,
 	.max_receives = RDSIB_RQ_DEPTH,
+	.keys = true,
 	.write = native_write,
 	.read_request = native_read_request,
 	.read_reply = native_read_reply,

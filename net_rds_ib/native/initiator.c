@@ -38,7 +38,7 @@ static void initiator_cut(struct rdsib_state *state, struct rdsib_native_path *p
 	state->ops.parts++;
 }
 
-static bool part_needs_mr(const struct rdsib_part *part)
+static bool part_has_data(const struct rdsib_part *part)
 {
 	return part->op && rdsib_opcode_is_rdma(part->op->access.opcode);
 }
@@ -120,8 +120,9 @@ struct rdsib_part *rdsib_initiator_next(struct rdsib_state *state, struct rdsib_
 		return NULL;
 	while ((part = initiator_waiting(state, path, now)) &&
 	       part_choose(state->native->initiator, path, part)) {
-		if (part_needs_mr(part))
+		if (part_has_data(part) && !rdsib_native_is_sealed(path))
 			return part;
+		part->remote = (struct rdsib_remote_buf) {};
 		rdsib_initiator_started(state, path, part, now);
 	}
 	return NULL;
@@ -138,6 +139,8 @@ void rdsib_initiator_started(struct rdsib_state *state, struct rdsib_native_path
 	ini->last_id = part->id;
 	part->round = ini->round;
 	part->path = path;
+	part->rest = part->span;
+	part->fetched = false;
 	part->tried = true;
 	path->base.used = now;
 	rdsib_lane_count(&path->lane, part->span.len);
@@ -195,7 +198,7 @@ static void part_write(const struct rdsib_part *part, struct rdsib_wire_part *ms
 	msg->handle = cpu_to_be32(access->handle);
 	msg->total = cpu_to_be32(access->total);
 	msg->offset = cpu_to_be64(access->offset);
-	if (part_needs_mr(part)) {
+	if (part_has_data(part)) {
 		msg->buffer.at = cpu_to_be32(part->at);
 		msg->buffer.len = cpu_to_be32(part->span.len);
 		msg->buffer.addr = cpu_to_be64(part->remote.addr);
@@ -248,6 +251,13 @@ void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 	}
 }
 
+/* Whether @result may come before the data has moved. A write may have landed by another path. */
+static bool part_may_end_early(const struct rdsib_part *part,
+			       const struct rdsib_wire_result *result)
+{
+	return !part->fetched && (result->refused || part->op->access.opcode == RDSIB_OP_WRITE);
+}
+
 /* Applies one result of @in. If the part had an MR, sets @in->part_returned. */
 enum rdsib_reason rdsib_initiator_receive(struct rdsib_state *state, struct rdsib_native_path *path,
 					  const struct rdsib_wire_result *result,
@@ -257,7 +267,10 @@ enum rdsib_reason rdsib_initiator_receive(struct rdsib_state *state, struct rdsi
 
 	if (!part || be64_to_cpu(result->id) != part->id)
 		return RDSIB_R_BAD_OPERATION;
-	if (part_needs_mr(part)) {
+	if (part_has_data(part) && rdsib_native_is_sealed(path)) {
+		if (part->rest.len && !part_may_end_early(part, result))
+			return RDSIB_R_BAD_OPERATION;
+	} else if (part_has_data(part)) {
 		if (!rdsib_inbound_returns(in, part->remote, be64_to_cpu(result->value)))
 			return RDSIB_R_BAD_OPERATION;
 		in->part_returned = true;

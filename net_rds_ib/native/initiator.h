@@ -32,6 +32,8 @@ struct rdsib_state;
  * @remote: the address and rkey under which the caller has registered @span; or, with @grant, those
  *	of the part's bytes in the peer's region
  * @grant: the grant that makes the part direct, or NULL
+ * @rest: on a path with a key, what of @span has yet to be moved
+ * @fetched: on such a path, the target has asked for the data of this write
  * @tried: the part has been started before, so the peer may still be doing its RDMA
  * @done: it is answered
  */
@@ -45,6 +47,8 @@ struct rdsib_part {
 	struct rdsib_span span;
 	struct rdsib_remote_buf remote;
 	struct rdsib_peer_grant *grant;
+	struct rdsib_span rest;
+	bool fetched;
 	bool tried;
 	bool done;
 };

@@ -120,7 +120,7 @@ static void native_open(struct rdsib_path *base)
 	struct rdsib_native_path *path = rdsib_to_native(base);
 	int kind;
 
-	path->features = RDSIB_FEATURES;
+	path->features = U32_MAX;
 	for (kind = 0; kind < RDSIB_NR_EPS; kind++) {
 		const struct rdsib_terms *terms = rdsib_ep_terms(base->conn.ep[kind]);
 		struct rdsib_wire_buffers buffers = {
@@ -128,6 +128,8 @@ static void native_open(struct rdsib_path *base)
 		};
 
 		rdsib_credits_learn(&path->credits[kind], &buffers);
+		if (terms->features & RDSIB_FEATURE_KEY)
+			rdsib_credits_leave_room(&path->credits[kind], RDSIB_TAG_SIZE);
 		path->features &= terms->features;
 	}
 	path->lane.blind = !rdsib_ep_confirms(base->conn.ep[RDSIB_EP_DATA]);
@@ -170,6 +172,14 @@ static void native_close(struct rdsib_path *base)
 		rdsib_ep_wait_sent(base->conn.ep[RDSIB_EP_CONTROL], rdsib_delay_until(until, now));
 }
 
+/* Whether an attempt has reached a host that no native session can be had with. */
+static bool found_stranger(const struct rdsib_path *path)
+{
+	return path->reason == RDSIB_R_NO_LISTENER ||
+	       (!path->was_up &&
+		(path->reason == RDSIB_R_NO_KEY || path->reason == RDSIB_R_WRONG_KEY));
+}
+
 /*
  * Acts if the reason for a path's end shows that one of the session's addresses has moved to
  * another node. Sleeps.
@@ -186,7 +196,7 @@ static void follow_moved_address(struct rdsib_session *session, const struct rds
 		rdsib_session_unlock_and_wake(session);
 		rdsib_session_charge_partial(session);
 		mutex_unlock(&session->delivery.lock);
-	} else if (path->reason == RDSIB_R_NO_LISTENER && path->preferred &&
+	} else if (found_stranger(path) && path->preferred &&
 		   READ_ONCE(session->state.paths.peer_vacated)) {
 		rdsib_peer_moved(session->pm.peer);
 		rdsib_sessions_share_learning(session->rn);

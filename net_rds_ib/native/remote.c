@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Posts the RDMA and MR registrations that the initiator and the target need on a data endpoint. */
+/* Moves the data of operations: posts RDMA and MR registrations, or hands it to carry.c. */
 #include "lib/counters.h"
 #include "mem/region.h"
 #include "native/ops.h"
@@ -14,7 +14,7 @@
 static int remote_choose_rdma(const struct rdsib_native_path *path,
 			      const struct rdsib_target_part *part)
 {
-	if (part->access.opcode != RDSIB_OP_WRITE)
+	if (part->access.opcode != RDSIB_OP_WRITE || rdsib_native_is_sealed(path))
 		return RDSIB_RDMA_WRITE;
 	if (rdsib_ep_lands_in_order(rdsib_native_ep(path, RDSIB_EP_DATA)) ||
 	    !rdsib_target_is_writing(path->serving))
@@ -22,6 +22,30 @@ static int remote_choose_rdma(const struct rdsib_native_path *path,
 	if (part->access.total <= MAX_STAGED)
 		return RDSIB_RDMA_READ | RDSIB_RDMA_STAGED;
 	return part->at ? RDSIB_RDMA_READ : -EAGAIN;
+}
+
+/* Starts to move the data of a read or write. Takes over the reference on @region. */
+static int remote_move_part(struct rdsib_native_path *path, struct rdsib_target_part *part,
+			    struct rdsib_region *region, u32 how, u64 now)
+{
+	const struct rdsib_access *access = &part->access;
+	struct rdsib_span span = rdsib_region_span(region, access, part->at, part->len);
+	struct rdsib_state *state = &path->session->state;
+	int err;
+
+	if (rdsib_native_is_sealed(path)) {
+		rdsib_carry_begin(state, part, region, span, now);
+		return 0;
+	}
+	err = rdsib_ep_rdma(rdsib_native_ep(path, RDSIB_EP_DATA), span, part->remote, how);
+	if (err) {
+		rdsib_region_put(region, access->opcode == RDSIB_OP_WRITE);
+		return err;
+	}
+	rdsib_target_posted(state, part, region, now);
+	if (!part->at && access->opcode == RDSIB_OP_READ)
+		rdsib_path_give_grant(path, access->handle, now);
+	return 0;
 }
 
 /* Serves or refuses one of the peer's parts. Returns 0, or -EBUSY or -ENOMEM if it must wait. */
@@ -37,15 +61,7 @@ static int remote_serve_part(struct rdsib_native_path *path, struct rdsib_target
 	int err = region ? 0 : -EACCES;
 
 	if (region && rdsib_opcode_is_rdma(access->opcode)) {
-		struct rdsib_span span = rdsib_region_span(region, access, part->at, part->len);
-
-		err = rdsib_ep_rdma(rdsib_native_ep(path, RDSIB_EP_DATA), span, part->remote, how);
-		if (err)
-			rdsib_region_put(region, access->opcode == RDSIB_OP_WRITE);
-		else
-			rdsib_target_posted(state, part, region, now);
-		if (!err && !part->at && access->opcode == RDSIB_OP_READ)
-			rdsib_path_give_grant(path, access->handle, now);
+		err = remote_move_part(path, part, region, how, now);
 	} else if (region) {
 		rdsib_target_settle(part, false, rdsib_region_atomic(region, access));
 		rdsib_region_put(region, false);
@@ -58,11 +74,22 @@ static int remote_serve_part(struct rdsib_native_path *path, struct rdsib_target
 	return 0;
 }
 
+static bool remote_end_serving(struct rdsib_native_path *path, bool whole)
+{
+	struct rdsib_target_rdma *rdma = rdsib_target_completed(&path->session->state, path, whole);
+
+	if (rdma)
+		rdsib_region_put(rdma->region, rdma->writes);
+	return rdma;
+}
+
 static int remote_serve_parts(struct rdsib_native_path *path, u64 now)
 {
 	struct rdsib_target_part *part;
 	int err = 0;
 
+	while (rdsib_native_is_sealed(path) && rdsib_carry_has_ended(path))
+		remote_end_serving(path, true);
 	while (!err && (part = rdsib_target_next(&path->session->state, path))) {
 		int how = remote_choose_rdma(path, part);
 
@@ -106,15 +133,6 @@ bool rdsib_remote_start(struct rdsib_native_path *path, u64 now)
 	int target = remote_serve_parts(path, now), parts = remote_start_parts(path, now);
 
 	return target != -ENOMEM && parts != -ENOMEM;
-}
-
-static bool remote_end_serving(struct rdsib_native_path *path, bool whole)
-{
-	struct rdsib_target_rdma *rdma = rdsib_target_completed(&path->session->state, path, whole);
-
-	if (rdma)
-		rdsib_region_put(rdma->region, rdma->writes);
-	return rdma;
 }
 
 /*

@@ -30,8 +30,11 @@ void rdsib_trace_frame(const struct rdsib_path *path, const void *data, u32 len,
 static bool frame_begin(struct rdsib_native_path *path, enum rdsib_ep_kind kind,
 			struct rdsib_frame *frame, u64 now)
 {
-	int err = rdsib_ep_begin(rdsib_native_ep(path, kind), frame);
+	struct rdsib_ep *ep = rdsib_native_ep(path, kind);
+	int err = rdsib_ep_begin(ep, frame);
 
+	if (!err && kind == RDSIB_EP_DATA && rdsib_native_is_sealed(path))
+		err = rdsib_ep_reserve(ep, frame, rdsib_credits_next_size(&path->credits[kind]));
 	if (err == -ENOMEM)
 		rdsib_state_wake_at(&path->session->state, now + NO_BUFFER_RETRY_MS);
 	return !err;
@@ -95,6 +98,9 @@ static void send_data(struct rdsib_native_path *path, u64 now)
 		rdsib_count(path->session->rn, FRAMES_SENT);
 		if (frame.len == sizeof(struct rdsib_wire_data))
 			rdsib_count(path->session->rn, FRAMES_EMPTY);
+		/* A read that has been sealed whole makes way for the next part. */
+		if (rdsib_native_is_sealed(path) && rdsib_carry_has_ended(path))
+			rdsib_remote_start(path, now);
 	}
 	if (unlikely(!rdsib_credits_can_send(credits)) && rdsib_tx_backlog(&state->tx))
 		rdsib_count(path->session->rn, FRAMES_NO_CREDIT);

@@ -12,6 +12,7 @@
 #ifndef RDSIB_NATIVE_STATE_H
 #define RDSIB_NATIVE_STATE_H
 
+#include "native/carry.h"
 #include "native/credit.h"
 #include "native/grant.h"
 #include "native/health.h"
@@ -182,6 +183,11 @@ static inline struct rdsib_native_path *rdsib_native_next(const struct rdsib_sta
 
 #define rdsib_for_each_native(path, state) \
 	for (struct rdsib_path *at__ = NULL; ((path) = rdsib_native_next(state, &at__));)
+
+static inline bool rdsib_native_is_sealed(const struct rdsib_native_path *path)
+{
+	return unlikely(path->features & RDSIB_FEATURE_KEY);
+}
 
 static inline bool rdsib_native_is_last_resort(const struct rdsib_native_path *path)
 {

@@ -3,9 +3,6 @@
 
 #include "native/state.h"
 
-#define target_part(target, id)	 (&(target)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
-#define serving_rdma(serving, n) (&(serving)->rdmas[(n) % RDSIB_MAX_RDMAS])
-
 static u32 serving_nr_rdmas(const struct rdsib_serving *serving)
 {
 	return serving ? serving->rdmas_begun - serving->rdmas_ended : 0;
@@ -96,7 +93,7 @@ enum rdsib_reason rdsib_target_receive(struct rdsib_state *state, struct rdsib_n
 
 	if (!part_read(&part, msg))
 		return RDSIB_R_BAD_OPERATION;
-	slot = target_part(state->native->target, part.id);
+	slot = rdsib_target_part_of(state->native->target, part.id);
 	reason = target_vacate(state, slot, &part, now);
 	if (reason)
 		return reason;
@@ -150,7 +147,7 @@ bool rdsib_target_is_writing(const struct rdsib_serving *serving)
 	u32 n;
 
 	for (n = serving->rdmas_ended; n != serving->rdmas_begun; n++)
-		if (serving_rdma(serving, n)->writes)
+		if (rdsib_serving_rdma(serving, n)->writes)
 			return true;
 	return false;
 }
@@ -169,7 +166,7 @@ void rdsib_target_posted(struct rdsib_state *state, struct rdsib_target_part *pa
 			 u64 now)
 {
 	struct rdsib_serving *serving = part->path->serving;
-	struct rdsib_target_rdma *rdma = serving_rdma(serving, serving->rdmas_begun++);
+	struct rdsib_target_rdma *rdma = rdsib_serving_rdma(serving, serving->rdmas_begun++);
 	bool writes = part->access.opcode == RDSIB_OP_WRITE;
 
 	*rdma = (struct rdsib_target_rdma) { region, part->id, part->len,
@@ -193,8 +190,8 @@ struct rdsib_target_rdma *rdsib_target_completed(struct rdsib_state *state,
 
 	if (!serving_nr_rdmas(serving))
 		return NULL;
-	rdma = serving_rdma(serving, serving->rdmas_ended++);
-	part = target_part(state->native->target, rdma->id);
+	rdma = rdsib_serving_rdma(serving, serving->rdmas_ended++);
+	part = rdsib_target_part_of(state->native->target, rdma->id);
 	serving->rdma_bytes -= rdma->len;
 	if (whole && rdma->writes && !rdma->stale && part->id == rdma->id)
 		part->done = true;
@@ -212,7 +209,8 @@ u8 rdsib_target_fill(struct rdsib_serving *serving, struct rdsib_frame *frame)
 								  list);
 		u64 value = part->value;
 
-		if (rdsib_opcode_is_rdma(part->access.opcode)) {
+		if (rdsib_opcode_is_rdma(part->access.opcode) &&
+		    !rdsib_native_is_sealed(part->path)) {
 			if (frame->invalidates)
 				break;
 			frame->invalidates = true;
@@ -267,6 +265,7 @@ void rdsib_target_tick(struct rdsib_state *state, struct rdsib_native_path *path
 	if (!serving_nr_rdmas(serving))
 		return;
 	state->used = now;
-	if (rdsib_state_reached(state, serving_rdma(serving, serving->rdmas_ended)->deadline, now))
+	if (rdsib_state_reached(state, rdsib_serving_rdma(serving, serving->rdmas_ended)->deadline,
+				now))
 		rdsib_native_path_down(state, path, RDSIB_R_ABANDONED, false, now);
 }

@@ -62,6 +62,8 @@ struct rdsib_target {
  * @rdma_bytes: bytes in the RDMA that is under way
  * @rdmas: a ring of the RDMA that is under way. Each entry has the caller's region, the part's id
  *	and length, a deadline, whether it serves a write, and whether the peer has restarted since.
+ *	On a path with a key it also has the memory that is left to move, and whether that has been
+ *	asked for.
  */
 struct rdsib_serving {
 	struct list_head waiting;
@@ -76,8 +78,13 @@ struct rdsib_serving {
 		u64 deadline;
 		bool writes;
 		bool stale;
+		bool fetched;
+		struct rdsib_span rest;
 	} rdmas[RDSIB_MAX_RDMAS];
 };
+
+#define rdsib_target_part_of(target, id)	(&(target)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
+#define rdsib_serving_rdma(serving, n)		(&(serving)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
 static inline bool rdsib_target_due(const struct rdsib_serving *serving)
 {

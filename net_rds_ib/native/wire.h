@@ -26,8 +26,9 @@
 #define RDSIB_FEATURE_GRANTS	BIT(0)	/* rkey grants may be given and used, for reads */
 #define RDSIB_FEATURE_LANES	BIT(1)	/* records and parts may use several paths at once */
 #define RDSIB_FEATURE_BOUNCES	BIT(2)	/* an acknowledgment lists what found no socket */
+#define RDSIB_FEATURE_KEY	BIT(3)	/* a key exchange comes first, and frames are sealed */
 
-/* The feature bits that this node offers in a request, and accepts in a reply. */
+/* The feature bits that this node always offers in a request, and accepts in a reply. */
 #define RDSIB_FEATURES		(RDSIB_FEATURE_GRANTS | RDSIB_FEATURE_LANES | RDSIB_FEATURE_BOUNCES)
 
 /* An endpoint's receive buffers. Only a reply gives credits, all of them small. */
@@ -97,8 +98,8 @@ struct rdsib_wire_update {
 } __packed;
 
 /*
- * Followed by any bounce list, @parts parts, @grants grant messages, @results results, and then
- * records.
+ * Followed by any bounce list, @parts parts, @grants grant messages, @pieces pieces, @results
+ * results, and then records. @pieces is reserved on a path without a key.
  */
 struct rdsib_wire_data {
 	struct rdsib_wire_head head;
@@ -108,7 +109,7 @@ struct rdsib_wire_data {
 	u8 parts;
 	u8 results;
 	u8 grants;
-	u8 reserved;
+	u8 pieces;
 } __packed;
 
 #define RDSIB_BOUNCE_BITS	1024
@@ -157,6 +158,21 @@ struct rdsib_wire_result {
 	__be64 value;
 	u8 refused;
 	u8 reserved[7];
+} __packed;
+
+enum rdsib_piece_action {
+	RDSIB_PIECE_FETCH = 1,	/* the target asks for the data of a write */
+	RDSIB_PIECE_READ,
+	RDSIB_PIECE_WRITE,
+};
+
+/* Followed by the @len bytes that lie at @at in the part @id. */
+struct rdsib_wire_piece {
+	__be64 id;
+	__be32 at;
+	__be16 len;
+	u8 action;
+	u8 reserved;
 } __packed;
 
 enum rdsib_grant_action {

@@ -43,6 +43,7 @@ struct rdsib_path_view rdsib_path_view(const struct rdsib_path *path)
 		.measured = path->phase == RDSIB_UP && !path->solitary,
 		.version = terms ? terms->version : 0,
 		.features = terms ? terms->features : 0,
+		.key = terms ? rdsib_path_key(path) : 0,
 		.reason = path->reason,
 		.by_peer = path->by_peer,
 	};

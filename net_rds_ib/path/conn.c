@@ -10,6 +10,7 @@
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 
+#include "key/ring.h"
 #include "mem/user.h"
 #include "path/conn.h"
 #include "path/neighbour.h"
@@ -25,12 +26,14 @@
  * struct ep_survey - how far the endpoints of a path have come
  * @furthest: the state of the endpoint that has come furthest
  * @asking: an endpoint is waiting for its route
+ * @answered: the peer has answered all requests
  * @connected: all endpoints are connected
  * @by_peer: an endpoint has failed, and the peer gave the reason
  */
 struct ep_survey {
 	enum rdsib_ep_state furthest;
 	bool asking;
+	bool answered;
 	bool connected;
 	bool by_peer;
 };
@@ -62,10 +65,22 @@ static void path_leave_throttle(struct rdsib_path *path)
 	conn->aside = false;
 }
 
+/**
+ * rdsib_paths_backlog_add() - count against max_half_open
+ * @rn: the namespace
+ * @places: how many places to take, or to give back if negative
+ *
+ * Context: Any context.
+ */
+void rdsib_paths_backlog_add(struct rdsib_net *rn, int places)
+{
+	atomic_add(places, &nr_half_open);
+	atomic_add(places, &rn->service.owner->half_open);
+}
+
 static void path_leave_backlog(struct rdsib_path *path)
 {
-	atomic_sub(path->conn.half_open, &nr_half_open);
-	atomic_sub(path->conn.half_open, &path->conn.pm->rn->service.owner->half_open);
+	rdsib_paths_backlog_add(path->conn.pm->rn, -path->conn.half_open);
 	path->conn.half_open = false;
 }
 
@@ -209,12 +224,44 @@ static enum rdsib_reason path_create_eps(struct rdsib_path *path)
 	return RDSIB_R_NONE;
 }
 
-static void path_open(struct rdsib_path *path)
+/**
+ * rdsib_path_key() - name the cluster key that protects a path
+ * @path: a path that has all its endpoints, and is not down
+ *
+ * Context: The caller holds the session's lock.
+ * Return: the key's fingerprint, or 0 if the path has none.
+ */
+u64 rdsib_path_key(const struct rdsib_path *path)
+{
+	return rdsib_ep_key(path->conn.ep[RDSIB_EP_DATA]);
+}
+
+/**
+ * rdsib_path_check_key() - take a path down unless the namespace's cluster keys allow it
+ * @path: a path that has all its endpoints, and is not down
+ * @now: the current time, from rdsib_now()
+ *
+ * Context: The caller holds the session's lock.
+ */
+void rdsib_path_check_key(struct rdsib_path *path, u64 now)
+{
+	const struct rdsib_conn *conn = &path->conn;
+	enum rdsib_reason reason = rdsib_ring_check(conn->pm->rn, rdsib_path_key(path));
+
+	/* The keys of either end can change between the path's two exchanges. */
+	if (!reason && rdsib_ep_key(conn->ep[conn->ops->first_ep]) != rdsib_path_key(path))
+		reason = RDSIB_R_STALE;
+	if (reason)
+		conn->ops->fail(path, reason, false, now);
+}
+
+static void path_open(struct rdsib_path *path, u64 now)
 {
 	struct rdsib_conn *conn = &path->conn;
 
 	strscpy(conn->device, rdsib_ep_device_name(conn->ep[RDSIB_EP_DATA]), sizeof(conn->device));
 	conn->ops->open(path);
+	rdsib_path_check_key(path, now);
 }
 
 static u64 half_open_deadline(u64 now)
@@ -224,18 +271,19 @@ static u64 half_open_deadline(u64 now)
 
 /*
  * Each step of dialing gets its own short timeout, because after a lost packet it is quicker to
- * dial again than to wait. The hello, which the adapter retransmits, gets a longer one.
+ * dial again than to wait. What follows is retransmitted by the adapter, and gets a longer one.
  */
 static void path_note_progress(struct rdsib_path *path, const struct ep_survey *eps, u64 now)
 {
 	enum rdsib_ep_state progress = eps->asking ? RDSIB_EP_FIND_ROUTE : eps->furthest;
-	bool opens = eps->connected && path->phase == RDSIB_CONNECTING;
 	struct rdsib_conn *conn = &path->conn;
 
-	if (conn->patience && opens)
+	if (conn->patience && eps->answered) {
 		conn->deadline = half_open_deadline(now);
-	else if (conn->patience && progress != conn->progress)
+		conn->patience = 0;
+	} else if (conn->patience && progress != conn->progress) {
 		conn->deadline = now + conn->patience;
+	}
 	conn->progress = progress;
 	/*
 	 * A route comes from the subnet manager, and a new attempt would only add to its load. So
@@ -245,8 +293,8 @@ static void path_note_progress(struct rdsib_path *path, const struct ep_survey *
 		path_leave_throttle(path);
 		conn->deadline = half_open_deadline(now);
 	}
-	if (opens)
-		path_open(path);
+	if (eps->connected && path->phase == RDSIB_CONNECTING)
+		path_open(path, now);
 }
 
 /*
@@ -321,6 +369,7 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 	struct rdsib_conn *conn = &path->conn;
 	int nth;
 
+	eps->answered = true;
 	eps->connected = true;
 	for (nth = conn->ops->first_ep; nth < RDSIB_NR_EPS; nth++) {
 		/* Pairs with rdsib_path_adopt(). */
@@ -334,6 +383,7 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 		state = rdsib_ep_advance(ep);
 		eps->furthest = max(eps->furthest, state);
 		eps->asking |= state == RDSIB_EP_FIND_ROUTE;
+		eps->answered &= state >= RDSIB_EP_PROVING;
 		eps->connected &= state == RDSIB_EP_CONNECTED;
 		reason = rdsib_ep_failure(ep, &eps->by_peer);
 		if (reason)
@@ -478,8 +528,7 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_w
 	path->lane = call->lane;
 	path->conn.attempt = call->attempt;
 	path->conn.half_open = true;
-	atomic_inc(&nr_half_open);
-	atomic_inc(&pm->rn->service.owner->half_open);
+	rdsib_paths_backlog_add(pm->rn, 1);
 	return path;
 }
 
@@ -502,7 +551,7 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 	/* The work may be running, and reads this without the lock. */
 	smp_store_release(&conn->ep[kind], ep);
 	if (conn->ep[conn->ops->first_ep] && conn->ep[RDSIB_EP_DATA])
-		path_open(path);
+		path_open(path, rdsib_now());
 	rdsib_path_kick(path);
 }
 

@@ -30,6 +30,8 @@ struct rdsib_path *rdsib_path_dial(struct rdsib_pm *pm, const struct rdsib_wire_
 struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_wire_ops *ops,
 				       const struct rdsib_call *call, u64 now);
 void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct rdsib_ep *ep);
+u64 rdsib_path_key(const struct rdsib_path *path);
+void rdsib_path_check_key(struct rdsib_path *path, u64 now);
 void rdsib_path_hurry(struct rdsib_path *path, u32 patience);
 void rdsib_path_note_phase(struct rdsib_path *path, u64 now);
 
@@ -41,6 +43,7 @@ void rdsib_path_report_end(const struct rdsib_path *path, bool log);
 /* These do not need the session's lock */
 void rdsib_path_kick(void *owner);
 bool rdsib_paths_backlog_full(const struct rdsib_net *rn);
+void rdsib_paths_backlog_add(struct rdsib_net *rn, int places);
 void rdsib_paths_wait(struct rdsib_net *rn);
 int rdsib_paths_init(void);
 void rdsib_paths_exit(void);

@@ -70,6 +70,24 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 	return reason;
 }
 
+/* Nothing that a stranger says may reach a session, or show what this node has learned. */
+static enum rdsib_reason accept_admit(struct rdsib_listener *listener,
+				      const struct rdsib_call *call)
+{
+	if (!rdsib_addr_allowed(listener->rn, &call->pair.remote) ||
+	    !rdsib_addr_allowed(listener->rn, &call->session.remote))
+		return RDSIB_R_FORBIDDEN;
+	if (rdsib_paths_backlog_full(listener->rn))
+		return RDSIB_R_BACKLOG;
+	rdsib_paths_backlog_add(listener->rn, 1);
+	return RDSIB_R_NONE;
+}
+
+static void accept_release(struct rdsib_listener *listener)
+{
+	rdsib_paths_backlog_add(listener->rn, -1);
+}
+
 /*
  * The initial namespace listens on all addresses at once, which also takes a request that ARP has
  * led to another of its ports. The others cannot, because the RDMA core would then listen for each
@@ -145,6 +163,8 @@ int rdsib_accept_start(struct rdsib_net *rn)
 			return -ENOMEM;
 		wire->ops = ops;
 		wire->listener.request = accept_request;
+		wire->listener.admit = accept_admit;
+		wire->listener.release = accept_release;
 		wire->listener.rn = rn;
 		wire->listener.profile = ops->profile;
 		rdsib_listener_init(&wire->listener, ops->port(true), ops->port(false));

@@ -8,6 +8,7 @@
  */
 #include <linux/random.h>
 
+#include "key/ring.h"
 #include "v3/ops.h"
 #include "v3/v3.h"
 
@@ -20,7 +21,7 @@ static u16 v3_port(bool v4)
 
 static bool v3_enabled(const struct rdsib_net *rn)
 {
-	return READ_ONCE(rn->settings.rdsv3);
+	return READ_ONCE(rn->settings.rdsv3) && !rdsib_ring_is_required(rn);
 }
 
 static bool native_is_up(const struct rdsib_session *session)

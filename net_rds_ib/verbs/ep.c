@@ -7,9 +7,10 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
+#include "key/ring.h"
 #include "lib/net.h"
 #include "lib/reject.h"
-#include "verbs/ep_private.h"
+#include "verbs/proof.h"
 
 /* The owner's deadline expires first. This only limits how long the RDMA core keeps trying. */
 #define RESOLVE_TIMEOUT_MS	5000
@@ -93,6 +94,12 @@ void rdsib_ep_free(struct rdsib_ep *ep)
 		rdsib_device_put(ep->device);
 	/* Completions could queue the poller until now, though it did nothing. */
 	rdsib_poller_stop(ep);
+	if (ep->guest)
+		rdsib_guest_free(ep->guest);
+	if (ep->proof)
+		rdsib_proof_free(ep->proof);
+	if (ep->seal)
+		rdsib_seal_free(ep->seal);
 	kfree(ep);
 }
 
@@ -146,7 +153,9 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 		return NULL;
 	ep->ops = ops;
 	ep->owner = owner;
-	ep->id = rdma_create_id(call->rn->net, rdsib_cm_handler, ep, RDMA_PS_TCP, IB_QPT_RC);
+	ep->call.keyed = call->profile->keys && rdsib_ring_has_key(call->rn);
+	ep->id = ep->call.keyed && rdsib_proof_create(ep) ? ERR_PTR(-ENOMEM) :
+		 rdma_create_id(call->rn->net, rdsib_cm_handler, ep, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(ep->id)) {
 		rdsib_ep_free(ep);
 		return NULL;
@@ -154,12 +163,21 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
 	rdsib_addr_to_sockaddr(&call->pair.local, 0, &src);
 	ep_set_tos(ep, &src);
 	rdsib_addr_to_sockaddr(&call->pair.remote, port, &dst);
-	reason = ep_bind(ep, (struct sockaddr *)&src);
+	reason = ep->call.keyed ? RDSIB_R_NONE : rdsib_ring_check(call->rn, 0);
+	reason = reason ?: ep_bind(ep, (struct sockaddr *)&src);
 	if (!reason && rdma_resolve_addr(ep->id, NULL, (struct sockaddr *)&dst, RESOLVE_TIMEOUT_MS))
 		reason = RDSIB_R_UNRESOLVED;
 	if (reason)
 		rdsib_ep_fail(ep, reason);
 	return ep;
+}
+
+/* Makes the events of an incoming endpoint its own. Called from the handler of its request. */
+void rdsib_ep_take_events(struct rdsib_ep *ep)
+{
+	ep->id->context = ep;
+	ep->id->event_handler = rdsib_cm_handler;
+	rdsib_device_watch(ep);
 }
 
 /**
@@ -175,11 +193,11 @@ struct rdsib_ep *rdsib_ep_dial(const struct rdsib_call *call, u16 port,
  */
 void rdsib_ep_adopt(struct rdsib_ep *ep, const struct rdsib_ep_ops *ops, void *owner)
 {
-	ep->ops = ops;
 	ep->owner = owner;
-	ep->id->context = ep;
-	ep->id->event_handler = rdsib_cm_handler;
-	rdsib_device_watch(ep);
+	/* Pairs with ep_notify(): an endpoint that has given its proof has events already. */
+	smp_store_release(&ep->ops, ops);
+	if (!ep->guest)
+		rdsib_ep_take_events(ep);
 }
 
 static u32 ep_max_sge(const struct rdsib_ep *ep)
@@ -253,8 +271,9 @@ static u8 ep_rnr_timer(const struct rdsib_ep *ep)
 }
 
 /* Sends the connect request or the reply. */
-static int ep_send_terms(struct rdsib_ep *ep)
+static int ep_send_terms(void *arg)
 {
+	struct rdsib_ep *ep = arg;
 	const struct rdsib_profile *profile = ep->call.profile;
 	bool request = READ_ONCE(ep->state) != RDSIB_EP_INCOMING;
 	u8 data[RDSIB_MAX_PRIVATE_DATA];
@@ -268,6 +287,8 @@ static int ep_send_terms(struct rdsib_ep *ep)
 	};
 	int err;
 
+	if (ep->proof)
+		rdsib_proof_note_terms(ep, request, data);
 	if (request)
 		return rdma_connect(ep->id, &param);
 	rdma_lock_handler(ep->id);
@@ -276,16 +297,11 @@ static int ep_send_terms(struct rdsib_ep *ep)
 	return err;
 }
 
-static int ep_call(void *ep)
-{
-	return ep_send_terms(ep);
-}
-
 static int ep_caller(void *arg)
 {
 	struct rdsib_ep *ep = arg;
 
-	if (rdsib_quirk_in_net(ep->device->ib, ep->call.rn->net, ep_call, ep))
+	if (rdsib_quirk_in_net(ep->device->ib, ep->call.rn->net, ep_send_terms, ep))
 		rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
 	return 0;
 }
@@ -327,6 +343,13 @@ static int ep_accept(struct rdsib_ep *ep)
 	       ep_connect(ep);
 }
 
+static void ep_end_connecting(struct rdsib_ep *ep)
+{
+	WRITE_ONCE(ep->state, ep->proof ? RDSIB_EP_PROVING : RDSIB_EP_CONNECTED);
+	if (ep->proof)
+		rdsib_ep_poll_soon(ep);
+}
+
 /**
  * rdsib_ep_advance() - take the next step of connecting that the recorded events allow
  * @ep: the endpoint
@@ -360,19 +383,27 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep)
 		break;
 	case RDSIB_EP_REQUESTED:
 		if (test_bit_acquire(RDSIB_EP_ESTABLISHED, &ep->events))
-			WRITE_ONCE(ep->state, RDSIB_EP_CONNECTED);
+			ep_end_connecting(ep);
 		break;
 	case RDSIB_EP_INCOMING:
 		if (ep_accept(ep))
 			rdsib_ep_fail(ep, RDSIB_R_SETUP_FAILED);
 		else
-			WRITE_ONCE(ep->state, RDSIB_EP_CONNECTED);
+			ep_end_connecting(ep);
+		break;
+	case RDSIB_EP_PROVING:
+		if (test_bit_acquire(RDSIB_EP_PROVED, &ep->events))
+			WRITE_ONCE(ep->state, ep->guest ? RDSIB_EP_PROVEN : RDSIB_EP_CONNECTED);
+		break;
+	case RDSIB_EP_PROVEN:
+		rdsib_proof_decide(ep, RDSIB_R_NONE);
+		WRITE_ONCE(ep->state, RDSIB_EP_CONNECTED);
 		break;
 	case RDSIB_EP_CONNECTED:
-		if (test_and_clear_bit(RDSIB_EP_EARLY_DATA, &ep->events))
-			rdma_notify(ep->id, IB_EVENT_COMM_EST);
 		break;
 	}
+	if (ep->state >= RDSIB_EP_PROVING && test_and_clear_bit(RDSIB_EP_EARLY_DATA, &ep->events))
+		rdma_notify(ep->id, IB_EVENT_COMM_EST);
 	return ep->state;
 }
 
@@ -471,9 +502,9 @@ static void ep_destroy_qp(struct rdsib_ep *ep)
 }
 
 /**
- * rdsib_ep_destroy() - end an endpoint in any state, without waiting for the peer
+ * rdsib_ep_destroy() - end an endpoint in any state, without depending on the peer
  * @ep: the endpoint, on which the owner no longer sends
- * @reason: sent to the peer in a reject if its request is still unanswered
+ * @reason: sent to the peer if its request is still unanswered
  *
  * This may call &rdsib_ep_ops.polled a last time. No callback runs after it returns.
  *
@@ -484,6 +515,8 @@ static void ep_destroy_qp(struct rdsib_ep *ep)
  */
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 {
+	if (ep->guest)
+		rdsib_proof_refuse(ep, reason);
 	rdsib_device_unwatch(ep);
 	rdsib_poller_stop(ep);
 	rdsib_quirk_settle(ep);
@@ -495,7 +528,7 @@ void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason)
 	/* The id goes first, because its handler may still be using the queue pair. */
 	if (ep->state == RDSIB_EP_INCOMING)
 		rdsib_cm_reject(ep->id, reason, ep->call.profile);
-	else if (ep->state == RDSIB_EP_CONNECTED)
+	else if (ep->state >= RDSIB_EP_PROVING)
 		rdma_disconnect(ep->id);
 	rdma_destroy_id(ep->id);
 	if (ep->qp)

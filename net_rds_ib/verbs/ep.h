@@ -56,6 +56,8 @@ enum rdsib_ep_state {
 	RDSIB_EP_FIND_ROUTE,	/* dialing: resolving the route to the peer */
 	RDSIB_EP_REQUESTED,	/* dialing: waiting for an answer */
 	RDSIB_EP_INCOMING,	/* a request that we have not answered */
+	RDSIB_EP_PROVING,	/* either end: the key exchange is under way */
+	RDSIB_EP_PROVEN,	/* a request whose dialer has the key, and awaits our verdict */
 	RDSIB_EP_CONNECTED,
 };
 
@@ -93,6 +95,7 @@ enum rdsib_rdma_how {
  *	small, and large while the endpoint is busy.
  * @rnr_retry: either end may send without a credit, and counts on the adapter to retry
  *	until a receive is posted. iWARP cannot do that.
+ * @keys: its requests and replies can ask for a key exchange; see &rdsib_call.keyed
  * @accept_ack_timeout: the local ACK timeout at the accepting end, or 0 for the usual one
  * @reject_offset: the number of zero bytes before the &struct rdsib_wire_reject in the private
  *	data of a reject; at most 4
@@ -112,6 +115,7 @@ struct rdsib_profile {
 	u32 max_receives;
 	bool fragments;
 	bool rnr_retry;
+	bool keys;
 	u8 accept_ack_timeout;
 	u8 reject_offset;
 	u8 (*write)(const struct rdsib_call *call, bool request, void *data);
@@ -148,6 +152,7 @@ struct rdsib_terms {
  * @kind: which of the path's endpoints it is for
  * @lane: tells apart the paths that join the same addresses; 0 for the first
  * @tos: type of service of the session
+ * @keyed: we have a cluster key. The profile clears this when it reads that the peer has none.
  * @terms: the parameters that the peer has sent
  */
 struct rdsib_call {
@@ -159,6 +164,7 @@ struct rdsib_call {
 	enum rdsib_ep_kind kind;
 	u8 lane;
 	u8 tos;
+	bool keyed;
 	struct rdsib_terms terms;
 };
 
@@ -188,6 +194,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 bool rdsib_ep_has_failed(const struct rdsib_ep *ep);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
+u64 rdsib_ep_key(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
 bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep);
 bool rdsib_ep_confirms(const struct rdsib_ep *ep);
@@ -206,6 +213,7 @@ void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
 
 /* Sending: under the owner's lock */
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);
+int rdsib_ep_reserve(struct rdsib_ep *ep, struct rdsib_frame *frame, u32 len);
 void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame);
 void rdsib_ep_solicit(struct rdsib_ep *ep);
 void rdsib_ep_post(struct rdsib_ep *ep);

@@ -24,6 +24,9 @@ enum {
 	RDSIB_EP_ADDR_FOUND,
 	RDSIB_EP_ROUTE_FOUND,
 	RDSIB_EP_ESTABLISHED,
+	RDSIB_EP_PROVED,	/* the key exchange has ended well */
+	RDSIB_EP_WRONG_KEY,	/* we have told the dialer that we have none of its keys */
+	RDSIB_EP_DECIDED,	/* the poller should send &rdsib_proof.verdict */
 	RDSIB_EP_EARLY_DATA,	/* a packet arrived before the CM handshake ended */
 	RDSIB_EP_FLUSHED,
 	RDSIB_EP_WANTS_PART_MRS,	/* the poller should allocate MRs for parts */
@@ -40,6 +43,7 @@ enum {
  * @wr: its work request
  * @write: the same, for an empty frame
  * @sge: the gather list of @wr
+ * @sealed: the further buffers that it has been encrypted into, if any
  * @nr_refs: entries used in @refs
  * @refs: large payloads, sent in place. Each holds a reference on its page and on its &struct
  *	rdsib_zcopy, if any, and points to the entry of @sge that maps it.
@@ -51,6 +55,7 @@ struct rdsib_send {
 		struct ib_rdma_wr write;
 	};
 	struct ib_sge sge[RDSIB_MAX_SGE];
+	struct list_head sealed;
 	u32 nr_refs;
 	struct {
 		struct page *page;
@@ -76,6 +81,7 @@ struct rdsib_send {
  * @reads_taken: how many of @reads_done rdsib_ep_rdma_done() has reported
  * @signalled: the number of the last signalled work request
  * @quiet_bytes: total length of the frames after the last signalled work request
+ * @preamble: how many of @posted belong to the key exchange
  * @broken: a frame could not be sent, so no later one may be
  */
 struct rdsib_sq {
@@ -92,6 +98,7 @@ struct rdsib_sq {
 	u32 reads_taken;
 	u32 signalled;
 	u32 quiet_bytes;
+	u8 preamble;
 	bool broken;
 };
 
@@ -145,13 +152,17 @@ struct rdsib_rq {
 
 /**
  * struct rdsib_ep - one rdma_cm_id and its queue pair
- * @ops: the owner's callbacks
+ * @ops: the owner's callbacks, or NULL while @guest stands in for an owner
  * @owner: passed to @ops
  * @call: the request that we send or were sent
  * @state: changed only by rdsib_ep_advance()
  * @events: RDSIB_EP_* bits, which record events and requests to the poller
  * @failure: the first reason to give up, or 0
  * @refused: the peer's adapter has answered an RDMA with an access error; set by the poller
+ * @proving: frames belong to the key exchange, and not to the owner; cleared by the poller
+ * @proof: the state of that exchange, or NULL if there never was to be one
+ * @seal: the protection of its frames, or NULL; set by the poller while @proving
+ * @guest: with @proof, what kept an incoming endpoint until it had an owner
  * @id: the connection
  * @caller: with %RDSIB_QUIRK_CONNECT_BLOCKS, the thread that sends our request; referenced
  * @device: referenced; set once @id is bound to it
@@ -188,6 +199,10 @@ struct rdsib_ep {
 	unsigned long events;
 	atomic_t failure;
 	bool refused;
+	bool proving;
+	struct rdsib_proof *proof;
+	struct rdsib_seal *seal;
+	struct rdsib_guest *guest;
 	struct rdma_cm_id *id;
 	struct task_struct *caller;
 	struct rdsib_device *device;
@@ -216,6 +231,7 @@ struct rdsib_ep {
 /* ep.c */
 struct rdsib_ep *rdsib_ep_alloc(const struct rdsib_call *call, enum rdsib_ep_state state);
 int rdsib_ep_bind_device(struct rdsib_ep *ep);
+void rdsib_ep_take_events(struct rdsib_ep *ep);
 bool rdsib_ep_lost_partition(const struct rdsib_ep *ep);
 void rdsib_ep_free(struct rdsib_ep *ep);
 void rdsib_ep_release(struct rdsib_ep *ep);
@@ -224,6 +240,7 @@ void rdsib_cm_reject(struct rdma_cm_id *id, enum rdsib_reason reason,
 
 /* event.c */
 void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure);
+void rdsib_ep_record(struct rdsib_ep *ep, int bit);
 int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 void rdsib_async_handler(struct ib_event *event, void *context);
 enum rdsib_reason rdsib_async_reason(enum ib_event_type type);
@@ -245,6 +262,8 @@ void rdsib_rq_release(struct rdsib_ep *ep);
 /* send.c */
 bool rdsib_sq_has_room(const struct rdsib_ep *ep, u32 count);
 void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal);
+struct ib_sge *rdsib_send_gather(struct rdsib_ep *ep, struct rdsib_send *send, u64 dma, u32 len);
+void rdsib_send_whole(struct rdsib_ep *ep, struct rdsib_send *send, u32 len);
 void rdsib_sq_release(struct rdsib_ep *ep);
 
 static inline bool rdsib_sq_is_reaped(const struct rdsib_ep *ep, u32 number)

@@ -7,10 +7,22 @@
 #include <rdma/ib_cm.h>
 #include <trace/events/rds_ib.h>
 
+#include "key/ring.h"
 #include "lib/counters.h"
 #include "lib/net.h"
 #include "lib/reject.h"
-#include "verbs/ep_private.h"
+#include "verbs/proof.h"
+
+static void ep_notify(struct rdsib_ep *ep)
+{
+	/* Pairs with rdsib_ep_adopt(), after which the owner looks at the endpoint in any case. */
+	const struct rdsib_ep_ops *ops = smp_load_acquire(&ep->ops);
+
+	if (ops)
+		ops->event(ep->owner);
+	else
+		rdsib_lobby_kick(ep);
+}
 
 /*
  * Marks @ep as failed and tells its owner. @failure is a reason, perhaps with RDSIB_EP_BY_PEER.
@@ -21,19 +33,21 @@ void rdsib_ep_fail(struct rdsib_ep *ep, unsigned int failure)
 	if (atomic_cmpxchg(&ep->failure, 0, failure))
 		return;
 	wake_up(&ep->sent);
-	ep->ops->event(ep->owner);
+	ep_notify(ep);
 }
 
-static void ep_record(struct rdsib_ep *ep, int bit)
+/* Sets a bit of &rdsib_ep.events, and tells the owner if that is news. */
+void rdsib_ep_record(struct rdsib_ep *ep, int bit)
 {
 	if (!test_and_set_bit(bit, &ep->events))
-		ep->ops->event(ep->owner);
+		ep_notify(ep);
 }
 
 static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	const struct rdsib_ep *ep = id->context;
 	u8 len, skip = ep->call.profile->reject_offset;
+	enum rdsib_reason reason;
 	const void *data;
 
 	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
@@ -41,7 +55,10 @@ static unsigned int cm_reject_failure(struct rdma_cm_id *id, struct rdma_cm_even
 	data = rdma_consumer_reject_data(id, event, &len);
 	if (!data || len < skip)
 		return RDSIB_R_REJECTED | RDSIB_EP_BY_PEER;
-	return rdsib_reject_reason(data + skip, len - skip) | RDSIB_EP_BY_PEER;
+	reason = rdsib_reject_reason(data + skip, len - skip);
+	if (rdsib_ring_is_required(ep->call.rn) && !rdsib_reason_needs_no_proof(reason))
+		reason = RDSIB_R_REJECTED;
+	return reason | RDSIB_EP_BY_PEER;
 }
 
 static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *param)
@@ -53,10 +70,13 @@ static void cm_established(struct rdsib_ep *ep, const struct rdma_conn_param *pa
 		return;
 	reason = ep->call.profile->read_reply(&ep->call, param->private_data,
 					      param->private_data_len);
-	if (reason)
+	if (reason) {
 		rdsib_ep_fail(ep, reason);
-	else
-		ep_record(ep, RDSIB_EP_ESTABLISHED);
+		return;
+	}
+	if (ep->proof)
+		rdsib_proof_note_terms(ep, false, param->private_data);
+	rdsib_ep_record(ep, RDSIB_EP_ESTABLISHED);
 }
 
 /* Always returns 0: the id is destroyed by the endpoint's owner, never here. */
@@ -68,10 +88,10 @@ int rdsib_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 			      event->status);
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		ep_record(ep, RDSIB_EP_ADDR_FOUND);
+		rdsib_ep_record(ep, RDSIB_EP_ADDR_FOUND);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		ep_record(ep, RDSIB_EP_ROUTE_FOUND);
+		rdsib_ep_record(ep, RDSIB_EP_ROUTE_FOUND);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		cm_established(ep, &event->param.conn);
@@ -148,7 +168,7 @@ void rdsib_async_handler(struct ib_event *event, void *context)
 	if (reason)
 		rdsib_ep_fail(ep, reason);
 	else if (event->event == IB_EVENT_COMM_EST)
-		ep_record(ep, RDSIB_EP_EARLY_DATA);
+		rdsib_ep_record(ep, RDSIB_EP_EARLY_DATA);
 }
 
 enum rdsib_reason rdsib_status_reason(enum ib_wc_status status)
@@ -189,7 +209,7 @@ void rdsib_ep_bad_status(struct rdsib_ep *ep, enum ib_wc_status status)
 		WRITE_ONCE(ep->refused, true);
 	if (status == IB_WC_WR_FLUSH_ERR) {
 		rdsib_count(ep->call.rn, FLUSHED);
-		ep_record(ep, RDSIB_EP_FLUSHED);
+		rdsib_ep_record(ep, RDSIB_EP_FLUSHED);
 	} else {
 		rdsib_ep_fail(ep, rdsib_status_reason(status));
 	}

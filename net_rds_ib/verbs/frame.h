@@ -54,6 +54,7 @@ static inline void rdsib_zcopy_put(struct rdsib_zcopy *zcopy)
  * @buf_len: bytes used in @buf
  * @len: length of the frame: @buf_len and all of @refs
  * @limit: the most that @len may reach
+ * @most: the most that the builder may set @limit to
  * @signal: ask for a completion
  * @invalidates: have the peer's device invalidate @rkey
  * @rkey: the peer's rkey to invalidate, if @invalidates is set
@@ -69,6 +70,7 @@ struct rdsib_frame {
 	u32 buf_len;
 	u32 len;
 	u32 limit;
+	u32 most;
 	bool signal;
 	bool invalidates;
 	u32 rkey;
@@ -88,6 +90,7 @@ static inline void rdsib_frame_init(struct rdsib_frame *frame, void *buf, u32 si
 	frame->buf_len = 0;
 	frame->len = 0;
 	frame->limit = size;
+	frame->most = U32_MAX;
 	frame->signal = false;
 	frame->invalidates = false;
 	frame->nr_refs = 0;

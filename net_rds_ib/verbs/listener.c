@@ -3,9 +3,10 @@
  * Listens for connect requests. Each well-formed request becomes an incoming endpoint, which
  * the listener's callback adopts or has rejected.
  */
+#include "key/ring.h"
 #include "lib/counters.h"
-#include "verbs/ep_private.h"
 #include "verbs/listener.h"
+#include "verbs/proof.h"
 
 /* Only iWARP honours the backlog. The listener's user limits half-open connections itself. */
 #define LISTEN_BACKLOG	256
@@ -46,10 +47,14 @@ static void listener_read_pair(const struct rdma_cm_id *id, struct rdsib_pair *p
 static enum rdsib_reason read_call(const struct rdma_cm_id *id, const struct rdma_conn_param *param,
 				   struct rdsib_call *call)
 {
+	enum rdsib_reason reason;
+
 	if (call->profile->rnr_retry && rdma_protocol_iwarp(id->device, id->port_num))
 		return RDSIB_R_FORBIDDEN;
-	return call->profile->read_request(call, param->private_data, param->private_data_len,
-					   id->route.addr.dev_addr.bound_dev_if);
+	call->keyed = call->profile->keys && rdsib_ring_has_key(call->rn);
+	reason = call->profile->read_request(call, param->private_data, param->private_data_len,
+					     id->route.addr.dev_addr.bound_dev_if);
+	return reason || call->keyed ? reason : rdsib_ring_check(call->rn, 0);
 }
 
 static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct rdma_cm_id *id,
@@ -69,11 +74,26 @@ static enum rdsib_reason listener_offer(struct rdsib_listener *listener, struct 
 	ep->max_reads_out = min(ep->max_reads_out, param->initiator_depth);
 	if (rdsib_ep_bind_device(ep))
 		reason = RDSIB_R_DEVICE_REMOVED;
+	else if (call->keyed)
+		reason = rdsib_lobby_enter(listener, ep, param->private_data);
 	else
 		reason = listener->request(listener, ep, call);
 	if (reason)
 		rdsib_ep_free(ep);
 	return reason;
+}
+
+/* Counts and logs a request that is rejected. */
+void rdsib_listener_report(const struct rdsib_call *call, enum rdsib_reason reason)
+{
+	struct sockaddr_in6 remote;
+
+	rdsib_count_reject(call->rn, reason);
+	if (rdsib_reason_is_routine(reason))
+		return;
+	rdsib_addr_to_sockaddr(&call->pair.remote, 0, &remote);
+	pr_info_ratelimited("rejected a request from %pISc: %s\n", &remote,
+			    rdsib_reason_name(reason));
 }
 
 static int listener_request(struct rdsib_listener *listener, struct rdma_cm_id *id,
@@ -87,10 +107,7 @@ static int listener_request(struct rdsib_listener *listener, struct rdma_cm_id *
 	if (!reason)
 		return 0;
 
-	rdsib_count_reject(listener->rn, reason);
-	if (!rdsib_reason_is_routine(reason))
-		pr_info_ratelimited("rejected a request from %pISc: %s\n",
-				    &id->route.addr.dst_addr, rdsib_reason_name(reason));
+	rdsib_listener_report(&call, reason);
 	rdsib_cm_reject(id, reason, listener->profile);
 	return -ECONNREFUSED;
 }
@@ -179,6 +196,8 @@ void rdsib_listener_init(struct rdsib_listener *listener, u16 port, u16 port6)
 	listener->port = port;
 	listener->port6 = port6;
 	INIT_LIST_HEAD(&listener->places);
+	INIT_LIST_HEAD(&listener->guests);
+	atomic_set(&listener->nr_guests, 0);
 }
 
 /**
@@ -263,8 +282,7 @@ int rdsib_listener_update(struct rdsib_listener *listener)
 
 		if (err && !first && !listener->err)
 			pr_err_ratelimited("cannot listen on RDMA port %u: %pe\n",
-					   place_port(place),
-					   ERR_PTR(err));
+					   place_port(place), ERR_PTR(err));
 		first = first ?: err;
 		place->wanted = false;
 	}
@@ -284,4 +302,5 @@ int rdsib_listener_update(struct rdsib_listener *listener)
 void rdsib_listener_stop(struct rdsib_listener *listener)
 {
 	listener_prune(listener);
+	rdsib_lobby_close(listener);
 }

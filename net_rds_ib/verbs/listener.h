@@ -7,9 +7,12 @@
 
 /**
  * struct rdsib_listener - takes connect requests for a set of addresses
- * @request: called for each well-formed request. Either calls rdsib_ep_adopt() and returns
- *	RDSIB_R_NONE, or returns the reason to reject it with. May sleep, but not on anything
- *	that waits for an endpoint.
+ * @request: called for each well-formed request, once its dialer has proved that it has a cluster
+ *	key if it must. Either calls rdsib_ep_adopt() and returns RDSIB_R_NONE, or returns the reason
+ *	to reject it with. May sleep, but not on anything that waits for an endpoint.
+ * @admit: called for a request whose proof is yet to come. Takes a place among the half-open
+ *	connections, or returns the reason to reject it with. Does not sleep.
+ * @release: gives such a place back
  * @rn: the namespace that it listens in
  * @profile: the protocol of the requests
  * @port: the port number for IPv4
@@ -17,13 +20,17 @@
  * @places: the addresses, each with its rdma_cm_id
  * @starved: an address could not be added to @places since the last update
  * @err: why the last update left an address without an id; or 0
+ * @guests: the endpoints whose proof is yet to come; see lobby.c
+ * @nr_guests: those, and the ones that are being offered or destroyed
  *
- * The caller sets the first three, and serialises its calls. To change the set, it names every
+ * The caller sets the first five, and serialises its calls. To change the set, it names every
  * address that it wants, and then calls rdsib_listener_update().
  */
 struct rdsib_listener {
 	enum rdsib_reason (*request)(struct rdsib_listener *listener, struct rdsib_ep *ep,
 				     const struct rdsib_call *call);
+	enum rdsib_reason (*admit)(struct rdsib_listener *listener, const struct rdsib_call *call);
+	void (*release)(struct rdsib_listener *listener);
 	struct rdsib_net *rn;
 	const struct rdsib_profile *profile;
 	u16 port;
@@ -31,6 +38,8 @@ struct rdsib_listener {
 	struct list_head places;
 	bool starved;
 	int err;
+	struct list_head guests;
+	atomic_t nr_guests;
 };
 
 void rdsib_listener_init(struct rdsib_listener *listener, u16 port, u16 port6);

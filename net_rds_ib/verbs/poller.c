@@ -7,7 +7,7 @@
 #include "compat.h"
 #include "lib/counters.h"
 #include "lib/tunables.h"
-#include "verbs/ep_private.h"
+#include "verbs/proof.h"
 
 #define POLL_BUDGET	32
 #define POLL_BATCH	8
@@ -101,8 +101,15 @@ static bool rq_consume(struct rdsib_ep *ep, struct list_head *used)
 			rq->in.page = buf->pool == &ep->device->small ? NULL : buf->page;
 			ib_dma_sync_single_for_cpu(ep->device->ib, buf->dma, slot->len,
 						   DMA_FROM_DEVICE);
+			if (unlikely(ep->seal) && !rdsib_seal_open(ep, &rq->in)) {
+				rq->broken = true;
+				rq->completed = rq->consumed;
+				break;
+			}
 		}
-		if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
+		if (unlikely(ep->proving))
+			rdsib_proof_receive(ep, &rq->in);
+		else if (!ep->ops->receive(ep->owner, ep->call.kind, &rq->in))
 			return false;
 		memset(&rq->in, 0, sizeof(rq->in));
 		rq->nr_large -= buf->pool == &ep->device->large;
@@ -327,7 +334,12 @@ static void poller_work(struct work_struct *work)
 	}
 	rdsib_pool_put_list(&used);
 	retry |= !poller_make_mrs(ep);
-	ep->ops->polled(ep->owner, ep->call.kind, count, large);
+	if (unlikely(ep->seal))
+		rdsib_seal_maintain(ep);
+	if (likely(!ep->proving))
+		ep->ops->polled(ep->owner, ep->call.kind, count, large);
+	else if (!retry && !ep->rq.broken)
+		rdsib_proof_continue(ep);
 	if (wq_has_sleeper(&ep->sent))
 		wake_up(&ep->sent);
 

@@ -38,6 +38,19 @@ free_buf:
 	return NULL;
 }
 
+/*
+ * A frame may have been decrypted in its buffer, and sockets may still read it there. So what the
+ * device wrote must not be copied back from a bounce buffer.
+ */
+static void buf_unmap(const struct rdsib_buf *buf)
+{
+	struct ib_device *ib = buf->pool->device;
+
+	if (!ib_uses_virt_dma(ib))
+		dma_unmap_page_attrs(ib->dma_device, buf->dma, buf->pool->size, buf->pool->dir,
+				     DMA_ATTR_SKIP_CPU_SYNC);
+}
+
 static void bufs_destroy(struct list_head *list)
 {
 	struct rdsib_buf *buf, *next;
@@ -45,7 +58,7 @@ static void bufs_destroy(struct list_head *list)
 	list_for_each_entry_safe(buf, next, list, list) {
 		struct rdsib_pool *pool = buf->pool;
 
-		ib_dma_unmap_page(pool->device, buf->dma, pool->size, pool->dir);
+		buf_unmap(buf);
 		put_page(buf->page);
 		kfree(buf);
 		atomic_dec(&pool->count);

@@ -5,7 +5,7 @@
  * Pages are mapped for each post, so a datagram can move between devices.
  */
 #include "lib/counters.h"
-#include "verbs/ep_private.h"
+#include "verbs/proof.h"
 
 /* Ask for a completion at least this often. Only a completion frees slots in the queue. */
 #define SIGNAL_FRAMES	24
@@ -60,7 +60,8 @@ void rdsib_sq_add(struct rdsib_ep *ep, struct ib_send_wr *wr, bool signal)
  *	rdsib_ep_commit(), or abandons it.
  *
  * Context: The caller holds the owner's lock, and keeps it until rdsib_ep_commit().
- * Return: 0; -EBUSY if the queue is full, and a completion will follow; or -ENOMEM.
+ * Return: 0; -EBUSY if the queue is full or the traffic key is spent, and &rdsib_ep_ops.polled will
+ * follow; or -ENOMEM.
  */
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
 {
@@ -83,15 +84,29 @@ int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame)
 	buf = &to_send(sq->free.next)->buf;
 	ib_dma_sync_single_for_cpu(pool->device, buf->dma, pool->size, DMA_TO_DEVICE);
 	rdsib_frame_init(frame, page_address(buf->page), pool->size, ep->device->max_sge / 2);
-	return 0;
+	return unlikely(ep->seal) ? rdsib_seal_begin(ep, frame) : 0;
 }
 
-static struct ib_sge *send_gather(struct rdsib_ep *ep, struct rdsib_send *send, u64 dma, u32 len)
+/* Appends an entry to the gather list of @send. */
+struct ib_sge *rdsib_send_gather(struct rdsib_ep *ep, struct rdsib_send *send, u64 dma, u32 len)
 {
 	struct ib_sge *sge = &send->sge[send->wr.num_sge++];
 
 	*sge = (struct ib_sge) { dma, len, ep->domain->pd->local_dma_lkey };
 	return sge;
+}
+
+/* Has @send send the first @len bytes of its own buffer. */
+void rdsib_send_whole(struct rdsib_ep *ep, struct rdsib_send *send, u32 len)
+{
+	/* The adapter gets an inline frame with its work request, and needs no DMA to fetch it. */
+	if (len <= ep->sq.max_inline) {
+		send->wr.send_flags = IB_SEND_INLINE;
+		rdsib_send_gather(ep, send, (uintptr_t)page_address(send->buf.page), len);
+		return;
+	}
+	rdsib_send_gather(ep, send, send->buf.dma, len);
+	ib_dma_sync_single_for_device(ep->device->ib, send->buf.dma, len, DMA_TO_DEVICE);
 }
 
 static void send_unmap(struct rdsib_ep *ep, struct rdsib_send *send)
@@ -110,10 +125,10 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 	struct ib_device *ib = ep->device->ib;
 	u32 done = 0, i;
 
-	/* The adapter gets an inline frame with its work request, and needs no DMA to fetch it. */
-	if (!frame->nr_refs && frame->len <= ep->sq.max_inline) {
-		send->wr.send_flags = IB_SEND_INLINE;
-		send_gather(ep, send, (uintptr_t)frame->buf, frame->len);
+	if (unlikely(ep->seal))
+		return rdsib_seal_frame(ep, send, frame);
+	if (!frame->nr_refs) {
+		rdsib_send_whole(ep, send, frame->len);
 		return 0;
 	}
 	for (i = 0; i < frame->nr_refs; i++) {
@@ -121,7 +136,7 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 		u64 dma;
 
 		if (frame->refs[i].at > done)
-			send_gather(ep, send, send->buf.dma + done, frame->refs[i].at - done);
+			rdsib_send_gather(ep, send, send->buf.dma + done, frame->refs[i].at - done);
 		done = frame->refs[i].at;
 		dma = ib_dma_map_page(ib, vec->bv_page, vec->bv_offset, vec->bv_len, DMA_TO_DEVICE);
 		if (ib_dma_mapping_error(ib, dma)) {
@@ -134,11 +149,11 @@ static int send_map(struct rdsib_ep *ep, struct rdsib_send *send, const struct r
 		send->refs[i].zcopy = frame->refs[i].zcopy;
 		if (send->refs[i].zcopy)
 			refcount_inc(&send->refs[i].zcopy->refs);
-		send->refs[i].sge = send_gather(ep, send, dma, vec->bv_len);
+		send->refs[i].sge = rdsib_send_gather(ep, send, dma, vec->bv_len);
 		send->nr_refs++;
 	}
 	if (frame->buf_len > done)
-		send_gather(ep, send, send->buf.dma + done, frame->buf_len - done);
+		rdsib_send_gather(ep, send, send->buf.dma + done, frame->buf_len - done);
 	ib_dma_sync_single_for_device(ib, send->buf.dma, frame->buf_len, DMA_TO_DEVICE);
 	return 0;
 }
@@ -190,7 +205,9 @@ void rdsib_ep_commit(struct rdsib_ep *ep, const struct rdsib_frame *frame)
 		.wr.opcode = frame->len ? IB_WR_SEND : IB_WR_RDMA_WRITE,
 		.wr.sg_list = send->sge,
 	};
+	INIT_LIST_HEAD(&send->sealed);
 	if (unlikely(sq->broken || (frame->len && send_map(ep, send, frame)))) {
+		list_splice_tail(&send->sealed, &sq->free);
 		sq->broken = true;
 		rdsib_ep_fail(ep, RDSIB_R_NO_MEMORY);
 		return;
@@ -248,6 +265,7 @@ static u32 sq_reap(struct rdsib_ep *ep, u32 end)
 		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
 			break;
 		send_unmap(ep, send);
+		list_splice(&send->sealed, &sq->free);
 		list_move(&send->buf.list, &sq->free);
 		count++;
 	}
@@ -260,12 +278,14 @@ static u32 sq_reap(struct rdsib_ep *ep, u32 end)
  * @keep_buffers: keep their buffers, so that the next frames avoid the pool's lock
  *
  * Context: The caller holds the owner's lock.
- * Return: the number of frames released. They are the oldest ones.
+ * Return: the number of the owner's frames released. They are the oldest ones.
  */
 u32 rdsib_ep_reap(struct rdsib_ep *ep, bool keep_buffers)
 {
 	u32 count = sq_reap(ep, READ_ONCE(ep->sq.completed));
 
+	for (; unlikely(ep->sq.preamble) && count; count--)
+		ep->sq.preamble--;
 	if (unlikely(!list_empty(&ep->closed)))
 		rdsib_transfers_reap(ep);
 	if (!keep_buffers)

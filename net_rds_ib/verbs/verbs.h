@@ -92,6 +92,8 @@ bool rdsib_devices_leaving(void);
 
 int rdsib_pollers_init(void);
 void rdsib_pollers_exit(void);
+int rdsib_lobby_init(void);
+void rdsib_lobby_exit(void);
 int rdsib_devices_init(void (*changed)(void));
 void rdsib_devices_exit(void);
 

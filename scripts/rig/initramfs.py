@@ -16,6 +16,11 @@ DRIVERS = ("virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p",
 UNPACKERS = {".ko": "cat", ".xz": "xzcat", ".zst": "zstdcat", ".gz": "zcat"}
 
 
+def _present(tree: Path, *patterns: str) -> list[str]:
+    return [file.name.partition(".")[0] for pattern in patterns
+            for file in tree.glob(f"kernel/{pattern}.ko*")]
+
+
 def _drivers(kernel: Path) -> list[Path]:
     """The files to load, in order. The debug kernel has them built in."""
     modules = kernel / "lib/modules"
@@ -23,10 +28,13 @@ def _drivers(kernel: Path) -> list[Path]:
         return []
     tree = next(modules.iterdir())
     # Before 6.14, rxe asks for this one only when a device is added.
-    checksum = [file.name.partition(".")[0]
-                for file in tree.glob("kernel/crypto/crc32_generic.ko*")]
+    checksum = _present(tree, "crypto/crc32_generic")
+    # Kernels differ in which of these are modules, and in their names.
+    ciphers = _present(tree, "crypto/aead", "lib/crypto/libcurve25519*",
+                       "arch/x86/crypto/curve25519*")
     plan = host.output("modprobe", "-C", "/dev/null", "-d", kernel, "-S",
-                       tree.name, "--show-depends", "-a", *checksum, *DRIVERS)
+                       tree.name, "--show-depends", "-a", *checksum, *ciphers,
+                       *DRIVERS)
     return list(dict.fromkeys(
         Path(line.removeprefix("insmod ").strip())
         for line in plan.splitlines() if line.startswith("insmod ")))

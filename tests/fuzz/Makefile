@@ -25,7 +25,7 @@ HEADERS := $(wildcard *.h $(MODULE)/*/*.h ../../include/uapi/linux/*.h) $(EMPTY)
 LIBRARY := $(addprefix $(TOOLS)/lib/,bitmap.c find_bit.c hweight.c rbtree.c vsprintf.c)
 MACHINES := $(addprefix $(MODULE)/,lib/reason.c mem/dgram.c path/candidate.c path/path.c \
 	path/width.c $(addprefix session/,bounce.c op.c rx.c stall.c state.c tx.c) \
-	$(addprefix native/,active.c bounce.c control.c data.c grant.c health.c identity.c \
+	$(addprefix native/,active.c bounce.c carry.c control.c data.c grant.c health.c identity.c \
 	initiator.c lane.c liveness.c order.c reassemble.c record.c spread.c state.c sweep.c \
 	target.c wire.c))
 

@@ -106,6 +106,7 @@ void *memchr_inv(const void *start, int value, size_t len);
 #define page_to_pfn(page)	((unsigned long)(page)->data)
 #define kmap_local_page		page_address
 #define kunmap_local(at)	((void)(at))
+#define memcpy_to_page(page, at, from, len)	memcpy(page_address(page) + (at), from, len)
 #define copy_from_iter		no_program
 #define copy_to_iter		no_program
 

@@ -19,6 +19,9 @@
 /* A message has at most this many nests each of WAITER, BLOCKED and ADDRESS. */
 #define RDS_IB_MAX_LISTED	64
 
+#define RDS_IB_KEY_SIZE		32	/* bytes in a cluster key */
+#define RDS_IB_MAX_KEYS		4	/* keys that a namespace can have at once */
+
 enum {
 	RDS_IB_CMD_UNSPEC,
 	RDS_IB_CMD_SESSION_GET,	/* dump: a message for each session */
@@ -34,6 +37,13 @@ enum {
 				 * such session that has a standby; ENOENT if none has
 				 */
 	RDS_IB_CMD_EVENT,	/* sent to the multicast group */
+	RDS_IB_CMD_KEY_GET,	/* dump: KEY and REQUIRED for each cluster key, the preferred one
+				 * first; or REQUIRED alone if there is none
+				 */
+	RDS_IB_CMD_KEY_SET,	/* SECRET, optional REQUIRED (1): add a key, and prefer it */
+	RDS_IB_CMD_KEY_DEL,	/* KEY: revoke that key, and close the paths that use it */
+	RDS_IB_CMD_KEY_CLEAR,	/* revoke all keys, and require none */
+	RDS_IB_CMD_KEY_IDENTIFY,	/* SECRET: reply with its KEY, and change nothing */
 
 	__RDS_IB_CMD_MAX
 };
@@ -52,7 +62,7 @@ enum {
 	RDS_IB_A_QUEUED,	/* u32: datagrams not yet acknowledged */
 	RDS_IB_A_REASON,	/* string: why the last path ended */
 	RDS_IB_A_PATH,		/* nest, one for each path: LOCAL, REMOTE, STATE, DEVICE, RTT,
-				 * LANE, SHARE, RATE, VERSION, FEATURES, OVERLAPS
+				 * LANE, SHARE, RATE, VERSION, FEATURES, OVERLAPS, KEY
 				 */
 	RDS_IB_A_STATE,		/* u8: enum rds_ib_path_state */
 	RDS_IB_A_DEVICE,	/* string: an RDMA device; in a session, its only way to connect */
@@ -109,6 +119,9 @@ enum {
 	RDS_IB_A_PREFIX,	/* u8: the bits of LOCAL's network, in mapped form */
 	RDS_IB_A_DEVICE_PORT,	/* u8: the adapter's port, from 1 */
 	RDS_IB_A_OVERLAPS,	/* u8: a path shares an adapter's port with a better one */
+	RDS_IB_A_KEY,		/* u64: a cluster key's fingerprint; it protects a path or session */
+	RDS_IB_A_SECRET,	/* RDS_IB_KEY_SIZE bytes: a cluster key; never in a reply */
+	RDS_IB_A_REQUIRED,	/* u8: peers without a cluster key are refused */
 
 	__RDS_IB_A_MAX
 };

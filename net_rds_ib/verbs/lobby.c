@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps incoming endpoints until their dialers have proved that they have a cluster key. Only then
+ * does &rdsib_listener.request hear of one, so a stranger reaches no session. All that it can take
+ * is a place among the half-open connections.
+ */
+#include <linux/wait_bit.h>
+
+#include "key/ring.h"
+#include "verbs/listener.h"
+#include "verbs/proof.h"
+
+/* Guards every &rdsib_listener.guests. */
+static DEFINE_SPINLOCK(guests_lock);
+static struct workqueue_struct *lobby_wq;
+
+/* Stands in for &rdsib_ep_ops.event. One call can still come after the endpoint is adopted. */
+void rdsib_lobby_kick(struct rdsib_ep *ep)
+{
+	mod_delayed_work(lobby_wq, &ep->guest->work, 0);
+}
+
+/* Nothing can call rdsib_lobby_kick() any more. */
+void rdsib_guest_free(struct rdsib_guest *guest)
+{
+	cancel_delayed_work_sync(&guest->work);
+	kfree(guest);
+}
+
+static void listener_put(struct rdsib_listener *listener)
+{
+	if (atomic_dec_and_test(&listener->nr_guests))
+		wake_up_var(&listener->nr_guests);
+}
+
+static void guest_destroy(struct work_struct *work)
+{
+	struct rdsib_guest *guest = container_of(work, struct rdsib_guest, teardown);
+	struct rdsib_listener *listener = guest->listener;
+	bool counted = guest->counted;
+
+	rdsib_ep_destroy(guest->ep, guest->reason);
+	if (counted)
+		listener->release(listener);
+	listener_put(listener);
+}
+
+/* Returns why @guest must go. Its endpoint is %RDSIB_EP_PROVEN once it has given its proof. */
+static enum rdsib_reason guest_check(struct rdsib_guest *guest)
+{
+	struct rdsib_ep *ep = guest->ep;
+	enum rdsib_reason reason;
+	bool by_peer;
+
+	rdsib_ep_advance(ep);
+	if (test_bit(RDSIB_EP_WRONG_KEY, &ep->events))
+		return RDSIB_R_WRONG_KEY;
+	reason = rdsib_ep_failure(ep, &by_peer);
+	if (reason)
+		return reason;
+	if (ep->state == RDSIB_EP_PROVEN)
+		return rdsib_ring_check(ep->call.rn, rdsib_ep_key(ep));
+	return time_after_eq(jiffies, guest->deadline) ? RDSIB_R_HELLO_TIMEOUT : RDSIB_R_NONE;
+}
+
+static void guest_work(struct work_struct *work)
+{
+	struct rdsib_guest *guest = container_of(work, struct rdsib_guest, work.work);
+	struct rdsib_listener *listener = guest->listener;
+	struct rdsib_ep *ep = guest->ep;
+
+	if (guest->left)
+		return;
+	guest->reason = guest_check(guest);
+	if (!guest->reason && ep->state != RDSIB_EP_PROVEN) {
+		queue_delayed_work(lobby_wq, &guest->work,
+				   max_t(long, guest->deadline - jiffies, 1));
+		return;
+	}
+	guest->left = true;
+	spin_lock(&guests_lock);
+	list_del(&guest->list);
+	spin_unlock(&guests_lock);
+	if (!guest->reason) {
+		guest->counted = false;
+		listener->release(listener);
+		guest->reason = listener->request(listener, ep, &ep->call);
+	}
+	if (!guest->reason) {
+		listener_put(listener);
+		return;
+	}
+	/* A dialer that has lost a race, or has another key, drops its other connection too. */
+	if (guest->reason != RDSIB_R_DISCONNECTED && guest->reason != RDSIB_R_REJECTED)
+		rdsib_listener_report(&ep->call, guest->reason);
+	queue_work(lobby_wq, &guest->teardown);
+}
+
+/*
+ * Takes over the incoming @ep, whose private data is @request; or returns why the caller must
+ * reject and free it. Called from the handler of the connect request.
+ */
+enum rdsib_reason rdsib_lobby_enter(struct rdsib_listener *listener, struct rdsib_ep *ep,
+				    const void *request)
+{
+	struct rdsib_guest *guest = kzalloc(sizeof(*guest), GFP_KERNEL);
+	u32 timeout = READ_ONCE(rdsib_tunables.half_open_timeout);
+	enum rdsib_reason reason;
+
+	reason = guest && !rdsib_proof_create(ep) ? listener->admit(listener, &ep->call) :
+						    RDSIB_R_NO_MEMORY;
+	if (reason) {
+		kfree(guest);
+		return reason;
+	}
+	rdsib_proof_note_terms(ep, true, request);
+	guest->ep = ep;
+	guest->listener = listener;
+	guest->deadline = jiffies + msecs_to_jiffies(timeout);
+	guest->counted = true;
+	INIT_DELAYED_WORK(&guest->work, guest_work);
+	INIT_WORK(&guest->teardown, guest_destroy);
+	ep->guest = guest;
+	atomic_inc(&listener->nr_guests);
+	spin_lock(&guests_lock);
+	list_add(&guest->list, &listener->guests);
+	spin_unlock(&guests_lock);
+	rdsib_ep_take_events(ep);
+	rdsib_lobby_kick(ep);
+	return RDSIB_R_NONE;
+}
+
+/* Sends away all guests of @listener, which takes no more requests, and waits for them. */
+void rdsib_lobby_close(struct rdsib_listener *listener)
+{
+	struct rdsib_guest *guest;
+
+	spin_lock(&guests_lock);
+	list_for_each_entry(guest, &listener->guests, list)
+		rdsib_ep_fail(guest->ep, RDSIB_R_CLOSING);
+	spin_unlock(&guests_lock);
+	wait_var_event(&listener->nr_guests, !atomic_read(&listener->nr_guests));
+}
+
+/**
+ * rdsib_lobby_init() - create the workqueue for endpoints that have yet to give their proof
+ *
+ * Context: May sleep.
+ * Return: 0 or -ENOMEM.
+ */
+int rdsib_lobby_init(void)
+{
+	lobby_wq = alloc_workqueue("rds_ib_lobby", WQ_UNBOUND, 0);
+	return lobby_wq ? 0 : -ENOMEM;
+}
+
+/**
+ * rdsib_lobby_exit() - destroy that workqueue, once every endpoint is destroyed
+ *
+ * Context: May sleep.
+ */
+void rdsib_lobby_exit(void)
+{
+	destroy_workqueue(lobby_wq);
+}
