@@ -27,6 +27,16 @@ static const struct advice {
 	  "rdsctl table; cat /sys/module/rds_ib/parameters/allow  # allow %s" },
 	{ " limit backlog_full ", "the peer is at max_sessions or max_half_open",
 	  "ssh %s sysctl net.rds_ib  # raise the limit" },
+	{ " no_key ", "one node requires a cluster key, and the other has none or speaks RDSv3",
+	  "rdsctl key; ssh %s rdsctl key  # load the key where it is missing" },
+	{ " wrong_key ", "the nodes have no cluster key in common",
+	  "rdsctl key; ssh %s rdsctl key  # load the same key on both" },
+	{ " key_revoked ", "the session's cluster key was revoked, here or on the peer",
+	  "rdsctl key; ssh %s rdsctl key  # load the new key on both" },
+	{ " bad_proof ", "the key exchange was altered, or another host poses as the peer",
+	  "ssh %s rdsctl counters  # look for address translation, or a second owner" },
+	{ " bad_seal ", "a frame was damaged or forged on its way",
+	  "rdma statistic; ssh %s rdma statistic  # check the adapters and switches" },
 	{ NULL, "the peer is off, or the network loses its packets",
 	  "rdsctl ping %s  # if that fails, run rdsctl doctor there, and open UDP port 4791" },
 };
@@ -67,11 +77,17 @@ static bool has_second_network(const struct record *session)
 	       (failure && !strcmp(record_string(failure, RDS_IB_A_REASON), "device_removed"));
 }
 
-static void check_session(const struct record *session)
+char *session_name(const struct record *session)
 {
 	uint64_t tos = record_number(session, RDS_IB_A_TOS);
-	const char *peer = record_addr(session, RDS_IB_A_REMOTE);
-	const char *name = tos ? format("%s at type of service %" PRIu64, peer, tos) : peer;
+	char *peer = record_addr(session, RDS_IB_A_REMOTE);
+
+	return tos ? format("%s at type of service %" PRIu64, peer, tos) : peer;
+}
+
+static void check_session(const struct record *session)
+{
+	const char *name = session_name(session);
 
 	if (session_is_down(session)) {
 		const char *heard = !record_has(session, RDS_IB_A_HEARD) ? "never heard" :

@@ -7,6 +7,11 @@ _rdsctl_column() {
 	"${COMP_WORDS[0]}" "$1" 2>/dev/null | awk -v n="$2" 'NR > 1 { print $n }'
 }
 
+_rdsctl_files() {
+	compopt -o filenames 2>/dev/null
+	mapfile -t COMPREPLY < <(compgen -f -- "$1")
+}
+
 _rdsctl() {
 	local current=${COMP_WORDS[COMP_CWORD]} words=() choices choice i
 
@@ -21,10 +26,12 @@ _rdsctl() {
 
 	case $current:${words[*]} in
 	-*)
-		choices="--json --all --tos --count --wait --from --force --help --version" ;;
+		choices="--json --all --tos --count --wait --from --force --optional
+			 --help --version" ;;
 	*:)
 		choices="sessions doctor paths sockets stalls traffic top devices pools
-			 counters metrics version netns monitor ping failover drain resume table" ;;
+			 counters metrics version netns monitor ping failover drain resume table
+			 key" ;;
 	*:sessions | *:paths | *:ping | *:"table set" | *:"table delete")
 		choices=$(_rdsctl_column sessions 2) ;;
 	*:failover)
@@ -33,9 +40,14 @@ _rdsctl() {
 		choices=$(_rdsctl_column devices 1) ;;
 	*:table)
 		choices="show set delete load flush" ;;
-	*:"table load")
-		compopt -o filenames 2>/dev/null
-		mapfile -t COMPREPLY < <(compgen -f -- "$current")
+	*:key)
+		choices="list generate load fingerprint revoke clear" ;;
+	*:"key revoke")
+		# Only a slash tells a file from a fingerprint that is not complete.
+		[[ $current != */* ]] || { _rdsctl_files "$current"; return; }
+		choices=$(_rdsctl_column key 1 | grep -vx -- -) ;;
+	*:"table load" | *:"key load" | *:"key load "* | *:"key fingerprint")
+		_rdsctl_files "$current"
 		return ;;
 	*:"table set "*)
 		((${#words[@]} == 4)) && choices="allow standby forbid"

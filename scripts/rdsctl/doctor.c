@@ -46,8 +46,11 @@ static void check_version(void)
 
 int run_doctor(char **args)
 {
+	struct records sessions = kernel_dump(RDS_IB_CMD_SESSION_GET);
+
 	check_devices(kernel_dump(RDS_IB_CMD_DEVICE_GET));
-	check_sessions(kernel_dump(RDS_IB_CMD_SESSION_GET));
+	check_keys(kernel_dump_if_known(RDS_IB_CMD_KEY_GET), sessions);
+	check_sessions(sessions);
 	check_sockets(kernel_dump(RDS_IB_CMD_SOCKET_GET));
 	check_version();
 	table_print();

@@ -6,6 +6,8 @@
 #include "kernel.h"
 
 void doctor_report(const char *check, const char *problem, const char *cause, const char *mend);
+char *session_name(const struct record *session);
+void check_keys(struct records keys, struct records sessions);
 void check_sessions(struct records sessions);
 void check_sockets(struct records sockets);
 void check_devices(struct records devices);

@@ -57,17 +57,20 @@ static void keep(struct records *records, const struct nlmsghdr *msg)
 	records->all[records->count++] = record;
 }
 
-/* Frees @request. */
+/* Frees @request, and wipes it because it may hold a key. */
 static struct refusal exchange(struct nlmsghdr *request, struct records *replies)
 {
 	int size = request->nlmsg_len + MNL_SOCKET_BUFFER_SIZE, len;
 	int fd = mnl_socket_get_fd(netlink);
+	ssize_t sent;
 
 	/* A path table can exceed the usual buffer. Only the node's root may pass wmem_max. */
 	if (request->nlmsg_len > (uint32_t)MNL_SOCKET_BUFFER_SIZE &&
 	    setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
 		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
-	if (mnl_socket_sendto(netlink, request, request->nlmsg_len) < 0) {
+	sent = mnl_socket_sendto(netlink, request, request->nlmsg_len);
+	explicit_bzero(request, request->nlmsg_len);
+	if (sent < 0) {
 		if (errno == EMSGSIZE)
 			errx(EXIT_DENIED,
 			     "a table above net.core.wmem_max needs the node's CAP_NET_ADMIN");
@@ -124,24 +127,36 @@ struct nlmsghdr *kernel_request(uint8_t cmd, size_t room)
 	return request_for(family, cmd, room);
 }
 
-struct refusal kernel_try(struct nlmsghdr *request)
+static struct refusal command(struct nlmsghdr *request, struct records *replies)
 {
-	struct refusal refusal = exchange(request, &(struct records){});
+	struct refusal refusal = exchange(request, replies);
 
 	if (refusal.error == EPERM)
 		errx(EXIT_DENIED, "changes need CAP_NET_ADMIN: %s", refusal.message);
 	return refusal;
 }
 
-void kernel_do(struct nlmsghdr *request)
+struct refusal kernel_try(struct nlmsghdr *request)
 {
-	struct refusal refusal = kernel_try(request);
+	return command(request, &(struct records){});
+}
+
+struct records kernel_ask(struct nlmsghdr *request)
+{
+	struct records replies = {};
+	struct refusal refusal = command(request, &replies);
 
 	if (refusal.error)
 		errx(EXIT_FAILURE, "%s", refusal.message);
+	return replies;
 }
 
-struct records kernel_dump(uint8_t cmd)
+void kernel_do(struct nlmsghdr *request)
+{
+	kernel_free(kernel_ask(request));
+}
+
+static struct records dump_records(uint8_t cmd, int harmless_error)
 {
 	struct nlmsghdr *request = kernel_request(cmd, 0);
 	struct records records = {};
@@ -149,9 +164,21 @@ struct records kernel_dump(uint8_t cmd)
 
 	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
 	refusal = exchange(request, &records);
-	if (refusal.error)
+	if (refusal.error && refusal.error != harmless_error)
 		errx(EXIT_FAILURE, "%s", refusal.message);
+	free(refusal.message);
 	return records;
+}
+
+struct records kernel_dump(uint8_t cmd)
+{
+	return dump_records(cmd, 0);
+}
+
+/* Empty if the module is older than the command. */
+struct records kernel_dump_if_known(uint8_t cmd)
+{
+	return dump_records(cmd, EOPNOTSUPP);
 }
 
 void kernel_free(struct records dump)

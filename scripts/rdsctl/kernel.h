@@ -38,9 +38,11 @@ static inline const struct record *end_of(struct records records)
 
 /* kernel.c */
 struct records kernel_dump(uint8_t cmd);
+struct records kernel_dump_if_known(uint8_t cmd);
 void kernel_free(struct records dump);
 struct nlmsghdr *kernel_request(uint8_t cmd, size_t room);
 struct refusal kernel_try(struct nlmsghdr *request);
+struct records kernel_ask(struct nlmsghdr *request);
 void kernel_do(struct nlmsghdr *request);
 void kernel_subscribe(void);
 bool kernel_next_event(struct record *event);
@@ -51,9 +53,11 @@ uint64_t record_number(const struct record *record, int type);
 const char *record_string(const struct record *record, int type);
 const struct in6_addr *record_ip(const struct record *record, int type);
 char *record_addr(const struct record *record, int type);
+char *record_fingerprint(const struct record *record);
 struct records record_nests(const struct record *record, int type);
 const char *name_of(uint64_t value, const char * const *names, size_t count);
 const char *path_state(const struct record *path);
+bool session_works(const struct record *session);
 bool session_is_down(const struct record *session);
 bool path_works(const struct record *path);
 bool paths_join_same_addresses(const struct record *one, const struct record *other);

@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rdsctl.h"
+#include "keyfile.h"
+
+#define OPTION_OPTIONAL	(UCHAR_MAX + 1)
 
 struct options options = { .tos = -1 };
 
@@ -39,6 +41,7 @@ static const struct command {
 	{ "drain", run_drain, 1, 1, "DEVICE", "move all traffic off a device, and keep it off" },
 	{ "resume", run_resume, 1, 1, "DEVICE", "undo that" },
 	{ "table", run_table, 0, 6, "[ACTION]", "show or change the path table" },
+	{ "key", run_key, 0, INT_MAX, "[ACTION]", "show or change the cluster keys" },
 };
 
 static const char more_help[] =
@@ -48,6 +51,13 @@ static const char more_help[] =
 "  delete PEER REMOTE\n"
 "  load FILE            replace all entries with those lines; - is standard input\n"
 "  flush\n"
+"\nActions of key:\n"
+"  list\n"
+"  generate             print a new key\n"
+"  load FILE...         add keys, and prefer the last; - is standard input\n"
+"  fingerprint FILE\n"
+"  revoke FINGERPRINT|FILE\n"
+"  clear                revoke all keys, and turn protection off\n"
 "\nOptions:\n"
 "  -j, --json           print JSON\n"
 "  -a, --all            counters: also those that are 0\n"
@@ -55,7 +65,9 @@ static const char more_help[] =
 "  -c, --count N        ping: send N (3); monitor, top: stop after N\n"
 "  -W, --wait MS        ping, drain: how long to wait (5000); top: interval (1000)\n"
 "  -I, --from ADDRESS   ping: send from this address\n"
-"  -f, --force          drain: even if a session has no other path\n"
+"  -f, --force          drain: even if a session has no other path; key revoke:\n"
+"                       even the last key\n"
+"      --optional       key load: still serve peers that have no key\n"
 "  -h, --help\n"
 "  -V, --version\n"
 "\nExit status: 0 done, 1 refused, unanswered or unwell, 2 wrong usage or a bad\n"
@@ -88,6 +100,7 @@ static void parse_options(int argc, char **argv)
 		{ "from", required_argument, NULL, 'I' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "json", no_argument, NULL, 'j' },
+		{ "optional", no_argument, NULL, OPTION_OPTIONAL },
 		{ "tos", required_argument, NULL, 'Q' },
 		{ "version", no_argument, NULL, 'V' },
 		{ "wait", required_argument, NULL, 'W' },
@@ -111,6 +124,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'j':
 			options.json = true;
+			break;
+		case OPTION_OPTIONAL:
+			options.optional = true;
 			break;
 		case 'Q':
 			options.tos = number_argument("tos", 0, UINT8_MAX);
@@ -146,6 +162,7 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	keyfile_refuse_arguments(argv + 1);
 	parse_options(argc, argv);
 	if (optind == argc)
 		status = show_sessions(argv + argc);

@@ -69,6 +69,12 @@ static double count_down(const struct record *session)
 	return session_is_down(session);
 }
 
+/* Negative without an active path, when there is nothing to protect. */
+static double count_protected(const struct record *session)
+{
+	return session_works(session) ? record_has(session, RDS_IB_A_KEY) : -1;
+}
+
 static double seconds_unheard(const struct record *session)
 {
 	if (!record_has(session, RDS_IB_A_HEARD))
@@ -192,6 +198,7 @@ int show_metrics(char **args)
 	print_session_gauge(sessions, "rtt_seconds", active_rtt);
 	print_session_gauge(sessions, "queued_datagrams", count_queued);
 	print_session_gauge(sessions, "down", count_down);
+	print_session_gauge(sessions, "protected", count_protected);
 	print_session_gauge(sessions, "unheard_seconds", seconds_unheard);
 	print_totals(sessions, "session", print_session_labels);
 	print_totals(sockets, "socket", print_socket_labels);

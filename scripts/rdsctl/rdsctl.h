@@ -10,6 +10,9 @@
 
 #define DEFAULT_WAIT_MS	5000
 
+#define BYTE_ORDER_MARK	"\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"
+
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 #define EXIT_USAGE	2
 #define EXIT_NO_MODULE	3
@@ -19,7 +22,8 @@
  * struct options - what the command line says beside the command
  * @json: print JSON
  * @all: also show counters that are 0
- * @force: drain even if a session has no other path
+ * @force: drain even if a session has no other path, or revoke the last key
+ * @optional: with the keys that are loaded, still serve peers that have none
  * @tos: type of service, or -1 if none was given
  * @count: pings to send, events to wait for, or screens to show; 0 if none was given
  * @wait_ms: how long to wait for each answer, for a drain, or between screens; 0 if not given
@@ -29,6 +33,7 @@ struct options {
 	bool json;
 	bool all;
 	bool force;
+	bool optional;
 	int tos;
 	unsigned int count;
 	int wait_ms;
@@ -57,6 +62,7 @@ int run_failover(char **args);
 int run_drain(char **args);
 int run_resume(char **args);
 int run_table(char **args);
+int run_key(char **args);
 
 /* util.c. Text that a function returns is the caller's to free. */
 void *need(void *memory);
@@ -66,6 +72,7 @@ bool addr_parse(const char *text, struct in6_addr *addr);
 bool addr_within(const struct in6_addr *addr, const struct in6_addr *network, unsigned int prefix);
 struct in6_addr addr_argument(const char *text);
 char *addr_text(const struct in6_addr *addr, unsigned int scope);
+char *fingerprint_text(uint64_t fingerprint);
 uint64_t now_us(void);
 
 /* system.c */

@@ -62,6 +62,13 @@ char *record_addr(const struct record *record, int type)
 	return ip ? addr_text(ip, record_number(record, RDS_IB_A_SCOPE)) : NULL;
 }
 
+char *record_fingerprint(const struct record *record)
+{
+	uint64_t fingerprint = record_number(record, RDS_IB_A_KEY);
+
+	return fingerprint ? fingerprint_text(fingerprint) : NULL;
+}
+
 /* They point into @record. The caller frees the array. */
 struct records record_nests(const struct record *record, int type)
 {
@@ -103,6 +110,17 @@ bool path_works(const struct record *path)
 	uint64_t state = record_number(path, RDS_IB_A_STATE);
 
 	return state == RDS_IB_PATH_ACTIVE || state == RDS_IB_PATH_STANDBY;
+}
+
+bool session_works(const struct record *session)
+{
+	struct records paths = record_nests(session, RDS_IB_A_PATH);
+	bool works = false;
+
+	for (const struct record *path = paths.all; path < end_of(paths); path++)
+		works |= record_number(path, RDS_IB_A_STATE) == RDS_IB_PATH_ACTIVE;
+	free(paths.all);
+	return works;
 }
 
 /* It has no connection, and either its peer does not answer or datagrams wait for one. */

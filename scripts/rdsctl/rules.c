@@ -7,8 +7,6 @@
 
 #include "rules.h"
 
-#define BYTE_ORDER_MARK	"\xef\xbb\xbf"
-#define NO_BREAK_SPACE	"\xc2\xa0"
 #define MAX_WORDS	6
 
 /* A mistyped address must not be looked up, or read in one of inet_aton()'s short forms. */

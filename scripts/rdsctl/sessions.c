@@ -57,7 +57,7 @@ static const char *session_protocol(const struct record *session)
 /* @path may be NULL. */
 static void put_terms(const struct record *session, const struct record *path)
 {
-	static const char * const names[] = { "grants", "lanes", "bounces" };
+	static const char * const names[] = { "grants", "lanes", "bounces", "key" };
 	unsigned int version = path ? record_number(path, RDS_IB_A_VERSION) : 0;
 	uint64_t features = path ? record_number(path, RDS_IB_A_FEATURES) : 0;
 
@@ -72,7 +72,7 @@ static void put_terms(const struct record *session, const struct record *path)
 			list_take(format("%s", name_of(bit, names, ARRAY_SIZE(names))));
 }
 
-static void put_key(const struct record *session)
+static void put_ends(const struct record *session)
 {
 	cell_take("local", record_addr(session, RDS_IB_A_LOCAL));
 	cell_take("peer", record_addr(session, RDS_IB_A_REMOTE));
@@ -95,7 +95,7 @@ static void put_session(const struct record *session)
 	const struct record *standby = find_standby(paths, active);
 	struct record *failure = record_nests(session, RDS_IB_A_FAILURE).all;
 
-	put_key(session);
+	put_ends(session);
 	cell_text("state", session_state(session, paths));
 	cell_text("active", active ? record_string(active, RDS_IB_A_DEVICE) : NULL);
 	cell_text("standby", standby ? record_string(standby, RDS_IB_A_DEVICE) : NULL);
@@ -112,6 +112,7 @@ static void put_session(const struct record *session)
 	cell_seconds("failed_s", failure, RDS_IB_A_AGE);
 	cell_seconds("heard_s", session, RDS_IB_A_HEARD);
 	put_terms(session, active);
+	cell_take("key", record_fingerprint(session));
 	row_end();
 	free(paths.all);
 	free(blocked.all);
@@ -123,7 +124,7 @@ static void put_paths(const struct record *session)
 	struct records paths = record_nests(session, RDS_IB_A_PATH);
 
 	for (const struct record *path = paths.all; path < end_of(paths); path++) {
-		put_key(session);
+		put_ends(session);
 		cell_text("state", path_state(path));
 		cell_text("device", record_string(path, RDS_IB_A_DEVICE));
 		cell_take("from", record_addr(path, RDS_IB_A_LOCAL));
@@ -132,6 +133,7 @@ static void put_paths(const struct record *session)
 		cell_attr("lane", path, RDS_IB_A_LANE);
 		cell_attr("share", path, RDS_IB_A_SHARE);
 		cell_attr("rate", path, RDS_IB_A_RATE);
+		cell_take("key", record_fingerprint(path));
 		row_end();
 	}
 	free(paths.all);

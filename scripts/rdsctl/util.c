@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <err.h>
+#include <inttypes.h>
 #include <net/if.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -79,6 +80,11 @@ char *addr_text(const struct in6_addr *addr, unsigned int scope)
 	if (IN6_IS_ADDR_LINKLOCAL(addr) && if_indextoname(scope, interface))
 		return format("%s%%%s", text, interface);
 	return need(strdup(text));
+}
+
+char *fingerprint_text(uint64_t fingerprint)
+{
+	return format("%016" PRIx64, fingerprint);
 }
 
 uint64_t now_us(void)
