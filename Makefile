@@ -4,7 +4,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 # Only a Debian host knows where to fetch a kernel.
 STOCK := $(if $(shell grep -sx ID=debian /etc/os-release),6.12,installed)
-FUZZ ?= connect frames rdsv3 cmsgs table
+FUZZ ?= connect exchange frames rdsv3 cmsgs table
 MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
 LINT :=

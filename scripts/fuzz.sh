@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# fuzz.sh connect|frames|rdsv3|cmsgs|table [LIBFUZZER_OPTION|CORPUS...]
+# fuzz.sh connect|exchange|frames|rdsv3|cmsgs|table [LIBFUZZER_OPTION|CORPUS...]
 #
 # Build one of the fuzzers in tests/fuzz/, and run it. An input that fails is
 # saved under build/fuzz/; give its path in place of a corpus to repeat it.

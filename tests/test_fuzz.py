@@ -12,9 +12,10 @@ from rig import ROOT
 # The runs, and functions that they must reach or the harness proves little.
 FUZZERS = {
     "connect": (500000, ["use_buffers", "use_terms"]),
+    "exchange": (2000, ["check_agreement"]),
     "frames": (60000, ["rdsib_dgram_append", "rdsib_target_fill", "tx_finish",
                        "rdsib_initiator_receive", "rdsib_tx_restart",
-                       "rdsib_rx_keep_early"]),
+                       "rdsib_rx_keep_early", "receive_piece"]),
     "rdsv3": (60000, ["rdsib_stall_make_map", "rdsib_state_stall", "ask_with",
                       "rdsib_v3_get_cookie", "rdsib_v3_delivered"]),
     "cmsgs": (500000, ["rdsib_operation_create", "rdsib_sock_register"]),

@@ -18,6 +18,8 @@ BUILD = ROOT / "build"
 KERNELS = ("6.12", "6.1", "newest", "installed", "debug")
 # The debug kernel is of the newest series, and tests prefer that to 6.12.
 NEWEST = bool(os.environ.get("RDSIB_NEWEST"))
+# Every node that loads the module requires a cluster key, and has it.
+KEYS = bool(os.environ.get("RDSIB_KEYS"))
 # The last release, from which a cluster must upgrade one node at a time.
 RELEASE = "481f062cc9408be6ccb78f15ce64fd1dc751a554"
 
@@ -117,7 +119,7 @@ def build_helper(name: str) -> Path:
 
 
 @cache
-def _build_test_module(kernel: str, source: Path) -> Path:
+def build_test_module(kernel: str, source: Path) -> Path:
     install_packages("module")
     out = BUILD / kernel / f"{source.name}-{kernel_dir(kernel).name}"
     with host.locked(out):
@@ -128,9 +130,9 @@ def _build_test_module(kernel: str, source: Path) -> Path:
 
 def build_canary(kernel: str) -> Path:
     """The module that misbehaves on request."""
-    return _build_test_module(kernel, HERE / "canary")
+    return build_test_module(kernel, HERE / "canary")
 
 
 def build_softib(kernel: str) -> Path:
     """The driver of the software InfiniBand adapter."""
-    return _build_test_module(kernel, ROOT / "tests/softib")
+    return build_test_module(kernel, ROOT / "tests/softib")

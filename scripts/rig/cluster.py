@@ -17,7 +17,7 @@ from .infiniband import InfiniBandNode
 from .initramfs import build_initramfs
 from .link import Link
 from .machine import Hardware
-from .node import IPV4_NETWORKS, Node
+from .node import IPV4_NETWORKS, KEY, Node
 from .process import TIMEOUT
 from .switch import Switch
 
@@ -34,12 +34,13 @@ class Cluster:
     module is one of MODULES; provider is "rxe", "siw" on the debug kernel, or
     "ib" for two nodes with software InfiniBand adapters. dma is one of
     machine.DMA_ARGS. icount makes Node.instructions() work, and time unreal.
+    aes gives the CPUs instructions for AES-GCM.
     """
 
     def __init__(self, kernel: str | Sequence[str] = "6.12", nodes: int = 2,
                  links: int = 1, module: str = "ours", cpus: int = 2,
                  memory_mb: int = 1024, provider: str = "rxe", mtu: int = 4200,
-                 icount: bool = False, dma: str = "direct",
+                 icount: bool = False, dma: str = "direct", aes: bool = False,
                  kernel_args: Sequence[str] = ()) -> None:
         kernels = [kernel] * nodes if isinstance(kernel, str) else kernel
         if nodes < 1 or len(kernels) != nodes:
@@ -73,7 +74,7 @@ class Cluster:
                 node = (InfiniBandNode if infiniband else Node)(
                     index,
                     Hardware(name, self.accel, cpus, memory_mb, kernel_args,
-                             infiniband, dma),
+                             infiniband, dma, aes),
                     [self._port(link, index) for link in range(links)],
                     self._directory, provider, mtu,
                     partial(self._module_file, name))
@@ -106,6 +107,11 @@ class Cluster:
             return [future.result() for future in futures]
         finally:
             pool.shutdown(wait=False)   # An interrupt must not wait.
+
+    def load_key(self, key: bytes = KEY) -> str:
+        """Give every node a cluster key. Returns its fingerprint."""
+        build.build_programs()
+        return self.each(lambda node: node.load_key(key))[0]
 
     def load(self, module: str = "ours", **parameters: object) -> None:
         self.each(lambda node: node.load(module, TIMEOUT, **parameters))

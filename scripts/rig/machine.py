@@ -45,6 +45,7 @@ class Hardware:
     kernel_args: Sequence[str] = ()
     adapters: bool = False
     dma: str = "direct"
+    aes: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ ACCEL_OPTIONS = {
     "icount": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on",
                "-cpu", EMULATED_CPU],
 }
+# Not for every guest, because they also change how soft-RoCE checksums.
+AES_FEATURES = ",+aes,+pclmulqdq,+ssse3,+sse4.1"
 # Linux 7.3's rxe frees packets with interrupts off, which those from a page
 # pool do not allow. With these settings, virtio_net uses no such pool.
 NO_PAGE_POOL = ",mrg_rxbuf=off,host_mtu=9000"
@@ -71,9 +74,10 @@ def _options(hardware: Hardware, nics: Sequence[Nic], console: Path,
              qmp_fd: int, agent_fd: int) -> list[str]:
     # Only the adapters use DMA, and the checks take time to start.
     dma_checks = [] if hardware.adapters else ["dma_debug=off"]
+    *accel, cpu = ACCEL_OPTIONS[hardware.accel]
     options = [
         "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-        *ACCEL_OPTIONS[hardware.accel],
+        *accel, cpu + AES_FEATURES * hardware.aes,
         *(["-machine", "q35", "-device", "intel-iommu,intremap=off"]
           if hardware.dma == "iommu" else []),
         # Without ACPI, the firmware announces only one CPU per socket.

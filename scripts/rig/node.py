@@ -24,6 +24,7 @@ BOOT_TIMEOUT = 300
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
 KMEMLEAK_MIN_AGE = 5
 PAGE = 4096
+KEY = b"A cluster key for nothing real. "
 PATIENCE = "/proc/sys/net/rds_ib/orphan_timeout_ms"
 # Linked statically, and not read from the host, so it starts soonest.
 BUSYBOX = "/run/busybox"
@@ -123,7 +124,9 @@ class Node:
         """Load this checkout's rds_ib.ko ("ours"), that of the last release
         ("released"), or Linux's rds_rdma ("in-tree").
         """
+        keyed = build.KEYS and module == "ours"
         settings = [f"{name}={value}" for name, value in parameters.items()]
+        settings += ["require_key=1"] * keyed
         if module == "in-tree":
             self.run(["modprobe", "rds_rdma", *settings], timeout)
         elif module in ("ours", "released"):
@@ -133,6 +136,14 @@ class Node:
         else:
             raise ValueError(f"no such module: {module}")
         self.module = module
+        if keyed:
+            self.load_key()
+
+    def load_key(self, key: bytes = KEY, *options: str) -> str:
+        """Load a cluster key, and return its fingerprint."""
+        rdsctl = build.build_programs() / "tools/rdsctl"
+        return self.run([rdsctl, "key", "load", *options, "-"],
+                        stdin=f"rds_ib-key-1:{key.hex()}\n").stdout.strip()
 
     def unload(self, timeout: float = TIMEOUT) -> None:
         """Unload whichever module load() loaded, if any."""

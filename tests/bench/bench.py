@@ -21,6 +21,7 @@ import infiniband
 import instructions
 import interop
 import isolation
+import keys
 import lanes
 import memory
 import plot
@@ -42,6 +43,7 @@ GROUPS = {"speed": list(speed.CASES),
           "ib-instructions": list(infiniband.COUNTED),
           "lanes": list(lanes.CASES),
           "ib-lanes": list(lanes.INFINIBAND_CASES),
+          "keys": list(keys.CASES),
           "memory": list(memory.CASES),
           "failover": list(failover.CASES),
           "isolation": list(isolation.CASES),
@@ -172,6 +174,8 @@ def measure_guests(results: Results, group: str,
                          sides, args.instruction_rounds, provider)
     elif group.endswith("lanes"):
         lanes.run(results, cases, args.lane_rounds, args.cpus, provider)
+    elif group == "keys":
+        keys.run(results, cases)
     elif group == "memory":
         memory.run(results, cases, sides)
     elif group == "failover":

@@ -42,9 +42,10 @@ def shape(links: int, icount: bool = False, cpus: int = 2) -> dict[str, Any]:
 
 
 def boot(links: int, icount: bool = False, cpus: int = 2,
-         provider: str = "rxe", memory_mb: int = 1024) -> Cluster:
+         provider: str = "rxe", memory_mb: int = 1024,
+         aes: bool = False) -> Cluster:
     return Cluster(module="none", provider=provider, memory_mb=memory_mb,
-                   **shape(links, icount, cpus))
+                   aes=aes, **shape(links, icount, cpus))
 
 
 def describe_guests(timed_cpus: int) -> str:

@@ -15,7 +15,7 @@ OWNER = 1234
 class Pod:
     """A process holds it. A rootless one belongs to its owner."""
 
-    run, chore = Node.run, Node.chore
+    run, chore, load_key = Node.run, Node.chore, Node.load_key
 
     def __init__(self, node, name="pod", rootless=False, owner=OWNER):
         self.node, self.index = node, node.index

@@ -30,13 +30,15 @@ MACHINES := $(addprefix $(MODULE)/,lib/reason.c mem/dgram.c path/candidate.c pat
 	target.c wire.c))
 
 .PHONY: all
-all: $(addprefix $(O)/,connect frames rdsv3 cmsgs table)
+all: $(addprefix $(O)/,connect exchange frames rdsv3 cmsgs table)
 
 $(EMPTY):
 	@mkdir -p $(@D) && touch $@
 
 $(O)/connect: connect.c kernel.c $(addprefix $(MODULE)/,native/wire.c lib/reason.c v3/wire.c) \
 	$(HEADERS)
+$(O)/exchange: exchange.c $(addprefix $(MODULE)/key/,derive.c exchange.c) $(HEADERS)
+$(O)/exchange: LDLIBS := -lcrypto
 $(O)/frames: frames.c end.c kernel.c $(MACHINES) $(LIBRARY) $(HEADERS)
 $(O)/rdsv3: rdsv3.c kernel.c $(MACHINES) $(LIBRARY) $(HEADERS) \
 	$(addprefix $(MODULE)/v3/,conn.c receive.c refuse.c send.c wire.c)
@@ -45,5 +47,5 @@ $(O)/cmsgs: KERNEL_FLAGS += -include socket.h
 $(O)/table: table.c $(addprefix ../../scripts/rdsctl/,owners.c rules.c rules.h util.c) $(HEADERS)
 $(O)/table: KERNEL_FLAGS := -I../../scripts/rdsctl -I../../include/uapi
 
-$(O)/connect $(O)/frames $(O)/rdsv3 $(O)/cmsgs $(O)/table:
-	$(CC) $(CFLAGS) $(KERNEL_FLAGS) -o $@ $(filter %.c,$^)
+$(O)/connect $(O)/exchange $(O)/frames $(O)/rdsv3 $(O)/cmsgs $(O)/table:
+	$(CC) $(CFLAGS) $(KERNEL_FLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)

@@ -12,7 +12,15 @@ static const struct rdsib_timing timing = {
 
 static const u8 zeros[SZ_64K];
 
-/* The pieces cannot share an MR, so a read or write has several parts. No page is touched. */
+/* What every region and operation lies in. Only a path with a key touches it. */
+static u8 memory[PAGE_SIZE];
+static struct page pages[RDSIB_MAX_PART / PAGE_SIZE] = {
+	[0 ... RDSIB_MAX_PART / PAGE_SIZE - 1] = { memory, PAGE_SIZE }
+};
+
+static const struct bio_vec region = { pages, RDSIB_MAX_PART };
+
+/* The pieces cannot share an MR, so a read or write has several parts. */
 struct end_op {
 	struct rdsib_op op;
 	struct bio_vec vec[OP_PIECES];
@@ -73,7 +81,7 @@ static struct rdsib_op *op_create(enum rdsib_opcode opcode, struct rdsib_dgram *
 	struct end_op *new = calloc(1, sizeof(*new));
 
 	for (int i = 0; i < OP_PIECES; i++)
-		new->vec[i].bv_len = sizeof(u64);
+		new->vec[i] = (struct bio_vec) { pages, sizeof(u64) };
 	new->op.access.opcode = opcode;
 	new->op.access.total = sizeof(u64) * (rdsib_opcode_is_rdma(opcode) ? OP_PIECES : 1);
 	new->op.access.spends = dgram->dport & 1;
@@ -188,6 +196,10 @@ static void serve_parts(struct end *end, struct end_path *path)
 {
 	struct rdsib_target_part *part;
 
+	while (rdsib_native_is_sealed(&path->state) && rdsib_carry_has_ended(&path->state)) {
+		rdsib_target_completed(&end->state, &path->state, true);
+		end->rdmas--;
+	}
 	while ((part = rdsib_target_next(&end->state, &path->state))) {
 		if (part->access.handle & 1 || !rdsib_opcode_is_rdma(part->access.opcode)) {
 			rdsib_target_settle(part, part->access.handle & 1, 0);
@@ -195,8 +207,13 @@ static void serve_parts(struct end *end, struct end_path *path)
 		}
 		assert(part->len && part->len <= RDSIB_MAX_PART);
 		assert((u64)part->at + part->len <= part->access.total);
-		rdsib_target_posted(&end->state, part, end, end->now);
 		assert(++end->rdmas <= END_PATHS * RDSIB_MAX_RDMAS);
+		if (rdsib_native_is_sealed(&path->state)) {
+			rdsib_carry_begin(&end->state, part, end,
+					  (struct rdsib_span) { &region, 0, part->len }, end->now);
+			continue;
+		}
+		rdsib_target_posted(&end->state, part, end, end->now);
 		give_grant(end, path, part->access.handle);
 	}
 }

@@ -90,6 +90,33 @@ static void put_result(struct end_path *path, u32 index)
 	result->refused = near(0);
 }
 
+/* A piece for the oldest part of either end. */
+static void put_piece(struct end_path *path)
+{
+	const struct rdsib_part *part = list_first_entry_or_null(&path->state.asking.sent,
+								 struct rdsib_part, list);
+	const struct rdsib_serving *serving = path->state.serving;
+	struct rdsib_wire_piece *piece = put(sizeof(*piece));
+	u32 total = 0, rest = 0;
+	u64 id = 0;
+
+	piece->action = take(1) % 4;
+	if (piece->action == RDSIB_PIECE_WRITE && serving) {
+		id = rdsib_serving_rdma(serving, serving->rdmas_ended)->id;
+		total = rdsib_serving_rdma(serving, serving->rdmas_ended)->len;
+		rest = rdsib_serving_rdma(serving, serving->rdmas_ended)->rest.len;
+	} else if (part) {
+		id = part->id;
+		total = piece->action == RDSIB_PIECE_READ ? part->span.len : 0;
+		rest = min(total, part->rest.len);
+	}
+	piece->id = cpu_to_be64(near(id));
+	piece->at = cpu_to_be32(near(total - rest));
+	rest = min_t(u32, near(rest), SZ_8K);
+	piece->len = cpu_to_be16(near(rest));
+	put(rest);
+}
+
 static void put_grant(void)
 {
 	struct rdsib_wire_grant *grant = put(sizeof(*grant));
@@ -134,7 +161,7 @@ static void put_data(struct end *end, struct end_path *path)
 	u32 offset = rx->offset, total = rx->partial ? rx->partial->len : 0;
 	bool switches = rdsib_native_reply(&end->state) != &path->state &&
 			!(end->features && end->native.peer_epoch);
-	u8 counts = take(1);
+	u8 counts = take(1), extras;
 
 	put_update(end, &hdr->update);
 	/* With lanes, a frame may have overtaken others. */
@@ -143,8 +170,14 @@ static void put_data(struct end *end, struct end_path *path)
 	hdr->epoch = cpu_to_be32(near(end->native.peer_epoch + switches));
 	for (; hdr->parts < counts >> 5; hdr->parts++)
 		put_part();
-	for (u8 grants = take(1) % 4; hdr->grants < grants; hdr->grants++)
-		put_grant();
+	extras = take(1);
+	if (rdsib_native_is_sealed(&path->state) && extras < 0xf0) {
+		for (; hdr->pieces < extras % 4; hdr->pieces++)
+			put_piece(path);
+	} else {
+		for (; hdr->grants < extras % 4; hdr->grants++)
+			put_grant();
+	}
 	for (; hdr->results < (counts >> 3) % 4; hdr->results++)
 		put_result(path, hdr->results);
 	for (counts %= 8; counts; counts--)
@@ -225,11 +258,18 @@ static void path_step(struct end *end, struct end_path *path, enum step step)
 		path->direct--;
 		rdsib_initiator_completed(&end->state, &path->state, end->now);
 	} else if (step == RDMA_DONE) {
-		if (rdsib_target_completed(&end->state, &path->state, true))
+		if (!rdsib_native_is_sealed(&path->state) &&
+		    rdsib_target_completed(&end->state, &path->state, true))
 			end->rdmas--;
 	} else {
 		receive(end, path, step == DATA || step == RAW_DATA, builders[step]);
 	}
+}
+
+/* Grants and lanes in any combination, or a key with or without lanes. */
+static u32 features_of(u8 bits)
+{
+	return bits & 4 ? RDSIB_FEATURE_KEY | (bits & RDSIB_FEATURE_LANES) : bits % 4;
 }
 
 static void own_step(struct end *end, enum step step, u8 arg)
@@ -251,7 +291,7 @@ static void own_step(struct end *end, enum step step, u8 arg)
 		return rdsib_state_set_window(&end->state, arg * SZ_8K);
 	case SPREAD:
 		/* Each later path has these features. */
-		end->features = arg % 4;
+		end->features = features_of(arg);
 		return rdsib_spread_widen(&end->state, 1, end->now);
 	case STARVE:
 		fail_nth = arg % 8;
@@ -272,7 +312,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t len)
 	fail_nth = 0;
 	next_part = 0;
 	end_start(&end);
-	end.features = take(1) % 4;
+	end.features = features_of(take(1));
 	while (input < input_end) {
 		u8 choice = take(1);
 		enum step step = choice % NR_STEPS;

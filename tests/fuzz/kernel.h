@@ -50,6 +50,8 @@
 #define DECLARE_FLEX_ARRAY(type, name)	struct { struct { } before_##name; type name[]; }
 /* There is one thread. */
 #define smp_store_release(p, value)	(*(p) = (value))
+#undef smp_wmb
+#define smp_wmb()	barrier()
 #define test_and_set_bit	__test_and_set_bit
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 
@@ -94,6 +96,7 @@ void put_page(struct page *page);
 __sum16 ip_fast_csum(const void *data, unsigned int words);
 void *memchr_inv(const void *start, int value, size_t len);
 
+#define memzero_explicit	explicit_bzero
 #define kfree			free
 #define kmalloc_size_roundup(size)	(size)
 #define bitmap_zalloc(bits, gfp)	kzalloc((bits) / 8, gfp)
