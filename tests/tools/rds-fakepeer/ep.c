@@ -31,14 +31,14 @@ static struct ep eps[MAX_EPS];
 static u32 nr_eps;
 static bool all_v3;
 
-static void must(bool done, const char *what)
+void must(bool done, const char *what)
 {
 	if (!done)
 		err(EXIT_FAILURE, "%s", what);
 }
 
 /* For the verbs that return their error. */
-static void must_verb(int error, const char *what)
+void must_verb(int error, const char *what)
 {
 	errno = error;
 	must(!error, what);

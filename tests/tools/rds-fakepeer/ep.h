@@ -37,6 +37,9 @@ struct ep {
 		eps_serve(deadline__, #condition);		\
 } while (0)
 
+void must(bool done, const char *what);
+void must_verb(int error, const char *what);
+
 void eps_init(union addr local, union addr peer, bool v3);
 void eps_serve(u64 deadline, const char *awaited);
 void eps_destroy(void);

@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "fault.h"
+#include "relay.h"
 #include "v3.h"
 
 static const char usage[] =
 "usage: rds-fakepeer LOCAL PEER PORT OTHER [rdsv3]\n"
+"       rds-fakepeer LOCAL PEER relay\n"
 "\n"
 "Reads names of faults from standard input, one to a line. For each, it connects\n"
 "from LOCAL to the module on PEER and has the socket on PORT echo a datagram\n"
@@ -19,9 +21,7 @@ static const char usage[] =
 "or does no harm, that one must still echo.\n"
 "OTHER is an address of neither node, which some faults claim.\n"
 "For ignored-stall, the port after PORT needs a socket that does not read.\n"
-"With rdsv3 it speaks that protocol over IPv4, and has the faults in v3.c.\n"
-"\n"
-"Faults:\n";
+"With rdsv3 it speaks that protocol over IPv4, and has the faults in v3.c.\n";
 
 static const char * const reason_names[] = {
 #define RDSIB_REASON(id, name) \
@@ -86,8 +86,12 @@ int main(int argc, char **argv)
 	struct config config;
 	char name[64];
 
+	if (argc == 4 && !strcmp(argv[3], "relay")) {
+		relay_run(addr_parse(argv[1], 0), addr_parse(argv[2], 0));
+		return EXIT_SUCCESS;
+	}
 	if (argc != 5 + v3) {
-		fputs(usage, stderr);
+		fprintf(stderr, "%s\n%s\nFaults:\n", usage, relay_usage);
 		for (fault = faults; fault->name; fault++)
 			fprintf(stderr, "  %s\n", fault->name);
 		return EXIT_USAGE;
