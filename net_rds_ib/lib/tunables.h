@@ -55,7 +55,7 @@ struct rdsib_settings {
  * struct rdsib_tunables - the settings of the whole node; read each with READ_ONCE()
  * @linger: how long a namespace keeps its listeners and sessions without a socket, in ms
  * @half_open_timeout: how long an answered connection may take to come up, in ms
- * @max_half_open: the most incoming connections that may be waiting to come up
+ * @max_half_open: the most incoming paths that may be waiting to come up
  * @max_sessions: the most sessions that the node may have, connected or not
  * @window: the receive window that a session advertises while memory is plentiful, in KiB
  * @pool: the limit on a device's large receive buffers, and on its RDSv3 ones, in KiB

@@ -27,7 +27,7 @@ struct rdsib_user_id {
  * @sessions: how many sessions are charged to this user
  * @left: the user's sessions that have no flow, oldest first; under the session table's mutex
  * @hosted: the sessions of the namespaces that it owns; under the session table's mutex
- * @half_open: their incoming paths that have not come up
+ * @half_open: the places that their incoming paths take until they come up
  * @bytes: memory in unacknowledged datagrams, and in pages pinned beyond %RLIMIT_MEMLOCK
  * @kept: the pages in @bytes that belong to regions that only the program frees
  * @offered: the pages in @bytes that belong to use-once regions whose cookie was sent, and that a

@@ -255,7 +255,9 @@ void rdsib_initiator_sweep(struct rdsib_initiator *ini)
 static bool part_may_end_early(const struct rdsib_part *part,
 			       const struct rdsib_wire_result *result)
 {
-	return !part->fetched && (result->refused || part->op->access.opcode == RDSIB_OP_WRITE);
+	if (part->fetched || part->rest.len != part->span.len)
+		return false;
+	return result->refused || part->op->access.opcode == RDSIB_OP_WRITE;
 }
 
 /* Applies one result of @in. If the part had an MR, sets @in->part_returned. */

@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 #include <trace/events/rds_ib.h>
 
+#include "key/ring.h"
 #include "native/handshake.h"
 #include "native/ops.h"
 #include "path/peer.h"
@@ -172,9 +173,14 @@ static void native_close(struct rdsib_path *base)
 		rdsib_ep_wait_sent(base->conn.ep[RDSIB_EP_CONTROL], rdsib_delay_until(until, now));
 }
 
-/* Whether an attempt has reached a host that no native session can be had with. */
+/*
+ * Whether an attempt has reached a host that no native session can be had with. Anybody can say so,
+ * and where a key is required only a member may take an address from another.
+ */
 static bool found_stranger(const struct rdsib_path *path)
 {
+	if (rdsib_ring_is_required(path->conn.pm->rn))
+		return false;
 	return path->reason == RDSIB_R_NO_LISTENER ||
 	       (!path->was_up &&
 		(path->reason == RDSIB_R_NO_KEY || path->reason == RDSIB_R_WRONG_KEY));

@@ -68,7 +68,8 @@ static void path_leave_throttle(struct rdsib_path *path)
 /**
  * rdsib_paths_backlog_add() - count against max_half_open
  * @rn: the namespace
- * @places: how many places to take, or to give back if negative
+ * @places: how many places to take, or to give back if negative. A path takes one for each
+ *	connection that it may have.
  *
  * Context: Any context.
  */
@@ -80,7 +81,7 @@ void rdsib_paths_backlog_add(struct rdsib_net *rn, int places)
 
 static void path_leave_backlog(struct rdsib_path *path)
 {
-	rdsib_paths_backlog_add(path->conn.pm->rn, -path->conn.half_open);
+	rdsib_paths_backlog_add(path->conn.pm->rn, -RDSIB_NR_EPS * path->conn.half_open);
 	path->conn.half_open = false;
 }
 
@@ -246,11 +247,15 @@ u64 rdsib_path_key(const struct rdsib_path *path)
 void rdsib_path_check_key(struct rdsib_path *path, u64 now)
 {
 	const struct rdsib_conn *conn = &path->conn;
+	const struct rdsib_ep *first = conn->ep[conn->ops->first_ep];
 	enum rdsib_reason reason = rdsib_ring_check(conn->pm->rn, rdsib_path_key(path));
 
 	/* The keys of either end can change between the path's two exchanges. */
-	if (!reason && rdsib_ep_key(conn->ep[conn->ops->first_ep]) != rdsib_path_key(path))
+	if (!reason && rdsib_ep_key(first) != rdsib_path_key(path))
 		reason = RDSIB_R_STALE;
+	if (!reason && rdsib_ring_is_required(conn->pm->rn) &&
+	    !(rdsib_ep_is_bare(first) && rdsib_ep_is_bare(conn->ep[RDSIB_EP_DATA])))
+		reason = RDSIB_R_REPLACED;
 	if (reason)
 		conn->ops->fail(path, reason, false, now);
 }
@@ -503,7 +508,8 @@ bool rdsib_paths_backlog_full(const struct rdsib_net *rn)
 	const struct rdsib_user *owner = rn->service.owner;
 	u32 own = rdsib_user_is_root(owner) ? 0 : atomic_read(&owner->half_open);
 
-	return atomic_read(&nr_half_open) + own >= READ_ONCE(rdsib_tunables.max_half_open);
+	return atomic_read(&nr_half_open) + own >=
+	       RDSIB_NR_EPS * READ_ONCE(rdsib_tunables.max_half_open);
 }
 
 /**
@@ -528,7 +534,7 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_w
 	path->lane = call->lane;
 	path->conn.attempt = call->attempt;
 	path->conn.half_open = true;
-	rdsib_paths_backlog_add(pm->rn, 1);
+	rdsib_paths_backlog_add(pm->rn, RDSIB_NR_EPS);
 	return path;
 }
 

@@ -24,19 +24,23 @@ static struct rdsib_domain *domain_create(struct rdsib_device *device, u64 net)
 	return domain;
 }
 
-/* Returns the domain of @net with a reference, or an error pointer. Sleeps. */
+/*
+ * Returns the domain of @net with a reference, or an error pointer. For NULL it is the bare domain,
+ * in which the caller registers nothing. Sleeps.
+ */
 struct rdsib_domain *rdsib_domain_get(struct rdsib_device *device, const struct net *net)
 {
+	u64 cookie = net ? net->net_cookie : 0;
 	struct rdsib_domain *domain;
 
 	mutex_lock(&device->domains_lock);
 	list_for_each_entry(domain, &device->domains, list) {
-		if (domain->net == net->net_cookie) {
+		if (domain->net == cookie) {
 			refcount_inc(&domain->refs);
 			goto unlock;
 		}
 	}
-	domain = domain_create(device, net->net_cookie);
+	domain = domain_create(device, cookie);
 unlock:
 	mutex_unlock(&device->domains_lock);
 	return domain;

@@ -320,7 +320,8 @@ static int ep_start_caller(struct rdsib_ep *ep)
 /* Creates the queues, and then sends the connect request or the reply. */
 static int ep_connect(struct rdsib_ep *ep)
 {
-	struct rdsib_domain *domain = rdsib_domain_get(ep->device, ep->call.rn->net);
+	struct net *net = ep->bare ? NULL : ep->call.rn->net;
+	struct rdsib_domain *domain = rdsib_domain_get(ep->device, net);
 	int err = 0;
 
 	if (IS_ERR(domain))

@@ -195,6 +195,7 @@ enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 bool rdsib_ep_has_failed(const struct rdsib_ep *ep);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
 u64 rdsib_ep_key(const struct rdsib_ep *ep);
+bool rdsib_ep_is_bare(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);
 bool rdsib_ep_lands_in_order(const struct rdsib_ep *ep);
 bool rdsib_ep_confirms(const struct rdsib_ep *ep);

@@ -159,6 +159,7 @@ struct rdsib_rq {
  * @events: RDSIB_EP_* bits, which record events and requests to the poller
  * @failure: the first reason to give up, or 0
  * @refused: the peer's adapter has answered an RDMA with an access error; set by the poller
+ * @bare: it is in the bare protection domain, and so must have a key
  * @proving: frames belong to the key exchange, and not to the owner; cleared by the poller
  * @proof: the state of that exchange, or NULL if there never was to be one
  * @seal: the protection of its frames, or NULL; set by the poller while @proving
@@ -199,6 +200,7 @@ struct rdsib_ep {
 	unsigned long events;
 	atomic_t failure;
 	bool refused;
+	bool bare;
 	bool proving;
 	struct rdsib_proof *proof;
 	struct rdsib_seal *seal;

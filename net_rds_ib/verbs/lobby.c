@@ -96,6 +96,19 @@ static void guest_work(struct work_struct *work)
 	queue_work(lobby_wq, &guest->teardown);
 }
 
+/* One address may take half of the places, which are two for each half-open path. */
+static bool address_has_its_share(struct rdsib_listener *listener, const struct rdsib_addr *addr)
+{
+	u32 share = max_t(u32, READ_ONCE(rdsib_tunables.max_half_open), RDSIB_NR_EPS), count = 0;
+	const struct rdsib_guest *guest;
+
+	spin_lock(&guests_lock);
+	list_for_each_entry(guest, &listener->guests, list)
+		count += rdsib_addr_equal(&guest->ep->call.pair.remote, addr);
+	spin_unlock(&guests_lock);
+	return count >= share;
+}
+
 /*
  * Takes over the incoming @ep, whose private data is @request; or returns why the caller must
  * reject and free it. Called from the handler of the connect request.
@@ -103,10 +116,13 @@ static void guest_work(struct work_struct *work)
 enum rdsib_reason rdsib_lobby_enter(struct rdsib_listener *listener, struct rdsib_ep *ep,
 				    const void *request)
 {
-	struct rdsib_guest *guest = kzalloc(sizeof(*guest), GFP_KERNEL);
 	u32 timeout = READ_ONCE(rdsib_tunables.half_open_timeout);
+	struct rdsib_guest *guest;
 	enum rdsib_reason reason;
 
+	if (address_has_its_share(listener, &ep->call.pair.remote))
+		return RDSIB_R_BACKLOG;
+	guest = kzalloc(sizeof(*guest), GFP_KERNEL);
 	reason = guest && !rdsib_proof_create(ep) ? listener->admit(listener, &ep->call) :
 						    RDSIB_R_NO_MEMORY;
 	if (reason) {

@@ -38,6 +38,8 @@ int rdsib_proof_create(struct rdsib_ep *ep)
 	if (!exchange)
 		return -ENOMEM;
 	ep->proving = true;
+	/* A dialer whose key is optional may yet have to register memory. */
+	ep->bare = !dialer || rdsib_ring_is_required(ep->call.rn);
 	ep->proof->step = dialer ? RDSIB_SEND_OFFER : RDSIB_AWAIT_OFFER;
 	ep->proof->exchange = exchange;
 	memcpy(exchange->transcript.dialer, dialer ? &pair->local.ip : &pair->remote.ip,
@@ -119,7 +121,7 @@ static void dialer_offer(struct rdsib_ep *ep)
 		rdsib_ring_copy(ep->call.rn, &exchange->keys);
 		reason = rdsib_exchange_offer(exchange);
 	} else {
-		reason = rdsib_ring_check(ep->call.rn, 0);
+		reason = ep->bare ? RDSIB_R_NO_KEY : rdsib_ring_check(ep->call.rn, 0);
 	}
 	if (reason) {
 		proof_fail(ep, reason);

@@ -173,3 +173,14 @@ u64 rdsib_ep_key(const struct rdsib_ep *ep)
 {
 	return ep->seal ? ep->seal->fingerprint : 0;
 }
+
+/**
+ * rdsib_ep_is_bare() - test whether no rkey is valid on an endpoint
+ * @ep: the endpoint
+ *
+ * Return: false if it has no cluster key, or was dialed while the key was optional.
+ */
+bool rdsib_ep_is_bare(const struct rdsib_ep *ep)
+{
+	return ep->bare;
+}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Members of a cluster with a key. test_strangers.py has those without."""
 
+import json
 import struct
 
 import pytest
@@ -13,7 +14,7 @@ from lending import Borrower, Operator, await_unpinned, start_lender
 from pods import tenant_networks, tenant_pair
 from puppet import PORT, Puppet
 from rig import build_programs
-from traffic import BUSY, LIGHT, Streams, ping
+from traffic import BUSY, LIGHT, Streams, connect, ping
 
 slow = pytest.mark.slow
 OLD, NEW = bytes(range(32)), bytes(range(32, 64))
@@ -32,9 +33,8 @@ def await_key(nodes, fingerprint):
     """Wait until every session is up, and has that key or None."""
     for node in nodes:
         await_state(node, lambda: {
-            (entry["key"], any(path["state"] == "active"
-                               for path in entry["paths"]))
-            for entry in rdsctl(node, "sessions")} == {(fingerprint, True)},
+            (entry["state"], entry["key"])
+            for entry in rdsctl(node, "sessions")} == {("up", fingerprint)},
             f"the key {fingerprint}")
 
 
@@ -42,7 +42,7 @@ def assert_flawless(nodes):
     for node in nodes:
         assert not [name for name, count in counters(node).items() if count
                     and name.startswith(("drop_", "ended_bad_",
-                                         "rejected_bad_", "peer_restarts"))]
+                                         "reject_bad_", "peer_restarts"))]
 
 
 @pytest.mark.cluster(kernel="6.12", links=2)
@@ -83,7 +83,7 @@ def test_datagrams_wait_for_the_key(cluster):
     await_counter(a, "ended_no_key")
     b.load_key(NEW)
     await_counter(a, "ended_wrong_key")
-    await_counter(b, "rejected_wrong_key")
+    await_counter(b, "reject_wrong_key")
     assert not reader.poll(0) & 1
     b.load_key(OLD)
     assert reader.read(3) == 2
@@ -141,7 +141,7 @@ def test_remote_memory(cluster, kind):
     lender = start_lender(b)
     cases = ["transfer.out_of_bounds", "transfer.odd_sizes.own", "atomic.*"]
     if kind != "rxe":
-        cases = ["transfer.*", "atomic.*", "zerocopy.sizes", "pool.blocks"]
+        cases = [*cases, "transfer.[!o]*", "zerocopy.sizes", "pool.blocks"]
     a.run(["env", f"RDS_LENDER={b.address()}",
            build_programs() / "guest/conformance", *cases], timeout=600)
     lender.kill()
@@ -162,7 +162,7 @@ def test_unread_datagrams_outlast_their_mapping(cluster):
     reader = Puppet(b, PORT, limit=4 << 20)
     sender = Puppet(a, limit=4 << 20)
     assert sender.offer(reader.endpoint, 16, 128 << 10) == (16, "")
-    sender.await_acknowledgements()
+    await_counter(b, "recv_queued_bytes", 2 << 20)
     rdsctl(b, "drain", "--force", b.device())
     await_state(b, lambda: not counter(b, "pool_bytes"), "the buffers to go")
     assert reader.read(16) == 15
@@ -212,6 +212,29 @@ def test_namespaces_have_their_own_keys(cluster):
 
 
 @slow
+@pytest.mark.cluster(kernel="6.12")
+def test_keyed_queue_pairs_reach_no_region(cluster):
+    """A region that was opened before the key stays in its own domain."""
+    a, b = cluster.nodes
+
+    def users():
+        """Of each of the module's protection domains, the oldest first."""
+        return [domain["users"] for domain in json.loads(a.run(
+            "rdma -j resource show pd").stdout) if domain["comm"] == "rds_ib"]
+
+    cluster.each(lambda node: sysctl(node, max_half_open=1))
+    idle, = users()
+    cluster.each(lambda node: node.load_key(OLD, "--optional"))
+    connect(a, b)
+    await_state(a, lambda: users() == [idle + 2], "the dialer's queue pairs")
+    name = cluster.load_key(OLD)
+    connect(a, b)
+    await_key([a], name)
+    await_state(a, lambda: users() == [idle, idle + 2],
+                "the queue pairs to leave that domain")
+
+
+@slow
 @pytest.mark.cluster(kernel="6.12", module="none")
 @pytest.mark.parametrize("other", ["released", "in-tree"])
 def test_older_peers_are_served_until_a_key_is_required(cluster, other):
@@ -224,7 +247,7 @@ def test_older_peers_are_served_until_a_key_is_required(cluster, other):
     a.load_key(OLD)
     reader, sender = Puppet(a, PORT), Puppet(b)
     assert sender.offer(reader.endpoint, 3) == (3, "")
-    await_counter(a, "rejected_no_key")
+    await_counter(a, "reject_no_key")
     assert not reader.poll(0) & 1
     rdsctl(a, "key", "clear")
     assert reader.read(3) == 2
