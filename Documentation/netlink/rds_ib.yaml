@@ -6,9 +6,9 @@ protocol: genetlink-legacy
 uapi-header: linux/rds_ib.h
 
 doc: |
-  Shows and steers the sessions, path table, sockets and devices of the rds_ib
-  module. Every address is 16 bytes in network order, with IPv4 in its mapped
-  form. A u8 that says whether something holds is 0 or 1.
+  Shows and steers the sessions, path table, sockets, devices and cluster keys
+  of the rds_ib module. Every address is 16 bytes in network order, with IPv4 in
+  its mapped form. A u8 that says whether something holds is 0 or 1.
 
 c-family-name: rds-ib-genl-name
 c-version-name: rds-ib-genl-version
@@ -19,6 +19,16 @@ definitions:
     type: const
     value: 64
     doc: A message has at most this many waiter nests, and as many blocked.
+
+  - name: key-size
+    type: const
+    value: 32
+    doc: The bytes in a cluster key.
+
+  - name: max-keys
+    type: const
+    value: 4
+    doc: A namespace can have this many cluster keys at once.
 
   - name: policy
     type: enum
@@ -330,6 +340,20 @@ attribute-sets:
       - name: overlaps
         type: u8
         doc: Whether a path shares an adapter's port, at either end, with one that is preferred.
+      - name: key
+        type: u64
+        display-hint: hex
+        doc: The fingerprint of a cluster key. A path or session has it only if it is protected.
+      - name: secret
+        type: binary
+        checks:
+          exact-len: 32
+        doc: A cluster key. It is never in a reply.
+      - name: required
+        type: u8
+        checks:
+          max: 1
+        doc: Whether peers without a cluster key are refused.
 
   - name: path
     subset-of: rds-ib
@@ -346,6 +370,7 @@ attribute-sets:
       - name: version
       - name: features
       - name: overlaps
+      - name: key
 
   - name: address
     subset-of: rds-ib
@@ -423,6 +448,7 @@ operations:
             - reason
             - failed
             - protocol
+            - key
             - device
             - stalled
             - blocked
@@ -536,6 +562,47 @@ operations:
       mcgrp: events
       event:
         attributes: [event, local, remote, scope, tos, path, reason, by-peer, port, device]
+
+    - name: key-get
+      doc: Dump a message for each cluster key, the preferred one first; or required alone if none.
+      attribute-set: rds-ib
+      dump:
+        reply:
+          attributes: [key, required]
+
+    - name: key-set
+      doc: Add a key and prefer it, or give ENOSPC. Required is 1 unless given, and is for all keys.
+      attribute-set: rds-ib
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [secret, required]
+
+    - name: key-del
+      doc: Revoke a key and close the paths that use it, or give ENOKEY. Required stays as it is.
+      attribute-set: rds-ib
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [key]
+
+    - name: key-clear
+      doc: Revoke all keys, and require none.
+      attribute-set: rds-ib
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: []
+
+    - name: key-identify
+      doc: Give the fingerprint of a key, and change nothing.
+      attribute-set: rds-ib
+      flags: [uns-admin-perm]
+      do:
+        request:
+          attributes: [secret]
+        reply:
+          attributes: [key]
 
 mcast-groups:
   list:
