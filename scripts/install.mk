@@ -18,6 +18,7 @@ SHARED := scripts/rdsctl/rdsctl.8:share/man/man8/rdsctl.8 \
 	scripts/rdsctl/completion.sh:share/bash-completion/completions/rdsctl \
 	scripts/upgrade/rds-ib-upgrade.8:share/man/man8/rds-ib-upgrade.8 \
 	scripts/systemd/89-rds-ib.rules:lib/udev/rules.d/89-rds-ib.rules \
+	scripts/systemd/rds-ib-keys.service:lib/systemd/system/rds-ib-keys.service \
 	scripts/systemd/rds-ib-table.service:lib/systemd/system/rds-ib-table.service \
 	scripts/prometheus/rds-ib.rules.yml:share/rds-ib/rds-ib.rules.yml \
 	scripts/wireshark/rds_ib.lua:share/rds-ib/rds_ib.lua \

@@ -62,6 +62,7 @@ fi
 %files tools
 %{_sbindir}/rdsctl
 %{_sbindir}/rds-ib-upgrade
+/usr/lib/systemd/system/rds-ib-keys.service
 /usr/lib/systemd/system/rds-ib-table.service
 /usr/lib/udev/rules.d/89-rds-ib.rules
 /usr/include/linux/rds_ib*.h

@@ -16,6 +16,7 @@ TOOLS = {"sbin/rdsctl", "share/man/man8/rdsctl.8", "include/linux/rds_ib.h",
          "include/linux/rds_ib_socket.h", "sbin/rds-ib-upgrade",
          "share/man/man8/rds-ib-upgrade.8", "share/rds-ib/rds-ib.rules.yml",
          "lib/udev/rules.d/89-rds-ib.rules",
+         "lib/systemd/system/rds-ib-keys.service",
          "lib/systemd/system/rds-ib-table.service"}
 PACKAGED = {*TOOLS, "share/doc/rds-ib-tools/Documentation/netlink/rds_ib.yaml"}
 
@@ -137,13 +138,18 @@ def test_completion_follows_the_words():
     assert complete("-Q", "8", "table", "l") == {"load"}
     assert complete("table", "set", "192.0.2.1", "192.0.2.2", "") == {
         "allow", "standby", "forbid"}
+    assert complete("key", "l") == {"list", "load"}
+    for words in ("load --optional a.key", "fingerprint", "revoke"):
+        assert complete("key", *words.split(), f"{ROOT}/dkms.") == {
+            f"{ROOT}/dkms.conf"}
 
 
 @pytest.mark.parametrize("arguments", [
     ["nonsense"], ["--nonsense"], ["drain"], ["sockets", "extra"],
     ["sessions", "not-an-address"], ["-Q", "256"], ["-c", "0"], ["-W", "1s"],
     ["table", "set", "192.0.2.1"], ["table", "load", "/nonexistent"],
-    ["\x1b[2J"]], ids=repr)
+    ["key", "load"], ["key", "nonsense"], ["key", "fingerprint", "/"],
+    ["key", "revoke", "/nonexistent"], ["\x1b[2J"]], ids=repr)
 def test_wrong_usage(arguments):
     result = run_rdsctl(*arguments)
     assert (result.returncode, result.stdout) == (2, "")

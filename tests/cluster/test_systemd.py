@@ -3,8 +3,9 @@
 
 import pytest
 
-from diag import await_state, rdsctl, sysctl
+from diag import await_state, parameter, rdsctl, sysctl
 from installed import MODULES, install
+from keyfiles import FOLDER, KEYS, fingerprint, ring, ring_of, text
 from rig import ROOT, build, guest_path
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", nodes=1, module="none",
@@ -24,6 +25,7 @@ BOOT = f"""
         -o lowerdir=/run/host,upperdir=upper,workdir=work
     cd {SYSTEM}
     cp -r "$0"/usr/local usr
+    cp -r "$0"/etc/modprobe.d etc
     rm -rf .dockerenv etc/systemd/system/*
     mkdir -p lib/modules etc/sysctl.d
     mount -B {MODULES} lib/modules
@@ -54,7 +56,8 @@ BOOT = f"""
 
 def test_files_apply_at_every_load(cluster, tmp_path):
     node, = cluster.nodes
-    build.make("-C", ROOT, "install-tools", f"DESTDIR={tmp_path}")
+    build.make("-C", ROOT, "install-tools", "install-conf",
+               f"DESTDIR={tmp_path}")
     install(node)
     node.run("modprobe overlay")
     node.start(["unshare", "--mount", "--pid", "--cgroup", "--kill-child",
@@ -82,3 +85,14 @@ def test_files_apply_at_every_load(cluster, tmp_path):
     rdsctl(node, "table", "flush")
     inside("rds-ib-upgrade; udevadm settle; systemctl is-active rds-ib-table")
     assert state() == ("1", [])
+    assert ring(node) == []
+
+    inside(f"umask 077; mkdir {FOLDER}; cd {FOLDER}; " + "".join(
+        f"echo {text(key).strip()} >{name}.key; "
+        for name, key in zip("Bac", KEYS)) + "rmmod rds_ib; modprobe rds_ib")
+    assert parameter(node, "require_key") == "Y"
+    await_state(node, lambda: ring(node) == ring_of(*KEYS[2::-1]), "the keys")
+
+    rdsctl(node, "key", "revoke", fingerprint(KEYS[2]))
+    inside("rds-ib-upgrade; udevadm settle; systemctl start rds-ib-keys")
+    assert ring(node) == ring_of(KEYS[1], KEYS[0])

@@ -8,9 +8,11 @@ import pytest
 from diag import (await_paths, await_state, counter, endings, parameter,
                   rdsctl, session, sysctl)
 from installed import UPGRADE, install, installed
+from keyfiles import (FOLDER, KEYS, fingerprint, key_folder, ring, ring_of,
+                      write)
 from pods import Pod
 from puppet import PORT, Puppet
-from rig import wait_until
+from rig import build, guest_path, wait_until
 from traffic import BUSY, Streams, connect
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, module="none"),
@@ -135,6 +137,7 @@ def node(cluster):
     """It runs this checkout's module, which serves every namespace."""
     node = cluster.nodes[0]
     node.load()
+    rdsctl(node, "key", "clear")
     install(node)
     yield node
     node.run(f"ip -all netns delete; rm -rf /run/netns/* {SAVED}")
@@ -198,12 +201,14 @@ def test_a_namespace_outlives_the_files_it_was_found_by(node):
 def test_a_new_namespace_gets_nothing_of_a_deleted_one(node):
     defaults = settings(node)
     kept, deleted = configured_pod(node), configured_pod(node)
-    exists = deleted.watch()
+    node.run(f"ip link add of{deleted.pid} type veth peer name witness "
+             f"netns {deleted.pid}")
+    assert deleted.exists()
     assert "while loading" in upgrade_with(node, modprobe="exit 1").stderr
     for pod in (kept, deleted):
         node.run(f"test -s {SAVED}/net/{rdsctl(pod, 'netns')}/table")
     deleted.delete()
-    wait_until(lambda: not exists(), "the namespace to end")
+    wait_until(lambda: not deleted.exists(), "the namespace to end")
     # It gets the lowest free inode, which is usually the deleted one's.
     new = Pod(node)
 
@@ -211,3 +216,68 @@ def test_a_new_namespace_gets_nothing_of_a_deleted_one(node):
     assert result.status == 0, result.stderr
     assert settings(kept) == POD_SETTINGS
     assert settings(new) == defaults
+
+
+@pytest.fixture
+def files(node):
+    """Three in the key folder. None is loaded."""
+    with key_folder(node):
+        yield [write(node, f"'{FOLDER}/{name}.key'", key).strip("'")
+               for name, key in zip(("a", "b b", "c"), KEYS)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("required", [True, False])
+def test_just_the_keys_in_force_come_back(node, files, required):
+    rdsctl(node, "key", "load", *["--optional"] * (not required), *files[::-1])
+    rdsctl(node, "key", "revoke", files[2])
+    result = upgrade_with(
+        node, modprobe='modprobe "$@" && rdsctl -j key >/run/at-first')
+    assert result.status == 0, result.stderr
+    assert json.loads(node.chore("cat /run/at-first")) == [
+        {"fingerprint": None, "preferred": False, "required": True}]
+    assert ring(node) == ring_of(*KEYS[:2], required=required)
+
+
+@pytest.mark.slow
+def test_key_files_alone_change_nothing(node, files):
+    node.unload()
+    node.load("released")
+    assert upgrade(node).status == 0
+    assert is_upgraded(node) and ring(node) == []
+
+    rdsctl(node, "key", "load", files[0])
+    rdsctl(node, "key", "revoke", "--force", files[0])
+    assert upgrade(node).status == 0
+    assert ring(node) == ring_of(None)
+
+
+@pytest.mark.slow
+def test_upgrade_stops_rather_than_lose_a_key(node, files):
+    def assert_stops(words):
+        result = upgrade(node)
+        assert result.status == 1 and words in result.stderr
+        assert "Nothing was changed" in result.stderr
+
+    node.load_key(KEYS[3])
+    assert_stops(f"has the key {fingerprint(KEYS[3])}")
+    write(node, f"{FOLDER}/d.key", KEYS[3])
+
+    pod = Pod(node)
+    rdsctl(pod, "key", "revoke", "--force", pod.load_key(KEYS[0]))
+    assert_stops(pod.chore("readlink /proc/self/ns/net").strip())
+    rdsctl(pod, "key", "clear")
+
+    install(node, guest_path(build.build_released(node.kernel)))
+    assert_stops("The installed module has no keys")
+    assert ring(node) == ring_of(KEYS[3])
+
+
+@pytest.mark.slow
+def test_second_run_restores_the_keys_of_the_first(node, files):
+    rdsctl(node, "key", "load", files[1])
+    assert "while loading" in upgrade_with(node, modprobe="exit 1").stderr
+    node.run(installed("modprobe", "rds_ib"))
+    result = upgrade(node)
+    assert result.status == 0, result.stderr
+    assert ring(node) == ring_of(KEYS[1])
