@@ -4,15 +4,19 @@
 --     tshark -X lua_script:rds_ib.lua -r capture.pcap -Y rds_ib
 --
 -- A frame that is longer than the MTU is shown as far as its first packet goes.
+-- Frames are known to be sealed only if the capture has their connection's request and reply.
 
 local proto = Proto("rds_ib", "Reliable Datagram Sockets (rds_ib)")
 
 local MAGIC = 0x52444942
+local FEATURE_KEY = 8
 local DATA, HELLO, BYE, PROBE, ANSWER, STALL, ADDRS = 1, 3, 4, 5, 6, 7, 8
 local TYPES = { "DATA", "CREDIT", "HELLO", "BYE", "PROBE", "ANSWER", "STALL", "ADDRS" }
 local LEAST_LEN = { 40, 8, 40, 16, 16, 16, 20, 16 }
 local OPCODES = { [0] = "nothing", "read", "write", "add", "swap" }
 local ACTIONS = { "give", "recall", "return" }
+local EXCHANGE = { "OFFER", "ANSWER", "REFUSAL" }
+local EXCHANGE_LEN = { 200, 72, 4 }
 local REASONS = {
 	"version", "backlog_full", "race_lost", "closing", "malformed", "limit", "forbidden",
 	"idle", "replaced", "peer_restarted", "stale", "no_memory", "device_removed",
@@ -24,7 +28,7 @@ local REASONS = {
 	"cq_error", "post_failed", "bad_frame", "bad_hello", "bad_credit", "bad_ack",
 	"bad_sequence", "bad_fragment", "bad_window", "bad_stall", "bad_operation", "abandoned",
 	"drained", "forced", "unacknowledged", "unfinished", "use_native", "address_moved",
-	"unused",
+	"unused", "no_key", "wrong_key", "key_revoked", "bad_proof", "bad_seal",
 }
 -- The packets that start a SEND: first, only, and only with invalidate.
 local STARTS_SEND = { [0] = true, [4] = true, [23] = true }
@@ -32,6 +36,11 @@ local CM_REQUEST, CM_REJECT, CM_REPLY = 0x10, 0x12, 0x13
 
 local bth_opcode = Field.new("infiniband.bth.opcode")
 local mad_attribute = Field.new("infiniband.mad.attributeid")
+local destination_qp = Field.new("infiniband.bth.destqp")
+local request_id = Field.new("infiniband.cm.req")
+local request_qp = Field.new("infiniband.cm.req.localqpn")
+local replied_id = Field.new("infiniband.cm.rep.remotecommid")
+local reply_qp = Field.new("infiniband.cm.rep.localqpn")
 
 local fields = {}
 local KINDS = { [1] = "uint8", [2] = "uint16", [4] = "uint32", [8] = "uint64", [16] = "ipv6" }
@@ -114,6 +123,9 @@ local L = {
 }
 fields.payload = ProtoField.bytes("rds_ib.record.payload", "payload")
 fields.v3_payload = ProtoField.bytes("rds_ib.v3.payload", "payload")
+fields.keyed = ProtoField.bool("rds_ib.connect.key", "cluster key", 32, nil, FEATURE_KEY)
+fields.exchange = ProtoField.uint8("rds_ib.exchange", "key exchange", base.DEC, EXCHANGE)
+fields.sealed = ProtoField.bytes("rds_ib.sealed", "sealed frame")
 proto.fields = fields
 
 -- Adds the members at `at`, and returns where they end; or nil if they do not fit.
@@ -272,7 +284,64 @@ local function dissect_v3_connect(tvb, pinfo, tree)
 	return false
 end
 
+-- The queue pair of each request, whether a queue pair has a key, and the same for each packet.
+local dialers, keyed_qps, keyed_packets
+
+function proto.init()
+	dialers, keyed_qps, keyed_packets = {}, {}, {}
+end
+
+local function value_of(field)
+	local found = field()
+
+	return found and found.value
+end
+
+local function name_at(address, number)
+	return tostring(address) .. " " .. tostring(number)
+end
+
+-- Only the first pass sees the packets in order, and the number of a queue pair is used again.
+local function note_connection(pinfo, attribute, keyed)
+	if pinfo.visited then
+		return
+	elseif attribute == CM_REQUEST then
+		-- Wireshark has overwritten the source address of a request.
+		dialers[name_at(pinfo.dst, value_of(request_id))] = value_of(request_qp)
+	elseif attribute == CM_REPLY then
+		local dialer = dialers[name_at(pinfo.src, value_of(replied_id))]
+
+		keyed_qps[name_at(pinfo.src, value_of(reply_qp))] = keyed
+		keyed_qps[name_at(pinfo.dst, dialer)] = keyed
+	end
+end
+
+local function is_keyed(pinfo)
+	local opcode = bth_opcode()
+
+	if not pinfo.visited and opcode and STARTS_SEND[opcode.value] then
+		keyed_packets[pinfo.number] = keyed_qps[name_at(pinfo.dst, value_of(destination_qp))]
+	end
+	return keyed_packets[pinfo.number]
+end
+
+local function add_keyed(tvb, pinfo, tree)
+	local branch, kind = begin(tvb, pinfo, tree), tvb:len() >= 4 and tvb(0, 1):uint()
+
+	if EXCHANGE_LEN[kind] == tvb:len() and tvb(2, 2):uint() == 0 then
+		branch:add(fields.exchange, tvb(0, 1))
+		pinfo.cols.info = "Key exchange: " .. EXCHANGE[kind]
+	else
+		branch:add(fields.sealed, tvb())
+		pinfo.cols.info = "Sealed frame"
+	end
+	return true
+end
+
 local function dissect_frame(tvb, pinfo, tree)
+	if is_keyed(pinfo) then
+		return add_keyed(tvb, pinfo, tree)
+	end
 	if not is_frame(tvb) then
 		return is_v3_frame(tvb) and add_v3_frame(tvb, pinfo, tree)
 	end
@@ -292,10 +361,20 @@ local function dissect_private_data(tvb, pinfo, tree)
 	if not members or tvb:len() < 8 then
 		return false
 	end
-	if tvb(0, 4):uint() ~= MAGIC then
+	local native = tvb(0, 4):uint() == MAGIC
+	local features = native and members ~= L.reject and tvb:len() >= 12 and tvb(8, 4)
+
+	note_connection(pinfo, attribute.value,
+		features and features:uint() % (2 * FEATURE_KEY) >= FEATURE_KEY)
+	if not native then
 		return members ~= L.reject and dissect_v3_connect(tvb, pinfo, tree)
 	end
-	add(begin(tvb, pinfo, tree), tvb, 0, members)
+	local branch = begin(tvb, pinfo, tree)
+
+	add(branch, tvb, 0, members)
+	if features then
+		branch:add(fields.keyed, features)
+	end
 	return true
 end
 

@@ -9,6 +9,7 @@ import pytest
 from diag import (await_counter, await_paths, await_state, rdsctl, session,
                   without_probes)
 from faults import carrier_lost
+from keyfiles import KEYS
 from lending import Borrower, await_unpinned
 from puppet import PORT, Puppet
 from rig import ROOT
@@ -111,6 +112,28 @@ def test_dissector(cluster, tmp_path):
     assert seen("result.refused") == {"0"}
     assert seen("pass.action") == {"1", "2", "3"}
     assert seen("pass.len") == {"4096"}
+
+
+@pytest.mark.slow
+def test_dissector_tells_sealed_frames_from_plain_ones(cluster, tmp_path):
+    a, b = cluster.nodes
+    cluster.each(lambda node: rdsctl(node, "key", "clear"))
+    capture = tmp_path / "link0.pcap"
+    with a.capture(capture):
+        connect(a, b)
+        b.load_key(KEYS[0], "--optional")
+        a.load_key(KEYS[0])
+        connect(a, b)
+
+    packets = dissect(capture, "connect.key", "exchange", "sealed", "type")
+    kinds = [next(name for name, value in packet.items() if value)
+             for packet in packets]
+    assert len({packet["connect.key"] for packet in packets} - {""}) == 2
+    assert {packet["exchange"] for packet in packets} == {"", "1", "2"}
+    assert kinds.index("type") < kinds.index("exchange") < kinds.index(
+        "sealed")
+    # Each connection has a CONFIRM and a VERDICT, and then frames.
+    assert kinds.count("sealed") > kinds.count("exchange")
 
 
 def test_dissector_reads_rdsv3(cluster, tmp_path):
