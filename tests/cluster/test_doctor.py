@@ -9,6 +9,7 @@ import pytest
 from diag import await_paths, await_state, rdsctl, sysctl, tool
 from faults import carrier_lost, device_removed
 from installed import install, installed
+from keyfiles import KEYS
 from puppet import PORT, Puppet
 from rig import guest_path
 from traffic import BUSY, Streams, connect
@@ -79,6 +80,29 @@ def test_no_second_path(cluster, fault, cause):
     await_paths(a, b, active=0, standby=1)
     with fault(cluster.links[1], a):
         await_problem(a, "no_second_path", cause)
+    await_health(a)
+
+
+@pytest.mark.slow
+def test_keys_that_do_not_fit(cluster):
+    a, b = cluster.nodes
+    cluster.each(lambda node: rdsctl(node, "key", "clear"))
+    name = a.load_key(KEYS[0], "--optional")
+    connect(a, b)
+    await_problem(a, "unprotected_session", b.address())
+    assert "unprotected_session" not in str(problems(b))
+
+    a.load_key(KEYS[0])
+    Puppet(a).offer((b.address(), PORT))
+    await_problem(a, "unreachable_peer", "the other has none")
+    b.load_key(KEYS[1])
+    await_problem(a, "unreachable_peer", "no cluster key in common")
+    b.load_key(KEYS[0])
+    await_health(a)
+
+    rdsctl(a, "key", "revoke", "--force", name)
+    await_problem(a, "missing_key", "refuses every peer")
+    a.load_key(KEYS[0])
     await_health(a)
 
 

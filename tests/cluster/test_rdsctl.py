@@ -79,7 +79,7 @@ def test_tables_are_aligned(cluster):
     assert heading.lower().split() == list(rdsctl(a, "paths")[0])
     assert {line[heading.index("DEVICE"):].split()[0] for line in lines} == {
         "rxe0", "rxe1"}
-    assert {len(line) for line in lines} == {len(heading)}
+    assert {line.rindex(" ") for line in lines} == {heading.rindex(" ")}
 
 
 def test_dead_link_is_found(cluster):
