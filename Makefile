@@ -9,6 +9,7 @@ MINUTES ?= 30
 # Otherwise make sets this to the name of a program.
 LINT :=
 NEWEST :=
+KEYS :=
 
 PYTHON := PYTHONPATH="$(CURDIR)/scripts" /usr/bin/python3
 PYTEST := /usr/bin/python3 -m pytest $(if $(T),-k "$(T)") \
@@ -45,6 +46,7 @@ shell:
 test: TESTS := not soak $(if $(NEWEST)$(RDSIB_COVERAGE),,and not slow)
 soak: TESTS := soak or slow
 test soak: export RDSIB_NEWEST := $(NEWEST)
+test soak: export RDSIB_KEYS := $(KEYS)
 test soak:
 	@scripts/packages.sh archive module kernel rig programs test ib deb rpm fuzz $(filter soak,$@)
 	@RDSIB_STRICT=$(NEWEST) scripts/module.sh debug >/dev/null
@@ -98,7 +100,8 @@ make shell            a shell in those guests
 make check            after an edit: KUnit, the conformance cases and one failover
 make test             KUnit, guest and cluster tests; T=<pattern> picks some
                       and KMEMLEAK=0 saves time by not looking for leaks;
-                      NEWEST=1 puts the newest kernel in the place of 6.12
+                      NEWEST=1 puts the newest kernel in the place of 6.12,
+                      and KEYS=1 gives every node a cluster key
 make soak             the long tests, then make test NEWEST=1; T=<pattern> picks some
 make coverage         the lines that the tests on the debug kernel do not reach
 make fuzz             the parsers under libFuzzer; FUZZ=<names>, MINUTES=30 each

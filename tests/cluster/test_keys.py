@@ -45,6 +45,7 @@ def assert_flawless(nodes):
                                          "reject_bad_", "peer_restarts"))]
 
 
+@slow
 @pytest.mark.cluster(kernel="6.12", links=2)
 def test_keys_change_under_load(cluster):
     """The manual's steps: on, rotated, revoked and off, a node at a time."""
