@@ -26,7 +26,7 @@ bool rdsib_carry_has_ended(const struct rdsib_native_path *path)
 {
 	const struct rdsib_serving *serving = path->serving;
 
-	return serving && serving->rdmas_ended != serving->rdmas_begun &&
+	return rdsib_serving_count(serving) &&
 	       !rdsib_serving_rdma(serving, serving->rdmas_ended)->rest.len;
 }
 

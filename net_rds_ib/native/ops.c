@@ -152,8 +152,8 @@ static void native_ended(struct rdsib_path *base, u64 now)
 }
 
 /*
- * Sends a BYE if possible. Returns true if the endpoints can reach a program's memory, because the
- * program gets that back only when they are destroyed.
+ * Sends a BYE if possible. Returns true if the path holds a program's memory, because the program
+ * gets that back only when the endpoints are destroyed.
  */
 static bool native_leave(struct rdsib_path *base, u64 now)
 {
@@ -162,6 +162,7 @@ static bool native_leave(struct rdsib_path *base, u64 now)
 	path->bye_until = rdsib_native_say_bye(path, now) ? now + BYE_MS : 0;
 	return base->was_up &&
 	       (rdsib_initiator_uses(path) || (path->grants && path->grants->given) ||
+		rdsib_serving_count(path->serving) ||
 		rdsib_ep_holds_pages(base->conn.ep[RDSIB_EP_DATA]));
 }
 

@@ -3,11 +3,6 @@
 
 #include "native/state.h"
 
-static u32 serving_nr_rdmas(const struct rdsib_serving *serving)
-{
-	return serving ? serving->rdmas_begun - serving->rdmas_ended : 0;
-}
-
 /* Call before rdsib_target_receive(). */
 int rdsib_target_prepare(struct rdsib_state *state, struct rdsib_native_path *path)
 {
@@ -108,7 +103,7 @@ static bool target_must_wait(const struct rdsib_state *state)
 	const struct rdsib_native_path *path;
 
 	rdsib_for_each_native(path, state)
-		if (path->base.phase == RDSIB_DOWN && serving_nr_rdmas(path->serving))
+		if (path->base.phase == RDSIB_DOWN && rdsib_serving_count(path->serving))
 			return true;
 	return false;
 }
@@ -121,7 +116,7 @@ struct rdsib_target_part *rdsib_target_next(const struct rdsib_state *state,
 					    struct rdsib_native_path *path)
 {
 	struct rdsib_serving *serving = path->serving;
-	u32 rdmas = serving_nr_rdmas(serving);
+	u32 rdmas = rdsib_serving_count(serving);
 	struct rdsib_target_part *part, *next;
 
 	if (!serving || list_empty(&serving->waiting) || target_must_wait(state))
@@ -188,7 +183,7 @@ struct rdsib_target_rdma *rdsib_target_completed(struct rdsib_state *state,
 	struct rdsib_target_rdma *rdma;
 	struct rdsib_target_part *part;
 
-	if (!serving_nr_rdmas(serving))
+	if (!rdsib_serving_count(serving))
 		return NULL;
 	rdma = rdsib_serving_rdma(serving, serving->rdmas_ended++);
 	part = rdsib_target_part_of(state->native->target, rdma->id);
@@ -262,7 +257,7 @@ void rdsib_target_tick(struct rdsib_state *state, struct rdsib_native_path *path
 {
 	struct rdsib_serving *serving = path->serving;
 
-	if (!serving_nr_rdmas(serving))
+	if (!rdsib_serving_count(serving))
 		return;
 	state->used = now;
 	if (rdsib_state_reached(state, rdsib_serving_rdma(serving, serving->rdmas_ended)->deadline,

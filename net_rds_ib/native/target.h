@@ -86,6 +86,12 @@ struct rdsib_serving {
 #define rdsib_target_part_of(target, id)	(&(target)->parts[(id) & (RDSIB_MAX_PARTS - 1)])
 #define rdsib_serving_rdma(serving, n)		(&(serving)->rdmas[(n) % RDSIB_MAX_RDMAS])
 
+/* How many reads and writes are under way. @serving may be NULL. */
+static inline u32 rdsib_serving_count(const struct rdsib_serving *serving)
+{
+	return serving ? serving->rdmas_begun - serving->rdmas_ended : 0;
+}
+
 static inline bool rdsib_target_due(const struct rdsib_serving *serving)
 {
 	return unlikely(serving) && !list_empty(&serving->started) &&

@@ -508,7 +508,8 @@ bool rdsib_paths_backlog_full(const struct rdsib_net *rn)
 	const struct rdsib_user *owner = rn->service.owner;
 	u32 own = rdsib_user_is_root(owner) ? 0 : atomic_read(&owner->half_open);
 
-	return atomic_read(&nr_half_open) + own >=
+	/* A path's first connection must not keep out its second. */
+	return atomic_read(&nr_half_open) + round_down(own, RDSIB_NR_EPS) >=
 	       RDSIB_NR_EPS * READ_ONCE(rdsib_tunables.max_half_open);
 }
 
