@@ -150,6 +150,18 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_native_p
 }
 
 /*
+ * A stream needs 2 MiB of receives, or its sender stands still until credits return. Two lanes or
+ * more have that between them. This is only a hint for the refill, so a stale read is harmless.
+ */
+static u32 large_receives(const struct rdsib_native_path *path)
+{
+	if (!data_race(path->busy_until))
+		return 0;
+	return data_race(path->session->state.native->spread.count) > 1 ? RDSIB_RQ_DEPTH / 2 :
+									   RDSIB_RQ_DEPTH;
+}
+
+/*
  * Implements &rdsib_ep_ops.receive. Returns false if memory is short: the frame is not
  * acknowledged, and the endpoint must pass it in again.
  */
@@ -173,8 +185,7 @@ bool rdsib_native_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inb
 	mutex_unlock(&session->delivery.lock);
 	if (kind != RDSIB_EP_DATA)
 		return taken;
-	/* Only a hint for the refill that follows, so a stale read is harmless. */
-	rdsib_ep_set_busy(rdsib_native_ep(path, kind), data_race(path->busy_until));
+	rdsib_ep_set_busy(rdsib_native_ep(path, kind), large_receives(path));
 	return taken;
 }
 

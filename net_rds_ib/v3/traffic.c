@@ -212,7 +212,7 @@ bool rdsib_v3_path_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_in
 	 */
 	path->busy = ++path->streak >= BUSY_STREAK || path->proto.offset ||
 		     (path->busy && rdsib_ep_may_stay_busy(rdsib_v3_ep(path)));
-	rdsib_ep_set_busy(rdsib_v3_ep(path), path->busy);
+	rdsib_ep_set_busy(rdsib_v3_ep(path), path->busy ? rdsib_v3_profile.max_receives : 0);
 	return true;
 }
 

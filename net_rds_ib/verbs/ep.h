@@ -210,7 +210,7 @@ void rdsib_ep_wait_sent(struct rdsib_ep *ep, unsigned long timeout);
 void rdsib_ep_destroy(struct rdsib_ep *ep, enum rdsib_reason reason);
 
 /* Receiving: from &rdsib_ep_ops.receive, with no lock */
-void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy);
+void rdsib_ep_set_busy(struct rdsib_ep *ep, u32 busy);
 
 /* Sending: under the owner's lock */
 int rdsib_ep_begin(struct rdsib_ep *ep, struct rdsib_frame *frame);

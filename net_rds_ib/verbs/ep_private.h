@@ -127,8 +127,8 @@ struct rdsib_receive {
  * @lent: buffers that datagrams still point into, oldest first, kept to be posted again
  * @nr_lent: length of @lent
  * @nr_large: large buffers in &rdsib_ep.ring
+ * @busy: how many large buffers to post, or 0; written by the owner
  * @shares: the endpoint is counted in &rdsib_pool.users of the large buffers
- * @busy: post many large buffers; written by the owner
  * @broken: completions no longer match the ring, so nothing more is received
  * @wrs: room to build one chain of receives
  * @sges: the scatter entry of each of @wrs
@@ -143,8 +143,8 @@ struct rdsib_rq {
 	struct list_head lent;
 	u32 nr_lent;
 	u32 nr_large;
+	u32 busy;
 	bool shares;
-	bool busy;
 	bool broken;
 	struct ib_recv_wr wrs[RDSIB_RQ_DEPTH];
 	struct ib_sge sges[RDSIB_RQ_DEPTH];

@@ -11,7 +11,6 @@
 
 #define POLL_BUDGET	32
 #define POLL_BATCH	8
-#define MAX_LENT	RDSIB_RQ_DEPTH
 #define RETRY_DELAY	msecs_to_jiffies(10)
 
 static struct workqueue_struct *poller_wq;
@@ -210,20 +209,20 @@ static struct rdsib_buf *rq_next_fragment(struct rdsib_ep *ep, struct list_head 
 static struct rdsib_buf *rq_next_buf(struct rdsib_ep *ep, struct list_head *used)
 {
 	struct rdsib_rq *rq = &ep->rq;
-	u32 depth = rq->posted - rq->consumed;
+	u32 depth = rq->posted - rq->consumed, busy = READ_ONCE(rq->busy);
 	struct rdsib_buf *buf = NULL;
 
-	if (depth > rq->mask)
+	if (depth > rq->mask || (busy && depth >= busy))
 		return NULL;
 	if (ep->call.profile->fragments)
 		return rq_next_fragment(ep, used);
-	if (READ_ONCE(rq->busy))
+	if (busy)
 		buf = rq_get_large(ep, used);
 	/*
 	 * Keep lent buffers only while we post large ones. Only then is another frame sure to
 	 * arrive and run the poller, which releases them.
 	 */
-	rq_keep_lent(rq, buf ? MAX_LENT : 0);
+	rq_keep_lent(rq, buf ? busy : 0);
 	if (!buf && depth < rq->least)
 		buf = rq_get_buf(rq, &ep->device->small, used, GFP_KERNEL);
 	return buf;
@@ -438,11 +437,11 @@ void rdsib_ep_flush_receives(struct rdsib_ep *ep)
 /**
  * rdsib_ep_set_busy() - choose how many receives an endpoint posts from now on
  * @ep: the endpoint
- * @busy: post more than the minimum, in large buffers if the profile has them
+ * @busy: 0 for the minimum; or up to this many, in large buffers if the profile has them
  *
  * Context: From &rdsib_ep_ops.receive. Needs no lock.
  */
-void rdsib_ep_set_busy(struct rdsib_ep *ep, bool busy)
+void rdsib_ep_set_busy(struct rdsib_ep *ep, u32 busy)
 {
 	WRITE_ONCE(ep->rq.busy, busy);
 }

@@ -139,7 +139,7 @@ static void make_busy(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
-	rdsib_ep_set_busy(f->acceptor.ep, true);
+	rdsib_ep_set_busy(f->acceptor.ep, RDSIB_RQ_DEPTH);
 	send_frames(test, &f->dialer, RDSIB_EP_RECEIVES, 8, true);
 	await_arrival(test, &f->dialer);
 }
@@ -299,7 +299,7 @@ static void large_buffers_only_while_busy(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, peer->posted_large, RDSIB_RQ_DEPTH);
 	KUNIT_ASSERT_EQ(test, f->device->large.taken, RDSIB_RQ_DEPTH);
 
-	rdsib_ep_set_busy(peer->ep, false);
+	rdsib_ep_set_busy(peer->ep, 0);
 	begin(test, end, &frame);
 	put_page_ref(end, &frame, page, 0, LARGE);
 	commit(end, &frame, true);
@@ -340,7 +340,7 @@ static void busy_endpoints_share_the_pool(struct kunit *test)
 	make_busy(test);
 	KUNIT_EXPECT_EQ(test, f->acceptor.ep->rq.nr_large, 6);
 
-	rdsib_ep_set_busy(f->dialer.ep, true);
+	rdsib_ep_set_busy(f->dialer.ep, RDSIB_RQ_DEPTH);
 	send_frames(test, &f->acceptor, RDSIB_EP_RECEIVES, 8, true);
 	await_arrival(test, &f->acceptor);
 	send_frames(test, &f->dialer, RDSIB_EP_RECEIVES, 8, true);
