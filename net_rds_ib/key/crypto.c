@@ -8,9 +8,9 @@
 #include "key/crypto.h"
 
 /*
- * Frames are sealed under a spinlock, so the cipher must be synchronous. Before 6.15, x86 offers
+ * Frames are sealed under a spinlock, so the cipher must be synchronous. In older kernels, x86 has
  * its AES instructions only through an asynchronous wrapper, for callers that may have interrupted
- * a user of the FPU. We never have, and so take what is inside. The alternative is ten times slower.
+ * a user of the FPU. We never have, and so take what is inside. The generic cipher is far slower.
  */
 #define UNWRAPPED_GCM	"__gcm(aes)"
 #define UNWRAPPED_MASK	(CRYPTO_ALG_INTERNAL | CRYPTO_ALG_ASYNC)

@@ -158,7 +158,7 @@ void rdsib_data_build(struct rdsib_state *state, struct rdsib_native_path *path,
 		linger(state, &path->warm_until, now);
 	else
 		frame->signal = !path->warm_until;
-	/* As with the RDMA that they stand for, the completion of pieces shows that a lane works. */
+	/* As with RDMA, the completion of pieces shows that a lane works. */
 	frame->signal |= path->lane.probe_due || hdr->pieces;
 	rdsib_lane_sent(state, &path->lane, frame, path->records_due, now);
 }

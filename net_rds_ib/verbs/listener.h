@@ -8,8 +8,8 @@
 /**
  * struct rdsib_listener - takes connect requests for a set of addresses
  * @request: called for each well-formed request, once its dialer has proved that it has a cluster
- *	key if it must. Either calls rdsib_ep_adopt() and returns RDSIB_R_NONE, or returns the reason
- *	to reject it with. May sleep, but not on anything that waits for an endpoint.
+ *	key if it must. Either calls rdsib_ep_adopt() and returns RDSIB_R_NONE, or returns the
+ *	reason to reject it with. May sleep, but not on anything that waits for an endpoint.
  * @admit: called for a request whose proof is yet to come. Takes a place among the half-open
  *	connections, or returns the reason to reject it with. Does not sleep.
  * @release: gives such a place back

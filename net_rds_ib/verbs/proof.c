@@ -228,7 +228,7 @@ void rdsib_proof_decide(struct rdsib_ep *ep, enum rdsib_reason verdict)
 
 /*
  * Tells the dialer why the incoming @ep is about to be destroyed, if the exchange has come to a
- * point where it can. A disconnect could overtake that message, so the dialer gets time to go first.
+ * point where it can. A disconnect could overtake that message, so the dialer may leave first.
  */
 void rdsib_proof_refuse(struct rdsib_ep *ep, enum rdsib_reason reason)
 {

@@ -204,9 +204,11 @@ class FakePeer:
 
 
 def test_every_violation_has_a_fault():
+    """Those that need a key are in test_strangers.py."""
     header = (ROOT / "net_rds_ib/lib/reason_list.h").read_text()
     assert {"disconnected", *re.findall(r"\(BAD_\w+, (\w+)\)", header)} == {
-        reason for reason, _ in BAD_FRAMES.values()}
+        "bad_proof", "bad_seal",
+        *(reason for reason, _ in BAD_FRAMES.values())}
 
 
 @pytest.mark.slow

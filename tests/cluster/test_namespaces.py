@@ -10,9 +10,10 @@ from puppet import PORT, Puppet
 pytestmark = pytest.mark.cluster(kernel="any", links=2)
 
 LOOPBACK = "127.0.0.1"
-NODES_OWN = {"half_open_timeout_ms", "max_half_open", "max_sessions",
-             "memory_limit_kb", "namespace_linger_ms", "pool_kb", "port_lanes",
-             "user_memory_kb", "user_sessions", "window_kb"}
+NODES_OWN = {"half_open_timeout_ms", "key_renewal_kb", "max_half_open",
+             "max_sessions", "memory_limit_kb", "namespace_linger_ms",
+             "pool_kb", "port_lanes", "user_memory_kb", "user_sessions",
+             "window_kb"}
 NO_PRIVILEGE = 4
 
 

@@ -51,7 +51,7 @@
 /* There is one thread. */
 #define smp_store_release(p, value)	(*(p) = (value))
 #undef smp_wmb
-#define smp_wmb()	barrier()
+#define smp_wmb()	barrier()	/* with one thread, only the compiler reorders */
 #define test_and_set_bit	__test_and_set_bit
 #define offset_in_page(at)	((unsigned long)(at) % PAGE_SIZE)
 

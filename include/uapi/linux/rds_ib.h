@@ -119,7 +119,7 @@ enum {
 	RDS_IB_A_PREFIX,	/* u8: the bits of LOCAL's network, in mapped form */
 	RDS_IB_A_DEVICE_PORT,	/* u8: the adapter's port, from 1 */
 	RDS_IB_A_OVERLAPS,	/* u8: a path shares an adapter's port with a better one */
-	RDS_IB_A_KEY,		/* u64: a cluster key's fingerprint; it protects a path or session */
+	RDS_IB_A_KEY,		/* u64: a cluster key's fingerprint; also of a path or session */
 	RDS_IB_A_SECRET,	/* RDS_IB_KEY_SIZE bytes: a cluster key; never in a reply */
 	RDS_IB_A_REQUIRED,	/* u8: peers without a cluster key are refused */
 

@@ -18,8 +18,10 @@ static u8 *bytes(struct kunit *test, const char *hex)
 	return out;
 }
 
-#define EXPECT_BYTES(test, got, hex) \
-	KUNIT_EXPECT_MEMEQ(test, got, bytes(test, hex), strlen(hex) / 2)
+static void expect_bytes(struct kunit *test, const u8 *got, const char *hex)
+{
+	KUNIT_EXPECT_MEMEQ(test, got, bytes(test, hex), strlen(hex) / 2);
+}
 
 /* RFC 5869, A.1. */
 static void hmac_extracts(struct kunit *test)
@@ -29,7 +31,7 @@ static void hmac_extracts(struct kunit *test)
 	memset(input, 0x0b, sizeof(input));
 	KUNIT_ASSERT_EQ(test, rdsib_hmac(test->priv, bytes(test, "000102030405060708090a0b0c"),
 					 input, sizeof(input), prk), 0);
-	EXPECT_BYTES(test, prk, "077709362c2e32df0ddc3f0dc47bba6390b6c73bb50f9c3122ec844ad7c2b3e5");
+	expect_bytes(test, prk, "077709362c2e32df0ddc3f0dc47bba6390b6c73bb50f9c3122ec844ad7c2b3e5");
 }
 
 /* RFC 8448, 3: the steps from the early secret to the handshake secret are ours too. */
@@ -40,15 +42,15 @@ static void schedule_is_that_of_tls(struct kunit *test)
 	u8 key[RDSIB_SECRET_SIZE], hash[RDSIB_SECRET_SIZE], dh[RDSIB_SECRET_SIZE];
 
 	KUNIT_ASSERT_EQ(test, rdsib_hkdf_extract(test->priv, NULL, bytes(test, ""), key), 0);
-	EXPECT_BYTES(test, key, "33ad0a1c607ec03b09e6cd9893680ce210adf300aa1f2660e1b22e10f170f92a");
+	expect_bytes(test, key, "33ad0a1c607ec03b09e6cd9893680ce210adf300aa1f2660e1b22e10f170f92a");
 	rdsib_hash("", 0, hash);
 	KUNIT_ASSERT_EQ(test, rdsib_hkdf_expand(test->priv, key, "tls13 derived", hash, key,
 						sizeof(key)), 0);
-	EXPECT_BYTES(test, key, "6f2615a108c702c5678f54fc9dbab69716c076189c48250cebeac3576c3611ba");
+	expect_bytes(test, key, "6f2615a108c702c5678f54fc9dbab69716c076189c48250cebeac3576c3611ba");
 	KUNIT_ASSERT_TRUE(test, rdsib_x25519(own, far, dh));
-	EXPECT_BYTES(test, dh, "8bd4054fb55b9d63fdfbacf9f04b9f0d35e6d63f537563efd46272900f89492d");
+	expect_bytes(test, dh, "8bd4054fb55b9d63fdfbacf9f04b9f0d35e6d63f537563efd46272900f89492d");
 	KUNIT_ASSERT_EQ(test, rdsib_hkdf_extract(test->priv, key, dh, key), 0);
-	EXPECT_BYTES(test, key, "1dc826e93606aa6fdc0aadc12f741b01046aa6b99f691ed221a9f0ca043fbeac");
+	expect_bytes(test, key, "1dc826e93606aa6fdc0aadc12f741b01046aa6b99f691ed221a9f0ca043fbeac");
 	KUNIT_EXPECT_FALSE(test, rdsib_x25519(own, bytes(test, ""), dh));
 }
 
@@ -59,9 +61,9 @@ static void short_outputs_are_those_of_tls(struct kunit *test)
 	u8 out[16];
 
 	KUNIT_ASSERT_EQ(test, rdsib_hkdf_expand(test->priv, from, "tls13 key", NULL, out, 16), 0);
-	EXPECT_BYTES(test, out, "3fce516009c21727d0f2e4e86ee403bc");
+	expect_bytes(test, out, "3fce516009c21727d0f2e4e86ee403bc");
 	KUNIT_ASSERT_EQ(test, rdsib_hkdf_expand(test->priv, from, "tls13 iv", NULL, out, 12), 0);
-	EXPECT_BYTES(test, out, "5d313eb2671276ee13000b30");
+	expect_bytes(test, out, "5d313eb2671276ee13000b30");
 }
 
 /* Test case 14 of McGrew and Viega's specification of GCM. Its nonce is ours for frame 5. */
@@ -78,7 +80,7 @@ static void frames_are_aes_256_gcm(struct kunit *test)
 	cipher.sealing.frames = 5;
 	sg_init_one(&sg, frame, 16 + RDSIB_TAG_SIZE);
 	KUNIT_EXPECT_EQ(test, rdsib_cipher_seal(&cipher, &sg, &sg, 16), 0);
-	EXPECT_BYTES(test, frame,
+	expect_bytes(test, frame,
 		     "cea7403d4d606b6e074ec5d3baf39d18d0d1c8a799996bf0265b98b5d48ab919");
 	rdsib_cipher_destroy(&cipher);
 }
