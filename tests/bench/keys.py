@@ -42,6 +42,7 @@ def cipher_alone(cluster: Cluster, size: int) -> float:
 def run(results: Results, metrics: Sequence[Metric]) -> None:
     module = build_test_module(KERNEL, Path(__file__).with_name("cipher"))
     with boot(links=1, icount=True, aes=True) as cluster:
+        cluster.each(lambda node: node.run(["modprobe", "aesni_intel"]))
         cluster.nodes[0].run(["insmod", guest_path(module)])
         with loaded(OURS, cluster.nodes):
             plain = [CASES[metric](cluster, OURS) for metric in metrics]

@@ -2,6 +2,7 @@
 """Members of a cluster with a key. test_strangers.py has those without."""
 
 import json
+import re
 import struct
 
 import pytest
@@ -137,6 +138,9 @@ def test_capture_shows_nothing(cluster, tmp_path, keyed):
 def test_remote_memory(cluster, kind):
     """The conformance cases, with traffic keys that last only a moment."""
     a, b = cluster.nodes
+    accelerated = kind in ("6.1", "aes", "newest")
+    if accelerated:
+        cluster.each(lambda node: node.run(["modprobe", "aesni_intel"]))
     cluster.each(lambda node: sysctl(node, key_renewal_kb=64))
     cluster.load_key()
     lender = start_lender(b)
@@ -145,6 +149,10 @@ def test_remote_memory(cluster, kind):
         cases = [*cases, "transfer.[!o]*", "zerocopy.sizes", "pool.blocks"]
     a.run(["env", f"RDS_LENDER={b.address()}",
            build_programs() / "guest/conformance", *cases], timeout=600)
+    if accelerated:
+        assert re.search(r"name +: (__)?gcm\(aes\)\n.*\n"
+                         r"module +: aesni_intel\n.*\nrefcnt +: (?!1\n)",
+                         a.chore("cat /proc/crypto"))
     lender.kill()
     await_unpinned(a, b)
     for node in cluster.nodes:
