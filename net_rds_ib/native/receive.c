@@ -5,6 +5,8 @@
 #include "native/ops.h"
 #include "session/budget.h"
 
+#define SHORT_BURST	SZ_1M
+
 static void note_rtt(struct rdsib_native_path *path, const struct rdsib_wire_probe *answer)
 {
 	u64 ns = ktime_get_ns() - path->probe_ns;
@@ -151,14 +153,19 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_native_p
 
 /*
  * A stream needs 2 MiB of receives, or its sender stands still until credits return. Two lanes or
- * more have that between them. This is only a hint for the refill, so a stale read is harmless.
+ * more have that between them, and a short burst needs less. This is only a hint for the refill
+ * that follows a frame of @len bytes, so a stale read is harmless.
  */
-static u32 large_receives(const struct rdsib_native_path *path)
+static u32 large_receives(struct rdsib_native_path *path, u32 len)
 {
-	if (!data_race(path->busy_until))
+	bool alone = data_race(path->session->state.native->spread.count) <= 1;
+
+	if (!data_race(path->busy_until)) {
+		path->burst = 0;
 		return 0;
-	return data_race(path->session->state.native->spread.count) > 1 ? RDSIB_RQ_DEPTH / 2 :
-									   RDSIB_RQ_DEPTH;
+	}
+	path->burst = min_t(u32, path->burst + len, SHORT_BURST);
+	return alone && path->burst == SHORT_BURST ? RDSIB_RQ_DEPTH : RDSIB_RQ_DEPTH / 2;
 }
 
 /*
@@ -185,7 +192,7 @@ bool rdsib_native_receive(void *owner, enum rdsib_ep_kind kind, struct rdsib_inb
 	mutex_unlock(&session->delivery.lock);
 	if (kind != RDSIB_EP_DATA)
 		return taken;
-	rdsib_ep_set_busy(rdsib_native_ep(path, kind), large_receives(path));
+	rdsib_ep_set_busy(rdsib_native_ep(path, kind), large_receives(path, in->len));
 	return taken;
 }
 

@@ -56,6 +56,7 @@
  * @recall: a work item that recalls the grants of regions that have been freed
  * @probe_cookie: the cookie of the last probe that we sent, which is the time of sending
  * @probe_ns: when that probe was sent, in nanoseconds
+ * @burst: the bytes that have arrived while @busy_until was set, up to a limit; kept by the poller
  * @bye_until: until then, the endpoints are kept so that the BYE can leave; or 0
  *
  * The state machines do not use the members from @session on. Only the files that include ops.h do.
@@ -95,6 +96,7 @@ struct rdsib_native_path {
 	struct work_struct recall;
 	u64 probe_cookie;
 	u64 probe_ns;
+	u32 burst;
 	u64 bye_until;
 };
 
