@@ -204,55 +204,73 @@ def test_pod_answers_from_its_first_socket_until_its_time_is_up(cluster, kind):
         wait_until(lambda: not sessions(b), "the session to end")
 
 
-@on(otherwise=soak)
-def test_namespaces_come_and_go(cluster, kind):
-    """Each ends in the middle of a stream, and the last few by rmmod."""
-    node, peer = cluster.nodes
-    steady = tenant_pair(cluster, 1)
-    server = Pod(peer)
-    plug(server, 2)
-    start_echo(server)
-    sysctl(node, namespace_linger_ms=100)
-    if kind == "siw":
-        # An interface cannot go while siw is still dialing a further lane.
-        cluster.each(lambda each: sysctl(each, port_lanes=1))
+class Visitors:
+    """Namespaces that each end in the middle of a stream."""
 
-    def create(*numbers):
+    def __init__(self, cluster, kind):
+        self.node, peer = cluster.nodes
+        self.kind = kind
+        self.steady = tenant_pair(cluster, 1)
+        self.server = Pod(peer)
+        plug(self.server, 2)
+        start_echo(self.server)
+
+    def linger(self, milliseconds):
+        sysctl(self.node, namespace_linger_ms=milliseconds)
+        if self.kind == "siw":
+            # An interface cannot go while siw is still dialing a further lane.
+            for node in (self.node, self.server.node):
+                sysctl(node, port_lanes=1)
+
+    def create(self, *numbers):
         """All at once: none can be made while an siw device is dying."""
-        return [Pod(node, f"guest{number}") for number in numbers]
+        return [Pod(self.node, f"guest{number}") for number in numbers]
 
-    def visit(number, pod):
+    def visit(self, number, pod):
+        node, server = self.node, self.server.address()
         name, address = f"guest{number}", f"10.0.0.{number + 10}"
         node.run(["sh", "-ec", make_interface(node, 2, 0, name, pod.pid)])
         pod.run(["sh", "-ec", set_up_interface(node, name, address, name)])
         wait_until(lambda: not pod.run(
-            [tool("rds-probe"), "ping", address, server.address(), 30],
+            [tool("rds-probe"), "ping", address, server, 30],
             check=False).status, "the address to have a device")
-        Puppet(pod, address=address).offer((server.address(), PORT), 100)
+        Puppet(pod, address=address).offer((server, PORT), 100)
         if number % 2:
             pod.run(["ip", "link", "delete", name])
         pod.delete()
-        if kind == "siw" and not number % 2:
-            wait_until(lambda: not pod.exists(), "its VLAN's id to be free")
-        return pod
 
-    def await_end(*pods):
+    def await_end(self, *pods):
         for pod in pods:
             wait_until(lambda: not pod.exists(), f"{pod.name} to end")
-        delete_returned(node, "guest*")
-        wait_until(lambda: len(leftovers(node)) == (kind != "ipoib"),
+        delete_returned(self.node, "guest*")
+        wait_until(lambda: len(leftovers(self.node)) == (self.kind != "ipoib"),
                    "their devices to go")
 
-    with Streams(*steady, deadline=3600, **LIGHT):
+
+@on(otherwise=soak)
+def test_namespaces_come_and_go(cluster, kind):
+    visitors = Visitors(cluster, kind)
+    visitors.linger(100)
+    with Streams(*visitors.steady, deadline=3600, **LIGHT):
         for first in range(0, 200, 10):
-            numbers = range(first, first + 10)
-            await_end(*map(visit, numbers, create(*numbers)))
-    sysctl(node, namespace_linger_ms=3600000)
-    for number in range(200, 205):
-        pod = visit(number, *create(number))
-        node.unload()
-        await_end(pod)
-        node.load()
+            pods = visitors.create(*range(first, first + 10))
+            for number, pod in enumerate(pods, first):
+                visitors.visit(number, pod)
+                if kind == "siw" and not number % 2:
+                    wait_until(lambda: not pod.exists(), "its VLAN to go")
+            visitors.await_end(*pods)
+
+
+@on(otherwise=soak)
+def test_unloading_ends_deleted_namespaces(cluster, kind):
+    visitors = Visitors(cluster, kind)
+    for number in range(5):
+        visitors.linger(3600000)
+        pod, = visitors.create(number)
+        visitors.visit(number, pod)
+        visitors.node.unload()
+        visitors.await_end(pod)
+        visitors.node.load()
 
 
 @on(quick="ipoib")
