@@ -153,13 +153,14 @@ static bool receive_control(struct rdsib_session *session, struct rdsib_native_p
 
 /*
  * A stream needs 2 MiB of receives, or its sender stands still until credits return. Two lanes or
- * more have that between them, and a short burst needs less. This is only a hint for the refill
- * that follows a frame of @len bytes, so a stale read is harmless.
+ * more have that between them, and a short burst needs less. A frame of @len bytes has arrived.
  */
 static u32 large_receives(struct rdsib_native_path *path, u32 len)
 {
+	/* This is only a hint for the refill that follows, so a stale read is harmless. */
 	bool alone = data_race(path->session->state.native->spread.count) <= 1;
 
+	/* Likewise. */
 	if (!data_race(path->busy_until)) {
 		path->burst = 0;
 		return 0;
