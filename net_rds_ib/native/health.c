@@ -46,10 +46,13 @@ void rdsib_health_up(struct rdsib_state *state, struct rdsib_native_path *path, 
 		health_start_probation(&path->health, now);
 	}
 	/* Its own first frame would wait in the queue that the other lane keeps full. */
-	rdsib_for_each_native(other, state)
-		if (path->base.lane && !other->base.lane && other->health.open &&
-		    other->lane.rtt_ns && rdsib_pair_equal(&other->base.pair, &path->base.pair))
-			rdsib_lane_timed(&path->lane, other->lane.rtt_ns);
+	rdsib_for_each_native(other, state) {
+		if (!path->base.lane || other->base.lane || !other->health.open ||
+		    !other->lane.rtt_ns || !rdsib_pair_equal(&other->base.pair, &path->base.pair))
+			continue;
+		rdsib_lane_timed(&path->lane, other->lane.rtt_ns);
+		path->base.conn.rtt = other->base.conn.rtt;
+	}
 }
 
 static void health_strike(struct rdsib_strikes *strikes, u64 now)

@@ -231,6 +231,27 @@ static void lanes_open_under_load_and_close_at_rest(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, list_count_nodes(paths), RDSIB_RESTING_PATHS);
 }
 
+static void lane_that_opens_under_load_shows_a_round_trip(struct kunit *test)
+{
+	struct sim *sim = start(test, 4, RDSIB_FEATURES);
+	struct rdsib_native_path *path;
+	u32 i, working = 0;
+
+	for (i = 0; i < sim->nr_links; i++)
+		sim->links[i].rate = RATE / 2;
+	sender(sim)->native.spread.port_lanes = RDSIB_MAX_LANES;
+	sim_pass_time(sim, 8000);
+	for (i = 0; i < 50; i++) {
+		stream(test, 50);
+		working = 0;
+		rdsib_for_each_native(path, &sender(sim)->state) {
+			working += !!path->base.share;
+			KUNIT_ASSERT_TRUE(test, !path->base.share || path->base.conn.rtt);
+		}
+	}
+	KUNIT_EXPECT_GT(test, working, sim->nr_links);
+}
+
 static void light_traffic_moves_only_to_a_clearly_quicker_lane(struct kunit *test)
 {
 	struct sim *sim = start(test, 2, RDSIB_FEATURES);
@@ -301,6 +322,7 @@ static struct kunit_case lanes_cases[] = {
 	KUNIT_CASE(lane_that_keeps_dying_is_used_ever_less),
 	KUNIT_CASE(only_lane_gets_a_second_when_its_route_fails),
 	KUNIT_CASE(lanes_open_under_load_and_close_at_rest),
+	KUNIT_CASE(lane_that_opens_under_load_shows_a_round_trip),
 	KUNIT_CASE(light_traffic_moves_only_to_a_clearly_quicker_lane),
 	KUNIT_CASE(peer_without_lanes_is_not_moved_by_delay),
 	KUNIT_CASE_PARAM(standby_link_is_a_last_resort, tellers_gen_params),
