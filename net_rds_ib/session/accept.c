@@ -20,6 +20,12 @@ struct wire_listener {
 
 #define to_wire_listener(ptr) container_of(ptr, struct wire_listener, listener)
 
+static bool call_is_allowed(struct rdsib_net *rn, const struct rdsib_call *call)
+{
+	return rdsib_addr_allowed(rn, &call->pair.remote) &&
+	       rdsib_addr_allowed(rn, &call->session.remote);
+}
+
 static enum rdsib_reason accept_into(struct rdsib_session *session,
 				     const struct rdsib_wire_ops *ops, struct rdsib_ep *ep,
 				     const struct rdsib_call *call)
@@ -31,9 +37,7 @@ static enum rdsib_reason accept_into(struct rdsib_session *session,
 	 * Whoever changes these settings then visits every session to close the paths that are
 	 * now forbidden. That visit may have come between the first check and this lock.
 	 */
-	if (rdsib_wire_enabled(ops, session->rn) &&
-	    rdsib_addr_allowed(session->rn, &call->pair.remote) &&
-	    rdsib_addr_allowed(session->rn, &call->session.remote))
+	if (rdsib_wire_enabled(ops, session->rn) && call_is_allowed(session->rn, call))
 		reason = ops->accept(session, ep, call, now);
 	/* A new session has yet to work out its candidates. */
 	rdsib_state_wake_at(&session->state, now);
@@ -74,8 +78,7 @@ static enum rdsib_reason accept_request(struct rdsib_listener *listener, struct 
 static enum rdsib_reason accept_admit(struct rdsib_listener *listener,
 				      const struct rdsib_call *call)
 {
-	if (!rdsib_addr_allowed(listener->rn, &call->pair.remote) ||
-	    !rdsib_addr_allowed(listener->rn, &call->session.remote))
+	if (!call_is_allowed(listener->rn, call))
 		return RDSIB_R_FORBIDDEN;
 	if (rdsib_paths_backlog_full(listener->rn))
 		return RDSIB_R_BACKLOG;

@@ -122,12 +122,13 @@ enum rdsib_reason rdsib_lobby_enter(struct rdsib_listener *listener, struct rdsi
 
 	if (address_has_its_share(listener, &ep->call.pair.remote))
 		return RDSIB_R_BACKLOG;
-	guest = kzalloc(sizeof(*guest), GFP_KERNEL);
-	reason = guest && !rdsib_proof_create(ep) ? listener->admit(listener, &ep->call) :
-						    RDSIB_R_NO_MEMORY;
-	if (reason) {
-		kfree(guest);
+	reason = listener->admit(listener, &ep->call);
+	if (reason)
 		return reason;
+	guest = rdsib_proof_create(ep) ? NULL : kzalloc(sizeof(*guest), GFP_KERNEL);
+	if (!guest) {
+		listener->release(listener);
+		return RDSIB_R_NO_MEMORY;
 	}
 	rdsib_proof_note_terms(ep, true, request);
 	guest->ep = ep;
