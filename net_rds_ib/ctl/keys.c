@@ -36,9 +36,10 @@ static int take_key(struct genl_info *info, struct rdsib_key *key)
 	material = nla_data(info->attrs[RDS_IB_A_SECRET]);
 	err = rdsib_key_prepare(material, key);
 	memzero_explicit(material, RDS_IB_KEY_SIZE);
-	if (err == -EOPNOTSUPP)
-		GENL_SET_ERR_MSG(info, "this kernel lacks AES-GCM, HMAC-SHA256 or X25519");
-	return err;
+	if (err != -ENOENT)
+		return err;
+	GENL_SET_ERR_MSG(info, "this kernel lacks AES-GCM or HMAC-SHA256");
+	return -EOPNOTSUPP;
 }
 
 int rdsib_admin_key_set(struct sk_buff *skb, struct genl_info *info)

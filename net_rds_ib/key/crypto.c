@@ -18,26 +18,21 @@
 static bool gcm_is_wrapped;
 
 /**
- * rdsib_crypto_prepare() - load the algorithms, before the first connection needs them
+ * rdsib_gcm_prepare() - choose and load the cipher, before the first connection needs it
  *
  * Context: Sleeps, and may load modules.
- * Return: 0, or -EOPNOTSUPP if the kernel lacks one.
+ * Return: 0; -ENOENT if the kernel lacks it; or -ENOMEM.
  */
-int rdsib_crypto_prepare(void)
+int rdsib_gcm_prepare(void)
 {
-	struct crypto_shash *hmac;
 	struct crypto_aead *gcm;
 
 	WRITE_ONCE(gcm_is_wrapped, IS_ENABLED(CONFIG_X86) &&
 		   crypto_has_alg(UNWRAPPED_GCM, CRYPTO_ALG_INTERNAL, UNWRAPPED_MASK));
 	gcm = rdsib_gcm_alloc();
 	if (IS_ERR(gcm))
-		return gcm == ERR_PTR(-ENOENT) ? -EOPNOTSUPP : PTR_ERR(gcm);
+		return PTR_ERR(gcm);
 	crypto_free_aead(gcm);
-	hmac = rdsib_hmac_alloc();
-	if (IS_ERR(hmac))
-		return hmac == ERR_PTR(-ENOENT) ? -EOPNOTSUPP : PTR_ERR(hmac);
-	rdsib_hmac_free(hmac);
 	return 0;
 }
 

@@ -11,7 +11,7 @@
 struct crypto_aead;
 struct crypto_shash;
 
-int rdsib_crypto_prepare(void);
+int rdsib_gcm_prepare(void);
 struct crypto_aead *rdsib_gcm_alloc(void);
 struct crypto_shash *rdsib_hmac_alloc(void);
 void rdsib_hmac_free(struct crypto_shash *hmac);

@@ -10,11 +10,11 @@ static_assert(RDS_IB_KEY_SIZE == RDSIB_SECRET_SIZE);
  * @key: filled in. The caller wipes it, also after an error.
  *
  * Context: Sleeps.
- * Return: 0; -EOPNOTSUPP if the kernel lacks an algorithm; -EINVAL; or -ENOMEM.
+ * Return: 0; -ENOENT if the kernel lacks an algorithm; -EINVAL; or -ENOMEM.
  */
 int rdsib_key_prepare(const u8 material[RDS_IB_KEY_SIZE], struct rdsib_key *key)
 {
-	int err = rdsib_crypto_prepare();
+	int err = rdsib_gcm_prepare();
 	struct crypto_shash *hmac;
 	__be64 name = 0;
 

@@ -88,7 +88,7 @@ static void frames_are_aes_256_gcm(struct kunit *test)
 static int vectors_init(struct kunit *test)
 {
 	test->priv = rdsib_hmac_alloc();
-	return PTR_ERR_OR_ZERO(test->priv) ?: rdsib_crypto_prepare();
+	return PTR_ERR_OR_ZERO(test->priv) ?: rdsib_gcm_prepare();
 }
 
 static void vectors_exit(struct kunit *test)
