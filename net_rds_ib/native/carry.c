@@ -89,6 +89,12 @@ static void piece_put(struct rdsib_frame *frame, enum rdsib_piece_action action,
 	piece->len = cpu_to_be16(len);
 }
 
+static void note_if_served(struct rdsib_state *state, const struct rdsib_target_rdma *rdma)
+{
+	if (!rdma->rest.len)
+		rdsib_target_part_of(state->native->target, rdma->id)->done = true;
+}
+
 static bool fill_served(struct rdsib_state *state, struct rdsib_native_path *path,
 			struct rdsib_frame *frame)
 {
@@ -99,8 +105,7 @@ static bool fill_served(struct rdsib_state *state, struct rdsib_native_path *pat
 	piece_put(frame, rdma->writes ? RDSIB_PIECE_FETCH : RDSIB_PIECE_READ, rdma->id, rdma->len,
 		  &rdma->rest);
 	rdma->fetched = rdma->writes;
-	if (!rdma->rest.len)
-		rdsib_target_part_of(state->native->target, rdma->id)->done = true;
+	note_if_served(state, rdma);
 	return true;
 }
 
@@ -169,8 +174,7 @@ static bool receive_write(struct rdsib_state *state, struct rdsib_native_path *p
 	if (!rdma || rdma->id != be64_to_cpu(piece->id) ||
 	    !piece_land(piece, rdma->len, &rdma->rest))
 		return false;
-	if (!rdma->rest.len)
-		rdsib_target_part_of(state->native->target, rdma->id)->done = true;
+	note_if_served(state, rdma);
 	return true;
 }
 

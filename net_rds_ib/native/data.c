@@ -186,14 +186,14 @@ static u32 data_results_at(const struct rdsib_native_path *path, const struct rd
 	return rdsib_native_is_sealed(path) ? rdsib_carry_skip(in, pos, hdr->pieces) : pos;
 }
 
-/* Applies the parts, grant messages, pieces and results of a frame whose length is checked. */
+/* Applies the parts, grant messages, pieces and results, which end at the checked @records. */
 static enum rdsib_reason data_operations(struct rdsib_state *state, struct rdsib_native_path *path,
-					 struct rdsib_inbound *in, u64 now)
+					 struct rdsib_inbound *in, u32 records, u64 now)
 {
 	const struct rdsib_wire_data *hdr = in->data;
 	const struct rdsib_wire_part *parts = in->data + data_head_len(path, hdr);
 	const struct rdsib_wire_grant *grants = (const void *)(parts + hdr->parts);
-	const struct rdsib_wire_result *results = in->data + data_results_at(path, in);
+	const struct rdsib_wire_result *end = in->data + records, *results = end - hdr->results;
 	enum rdsib_reason reason = RDSIB_R_NONE;
 	u32 i;
 
@@ -287,7 +287,7 @@ static enum rdsib_reason data_header(struct rdsib_state *state, struct rdsib_nat
 	if (hdr->head.flags & RDSIB_F_MORE || in->len > BUSY_FRAME)
 		linger(state, &path->busy_until, now);
 	if (unlikely(records > head || in->invalidated))
-		return data_operations(state, path, in, now);
+		return data_operations(state, path, in, records, now);
 	return RDSIB_R_NONE;
 }
 
