@@ -78,8 +78,8 @@ def unchanged(_step, message):
 
 
 class Key:
-    def __init__(self):
-        secret = os.urandom(32)
+    def __init__(self, secret=None):
+        secret = secret or os.urandom(32)
         self.text = f"rds_ib-key-1:{secret.hex()}\n"
         self.early = mac(bytes(32), secret)
         self.fingerprint = expand(self.early, "fingerprint", size=8)

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Key files in a guest, and the fingerprints that key-protocol.md defines."""
+"""Key files in a guest."""
 
-import hmac
 from contextlib import contextmanager
 
 from diag import rdsctl
 from installed import PREFIX
+from keyed import Key
 from rig import ROOT
 
 FOLDER = "/etc/rds-ib.keys"
@@ -13,14 +13,11 @@ KEYS = [bytes(range(first, first + 32)) for first in range(64, 224, 32)]
 
 
 def text(key):
-    return f"rds_ib-key-1:{key.hex()}\n"
+    return Key(key).text
 
 
 def fingerprint(key):
-    early = hmac.digest(bytes(32), key, "sha256")
-    label = b"rds_ib fingerprint"
-    info = bytes([0, 8, len(label)]) + label + b"\0"
-    return hmac.digest(early, info + b"\1", "sha256")[:8].hex()
+    return Key(key).fingerprint.hex()
 
 
 def write(node, path, key):

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// LDLIBS: -lrdmacm -libverbs
 #include <err.h>
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,55 +19,26 @@ struct ep_buffers {
 };
 
 static union addr local_addr, peer_addr;
-static struct rdma_event_channel *events;
-static struct ibv_comp_channel *completions;
-static struct ibv_pd *pd;
-static struct ibv_cq *cq;
-static struct ibv_mr *mr;
 static struct ep_buffers *buffers;
 static struct ep eps[MAX_EPS];
 static u32 nr_eps;
 static bool all_v3;
 
-void must(bool done, const char *what)
-{
-	if (!done)
-		err(EXIT_FAILURE, "%s", what);
-}
-
-/* For the verbs that return their error. */
-void must_verb(int error, const char *what)
-{
-	errno = error;
-	must(!error, what);
-}
-
 void eps_init(union addr local, union addr peer, bool v3)
 {
-	struct rdma_cm_id *id;
-
 	all_v3 = v3;
 	local_addr = local;
 	peer_addr = peer;
-	events = rdma_create_event_channel();
-	must(events, "rdma_create_event_channel");
-	/* Never destroyed: it keeps the device open. */
-	must(!rdma_create_id(events, &id, NULL, RDMA_PS_TCP), "rdma_create_id");
-	must(!rdma_bind_addr(id, &local.sa) && id->verbs, "no RDMA device for the local address");
-	pd = ibv_alloc_pd(id->verbs);
-	completions = ibv_create_comp_channel(id->verbs);
-	must(pd && completions, "opening the device");
 	buffers = zalloc(MAX_EPS * sizeof(*buffers));
-	mr = ibv_reg_mr(pd, buffers, MAX_EPS * sizeof(*buffers), IBV_ACCESS_LOCAL_WRITE);
-	cq = ibv_create_cq(id->verbs, MAX_EPS * (EP_RECEIVES + SEND_SLOTS), NULL, completions, 0);
-	must(mr && cq, "creating the queues");
-	must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+	device_open(local, buffers, MAX_EPS * sizeof(*buffers),
+		    MAX_EPS * (EP_RECEIVES + SEND_SLOTS));
 }
 
 /* A receive's wr_id is its buffer; a send's is 0. */
 static void post_receive(struct ep *ep, void *buf)
 {
-	struct ibv_sge sge = { (uintptr_t)buf, all_v3 ? BUF_SIZE : 1 << EP_BUF_SHIFT, mr->lkey };
+	u32 len = all_v3 ? BUF_SIZE : 1 << EP_BUF_SHIFT;
+	struct ibv_sge sge = { (uintptr_t)buf, len, device.mr->lkey };
 	struct ibv_recv_wr wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 }, *bad;
 
 	must_verb(ibv_post_recv(ep->id->qp, &wr, &bad), "ibv_post_recv");
@@ -153,26 +122,25 @@ static void take_event(const struct rdma_cm_event *event)
 /* Waits for something to happen, and acts on it. Ends the program at @deadline. */
 void eps_serve(u64 deadline, const char *awaited)
 {
-	struct pollfd fds[] = { { events->fd, POLLIN, 0 }, { completions->fd, POLLIN, 0 } };
+	struct pollfd fds[] = {
+		{ device.events->fd, POLLIN, 0 },
+		{ device.completions->fd, POLLIN, 0 },
+	};
 	struct rdma_cm_event *event;
 	u64 now = now_ns();
 	struct ibv_wc wc;
-	void *context;
 
 	if (now >= deadline || !poll(fds, ARRAY_SIZE(fds), (deadline - now) / NS_PER_MS))
 		errx(EXIT_FAILURE, "timed out waiting for %s", awaited);
 	if (fds[0].revents) {
-		must(!rdma_get_cm_event(events, &event), "rdma_get_cm_event");
+		must(!rdma_get_cm_event(device.events, &event), "rdma_get_cm_event");
 		take_event(event);
 		rdma_ack_cm_event(event);
 	}
-	if (fds[1].revents) {
-		must(!ibv_get_cq_event(completions, &cq, &context), "ibv_get_cq_event");
-		ibv_ack_cq_events(cq, 1);
-		must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
-	}
+	if (fds[1].revents)
+		device_rearm();
 	/* Last, so that a goodbye is seen no later than the disconnect that follows it. */
-	while (ibv_poll_cq(cq, 1, &wc) > 0)
+	while (ibv_poll_cq(device.cq, 1, &wc) > 0)
 		take_completion(&wc);
 }
 
@@ -191,7 +159,7 @@ void eps_destroy(void)
 
 	while (nr_eps)
 		ep_destroy_newest();
-	while (ibv_poll_cq(cq, 1, &wc) > 0)
+	while (ibv_poll_cq(device.cq, 1, &wc) > 0)
 		;
 }
 
@@ -199,8 +167,8 @@ void eps_destroy(void)
 struct ep *ep_create(void)
 {
 	struct ibv_qp_init_attr attr = {
-		.send_cq = cq,
-		.recv_cq = cq,
+		.send_cq = device.cq,
+		.recv_cq = device.cq,
 		.cap = { SEND_SLOTS, EP_RECEIVES, 1, 1, 0 },
 		.qp_type = IBV_QPT_RC,
 		.sq_sig_all = 1,
@@ -211,11 +179,11 @@ struct ep *ep_create(void)
 		errx(EXIT_FAILURE, "too many endpoints");
 	ep = &eps[nr_eps];
 	*ep = (struct ep) { .buffers = &buffers[nr_eps++] };
-	must(!rdma_create_id(events, &ep->id, ep, RDMA_PS_TCP), "rdma_create_id");
+	must(!rdma_create_id(device.events, &ep->id, ep, RDMA_PS_TCP), "rdma_create_id");
 	must(!rdma_resolve_addr(ep->id, &local_addr.sa, &peer_addr.sa, RESOLVE_MS),
 	     "rdma_resolve_addr");
 	AWAIT(ep->routed);
-	must(!rdma_create_qp(ep->id, pd, &attr), "rdma_create_qp");
+	must(!rdma_create_qp(ep->id, device.pd, &attr), "rdma_create_qp");
 	for (int i = 0; i < EP_RECEIVES; i++)
 		post_receive(ep, ep->buffers->recv[i]);
 	return ep;
@@ -244,7 +212,7 @@ bool ep_can_send(const struct ep *ep)
 /* Adds the credits that are owed to those that the frame's head already names. */
 void ep_send(struct ep *ep, const void *frame, u32 len)
 {
-	struct ibv_sge sge = { .length = len, .lkey = mr->lkey };
+	struct ibv_sge sge = { .length = len, .lkey = device.mr->lkey };
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND }, *bad;
 	struct head *head;
 

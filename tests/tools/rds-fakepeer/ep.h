@@ -3,10 +3,7 @@
 #ifndef FAKEPEER_EP_H
 #define FAKEPEER_EP_H
 
-#include <rdma/rdma_cma.h>
-
-#include "lib/addr.h"
-#include "lib/util.h"
+#include "device.h"
 #include "wire.h"
 
 #define EP_RECEIVES	8
@@ -36,9 +33,6 @@ struct ep {
 	while (!(condition))					\
 		eps_serve(deadline__, #condition);		\
 } while (0)
-
-void must(bool done, const char *what);
-void must_verb(int error, const char *what);
 
 void eps_init(union addr local, union addr peer, bool v3);
 void eps_serve(u64 deadline, const char *awaited);

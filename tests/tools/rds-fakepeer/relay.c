@@ -35,11 +35,6 @@ struct conn {
 };
 
 static union addr local_addr, peer_addr;
-static struct rdma_event_channel *events;
-static struct ibv_comp_channel *completions;
-static struct ibv_pd *pd;
-static struct ibv_cq *cq;
-static struct ibv_mr *mr;
 static struct conn conns[MAX_CONNS];
 
 static void print_hex(const u8 *bytes, size_t len)
@@ -92,7 +87,7 @@ static struct conn *conn_add(struct rdma_cm_id *id, u32 number)
 /* A receive's wr_id is its connection's number and its slot. */
 static void post_receive(struct conn *conn, u32 slot)
 {
-	struct ibv_sge sge = { (uintptr_t)conn->recv[slot], BUF_SIZE, mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)conn->recv[slot], BUF_SIZE, device.mr->lkey };
 	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
 
 	wr.wr_id = (u64)conn->number * RECEIVES + slot;
@@ -102,14 +97,14 @@ static void post_receive(struct conn *conn, u32 slot)
 static void create_qp(struct conn *conn)
 {
 	struct ibv_qp_init_attr attr = {
-		.send_cq = cq,
-		.recv_cq = cq,
+		.send_cq = device.cq,
+		.recv_cq = device.cq,
 		.cap = { 2 * MAX_CREDITS, RECEIVES, 1, 1, 0 },
 		.qp_type = IBV_QPT_RC,
 		.sq_sig_all = 1,
 	};
 
-	must(!rdma_create_qp(conn->id, pd, &attr), "rdma_create_qp");
+	must(!rdma_create_qp(conn->id, device.pd, &attr), "rdma_create_qp");
 	for (u32 slot = 0; slot < RECEIVES; slot++)
 		post_receive(conn, slot);
 }
@@ -139,7 +134,7 @@ static void take_completions(void)
 	struct conn *conn;
 	struct ibv_wc wc;
 
-	while (ibv_poll_cq(cq, 1, &wc) > 0) {
+	while (ibv_poll_cq(device.cq, 1, &wc) > 0) {
 		conn = conn_find(wc.wr_id / RECEIVES);
 		if (!conn || wc.status != IBV_WC_SUCCESS || wc.opcode != IBV_WC_RECV)
 			continue;
@@ -194,7 +189,7 @@ static struct rdma_cm_id *create_id(void)
 {
 	struct rdma_cm_id *id;
 
-	must(!rdma_create_id(events, &id, NULL, RDMA_PS_TCP), "rdma_create_id");
+	must(!rdma_create_id(device.events, &id, NULL, RDMA_PS_TCP), "rdma_create_id");
 	return id;
 }
 
@@ -236,7 +231,7 @@ static void answer(struct conn *conn, bool accept, const char *hex)
 static void send_frame(struct conn *conn, const char *hex)
 {
 	u8 *buf = conn->send[conn->sent++ % MAX_CREDITS];
-	struct ibv_sge sge = { (uintptr_t)buf, parse_hex(hex, buf, BUF_SIZE), mr->lkey };
+	struct ibv_sge sge = { (uintptr_t)buf, parse_hex(hex, buf, BUF_SIZE), device.mr->lkey };
 	struct ibv_send_wr wr = { .sg_list = &sge, .opcode = IBV_WR_SEND }, *bad;
 
 	wr.num_sge = !!sge.length;
@@ -288,32 +283,12 @@ static bool take_input(void)
 	return true;
 }
 
-static void open_device(void)
-{
-	struct rdma_cm_id *id;
-
-	events = rdma_create_event_channel();
-	must(events, "rdma_create_event_channel");
-	/* Never destroyed: it keeps the device open. */
-	id = create_id();
-	must(!rdma_bind_addr(id, &local_addr.sa) && id->verbs,
-	     "no RDMA device for the local address");
-	pd = ibv_alloc_pd(id->verbs);
-	completions = ibv_create_comp_channel(id->verbs);
-	must(pd && completions, "opening the device");
-	mr = ibv_reg_mr(pd, conns, sizeof(conns), IBV_ACCESS_LOCAL_WRITE);
-	cq = ibv_create_cq(id->verbs, MAX_CONNS * (RECEIVES + 2 * MAX_CREDITS), NULL,
-			   completions, 0);
-	must(mr && cq, "creating the queues");
-	must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
-}
-
 static void serve_event(void)
 {
 	struct rdma_cm_event *event;
 	struct conn *ended;
 
-	must(!rdma_get_cm_event(events, &event), "rdma_get_cm_event");
+	must(!rdma_get_cm_event(device.events, &event), "rdma_get_cm_event");
 	ended = take_event(event) ? event->id->context : NULL;
 	rdma_ack_cm_event(event);
 	if (ended)
@@ -322,11 +297,7 @@ static void serve_event(void)
 
 static void serve_completions(void)
 {
-	void *context;
-
-	must(!ibv_get_cq_event(completions, &cq, &context), "ibv_get_cq_event");
-	ibv_ack_cq_events(cq, 1);
-	must_verb(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
+	device_rearm();
 	take_completions();
 }
 
@@ -336,9 +307,9 @@ void relay_run(union addr local, union addr peer)
 
 	local_addr = local;
 	peer_addr = peer;
-	open_device();
-	fds[0].fd = events->fd;
-	fds[1].fd = completions->fd;
+	device_open(local, conns, sizeof(conns), MAX_CONNS * (RECEIVES + 2 * MAX_CREDITS));
+	fds[0].fd = device.events->fd;
+	fds[1].fd = device.completions->fd;
 	fds[2].fd = STDIN_FILENO;
 	/* Input comes last, because closing a connection takes its events away. */
 	do {
