@@ -11,10 +11,6 @@ from rig.keeper import Keeper
 
 DEFAULT_SHAPE = {"kernel": "debug", "nodes": 2, "links": 1}
 LAYERS = ("test_kunit.py", "test_guest.py")
-# These need peers without a key, read the wire, or load keys themselves.
-NOT_WITH_KEYS = {f"test_{name}.py" for name in (
-    "broken_peer", "install", "key_commands", "keys", "mixed", "strangers",
-    "systemd", "tracing", "upgrade", "upgrade_command")}
 NEXT_ITEM = pytest.StashKey()
 
 if not os.environ.get("RDS_TOOLS"):
@@ -113,7 +109,7 @@ def pytest_collection_modifyitems(items):
                     and not item.get_closest_marker("not_newest")]
     if KEYS:
         items[:] = [item for item in items if shape_of(item)
-                    and item.path.name not in NOT_WITH_KEYS]
+                    and not item.get_closest_marker("not_with_keys")]
     shapes = [shape_of(item) for item in items]
 
     def rank(item):

@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 
 from partitions import set_partitions
 from rig import Node, wait_until
+from rig.build import KEYS
 from rig.node import BUSYBOX
 from rig.resident import Resident
 
@@ -50,6 +51,11 @@ class Pod:
     def resident(self, *argv):
         return self._residents.setdefault(
             argv, Resident(lambda: self.start(argv)))
+
+    def join(self):
+        """In a run with keys, do what Node.load() does for the node."""
+        if KEYS:
+            self.load_key()
 
     def exists(self):
         """Tells the truth only after make_interface()."""
@@ -104,6 +110,7 @@ def set_up_interface(node, name, address, device):
 def plug(pod, tenant, link=0, make=True):
     """Without make, the pod has been given the interface already."""
     name, node = f"t{tenant}l{link}", pod.node
+    pod.join()
     if make:
         node.run(["sh", "-ec",
                   make_interface(node, tenant, link, name, pod.pid)])

@@ -12,6 +12,7 @@ from diag import (await_active, await_paths, await_state, counter, parameter,
 from faults import device_removed
 from lending import Borrower, await_unpinned, start_lender
 from rig import CommandError
+from rig.build import KEYS
 from traffic import LIGHT, Streams, Transfer, ping
 
 pytestmark = pytest.mark.cluster(links=2)
@@ -25,7 +26,7 @@ IN_A_SESSION = {
     "alloc_pages", "__rdma_create_kernel_id", "rdma_bind_addr",
     "rdma_resolve_addr", "rdma_set_ack_timeout", "rdma_resolve_route",
     "__ib_create_cq", "rdma_create_qp", "rdma_connect", "rdma_accept",
-    "ib_alloc_mr", "ib_map_mr_sg"}
+    *(() if KEYS else ("ib_alloc_mr", "ib_map_mr_sg"))}
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from rig.build import build_module
 from rig.remote import AGENT
 from rig.sshd import ssh_access
 
-pytestmark = [pytest.mark.soak,
+pytestmark = [pytest.mark.soak, pytest.mark.not_with_keys,
               pytest.mark.cluster(kernel="6.12", module="none")]
 
 SIDES = {"rds_ib", "in-tree", "bare-rc", "tcp"}

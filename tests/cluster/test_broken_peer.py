@@ -18,6 +18,8 @@ from puppet import Puppet
 from rig import ROOT
 from traffic import LIGHT, Streams, connect, start_echo
 
+pytestmark = pytest.mark.not_with_keys
+
 ECHO_PORT = 5000
 # What rds-fakepeer's many-half-open and many-paths make, and what may stay.
 ATTEMPTS = 21

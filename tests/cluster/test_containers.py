@@ -90,6 +90,7 @@ def test_cookie_of_one_tenant_opens_nothing_in_another(cluster, kind):
     assert owner("count", 7) == SIZE
 
 
+@pytest.mark.not_with_keys
 @on("ipoib")
 def test_rkey_of_the_node_opens_nothing_through_a_pod(cluster, kind):
     """Linux's RDS hands a cookie to the adapter as an rkey, unchecked."""
@@ -229,6 +230,7 @@ class Visitors:
     def visit(self, number, pod):
         node, server = self.node, self.server.address()
         name, address = f"guest{number}", f"10.0.0.{number + 10}"
+        pod.join()
         node.run(["sh", "-ec", make_interface(node, 2, 0, name, pod.pid)])
         pod.run(["sh", "-ec", set_up_interface(node, name, address, name)])
         wait_until(lambda: not pod.run(
@@ -280,6 +282,7 @@ def test_unloading_with_namespaces_at_work(cluster, kind):
     ping(a, b)
     a.node.unload()
     a.node.load()
+    a.join()
     ping(a, b)
 
 
@@ -289,6 +292,7 @@ def test_unloading_with_namespaces_at_work(cluster, kind):
 def test_device_is_given_to_a_pod_and_comes_back(cluster, exclusive):
     a, b = cluster.nodes[0], exclusive
     pod = Pod(b)
+    pod.join()
     events = pod.start([tool("rdsctl"), "-j", "monitor"])
     events.expect("listening")
     assert not rdsctl(pod, "devices")

@@ -84,6 +84,7 @@ def test_no_second_path(cluster, fault, cause):
 
 
 @pytest.mark.slow
+@pytest.mark.not_with_keys
 def test_keys_that_do_not_fit(cluster):
     a, b = cluster.nodes
     cluster.each(lambda node: rdsctl(node, "key", "clear"))
@@ -144,6 +145,7 @@ def test_forgotten_drain_of_a_device_with_an_odd_name(cluster):
 
 
 @pytest.mark.not_newest
+@pytest.mark.not_with_keys
 def test_loaded_module_is_older_than_the_installed_one(cluster):
     node = cluster.nodes[0]
     install(node)

@@ -25,12 +25,16 @@ from traffic import BUSY, Streams, Transfer, connect, ping
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, provider="ib"),
               pytest.mark.not_newest]
 slow = pytest.mark.slow
-bare = pytest.mark.cluster(module="none")
 
 DMA_DEBUG = "/sys/kernel/debug/dma-api"
 CHILD_NETWORK = "203.0.113."
 # Where the adapter's header and its payload start in a frame on the cable.
 HEADER, PAYLOAD = 14, 14 + 80
+
+
+def with_linux(test):
+    """For a test that takes pair."""
+    return pytest.mark.not_with_keys(pytest.mark.cluster(module="none")(test))
 
 
 def each_dma(*kinds):
@@ -117,7 +121,7 @@ def test_conformance(cluster):
 
 
 @slow
-@bare
+@with_linux
 @pytest.mark.parametrize("address", [Node.address, Node.address6],
                          ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("first", [0, 1], ids=["we_dial", "linux_dials"])
@@ -126,7 +130,7 @@ def test_streams_with_linux(pair, address, first):
 
 
 @slow
-@bare
+@with_linux
 @each_dma("direct", "iommu")
 @pytest.mark.parametrize("owner", [0, 1], ids=["our_region", "its_region"])
 def test_remote_memory_with_linux(pair, owner, dma):
@@ -134,7 +138,7 @@ def test_remote_memory_with_linux(pair, owner, dma):
 
 
 @slow
-@bare
+@with_linux
 @pytest.mark.cluster(kernel=("debug", "6.12"))
 def test_regions_for_linux_with_the_kernels_checks(cluster, pair):
     for owner in (0, 1):
@@ -146,7 +150,7 @@ def test_regions_for_linux_with_the_kernels_checks(cluster, pair):
 
 
 @slow
-@bare
+@with_linux
 @pytest.mark.cluster(kernel=("6.1", "6.12"), dma="iommu")
 def test_region_for_linux_behind_an_iommu_of_an_old_kernel(pair):
     test_mixed.test_reads_and_writes(pair, owner=0)
@@ -328,7 +332,7 @@ def test_writes_land_in_order_under_relaxed_ordering(cluster):
 
 
 @slow
-@bare
+@with_linux
 def test_writes_to_linux_land_in_order(cluster, pair):
     with adapters_with(cluster, "late_ms", 100):
         run_with_lender(cluster, "transfer.writes_land_in_order")
@@ -421,7 +425,7 @@ def firmware_commands(node):
 
 
 @slow
-@bare
+@with_linux
 def test_regions_for_linux_need_no_firmware(pair):
     ours, linux = pair
     visitor = Visitor(linux, ours)
@@ -436,13 +440,13 @@ def test_regions_for_linux_need_no_firmware(pair):
 
 
 @slow
-@bare
+@with_linux
 def test_one_use_region_is_spent_in_any_session(pair):
     test_mixed.test_one_use_region_is_spent_in_any_session(pair)
 
 
 @slow
-@bare
+@with_linux
 def test_mr_is_replaced_before_its_rkeys_repeat(pair):
     ours, linux = pair
     visitor = Visitor(linux, ours)
@@ -454,6 +458,7 @@ def test_mr_is_replaced_before_its_rkeys_repeat(pair):
 
 
 @slow
+@pytest.mark.not_with_keys
 def test_mrs_stay_between_bursts(cluster):
     a, b = cluster.nodes
     visitor = Visitor(a, b)
@@ -481,7 +486,7 @@ def test_credits_stay_while_the_pool_has_room(cluster):
 
 
 @slow
-@bare
+@with_linux
 def test_burst_from_linux(cluster, pair, tmp_path):
     """It pauses briefly if it finds no receive. The next one finds many."""
     ours, linux = pair

@@ -13,6 +13,8 @@ from diag import counter
 from rig import ROOT, build, guest_path, host
 from traffic import Transfer
 
+pytestmark = pytest.mark.not_with_keys
+
 KERNEL = "6.1"
 BUILD_TIMEOUT = 3600
 SYSTEM = "/run/system"

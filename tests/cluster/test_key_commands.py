@@ -12,7 +12,8 @@ from keyfiles import (FOLDER, KEYS, fingerprint, key_folder, ring, ring_of,
                       text, write)
 from traffic import connect
 
-pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+pytestmark = [pytest.mark.cluster(kernel="6.12", links=2),
+              pytest.mark.not_with_keys]
 
 REFUSED, USAGE, NO_PRIVILEGE = 1, 2, 4
 ONE, TWO = KEYS[:2]

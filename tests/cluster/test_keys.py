@@ -17,6 +17,8 @@ from puppet import PORT, Puppet
 from rig import build_programs
 from traffic import BUSY, LIGHT, Streams, connect, ping
 
+pytestmark = pytest.mark.not_with_keys
+
 slow = pytest.mark.slow
 OLD, NEW = bytes(range(32)), bytes(range(32, 64))
 SIZE = 20000

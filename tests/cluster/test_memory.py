@@ -14,6 +14,7 @@ from faults import (address_removed, carrier_lost, device_removed,
 from lending import (Borrower, Operator, await_unpinned, kernel_pins,
                      start_lender)
 from rig import build_programs
+from rig.build import KEYS
 from traffic import ping
 
 pytestmark = pytest.mark.cluster(links=2)
@@ -71,7 +72,7 @@ def check_conformance(cluster, grants):
            "zerocopy.sizes", "zerocopy.pieces", "pool.whole", "pool.blocks",
            "oracle.remote_complete"], timeout=300)
     assert counter(a, "send_zerocopy")
-    assert bool(counter(a, "parts_direct")) == grants
+    assert bool(counter(a, "parts_direct")) == (grants and not KEYS)
     lender.kill()
     assert_clean(cluster)
 
@@ -125,7 +126,7 @@ def test_operations_outlast_faults(cluster, size, faults):
         borrower.tell("churn")
     for fault, end in faults:
         await_paths(a, b, active=0, standby=1)
-        if a.device() == "rxe0":
+        if a.device() == "rxe0" and not KEYS:
             borrowers[end].advance_directly()
         with fault(cluster.links[0], cluster.nodes[end]):
             await_active(a, b, 1)
@@ -175,7 +176,7 @@ def test_cancel_with_keys_out(cluster):
     borrower = Borrower(a, b, SMALL)
     b.freeze()
     borrower.post(3)
-    assert kernel_pins(a) and counter(a, "memory_keys")
+    assert kernel_pins(a) and bool(counter(a, "memory_keys")) != KEYS
     borrower.tell("cancel")
     assert borrower.reap() == {"cancelled": 9}
     await_unpinned(a)
@@ -278,7 +279,8 @@ def test_close_waits_behind_operations_of_others(cluster):
 @stock
 @pytest.mark.parametrize("work, parts", [
     (["--write=65536", "--depth", 16], "operations_succeeded"),
-    ([f"--read={LARGE}", "--depth", 3], "parts_direct")],
+    ([f"--read={LARGE}", "--depth", 3],
+     "operations_succeeded" if KEYS else "parts_direct")],
     ids=["writes", "reads"])
 def test_streams_of_parts_outlast_faults(cluster, work, parts):
     """Some are always under way, and rds-bench checks every block."""
@@ -307,6 +309,7 @@ def test_streams_of_parts_outlast_faults(cluster, work, parts):
 
 
 @stock
+@pytest.mark.not_with_keys
 def test_region_is_freed_without_its_pass(cluster):
     a, b = cluster.nodes
     borrower = Borrower(a, b, SMALL)

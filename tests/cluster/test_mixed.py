@@ -17,7 +17,8 @@ from rig.qperf import qperf_server
 from script import Script
 from traffic import BUSY, LIGHT, Streams, Transfer, connect, ping, start_echo
 
-pytestmark = pytest.mark.cluster(module="none")
+pytestmark = [pytest.mark.cluster(module="none"),
+              pytest.mark.not_with_keys]
 
 SIZES = (1, 4096, 70000, 1 << 20)
 FLOW_CONTROL = "net.rds.ib.flow_control"

@@ -16,7 +16,7 @@ from rig import (ROOT, Cluster, CommandError, GuestError, KernelError,
                  guest_path, host, kunit, leaks)
 from rig.build import build_canary, kernel_dir
 
-pytestmark = pytest.mark.soak
+pytestmark = [pytest.mark.soak, pytest.mark.not_with_keys]
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "scripts")}
 

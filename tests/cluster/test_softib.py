@@ -10,7 +10,7 @@ from traffic import Streams
 
 pytestmark = [
     pytest.mark.cluster(kernel="6.12", links=2, provider="ib", module="none"),
-    pytest.mark.slow, pytest.mark.not_newest]
+    pytest.mark.slow, pytest.mark.not_newest, pytest.mark.not_with_keys]
 
 
 def test_opensm_brings_up_both_subnets(cluster):

@@ -22,7 +22,8 @@ from lending import Operator
 from puppet import SIZE, Puppet
 from traffic import start_echo
 
-pytestmark = pytest.mark.cluster(kernel="any", module="none")
+pytestmark = [pytest.mark.cluster(kernel="any", module="none"),
+              pytest.mark.not_with_keys]
 slow = pytest.mark.slow
 
 ECHO_PORT = 5000

@@ -10,7 +10,7 @@ from rig import ROOT, build, guest_path
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", nodes=1, module="none",
                                   memory_mb=1024),
-              pytest.mark.soak]
+              pytest.mark.soak, pytest.mark.not_with_keys]
 
 SYSTEM = "/run/booted"
 

@@ -16,7 +16,8 @@ from rig import ROOT
 from tracing import Trace
 from traffic import connect
 
-pytestmark = pytest.mark.cluster(kernel="6.12", links=2)
+pytestmark = [pytest.mark.cluster(kernel="6.12", links=2),
+              pytest.mark.not_with_keys]
 
 DISSECTOR = ROOT / "scripts/wireshark/rds_ib.lua"
 DATA, HELLO, BYE, STALL, ADDRS = "1", "3", "4", "7", "8"

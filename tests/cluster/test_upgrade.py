@@ -15,7 +15,7 @@ from tracing import Trace
 from traffic import BUSY, Streams, connect, start_echo
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, module="none"),
-              pytest.mark.not_newest]
+              pytest.mark.not_newest, pytest.mark.not_with_keys]
 
 SMALL, LARGE = 20000, 512 << 10
 

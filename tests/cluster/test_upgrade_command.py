@@ -16,7 +16,7 @@ from rig import build, guest_path, wait_until
 from traffic import BUSY, Streams, connect
 
 pytestmark = [pytest.mark.cluster(kernel="6.12", links=2, module="none"),
-              pytest.mark.not_newest]
+              pytest.mark.not_newest, pytest.mark.not_with_keys]
 
 ALLOWED = "192.0.2.0/24,198.51.100.0/24"
 ENTRY = {"peer": "192.0.2.9", "remote": "198.51.100.9", "policy": "allow"}
