@@ -161,8 +161,7 @@ static bool native_leave(struct rdsib_path *base, u64 now)
 
 	path->bye_until = rdsib_native_say_bye(path, now) ? now + BYE_MS : 0;
 	return base->was_up &&
-	       (rdsib_initiator_uses(path) || (path->grants && path->grants->given) ||
-		rdsib_serving_count(path->serving) ||
+	       (rdsib_native_holds_memory(path) ||
 		rdsib_ep_holds_pages(base->conn.ep[RDSIB_EP_DATA]));
 }
 

@@ -191,6 +191,13 @@ static inline bool rdsib_native_is_sealed(const struct rdsib_native_path *path)
 	return unlikely(path->features & RDSIB_FEATURE_KEY);
 }
 
+/* Whether operations on @path keep a program's memory, at either end of them. */
+static inline bool rdsib_native_holds_memory(const struct rdsib_native_path *path)
+{
+	return rdsib_initiator_uses(path) || (path->grants && path->grants->given) ||
+	       rdsib_serving_count(path->serving);
+}
+
 static inline bool rdsib_native_is_last_resort(const struct rdsib_native_path *path)
 {
 	return path->base.last_resort || path->peer_last_resort;

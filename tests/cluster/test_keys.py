@@ -223,6 +223,20 @@ def test_namespaces_have_their_own_keys(cluster):
 
 
 @slow
+@pytest.mark.not_newest
+@pytest.mark.cluster(kernel="6.12", provider="ib")
+def test_one_half_open_path_is_enough_for_a_pod(cluster):
+    """Each of its two connections waits for its proof by itself."""
+    cluster.each(lambda node: sysctl(node, max_half_open=1))
+    with tenant_networks(cluster):
+        pods = tenant_pair(cluster, 1)
+        name, = {pod.load_key(NEW) for pod in pods}
+        connect(*pods)
+        await_key(pods, name)
+        assert not counter(pods[1], "reject_backlog")
+
+
+@slow
 @pytest.mark.cluster(kernel="6.12")
 def test_keyed_queue_pairs_reach_no_region(cluster):
     """A region that was opened before the key stays in its own domain."""

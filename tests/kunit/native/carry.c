@@ -134,10 +134,23 @@ static void write_that_has_landed_is_not_fetched_again(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, done(fix), 1);
 }
 
+/* Its endpoint has no work posted that would show this. */
+static void path_holds_the_region_that_it_serves(struct kunit *test)
+{
+	struct fixture *fix = test->priv;
+	struct memory *mem = begin(fix, RDSIB_OP_READ);
+
+	KUNIT_EXPECT_TRUE(test, rdsib_native_holds_memory(fix->owner.paths));
+	carry_all(fix, mem, &fix->owner, &fix->asker);
+	end_moves(fix, 0, false);
+	KUNIT_EXPECT_FALSE(test, rdsib_native_holds_memory(fix->owner.paths));
+}
+
 static struct kunit_case carry_cases[] = {
 	KUNIT_CASE(read_ends_after_its_last_piece),
 	KUNIT_CASE(wrong_piece_touches_nothing),
 	KUNIT_CASE(write_that_has_landed_is_not_fetched_again),
+	KUNIT_CASE(path_holds_the_region_that_it_serves),
 	{}
 };
 
