@@ -10,7 +10,7 @@
 #include "verbs/listener.h"
 #include "verbs/proof.h"
 
-/* Guards every &rdsib_listener.guests. */
+/* Guards every &rdsib_listener.guests, and the setting of &rdsib_guest.left. */
 static DEFINE_SPINLOCK(guests_lock);
 static struct workqueue_struct *lobby_wq;
 
@@ -20,10 +20,21 @@ void rdsib_lobby_kick(struct rdsib_ep *ep)
 	mod_delayed_work(lobby_wq, &ep->guest->work, 0);
 }
 
-/* Nothing can call rdsib_lobby_kick() any more. */
+static void guest_give_up_place(struct rdsib_guest *guest)
+{
+	spin_lock(&guests_lock);
+	list_del(&guest->list);
+	spin_unlock(&guests_lock);
+	guest->counted = false;
+	guest->listener->release(guest->listener);
+}
+
+/* Nothing can call rdsib_lobby_kick() any more. A stranger keeps its place until now. */
 void rdsib_guest_free(struct rdsib_guest *guest)
 {
 	cancel_delayed_work_sync(&guest->work);
+	if (guest->counted)
+		guest_give_up_place(guest);
 	kfree(guest);
 }
 
@@ -37,11 +48,8 @@ static void guest_destroy(struct work_struct *work)
 {
 	struct rdsib_guest *guest = container_of(work, struct rdsib_guest, teardown);
 	struct rdsib_listener *listener = guest->listener;
-	bool counted = guest->counted;
 
 	rdsib_ep_destroy(guest->ep, guest->reason);
-	if (counted)
-		listener->release(listener);
 	listener_put(listener);
 }
 
@@ -77,13 +85,11 @@ static void guest_work(struct work_struct *work)
 				   max_t(long, guest->deadline - jiffies, 1));
 		return;
 	}
-	guest->left = true;
 	spin_lock(&guests_lock);
-	list_del(&guest->list);
+	guest->left = true;
 	spin_unlock(&guests_lock);
 	if (!guest->reason) {
-		guest->counted = false;
-		listener->release(listener);
+		guest_give_up_place(guest);
 		guest->reason = listener->request(listener, ep, &ep->call);
 	}
 	if (!guest->reason) {
@@ -154,7 +160,8 @@ void rdsib_lobby_close(struct rdsib_listener *listener)
 
 	spin_lock(&guests_lock);
 	list_for_each_entry(guest, &listener->guests, list)
-		rdsib_ep_fail(guest->ep, RDSIB_R_CLOSING);
+		if (!guest->left)
+			rdsib_ep_fail(guest->ep, RDSIB_R_CLOSING);
 	spin_unlock(&guests_lock);
 	wait_var_event(&listener->nr_guests, !atomic_read(&listener->nr_guests));
 }

@@ -57,7 +57,7 @@ struct rdsib_proof {
  * struct rdsib_guest - an incoming endpoint that has no owner yet; see lobby.c
  * @ep: the endpoint, which frees this
  * @listener: the listener that took its request
- * @list: in &rdsib_listener.guests
+ * @list: in &rdsib_listener.guests while it is @counted
  * @work: the only context that accepts it, and offers it to @listener
  * @teardown: destroys it if nobody adopts it
  * @deadline: when it must have given its proof, in jiffies
