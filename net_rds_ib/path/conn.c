@@ -79,10 +79,10 @@ void rdsib_paths_backlog_add(struct rdsib_net *rn, int places)
 	atomic_add(places, &rn->service.owner->half_open);
 }
 
-static void path_leave_backlog(struct rdsib_path *path)
+static void path_hold_places(struct rdsib_path *path, int places)
 {
-	rdsib_paths_backlog_add(path->conn.pm->rn, -RDSIB_NR_EPS * path->conn.half_open);
-	path->conn.half_open = false;
+	rdsib_paths_backlog_add(path->conn.pm->rn, places - path->conn.places);
+	path->conn.places = places;
 }
 
 /**
@@ -112,7 +112,7 @@ void rdsib_path_note_phase(struct rdsib_path *path, u64 now)
 	conn->up_at = now;
 	rdsib_path_announce(path);
 	rdsib_counter_add(conn->pm->rn, conn->ops->established, 1);
-	path_leave_backlog(path);
+	path_hold_places(path, 0);
 	conn->pm->unanswered = false;
 }
 
@@ -143,7 +143,7 @@ static void path_destroy(struct work_struct *work)
 
 	/* No endpoint or session can queue the path's work any more. */
 	cancel_delayed_work_sync(&conn->work);
-	path_leave_backlog(path);
+	path_hold_places(path, 0);
 	kfree(path);
 	pm->ops->put(pm);
 	if (atomic_dec_and_test(&rn->nr_paths))
@@ -162,7 +162,7 @@ static void path_destroy_at_leisure(struct work_struct *work)
 /* Whether a retry, a peer's next request or the administrator waits for a dead path to go. */
 static bool path_is_awaited(const struct rdsib_path *path)
 {
-	if (!path->was_up || path->conn.half_open)
+	if (!path->was_up || path->conn.places)
 		return true;
 	return !path->by_peer && (path->reason == RDSIB_R_DRAINED ||
 				  path->reason == RDSIB_R_DEVICE_REMOVED ||
@@ -534,8 +534,8 @@ struct rdsib_path *rdsib_path_incoming(struct rdsib_pm *pm, const struct rdsib_w
 		return NULL;
 	path->lane = call->lane;
 	path->conn.attempt = call->attempt;
-	path->conn.half_open = true;
-	rdsib_paths_backlog_add(pm->rn, RDSIB_NR_EPS);
+	/* With a key, the other connection takes its own place while it gives its proof. */
+	path_hold_places(path, call->keyed ? 1 : RDSIB_NR_EPS);
 	return path;
 }
 
@@ -557,8 +557,10 @@ void rdsib_path_adopt(struct rdsib_path *path, enum rdsib_ep_kind kind, struct r
 	rdsib_ep_adopt(ep, &conn->ops->ep_ops, path);
 	/* The work may be running, and reads this without the lock. */
 	smp_store_release(&conn->ep[kind], ep);
-	if (conn->ep[conn->ops->first_ep] && conn->ep[RDSIB_EP_DATA])
+	if (conn->ep[conn->ops->first_ep] && conn->ep[RDSIB_EP_DATA]) {
+		path_hold_places(path, RDSIB_NR_EPS);
 		path_open(path, rdsib_now());
+	}
 	rdsib_path_kick(path);
 }
 

@@ -41,7 +41,7 @@ enum rdsib_phase {
  * @deadline: when the present step times out; used until the path is up
  * @noted: the last phase that rdsib_path_note_phase() has acted on
  * @up_at: when it came up, or 0
- * @half_open: the path is incoming, has not come up, and counts against max_half_open
+ * @places: what it takes of max_half_open, as an incoming path that has not come up
  * @queue: the queue of the connect throttle in which the path has a slot, or NULL
  * @aside: the path has given up its slot until the peer's address is resolved
  * @brief: the path gives up its slot for good if the peer is slow to answer
@@ -66,7 +66,7 @@ struct rdsib_conn {
 	u64 deadline;
 	enum rdsib_phase noted;
 	u64 up_at;
-	bool half_open;
+	u8 places;
 	struct rdsib_throttle_queue *queue;
 	bool aside;
 	bool brief;

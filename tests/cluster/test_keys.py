@@ -233,7 +233,7 @@ def test_one_half_open_path_is_enough_for_a_pod(cluster):
         name, = {pod.load_key(NEW) for pod in pods}
         connect(*pods)
         await_key(pods, name)
-        assert not counter(pods[1], "reject_backlog")
+        assert not counter(pods[1], "reject_backlog_full")
 
 
 @slow
