@@ -265,7 +265,8 @@ static u32 sq_reap(struct rdsib_ep *ep, u32 end)
 		if (!rdsib_sq_is_reaped(ep, send->wr.wr_id))
 			break;
 		send_unmap(ep, send);
-		list_splice(&send->sealed, &sq->free);
+		/* A trickle would keep those of a burst for ever. */
+		rdsib_pool_put_list(&send->sealed);
 		list_move(&send->buf.list, &sq->free);
 		count++;
 	}

@@ -9,13 +9,13 @@ import pytest
 
 from diag import (await_active, await_counter, await_paths, await_state,
                   counter, counters, endings, rdsctl, sysctl, tool)
-from faults import device_removed, silent_loss
+from faults import device_removed, silent_loss, slow_links
 from frames import captured
 from lending import Borrower, Operator, await_unpinned, start_lender
 from pods import tenant_networks, tenant_pair
 from puppet import PORT, Puppet
 from rig import build_programs
-from traffic import BUSY, LIGHT, Streams, connect, ping
+from traffic import BUSY, LIGHT, Streams, Transfer, connect, ping
 
 pytestmark = pytest.mark.not_with_keys
 
@@ -177,6 +177,20 @@ def test_unread_datagrams_outlast_their_mapping(cluster):
     rdsctl(b, "drain", "--force", b.device())
     await_state(b, lambda: not counter(b, "pool_bytes"), "the buffers to go")
     assert reader.read(16) == 15
+
+
+@slow
+@pytest.mark.cluster(kernel="6.12")
+def test_trickle_does_not_keep_the_buffers_of_a_burst(cluster):
+    """A lane keeps one for each of the 32 frames that it can have posted."""
+    a, b = cluster.nodes
+    cluster.each(lambda node: sysctl(node, port_lanes=1))
+    cluster.load_key()
+    with Streams(a, b, port=PORT + 500, size=64, rate=50):
+        with slow_links(cluster):
+            Transfer(a, b, count=8, size="1M").finish()
+        assert sum(pool["in_use"] for pool in rdsctl(a, "pools")
+                   if pool["pool"] == "send") in range(1, 33)
 
 
 @slow
