@@ -90,10 +90,12 @@ static void data_add_records(struct rdsib_state *state, struct rdsib_native_path
 	bool pipelined = !list_empty(&state->tx.unacked);
 	struct rdsib_lane *lane = &path->lane;
 	u64 quiet = lane->gathering ? rdsib_spread_limit(state, path) / 4 : SIGNAL_BYTES;
+	u32 before = frame->len;
 
 	if (!pipelined)
 		lane->quiet = 0;
 	rdsib_tx_fill(&state->tx, frame, frame->buf);
+	rdsib_lane_count(lane, frame->len - before);
 	frame->signal = spreads || (pipelined && !lane->gathering) ||
 			lane->quiet + frame->len >= min_t(u64, quiet, RDSIB_QUIET_BYTES);
 	state->agenda.again |= spreads;

@@ -128,10 +128,8 @@ void rdsib_lane_sent(struct rdsib_state *state, struct rdsib_lane *lane,
 	u32 bytes;
 
 	lane->frames_sent++;
-	if (records) {
+	if (records)
 		lane->quiet += frame->len;
-		rdsib_lane_count(lane, frame->len);
-	}
 	if (!frame->signal)
 		return;
 	if (!rdsib_lane_waiting(lane) && !lane->blind)
