@@ -3,8 +3,8 @@
  * Fails the module's allocations, registrations and verbs on request. Unlike the
  * kernel's injector it leaves the drivers alone, and reaches work items.
  *
- *   inject_load=N   the Nth call that insmod makes fails
- *   inject_turn=N   in kernel threads, the Nth call with each stack fails
+ *   inject_load=N   the Nth call while the module loads fails
+ *   inject_turn=N   afterwards, in kernel threads, the Nth call with each stack fails
  *   injected        lists the functions that were failed
  */
 #include <linux/jhash.h>
@@ -54,9 +54,9 @@ static bool fails(const char *function)
 {
 	u32 turn = READ_ONCE(inject_turn);
 
-	if (current->flags & PF_KTHREAD)
-		return turn && site_fails(function, turn);
-	return inject_load > 0 && THIS_MODULE->state == MODULE_STATE_COMING && !--inject_load;
+	if (THIS_MODULE->state == MODULE_STATE_COMING)
+		return inject_load > 0 && !--inject_load;
+	return turn && current->flags & PF_KTHREAD && site_fails(function, turn);
 }
 
 static int injected_get(char *buffer, const struct kernel_param *param)
