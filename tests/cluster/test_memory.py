@@ -87,9 +87,11 @@ def test_conformance(cluster, provider):
 @pytest.mark.cluster(kernel="6.12", links=2)
 @pytest.mark.parametrize("remote", [False, True], ids=["local", "remote"])
 def test_region_of_256_mib(cluster, remote):
+    """A quarter of that if an emulated CPU has to encrypt it."""
     a, b = cluster.nodes
     lender = start_lender(b)
-    a.run(["env", "RDS_POOL_MB=256", *[f"RDS_LENDER={b.address()}"] * remote,
+    a.run(["env", f"RDS_POOL_MB={64 if KEYS and remote else 256}",
+           *[f"RDS_LENDER={b.address()}"] * remote,
            build_programs() / "guest/conformance", "pool.*"], timeout=300)
     assert bool(counter(b, "parts_served")) == remote
     lender.kill()
