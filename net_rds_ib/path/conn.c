@@ -25,6 +25,7 @@
 /**
  * struct ep_survey - how far the endpoints of a path have come
  * @furthest: the state of the endpoint that has come furthest
+ * @proof_time: the longest rdsib_ep_proof_time() of any
  * @asking: an endpoint is waiting for its route
  * @answered: the peer has answered all requests
  * @connected: all endpoints are connected
@@ -32,6 +33,7 @@
  */
 struct ep_survey {
 	enum rdsib_ep_state furthest;
+	u32 proof_time;
 	bool asking;
 	bool answered;
 	bool connected;
@@ -359,6 +361,9 @@ static enum rdsib_reason path_check_attempt(struct rdsib_path *path, const struc
 	if (path->dialed && path->phase == RDSIB_CONNECTING)
 		for (steps = rdsib_throttle_load(); --steps && now >= next;)
 			next += conn->patience;
+	/* One connection's exchange must not delay the redial if the other has no answer. */
+	if (eps->proof_time && !conn->patience)
+		next = max(next, now + eps->proof_time);
 	if (now >= next)
 		return path->phase == RDSIB_CONNECTING ? RDSIB_R_CONNECT_TIMEOUT :
 							 RDSIB_R_HELLO_TIMEOUT;
@@ -387,6 +392,7 @@ static enum rdsib_reason path_advance_eps(struct rdsib_path *path, struct ep_sur
 			return RDSIB_R_DRAINED;
 		state = rdsib_ep_advance(ep);
 		eps->furthest = max(eps->furthest, state);
+		eps->proof_time = max(eps->proof_time, rdsib_ep_proof_time(ep));
 		eps->asking |= state == RDSIB_EP_FIND_ROUTE;
 		eps->answered &= state >= RDSIB_EP_PROVING;
 		eps->connected &= state == RDSIB_EP_CONNECTED;

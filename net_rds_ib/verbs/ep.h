@@ -194,6 +194,7 @@ enum rdsib_ep_state rdsib_ep_advance(struct rdsib_ep *ep);
 enum rdsib_reason rdsib_ep_failure(struct rdsib_ep *ep, bool *by_peer);
 bool rdsib_ep_has_failed(const struct rdsib_ep *ep);
 const struct rdsib_terms *rdsib_ep_terms(const struct rdsib_ep *ep);
+u32 rdsib_ep_proof_time(const struct rdsib_ep *ep);
 u64 rdsib_ep_key(const struct rdsib_ep *ep);
 bool rdsib_ep_is_bare(const struct rdsib_ep *ep);
 struct rdsib_device *rdsib_ep_device(const struct rdsib_ep *ep);

@@ -68,7 +68,7 @@ static enum rdsib_reason guest_check(struct rdsib_guest *guest)
 		return reason;
 	if (ep->state == RDSIB_EP_PROVEN)
 		return rdsib_ring_check(ep->call.rn, rdsib_ep_key(ep));
-	return time_after_eq(jiffies, guest->deadline) ? RDSIB_R_HELLO_TIMEOUT : RDSIB_R_NONE;
+	return rdsib_ep_proof_time(ep) ? RDSIB_R_NONE : RDSIB_R_HELLO_TIMEOUT;
 }
 
 static void guest_work(struct work_struct *work)
@@ -82,7 +82,7 @@ static void guest_work(struct work_struct *work)
 	guest->reason = guest_check(guest);
 	if (!guest->reason && ep->state != RDSIB_EP_PROVEN) {
 		queue_delayed_work(lobby_wq, &guest->work,
-				   max_t(long, guest->deadline - jiffies, 1));
+				   msecs_to_jiffies(rdsib_ep_proof_time(ep)));
 		return;
 	}
 	spin_lock(&guests_lock);
@@ -122,7 +122,6 @@ static bool address_has_its_share(struct rdsib_listener *listener, const struct 
 enum rdsib_reason rdsib_lobby_enter(struct rdsib_listener *listener, struct rdsib_ep *ep,
 				    const void *request)
 {
-	u32 timeout = READ_ONCE(rdsib_tunables.half_open_timeout);
 	struct rdsib_guest *guest;
 	enum rdsib_reason reason;
 
@@ -139,7 +138,6 @@ enum rdsib_reason rdsib_lobby_enter(struct rdsib_listener *listener, struct rdsi
 	rdsib_proof_note_terms(ep, true, request);
 	guest->ep = ep;
 	guest->listener = listener;
-	guest->deadline = jiffies + msecs_to_jiffies(timeout);
 	guest->counted = true;
 	INIT_DELAYED_WORK(&guest->work, guest_work);
 	INIT_WORK(&guest->teardown, guest_destroy);

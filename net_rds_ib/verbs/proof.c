@@ -26,6 +26,30 @@ void rdsib_proof_free(struct rdsib_proof *proof)
 	kfree(proof);
 }
 
+/*
+ * Each message has its own deadline, so that a long round trip works as it does without a key.
+ * Only a right one earns the next, and an end receives two in all.
+ */
+static void proof_await_next(struct rdsib_proof *proof)
+{
+	WRITE_ONCE(proof->deadline,
+		   jiffies + msecs_to_jiffies(READ_ONCE(rdsib_tunables.half_open_timeout)));
+}
+
+/**
+ * rdsib_ep_proof_time() - tell how long the key exchange still waits for the peer's next frame
+ * @ep: an endpoint whose path is not up yet
+ *
+ * Context: Any context.
+ * Return: the time in ms, or 0 if it is over or @ep has no exchange.
+ */
+u32 rdsib_ep_proof_time(const struct rdsib_ep *ep)
+{
+	long left = ep->proof ? READ_ONCE(ep->proof->deadline) - jiffies : 0;
+
+	return left > 0 ? jiffies_to_msecs(left) : 0;
+}
+
 /* Makes the new endpoint @ep wait for an exchange. rdsib_ep_free() undoes even a failed call. */
 int rdsib_proof_create(struct rdsib_ep *ep)
 {
@@ -42,6 +66,10 @@ int rdsib_proof_create(struct rdsib_ep *ep)
 	ep->bare = !dialer || rdsib_ring_is_required(ep->call.rn);
 	ep->proof->step = dialer ? RDSIB_SEND_OFFER : RDSIB_AWAIT_OFFER;
 	ep->proof->exchange = exchange;
+	/* Until the acceptor has proved itself, a dialer has only its owner's deadlines. */
+	ep->proof->deadline = jiffies;
+	if (!dialer)
+		proof_await_next(ep->proof);
 	memcpy(exchange->transcript.dialer, dialer ? &pair->local.ip : &pair->remote.ip,
 	       sizeof(exchange->transcript.dialer));
 	memcpy(exchange->transcript.acceptor, dialer ? &pair->remote.ip : &pair->local.ip,
@@ -169,6 +197,7 @@ void rdsib_proof_receive(struct rdsib_ep *ep, const struct rdsib_inbound *in)
 		if (!rdsib_is_notice(in->data, in->len, RDSIB_K_CONFIRM))
 			break;
 		proof->step = RDSIB_SEND_VERDICT;
+		proof_await_next(proof);
 		rdsib_ep_record(ep, RDSIB_EP_PROVED);
 		return;
 	case RDSIB_AWAIT_VERDICT:
@@ -180,6 +209,8 @@ void rdsib_proof_receive(struct rdsib_ep *ep, const struct rdsib_inbound *in)
 	}
 	if (failure)
 		proof_fail(ep, failure);
+	else
+		proof_await_next(proof);
 }
 
 /* Sends what is due. The poller calls this only when all receives are posted. */

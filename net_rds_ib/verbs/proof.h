@@ -44,11 +44,13 @@ enum rdsib_proof_step {
 /**
  * struct rdsib_proof - how far the two ends have shown that they have a key; see proof.c
  * @step: what the poller does next
+ * @deadline: when the peer's next message is overdue, in jiffies
  * @exchange: the secrets of the exchange, or NULL once it has given its results
  * @verdict: the reason to reject the request, or 0; valid with %RDSIB_EP_DECIDED
  */
 struct rdsib_proof {
 	enum rdsib_proof_step step;
+	unsigned long deadline;
 	struct rdsib_exchange *exchange;
 	enum rdsib_reason verdict;
 };
@@ -60,7 +62,6 @@ struct rdsib_proof {
  * @list: in &rdsib_listener.guests while it is @counted
  * @work: the only context that accepts it, and offers it to @listener
  * @teardown: destroys it if nobody adopts it
- * @deadline: when it must have given its proof, in jiffies
  * @reason: why it is destroyed
  * @counted: it has a place that &rdsib_listener.admit gave
  * @left: @work has nothing more to do
@@ -71,7 +72,6 @@ struct rdsib_guest {
 	struct list_head list;
 	struct delayed_work work;
 	struct work_struct teardown;
-	unsigned long deadline;
 	enum rdsib_reason reason;
 	bool counted;
 	bool left;

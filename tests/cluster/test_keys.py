@@ -245,9 +245,21 @@ def test_one_half_open_path_is_enough_for_a_pod(cluster):
     with tenant_networks(cluster):
         pods = tenant_pair(cluster, 1)
         name, = {pod.load_key(NEW) for pod in pods}
-        connect(*pods)
-        await_key(pods, name)
+        with Streams(*pods, **LIGHT):
+            await_key(pods, name)
         assert not counter(pods[1], "reject_backlog_full")
+        for pod in pods:
+            pod.delete()
+
+
+@slow
+@pytest.mark.cluster(links=1)
+def test_key_exchange_over_a_long_delay(cluster):
+    """Its round trips together take longer than half_open_timeout_ms."""
+    name = cluster.load_key(OLD)
+    cluster.links[0].shape(delay=0.8)
+    Transfer(*cluster.nodes, size="1K").finish()
+    await_key(cluster.nodes, name)
 
 
 @slow
