@@ -23,7 +23,7 @@ die() {
 }
 
 manual() {
-	sed -n '3,/^[^#]/s/^# \?//p' "$0"
+	sed -n '/^# shellcheck/q; 3,/^[^#]/s/^# \?//p' "$0"
 }
 
 usage() {
