@@ -236,7 +236,12 @@ class Visitors:
         wait_until(lambda: not pod.run(
             [tool("rds-probe"), "ping", address, server, 30],
             check=False).status, "the address to have a device")
-        Puppet(pod, address=address).offer((server, PORT), 100)
+        sender = Puppet(pod, address=address)
+        if self.kind == "siw":
+            # The ping's session may have ended, and siw cannot abandon a dial.
+            sender.offer((server, 0))
+            sender.await_acknowledgements()
+        sender.offer((server, PORT), 100)
         if number % 2:
             pod.run(["ip", "link", "delete", name])
         pod.delete()
