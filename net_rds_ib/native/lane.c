@@ -176,7 +176,7 @@ static void lane_time_mark(struct rdsib_native_path *path, const struct rdsib_ma
 {
 	struct rdsib_lane *lane = &path->lane;
 
-	/* A lane that is busy from the start is never probed alone, so its first frame stands in. */
+	/* A lane that starts busy is never probed alone, so its first frame stands in. */
 	if ((mark->timed && mark->probe) || !path->base.conn.rtt)
 		path->base.conn.rtt = clamp_t(u64, div_u64(ns, NSEC_PER_USEC), 1, U32_MAX);
 	if (mark->probe && lane_end_draining(lane, ns, now))
