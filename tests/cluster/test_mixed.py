@@ -310,6 +310,8 @@ def test_node_at_its_limit_takes_acknowledgments(pair):
     assert not other.poll(0)
     stopped.close()
     assert other.read(3) == 2
+    # These may have overtaken the refused ones, which Linux must send again.
+    writer.await_acknowledgements()
     assert counter(ours, "recv_datagrams") + counter(
         ours, "drop_unbound") == 17
 
