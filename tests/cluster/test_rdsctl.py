@@ -259,6 +259,7 @@ def test_counters_and_metrics(cluster):
                    f'peer="{b.address()}",tos="0"}}'] == 2
 
 
+@pytest.mark.not_with_keys
 def test_linux_counters_follow_the_traffic(cluster):
     a, b = cluster.nodes
     Streams(a, b, count=40, **BUSY).finish()
